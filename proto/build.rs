@@ -1,0 +1,27 @@
+//! Generates the gRPC code with `protox`, so that a build needs no `protoc`.
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::{env, fs};
+
+use prost::Message;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo:rerun-if-changed=railstock");
+
+    let public = protox::compile(protos_in("railstock/v1")?, ["."])?;
+    let descriptors = PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin");
+    fs::write(descriptors, public.encode_to_vec())?;
+    tonic_prost_build::configure().compile_fds(public)?;
+
+    let internal = protox::compile(protos_in("railstock/internal/v1")?, ["."])?;
+    tonic_prost_build::configure().bytes(".").compile_fds(internal)?;
+    Ok(())
+}
+
+fn protos_in(folder: &str) -> std::io::Result<Vec<PathBuf>> {
+    let mut paths =
+        fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}

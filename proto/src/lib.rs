@@ -1,0 +1,18 @@
+//! Railstock's gRPC messages, clients and servers, generated from the `.proto` files.
+
+// Generated code is not ours to restyle.
+#![allow(clippy::large_enum_variant, clippy::doc_lazy_continuation)]
+
+/// The public API.
+pub mod v1 {
+    tonic::include_proto!("railstock.v1");
+}
+
+/// What nodes and routers say to each other, and what nodes store. It has no stable Rust API.
+#[doc(hidden)]
+pub mod internal {
+    tonic::include_proto!("railstock.internal.v1");
+}
+
+/// The public API's file descriptor set, with comments, for reflection and JSON.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

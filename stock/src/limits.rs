@@ -1,0 +1,17 @@
+//! Every size that the stock bounds.
+
+use std::time::Duration;
+
+pub const STOPS: usize = 256;
+/// Seats and berths in a run.
+pub const PLACES: usize = 8_192;
+/// Passengers in a booking.
+pub const PASSENGERS: usize = 100;
+/// Bookings in a run, in every state.
+pub const BOOKINGS: usize = 2_000_000;
+/// Refusals that a run remembers at once.
+pub const REFUSALS: usize = 200_000;
+/// The longest a hold can last, extensions included.
+pub const HOLD: Duration = Duration::from_secs(24 * 60 * 60);
+/// The least time for which a refusal is replayed.
+pub const REFUSAL_MEMORY: Duration = Duration::from_secs(5 * 60);

@@ -1,0 +1,47 @@
+//! Why a run says no.
+
+use crate::{Name, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reason {
+    SoldOut,
+    NoThroughSeat,
+    PlaceTaken,
+    PassengerConflict,
+    SaleNotOpen,
+    SaleClosed,
+    /// The legs are not on this run, or nobody may board or alight at their ends.
+    NoSuchRide,
+    UnknownClass,
+    UnknownPlace,
+    /// The place asked for is not of the class asked for.
+    PlaceNotInClass,
+    UnknownBooking,
+    UnknownTicket,
+    HoldExpired,
+    WrongState,
+    HoldTooLong,
+    RequestIdReused,
+    /// The party is empty, or larger than [`crate::limits::PASSENGERS`].
+    PartySize,
+    TooManyBookings,
+    /// The request was refused, but there is no room to remember that.
+    Overloaded,
+}
+
+/// Small, because a sold-out train remembers very many.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub reason: Reason,
+    /// The position in the request of the passenger or ticket at fault, where there is one.
+    pub subject: u8,
+}
+
+/// A refusal, kept so that a late duplicate of its request cannot become a ticket.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RememberedRefusal {
+    pub request_id: Name,
+    pub fingerprint: u64,
+    pub refusal: Refusal,
+    pub until: Time,
+}

@@ -1,0 +1,77 @@
+//! The small value types that the rest of the stock is written in.
+
+use std::ops::{Add, Range, Sub};
+use std::time::Duration;
+
+/// Text that is usually short, and cheap to clone.
+pub type Name = smol_str::SmolStr;
+
+/// An instant, in milliseconds since the Unix epoch. The stock has no clock: callers pass it in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(pub i64);
+
+fn millis(duration: Duration) -> i64 {
+    i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)
+}
+
+impl Add<Duration> for Time {
+    type Output = Time;
+
+    fn add(self, duration: Duration) -> Time {
+        Time(self.0.saturating_add(millis(duration)))
+    }
+}
+
+impl Sub<Duration> for Time {
+    type Output = Time;
+
+    fn sub(self, duration: Duration) -> Time {
+        Time(self.0.saturating_sub(millis(duration)))
+    }
+}
+
+/// A stop's position in its run, from 0. Stations can repeat, so stops are addressed this way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StopIndex(pub u8);
+
+impl From<StopIndex> for usize {
+    fn from(stop: StopIndex) -> usize {
+        stop.0.into()
+    }
+}
+
+/// The legs between two stops: at least one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Legs {
+    from: StopIndex,
+    to: StopIndex,
+}
+
+impl Legs {
+    /// The legs from one stop to a later one.
+    pub fn between(from: usize, to: usize) -> Option<Legs> {
+        let (from, to) = (u8::try_from(from).ok()?, u8::try_from(to).ok()?);
+        (from < to).then_some(Legs { from: StopIndex(from), to: StopIndex(to) })
+    }
+
+    pub fn from(self) -> StopIndex {
+        self.from
+    }
+
+    pub fn to(self) -> StopIndex {
+        self.to
+    }
+
+    /// Leg `n` runs from stop `n` to stop `n + 1`.
+    pub fn range(self) -> Range<usize> {
+        self.from.into()..self.to.into()
+    }
+
+    pub fn overlaps(self, other: Legs) -> bool {
+        self.from < other.to && other.from < self.to
+    }
+}
+
+/// A booking's position in its run, from 0. Never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BookingNumber(pub u32);
