@@ -1,0 +1,23 @@
+//! What runs where and when: stations, trains and calendars, and their import from GTFS.
+//!
+//! [`import`] turns a [`Feed`] and a fleet file into a [`Timetable`]. That is an immutable value
+//! which answers, without I/O, which run and which legs a passenger means.
+//!
+//! This crate is a part of the `railstock` binary, and has no stable API of its own.
+
+mod calendar;
+mod contents;
+mod directory;
+mod import;
+mod limits;
+mod query;
+mod rides;
+mod text;
+mod timetable;
+mod zone;
+
+pub use calendar::{Calendar, Weekly};
+pub use contents::{Contents, Inconsistent, PlanIndex, Retired, StationEntry, TrainId, Trip};
+pub use import::{Feed, ImportError, Imported, import};
+pub use query::{Departure, DepartureError, Found, LookupError, RideQuery, RunKey, Scheduled};
+pub use timetable::{Schedule, Summary, Timetable};

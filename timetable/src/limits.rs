@@ -1,0 +1,39 @@
+//! Every size that a timetable and its import bound. `docs/input-files.md` lists them for users.
+
+/// The GTFS files together, after unzipping.
+pub(crate) const FEED_BYTES: usize = 512 << 20;
+pub(crate) const FLEET_BYTES: usize = 4 << 20;
+/// A line of a GTFS file.
+pub(crate) const LINE_BYTES: usize = 64 << 10;
+/// An id, a name or a printed number.
+pub(crate) const NAME_BYTES: usize = 255;
+/// Stops, routes and services, each.
+pub(crate) const RECORDS: usize = 200_000;
+/// Stops of one name that have no parent station.
+pub(crate) const NAMESAKES: usize = 1_000;
+/// Rows of `calendar_dates.txt`.
+pub(crate) const EXCEPTIONS: usize = 5_000_000;
+/// Trips, counting each departure of a frequency and each change of consist.
+pub(crate) const TRIPS: usize = 200_000;
+/// The stops of all trips, counted likewise.
+pub(crate) const CALLS: usize = 5_000_000;
+/// The weekly series in the calendars of all trips, counted likewise.
+pub(crate) const SERIES: usize = 20_000_000;
+/// Printed numbers of one train.
+pub(crate) const NUMBERS: usize = 16;
+/// The latest time of a trip, from the start of its service day.
+pub(crate) const TRIP_SECONDS: u32 = 30 * 24 * 60 * 60;
+/// Service dates outside these years are left out.
+pub(crate) const YEARS: std::ops::RangeInclusive<i16> = 1970..=2099;
+pub(crate) const PRESALE_DAYS: u16 = 3_660;
+/// Cities, car types, consists and train patterns in the fleet file, each.
+pub(crate) const FLEET_ENTRIES: usize = 10_000;
+/// Cars in a consist.
+pub(crate) const CARS: usize = 100;
+/// Pairs of an old and a new departure that one import compares to keep train ids.
+pub(crate) const COMPARISONS: usize = 50_000_000;
+/// Dropped departures whose ids are remembered. Those that last ran longest ago go first.
+pub(crate) const RETIRED: usize = 400_000;
+/// Dates listed for the schedules of one train, together.
+pub(crate) const LISTED_DATES: usize = 200_000;
+pub(crate) const WARNINGS: usize = 100;

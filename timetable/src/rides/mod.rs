@@ -1,0 +1,196 @@
+//! Turns stations, a date and perhaps a train into runs and legs.
+//!
+//! A passenger's date is that of the boarding station's clock. The run's service date may be days
+//! earlier, so each way between two stations is tried on the few service days that could fit.
+
+mod explain;
+mod stops;
+
+use jiff::civil::Date;
+use railstock_stock::{Plan, Ride, Station, Time};
+use smallvec::SmallVec;
+
+pub(crate) use self::stops::Call;
+use self::stops::{Pair, Way};
+use crate::calendar::{DAY_SECONDS, Day};
+use crate::directory::StationIndex;
+use crate::text::fold;
+use crate::zone::{self, Zone};
+use crate::{Departure, Found, LookupError, RideQuery, RunKey, Timetable, Trip};
+
+/// More than a change of the clocks can move a departure by.
+const CLOCK_CHANGE_SECONDS: i64 = 3 * 60 * 60;
+
+/// When a passenger wants to leave.
+#[derive(Clone, Copy)]
+struct When<'a> {
+    /// The boarding station's.
+    zone: &'a Zone,
+    day: Option<Day>,
+    departure: Option<Departure>,
+}
+
+impl When<'_> {
+    fn new<'a>(zone: &'a Zone, query: &RideQuery) -> When<'a> {
+        When { zone, day: query.date.map(Day::from), departure: query.departure }
+    }
+
+    fn admits(&self, way: &Way, day_start: i64) -> bool {
+        let instant = day_start + i64::from(way.departure_seconds);
+        let clock = self.zone.clock_at(instant);
+        self.day.is_none_or(|day| day == Day::containing(clock))
+            && self.departure.is_none_or(|departure| departure.names(instant, clock))
+    }
+}
+
+impl Timetable {
+    /// Every ride between two stations or cities that leaves on `date`, by time of departure.
+    pub fn search(&self, origin: &str, destination: &str, date: Date) -> Result<Vec<Found>, LookupError> {
+        let origins = self.directory.station_or_city(origin)?;
+        let destinations = self.directory.station_or_city(destination)?;
+        let mut offers = Vec::new();
+        for &origin in &origins {
+            for &destination in &destinations {
+                let pair = Pair { origin, destination };
+                for trip in self.trips_serving(origin, destination) {
+                    self.each_ride(trip, pair, date.into(), None, |found| offers.push(found));
+                }
+            }
+        }
+        offers.sort_by_cached_key(|found| (self.times(found), found.scheduled.run));
+        Ok(offers)
+    }
+
+    /// The one ride that `query` names. Allocates only to fail.
+    pub fn resolve(&self, query: &RideQuery) -> Result<Found, LookupError> {
+        if let Some(run) = query.run {
+            return self.resolve_run(run, query);
+        }
+        let trips = self.trips_called(query.train)?;
+        let pair = self.pair(query)?;
+        let date = query.date.ok_or_else(explain::no_date)?;
+        let mut matches = SmallVec::<[Found; 2]>::new();
+        for trip in trips.clone() {
+            self.each_ride(trip, pair, date.into(), query.departure, |found| matches.push(found));
+        }
+        match matches[..] {
+            [only] => Ok(only),
+            [] => Err(self.no_ride(trips, pair, date, query)),
+            _ => Err(self.ambiguous_ride(&mut matches, pair, date, query)),
+        }
+    }
+
+    /// The same choice of stops on the plan of an open run, which may not be this timetable's.
+    pub fn resolve_on(&self, plan: &Plan, day_start: Time, query: &RideQuery) -> Result<Ride, LookupError> {
+        let origin = self.first_stop_at(plan, query.origin)?;
+        let destination = self.first_stop_at(plan, query.destination)?;
+        // Here a station's number is that of the first stop at it.
+        let number = |station: &Station| {
+            let known = [origin, destination].into_iter();
+            let mut same = known.filter(|&stop| plan.stops[stop].station.id == station.id);
+            same.next().map_or(StationIndex::MAX, |stop| stop as StationIndex)
+        };
+        let calls: Vec<_> = plan.stops.iter().map(|stop| Call::new(stop, number(&stop.station))).collect();
+        let pair = Pair { origin: origin as StationIndex, destination: destination as StationIndex };
+        let zone = self.zone_of(&plan.stops[origin].station);
+        self.ride_on(&calls, pair, day_start, When::new(&zone, query))
+            .ok_or_else(|| explain::no_ride_on(&plan.train, &calls, pair, day_start, &zone, query))
+    }
+
+    fn resolve_run(&self, run: RunKey, query: &RideQuery) -> Result<Found, LookupError> {
+        let scheduled = self.run(run).ok_or_else(|| self.no_run(run))?;
+        let pair = self.pair(query)?;
+        let (calls, zone) = (self.calls(scheduled.plan), self.zone_at(pair.origin));
+        match self.ride_on(calls, pair, scheduled.day_start, When::new(zone, query)) {
+            Some(ride) => Ok(Found { scheduled, ride }),
+            None => {
+                let train = &self.plans()[scheduled.plan.0 as usize].train;
+                Err(explain::no_ride_on(train, calls, pair, scheduled.day_start, zone, query))
+            }
+        }
+    }
+
+    fn pair(&self, query: &RideQuery) -> Result<Pair, LookupError> {
+        Ok(Pair {
+            origin: self.directory.station(query.origin)?,
+            destination: self.directory.station(query.destination)?,
+        })
+    }
+
+    /// The ride on a run that is already decided. Where there is only one way, it is meant even if
+    /// it leaves at another time: an offer must not go stale because its train was retimed.
+    fn ride_on(&self, calls: &[Call], pair: Pair, day_start: Time, when: When) -> Option<Ride> {
+        let day_start = zone::seconds(day_start);
+        let mut ways = pair.ways(calls);
+        let admitted = ways.clone().filter(|way| when.admits(way, day_start));
+        let way = admitted.min_by_key(Way::length).or_else(|| ways.next().filter(|_| ways.next().is_none()))?;
+        Some(self.ride(way, day_start, when.zone))
+    }
+
+    /// Reports the shortest ride of `trip` that leaves on `day`. Where a change of the clocks puts
+    /// it on that day for two runs, it reports both.
+    fn each_ride(
+        &self,
+        trip: &Trip,
+        pair: Pair,
+        day: Day,
+        departure: Option<Departure>,
+        mut report: impl FnMut(Found),
+    ) {
+        let when = When { zone: self.zone_at(pair.origin), day: Some(day), departure };
+        let dates = self.contents.dates_of(trip);
+        let mut shortest: Option<(Way, [Option<Day>; 2])> = None;
+        for way in pair.ways(self.calls(trip.plan)) {
+            let days = self.service_days(&way, day, when.zone).map(|day| {
+                day.filter(|&day| dates.contains(day) && when.admits(&way, self.home.day_start(day)))
+            });
+            if days != [None; 2] && shortest.is_none_or(|(best, _)| way.length() < best.length()) {
+                shortest = Some((way, days));
+            }
+        }
+        let Some((way, days)) = shortest else { return };
+        for day in days.into_iter().flatten() {
+            let scheduled = self.scheduled(trip, day);
+            report(Found { scheduled, ride: self.ride(way, zone::seconds(scheduled.day_start), when.zone) });
+        }
+    }
+
+    /// The service days on which `way` might leave on `day` of the clocks in `zone`.
+    fn service_days(&self, way: &Way, day: Day, zone: &Zone) -> [Option<Day>; 2] {
+        let ahead = zone.clock_at(day.seconds()) - self.home.clock_at(day.seconds());
+        let last_start = day.seconds() + DAY_SECONDS - ahead - i64::from(way.departure_seconds);
+        let early = Day::containing(last_start - CLOCK_CHANGE_SECONDS);
+        let late = Day::containing(last_start + CLOCK_CHANGE_SECONDS);
+        [Some(early), (late != early).then_some(late)]
+    }
+
+    fn ride(&self, way: Way, day_start: i64, zone: &Zone) -> Ride {
+        let day = Day::containing(zone.clock_at(day_start + i64::from(way.departure_seconds)));
+        let opens = zone.midnight(day + -i64::from(self.contents.presale_days));
+        Ride { legs: way.legs, opens: zone::time(opens) }
+    }
+
+    /// The instants of departure and arrival.
+    fn times(&self, found: &Found) -> (i64, i64) {
+        let stops = &self.plans()[found.scheduled.plan.0 as usize].stops;
+        let at = |seconds: u32| zone::seconds(found.scheduled.day_start) + i64::from(seconds);
+        let legs = found.ride.legs.range();
+        (at(stops[legs.start].departure_seconds), at(stops[legs.end].arrival_seconds))
+    }
+
+    /// Goes by the plan's own ids and names too, as its stations may have left the timetable.
+    fn first_stop_at(&self, plan: &Plan, text: &str) -> Result<usize, LookupError> {
+        let find = |is: &dyn Fn(&Station) -> bool| plan.stops.iter().position(|stop| is(&stop.station));
+        if let Some(stop) = find(&|station| station.id == text) {
+            return Ok(stop);
+        }
+        let listed = self.directory.station(text).map(|index| &self.stations()[index as usize]);
+        let by_id = listed.as_ref().ok().and_then(|entry| {
+            find(&|station| station.id == entry.station.id || entry.members.contains(&station.id))
+        });
+        match by_id.or_else(|| find(&|station| fold(&station.name) == fold(text))) {
+            Some(stop) => Ok(stop),
+            None => listed.and(Err(explain::no_call(&plan.train, text))),
+        }
+    }
+}

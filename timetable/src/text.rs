@@ -1,0 +1,55 @@
+//! Names as people type them, and lists as people read them.
+
+use smallvec::SmallVec;
+
+/// Text in lower case, without spaces around it. It is on the stack, to keep lookups quick.
+pub(crate) type Folded = SmallVec<[u8; 256]>;
+
+pub(crate) fn fold(text: &str) -> Folded {
+    let text = text.trim();
+    if text.is_ascii() {
+        let mut folded = Folded::from_slice(text.as_bytes());
+        folded.make_ascii_lowercase();
+        return folded;
+    }
+    let mut folded = Folded::new();
+    for letter in text.chars().flat_map(char::to_lowercase) {
+        folded.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
+    }
+    folded
+}
+
+/// Each number in a printed "D3136/D3137".
+pub(crate) fn numbers(printed: &str) -> impl Iterator<Item = &str> {
+    printed.split('/').map(str::trim).filter(|number| !number.is_empty())
+}
+
+/// Every way to name a train by its print: each number, and the whole.
+pub(crate) fn spellings(printed: &str) -> impl Iterator<Item = &str> {
+    numbers(printed).chain(printed.contains('/').then_some(printed))
+}
+
+/// The start of a user's text, short enough to quote or to compare with every name.
+pub(crate) fn clip(text: &str) -> &str {
+    text.char_indices().nth(64).map_or(text, |(end, _)| &text[..end])
+}
+
+/// "a, b, c", ending in "and 5 more" if it is long.
+pub(crate) fn list(mut items: impl Iterator<Item = String>) -> String {
+    let shown = items.by_ref().take(12).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// Reads "H:MM" or "H:MM:SS". The hours may pass 24.
+pub(crate) fn seconds(text: &str) -> Option<u32> {
+    let number = |digits: &str| {
+        digits.parse::<u32>().ok().filter(|_| digits.bytes().all(|byte| byte.is_ascii_digit()))
+    };
+    let sixtieths = |digits: &str| number(digits).filter(|&value| value < 60 && digits.len() == 2);
+    let (hours, rest) = text.split_once(':')?;
+    let (minutes, seconds) = rest.split_once(':').unwrap_or((rest, "00"));
+    number(hours)?.checked_mul(3_600)?.checked_add(sixtieths(minutes)? * 60 + sixtieths(seconds)?)
+}

@@ -1,0 +1,284 @@
+//! The timetable: its contents, and the indexes that are built over them.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use jiff::civil::{Date, DateTime};
+use jiff::tz::Offset;
+use railstock_stock::{Name, Plan, Station, Time};
+use smallvec::SmallVec;
+
+use crate::calendar::Day;
+use crate::directory::{Directory, StationIndex};
+use crate::rides::Call;
+use crate::text::{self, clip, fold};
+use crate::zone::{self, Zone};
+use crate::{
+    Contents, Inconsistent, LookupError, PlanIndex, RunKey, Scheduled, StationEntry, TrainId, Trip, limits,
+};
+
+/// Positions in [`Contents::trips`], in order.
+type Trips = SmallVec<[u32; 4]>;
+
+/// What runs where and when.
+#[derive(Debug)]
+pub struct Timetable {
+    pub(crate) contents: Contents,
+    pub(crate) directory: Directory,
+    /// Where service days start.
+    pub(crate) home: Zone,
+    zones: Vec<Zone>,
+    /// For each station, a position in `zones`.
+    station_zones: Vec<u16>,
+    /// For each plan, its stops in a form that is quick to scan.
+    calls: Vec<Box<[Call]>>,
+    /// For each station, the trips that call there. A pair is served by those in both lists.
+    calling: Vec<Trips>,
+    /// Keyed by folded text.
+    by_number: HashMap<SmallVec<[u8; 16]>, Trips>,
+    by_trip_id: HashMap<Name, Trips>,
+}
+
+/// One way in which a train runs, and the days on which it does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Schedule<'a> {
+    pub train: TrainId,
+    pub trip_id: &'a str,
+    pub plan: PlanIndex,
+    /// In order. A list of centuries is cut short.
+    pub dates: Vec<Date>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Summary {
+    pub stations: usize,
+    pub cities: usize,
+    pub trains: usize,
+    pub runs: u64,
+    /// The first and last service dates.
+    pub dates: Option<(Date, Date)>,
+}
+
+impl Default for Timetable {
+    fn default() -> Timetable {
+        Timetable {
+            contents: Contents::default(),
+            directory: Directory::default(),
+            home: Zone::UTC,
+            zones: Vec::new(),
+            station_zones: Vec::new(),
+            calls: Vec::new(),
+            calling: Vec::new(),
+            by_number: HashMap::default(),
+            by_trip_id: HashMap::default(),
+        }
+    }
+}
+
+impl PartialEq for Timetable {
+    fn eq(&self, other: &Timetable) -> bool {
+        self.contents == other.contents
+    }
+}
+
+impl Eq for Timetable {}
+
+impl Timetable {
+    /// Checks the contents and indexes them.
+    pub fn new(contents: Contents) -> Result<Timetable, Inconsistent> {
+        contents.check()?;
+        let mut timetable = Timetable {
+            directory: Directory::new(&contents.stations),
+            home: known_zone(&contents.zone)?,
+            contents,
+            ..Timetable::default()
+        };
+        timetable.index_zones()?;
+        timetable.index_plans()?;
+        timetable.index_trips();
+        Ok(timetable)
+    }
+
+    fn index_zones(&mut self) -> Result<(), Inconsistent> {
+        for StationEntry { station, .. } in &self.contents.stations {
+            let known = self.zones.iter().position(|zone| zone.name().eq_ignore_ascii_case(&station.zone));
+            self.station_zones.push(known.unwrap_or(self.zones.len()) as u16);
+            if known.is_none() {
+                self.zones.push(known_zone(&station.zone)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn index_plans(&mut self) -> Result<(), Inconsistent> {
+        let stations = self.contents.stations.iter().map(|entry| &*entry.station);
+        let indexes: HashMap<&Station, StationIndex> = stations.zip(0..).collect();
+        for plan in &self.contents.plans {
+            let calls = plan.stops.iter().map(|stop| Some(Call::new(stop, *indexes.get(&*stop.station)?)));
+            let unknown = || Inconsistent(format!("{:?} calls at an unknown station", plan.train));
+            self.calls.push(calls.collect::<Option<_>>().ok_or_else(unknown)?);
+        }
+        Ok(())
+    }
+
+    fn index_trips(&mut self) {
+        self.calling = vec![Trips::new(); self.contents.stations.len()];
+        for (index, trip) in (0..).zip(&self.contents.trips) {
+            let add = |trips: &mut Trips| {
+                if trips.last() != Some(&index) {
+                    trips.push(index);
+                }
+            };
+            for call in &self.calls[trip.plan.0 as usize] {
+                add(&mut self.calling[call.station as usize]);
+            }
+            for number in text::spellings(&self.contents.plan_of(trip).train) {
+                add(self.by_number.entry(fold(number)[..].into()).or_default());
+            }
+            add(self.by_trip_id.entry(trip.id.clone()).or_default());
+        }
+    }
+
+    pub fn contents(&self) -> &Contents {
+        &self.contents
+    }
+
+    /// No two are equal, and equal consists are shared.
+    pub fn plans(&self) -> &[Arc<Plan>] {
+        &self.contents.plans
+    }
+
+    /// By id.
+    pub fn stations(&self) -> &[StationEntry] {
+        &self.contents.stations
+    }
+
+    /// Stations whose id, name or city is like `query`, best first.
+    pub fn find_stations(&self, query: &str, limit: usize) -> Vec<&StationEntry> {
+        self.directory.find(query, limit)
+    }
+
+    pub fn run(&self, run: RunKey) -> Option<Scheduled> {
+        let day = Day::from(run.date);
+        self.trip_on(run.train, day).map(|trip| self.scheduled(trip, day))
+    }
+
+    /// The runs of a service date, by train id.
+    pub fn runs_on(&self, date: Date) -> impl Iterator<Item = Scheduled> {
+        let day = Day::from(date);
+        let trips = self.contents.trips.iter();
+        trips
+            .filter(move |trip| self.contents.dates_of(trip).contains(day))
+            .map(move |trip| self.scheduled(trip, day))
+    }
+
+    /// Every way in which a train runs, by first date and then by time of departure.
+    pub fn schedules(&self, train: &str) -> Result<Vec<Schedule<'_>>, LookupError> {
+        let trips = self.trips_called(train)?;
+        let most_dates = (limits::LISTED_DATES / trips.len()).max(1);
+        let mut schedules: Vec<_> = trips
+            .map(|trip| Schedule {
+                train: trip.train,
+                trip_id: &trip.id,
+                plan: trip.plan,
+                dates: self.contents.dates_of(trip).dates().take(most_dates).collect(),
+            })
+            .collect();
+        schedules.sort_by_key(|schedule| {
+            (schedule.dates.first().copied(), self.calls(schedule.plan)[0].departure_seconds)
+        });
+        Ok(schedules)
+    }
+
+    pub fn summary(&self) -> Summary {
+        let calendars = || self.contents.trips.iter().map(|trip| self.contents.dates_of(trip));
+        let first = calendars().filter_map(|dates| dates.first()).min();
+        let last = calendars().filter_map(|dates| dates.last()).max();
+        Summary {
+            stations: self.contents.stations.len(),
+            cities: self.directory.city_count(),
+            trains: self.contents.trips.chunk_by(|a, b| a.train == b.train).count(),
+            runs: calendars().map(|dates| dates.len()).sum(),
+            dates: first.map(Day::date).zip(last.map(Day::date)),
+        }
+    }
+
+    /// What a station's clock shows at `time`. The station need not be in this timetable.
+    pub fn local_time(&self, station: &Station, time: Time) -> (DateTime, Offset) {
+        let instant = zone::seconds(time);
+        let offset = self.zone_of(station).offset_at(instant);
+        (offset.to_datetime(zone::timestamp(instant)), offset)
+    }
+
+    pub(crate) fn scheduled(&self, trip: &Trip, day: Day) -> Scheduled {
+        Scheduled {
+            run: RunKey { train: trip.train, date: day.date() },
+            plan: trip.plan,
+            day_start: zone::time(self.home.day_start(day)),
+        }
+    }
+
+    pub(crate) fn calls(&self, plan: PlanIndex) -> &[Call] {
+        &self.calls[plan.0 as usize]
+    }
+
+    pub(crate) fn zone_at(&self, station: StationIndex) -> &Zone {
+        &self.zones[usize::from(self.station_zones[station as usize])]
+    }
+
+    pub(crate) fn zone_of(&self, station: &Station) -> Cow<'_, Zone> {
+        match self.zones.iter().find(|zone| zone.name() == station.zone) {
+            Some(zone) => Cow::Borrowed(zone),
+            None => Cow::Owned(Zone::named(&station.zone).unwrap_or(Zone::UTC)),
+        }
+    }
+
+    pub(crate) fn trips_of(&self, train: TrainId) -> impl Iterator<Item = &Trip> {
+        let first = self.contents.trips.partition_point(|trip| trip.train < train);
+        self.contents.trips[first..].iter().take_while(move |trip| trip.train == train)
+    }
+
+    pub(crate) fn trip_on(&self, train: TrainId, day: Day) -> Option<&Trip> {
+        self.trips_of(train).find(|trip| self.contents.dates_of(trip).contains(day))
+    }
+
+    /// The trips that call at both stations, in either order.
+    pub(crate) fn trips_serving(&self, a: StationIndex, b: StationIndex) -> impl Iterator<Item = &Trip> {
+        let (a, b) = (&self.calling[a as usize], &self.calling[b as usize]);
+        let (fewer, more) = if a.len() <= b.len() { (a, b) } else { (b, a) };
+        let both = fewer.iter().filter(|trip| more.binary_search(trip).is_ok());
+        both.map(|&trip| &self.contents.trips[trip as usize])
+    }
+
+    /// The trips that have this printed number, else this `trip_id`. There is at least one.
+    pub(crate) fn trips_called(
+        &self,
+        train: &str,
+    ) -> Result<impl ExactSizeIterator<Item = &Trip> + Clone + use<'_>, LookupError> {
+        let trips = self.by_number.get(&fold(train)[..]).or_else(|| self.by_trip_id.get(train));
+        let trips = trips.ok_or_else(|| self.unknown_train(train))?;
+        Ok(trips.iter().map(|&trip| &self.contents.trips[trip as usize]))
+    }
+
+    #[cold]
+    fn unknown_train(&self, train: &str) -> LookupError {
+        let train = clip(train);
+        let wanted = train.trim().to_uppercase();
+        let numbers = self.contents.plans.iter().flat_map(|plan| text::numbers(&plan.train));
+        let mut near: Vec<_> = numbers
+            .filter(|number| number.len().abs_diff(wanted.len()) <= 1)
+            .filter(|number| strsim::osa_distance(&number.to_uppercase(), &wanted) <= 1)
+            .collect();
+        near.sort_unstable();
+        near.dedup();
+        LookupError::UnknownTrain(match text::list(near.into_iter().take(5).map(String::from)) {
+            near if near.is_empty() => format!("no train is called {train:?}"),
+            near => format!("no train is called {train:?}; near matches: {near}"),
+        })
+    }
+}
+
+fn known_zone(name: &str) -> Result<Zone, Inconsistent> {
+    Zone::named(name).ok_or_else(|| Inconsistent(format!("unknown time zone {name:?}")))
+}
