@@ -56,6 +56,13 @@ pub enum BookingState {
     Expired,
 }
 
+impl BookingState {
+    /// Whether the booking's uncancelled tickets take up room.
+    pub(crate) fn is_live(self) -> bool {
+        matches!(self, BookingState::Held | BookingState::Confirmed)
+    }
+}
+
 /// Where a passenger sits on some legs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Seating {

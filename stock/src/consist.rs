@@ -1,6 +1,9 @@
 //! The cars of a train, and the places in them.
 
-use crate::Name;
+use std::fmt;
+
+use crate::layout::Layout;
+use crate::{Name, limits};
 
 /// The class of tickets without a place.
 pub const STANDING: &str = "standing";
@@ -40,19 +43,62 @@ pub struct Place {
     pub seat: Name,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ConsistError {}
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} in car {}", self.seat, self.car)
+    }
+}
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Why some cars do not make a train.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ConsistError {
+    #[error("it has no seats, berths or standing places")]
+    Empty,
+    #[error("it has more than {} seats and berths", limits::PLACES)]
+    TooManyPlaces,
+    #[error("it has more than {} classes", limits::CLASSES)]
+    TooManyClasses,
+    #[error("a car of type {kind:?} has no label")]
+    UnlabelledCar { kind: Name },
+    #[error("two cars are labelled {label:?}")]
+    DuplicateCar { label: Name },
+    /// `section` counts from 1.
+    #[error("car {car} ({kind}), section {section}: {fault}")]
+    Section { car: Name, kind: Name, section: usize, fault: SectionError },
+}
+
+/// What is wrong with one section of a car.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SectionError {
+    #[error("it has no class")]
+    NoClass,
+    #[error("the class {STANDING:?} is kept for tickets without a seat or berth")]
+    StandingClass,
+    #[error("it needs at least one row, and a seat letter or berth in it")]
+    Empty,
+    #[error("{0:?} is not a seat letter; use letters, and a space for the aisle")]
+    NotALetter(char),
+    #[error("a berth has no name")]
+    UnnamedBerth,
+    #[error("{0:?} appears twice in a row")]
+    Duplicate(Name),
+    #[error("its rows hold {least} to {most} places, so it cannot be cut to {places}")]
+    BadCut { places: usize, least: usize, most: usize },
+}
+
+/// A valid train. Building one works out its layout, so share it rather than build it again.
+#[derive(Clone)]
 pub struct Consist {
     cars: Vec<Car>,
     standing: u16,
+    layout: Layout,
 }
 
 impl Consist {
     /// `standing` is how many may travel without a place on each leg.
     pub fn new(cars: Vec<Car>, standing: u16) -> Result<Consist, ConsistError> {
-        Ok(Consist { cars, standing })
+        let layout = Layout::new(&cars, standing > 0)?;
+        Ok(Consist { cars, standing, layout })
     }
 
     pub fn cars(&self) -> &[Car] {
@@ -61,5 +107,38 @@ impl Consist {
 
     pub fn standing(&self) -> u16 {
         self.standing
+    }
+
+    /// In order of first appearance, then [`STANDING`] if anyone may stand.
+    pub fn classes(&self) -> &[Name] {
+        self.layout.classes()
+    }
+
+    /// How many each of [`Consist::classes`] carries.
+    pub fn capacity(&self) -> Vec<(Name, u32)> {
+        let seated = self.layout.class_places().iter().map(|places| places.len() as u32);
+        self.classes().iter().cloned().zip(seated.chain([self.standing.into()])).collect()
+    }
+
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.layout
+    }
+}
+
+// The layout follows from the other fields, so it is neither compared nor printed.
+impl PartialEq for Consist {
+    fn eq(&self, other: &Consist) -> bool {
+        self.standing == other.standing && self.cars == other.cars
+    }
+}
+
+impl Eq for Consist {}
+
+impl fmt::Debug for Consist {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Consist")
+            .field("cars", &self.cars)
+            .field("standing", &self.standing)
+            .finish_non_exhaustive()
     }
 }

@@ -1,16 +1,35 @@
 //! One run: its places, and the bookings that take them. No I/O, clock, randomness or async.
 //!
+//! A [`Plan`] says what a run is. Its [`Stock`] says what is free, and answers every read. A [`Run`]
+//! adds the bookings, and is the state machine that replicas keep identical.
+//!
 //! This crate is a part of the `railstock` binary, and has no stable API of its own.
 
 mod booking;
 mod consist;
+mod damage;
+mod grid;
+mod id_index;
+mod layout;
+mod ledger;
 pub mod limits;
+mod party;
+mod place_set;
+mod placement;
 mod plan;
 mod refusal;
+mod refusal_memory;
+mod run;
+mod stock;
+mod travellers;
 mod units;
 
 pub use booking::{Booking, BookingState, Cancellation, Passenger, Request, Ride, Seating, Ticket};
-pub use consist::{Car, Consist, ConsistError, Place, Row, STANDING, Section};
+pub use consist::{Car, Consist, ConsistError, Place, Row, STANDING, Section, SectionError};
+pub use damage::Damage;
+pub use ledger::{PAGE_BOOKINGS, Page};
 pub use plan::{Plan, Station, Stop};
 pub use refusal::{Reason, Refusal, RememberedRefusal};
+pub use run::Run;
+pub use stock::{Availability, SaleState, SeatView, Stock, StockImage};
 pub use units::{BookingNumber, Legs, Name, StopIndex, Time};

@@ -5,6 +5,8 @@ use std::time::Duration;
 pub const STOPS: usize = 256;
 /// Seats and berths in a run.
 pub const PLACES: usize = 8_192;
+/// Classes of seats and berths in a run.
+pub const CLASSES: usize = 32;
 /// Passengers in a booking.
 pub const PASSENGERS: usize = 100;
 /// Bookings in a run, in every state.

@@ -29,12 +29,25 @@ pub enum Reason {
     Overloaded,
 }
 
+impl Reason {
+    /// This reason, blamed on the passenger or ticket at `position` in the request.
+    pub(crate) fn at(self, position: usize) -> Refusal {
+        Refusal { reason: self, subject: u8::try_from(position).unwrap_or(u8::MAX) }
+    }
+}
+
 /// Small, because a sold-out train remembers very many.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Refusal {
     pub reason: Reason,
     /// The position in the request of the passenger or ticket at fault, where there is one.
     pub subject: u8,
+}
+
+impl From<Reason> for Refusal {
+    fn from(reason: Reason) -> Refusal {
+        reason.at(0)
+    }
 }
 
 /// A refusal, kept so that a late duplicate of its request cannot become a ticket.

@@ -63,8 +63,14 @@ impl Legs {
     }
 
     /// Leg `n` runs from stop `n` to stop `n + 1`.
+    #[inline]
     pub fn range(self) -> Range<usize> {
         self.from.into()..self.to.into()
+    }
+
+    /// Each leg on its own.
+    pub(crate) fn each(self) -> impl Iterator<Item = Legs> {
+        (self.from.0..self.to.0).map(|leg| Legs { from: StopIndex(leg), to: StopIndex(leg + 1) })
     }
 
     pub fn overlaps(self, other: Legs) -> bool {

@@ -1,0 +1,152 @@
+//! Which places are free on which legs: a bitset per leg, and the vector searches over them.
+//!
+//! The bitsets lie end to end with no padding between them. A search reads whole vectors, and so
+//! runs on into the next bitset; it always starts from a [`PlaceSet`], which masks that off.
+//!
+//! After the legs comes a bitset for each *stretch* of [`STRETCH_LEGS`] legs, of the places that
+//! are free on all of it. Best fit uses those to cross a long gap in a few steps.
+
+mod search;
+mod wide;
+
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch};
+
+use crate::Legs;
+use crate::place_set::{BLOCK_WORDS, PlaceIndex, PlaceSet, WORD_PLACES, blocks_for};
+
+const STRETCH_LEGS: usize = 8;
+
+/// Calls a function in [`search`], as compiled for this processor and this size of train.
+macro_rules! search {
+    ($function:ident($grid:expr, $($argument:expr),*)) => {
+        match $grid.blocks {
+            1 => search!($function::<1>($grid, $($argument),*)),
+            2 => search!($function::<2>($grid, $($argument),*)),
+            3 => search!($function::<3>($grid, $($argument),*)),
+            4 => search!($function::<4>($grid, $($argument),*)),
+            8 => search!($function::<8>($grid, $($argument),*)),
+            _ => search!($function::<16>($grid, $($argument),*)),
+        }
+    };
+    ($function:ident::<$blocks:literal>($grid:expr, $($argument:expr),*)) => {
+        dispatch!($grid.level, simd => search::$function::<_, $blocks>(simd, $grid, $($argument),*))
+    };
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Grid {
+    words: Box<[u64]>,
+    legs: u8,
+    /// Words in each bitset.
+    stride: u8,
+    /// Blocks in each [`PlaceSet`].
+    blocks: u8,
+    level: Level,
+}
+
+impl Grid {
+    /// Every place free on every leg.
+    pub(crate) fn new(legs: u8, places: usize) -> Grid {
+        let (stride, blocks) = (places.div_ceil(WORD_PLACES), blocks_for(places));
+        let bitsets = usize::from(legs) + usize::from(legs) / STRETCH_LEGS;
+        let overrun = blocks * BLOCK_WORDS - stride;
+        let mut words = vec![u64::MAX; bitsets * stride + overrun].into_boxed_slice();
+        if !places.is_multiple_of(WORD_PLACES) {
+            for bitset in 1..=bitsets {
+                words[bitset * stride - 1] = (1 << (places % WORD_PLACES)) - 1;
+            }
+        }
+        Grid { words, legs, stride: stride as u8, blocks: blocks as u8, level: Level::new() }
+    }
+
+    /// The legs' bitsets, end to end.
+    pub(crate) fn image(&self) -> &[u64] {
+        &self.words[..self.start_of(self.legs.into())]
+    }
+
+    /// Fills a new grid from an [`image`](Grid::image), or gives `None` if that is of another shape.
+    pub(crate) fn with_image(mut self, image: &[u64]) -> Option<Grid> {
+        let all = self.image();
+        if all.len() != image.len() || all.iter().zip(image).any(|(all, free)| free & !all != 0) {
+            return None;
+        }
+        self.words[..image.len()].copy_from_slice(image);
+        for stretch in 0..self.stretches() {
+            (0..self.stride.into()).for_each(|word| self.summarise(stretch, word));
+        }
+        Some(self)
+    }
+
+    pub(crate) fn is_free(&self, place: PlaceIndex, legs: Legs) -> bool {
+        legs.range().all(|leg| self.words[self.start_of(leg) + place.word()] & place.bit() != 0)
+    }
+
+    #[inline]
+    pub(crate) fn take(&mut self, place: PlaceIndex, legs: Legs) {
+        for leg in legs.range() {
+            self.words[self.start_of(leg) + place.word()] &= !place.bit();
+        }
+        for stretch in self.stretches_touching(legs) {
+            self.words[self.start_of_stretch(stretch) + place.word()] &= !place.bit();
+        }
+    }
+
+    pub(crate) fn release(&mut self, place: PlaceIndex, legs: Legs) {
+        for leg in legs.range() {
+            self.words[self.start_of(leg) + place.word()] |= place.bit();
+        }
+        for stretch in self.stretches_touching(legs) {
+            self.summarise(stretch, place.word());
+        }
+    }
+
+    /// The places in `among` that are free on all of `legs`.
+    pub(crate) fn free(&self, among: &PlaceSet, legs: Legs) -> PlaceSet {
+        let mut free = among.clone();
+        search!(keep_free(self, &mut free, legs));
+        free
+    }
+
+    /// Sets each of `counts` to how many places in its set are free on all of `legs`.
+    #[inline]
+    pub(crate) fn count(&self, sets: &[PlaceSet], legs: Legs, counts: &mut [u32]) {
+        search!(count(self, sets, legs, counts));
+    }
+
+    /// The place in `among` that is free on `legs` and leaves the smallest gaps beside them.
+    #[inline]
+    pub(crate) fn best_fit(&self, among: &PlaceSet, legs: Legs) -> Option<PlaceIndex> {
+        search!(best_fit(self, among, legs))
+    }
+
+    #[inline(always)]
+    fn start_of(&self, leg: usize) -> usize {
+        leg * usize::from(self.stride)
+    }
+
+    #[inline(always)]
+    fn start_of_stretch(&self, stretch: usize) -> usize {
+        self.start_of(usize::from(self.legs) + stretch)
+    }
+
+    /// Only whole stretches have a bitset.
+    #[inline(always)]
+    fn stretches(&self) -> usize {
+        usize::from(self.legs) / STRETCH_LEGS
+    }
+
+    #[inline]
+    fn stretches_touching(&self, legs: Legs) -> Range<usize> {
+        let Range { start, end } = legs.range();
+        start / STRETCH_LEGS..end.div_ceil(STRETCH_LEGS).min(self.stretches())
+    }
+
+    /// Works out one word of a stretch's bitset from its legs.
+    fn summarise(&mut self, stretch: usize, word: usize) {
+        let legs = stretch * STRETCH_LEGS..(stretch + 1) * STRETCH_LEGS;
+        let free = legs.fold(u64::MAX, |free, leg| free & self.words[self.start_of(leg) + word]);
+        self.words[self.start_of_stretch(stretch) + word] = free;
+    }
+}

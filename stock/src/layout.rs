@@ -1,0 +1,199 @@
+//! A consist's places, numbered from the front of the train: what each is called, where it is, and
+//! the set of places in each class and for each wish.
+
+mod row;
+
+use foldhash::{HashMap, HashSet};
+use smol_str::{StrExt, format_smolstr};
+
+use crate::place_set::{PlaceIndex, PlaceSet};
+use crate::{Car, ConsistError, Name, Place, STANDING, limits};
+use row::Pattern;
+
+/// A class's position in [`Layout::classes`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ClassId(u8);
+
+#[derive(Clone)]
+pub(crate) struct Description {
+    pub(crate) place: Place,
+    pub(crate) class: ClassId,
+    pub(crate) features: Vec<Name>,
+    /// Its seat letter or berth name.
+    name: Name,
+}
+
+/// Where a place is. Each field counts on through the whole train.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    car: u16,
+    row: u16,
+    /// Aisles crossed on the way here, passing along each row in turn.
+    aisles: u16,
+}
+
+/// How far apart two places are. Less is closer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Spread(u32);
+
+impl Spread {
+    /// Each kind of distance outweighs any amount of the one before.
+    const AISLE: u32 = 1;
+    const PLACE: u32 = 2;
+    const ROW: u32 = 1 << 16;
+    const CAR: u32 = 1 << 30;
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Layout {
+    descriptions: Vec<Description>,
+    positions: Vec<Position>,
+    classes: Vec<Name>,
+    /// One for each class but standing.
+    class_places: Vec<PlaceSet>,
+    /// The keys of these two are in lower case.
+    by_label: HashMap<Place, PlaceIndex>,
+    by_wish: HashMap<Name, PlaceSet>,
+}
+
+impl Layout {
+    pub(crate) fn new(cars: &[Car], has_standing: bool) -> Result<Layout, ConsistError> {
+        let mut layout = Layout::default();
+        let mut labels = HashSet::default();
+        for car in cars {
+            if car.label.trim().is_empty() {
+                return Err(ConsistError::UnlabelledCar { kind: car.kind.clone() });
+            }
+            if !labels.insert(car.label.to_lowercase_smolstr()) {
+                return Err(ConsistError::DuplicateCar { label: car.label.clone() });
+            }
+            layout.add_car(car)?;
+        }
+        layout.build_indexes();
+        layout.classes.extend(has_standing.then_some(Name::new_static(STANDING)));
+        if layout.classes.is_empty() {
+            return Err(ConsistError::Empty);
+        }
+        Ok(layout)
+    }
+
+    fn add_car(&mut self, car: &Car) -> Result<(), ConsistError> {
+        let mut position = self.positions.last().copied().unwrap_or_default();
+        position.car += 1;
+        let mut row_number = 0;
+        for (index, section) in car.sections.iter().enumerate() {
+            let pattern = Pattern::of(section).map_err(|fault| ConsistError::Section {
+                car: car.label.clone(),
+                kind: car.kind.clone(),
+                section: index + 1,
+                fault,
+            })?;
+            if self.len().saturating_add(pattern.places()) > limits::PLACES {
+                return Err(ConsistError::TooManyPlaces);
+            }
+            let class = self.add_class(&section.class)?;
+            for row in pattern.rows() {
+                row_number += 1;
+                position.row += 1;
+                for column in row {
+                    position.aisles += u16::from(column.after_aisle);
+                    let seat = format_smolstr!("{row_number}{}{}", column.joiner, column.name);
+                    self.positions.push(position);
+                    self.descriptions.push(Description {
+                        place: Place { car: car.label.clone(), seat },
+                        class,
+                        features: column.features.clone(),
+                        name: column.name.clone(),
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_class(&mut self, name: &Name) -> Result<ClassId, ConsistError> {
+        if let Some(class) = self.class(name) {
+            return Ok(class);
+        }
+        if self.classes.len() == limits::CLASSES {
+            return Err(ConsistError::TooManyClasses);
+        }
+        self.classes.push(name.clone());
+        Ok(ClassId(self.classes.len() as u8 - 1))
+    }
+
+    fn build_indexes(&mut self) {
+        let none = PlaceSet::empty(self.len());
+        self.class_places = vec![none.clone(); self.classes.len()];
+        for (index, description) in (0..).map(PlaceIndex).zip(&self.descriptions) {
+            self.class_places[usize::from(description.class.0)].insert(index);
+            self.by_label.insert(lower_case(&description.place), index);
+            for wish in description.features.iter().chain([&description.name]) {
+                let places = self.by_wish.entry(wish.to_lowercase_smolstr());
+                places.or_insert_with(|| none.clone()).insert(index);
+            }
+        }
+    }
+
+    /// How many seats and berths there are.
+    pub(crate) fn len(&self) -> usize {
+        self.descriptions.len()
+    }
+
+    pub(crate) fn places(&self) -> impl Iterator<Item = PlaceIndex> {
+        (0..self.len() as u16).map(PlaceIndex)
+    }
+
+    pub(crate) fn describe(&self, place: PlaceIndex) -> &Description {
+        &self.descriptions[usize::from(place.0)]
+    }
+
+    /// Looks a place up by its labels, in either letter case.
+    pub(crate) fn find(&self, place: &Place) -> Option<PlaceIndex> {
+        self.by_label.get(&lower_case(place)).copied()
+    }
+
+    pub(crate) fn classes(&self) -> &[Name] {
+        &self.classes
+    }
+
+    pub(crate) fn class(&self, name: &Name) -> Option<ClassId> {
+        self.classes.iter().position(|class| class == name).map(|index| ClassId(index as u8))
+    }
+
+    pub(crate) fn class_name(&self, class: ClassId) -> &Name {
+        &self.classes[usize::from(class.0)]
+    }
+
+    pub(crate) fn class_places(&self) -> &[PlaceSet] {
+        &self.class_places
+    }
+
+    /// `None` for standing.
+    pub(crate) fn places_in(&self, class: ClassId) -> Option<&PlaceSet> {
+        self.class_places.get(usize::from(class.0))
+    }
+
+    /// The places with a seat letter or feature, in either letter case, if there are any.
+    pub(crate) fn places_wished(&self, wish: &str) -> Option<&PlaceSet> {
+        if wish.is_empty() { None } else { self.by_wish.get(&wish.to_lowercase_smolstr()) }
+    }
+
+    /// How far it is from `first` back to `last`: in cars, else in rows, else along their row.
+    #[inline]
+    pub(crate) fn spread(&self, first: PlaceIndex, last: PlaceIndex) -> Spread {
+        let [front, back] = [first, last].map(|place| self.positions[usize::from(place.0)]);
+        Spread(if front.car != back.car {
+            Spread::CAR + u32::from(back.car - front.car)
+        } else if front.row != back.row {
+            Spread::ROW * u32::from(back.row - front.row)
+        } else {
+            Spread::PLACE * u32::from(last.0 - first.0)
+                + Spread::AISLE * u32::from(front.aisles != back.aisles)
+        })
+    }
+}
+
+fn lower_case(place: &Place) -> Place {
+    Place { car: place.car.to_lowercase_smolstr(), seat: place.seat.to_lowercase_smolstr() }
+}

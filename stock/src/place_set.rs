@@ -1,0 +1,104 @@
+//! Places by number, and sets of them in the shape that the vector code reads.
+
+use std::ops::BitAnd;
+
+use smallvec::{SmallVec, smallvec};
+
+pub(crate) const WORD_PLACES: usize = u64::BITS as usize;
+pub(crate) const BLOCK_WORDS: usize = 8;
+
+/// 512 places: one vector at the widest.
+pub(crate) type Block = [u64; BLOCK_WORDS];
+
+/// How many blocks a set takes on a train of `places`. The vector code is compiled once for each
+/// of these sizes, so that it can keep a whole set in registers.
+pub(crate) fn blocks_for(places: usize) -> usize {
+    match places.div_ceil(BLOCK_WORDS * WORD_PLACES) {
+        blocks @ 1..=4 => blocks,
+        blocks => blocks.next_power_of_two(),
+    }
+}
+
+/// A place's position in its train, from the front.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct PlaceIndex(pub(crate) u16);
+
+impl PlaceIndex {
+    /// The lowest place in `bits`, which is word number `word` of a set.
+    pub(crate) fn lowest(word: usize, bits: u64) -> PlaceIndex {
+        PlaceIndex((word * WORD_PLACES) as u16 + bits.trailing_zeros() as u16)
+    }
+
+    pub(crate) fn word(self) -> usize {
+        usize::from(self.0) / WORD_PLACES
+    }
+
+    pub(crate) fn bit(self) -> u64 {
+        1 << (usize::from(self.0) % WORD_PLACES)
+    }
+}
+
+/// Some of one train's places, a bit each.
+#[derive(Clone, Debug)]
+pub(crate) struct PlaceSet(SmallVec<[Block; 4]>);
+
+impl PlaceSet {
+    /// None of the places of a train that has `places`.
+    pub(crate) fn empty(places: usize) -> PlaceSet {
+        PlaceSet(smallvec![Block::default(); blocks_for(places)])
+    }
+
+    #[inline(always)]
+    pub(crate) fn words(&self) -> &[u64] {
+        self.0.as_flattened()
+    }
+
+    #[inline(always)]
+    pub(crate) fn words_mut(&mut self) -> &mut [u64] {
+        self.0.as_flattened_mut()
+    }
+
+    pub(crate) fn insert(&mut self, place: PlaceIndex) {
+        self.words_mut()[place.word()] |= place.bit();
+    }
+
+    pub(crate) fn remove(&mut self, place: PlaceIndex) {
+        self.words_mut()[place.word()] &= !place.bit();
+    }
+
+    pub(crate) fn contains(&self, place: PlaceIndex) -> bool {
+        self.words()[place.word()] & place.bit() != 0
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.words().iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    /// The places, in train order.
+    pub(crate) fn to_vec(&self) -> Vec<PlaceIndex> {
+        let mut places = Vec::with_capacity(self.len());
+        for (word, mut bits) in self.words().iter().copied().enumerate() {
+            while bits != 0 {
+                places.push(PlaceIndex::lowest(word, bits));
+                bits &= bits - 1;
+            }
+        }
+        places
+    }
+}
+
+impl Extend<PlaceIndex> for PlaceSet {
+    fn extend<I: IntoIterator<Item = PlaceIndex>>(&mut self, places: I) {
+        places.into_iter().for_each(|place| self.insert(place));
+    }
+}
+
+impl BitAnd for &PlaceSet {
+    type Output = PlaceSet;
+
+    fn bitand(self, other: &PlaceSet) -> PlaceSet {
+        let mut both = self.clone();
+        both.words_mut().iter_mut().zip(other.words()).for_each(|(word, other)| *word &= other);
+        both
+    }
+}

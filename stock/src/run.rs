@@ -1,0 +1,103 @@
+//! A run's state machine: its stock, and the bookings that explain it.
+//!
+//! The bookings and remembered refusals are the whole state. The rest is an index that
+//! [`Run::restore`] rebuilds from them, and no outcome depends on how it was built.
+
+mod amend;
+mod book;
+mod restore;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::ledger::Ledger;
+use crate::refusal_memory::RefusalMemory;
+use crate::travellers::Travellers;
+use crate::{Booking, BookingNumber, Page, Plan, RememberedRefusal, Stock, Time};
+
+/// One train on one day. Every call that can change it first calls [`Run::advance`].
+#[derive(Clone, Debug)]
+pub struct Run {
+    stock: Stock,
+    ledger: Ledger,
+    refusals: RefusalMemory,
+    travellers: Travellers,
+    /// When each held booking expires.
+    deadlines: BTreeSet<(Time, BookingNumber)>,
+}
+
+impl Run {
+    /// A run with nothing sold.
+    pub fn new(plan: Arc<Plan>, day_start: Time) -> Run {
+        Run {
+            stock: Stock::new(plan, day_start),
+            ledger: Ledger::default(),
+            refusals: RefusalMemory::default(),
+            travellers: Travellers::default(),
+            deadlines: BTreeSet::new(),
+        }
+    }
+
+    pub fn stock(&self) -> &Stock {
+        &self.stock
+    }
+
+    /// Expires the holds, and forgets the refusals, that are due by `now`.
+    pub fn advance(&mut self, now: Time) {
+        while let Some(&(deadline, number)) = self.deadlines.first()
+            && deadline <= now
+        {
+            self.deadlines.pop_first();
+            self.expire(number, deadline);
+        }
+        self.refusals.forget_due(now);
+    }
+
+    /// The earliest time at which [`Run::advance`] changes anything.
+    pub fn next_due(&self) -> Option<Time> {
+        let hold = self.deadlines.first().map(|&(deadline, _)| deadline);
+        hold.into_iter().chain(self.refusals.next_due()).min()
+    }
+
+    pub fn booking(&self, number: BookingNumber) -> Option<&Booking> {
+        self.ledger.get(number)
+    }
+
+    pub fn booking_by_request(&self, request_id: &str) -> Option<&Booking> {
+        self.ledger.by_request(request_id)
+    }
+
+    /// The bookings from `number` on, oldest first, in every state.
+    pub fn bookings_from(&self, number: BookingNumber) -> impl Iterator<Item = &Booking> {
+        self.ledger.iter_from(number)
+    }
+
+    pub fn booking_count(&self) -> usize {
+        self.ledger.len()
+    }
+
+    pub fn refusal_count(&self) -> usize {
+        self.refusals.len()
+    }
+
+    /// The bookings, in order. A clone of a page does not see later changes.
+    pub fn pages(&self) -> &[Page] {
+        self.ledger.pages()
+    }
+
+    /// Oldest first.
+    pub fn refusals(&self) -> impl Iterator<Item = &RememberedRefusal> {
+        self.refusals.iter()
+    }
+
+    /// The bookings made or changed since the last call, each once and in order. They pile up until
+    /// this is called. It does not allocate.
+    pub fn drain_changed(&mut self) -> impl Iterator<Item = BookingNumber> {
+        self.ledger.drain_changed()
+    }
+
+    /// Whether [`Run::refusals`] has changed since the last call.
+    pub fn take_refusals_changed(&mut self) -> bool {
+        self.refusals.take_changed()
+    }
+}

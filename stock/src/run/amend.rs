@@ -1,0 +1,127 @@
+//! What happens to a booking once it is made: it is confirmed, extended, cancelled or expires.
+
+use super::Run;
+use crate::travellers::Travellers;
+use crate::{
+    Booking, BookingNumber, BookingState, Cancellation, Legs, Reason, Refusal, Stock, Ticket, Time,
+    limits,
+};
+
+impl Run {
+    /// Turns a hold into a sale. Confirming again changes nothing.
+    pub fn confirm(&mut self, number: BookingNumber, now: Time) -> Result<(), Refusal> {
+        self.advance(now);
+        let booking = self.existing(number)?;
+        if booking.state == BookingState::Confirmed {
+            return Ok(());
+        }
+        self.deadlines.remove(&(hold_deadline(booking)?, number));
+        let booking = self.ledger.amend(number, now);
+        booking.state = BookingState::Confirmed;
+        booking.expires = None;
+        booking.confirmed = Some(now);
+        Ok(())
+    }
+
+    /// Makes a hold last until `until`, unless it already does.
+    pub fn extend_hold(
+        &mut self,
+        number: BookingNumber,
+        until: Time,
+        now: Time,
+    ) -> Result<(), Refusal> {
+        self.advance(now);
+        let booking = self.existing(number)?;
+        let deadline = hold_deadline(booking)?;
+        if until > booking.created + limits::HOLD {
+            return Err(Reason::HoldTooLong.into());
+        }
+        if until > deadline {
+            self.deadlines.remove(&(deadline, number));
+            self.deadlines.insert((until, number));
+            self.ledger.amend(number, now).expires = Some(until);
+        }
+        Ok(())
+    }
+
+    /// Cancels tickets, and the booking with its last one. What has already ended is left alone.
+    pub fn cancel(
+        &mut self,
+        number: BookingNumber,
+        cancellation: &Cancellation,
+        now: Time,
+    ) -> Result<(), Refusal> {
+        self.advance(now);
+        let booking = self.existing(number)?;
+        let chosen = chosen_tickets(booking, cancellation)?;
+        if cancellation.unless_confirmed && booking.state == BookingState::Confirmed {
+            return Err(Reason::WrongState.into());
+        }
+        let ends = |index: usize, ticket: &Ticket| chosen[index] && !ticket.cancelled;
+        let mut tickets = booking.tickets.iter().enumerate();
+        if !booking.state.is_live() || !tickets.any(|(index, ticket)| ends(index, ticket)) {
+            return Ok(());
+        }
+
+        let booking = self.ledger.amend(number, now);
+        for (index, ticket) in booking.tickets.iter_mut().enumerate() {
+            if ends(index, ticket) {
+                release(&mut self.stock, &mut self.travellers, ticket, booking.legs);
+                ticket.cancelled = true;
+            }
+        }
+        if booking.tickets.iter().all(|ticket| ticket.cancelled) {
+            booking.state = BookingState::Cancelled;
+            if let Some(deadline) = booking.expires.take() {
+                self.deadlines.remove(&(deadline, number));
+            }
+        }
+        Ok(())
+    }
+
+    /// Dated at the deadline, so that it makes no difference when the run got to hear of the time.
+    pub(super) fn expire(&mut self, number: BookingNumber, deadline: Time) {
+        let booking = self.ledger.amend(number, deadline);
+        booking.state = BookingState::Expired;
+        for ticket in booking.tickets.iter().filter(|ticket| !ticket.cancelled) {
+            release(&mut self.stock, &mut self.travellers, ticket, booking.legs);
+        }
+    }
+
+    fn existing(&self, number: BookingNumber) -> Result<&Booking, Reason> {
+        self.ledger.get(number).ok_or(Reason::UnknownBooking)
+    }
+}
+
+fn hold_deadline(booking: &Booking) -> Result<Time, Reason> {
+    match (booking.state, booking.expires) {
+        (BookingState::Held, Some(deadline)) => Ok(deadline),
+        (BookingState::Expired, _) => Err(Reason::HoldExpired),
+        _ => Err(Reason::WrongState),
+    }
+}
+
+/// Whether the cancellation names each of the booking's tickets.
+fn chosen_tickets(
+    booking: &Booking,
+    cancellation: &Cancellation,
+) -> Result<[bool; limits::PASSENGERS], Refusal> {
+    let mut chosen = [cancellation.tickets.is_none(); limits::PASSENGERS];
+    for (position, &number) in cancellation.tickets.iter().flatten().enumerate() {
+        if !(1..=booking.tickets.len()).contains(&(number as usize)) {
+            return Err(Reason::UnknownTicket.at(position));
+        }
+        chosen[number as usize - 1] = true;
+    }
+    Ok(chosen)
+}
+
+/// Gives back all that a live ticket took.
+fn release(stock: &mut Stock, travellers: &mut Travellers, ticket: &Ticket, legs: Legs) {
+    travellers.remove(&ticket.passenger, legs);
+    for seating in &ticket.seatings {
+        let find =
+            |place| stock.layout().find(place).expect("a live ticket's place is on the train");
+        stock.release(seating.place.as_ref().map(find), seating.legs);
+    }
+}
