@@ -61,6 +61,10 @@ impl Grid {
         Grid { words, legs, stride: stride as u8, blocks: blocks as u8, level: Level::new() }
     }
 
+    pub(crate) fn set_level(&mut self, level: Level) {
+        self.level = level;
+    }
+
     /// The legs' bitsets, end to end.
     pub(crate) fn image(&self) -> &[u64] {
         &self.words[..self.start_of(self.legs.into())]

@@ -179,6 +179,10 @@ impl Layout {
         if wish.is_empty() { None } else { self.by_wish.get(&wish.to_lowercase_smolstr()) }
     }
 
+    pub(crate) fn share_a_row(&self, one: PlaceIndex, other: PlaceIndex) -> bool {
+        self.positions[usize::from(one.0)].row == self.positions[usize::from(other.0)].row
+    }
+
     /// How far it is from `first` back to `last`: in cars, else in rows, else along their row.
     #[inline]
     pub(crate) fn spread(&self, first: PlaceIndex, last: PlaceIndex) -> Spread {

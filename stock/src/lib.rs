@@ -10,6 +10,8 @@ mod consist;
 mod damage;
 mod grid;
 mod id_index;
+#[doc(hidden)]
+pub mod internals;
 mod layout;
 mod ledger;
 pub mod limits;
@@ -21,6 +23,8 @@ mod refusal;
 mod refusal_memory;
 mod run;
 mod stock;
+#[cfg(test)]
+mod tests;
 mod travellers;
 mod units;
 

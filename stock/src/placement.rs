@@ -104,8 +104,12 @@ fn seat_group(
 
     // The rarest first, so that a wish for any window does not take the last A.
     wishes.sort_by_cached_key(|&(wished, _)| (wished & &usher.free).len());
-    for (wished, position) in wishes {
-        if let Some(place) = usher.grant(wished, waiting) {
+    for (turn, &(wished, position)) in wishes.iter().enumerate() {
+        let place = match usher.seated {
+            Some(_) => usher.grant_nearby(wished),
+            None => usher.grant_first(wished, &wishes[turn..], waiting),
+        };
+        if let Some(place) = place {
             party[position].place = Some(usher.give(place));
             waiting -= 1;
         }
@@ -113,10 +117,20 @@ fn seat_group(
 
     if waiting > 0 {
         let rest = party.iter_mut().filter(|it| it.class == class && it.place.is_none());
-        for (member, place) in rest.zip(usher.closest(&usher.free, waiting, |_| true)) {
+        for (member, place) in rest.zip(usher.closest(&usher.free.to_vec(), waiting, |_| true)) {
             member.place = Some(place);
         }
     }
+}
+
+/// The places that a passenger would like, and the passenger's position in the party.
+type Wish<'a> = (&'a PlaceSet, usize);
+
+fn grants_all(row: &[PlaceIndex], wishes: &[Wish]) -> bool {
+    let mut left = SmallVec::<[PlaceIndex; 8]>::from_slice(row);
+    wishes.iter().all(|(wished, _)| {
+        left.iter().position(|&place| wished.contains(place)).map(|at| left.remove(at)).is_some()
+    })
 }
 
 /// Shows one group to its places.
@@ -136,16 +150,20 @@ impl Usher<'_> {
         place
     }
 
-    /// A free place in `wished`, for one of the `waiting` members who have none yet.
-    fn grant(&self, wished: &PlaceSet, waiting: usize) -> Option<PlaceIndex> {
+    fn grant_nearby(&self, wished: &PlaceSet) -> Option<PlaceIndex> {
+        self.closest(&(wished & &self.free).to_vec(), 1, |_| true).pop()
+    }
+
+    /// The first to sit decides where the group is, so look for a row that suits all `size` of them,
+    /// or at least for room nearby.
+    fn grant_first(&self, wished: &PlaceSet, wishes: &[Wish], size: usize) -> Option<PlaceIndex> {
+        let free = self.free.to_vec();
+        let rows = free.chunk_by(|&one, &next| self.stock.layout().share_a_row(one, next));
+        let suitable = rows.filter(|row| row.len() >= size && grants_all(row, wishes));
+        let suitable: Vec<_> = suitable.flatten().copied().collect();
+        let among = if suitable.is_empty() { &free } else { &suitable };
         let is_wished = |place: &PlaceIndex| wished.contains(*place);
-        let places = if self.seated.is_some() {
-            self.closest(&(wished & &self.free), 1, |_| true)
-        } else {
-            // The first to sit decides where the group is, and must leave room for the others.
-            self.closest(&self.free, waiting, |window| window.iter().any(is_wished))
-        };
-        places.into_iter().find(is_wished)
+        self.closest(among, size, |window| window.iter().any(is_wished)).into_iter().find(is_wished)
     }
 
     /// The `size` places in `among` that keep the group closest; none if no choice `will_do`.
@@ -154,15 +172,14 @@ impl Usher<'_> {
     /// *window* of successive ones.
     fn closest(
         &self,
-        among: &PlaceSet,
+        among: &[PlaceIndex],
         size: usize,
         will_do: impl Fn(&[PlaceIndex]) -> bool,
     ) -> Vec<PlaceIndex> {
         let layout = self.stock.layout();
-        let places = among.to_vec();
         let mut closest = Vec::new();
         let mut least = None;
-        for window in places.windows(size).filter(|window| will_do(window)) {
+        for window in among.windows(size).filter(|window| will_do(window)) {
             let (first, last) = (window[0], window[size - 1]);
             let (front, back) = self.with_seated(first, last);
             let spread = (layout.spread(front, back), layout.spread(first, last));

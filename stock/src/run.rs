@@ -18,7 +18,7 @@ use crate::{Booking, BookingNumber, Page, Plan, RememberedRefusal, Stock, Time};
 /// One train on one day. Every call that can change it first calls [`Run::advance`].
 #[derive(Clone, Debug)]
 pub struct Run {
-    stock: Stock,
+    pub(crate) stock: Stock,
     ledger: Ledger,
     refusals: RefusalMemory,
     travellers: Travellers,

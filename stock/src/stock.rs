@@ -4,6 +4,7 @@ use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fearless_simd::Level;
 use smallvec::{SmallVec, smallvec};
 
 use crate::grid::Grid;
@@ -146,6 +147,10 @@ impl Stock {
         } else {
             SaleState::Open
         })
+    }
+
+    pub(crate) fn set_level(&mut self, level: Level) {
+        self.grid.set_level(level);
     }
 
     pub(crate) fn layout(&self) -> &Layout {

@@ -31,8 +31,8 @@ pub(super) fn count<S: Simd, const N: usize>(
     }
 }
 
-/// Narrows the free places to those with the smallest gap on either side of the ride (before it,
-/// in a tie), then to those with the smallest gap on the other side, and takes the first.
+/// Looks outward from the ride, a leg each way in turn, until some free places are taken or the
+/// route ends. Those have the smallest gap on one side; the other side then decides among them.
 #[inline(always)]
 pub(super) fn best_fit<S: Simd, const N: usize>(
     simd: S,
@@ -44,14 +44,25 @@ pub(super) fn best_fit<S: Simd, const N: usize>(
     if free.is_empty() {
         return None;
     }
-    let (from, to, end) = (legs.range().start, legs.range().end, usize::from(grid.legs));
-    let (gap_start, snug_before) = taken_last(grid, free, from);
-    let gap_before = from - gap_start;
-    let (gap_end, snug_after) = taken_next(grid, free, to, end.min(to + gap_before));
-    if gap_end - to < gap_before {
-        taken_last(grid, snug_after, gap_start).1.first()
-    } else {
-        taken_next(grid, snug_before, gap_end, end).1.first()
+    let (mut before, mut after) = (legs.range().start, legs.range().end);
+    loop {
+        if before == 0 {
+            return taken_soonest(grid, free, after).first();
+        }
+        before -= 1;
+        let snug = free.without(leg(grid, before));
+        if !snug.is_empty() {
+            return taken_soonest(grid, snug, after).first();
+        }
+
+        if after == usize::from(grid.legs) {
+            return freed_latest(grid, free, before).first();
+        }
+        let snug = free.without(leg(grid, after));
+        if !snug.is_empty() {
+            return freed_latest(grid, snug, before).first();
+        }
+        after += 1;
     }
 }
 
@@ -66,43 +77,41 @@ fn free_on<S: Simd, const N: usize>(simd: S, grid: &Grid, legs: Legs) -> Wide<S,
     free
 }
 
-/// The first stop from `stop` on at which any of `places` is taken, and those that are. If all are
-/// free as far as `limit`, that stop and all of them.
+/// Those of `places` that are taken soonest from `stop` on: all, if none ever is.
 #[inline(always)]
-fn taken_next<S: Simd, const N: usize>(
+fn taken_soonest<S: Simd, const N: usize>(
     grid: &Grid,
     places: Wide<S, N>,
     mut stop: usize,
-    limit: usize,
-) -> (usize, Wide<S, N>) {
-    while stop < limit {
+) -> Wide<S, N> {
+    let terminus = usize::from(grid.legs);
+    while stop < terminus {
         let taken = places.without(leg(grid, stop));
         if !taken.is_empty() {
-            return (stop, taken);
+            return taken;
         }
         stop += 1;
         while stop.is_multiple_of(STRETCH_LEGS)
-            && stop + STRETCH_LEGS <= limit
+            && stop + STRETCH_LEGS <= terminus
             && places.without(stretch(grid, stop)).is_empty()
         {
             stop += STRETCH_LEGS;
         }
     }
-    (limit, places)
+    places
 }
 
-/// The last stop up to `stop` at which any of `places` comes free, and those that do. If all are
-/// free from the start, stop 0 and all of them.
+/// Those of `places` that come free latest up to `stop`: all, if none was ever taken.
 #[inline(always)]
-fn taken_last<S: Simd, const N: usize>(
+fn freed_latest<S: Simd, const N: usize>(
     grid: &Grid,
     places: Wide<S, N>,
     mut stop: usize,
-) -> (usize, Wide<S, N>) {
+) -> Wide<S, N> {
     while stop > 0 {
         let taken = places.without(leg(grid, stop - 1));
         if !taken.is_empty() {
-            return (stop, taken);
+            return taken;
         }
         stop -= 1;
         while stop.is_multiple_of(STRETCH_LEGS)
@@ -112,7 +121,7 @@ fn taken_last<S: Simd, const N: usize>(
             stop -= STRETCH_LEGS;
         }
     }
-    (0, places)
+    places
 }
 
 #[inline(always)]

@@ -1,0 +1,81 @@
+//! The stock's tests, and the trains and requests that they share.
+
+mod consist;
+mod limits;
+mod model;
+mod properties;
+mod scenarios;
+mod storage;
+
+use std::sync::Arc;
+
+use crate::internals::hourly_plan;
+use crate::{
+    Car, Consist, Damage, Legs, Passenger, Place, Plan, Request, Ride, Row, Run, Section, Time,
+};
+
+/// When the day starts and sales open. Trains leave a day later.
+const START: Time = Time(0);
+
+fn seats(class: &str, rows: u16, letters: &str) -> Section {
+    Section { class: class.into(), rows, row: Row::Seats(letters.into()), places: None }
+}
+
+fn berths(class: &str, rows: u16, names: &[&str]) -> Section {
+    let row = Row::Berths(names.iter().map(|&name| name.into()).collect());
+    Section { class: class.into(), rows, row, places: None }
+}
+
+/// Labelled from 1.
+fn cars(cars: impl IntoIterator<Item = Vec<Section>>) -> Vec<Car> {
+    let car = |(sections, label): (_, u32)| Car {
+        label: label.to_string().into(),
+        kind: "coach".into(),
+        sections,
+    };
+    cars.into_iter().zip(1..).map(car).collect()
+}
+
+/// A train of one car of second class.
+fn plan(stops: usize, rows: u16, letters: &str, standing: u16) -> Arc<Plan> {
+    let consist = Consist::new(cars([vec![seats("second", rows, letters)]]), standing).unwrap();
+    Arc::new(hourly_plan(stops, consist))
+}
+
+fn place(car: &str, seat: &str) -> Place {
+    Place { car: car.into(), seat: seat.into() }
+}
+
+fn ride(from: usize, to: usize) -> Ride {
+    Ride { legs: Legs::between(from, to).unwrap(), opens: START }
+}
+
+fn passenger(class: &str) -> Passenger {
+    Passenger { class: class.into(), ..Passenger::default() }
+}
+
+/// A sale to one passenger in second class.
+fn request(id: impl ToString, ride: Ride) -> Request {
+    Request {
+        id: id.to_string().into(),
+        fingerprint: 0,
+        tag: 0,
+        ride,
+        passengers: [passenger("second")].into(),
+        hold: None,
+        reference: "".into(),
+    }
+}
+
+fn restored(run: &Run) -> Result<Run, Damage> {
+    let (plan, day_start) = (run.stock().plan().clone(), run.stock().day_start());
+    Run::restore(plan, day_start, run.pages().to_vec(), run.refusals().cloned().collect())
+}
+
+#[track_caller]
+fn assert_same(run: &Run, other: &Run) {
+    assert_eq!(run.pages(), other.pages());
+    assert_eq!(run.stock().image(), other.stock().image());
+    assert!(run.refusals().eq(other.refusals()));
+    assert_eq!(run.next_due(), other.next_due());
+}

@@ -1,0 +1,73 @@
+//! The largest and strangest runs and requests.
+
+use std::time::Duration;
+
+use super::*;
+use crate::{BookingNumber, Reason, RememberedRefusal, limits};
+
+fn party(id: &str, size: usize, ride: Ride) -> Request {
+    Request { passengers: vec![passenger("second"); size].into(), ..request(id, ride) }
+}
+
+#[test]
+fn the_largest_party_rides_the_whole_of_the_largest_train() {
+    let mut run = Run::new(plan(limits::STOPS, 2_048, "AB CD", 0), START);
+    let all_the_way = ride(0, limits::STOPS - 1);
+    for size in [0, limits::PASSENGERS + 1] {
+        let outcome = run.book(party("wrong", size, all_the_way), START, true);
+        assert_eq!(outcome, Err(Reason::PartySize.into()));
+    }
+    run.book(party("right", limits::PASSENGERS, all_the_way), START, true).unwrap();
+    let left = run.stock().availability(ride(254, 255), START).unwrap().counts[0];
+    assert_eq!(left as usize, limits::PLACES - limits::PASSENGERS);
+    assert_same(&run, &restored(&run).unwrap());
+}
+
+#[test]
+fn a_plan_with_too_few_or_too_many_stops_sells_what_it_can() {
+    for (stops, sells) in [(0, false), (1, false), (limits::STOPS + 1, true)] {
+        let mut run = Run::new(plan(stops, 1, "A", 1), START);
+        let expected = if sells { Ok(BookingNumber(0)) } else { Err(Reason::NoSuchRide.into()) };
+        assert_eq!(run.book(request(1, ride(0, 255)), START, true), expected);
+    }
+}
+
+#[test]
+fn a_train_may_have_only_standing_room() {
+    let mut run = Run::new(Arc::new(hourly_plan(2, Consist::new(vec![], 2).unwrap())), START);
+    let standing = Request { passengers: [passenger("standing")].into(), ..request(1, ride(0, 1)) };
+    run.book(standing, START, true).unwrap();
+    assert_eq!(run.stock().availability(ride(0, 1), START).unwrap().counts[..], [1]);
+}
+
+#[test]
+fn time_saturates_at_both_ends() {
+    let mut run = Run::new(plan(2, 1, "A", 0), Time(i64::MAX));
+    let mut book = |id: u32, now: i64, hold| {
+        let ride = Ride { opens: Time(i64::MIN), ..ride(0, 1) };
+        run.book(Request { hold: Some(hold), ..request(id, ride) }, Time(now), true)
+    };
+    assert_eq!(book(1, i64::MAX - 1, limits::HOLD), Ok(BookingNumber(0)));
+    assert_eq!(book(2, i64::MIN, limits::HOLD), Err(Reason::SoldOut.into()));
+    assert_eq!(book(3, i64::MAX, limits::HOLD), Err(Reason::SaleClosed.into()));
+    assert_eq!(book(4, 0, Duration::MAX), Err(Reason::HoldTooLong.into()));
+}
+
+#[test]
+fn a_run_full_of_refusals_is_overloaded_but_still_sells() {
+    let until = START + limits::REFUSAL_MEMORY;
+    let refusal = |id: usize| RememberedRefusal {
+        request_id: id.to_string().into(),
+        fingerprint: 0,
+        refusal: Reason::SoldOut.into(),
+        until,
+    };
+    let refusals = (0..limits::REFUSALS).map(refusal).collect();
+    let mut run = Run::restore(plan(2, 1, "A", 0), START, vec![], refusals).unwrap();
+    let mut book = |id, now| run.book(request(id, ride(0, 1)), now, true);
+    assert_eq!(book("7", START), Err(Reason::SoldOut.into()));
+    assert_eq!(book("fits", START), Ok(BookingNumber(0)));
+    assert_eq!(book("late", START), Err(Reason::Overloaded.into()));
+    assert_eq!(book("late", until), Err(Reason::SoldOut.into()));
+    assert_eq!(run.refusal_count(), 1);
+}

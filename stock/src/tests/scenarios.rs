@@ -1,0 +1,241 @@
+//! Plays the stories in `scenarios/`, whose README gives the commands. The run is audited after
+//! every line.
+
+use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::Path;
+use std::time::Duration;
+
+use super::*;
+use crate::{Booking, BookingNumber, Cancellation, Refusal, SaleState, Station, Ticket};
+
+#[test]
+fn every_scenario_plays_as_written() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios");
+    let (mut played, mut failures) = (0, Vec::new());
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.extension().is_none_or(|extension| extension != "txt") {
+            continue;
+        }
+        let mut story = None;
+        for (line, number) in fs::read_to_string(&path).unwrap().lines().zip(1..) {
+            let (command, expected) = line.split_once("->").unwrap_or((line, ""));
+            let words = Words(command.split_whitespace().collect());
+            match words.0.first() {
+                None | Some(&"#") => {}
+                Some(&"run") => story = Some(Story::new(&words)),
+                Some(_) => {
+                    let answer = story.as_mut().expect("a `run` line comes first").play(&words);
+                    played += 1;
+                    if answer != expected.trim() {
+                        failures
+                            .push(format!("{}:{number}: {line}\n  got {answer}", path.display()));
+                    }
+                }
+            }
+        }
+    }
+    assert!(played > 0 && failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// A command, its arguments and its `key=value` options.
+struct Words<'a>(Vec<&'a str>);
+
+impl Words<'_> {
+    fn arguments(&self) -> Vec<&str> {
+        self.0[1..].iter().copied().filter(|word| !word.contains('=')).collect()
+    }
+
+    fn option(&self, key: &str) -> Option<&str> {
+        self.0.iter().find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
+    }
+
+    fn list(&self, key: &str) -> Vec<&str> {
+        self.option(key).map(|list| list.split(',').collect()).unwrap_or_default()
+    }
+}
+
+struct Story {
+    run: Run,
+    now: Time,
+    opens: Time,
+    requests: usize,
+}
+
+impl Story {
+    fn new(words: &Words) -> Story {
+        let stops = words.arguments();
+        let standing = words.option("standing").map_or(0, |it| it.parse().unwrap());
+        let consist = Consist::new(cars(sections(words)), standing).unwrap();
+        let mut plan = hourly_plan(stops.len(), consist);
+        for (stop, name) in plan.stops.iter_mut().zip(stops) {
+            stop.station = Arc::new(Station { id: name.into(), ..Station::clone(&stop.station) });
+            stop.boarding = !words.list("no-boarding").contains(&name);
+            stop.alighting = !words.list("no-alighting").contains(&name);
+        }
+        plan.close_before_seconds =
+            words.option("closes").map_or(0, |it| span(it).as_secs() as u32);
+        let opens = words.option("opens").map_or(START, |it| START + span(it));
+        Story { run: Run::new(Arc::new(plan), START), now: START, opens, requests: 0 }
+    }
+
+    fn play(&mut self, words: &Words) -> String {
+        let arguments = words.arguments();
+        let answer = match (words.0[0], &arguments[..]) {
+            ("at", [time]) => {
+                self.now = START + span(time);
+                self.run.advance(self.now);
+                Ok(String::new())
+            }
+            ("count", [from, to]) => self.count(self.ride(from, to)),
+            ("book", [from, to, flags @ ..]) => self.book(self.ride(from, to), flags, words),
+            ("rush", [from, to, buyers]) => {
+                let ride = self.ride(from, to);
+                let wins = |_: &u32| self.book(ride, &[], words).is_ok();
+                Ok(format!("{} held", (0..buyers.parse().unwrap()).filter(wins).count()))
+            }
+            (verb, [booking, rest @ ..]) if booking.starts_with('#') => self.amend(
+                verb,
+                BookingNumber(booking[1..].parse::<u32>().unwrap() - 1),
+                rest,
+                words,
+            ),
+            _ => panic!("cannot read {:?}", words.0),
+        };
+        assert_same(&self.run, &restored(&self.run).unwrap());
+        answer.unwrap_or_else(|refusal| match refusal.subject {
+            0 => shout(refusal.reason),
+            subject => format!("{} (number {})", shout(refusal.reason), subject + 1),
+        })
+    }
+
+    /// To the first call at `to` that follows the first call at `from`, else beyond the last stop.
+    fn ride(&self, from: &str, to: &str) -> Ride {
+        let stops = &self.run.stock().plan().stops;
+        let find = |name, start| (start..stops.len()).find(|&at| stops[at].station.id == name);
+        let from = find(from, 0).unwrap();
+        Ride { opens: self.opens, ..ride(from, find(to, from + 1).unwrap_or(stops.len())) }
+    }
+
+    fn count(&self, ride: Ride) -> Result<String, Refusal> {
+        let availability = self.run.stock().availability(ride, self.now)?;
+        let counts = self.run.stock().classes().iter().zip(&availability.counts);
+        let mut words: Vec<_> = match &availability.counts[..] {
+            [only] => vec![only.to_string()],
+            _ => counts.map(|(class, count)| format!("{class}={count}")).collect(),
+        };
+        words.extend((availability.sale != SaleState::Open).then(|| shout(availability.sale)));
+        Ok(words.join(" "))
+    }
+
+    fn book(&mut self, ride: Ride, flags: &[&str], words: &Words) -> Result<String, Refusal> {
+        self.requests += 1;
+        let id = words.option("id").map_or(self.requests.to_string(), String::from);
+        let hold = span(words.option("hold").unwrap_or("10m"));
+        let request = Request {
+            fingerprint: BuildHasherDefault::<DefaultHasher>::new().hash_one(&words.0),
+            passengers: party(words).into(),
+            hold: (!flags.contains(&"confirm")).then_some(hold),
+            ..request(id, ride)
+        };
+        let number = self.run.book(request, self.now, !flags.contains(&"overloaded"))?;
+        Ok(describe(self.run.booking(number).unwrap()))
+    }
+
+    fn amend(
+        &mut self,
+        verb: &str,
+        number: BookingNumber,
+        rest: &[&str],
+        words: &Words,
+    ) -> Result<String, Refusal> {
+        match verb {
+            "confirm" => self.run.confirm(number, self.now)?,
+            "extend" => self.run.extend_hold(number, START + span(rest[0]), self.now)?,
+            "cancel" => {
+                let numbers = words.list("tickets").iter().map(|it| it.parse().unwrap()).collect();
+                let cancellation = Cancellation {
+                    tickets: words.option("tickets").and(Some(numbers)),
+                    unless_confirmed: rest == ["unless-confirmed"],
+                };
+                self.run.cancel(number, &cancellation, self.now)?;
+            }
+            _ => assert_eq!(verb, "show"),
+        }
+        Ok(describe(self.run.booking(number).unwrap()))
+    }
+}
+
+/// The sections of each car.
+fn sections(words: &Words) -> Vec<Vec<Section>> {
+    if let Some(count) = words.option("seats") {
+        let count: u16 = count.parse().unwrap();
+        let section = seats("second", count.div_ceil(5), "ABC DF");
+        return vec![vec![Section { places: Some(count), ..section }]];
+    }
+    let car = |car: &str| {
+        let (class, rows) = car.split_once(':').unwrap();
+        let rows = rows.parse().unwrap();
+        vec![match class {
+            "sleeper" => berths(class, rows, &["lower", "upper"]),
+            "first" => seats(class, rows, "AC DF"),
+            _ => seats(class, rows, "ABC DF"),
+        }]
+    };
+    words.list("cars").into_iter().map(car).collect()
+}
+
+fn party(words: &Words) -> Vec<Passenger> {
+    let lists = ["class", "seat", "wish", "who"].map(|key| words.list(key));
+    let longest = lists.iter().map(Vec::len).fold(1, usize::max);
+    let passenger = |position: usize| {
+        let [class, seat, wish, id] = lists.each_ref().map(|it| it.get(position).copied());
+        let place = seat.filter(|seat| !seat.is_empty()).map(|seat| {
+            let (car, seat) = seat.split_once('/').unwrap_or(("1", seat));
+            place(car, seat)
+        });
+        let default_class = if place.is_some() { "" } else { "second" };
+        Passenger {
+            id: id.unwrap_or_default().into(),
+            class: class.or(lists[0].last().copied()).unwrap_or(default_class).into(),
+            place,
+            prefer: wish.unwrap_or_default().into(),
+        }
+    };
+    (0..words.option("party").map_or(longest, |it| it.parse().unwrap())).map(passenger).collect()
+}
+
+fn describe(booking: &Booking) -> String {
+    let seat = |ticket: &Ticket| match &ticket.seatings[0].place {
+        _ if ticket.cancelled => "-".into(),
+        Some(place) if place.car == "1" => place.seat.to_string(),
+        Some(place) => format!("{}/{}", place.car, place.seat),
+        None => "standing".into(),
+    };
+    let seats: Vec<_> = booking.tickets.iter().map(seat).collect();
+    format!("{} #{} {}", shout(booking.state).to_lowercase(), booking.number.0 + 1, seats.join(" "))
+}
+
+/// `SoldOut` as `SOLD_OUT`.
+fn shout(name: impl std::fmt::Debug) -> String {
+    let mut shouted = String::new();
+    for letter in format!("{name:?}").chars() {
+        shouted.extend((letter.is_uppercase() && !shouted.is_empty()).then_some('_'));
+        shouted.push(letter.to_ascii_uppercase());
+    }
+    shouted
+}
+
+/// Reads `90s`, `10m` or `23h30m`.
+fn span(text: &str) -> Duration {
+    let part = |part: &str| {
+        let (number, unit) = part.split_at(part.len() - 1);
+        let unit_seconds = match unit {
+            "h" => 3_600,
+            "m" => 60,
+            _ => 1,
+        };
+        Duration::from_secs(number.parse::<u64>().unwrap() * unit_seconds)
+    };
+    text.split_inclusive(['h', 'm', 's']).map(part).sum()
+}
