@@ -1,1 +1,44 @@
-fn main(){}
+//! The `railstock` binary: the servers, and the commands that call them. Each command is a module.
+
+mod client;
+mod cluster;
+mod demo;
+mod server;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(version, about)]
+enum Command {
+    /// Run a router and its shards in one process, on a demo timetable unless one is given
+    Dev(server::dev::Args),
+    /// Run one replica of one shard
+    Node(server::node::Args),
+    /// Run a stateless router, which serves the public API
+    Router(server::router::Args),
+    /// Manage a cluster of nodes
+    #[command(subcommand)]
+    Cluster(cluster::Command),
+    #[command(flatten)]
+    Client(client::Command),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Dev(args) => server::dev::run(args).await,
+        Command::Node(args) => server::node::run(args).await,
+        Command::Router(args) => server::router::run(args).await,
+        Command::Cluster(command) => cluster::run(command).await,
+        Command::Client(command) => client::run(command).await,
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            client::output::note(&format!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Failed calls as errors that read well: the `ErrorInfo` reason, then the router's message.
+
+use std::error::Error;
+use std::fmt;
+
+use railstock_proto::v1::Failure;
+use tonic::{Code, Response, Status};
+use tonic_types::StatusExt;
+
+#[derive(Debug)]
+pub(crate) struct CallError {
+    code: Code,
+    reason: Option<String>,
+    message: String,
+}
+
+impl CallError {
+    /// Whether the call may have taken effect, so that the same request should be sent again.
+    pub(crate) fn outcome_is_unknown(&self) -> bool {
+        matches!(self.code, Code::Unavailable | Code::DeadlineExceeded)
+    }
+}
+
+impl From<Status> for CallError {
+    fn from(status: Status) -> CallError {
+        // Only a status made on this side has a source, and tonic gives those various codes.
+        if let Some(source) = status.source() {
+            let message = format!("the connection to the router failed: {}", root_cause(source));
+            return CallError { code: Code::Unavailable, reason: None, message };
+        }
+        let message = match status.message() {
+            "" => status.code().description(),
+            message => message,
+        };
+        CallError {
+            code: status.code(),
+            reason: status.get_details_error_info().map(|info| info.reason),
+            message: message.to_owned(),
+        }
+    }
+}
+
+impl fmt::Display for CallError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.reason {
+            Some(reason) => write!(f, "{reason}: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+impl Error for CallError {}
+
+/// Unwraps the result of a gRPC call: `client.search(request).await.answer()?`.
+pub(crate) trait Answer<T> {
+    fn answer(self) -> Result<T, CallError>;
+}
+
+impl<T> Answer<T> for Result<Response<T>, Status> {
+    fn answer(self) -> Result<T, CallError> {
+        Ok(self?.into_inner())
+    }
+}
+
+/// Any error in the shape that the API gives to failures. Local ones have the code `UNKNOWN`.
+pub(super) fn describe(error: &anyhow::Error) -> Failure {
+    let call = error.downcast_ref::<CallError>();
+    let (reason, message) = match call {
+        Some(CallError { reason: Some(reason), message, .. }) => (reason.clone(), message.clone()),
+        _ => (String::new(), format!("{error:#}")),
+    };
+    let code = call.map_or(Code::Unknown, |call| call.code);
+    Failure { code: code.into(), reason, message, details: Vec::new() }
+}
+
+/// Transport errors wrap "connection refused" in layers that only say "transport error".
+pub(super) fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    error.source().map_or(error, root_cause)
+}

@@ -1,0 +1,54 @@
+//! The public API at a terminal. Each command builds a request, calls a router, and shows the
+//! response as text or as JSON.
+
+mod book;
+mod booking;
+mod cancel;
+mod clock;
+mod confirm;
+mod connection;
+pub(crate) mod failure;
+pub(crate) mod import;
+pub(crate) mod output;
+mod ride;
+mod search;
+mod seats;
+mod stations;
+mod train;
+
+use anyhow::Result;
+
+pub(crate) use connection::{Connected, Connection};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Replace the timetable with a GTFS feed and a fleet file, all or nothing
+    Import(Connected<import::Args>),
+    /// List the trains between two stations or cities, with what is left
+    Search(Connected<search::Args>),
+    /// Hold or sell places on a train, for a whole party or for nobody
+    Book(Connected<book::Args>),
+    /// Turn a hold into a sale
+    Confirm(Connected<confirm::Args>),
+    /// Cancel a booking, or some of its tickets
+    Cancel(Connected<cancel::Args>),
+    /// Show which seats and berths are free for a ride
+    Seats(Connected<seats::Args>),
+    /// List the stations, or find some by id, name or city
+    Stations(Connected<stations::Args>),
+    /// Show a train's stops and the days on which it runs
+    Train(Connected<train::Args>),
+}
+
+pub(crate) async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Import(command) => command.run(import::run).await,
+        Command::Search(command) => command.run(search::run).await,
+        Command::Book(command) => command.run(book::run).await,
+        Command::Confirm(command) => command.run(confirm::run).await,
+        Command::Cancel(command) => command.run(cancel::run).await,
+        Command::Seats(command) => command.run(seats::run).await,
+        Command::Stations(command) => command.run(stations::run).await,
+        Command::Train(command) => command.run(train::run).await,
+    }
+}
