@@ -1,0 +1,56 @@
+//! Nodes and routers as separate processes: founding, health and shutdown.
+
+use tonic_health::pb::health_check_response::ServingStatus;
+
+use crate::support::railway::{Day, Files};
+use crate::support::*;
+
+#[tokio::test]
+async fn a_router_serves_once_it_has_a_cluster_and_a_timetable() {
+    let mut cluster = Cluster::of(&["a", "b"]);
+    let early = cluster.add_router();
+    assert_eq!(early.health().await.unwrap(), ServingStatus::NotServing);
+
+    cluster.init().success();
+    assert_eq!(until_decided(async || early.summary().await).await.unwrap().version, 0);
+    assert_eq!(early.health().await.unwrap(), ServingStatus::NotServing);
+
+    let late = cluster.add_router();
+    late.import(&Files::new()).await.unwrap();
+    early.serving().await;
+    let booking = early.book(hold(&Day::from_today(2).ride("G1", "NOR", "SEA"))).await.unwrap();
+    assert_eq!(late.booking(&booking.id).await.unwrap(), booking);
+}
+
+#[tokio::test]
+async fn founding_again_is_harmless() {
+    let (cluster, api) = Cluster::selling(&["a", "b"]).await;
+    let ride = Day::from_today(2).ride("G1", "NOR", "SEA");
+    let before = api.book(sale(&ride)).await.unwrap();
+
+    cluster.init().success();
+    let after = api.book(sale(&ride)).await.unwrap();
+    assert_eq!(audit(&api, &ride).await, [before, after]);
+}
+
+#[tokio::test]
+async fn founding_needs_every_listed_node() {
+    let cluster = Cluster::of(&["a"]);
+    let absent = DeadAddress::new();
+    let join = format!("{},{}", cluster.nodes[0].server.addr, absent.addr);
+
+    let message = run(&mut railstock(&["cluster", "init", "--join", &join])).failure();
+    assert!(message.contains(&absent.addr), "{message}");
+    cluster.init().success();
+}
+
+#[tokio::test]
+async fn servers_stop_cleanly_on_either_signal() {
+    let (mut cluster, _idle_client) = Cluster::selling(&["a", "b"]).await;
+    cluster.add_router().serving().await;
+
+    for (index, signal) in [Signal::TERM, Signal::INT].into_iter().enumerate() {
+        assert_eq!(cluster.routers[index].stop(signal).code(), Some(0), "{signal:?}");
+        assert_eq!(cluster.nodes[index].server.stop(signal).code(), Some(0), "{signal:?}");
+    }
+}

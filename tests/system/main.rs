@@ -1,0 +1,22 @@
+//! Railstock as its users meet it: real processes of the binary, called over loopback.
+//!
+//! Most tests share one `railstock dev` and keep to a day of their own in its timetable
+//! ([`support::Desk`]). Those that stop a server or change the timetable start their own.
+
+// A helper's panic is its test's failure.
+#![allow(clippy::unwrap_used)]
+
+mod availability;
+mod bad_input;
+mod booking;
+mod cluster;
+mod crashes;
+mod dev;
+mod discovery;
+mod holds;
+mod import;
+mod retries;
+mod rides;
+mod support;
+mod terminal;
+mod timetable;
