@@ -140,8 +140,7 @@ impl Calendar {
     }
 
     pub(crate) fn contains(&self, day: Day) -> bool {
-        day.position()
-            .is_some_and(|position| self.meeting(position..position + 1).next().is_some())
+        day.position().is_some_and(|position| self.meeting(position..position + 1).next().is_some())
     }
 
     pub(crate) fn first(&self) -> Option<Day> {

@@ -95,15 +95,19 @@ impl Contents {
 
     /// Checks what lookups rely on, apart from the names that indexing resolves.
     pub(crate) fn check(&self) -> Result<(), Inconsistent> {
-        let require = |holds: bool, fault: &str| holds.then_some(()).ok_or_else(|| Inconsistent(fault.into()));
-        let known = |train, calendar| train < self.next_train && (calendar as usize) < self.calendars.len();
+        let require = |holds: bool, fault: &str| {
+            holds.then_some(()).ok_or_else(|| Inconsistent(fault.into()))
+        };
+        let known =
+            |train, calendar| train < self.next_train && (calendar as usize) < self.calendars.len();
 
         let sorted = self.stations.is_sorted_by(|a, b| a.station.id < b.station.id);
         require(sorted, "stations are out of order")?;
         for plan in &self.plans {
             let stops = 2..=railstock_stock::limits::STOPS;
             require(stops.contains(&plan.stops.len()), "a plan has too few or too many stops")?;
-            let times = plan.stops.iter().flat_map(|stop| [stop.arrival_seconds, stop.departure_seconds]);
+            let times =
+                plan.stops.iter().flat_map(|stop| [stop.arrival_seconds, stop.departure_seconds]);
             require(times.is_sorted(), "a plan goes back in time")?;
         }
         for trip in &self.trips {
@@ -111,7 +115,10 @@ impl Contents {
             require((trip.plan.0 as usize) < self.plans.len(), "a trip has an unknown plan")?;
         }
         for retired in &self.retired {
-            require(known(retired.train, retired.calendar), "a retired trip has an unknown train or calendar")?;
+            require(
+                known(retired.train, retired.calendar),
+                "a retired trip has an unknown train or calendar",
+            )?;
         }
         require(self.trips.is_sorted_by_key(|trip| trip.train), "trips are out of order")?;
         for trips in self.trips.chunk_by(|a, b| a.train == b.train) {

@@ -71,11 +71,20 @@ impl Directory {
 
     /// The station that has this id or name, else the stations of this city.
     pub(crate) fn station_or_city(&self, text: &str) -> Result<Stations, LookupError> {
-        let named = |text| self.exact.contains_key(text) || self.names.contains_key(&fold(text)[..]);
         match self.cities.get(&fold(text)[..]) {
-            Some(stations) if !named(text) => Ok(stations.clone()),
+            Some(stations) if !self.hides_city(text) => Ok(stations.clone()),
             _ => self.station(text).map(|index| Stations::from_slice(&[index])),
         }
+    }
+
+    /// Whether any station has this id or name.
+    pub(crate) fn knows(&self, text: &str) -> bool {
+        self.lookup(text).is_some()
+    }
+
+    /// Whether a station comes before a city of this name. An id in other letter case does not.
+    pub(crate) fn hides_city(&self, text: &str) -> bool {
+        self.exact.contains_key(text) || self.names.contains_key(&fold(text)[..])
     }
 
     /// Stations whose id, name or city is like `query`, best first.
@@ -99,7 +108,9 @@ impl Directory {
     #[cold]
     fn ambiguous(&self, text: &str, stations: &[StationIndex]) -> LookupError {
         let (text, stations) = (clip(text), self.listed(stations));
-        LookupError::AmbiguousStation(format!("{text:?} names several stations; give the id of one: {stations}"))
+        LookupError::AmbiguousStation(format!(
+            "{text:?} names several stations; give the id of one: {stations}"
+        ))
     }
 
     #[cold]

@@ -12,6 +12,8 @@ mod import;
 mod limits;
 mod query;
 mod rides;
+#[cfg(test)]
+mod tests;
 mod text;
 mod timetable;
 mod zone;

@@ -26,12 +26,20 @@ pub(crate) const TRIP_SECONDS: u32 = 30 * 24 * 60 * 60;
 /// Service dates outside these years are left out.
 pub(crate) const YEARS: std::ops::RangeInclusive<i16> = 1970..=2099;
 pub(crate) const PRESALE_DAYS: u16 = 3_660;
-/// Cities, car types, consists and train patterns in the fleet file, each.
-pub(crate) const FLEET_ENTRIES: usize = 10_000;
+/// Cities, consists, train patterns with a wildcard, and repeats of one without, each.
+pub(crate) const FLEET_ENTRIES: usize = 1_000;
+pub(crate) const ASSIGNMENTS: usize = 20_000;
+pub(crate) const CITY_STATIONS: usize = 200;
+/// Sections in a car.
+pub(crate) const SECTIONS: usize = 32;
+/// Berths in a row.
+pub(crate) const BERTHS: usize = 32;
 /// Cars in a consist.
 pub(crate) const CARS: usize = 100;
 /// Pairs of an old and a new departure that one import compares to keep train ids.
-pub(crate) const COMPARISONS: usize = 50_000_000;
+pub(crate) const COMPARISONS: usize = 500_000_000;
+/// Those of them that could be the same train, held at once.
+pub(crate) const CANDIDATES: usize = 10_000_000;
 /// Dropped departures whose ids are remembered. Those that last ran longest ago go first.
 pub(crate) const RETIRED: usize = 400_000;
 /// Dates listed for the schedules of one train, together.

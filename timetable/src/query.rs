@@ -93,7 +93,9 @@ fn parse_departure(text: &str) -> Option<Departure> {
 }
 
 fn clock_seconds(text: &str) -> Option<i32> {
-    text::seconds(text).filter(|&seconds| i64::from(seconds) < DAY_SECONDS).map(|seconds| seconds as i32)
+    text::seconds(text)
+        .filter(|&seconds| i64::from(seconds) < DAY_SECONDS)
+        .map(|seconds| seconds as i32)
 }
 
 impl fmt::Display for Departure {

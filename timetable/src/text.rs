@@ -1,5 +1,6 @@
-//! Names as people type them, and lists as people read them.
+//! Names, times and dates as people type them, and lists as people read them.
 
+use jiff::civil::Date;
 use smallvec::SmallVec;
 
 /// Text in lower case, without spaces around it. It is on the stack, to keep lookups quick.
@@ -52,4 +53,14 @@ pub(crate) fn seconds(text: &str) -> Option<u32> {
     let (hours, rest) = text.split_once(':')?;
     let (minutes, seconds) = rest.split_once(':').unwrap_or((rest, "00"));
     number(hours)?.checked_mul(3_600)?.checked_add(sixtieths(minutes)? * 60 + sixtieths(seconds)?)
+}
+
+/// Reads a date with the year first. Other orders are ambiguous.
+pub(crate) fn date(text: &str) -> Option<Date> {
+    let (year, rest) = text.split_at_checked(4)?;
+    let (month, day) = match rest.strip_prefix(['-', '/', '.']) {
+        Some(rest) => rest.split_once(['-', '/', '.'])?,
+        None => rest.split_at_checked(2).filter(|_| rest.len() == 4)?,
+    };
+    Date::new(year.parse().ok()?, month.parse().ok()?, day.parse().ok()?).ok()
 }

@@ -15,7 +15,8 @@ use crate::rides::Call;
 use crate::text::{self, clip, fold};
 use crate::zone::{self, Zone};
 use crate::{
-    Contents, Inconsistent, LookupError, PlanIndex, RunKey, Scheduled, StationEntry, TrainId, Trip, limits,
+    Contents, Inconsistent, LookupError, PlanIndex, RunKey, Scheduled, StationEntry, TrainId, Trip,
+    limits,
 };
 
 /// Positions in [`Contents::trips`], in order.
@@ -102,7 +103,8 @@ impl Timetable {
 
     fn index_zones(&mut self) -> Result<(), Inconsistent> {
         for StationEntry { station, .. } in &self.contents.stations {
-            let known = self.zones.iter().position(|zone| zone.name().eq_ignore_ascii_case(&station.zone));
+            let known =
+                self.zones.iter().position(|zone| zone.name().eq_ignore_ascii_case(&station.zone));
             self.station_zones.push(known.unwrap_or(self.zones.len()) as u16);
             if known.is_none() {
                 self.zones.push(known_zone(&station.zone)?);
@@ -115,7 +117,8 @@ impl Timetable {
         let stations = self.contents.stations.iter().map(|entry| &*entry.station);
         let indexes: HashMap<&Station, StationIndex> = stations.zip(0..).collect();
         for plan in &self.contents.plans {
-            let calls = plan.stops.iter().map(|stop| Some(Call::new(stop, *indexes.get(&*stop.station)?)));
+            let calls =
+                plan.stops.iter().map(|stop| Some(Call::new(stop, *indexes.get(&*stop.station)?)));
             let unknown = || Inconsistent(format!("{:?} calls at an unknown station", plan.train));
             self.calls.push(calls.collect::<Option<_>>().ok_or_else(unknown)?);
         }
@@ -244,7 +247,11 @@ impl Timetable {
     }
 
     /// The trips that call at both stations, in either order.
-    pub(crate) fn trips_serving(&self, a: StationIndex, b: StationIndex) -> impl Iterator<Item = &Trip> {
+    pub(crate) fn trips_serving(
+        &self,
+        a: StationIndex,
+        b: StationIndex,
+    ) -> impl Iterator<Item = &Trip> {
         let (a, b) = (&self.calling[a as usize], &self.calling[b as usize]);
         let (fewer, more) = if a.len() <= b.len() { (a, b) } else { (b, a) };
         let both = fewer.iter().filter(|trip| more.binary_search(trip).is_ok());

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
-use railstock_stock::Time;
+use railstock_stock::{Name, Time};
 
 use crate::calendar::{DAY_SECONDS, Day};
 
@@ -19,7 +19,7 @@ impl Zone {
         Zone { rules: TimeZone::UTC, settled_since: i64::MIN, settled_offset: Offset::UTC };
 
     pub(crate) fn named(name: &str) -> Option<Zone> {
-        let rules = TimeZone::get(name).ok().filter(|rules| !rules.is_unknown())?;
+        let rules = rules(name)?;
         let far = timestamp((Day::LAST + 1).seconds());
         let settled_since = match rules.following(far).next() {
             Some(_) => i64::MAX,
@@ -28,7 +28,11 @@ impl Zone {
         Some(Zone { settled_since, settled_offset: rules.to_offset(far), rules })
     }
 
-    /// The name as the time-zone database spells it.
+    /// `name` as the time-zone database spells it.
+    pub(crate) fn proper_name(name: &str) -> Option<Name> {
+        rules(name)?.iana_name().map(Name::from)
+    }
+
     pub(crate) fn name(&self) -> &str {
         self.rules.iana_name().unwrap_or("UTC")
     }
@@ -66,9 +70,17 @@ impl Zone {
     }
 }
 
+fn rules(name: &str) -> Option<TimeZone> {
+    TimeZone::get(name).ok().filter(|rules| !rules.is_unknown())
+}
+
 /// Saturates at the ends of what can be represented.
 pub(crate) fn timestamp(seconds: i64) -> Timestamp {
-    Timestamp::from_second(seconds).unwrap_or(if seconds < 0 { Timestamp::MIN } else { Timestamp::MAX })
+    Timestamp::from_second(seconds).unwrap_or(if seconds < 0 {
+        Timestamp::MIN
+    } else {
+        Timestamp::MAX
+    })
 }
 
 pub(crate) fn time(seconds: i64) -> Time {

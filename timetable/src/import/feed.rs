@@ -37,7 +37,10 @@ impl Feed {
         let loaded = if path.is_dir() { feed.load_folder(path) } else { feed.load_zip(path) };
         loaded.map_err(|cause| ImportError::in_file(path.display(), cause))?;
         if feed.files.is_empty() {
-            return Err(ImportError::in_file(path.display(), "holds no GTFS files, such as stops.txt"));
+            return Err(ImportError::in_file(
+                path.display(),
+                "holds no GTFS files, such as stops.txt",
+            ));
         }
         Ok(feed)
     }
@@ -45,7 +48,8 @@ impl Feed {
     /// Adds to the end of a file. One that an import does not read is passed over.
     pub fn append(&mut self, file_name: &str, data: &[u8]) -> Result<(), ImportError> {
         let name = used(file_name);
-        self.count(data.len()).map_err(|cause| ImportError::in_file(name.unwrap_or("GTFS"), cause))?;
+        self.count(data.len())
+            .map_err(|cause| ImportError::in_file(name.unwrap_or("GTFS"), cause))?;
         if let Some(name) = name {
             self.files.entry(name).or_default().extend_from_slice(data);
         }
@@ -71,19 +75,19 @@ impl Feed {
     }
 
     fn load_zip(&mut self, path: &Path) -> io::Result<()> {
-        let mut zip = ZipArchive::new(BufReader::new(File::open(path)?))
-            .map_err(|cause| io::Error::other(format!("is neither a folder nor a zip ({cause})")))?;
-        let depth = |path: &str| path.matches(['/', '\\']).count();
-        let mut paths: Vec<(String, &str)> = zip
-            .file_names()
-            .filter(|path| !path.contains("__MACOSX"))
-            .filter_map(|path| Some((path.to_owned(), used(path)?)))
+        let mut zip = ZipArchive::new(BufReader::new(File::open(path)?)).map_err(|cause| {
+            io::Error::other(format!("is neither a folder nor a zip ({cause})"))
+        })?;
+        let entries: Vec<_> = (zip.file_names().enumerate())
+            .filter_map(|(index, path)| {
+                let path = path.ok().filter(|path| !path.contains("__MACOSX"))?;
+                Some((index, used(&path)?, path.matches(['/', '\\']).count()))
+            })
             .collect();
         // The feed is what lies nearest the top; deeper folders may hold old copies.
-        let top = paths.iter().map(|(path, _)| depth(path)).min();
-        paths.retain(|(path, _)| Some(depth(path)) == top);
-        for (path, name) in paths {
-            let entry = zip.by_name(&path).map_err(io::Error::other);
+        let top = entries.iter().map(|&(_, _, depth)| depth).min();
+        for (index, name, _) in entries.into_iter().filter(|&(_, _, depth)| Some(depth) == top) {
+            let entry = zip.by_index(index).map_err(io::Error::other);
             entry.and_then(|entry| self.load(name, entry)).map_err(naming(name))?;
         }
         Ok(())
@@ -103,7 +107,9 @@ impl Feed {
     fn count(&mut self, bytes: usize) -> io::Result<()> {
         if bytes > limits::FEED_BYTES - self.bytes {
             let limit = limits::FEED_BYTES >> 20;
-            return Err(io::Error::other(format!("the feed is larger than {limit} MiB, which is the limit")));
+            return Err(io::Error::other(format!(
+                "the feed is larger than {limit} MiB, which is the limit"
+            )));
         }
         self.bytes += bytes;
         Ok(())

@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use railstock_stock::Name;
+
 use crate::limits;
 
 /// Why files were refused: "stops.txt, line 7: stop_id is empty".
@@ -25,8 +27,7 @@ pub(super) struct Line<'a> {
 impl<'a> Line<'a> {
     /// The line that holds the byte at `offset`.
     pub(super) fn at(file: &'a str, data: &[u8], offset: usize) -> Line<'a> {
-        let breaks = data.iter().take(offset).filter(|&&byte| byte == b'\n').count();
-        Line { file, number: breaks + 1 }
+        Line { file, number: line_breaks(data.get(..offset).unwrap_or(data)) + 1 }
     }
 
     pub(super) fn error(self, cause: impl Display) -> ImportError {
@@ -45,6 +46,23 @@ impl<'a> Line<'a> {
 impl Display for Line<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}, line {}", self.file, self.number)
+    }
+}
+
+pub(super) fn line_breaks(data: &[u8]) -> usize {
+    data.iter().filter(|&&byte| byte == b'\n').count()
+}
+
+/// An id or a name, or what is wrong with it.
+pub(super) fn name(text: &str) -> Result<Name, String> {
+    if text.trim().is_empty() {
+        Err("is empty".into())
+    } else if text.len() > limits::NAME_BYTES {
+        Err(format!("is longer than {} bytes, which is the limit", limits::NAME_BYTES))
+    } else if text.contains(char::is_control) {
+        Err("has a line break or another control character".into())
+    } else {
+        Ok(text.trim().into())
     }
 }
 

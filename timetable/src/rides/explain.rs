@@ -15,7 +15,10 @@ impl Timetable {
             None => LookupError::UnknownTrain(format!("no train has the id {}", run.train.0)),
             Some(trip) => {
                 let train = &self.contents.plan_of(trip).train;
-                LookupError::NoSuchRide(format!("train {train:?} has no run with the service date {}", run.date))
+                LookupError::NoSuchRide(format!(
+                    "train {train:?} has no run with the service date {}",
+                    run.date
+                ))
             }
         }
     }
@@ -51,7 +54,11 @@ impl Timetable {
         let first = calendars().filter_map(|dates| dates.first()).min();
         let last = calendars().filter_map(|dates| dates.last()).max();
         let span = first.zip(last).map_or(String::new(), |(first, last)| {
-            format!("; its service dates for that ride lie between {} and {}", first.date(), last.date())
+            format!(
+                "; its service dates for that ride lie between {} and {}",
+                first.date(),
+                last.date()
+            )
         });
         let destination = clip(query.destination);
         LookupError::NoSuchRide(format!(
@@ -104,7 +111,8 @@ pub(super) fn no_ride_on(
     zone: &Zone,
     query: &RideQuery,
 ) -> LookupError {
-    let instants = pair.ways(calls).map(|way| zone::seconds(day_start) + i64::from(way.departure_seconds));
+    let instants =
+        pair.ways(calls).map(|way| zone::seconds(day_start) + i64::from(way.departure_seconds));
     match departures(instants, zone) {
         times if times.is_empty() => obstructed(train, Some(pair.obstacle(calls)), query),
         times => LookupError::NoSuchRide(format!(
@@ -119,7 +127,9 @@ fn obstructed(train: &str, obstacle: Option<Obstacle>, query: &RideQuery) -> Loo
     let fault = match obstacle {
         None | Some(Obstacle::MissesOrigin) => return no_call(train, origin),
         Some(Obstacle::MissesDestination) => return no_call(train, destination),
-        Some(Obstacle::OtherDirection) => format!("does not reach {destination:?} after {origin:?}"),
+        Some(Obstacle::OtherDirection) => {
+            format!("does not reach {destination:?} after {origin:?}")
+        }
         Some(Obstacle::NoBoarding) => format!("takes no passengers on at {origin:?}"),
         Some(Obstacle::NoAlighting) => format!("lets no passengers off at {destination:?}"),
     };

@@ -45,7 +45,12 @@ impl When<'_> {
 
 impl Timetable {
     /// Every ride between two stations or cities that leaves on `date`, by time of departure.
-    pub fn search(&self, origin: &str, destination: &str, date: Date) -> Result<Vec<Found>, LookupError> {
+    pub fn search(
+        &self,
+        origin: &str,
+        destination: &str,
+        date: Date,
+    ) -> Result<Vec<Found>, LookupError> {
         let origins = self.directory.station_or_city(origin)?;
         let destinations = self.directory.station_or_city(destination)?;
         let mut offers = Vec::new();
@@ -81,7 +86,12 @@ impl Timetable {
     }
 
     /// The same choice of stops on the plan of an open run, which may not be this timetable's.
-    pub fn resolve_on(&self, plan: &Plan, day_start: Time, query: &RideQuery) -> Result<Ride, LookupError> {
+    pub fn resolve_on(
+        &self,
+        plan: &Plan,
+        day_start: Time,
+        query: &RideQuery,
+    ) -> Result<Ride, LookupError> {
         let origin = self.first_stop_at(plan, query.origin)?;
         let destination = self.first_stop_at(plan, query.destination)?;
         // Here a station's number is that of the first stop at it.
@@ -90,8 +100,10 @@ impl Timetable {
             let mut same = known.filter(|&stop| plan.stops[stop].station.id == station.id);
             same.next().map_or(StationIndex::MAX, |stop| stop as StationIndex)
         };
-        let calls: Vec<_> = plan.stops.iter().map(|stop| Call::new(stop, number(&stop.station))).collect();
-        let pair = Pair { origin: origin as StationIndex, destination: destination as StationIndex };
+        let calls: Vec<_> =
+            plan.stops.iter().map(|stop| Call::new(stop, number(&stop.station))).collect();
+        let pair =
+            Pair { origin: origin as StationIndex, destination: destination as StationIndex };
         let zone = self.zone_of(&plan.stops[origin].station);
         self.ride_on(&calls, pair, day_start, When::new(&zone, query))
             .ok_or_else(|| explain::no_ride_on(&plan.train, &calls, pair, day_start, &zone, query))
@@ -123,7 +135,9 @@ impl Timetable {
         let day_start = zone::seconds(day_start);
         let mut ways = pair.ways(calls);
         let admitted = ways.clone().filter(|way| when.admits(way, day_start));
-        let way = admitted.min_by_key(Way::length).or_else(|| ways.next().filter(|_| ways.next().is_none()))?;
+        let way = admitted
+            .min_by_key(Way::length)
+            .or_else(|| ways.next().filter(|_| ways.next().is_none()))?;
         Some(self.ride(way, day_start, when.zone))
     }
 
@@ -142,7 +156,9 @@ impl Timetable {
         let mut shortest: Option<(Way, [Option<Day>; 2])> = None;
         for way in pair.ways(self.calls(trip.plan)) {
             let days = self.service_days(&way, day, when.zone).map(|day| {
-                day.filter(|&day| dates.contains(day) && when.admits(&way, self.home.day_start(day)))
+                day.filter(|&day| {
+                    dates.contains(day) && when.admits(&way, self.home.day_start(day))
+                })
             });
             if days != [None; 2] && shortest.is_none_or(|(best, _)| way.length() < best.length()) {
                 shortest = Some((way, days));
@@ -151,7 +167,10 @@ impl Timetable {
         let Some((way, days)) = shortest else { return };
         for day in days.into_iter().flatten() {
             let scheduled = self.scheduled(trip, day);
-            report(Found { scheduled, ride: self.ride(way, zone::seconds(scheduled.day_start), when.zone) });
+            report(Found {
+                scheduled,
+                ride: self.ride(way, zone::seconds(scheduled.day_start), when.zone),
+            });
         }
     }
 
@@ -180,7 +199,8 @@ impl Timetable {
 
     /// Goes by the plan's own ids and names too, as its stations may have left the timetable.
     fn first_stop_at(&self, plan: &Plan, text: &str) -> Result<usize, LookupError> {
-        let find = |is: &dyn Fn(&Station) -> bool| plan.stops.iter().position(|stop| is(&stop.station));
+        let find =
+            |is: &dyn Fn(&Station) -> bool| plan.stops.iter().position(|stop| is(&stop.station));
         if let Some(stop) = find(&|station| station.id == text) {
             return Ok(stop);
         }

@@ -60,7 +60,8 @@ impl Pair {
         boardings.filter(move |(_, call)| call.station == self.origin && call.boarding).filter_map(
             move |(from, start)| {
                 let mut onward = calls.iter().enumerate().skip(from + 1);
-                let (to, end) = onward.find(|(_, call)| call.station == self.destination && call.alighting)?;
+                let (to, end) =
+                    onward.find(|(_, call)| call.station == self.destination && call.alighting)?;
                 Some(Way {
                     legs: Legs::between(from, to)?,
                     departure_seconds: start.departure_seconds,

@@ -1,0 +1,205 @@
+//! Reads a GTFS file row by row, and its fields by column name, with errors that say where.
+
+use std::io::{Read, Take};
+
+use csv::{Reader, ReaderBuilder, StringRecord};
+use jiff::civil::Date;
+use railstock_stock::Name;
+
+use super::report::{self, Line};
+use super::{Feed, ImportError};
+use crate::limits;
+use crate::text::{self, clip};
+
+/// A cursor over the rows of one file.
+pub(super) struct Table<'a> {
+    text: &'a str,
+    reader: Reader<Take<&'a [u8]>>,
+    header: Vec<String>,
+    row: StringRecord,
+    line: Line<'static>,
+    /// Where the current row starts in `text`.
+    offset: usize,
+}
+
+/// A column that the file may lack. Then its fields are empty.
+#[derive(Clone, Copy)]
+pub(super) struct Column {
+    name: &'static str,
+    position: Option<usize>,
+}
+
+/// One value, without the spaces around it.
+#[derive(Clone, Copy)]
+pub(super) struct Field<'a> {
+    pub(super) text: &'a str,
+    column: &'static str,
+    line: Line<'static>,
+}
+
+impl<'a> Table<'a> {
+    pub(super) fn required(feed: &'a Feed, file: &'static str) -> Result<Table<'a>, ImportError> {
+        Table::optional(feed, file)?
+            .ok_or_else(|| ImportError::in_file(file, "the file is missing or empty"))
+    }
+
+    /// `None` if the file is missing or empty.
+    pub(super) fn optional(
+        feed: &'a Feed,
+        file: &'static str,
+    ) -> Result<Option<Table<'a>>, ImportError> {
+        let text = report::utf8(file, feed.file(file).unwrap_or_default())?;
+        let mut table = Table {
+            text,
+            reader: ReaderBuilder::new()
+                .has_headers(false)
+                .flexible(true)
+                .from_reader(text.as_bytes().take(0)),
+            header: Vec::new(),
+            row: StringRecord::new(),
+            line: Line { file, number: 1 },
+            offset: 0,
+        };
+        if !table.read_filled_row()? {
+            return Ok(None);
+        }
+        table.header = table.row.iter().map(|name| name.trim().to_ascii_lowercase()).collect();
+        Ok(Some(table))
+    }
+
+    /// Columns that the file must have. Ask before the first row.
+    pub(super) fn columns<const N: usize>(
+        &self,
+        names: [&'static str; N],
+    ) -> Result<[Column; N], ImportError> {
+        let columns = self.optional_columns(names)?;
+        let Some(Column { name, .. }) = columns.iter().find(|column| column.position.is_none())
+        else {
+            return Ok(columns);
+        };
+        let found = text::list(self.header.iter().map(|name| format!("{:?}", clip(name))));
+        Err(self.line.error(format!(
+            "there is no column {name}; the first line must name the columns, with commas between \
+             them, and it has {found}"
+        )))
+    }
+
+    pub(super) fn optional_columns<const N: usize>(
+        &self,
+        names: [&'static str; N],
+    ) -> Result<[Column; N], ImportError> {
+        let positions = |name| (0..self.header.len()).filter(move |&at| self.header[at] == name);
+        match names.into_iter().find(|&name| positions(name).count() > 1) {
+            Some(name) => Err(self.line.error(format!("there are two columns {name}"))),
+            None => Ok(names.map(|name| Column { name, position: positions(name).next() })),
+        }
+    }
+
+    /// Moves to the next row, if there is one.
+    pub(super) fn advance(&mut self) -> Result<bool, ImportError> {
+        if !self.read_filled_row()? {
+            return Ok(false);
+        }
+        if self.row.iter().skip(self.header.len()).any(|extra| !extra.trim().is_empty()) {
+            let columns = self.header.len();
+            return Err(self.line.error(format!(
+                "there are more values than the {columns} columns; put quotes around a value that has a comma"
+            )));
+        }
+        Ok(true)
+    }
+
+    pub(super) fn line(&self) -> Line<'static> {
+        self.line
+    }
+
+    pub(super) fn get(&self, column: Column) -> Field<'_> {
+        let text = column.position.and_then(|position| self.row.get(position)).unwrap_or_default();
+        Field { text: text.trim(), column: column.name, line: self.line }
+    }
+
+    fn read_filled_row(&mut self) -> Result<bool, ImportError> {
+        while self.read_row()? {
+            if self.row.iter().any(|field| !field.trim().is_empty()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn read_row(&mut self) -> Result<bool, ImportError> {
+        // The reader would buffer a row of any length, so it is only shown enough to pass the limit.
+        self.reader.get_mut().set_limit(2 * limits::LINE_BYTES as u64);
+        let start = self.reader.position().byte() as usize;
+        let outcome = self.reader.read_record(&mut self.row);
+        let bytes = self.text.as_bytes();
+        let read = &bytes[start..self.reader.position().byte() as usize];
+
+        // The reader's own line numbers are those of the blank lines before a row.
+        let row = read.trim_ascii_start();
+        let offset = start + read.len() - row.len();
+        self.line.number += report::line_breaks(&bytes[self.offset..offset]);
+        self.offset = offset;
+
+        let spans_lines = row.trim_ascii_end().contains(&b'\n');
+        if spans_lines && row.iter().filter(|&&byte| byte == b'"').count() % 2 == 1 {
+            return Err(self.line.error("a quotation mark is never closed"));
+        }
+        self.line.limit(read.len(), limits::LINE_BYTES, "bytes in a line")?;
+        outcome.map_err(|cause| self.line.error(cause))
+    }
+}
+
+impl Field<'_> {
+    pub(super) fn error(self, fault: &str) -> ImportError {
+        match self.text {
+            "" => self.line.error(format!("{} is empty", self.column)),
+            text => self.line.error(format!("{} {:?} {fault}", self.column, clip(text))),
+        }
+    }
+
+    /// Reads the value with `read`, unless it is empty.
+    pub(super) fn optional<T>(
+        self,
+        read: fn(Self) -> Result<T, ImportError>,
+    ) -> Result<Option<T>, ImportError> {
+        (!self.text.is_empty()).then(|| read(self)).transpose()
+    }
+
+    pub(super) fn name(self) -> Result<Name, ImportError> {
+        report::name(self.text).map_err(|fault| self.error(&fault))
+    }
+
+    pub(super) fn number(self) -> Result<u32, ImportError> {
+        self.text.parse().map_err(|_| self.error("is not a whole number from 0 to 4294967295"))
+    }
+
+    /// One of the values of an enumeration, of which 0 is the default.
+    pub(super) fn code(self, highest: u32) -> Result<u32, ImportError> {
+        let code = if self.text.is_empty() { Some(0) } else { self.text.parse().ok() };
+        code.filter(|&code| code <= highest)
+            .ok_or_else(|| self.error(&format!("is not a whole number from 0 to {highest}")))
+    }
+
+    pub(super) fn degrees(self) -> Result<f64, ImportError> {
+        let degrees = self.text.parse().ok().filter(|degrees: &f64| degrees.abs() <= 180.0);
+        degrees.ok_or_else(|| self.error("is not in degrees, like -12.345"))
+    }
+
+    pub(super) fn date(self) -> Result<Date, ImportError> {
+        text::date(self.text)
+            .ok_or_else(|| self.error("is not a date with the year first, like 20160301"))
+    }
+
+    /// Seconds from the start of the service day.
+    pub(super) fn time(self) -> Result<u32, ImportError> {
+        match text::seconds(self.text) {
+            Some(seconds) if seconds <= limits::TRIP_SECONDS => Ok(seconds),
+            Some(_) => Err(self.error(&format!(
+                "is after {}:00:00, which is the limit",
+                limits::TRIP_SECONDS / 3_600
+            ))),
+            None => Err(self.error("is not a time like 08:05:00, or 25:10:00 for the next day")),
+        }
+    }
+}
