@@ -37,6 +37,8 @@ struct Position {
 pub(crate) struct Spread(u32);
 
 impl Spread {
+    pub(crate) const MAX: Spread = Spread(u32::MAX);
+
     /// Each kind of distance outweighs any amount of the one before.
     const AISLE: u32 = 1;
     const PLACE: u32 = 2;

@@ -89,7 +89,8 @@ impl PlaceSet {
 
 impl Extend<PlaceIndex> for PlaceSet {
     fn extend<I: IntoIterator<Item = PlaceIndex>>(&mut self, places: I) {
-        places.into_iter().for_each(|place| self.insert(place));
+        let words = self.words_mut();
+        places.into_iter().for_each(|place| words[place.word()] |= place.bit());
     }
 }
 

@@ -6,7 +6,7 @@
 
 use smallvec::SmallVec;
 
-use crate::layout::ClassId;
+use crate::layout::{ClassId, Spread};
 use crate::party::Member;
 use crate::place_set::{PlaceIndex, PlaceSet};
 use crate::{Legs, Passenger, Reason, Refusal, Stock};
@@ -146,7 +146,8 @@ struct Usher<'a> {
 impl Usher<'_> {
     fn give(&mut self, place: PlaceIndex) -> PlaceIndex {
         self.free.remove(place);
-        self.seated = Some(self.with_seated(place, place));
+        let (front, back) = self.seated.unwrap_or((place, place));
+        self.seated = Some((front.min(place), back.max(place)));
         place
     }
 
@@ -177,17 +178,19 @@ impl Usher<'_> {
         will_do: impl Fn(&[PlaceIndex]) -> bool,
     ) -> Vec<PlaceIndex> {
         let layout = self.stock.layout();
-        let mut closest = Vec::new();
-        let mut least = None;
+        let mut closest = Vec::with_capacity(among.len());
+        let mut least = (Spread::MAX, Spread::MAX);
         for window in among.windows(size).filter(|window| will_do(window)) {
             let (first, last) = (window[0], window[size - 1]);
-            let (front, back) = self.with_seated(first, last);
-            let spread = (layout.spread(front, back), layout.spread(first, last));
-            if least.is_none_or(|least| spread < least) {
-                least = Some(spread);
+            let own = layout.spread(first, last);
+            let whole =
+                self.seated.map(|(front, back)| layout.spread(front.min(first), back.max(last)));
+            let spread = (whole.unwrap_or(own), own);
+            if spread < least {
+                least = spread;
                 closest.clear();
             }
-            if least == Some(spread) {
+            if spread == least {
                 closest.push(window);
             }
         }
@@ -210,10 +213,5 @@ impl Usher<'_> {
             agreed.push(best);
         }
         windows.first().copied().unwrap_or_default()
-    }
-
-    /// Widens a range of places to take in those already seated.
-    fn with_seated(&self, first: PlaceIndex, last: PlaceIndex) -> (PlaceIndex, PlaceIndex) {
-        self.seated.map_or((first, last), |(front, back)| (front.min(first), back.max(last)))
     }
 }
