@@ -1,7 +1,7 @@
 //! `cargo bench -p railstock-stock`: the stock against a plain scan, on one core.
 //!
-//! Each figure is the best of many rounds, which is the least disturbed by other work. A word after
-//! `--` runs only the tables that it names: `sell`, `count` or `book`.
+//! The rows of a table take turns, so that other work on the machine disturbs them alike, and each
+//! shows its best round. A word after `--` runs only those tables: `sell`, `count` or `book`.
 
 use std::hint::black_box;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use railstock_stock::{
 };
 
 const NOW: Time = Time(0);
-const TIME_PER_FIGURE: Duration = Duration::from_millis(400);
+const TIME_PER_TABLE: Duration = Duration::from_secs(3);
 
 fn main() {
     let only = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
@@ -40,27 +40,26 @@ fn sell_out() {
 
     for (order, rides) in [("leg by leg", leg_by_leg), ("in turn", in_turn), ("shuffled", shuffled)]
     {
-        println!("\nEvery one-leg ticket on {STOPS} stops x {SEATS} seats, {order}");
-        let scan = nanos_each(
+        let rides = &rides;
+        let mut table = Table::default();
+        table.baseline(
+            "first-fit scan, a mask per seat",
             tickets,
             || vec![0; SEATS],
             |seats| rides.iter().for_each(|&ride| assert!(first_fit_scan(seats, ride).is_some())),
         );
-        report("first-fit scan, a mask per seat", scan, None);
-
         for path in VectorPath::available() {
-            let nanos = nanos_each(
+            let empty = on_path(path, Stock::new(plan.clone(), NOW));
+            table.row(
+                &format!("best fit and mark, {}", path.name),
                 tickets,
-                || on_path(path, Stock::new(plan.clone(), NOW)),
+                move || empty.clone(),
                 |stock| rides.iter().for_each(|&it| assert!(choose_and_mark(stock, it).is_some())),
             );
-            report(&format!("best fit and mark, {}", path.name), nanos, Some(scan));
         }
-
-        let requests: Vec<_> =
-            rides.iter().enumerate().map(|(id, &it)| request(id, it, 1)).collect();
-        let nanos = nanos_to_book(&Run::new(plan.clone(), NOW), &requests, true);
-        report("full booking", nanos, Some(scan));
+        let requests = rides.iter().enumerate().map(|(id, &it)| request(id, it, 1)).collect();
+        table.bookings("full booking", Run::new(plan.clone(), NOW), requests, true);
+        table.run(&format!("Every one-leg ticket on {STOPS} stops x {SEATS} seats, {order}"));
     }
 }
 
@@ -73,9 +72,8 @@ fn first_fit_scan(seats: &mut [u128], legs: Legs) -> Option<usize> {
 }
 
 fn count() {
-    println!("\nAn exact count of three classes on 16 stops x 1200 seats, half sold, random rides");
     let run = half_sold();
-    let rides = random_rides(2, 10_000);
+    let rides = &random_rides(2, 10_000);
 
     let mut seats = vec![0_u16; 1_200];
     let mask = |legs: Legs| (1_u16 << legs.range().end) - (1 << legs.range().start);
@@ -87,70 +85,113 @@ fn count() {
         let ride = mask(legs);
         black_box(seats.iter().map(|sold| u16::from(sold & ride == 0)).sum::<u16>());
     };
-    let scan = nanos_each(rides.len(), || (), |()| rides.iter().for_each(count_by_scan));
-    report("scan, a mask per seat, one class", scan, None);
 
+    let mut table = Table::default();
+    let scan = |(): &mut ()| rides.iter().for_each(count_by_scan);
+    table.baseline("scan, a mask per seat, one class", rides.len(), || (), scan);
     for path in VectorPath::available() {
         let stock = on_path(path, run.stock().clone());
-        let count = |&legs: &Legs| assert!(black_box(&stock.availability(ride(legs), NOW)).is_ok());
-        let nanos = nanos_each(rides.len(), || (), |()| rides.iter().for_each(count));
-        report(&format!("availability, {}", path.name), nanos, Some(scan));
+        let name = format!("availability, {}", path.name);
+        table.row(
+            &name,
+            rides.len(),
+            || (),
+            move |()| {
+                for &legs in rides {
+                    assert!(black_box(&stock.availability(ride(legs), NOW)).is_ok());
+                }
+            },
+        );
     }
+    table.run("An exact count of three classes on 16 stops x 1200 seats, half sold, random rides");
 }
 
 fn book() {
-    println!("\nA full booking on the same train, random rides");
     let mut run = half_sold();
     let requests = |size, hold| -> Vec<_> {
         let request = |(id, legs)| Request { hold, ..request(1_000_000 + id, legs, size) };
         random_rides(3, 200 / size).into_iter().enumerate().map(request).collect()
     };
     let hold = Some(Duration::from_secs(600));
-    report("one passenger", nanos_to_book(&run, &requests(1, None), true), None);
-    report("one passenger, held", nanos_to_book(&run, &requests(1, hold), true), None);
-    for size in [2, 5] {
-        let nanos = nanos_to_book(&run, &requests(size, hold), true);
-        report(&format!("a party of {size}, held"), nanos, None);
-    }
+    let mut table = Table::default();
+    table.bookings("one passenger", run.clone(), requests(1, None), true);
+    table.bookings("one passenger, held", run.clone(), requests(1, hold), true);
+    table.bookings("a party of 2, held", run.clone(), requests(2, hold), true);
+    table.bookings("a party of 5, held", run.clone(), requests(5, hold), true);
 
     for leg in 0..15 {
         while run.book(request(run.booking_count(), legs(leg, leg + 1), 1), NOW, false).is_ok() {}
     }
-    report("sold out, and remembered", nanos_to_book(&run, &requests(1, None), false), None);
+    run.drain_changed().count();
+    table.bookings("sold out, and remembered", run, requests(1, None), false);
+    table.run("A full booking on 16 stops x 1200 seats, half sold, random rides");
 }
 
-/// Books as a node does, taking the changes after every request.
-fn nanos_to_book(run: &Run, requests: &[Request], sold: bool) -> f64 {
-    nanos_each(
-        requests.len(),
-        || (run.clone(), requests.to_vec()),
-        |(run, requests)| {
+/// Plays a round, and gives the nanoseconds that each operation took.
+type Round<'a> = Box<dyn Fn() -> f64 + 'a>;
+
+#[derive(Default)]
+struct Table<'a> {
+    rows: Vec<(String, Round<'a>)>,
+    baseline: Option<usize>,
+}
+
+impl<'a> Table<'a> {
+    /// Making and dropping a round's input is not timed.
+    fn row<T>(
+        &mut self,
+        name: &str,
+        operations: usize,
+        prepare: impl Fn() -> T + 'a,
+        play: impl Fn(&mut T) + 'a,
+    ) {
+        let round = move || {
+            let mut input = prepare();
+            let start = Instant::now();
+            play(black_box(&mut input));
+            start.elapsed().as_secs_f64() * 1e9 / operations as f64
+        };
+        self.rows.push((name.into(), Box::new(round)));
+    }
+
+    /// The row that the others are compared with.
+    fn baseline<T>(
+        &mut self,
+        name: &str,
+        operations: usize,
+        prepare: impl Fn() -> T + 'a,
+        play: impl Fn(&mut T) + 'a,
+    ) {
+        self.baseline = Some(self.rows.len());
+        self.row(name, operations, prepare, play);
+    }
+
+    /// Books as a node does, taking the changes after every request.
+    fn bookings(&mut self, name: &str, run: Run, requests: Vec<Request>, sold: bool) {
+        let book_all = move |(run, requests): &mut (Run, Vec<Request>)| {
             for request in requests.drain(..) {
                 assert_eq!(run.book(request, NOW, true).is_ok(), sold);
                 black_box(run.drain_changed().count());
             }
-        },
-    )
-}
-
-/// The best time for one of the `operations` in a round. Making and dropping its input is not timed.
-fn nanos_each<T>(operations: usize, prepare: impl Fn() -> T, round: impl Fn(&mut T)) -> f64 {
-    let began = Instant::now();
-    let mut best = Duration::MAX;
-    while began.elapsed() < TIME_PER_FIGURE {
-        let mut input = black_box(prepare());
-        let start = Instant::now();
-        round(&mut input);
-        best = best.min(start.elapsed());
-        black_box(input);
+        };
+        self.row(name, requests.len(), move || (run.clone(), requests.clone()), book_all);
     }
-    best.as_secs_f64() * 1e9 / operations as f64
-}
 
-fn report(what: &str, nanos: f64, scan_nanos: Option<f64>) {
-    let ratio =
-        scan_nanos.map(|scan| format!("{:7.1}x the scan", scan / nanos)).unwrap_or_default();
-    println!("  {what:<34}{nanos:8.1} ns{:8.2} million/s{ratio}", 1e3 / nanos);
+    fn run(self, title: &str) {
+        println!("\n{title}");
+        let mut best = vec![f64::INFINITY; self.rows.len()];
+        let began = Instant::now();
+        while began.elapsed() < TIME_PER_TABLE {
+            for (nanos, (_, round)) in best.iter_mut().zip(&self.rows) {
+                *nanos = nanos.min(round());
+            }
+        }
+        for (nanos, (name, _)) in best.iter().zip(&self.rows) {
+            let ratio = self.baseline.map(|row| format!("{:7.1}x the scan", best[row] / nanos));
+            let (millions, ratio) = (1e3 / nanos, ratio.unwrap_or_default());
+            println!("  {name:<34}{nanos:8.1} ns{millions:8.2} million/s{ratio}");
+        }
+    }
 }
 
 fn on_path(path: VectorPath, mut stock: Stock) -> Stock {
