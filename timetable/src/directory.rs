@@ -1,19 +1,18 @@
 //! Finds stations by id, name or city.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use railstock_stock::{Name, Station};
 use smallvec::SmallVec;
 
-use crate::text::{self, clip, fold};
+use crate::text::{self, clip, fold, fold_to_string};
 use crate::{LookupError, StationEntry};
 
 /// A position in the timetable's stations.
 pub(crate) type StationIndex = u32;
 
 type Stations = SmallVec<[StationIndex; 4]>;
-
-/// How alike, from 0 to 1, a name must be to pass for a misspelling.
-const LIKENESS: f64 = 0.5;
 
 #[derive(Debug, Default)]
 pub(crate) struct Directory {
@@ -23,12 +22,33 @@ pub(crate) struct Directory {
     ids: HashMap<Box<[u8]>, Stations>,
     names: HashMap<Box<[u8]>, Stations>,
     cities: HashMap<Box<[u8]>, Stations>,
-    entries: Vec<StationEntry>,
+    entries: Vec<Entry>,
+}
+
+/// A station, with its texts folded for comparing.
+#[derive(Debug)]
+struct Entry {
+    station: Arc<Station>,
+    id: String,
+    name: String,
+    city: Option<String>,
+}
+
+impl Entry {
+    fn new(entry: &StationEntry) -> Entry {
+        Entry {
+            station: entry.station.clone(),
+            id: fold_to_string(&entry.station.id),
+            name: fold_to_string(&entry.station.name),
+            city: entry.city.as_deref().map(fold_to_string),
+        }
+    }
 }
 
 impl Directory {
     pub(crate) fn new(entries: &[StationEntry]) -> Directory {
-        let mut directory = Directory { entries: entries.to_vec(), ..Directory::default() };
+        let mut directory =
+            Directory { entries: entries.iter().map(Entry::new).collect(), ..Directory::default() };
         let add = |map: &mut HashMap<Box<[u8]>, Stations>, key: &str, index| {
             let stations = map.entry(fold(key)[..].into()).or_default();
             if stations.last() != Some(&index) {
@@ -88,12 +108,17 @@ impl Directory {
     }
 
     /// Stations whose id, name or city is like `query`, best first.
-    pub(crate) fn find(&self, query: &str, limit: usize) -> Vec<&StationEntry> {
-        let query = clip(query.trim()).to_lowercase();
-        let mut ranked: Vec<_> =
-            self.entries.iter().filter_map(|entry| Some((rank(entry, &query)?, entry))).collect();
-        ranked.sort_by_key(|&(rank, _)| rank);
-        ranked.into_iter().take(limit).map(|(_, entry)| entry).collect()
+    pub(crate) fn find(&self, query: &str, limit: usize) -> Vec<StationIndex> {
+        let query = fold_to_string(clip(query.trim()));
+        let exact = self.ids.get(query.as_bytes());
+        let mut ranked: Vec<_> = ((0..).zip(&self.entries))
+            .filter_map(|(index, entry)| match exact {
+                Some(stations) if stations.contains(&index) => Some((Rank::Exact, index)),
+                _ => Some((rank(entry, &query)?, index)),
+            })
+            .collect();
+        ranked.sort_unstable();
+        ranked.into_iter().take(limit).map(|(_, index)| index).collect()
     }
 
     fn lookup(&self, text: &str) -> Option<&Stations> {
@@ -121,7 +146,7 @@ impl Directory {
         } else if self.entries.is_empty() {
             format!("no station is called {text:?}: no timetable has been imported")
         } else {
-            match text::list(self.find(text, 5).iter().map(|entry| label(&entry.station))) {
+            match self.listed(&self.find(text, 5)) {
                 near if near.is_empty() => format!("no station is called {text:?}"),
                 near => format!("no station is called {text:?}; near matches: {near}"),
             }
@@ -143,27 +168,25 @@ enum Rank {
     Misspelt { edits: usize },
 }
 
-/// `query` is in lower case.
-fn rank(entry: &StationEntry, query: &str) -> Option<Rank> {
-    let name = entry.station.name.to_lowercase();
-    let city = entry.city.as_ref().map(|city| city.to_lowercase());
-    let mut ids = entry.members.iter().chain([&entry.station.id]);
+/// `query` is folded.
+fn rank(Entry { id, name, city, .. }: &Entry, query: &str) -> Option<Rank> {
     let length = name.chars().count();
-
-    if name == query || ids.any(|id| id.eq_ignore_ascii_case(query)) {
+    if name == query {
         Some(Rank::Exact)
     } else if city.as_deref() == Some(query) {
         Some(Rank::City)
     } else if name.starts_with(query) {
         Some(Rank::Prefix { length })
     } else if name.contains(query)
-        || entry.station.id.to_lowercase().starts_with(query)
-        || city.is_some_and(|city| city.contains(query))
+        || id.starts_with(query)
+        || city.as_ref().is_some_and(|city| city.contains(query))
     {
         Some(Rank::Part { length })
     } else {
-        let edits = strsim::osa_distance(&name, query);
-        let longer = length.max(query.chars().count());
-        (edits as f64 <= longer as f64 * (1.0 - LIKENESS)).then_some(Rank::Misspelt { edits })
+        // Half may be wrong. Each letter that the name lacks is an edit, and is cheaper to find.
+        let most = length.max(query.chars().count()) / 2;
+        let lacking = query.chars().filter(|&letter| !name.contains(letter)).count();
+        let edits = (lacking <= most).then(|| strsim::osa_distance(name, query))?;
+        (edits <= most).then_some(Rank::Misspelt { edits })
     }
 }

@@ -2,8 +2,10 @@
 
 use jiff::civil::Date;
 use smallvec::SmallVec;
+use unicode_normalization::UnicodeNormalization;
 
-/// Text in lower case, without spaces around it. It is on the stack, to keep lookups quick.
+/// Text as it is compared: trimmed, in lower case, and with one form for what looks the same, such
+/// as full-width digits. It is UTF-8 on the stack, to keep lookups quick.
 pub(crate) type Folded = SmallVec<[u8; 256]>;
 
 pub(crate) fn fold(text: &str) -> Folded {
@@ -14,10 +16,14 @@ pub(crate) fn fold(text: &str) -> Folded {
         return folded;
     }
     let mut folded = Folded::new();
-    for letter in text.chars().flat_map(char::to_lowercase) {
+    for letter in text.nfkc().flat_map(char::to_lowercase) {
         folded.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
     }
     folded
+}
+
+pub(crate) fn fold_to_string(text: &str) -> String {
+    String::from_utf8_lossy(&fold(text)).into_owned()
 }
 
 /// Each number in a printed "D3136/D3137".

@@ -1,6 +1,7 @@
 //! The timetable: its contents, and the indexes that are built over them.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -12,7 +13,7 @@ use smallvec::SmallVec;
 use crate::calendar::Day;
 use crate::directory::{Directory, StationIndex};
 use crate::rides::Call;
-use crate::text::{self, clip, fold};
+use crate::text::{self, clip, fold, fold_to_string};
 use crate::zone::{self, Zone};
 use crate::{
     Contents, Inconsistent, LookupError, PlanIndex, RunKey, Scheduled, StationEntry, TrainId, Trip,
@@ -39,6 +40,9 @@ pub struct Timetable {
     /// Keyed by folded text.
     by_number: HashMap<SmallVec<[u8; 16]>, Trips>,
     by_trip_id: HashMap<Name, Trips>,
+    by_train: HashMap<TrainId, Trips>,
+    /// As printed, by folded text, to suggest the neighbours of one that is unknown.
+    numbers: BTreeMap<String, Name>,
 }
 
 /// One way in which a train runs, and the days on which it does.
@@ -73,6 +77,8 @@ impl Default for Timetable {
             calling: Vec::new(),
             by_number: HashMap::default(),
             by_trip_id: HashMap::default(),
+            by_train: HashMap::default(),
+            numbers: BTreeMap::new(),
         }
     }
 }
@@ -138,7 +144,9 @@ impl Timetable {
             }
             for number in text::spellings(&self.contents.plan_of(trip).train) {
                 add(self.by_number.entry(fold(number)[..].into()).or_default());
+                self.numbers.insert(fold_to_string(number), number.into());
             }
+            add(self.by_train.entry(trip.train).or_default());
             add(self.by_trip_id.entry(trip.id.clone()).or_default());
         }
     }
@@ -159,7 +167,8 @@ impl Timetable {
 
     /// Stations whose id, name or city is like `query`, best first.
     pub fn find_stations(&self, query: &str, limit: usize) -> Vec<&StationEntry> {
-        self.directory.find(query, limit)
+        let found = self.directory.find(query, limit).into_iter();
+        found.map(|index| &self.contents.stations[index as usize]).collect()
     }
 
     pub fn run(&self, run: RunKey) -> Option<Scheduled> {
@@ -238,8 +247,8 @@ impl Timetable {
     }
 
     pub(crate) fn trips_of(&self, train: TrainId) -> impl Iterator<Item = &Trip> {
-        let first = self.contents.trips.partition_point(|trip| trip.train < train);
-        self.contents.trips[first..].iter().take_while(move |trip| trip.train == train)
+        let trips = self.by_train.get(&train).into_iter().flatten();
+        trips.map(|&trip| &self.contents.trips[trip as usize])
     }
 
     pub(crate) fn trip_on(&self, train: TrainId, day: Day) -> Option<&Trip> {
@@ -271,15 +280,11 @@ impl Timetable {
     #[cold]
     fn unknown_train(&self, train: &str) -> LookupError {
         let train = clip(train);
-        let wanted = train.trim().to_uppercase();
-        let numbers = self.contents.plans.iter().flat_map(|plan| text::numbers(&plan.train));
-        let mut near: Vec<_> = numbers
-            .filter(|number| number.len().abs_diff(wanted.len()) <= 1)
-            .filter(|number| strsim::osa_distance(&number.to_uppercase(), &wanted) <= 1)
-            .collect();
-        near.sort_unstable();
-        near.dedup();
-        LookupError::UnknownTrain(match text::list(near.into_iter().take(5).map(String::from)) {
+        let wanted = fold_to_string(train);
+        let before = self.numbers.range(..wanted.clone()).rev().take(3).collect::<Vec<_>>();
+        let near = (before.into_iter().rev().chain(self.numbers.range(wanted.clone()..).take(3)))
+            .filter(|(folded, _)| strsim::osa_distance(folded, &wanted) <= 1);
+        LookupError::UnknownTrain(match text::list(near.map(|(_, printed)| printed.to_string())) {
             near if near.is_empty() => format!("no train is called {train:?}"),
             near => format!("no train is called {train:?}; near matches: {near}"),
         })

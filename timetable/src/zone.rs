@@ -1,31 +1,33 @@
 //! Conversions between instants and what a zone's clocks show, both in seconds since 1970.
 
+use std::ops::Range;
+
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
 use railstock_stock::{Name, Time};
 
 use crate::calendar::{DAY_SECONDS, Day};
 
+/// The instants for which a zone's changes are listed: every service day, with room around them.
+const LISTED: Range<i64> = -400 * DAY_SECONDS..(Day::LAST.0 + 400) * DAY_SECONDS;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Zone {
     rules: TimeZone,
-    /// From this instant on the offset never changes, which spares most of the world a search.
-    settled_since: i64,
-    settled_offset: Offset,
+    /// From when each offset applies. The rules would work it out afresh for every recent year.
+    changes: Vec<(i64, Offset)>,
 }
 
 impl Zone {
-    pub(crate) const UTC: Zone =
-        Zone { rules: TimeZone::UTC, settled_since: i64::MIN, settled_offset: Offset::UTC };
+    pub(crate) const UTC: Zone = Zone { rules: TimeZone::UTC, changes: Vec::new() };
 
     pub(crate) fn named(name: &str) -> Option<Zone> {
         let rules = rules(name)?;
-        let far = timestamp((Day::LAST + 1).seconds());
-        let settled_since = match rules.following(far).next() {
-            Some(_) => i64::MAX,
-            None => rules.preceding(far).next().map_or(i64::MIN, |at| at.timestamp().as_second()),
-        };
-        Some(Zone { settled_since, settled_offset: rules.to_offset(far), rules })
+        let start = timestamp(LISTED.start);
+        let later = rules.following(start).map(|at| (at.timestamp().as_second(), at.offset()));
+        let mut changes = vec![(LISTED.start, rules.to_offset(start))];
+        changes.extend(later.take_while(|(instant, _)| LISTED.contains(instant)));
+        Some(Zone { rules, changes })
     }
 
     /// `name` as the time-zone database spells it.
@@ -38,11 +40,7 @@ impl Zone {
     }
 
     pub(crate) fn offset_at(&self, instant: i64) -> Offset {
-        if instant >= self.settled_since {
-            self.settled_offset
-        } else {
-            self.rules.to_offset(timestamp(instant))
-        }
+        self.steady_offset(instant, 0).unwrap_or_else(|| self.rules.to_offset(timestamp(instant)))
     }
 
     /// What the clocks show at `instant`.
@@ -61,12 +59,23 @@ impl Zone {
     }
 
     fn instant_showing(&self, clock: i64) -> i64 {
-        let settled = clock - i64::from(self.settled_offset.seconds());
-        if settled - DAY_SECONDS >= self.settled_since {
-            return settled;
+        match self.steady_offset(clock, DAY_SECONDS) {
+            Some(offset) => clock - i64::from(offset.seconds()),
+            None => {
+                let shown = Offset::UTC.to_datetime(timestamp(clock));
+                self.rules.to_timestamp(shown).map_or(clock, Timestamp::as_second)
+            }
         }
-        let shown = Offset::UTC.to_datetime(timestamp(clock));
-        self.rules.to_timestamp(shown).map_or(settled, Timestamp::as_second)
+    }
+
+    /// The offset at `instant`, if the list shows that it holds for `margin` seconds either side.
+    fn steady_offset(&self, instant: i64, margin: i64) -> Option<Offset> {
+        let (from, to) = (instant - margin, instant + margin);
+        let &(since, offset) = match self.changes.last()? {
+            last if last.0 <= to => last,
+            _ => self.changes[..self.changes.partition_point(|&(since, _)| since <= to)].last()?,
+        };
+        (since <= from && to < LISTED.end).then_some(offset)
     }
 }
 
@@ -89,4 +98,22 @@ pub(crate) fn time(seconds: i64) -> Time {
 
 pub(crate) fn seconds(time: Time) -> i64 {
     time.0.div_euclid(1_000)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Santiago skips midnight, Lord Howe moves by half an hour, and Apia left out a day.
+    #[test]
+    fn the_list_of_changes_agrees_with_the_rules() {
+        for name in ["America/Santiago", "Australia/Lord_Howe", "Pacific/Apia", "Asia/Shanghai"] {
+            let zone = Zone::named(name).unwrap();
+            for day in [-500..-300, 15_000..15_800, 47_800..48_200].into_iter().flatten().map(Day) {
+                let start = day.date().to_zoned_datetime(zone.rules.clone()).unwrap();
+                assert_eq!(zone.midnight(day), start.timestamp().as_second());
+                assert_eq!(zone.offset_at(zone.midnight(day)), start.offset());
+            }
+        }
+    }
 }

@@ -37,6 +37,9 @@ pub fn import(
     previous: &Timetable,
 ) -> Result<Imported, ImportError> {
     let mut warnings = Warnings::default();
+    for (name, _) in feed.files().filter(|(_, data)| data.trim_ascii().is_empty()) {
+        warnings.add(name, "the file is empty, and is taken as missing");
+    }
     let fleet = Fleet::read(fleet_name, fleet)?;
     let mut stations = Stations::read(feed, previous)?;
     fleet.place_in_cities(&mut stations.entries, &mut warnings)?;

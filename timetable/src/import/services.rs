@@ -83,9 +83,9 @@ fn read_exceptions(
         let (id, date) = (table.get(id).name()?, table.get(date).date()?);
         services.entry(id.clone()).or_default();
         let Exceptions { added, removed } = exceptions.entry(id).or_default();
-        match table.get(kind).text {
-            "1" => added.push(date),
-            "2" => removed.push(date),
+        match table.get(kind).number() {
+            Ok(1) => added.push(date),
+            Ok(2) => removed.push(date),
             _ => return Err(table.get(kind).error("is neither 1 (added) nor 2 (removed)")),
         }
         if !Calendar::can_hold(date) {

@@ -12,6 +12,7 @@ use railstock_stock::{Name, Station};
 use super::report::Line;
 use super::table::{Field, Table};
 use super::{Feed, ImportError};
+use crate::text::fold_to_string;
 use crate::zone::Zone;
 use crate::{StationEntry, Timetable, limits};
 
@@ -61,7 +62,8 @@ enum Kind {
 /// A row of `stops.txt`.
 struct Location {
     id: Name,
-    name: Option<Name>,
+    /// Empty where GTFS allows, as on a boarding area.
+    name: Name,
     kind: Kind,
     parent: Option<Name>,
     point: Option<Point>,
@@ -83,20 +85,20 @@ impl Stations {
             previous.stations().iter().map(|entry| &entry.station.id).collect();
 
         let mut stations = Stations { zone, entries: Vec::new(), sites: HashMap::default() };
-        for (name, group) in groups(&locations)? {
+        for group in groups(&locations)? {
             // A station keeps its id when a platform with a lower one is opened.
             let head = group.iter().min_by_key(|stop| (!old_ids.contains(&stop.id), &stop.id));
             let Some(head) = head else { continue };
             let ids = group.iter().flat_map(|stop| &inside[&stop.id]);
-            stations.add(head, name, ids.copied().cloned().collect());
+            stations.add(head, ids.copied().cloned().collect());
         }
         stations.entries.sort_by(|a, b| a.station.id.cmp(&b.station.id));
         Ok(stations)
     }
 
-    fn add(&mut self, head: &Location, name: &Name, mut ids: Vec<Name>) {
+    fn add(&mut self, head: &Location, mut ids: Vec<Name>) {
         let zone = head.zone.as_ref().unwrap_or(&self.zone).clone();
-        let station = Arc::new(Station { id: head.id.clone(), name: name.clone(), zone });
+        let station = Arc::new(Station { id: head.id.clone(), name: head.name.clone(), zone });
         let site = Arc::new(Site { station: station.clone(), point: head.point });
         self.sites.extend(ids.iter().map(|id| (id.clone(), site.clone())));
         ids.retain(|id| *id != head.id);
@@ -141,8 +143,8 @@ fn read_locations(feed: &Feed) -> Result<Locations, ImportError> {
         let longitude = table.get(longitude).optional(Field::degrees)?;
         let location = Location {
             id: table.get(id).name()?,
-            name: table.get(name).optional(Field::name)?,
-            kind: match table.get(kind).code(4)? {
+            name: table.get(name).optional(Field::name)?.unwrap_or_default(),
+            kind: match table.get(kind).code_or_zero(4)? {
                 0 => Kind::Stop,
                 1 => Kind::Station,
                 _ => Kind::Other,
@@ -174,24 +176,25 @@ fn outermost<'a>(
     Err(start.line.error("parent_station leads round in a circle, or more than two levels up"))
 }
 
-/// The name of each station, and the outermost locations that make it.
-fn groups(locations: &Locations) -> Result<Vec<(&Name, Vec<&Location>)>, ImportError> {
+/// For each station, the outermost locations that make it.
+fn groups(locations: &Locations) -> Result<Vec<Vec<&Location>>, ImportError> {
     let mut groups = Vec::new();
-    let mut namesakes = HashMap::<&Name, Vec<&Location>>::default();
+    let mut namesakes = HashMap::<String, Vec<&Location>>::default();
     for location in locations.values().filter(|it| it.parent.is_none() && it.kind != Kind::Other) {
-        let name =
-            location.name.as_ref().ok_or_else(|| location.line.error("stop_name is empty"))?;
+        if location.name.is_empty() {
+            return Err(location.line.error("stop_name is empty"));
+        }
         if location.kind == Kind::Station {
-            groups.push((name, vec![location]));
+            groups.push(vec![location]);
         } else {
-            let stops = namesakes.entry(name).or_default();
+            let stops = namesakes.entry(fold_to_string(&location.name)).or_default();
             stops.push(location);
             location.line.limit(stops.len(), limits::NAMESAKES, "stops of one name")?;
         }
     }
-    for (name, mut stops) in namesakes {
+    for mut stops in namesakes.into_values() {
         while let Some(first) = stops.pop() {
-            groups.push((name, within_a_walk(first, &mut stops)));
+            groups.push(within_a_walk(first, &mut stops));
         }
     }
     Ok(groups)

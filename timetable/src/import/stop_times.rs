@@ -47,8 +47,8 @@ pub(super) fn read<'a>(
                 .get(stop.text)
                 .ok_or_else(|| stop.error("is not a stop in stops.txt"))?,
             times: arrival.or(departure).zip(departure.or(arrival)),
-            boarding: table.get(pickup).code(3)? != FORBIDDEN,
-            alighting: table.get(drop_off).code(3)? != FORBIDDEN,
+            boarding: table.get(pickup).code_or_zero(3)? != FORBIDDEN,
+            alighting: table.get(drop_off).code_or_zero(3)? != FORBIDDEN,
             line: table.line(),
         });
         count += 1;

@@ -171,14 +171,19 @@ impl Field<'_> {
     }
 
     pub(super) fn number(self) -> Result<u32, ImportError> {
-        self.text.parse().map_err(|_| self.error("is not a whole number from 0 to 4294967295"))
+        // Data frames write a column with gaps in it as floating point.
+        let digits = self.text.strip_suffix(".0").unwrap_or(self.text);
+        digits.parse().map_err(|_| self.error("is not a whole number from 0 to 4294967295"))
     }
 
-    /// One of the values of an enumeration, of which 0 is the default.
+    /// One of the values of an enumeration.
     pub(super) fn code(self, highest: u32) -> Result<u32, ImportError> {
-        let code = if self.text.is_empty() { Some(0) } else { self.text.parse().ok() };
-        code.filter(|&code| code <= highest)
-            .ok_or_else(|| self.error(&format!("is not a whole number from 0 to {highest}")))
+        let code = self.number().ok().filter(|&code| code <= highest);
+        code.ok_or_else(|| self.error(&format!("is not a whole number from 0 to {highest}")))
+    }
+
+    pub(super) fn code_or_zero(self, highest: u32) -> Result<u32, ImportError> {
+        if self.text.is_empty() { Ok(0) } else { self.code(highest) }
     }
 
     pub(super) fn degrees(self) -> Result<f64, ImportError> {

@@ -29,6 +29,15 @@ fn a_calendar_without_end_is_cut_with_a_warning() {
 }
 
 #[test]
+fn an_empty_file_is_a_warning() {
+    let draft = Draft::simple().replacing("service_id,date,exception_type", "");
+    assert_eq!(
+        draft.warnings(),
+        ["calendar_dates.txt: the file is empty, and is taken as missing"]
+    );
+}
+
+#[test]
 fn missing_times_go_by_distance_or_else_evenly() {
     let draft = Draft::new().trip("t,T1,daily", &["A 0:00", "B", "C", "D 1:00"]);
     let rounded = |draft: Draft| -> Vec<_> {
@@ -71,7 +80,8 @@ fn trips_that_cannot_be_ridden_are_left_out_with_a_bounded_warning() {
 #[test]
 fn the_way_a_file_was_saved_does_not_matter() {
     let plain = Draft::simple().trip("u,T2,daily", &["B 8:00", "C", "D 9:00"]);
-    let changes: [fn(&str) -> String; 7] = [
+    let changes: [fn(&str) -> String; 8] = [
+        |text| text.replace(",1,", ",1.0,"),
         |text| format!("\u{feff}{text}"),
         |text| text.replace('\n', "\r\n"),
         |text| text.replace('\n', "\n\n,,\n"),
@@ -117,6 +127,7 @@ fn errors_name_file_line_and_cause() {
             "s,1,1,1,1,1,1,1,20300302,20300301",
             r#"3: end_date "20300301" is before"#,
         ),
+        ("calendar.txt", "s,,1,1,1,1,1,1,20300301,20300302", "3: monday is empty"),
         ("calendar_dates.txt", "s,20300230,1", r#"2: date "20300230" is not a date"#),
         ("trips.txt", "u,T2,never,r", r#"3: service_id "never" is in neither"#),
         ("trips.txt", "u,/,daily,r", r#"3: trip_short_name "/" is not 1 to 16 numbers"#),

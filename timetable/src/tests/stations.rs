@@ -53,6 +53,14 @@ fn a_city_gives_an_offer_for_each_pair_of_stations() {
 }
 
 #[test]
+fn names_that_look_the_same_are_the_same() {
+    let draft = Draft::simple().replacing("Ashford", "Zu\u{308}rich\u{a0}HB");
+    let timetable = draft.with("stops.txt", "A2,Zürich HB,0,0").timetable();
+    let typed = RideQuery { origin: "zürich hb", ..query("Ｔ１ A B 1") };
+    assert_eq!(timetable.resolve(&typed), Ok(found(&timetable, "T1 A B 1")));
+}
+
+#[test]
 fn the_best_match_comes_first() {
     let stops = "E,East Dover,1,1\nP,Dover Priory,2,2\nO,Rover,3,3\nN,北京南,4,4";
     let timetable = Draft::simple().with("stops.txt", stops).timetable();

@@ -97,8 +97,9 @@ impl<'a> Source<'a> {
     }
 
     pub(super) fn name(&self, text: &Spanned<String>) -> Result<Name, ImportError> {
-        report::name(text.get_ref())
-            .map_err(|fault| self.error(text, format!("{:?} {fault}", clip(text.get_ref()))))
+        report::name(text.get_ref()).map_err(|fault| {
+            self.error(text, format!("the name {:?} {fault}", clip(text.get_ref())))
+        })
     }
 
     /// With quotes or without.
