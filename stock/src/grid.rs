@@ -3,8 +3,8 @@
 //! The bitsets lie end to end with no padding between them. A search reads whole vectors, and so
 //! runs on into the next bitset; it always starts from a [`PlaceSet`], which masks that off.
 //!
-//! After the legs comes a bitset for each *stretch* of [`STRETCH_LEGS`] legs, of the places that
-//! are free on all of it. Best fit uses those to cross a long gap in a few steps.
+//! On a long route, the legs are followed by a bitset for each *stretch* of [`STRETCH_LEGS`] legs,
+//! of the places that are free on all of it. Best fit uses those to cross a long gap in a few steps.
 
 mod search;
 mod wide;
@@ -17,6 +17,8 @@ use crate::Legs;
 use crate::place_set::{BLOCK_WORDS, PlaceIndex, PlaceSet, WORD_PLACES, blocks_for};
 
 const STRETCH_LEGS: usize = 8;
+/// Up to this many legs, which is most trains, stretches are not worth their memory.
+const SHORT_ROUTE_LEGS: u8 = 16;
 
 /// Calls a function in [`search`], as compiled for this processor and this size of train.
 macro_rules! search {
@@ -39,6 +41,8 @@ macro_rules! search {
 pub(crate) struct Grid {
     words: Box<[u64]>,
     legs: u8,
+    /// The last may be short.
+    stretches: u8,
     /// Words in each bitset.
     stride: u8,
     /// Blocks in each [`PlaceSet`].
@@ -50,7 +54,8 @@ impl Grid {
     /// Every place free on every leg.
     pub(crate) fn new(legs: u8, places: usize) -> Grid {
         let (stride, blocks) = (places.div_ceil(WORD_PLACES), blocks_for(places));
-        let bitsets = usize::from(legs) + usize::from(legs) / STRETCH_LEGS;
+        let stretches = if legs > SHORT_ROUTE_LEGS { legs.div_ceil(STRETCH_LEGS as u8) } else { 0 };
+        let bitsets = usize::from(legs) + usize::from(stretches);
         let overrun = blocks * BLOCK_WORDS - stride;
         let mut words = vec![u64::MAX; bitsets * stride + overrun].into_boxed_slice();
         if !places.is_multiple_of(WORD_PLACES) {
@@ -58,7 +63,14 @@ impl Grid {
                 words[bitset * stride - 1] = (1 << (places % WORD_PLACES)) - 1;
             }
         }
-        Grid { words, legs, stride: stride as u8, blocks: blocks as u8, level: Level::new() }
+        Grid {
+            words,
+            legs,
+            stretches,
+            stride: stride as u8,
+            blocks: blocks as u8,
+            level: Level::new(),
+        }
     }
 
     pub(crate) fn set_level(&mut self, level: Level) {
@@ -77,7 +89,7 @@ impl Grid {
             return None;
         }
         self.words[..image.len()].copy_from_slice(image);
-        for stretch in 0..self.stretches() {
+        for stretch in 0..self.stretches.into() {
             (0..self.stride.into()).for_each(|word| self.summarise(stretch, word));
         }
         Some(self)
@@ -135,21 +147,15 @@ impl Grid {
         self.start_of(usize::from(self.legs) + stretch)
     }
 
-    /// Only whole stretches have a bitset.
-    #[inline(always)]
-    fn stretches(&self) -> usize {
-        usize::from(self.legs) / STRETCH_LEGS
-    }
-
     #[inline]
     fn stretches_touching(&self, legs: Legs) -> Range<usize> {
         let Range { start, end } = legs.range();
-        start / STRETCH_LEGS..end.div_ceil(STRETCH_LEGS).min(self.stretches())
+        start / STRETCH_LEGS..end.div_ceil(STRETCH_LEGS).min(self.stretches.into())
     }
 
     /// Works out one word of a stretch's bitset from its legs.
     fn summarise(&mut self, stretch: usize, word: usize) {
-        let legs = stretch * STRETCH_LEGS..(stretch + 1) * STRETCH_LEGS;
+        let legs = (stretch * STRETCH_LEGS..self.legs.into()).take(STRETCH_LEGS);
         let free = legs.fold(u64::MAX, |free, leg| free & self.words[self.start_of(leg) + word]);
         self.words[self.start_of_stretch(stretch) + word] = free;
     }

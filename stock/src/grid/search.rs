@@ -91,10 +91,7 @@ fn taken_soonest<S: Simd, const N: usize>(
             return taken;
         }
         stop += 1;
-        while stop.is_multiple_of(STRETCH_LEGS)
-            && stop + STRETCH_LEGS <= terminus
-            && places.without(stretch(grid, stop)).is_empty()
-        {
+        while stop.is_multiple_of(STRETCH_LEGS) && all_free_on_stretch(grid, places, stop) {
             stop += STRETCH_LEGS;
         }
     }
@@ -116,7 +113,7 @@ fn freed_latest<S: Simd, const N: usize>(
         stop -= 1;
         while stop.is_multiple_of(STRETCH_LEGS)
             && stop > 0
-            && places.without(stretch(grid, stop - STRETCH_LEGS)).is_empty()
+            && all_free_on_stretch(grid, places, stop - 1)
         {
             stop -= STRETCH_LEGS;
         }
@@ -129,8 +126,14 @@ fn leg(grid: &Grid, leg: usize) -> &[u64] {
     &grid.words[grid.start_of(leg)..]
 }
 
-/// The bitset of the stretch that starts at `stop`.
+/// Whether `leg` is in a stretch, on the whole of which every one of `places` is free.
 #[inline(always)]
-fn stretch(grid: &Grid, stop: usize) -> &[u64] {
-    &grid.words[grid.start_of_stretch(stop / STRETCH_LEGS)..]
+fn all_free_on_stretch<S: Simd, const N: usize>(
+    grid: &Grid,
+    places: Wide<S, N>,
+    leg: usize,
+) -> bool {
+    let stretch = leg / STRETCH_LEGS;
+    stretch < grid.stretches.into()
+        && places.without(&grid.words[grid.start_of_stretch(stretch)..]).is_empty()
 }

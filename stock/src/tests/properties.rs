@@ -6,8 +6,9 @@ use fastrand::Rng;
 
 use super::model::Model;
 use super::*;
-use crate::internals::VectorPath;
-use crate::{BookingNumber, Cancellation, Refusal, Stock};
+use crate::internals::{VectorPath, choose_and_mark};
+use crate::place_set::{PlaceIndex, blocks_for};
+use crate::{BookingNumber, Cancellation, Name, Refusal, Stock};
 
 #[test]
 fn small_trains_sell_out_as_the_model_does() {
@@ -30,10 +31,38 @@ fn trains_of_every_compiled_size_agree_with_the_model() {
     let mut sizes = Vec::new();
     for (seed, cars) in (200..).zip([3, 7, 12, 17, 30, 48]) {
         let mut trial = Trial::new(seed, 18, cars, 36);
-        sizes.push(crate::place_set::blocks_for(trial.model.seats.len()));
+        sizes.push(blocks_for(trial.model.seats.len()));
         trial.play(60);
     }
     assert_eq!(sizes, [1, 2, 3, 4, 8, 16]);
+}
+
+/// Random trains are too crowded to try every length of gap, wherever stretches begin and end.
+#[test]
+fn best_fit_sees_a_ticket_at_any_distance() {
+    const LEGS: usize = 35;
+    let empty = Stock::new(plan(LEGS + 1, 1, "ABC", 0), START);
+    let leg = |leg| ride(leg, leg + 1).legs;
+    for path in VectorPath::available() {
+        for (wanted, sold) in (0..LEGS).flat_map(|one| (0..LEGS).map(move |other| (one, other))) {
+            let mut stock = empty.clone();
+            path.force(&mut stock);
+            // B is sold on one leg, and C on the next one further out, if there is one.
+            let further = if sold > wanted { sold + 1 } else { sold.wrapping_sub(1) };
+            stock.take(Some(PlaceIndex(1)), leg(sold));
+            if further < LEGS {
+                stock.take(Some(PlaceIndex(2)), leg(further));
+            }
+            let best = if sold != wanted {
+                1
+            } else if further < LEGS {
+                2
+            } else {
+                0
+            };
+            assert_eq!(choose_and_mark(&mut stock, leg(wanted)), Some(best), "{wanted} {sold}");
+        }
+    }
 }
 
 struct Trial {
@@ -155,7 +184,7 @@ impl Trial {
 
     fn check_counts(&mut self) {
         let ride = self.some_ride();
-        let count = |class: &crate::Name| self.model.count(class, &ride.legs.range()) as u32;
+        let count = |class: &Name| self.model.count(class, &ride.legs.range()) as u32;
         let expected: Vec<_> = self.run().stock().classes().iter().map(count).collect();
         for (path, run) in &self.runs {
             let counts = run.stock().availability(ride, self.now).unwrap().counts;
@@ -219,7 +248,7 @@ impl Trial {
         passenger
     }
 
-    fn some_class(&mut self) -> crate::Name {
+    fn some_class(&mut self) -> Name {
         self.rng.choice(self.runs[0].1.stock().classes()).unwrap().clone()
     }
 
