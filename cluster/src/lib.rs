@@ -1,0 +1,22 @@
+//! What nodes and routers share: the ring, the catalog, the way to a shard's leader, and the
+//! conversions between protobuf and the types of the other crates.
+//!
+//! This crate is a part of the `railstock` binary, and has no stable API of its own.
+
+mod catalog;
+mod client;
+pub mod convert;
+mod founding;
+mod parcel;
+mod plan;
+mod ring;
+mod topology;
+pub mod transport;
+
+pub use catalog::Catalog;
+pub use client::{Cluster, NodeClient, not_leader, pause_after};
+pub use founding::{Founded, FoundingError, found};
+pub use parcel::ENTRY_BYTES;
+pub use plan::HashedPlan;
+pub use ring::{SLOTS, Slot};
+pub use topology::{ShardId, Topology, check_shard_name};

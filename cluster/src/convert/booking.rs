@@ -1,0 +1,203 @@
+//! Requests, bookings and refusals.
+
+use std::time::Duration;
+
+use railstock_proto::internal as pb;
+use railstock_stock::{
+    Booking, BookingNumber, BookingState, Legs, Passenger, Place, Reason, Refusal,
+    RememberedRefusal, Request, Ride, Seating, Ticket, Time,
+};
+
+use super::{FromWire, Malformed, ToWire, each_to_wire, mirror_enum, narrow};
+
+mirror_enum!(BookingState: Held, Confirmed, Cancelled, Expired);
+mirror_enum!(Reason:
+    SoldOut, NoThroughSeat, PlaceTaken, PassengerConflict, SaleNotOpen, SaleClosed, NoSuchRide,
+    UnknownClass, UnknownPlace, PlaceNotInClass, UnknownBooking, UnknownTicket, HoldExpired,
+    WrongState, HoldTooLong, RequestIdReused, PartySize, TooManyBookings, Overloaded,
+);
+
+impl ToWire for Legs {
+    type Wire = pb::Legs;
+
+    fn to_wire(&self) -> pb::Legs {
+        pb::Legs { from: Legs::from(*self).0.into(), to: self.to().0.into() }
+    }
+}
+
+impl FromWire<pb::Legs> for Legs {
+    fn from_wire(pb::Legs { from, to }: pb::Legs) -> Result<Legs, Malformed> {
+        Legs::between(from as usize, to as usize)
+            .ok_or_else(|| Malformed::new(format_args!("legs from stop {from} to stop {to}")))
+    }
+}
+
+impl ToWire for Ride {
+    type Wire = pb::Ride;
+
+    fn to_wire(&self) -> pb::Ride {
+        pb::Ride { legs: Some(self.legs.to_wire()), opens: self.opens.0 }
+    }
+}
+
+impl FromWire<pb::Ride> for Ride {
+    fn from_wire(wire: pb::Ride) -> Result<Ride, Malformed> {
+        Ok(Ride { legs: Legs::from_field(wire.legs)?, opens: Time(wire.opens) })
+    }
+}
+
+impl ToWire for Place {
+    type Wire = pb::Place;
+
+    fn to_wire(&self) -> pb::Place {
+        pb::Place { car: self.car.as_str().into(), seat: self.seat.as_str().into() }
+    }
+}
+
+fn place(wire: pb::Place) -> Place {
+    Place { car: wire.car.into(), seat: wire.seat.into() }
+}
+
+impl FromWire<pb::Passenger> for Passenger {
+    fn from_wire(wire: pb::Passenger) -> Result<Passenger, Malformed> {
+        Ok(Passenger {
+            id: wire.id.into(),
+            class: wire.class.into(),
+            place: wire.place.map(place),
+            prefer: wire.prefer.into(),
+        })
+    }
+}
+
+impl FromWire<pb::Request> for Request {
+    fn from_wire(wire: pb::Request) -> Result<Request, Malformed> {
+        Ok(Request {
+            id: wire.id.into(),
+            fingerprint: wire.fingerprint,
+            tag: wire.tag,
+            ride: Ride::from_field(wire.ride)?,
+            passengers: Passenger::from_each(wire.passengers)?,
+            hold: wire.hold_millis.map(Duration::from_millis),
+            reference: wire.reference.into(),
+        })
+    }
+}
+
+impl ToWire for Seating {
+    type Wire = pb::Seating;
+
+    fn to_wire(&self) -> pb::Seating {
+        let place = self.place.as_ref().map(Place::to_wire);
+        pb::Seating { place, legs: Some(self.legs.to_wire()) }
+    }
+}
+
+impl FromWire<pb::Seating> for Seating {
+    fn from_wire(wire: pb::Seating) -> Result<Seating, Malformed> {
+        Ok(Seating { place: wire.place.map(place), legs: Legs::from_field(wire.legs)? })
+    }
+}
+
+impl ToWire for Ticket {
+    type Wire = pb::Ticket;
+
+    fn to_wire(&self) -> pb::Ticket {
+        pb::Ticket {
+            passenger: self.passenger.as_str().into(),
+            class: self.class.as_str().into(),
+            seatings: each_to_wire(&self.seatings),
+            cancelled: self.cancelled,
+        }
+    }
+}
+
+impl FromWire<pb::Ticket> for Ticket {
+    fn from_wire(wire: pb::Ticket) -> Result<Ticket, Malformed> {
+        Ok(Ticket {
+            passenger: wire.passenger.into(),
+            class: wire.class.into(),
+            seatings: Seating::from_each(wire.seatings)?,
+            cancelled: wire.cancelled,
+        })
+    }
+}
+
+impl ToWire for Booking {
+    type Wire = pb::Booking;
+
+    fn to_wire(&self) -> pb::Booking {
+        pb::Booking {
+            number: self.number.0,
+            tag: self.tag,
+            request_id: self.request_id.as_str().into(),
+            fingerprint: self.fingerprint,
+            state: self.state.to_wire(),
+            version: self.version,
+            legs: Some(self.legs.to_wire()),
+            tickets: each_to_wire(&self.tickets),
+            reference: self.reference.as_str().into(),
+            created: self.created.0,
+            updated: self.updated.0,
+            expires: self.expires.map(|time| time.0),
+            confirmed: self.confirmed.map(|time| time.0),
+        }
+    }
+}
+
+impl FromWire<pb::Booking> for Booking {
+    fn from_wire(wire: pb::Booking) -> Result<Booking, Malformed> {
+        Ok(Booking {
+            number: BookingNumber(wire.number),
+            tag: wire.tag,
+            request_id: wire.request_id.into(),
+            fingerprint: wire.fingerprint,
+            state: BookingState::from_wire(wire.state)?,
+            version: wire.version,
+            legs: Legs::from_field(wire.legs)?,
+            tickets: Ticket::from_each(wire.tickets)?,
+            reference: wire.reference.into(),
+            created: Time(wire.created),
+            updated: Time(wire.updated),
+            expires: wire.expires.map(Time),
+            confirmed: wire.confirmed.map(Time),
+        })
+    }
+}
+
+impl ToWire for Refusal {
+    type Wire = pb::Refusal;
+
+    fn to_wire(&self) -> pb::Refusal {
+        pb::Refusal { reason: self.reason.to_wire(), subject: self.subject.into() }
+    }
+}
+
+impl FromWire<pb::Refusal> for Refusal {
+    fn from_wire(wire: pb::Refusal) -> Result<Refusal, Malformed> {
+        Ok(Refusal { reason: Reason::from_wire(wire.reason)?, subject: narrow(wire.subject)? })
+    }
+}
+
+impl ToWire for RememberedRefusal {
+    type Wire = pb::RememberedRefusal;
+
+    fn to_wire(&self) -> pb::RememberedRefusal {
+        pb::RememberedRefusal {
+            request_id: self.request_id.as_str().into(),
+            fingerprint: self.fingerprint,
+            refusal: Some(self.refusal.to_wire()),
+            until: self.until.0,
+        }
+    }
+}
+
+impl FromWire<pb::RememberedRefusal> for RememberedRefusal {
+    fn from_wire(wire: pb::RememberedRefusal) -> Result<RememberedRefusal, Malformed> {
+        Ok(RememberedRefusal {
+            request_id: wire.request_id.into(),
+            fingerprint: wire.fingerprint,
+            refusal: Refusal::from_field(wire.refusal)?,
+            until: Time(wire.until),
+        })
+    }
+}

@@ -1,0 +1,131 @@
+//! Founding a cluster from a list of nodes.
+//!
+//! The founding topology depends only on who the nodes are, so two operators who found the same
+//! nodes at once store the same thing, and a founding that was cut short can be run again.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use railstock_proto::internal as pb;
+use tokio::time::Instant;
+use tonic::Status;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::topology::ring_owners;
+use crate::{Cluster, ShardId, Topology, pause_after, transport};
+
+/// Nodes that were started a moment ago may not be listening yet.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
+const READY_TIMEOUT: Duration = Duration::from_secs(20);
+
+#[derive(Debug, thiserror::Error)]
+pub enum FoundingError {
+    #[error("the node at {address} did not answer ({cause}); every listed node must be running")]
+    Silent { address: String, cause: String },
+    #[error("shard {name} would have {nodes} nodes; a shard has 1, 3 or 5")]
+    ShardSize { name: String, nodes: usize },
+    #[error("two nodes advertise {0}; give each its own --advertise")]
+    SharedAddress(String),
+    #[error("the nodes at {0} and {1} belong to different clusters")]
+    TwoClusters(String, String),
+    #[error("the cluster is founded, but shard {name} is not ready: {cause}")]
+    NotReady { name: String, cause: String },
+    #[error("{}", .0.message())]
+    Refused(#[from] Status),
+}
+
+pub struct Founded {
+    pub topology: Topology,
+    /// False if the cluster was there already.
+    pub new: bool,
+}
+
+/// Founds a cluster of the nodes at `addresses`, and waits until every shard can sell.
+pub async fn found(addresses: &[String]) -> Result<Founded, FoundingError> {
+    let cluster = Cluster::new(addresses.to_vec());
+    let nodes = try_join_all(addresses.iter().map(|address| describe(&cluster, address))).await?;
+    let existing = existing_topology(addresses, &nodes)?;
+    let new = existing.is_none();
+    let topology = existing.map_or_else(|| founding_topology(&nodes), Ok)?;
+    let topology = Topology::try_from(topology).map_err(Status::from)?;
+
+    for address in addresses {
+        let request = pb::FoundRequest { topology: Some(topology.to_wire()) };
+        transport::within(ANSWER_TIMEOUT, cluster.node(address)?.found(request)).await?;
+    }
+
+    cluster.offer(topology.clone().into());
+    let deadline = Instant::now() + READY_TIMEOUT;
+    for shard in topology.serving().filter(|_| topology.version == 1) {
+        let tick = pb::command::Kind::Tick(pb::command::Tick {});
+        cluster.commit(ShardId(shard.id), tick, deadline).await.map_err(|status| {
+            FoundingError::NotReady { name: shard.name.clone(), cause: status.message().into() }
+        })?;
+    }
+    Ok(Founded { topology, new })
+}
+
+async fn describe(cluster: &Cluster, address: &str) -> Result<pb::DescribeResponse, FoundingError> {
+    let deadline = Instant::now() + ANSWER_TIMEOUT;
+    let mut node = cluster.node(address)?;
+    let mut attempts = 0;
+    loop {
+        match transport::within(ANSWER_TIMEOUT, node.describe(pb::DescribeRequest {})).await {
+            Ok(description) => return Ok(description),
+            Err(_) if Instant::now() < deadline => attempts += 1,
+            Err(status) => {
+                let (address, cause) = (address.into(), status.message().into());
+                return Err(FoundingError::Silent { address, cause });
+            }
+        }
+        tokio::time::sleep(pause_after(attempts)).await;
+    }
+}
+
+/// The newest topology that any of the nodes has.
+fn existing_topology(
+    addresses: &[String],
+    nodes: &[pb::DescribeResponse],
+) -> Result<Option<pb::Topology>, FoundingError> {
+    let founded =
+        || addresses.iter().zip(nodes).filter_map(|(a, n)| Some((a, n.topology.as_ref()?)));
+    let Some((address, newest)) = founded().max_by_key(|(_, topology)| topology.version) else {
+        return Ok(None);
+    };
+    match founded().find(|(_, topology)| topology.cluster_id != newest.cluster_id) {
+        Some((other, _)) => Err(FoundingError::TwoClusters(other.clone(), address.clone())),
+        None => Ok(Some(newest.clone())),
+    }
+}
+
+/// The shard whose name sorts first becomes the first shard.
+fn founding_topology(nodes: &[pb::DescribeResponse]) -> Result<pb::Topology, FoundingError> {
+    let by_id: BTreeMap<_, _> = nodes
+        .iter()
+        .filter_map(|node| node.member.as_ref().map(|member| (member.id, (member, node))))
+        .collect();
+    let mut by_name = BTreeMap::<&str, Vec<pb::Member>>::new();
+    for (member, node) in by_id.values() {
+        if by_name.values().flatten().any(|other| other.address == member.address) {
+            return Err(FoundingError::SharedAddress(member.address.clone()));
+        }
+        by_name.entry(&node.shard_name).or_default().push((*member).clone());
+    }
+
+    let mut shards = Vec::new();
+    for (id, (name, members)) in (ShardId::FIRST.0..).zip(by_name) {
+        if ![1, 3, 5].contains(&members.len()) {
+            return Err(FoundingError::ShardSize { name: name.into(), nodes: members.len() });
+        }
+        shards.push(crate::topology::new_shard(ShardId(id), name, members));
+    }
+    let ids: Vec<u8> = by_id.keys().flat_map(|id| id.to_be_bytes()).collect();
+    Ok(pb::Topology {
+        cluster_id: xxh3_64(&ids).max(1),
+        version: 1,
+        owners: ring_owners(&shards).iter().map(|shard| shard.0).collect(),
+        shards,
+        ..Default::default()
+    })
+}

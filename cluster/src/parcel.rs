@@ -1,0 +1,35 @@
+//! Sending something large to a shard, in log entries small enough not to delay its sales.
+
+use bytes::Bytes;
+use railstock_proto::internal as pb;
+use tokio::time::Instant;
+use tonic::Status;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::{Cluster, ShardId};
+
+/// The most that one log entry may hold.
+pub const ENTRY_BYTES: usize = 1 << 20;
+
+/// Leaves room for the command around a piece.
+const PIECE_BYTES: usize = ENTRY_BYTES - (64 << 10);
+
+impl Cluster {
+    /// Stages all but the last piece of `data`. The parcel goes in the command that is to use it.
+    pub async fn stage(
+        &self,
+        shard: ShardId,
+        mut data: Bytes,
+        deadline: Instant,
+    ) -> Result<pb::Parcel, Status> {
+        let id = xxh3_64(&data);
+        let mut staged = 0;
+        while data.len() > PIECE_BYTES {
+            let piece = data.split_to(PIECE_BYTES);
+            let stage = pb::command::Stage { parcel: id, index: staged, piece };
+            self.commit(shard, pb::command::Kind::Stage(stage), deadline).await?;
+            staged += 1;
+        }
+        Ok(pb::Parcel { id, staged, rest: data })
+    }
+}

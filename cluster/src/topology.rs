@@ -1,0 +1,94 @@
+//! Who is in the cluster, and where each slot is.
+
+use std::ops::Deref;
+
+use railstock_proto::internal as pb;
+
+use crate::convert::Malformed;
+use crate::ring::{self, SLOTS, Slot};
+
+const SHARD_NAME_BYTES: usize = 63;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ShardId(pub u32);
+
+impl ShardId {
+    /// The shard that replicates the catalog.
+    pub const FIRST: ShardId = ShardId(1);
+}
+
+pub fn check_shard_name(name: &str) -> Result<(), Malformed> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    if (1..=SHARD_NAME_BYTES).contains(&name.len()) && name.chars().all(allowed) {
+        return Ok(());
+    }
+    Err(Malformed::new(format_args!(
+        "a shard's name is 1 to {SHARD_NAME_BYTES} letters, digits, '-', '_' or '.', not {name:?}"
+    )))
+}
+
+/// A topology in which every slot has a known owner.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Topology(pb::Topology);
+
+impl TryFrom<pb::Topology> for Topology {
+    type Error = Malformed;
+
+    fn try_from(wire: pb::Topology) -> Result<Topology, Malformed> {
+        let topology = Topology(wire);
+        let known = |id: &u32| topology.shard(ShardId(*id)).is_some();
+        let whole = topology.owners.len() == SLOTS && topology.owners.iter().all(known);
+        if !whole || !known(&ShardId::FIRST.0) || topology.cluster_id == 0 {
+            return Err(Malformed::new("the slot table is incomplete"));
+        }
+        Ok(topology)
+    }
+}
+
+impl Deref for Topology {
+    type Target = pb::Topology;
+
+    fn deref(&self) -> &pb::Topology {
+        &self.0
+    }
+}
+
+impl Topology {
+    pub fn to_wire(&self) -> pb::Topology {
+        self.0.clone()
+    }
+
+    pub fn owner(&self, slot: Slot) -> ShardId {
+        ShardId(self.owners[slot.index()])
+    }
+
+    pub fn shard(&self, id: ShardId) -> Option<&pb::Shard> {
+        self.shards.iter().find(|shard| shard.id == id.0)
+    }
+
+    /// The shards that are not drained.
+    pub fn serving(&self) -> impl Iterator<Item = &pb::Shard> {
+        self.shards.iter().filter(|shard| shard.state() != pb::ShardState::Drained)
+    }
+
+    pub fn shard_named(&self, name: &str) -> Option<&pb::Shard> {
+        self.serving().find(|shard| shard.name == name)
+    }
+}
+
+/// The shard that the ring gives each slot to.
+pub(crate) fn ring_owners(shards: &[pb::Shard]) -> Vec<ShardId> {
+    let active = shards.iter().filter(|shard| shard.state() == pb::ShardState::Active);
+    ring::spread(active.map(|shard| (ShardId(shard.id), shard.name.as_str())))
+}
+
+pub(crate) fn new_shard(id: ShardId, name: &str, founders: Vec<pb::Member>) -> pb::Shard {
+    pb::Shard {
+        id: id.0,
+        name: name.to_owned(),
+        state: pb::ShardState::Active.into(),
+        members: founders.clone(),
+        founders,
+        members_index: 0,
+    }
+}
