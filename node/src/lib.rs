@@ -1,0 +1,23 @@
+//! One replica of one shard.
+//!
+//! `state` is what the shard knows, and is changed only by log entries. `storage` keeps the log
+//! and checkpoints of that state on `disk`, and `raft` carries them between replicas. `service`
+//! answers routers, and `duties` is what a node does unasked.
+//!
+//! This crate is a part of the `railstock` binary, and has no stable API of its own.
+
+mod clock;
+mod disk;
+mod duties;
+mod error;
+mod identity;
+mod node;
+mod raft;
+mod replica;
+mod service;
+mod state;
+mod storage;
+
+pub use clock::Clock;
+pub use error::Error;
+pub use node::{Config, Node};

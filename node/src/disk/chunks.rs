@@ -1,0 +1,80 @@
+//! How a value lies in sled: behind its length and checksum, cut into small chunks.
+//!
+//! sled moves a leaf of more than about 128 KiB to a file that it never syncs, and silently skips
+//! that file if it is missing. Small chunks keep every leaf in the main file.
+
+use std::io;
+
+use bytes::Bytes;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::error::corrupt;
+
+const CHUNK_BYTES: usize = 4 << 10;
+const HEADER_BYTES: usize = 12;
+
+/// Covers the key too, so that a value under the wrong key is caught.
+pub(crate) fn checksum(key: &[u8], value: &[u8]) -> u64 {
+    xxh3_64_with_seed(value, xxh3_64(key))
+}
+
+fn chunk_key(key: &[u8], index: usize) -> Vec<u8> {
+    [key, &(index as u32).to_be_bytes()].concat()
+}
+
+/// The stored length, header included, and the checksum.
+fn header(first_chunk: &[u8]) -> Option<(usize, u64)> {
+    let (length, rest) = first_chunk.split_first_chunk()?;
+    Some((u32::from_be_bytes(*length) as usize, u64::from_be_bytes(*rest.first_chunk()?)))
+}
+
+/// Replaces a value, or removes it, atomically.
+pub(super) fn set(tree: &sled::Tree, key: &[u8], value: Option<&[u8]>) -> io::Result<()> {
+    let stored = value.map_or_else(Vec::new, |value| {
+        let length = (HEADER_BYTES + value.len()) as u32;
+        [&length.to_be_bytes()[..], &checksum(key, value).to_be_bytes(), value].concat()
+    });
+    let first_key = chunk_key(key, 0);
+    let old_length = tree.get(&first_key)?.and_then(|chunk| header(&chunk)).map_or(0, |old| old.0);
+
+    // A batch takes a process-wide lock, which one chunk does not need.
+    if stored.len().max(old_length) <= CHUNK_BYTES {
+        match value {
+            Some(_) => tree.insert(first_key, stored)?,
+            None => tree.remove(first_key)?,
+        };
+        return Ok(());
+    }
+    let mut batch = sled::Batch::default();
+    for (index, chunk) in stored.chunks(CHUNK_BYTES).enumerate() {
+        batch.insert(chunk_key(key, index), chunk);
+    }
+    for index in stored.len().div_ceil(CHUNK_BYTES)..old_length.div_ceil(CHUNK_BYTES) {
+        batch.remove(chunk_key(key, index));
+    }
+    Ok(tree.apply_batch(batch)?)
+}
+
+pub(super) fn scan(
+    tree: &sled::Tree,
+    prefix: &[u8],
+) -> impl Iterator<Item = io::Result<(Vec<u8>, Bytes)>> + use<> {
+    let mut chunks = tree.scan_prefix(prefix);
+    std::iter::from_fn(move || next_value(&mut chunks).transpose())
+}
+
+fn next_value(chunks: &mut sled::Iter) -> io::Result<Option<(Vec<u8>, Bytes)>> {
+    let Some((first_key, first)) = chunks.next().transpose()? else { return Ok(None) };
+    let damaged = || corrupt(format_args!("the value at {} is damaged", first_key.escape_ascii()));
+    let key = first_key.strip_suffix(&[0; 4]).ok_or_else(damaged)?;
+    let (length, expected) = header(&first).ok_or_else(damaged)?;
+
+    let mut value = first[HEADER_BYTES..].to_vec();
+    for _ in 1..length.div_ceil(CHUNK_BYTES) {
+        value.extend_from_slice(&chunks.next().ok_or_else(damaged)??.1);
+    }
+    if checksum(key, &value) != expected {
+        return Err(damaged());
+    }
+    Ok(Some((key.to_vec(), value.into())))
+}

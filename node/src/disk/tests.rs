@@ -1,0 +1,75 @@
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
+use super::Durability::{Buffered, Synced};
+use super::*;
+
+fn put(key: &[u8], value: &[u8]) -> Vec<Change> {
+    vec![Change::Put(key.to_vec(), Bytes::copy_from_slice(value))]
+}
+
+fn values(disk: &Disk, prefix: &[u8]) -> io::Result<Vec<Bytes>> {
+    disk.scan(prefix).map(|found| Ok(found?.1)).collect()
+}
+
+/// `kill -9` cannot show a missing sync, since the kernel keeps what was written. So this gives
+/// the writer a file that cannot be synced, and expects to hear of it.
+#[tokio::test]
+async fn a_write_is_acknowledged_only_after_a_real_sync_of_sleds_file() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut folder = folder::open(dir.path()).unwrap();
+    let sleds_file = fs::metadata(dir.path().join("sled/db")).unwrap();
+    assert_eq!(folder.db_file.metadata().unwrap().ino(), sleds_file.ino());
+
+    folder.db_file = File::open("/dev/null").unwrap();
+    let disk = Disk::start(Writer::new(folder).unwrap()).unwrap();
+    disk.write(put(b"x", b"1"), Buffered).await.unwrap();
+    assert!(disk.write(put(b"x", b"2"), Synced).await.is_err(), "acknowledged with no sync");
+    assert!(disk.write(put(b"x", b"3"), Buffered).await.is_err(), "a write error is permanent");
+}
+
+#[tokio::test]
+async fn values_of_any_size_come_back_and_none_goes_to_a_blob() {
+    let dir = tempfile::tempdir().unwrap();
+    let disk = Disk::open(dir.path()).unwrap();
+    let mut rng = StdRng::seed_from_u64(1);
+    let mut expected = vec![Bytes::new(); 8];
+    for size in [0, 1, 4_084, 4_085, 1 << 20, 9_000, 300_000, 7].repeat(8) {
+        let (index, value) = (rng.random_range(0..8), Bytes::from(vec![rng.random(); size]));
+        disk.write(put(&[b'x', index], &value), Synced).await.unwrap();
+        expected[usize::from(index)] = value;
+        assert_eq!(fs::read_dir(dir.path().join("sled/blobs")).unwrap().count(), 0);
+    }
+    disk.write(vec![Change::Remove(vec![b'x', 7])], Synced).await.unwrap();
+    drop(disk);
+    assert_eq!(values(&Disk::open(dir.path()).unwrap(), b"x").unwrap(), expected[..7]);
+}
+
+#[tokio::test]
+async fn a_flipped_byte_is_reported_and_never_taken_for_a_torn_write() {
+    let dir = tempfile::tempdir().unwrap();
+    let disk = Disk::open(dir.path()).unwrap();
+    disk.write(put(b"x1", b"an acknowledged booking"), Synced).await.unwrap();
+    disk.write(put(b"x2", b"a later one"), Synced).await.unwrap();
+    drop(disk);
+
+    let file = dir.path().join("sled/db");
+    let mut bytes = fs::read(&file).unwrap();
+    let at = bytes.windows(12).position(|window| window == b"acknowledged").unwrap();
+    bytes[at] ^= 1;
+    fs::write(file, bytes).unwrap();
+    let error = Disk::open(dir.path()).and_then(|disk| values(&disk, b"x")).unwrap_err();
+    assert_eq!(error.kind(), io::ErrorKind::InvalidData, "{error}");
+}
+
+#[test]
+fn a_folder_of_a_later_format_is_left_alone() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::write(dir.path().join("FORMAT"), "railstock data folder 9\n").unwrap();
+    let error = Disk::open(dir.path()).err().unwrap();
+    assert!(error.to_string().contains("railstock data folder 9"), "{error}");
+    assert!(!dir.path().join("sled").exists());
+}

@@ -1,0 +1,82 @@
+//! The thread that writes to sled, and the sync that makes a write last.
+
+use std::io;
+use std::os::unix::fs::FileExt;
+
+use tokio::sync::mpsc;
+
+use super::folder::Folder;
+use super::{Change, Durability, QUEUE, checksum, chunks, keys};
+use crate::error::corrupt;
+
+pub(super) struct Job {
+    pub(super) changes: Vec<Change>,
+    pub(super) durability: Durability,
+    pub(super) done: Box<dyn FnOnce(io::Result<()>) + Send>,
+}
+
+pub(super) struct Writer {
+    pub(super) folder: Folder,
+    syncs: u64,
+}
+
+impl Writer {
+    /// sled takes damage for a torn write, and silently drops everything after it. So the syncs
+    /// are counted both inside and outside it: it must never have fewer.
+    pub(super) fn new(folder: Folder) -> io::Result<Writer> {
+        let inside = chunks::scan(&folder.db, keys::SYNCS).next().transpose()?;
+        let syncs = inside.and_then(|(_, value)| value.first_chunk().copied());
+        let syncs = syncs.map_or(0, u64::from_be_bytes);
+
+        // This file is never synced, so a crash may leave it short, behind or torn.
+        let mut outside = [[0; 8]; 2];
+        let whole = folder.syncs_file.read_exact_at(outside.as_flattened_mut(), 0).is_ok();
+        let expected = u64::from_be_bytes(outside[0]);
+        if whole && outside == syncs_record(expected) && syncs < expected {
+            return Err(corrupt(format_args!("its last {} commits are gone", expected - syncs)));
+        }
+        Ok(Writer { folder, syncs })
+    }
+
+    /// Runs until every `Disk` is gone, or a write fails: sled never recovers from that.
+    pub(super) fn run(mut self, mut queue: mpsc::Receiver<Job>) {
+        let mut jobs = Vec::new();
+        while queue.blocking_recv_many(&mut jobs, QUEUE) > 0 {
+            let result = self.write(&jobs);
+            for job in jobs.drain(..) {
+                (job.done)(
+                    result.as_ref().map_err(|e| io::Error::new(e.kind(), e.to_string())).copied(),
+                );
+            }
+            if let Err(error) = result {
+                return tracing::error!(%error, "cannot write to the data folder");
+            }
+        }
+    }
+
+    fn write(&mut self, jobs: &[Job]) -> io::Result<()> {
+        for change in jobs.iter().flat_map(|job| &job.changes) {
+            match change {
+                Change::Put(key, value) => chunks::set(&self.folder.db, key, Some(value))?,
+                Change::Remove(key) => chunks::set(&self.folder.db, key, None)?,
+            }
+        }
+        if jobs.iter().any(|job| job.durability == Durability::Synced) {
+            self.sync()?;
+        }
+        Ok(())
+    }
+
+    fn sync(&mut self) -> io::Result<()> {
+        self.syncs += 1;
+        chunks::set(&self.folder.db, keys::SYNCS, Some(&self.syncs.to_be_bytes()))?;
+        // On Linux, sled's flush only starts the write-back: it does not survive power loss.
+        self.folder.db.flush()?;
+        self.folder.db_file.sync_data()?;
+        self.folder.syncs_file.write_all_at(syncs_record(self.syncs).as_flattened(), 0)
+    }
+}
+
+fn syncs_record(syncs: u64) -> [[u8; 8]; 2] {
+    [syncs, checksum(keys::SYNCS, &syncs.to_be_bytes())].map(u64::to_be_bytes)
+}

@@ -1,0 +1,111 @@
+//! Who a node is, and which cluster it belongs to: what it keeps apart from its shard's log.
+
+use std::io;
+use std::sync::{Arc, OnceLock};
+
+use railstock_cluster::{Catalog, Cluster, ShardId, Topology};
+use railstock_proto::internal as pb;
+use tokio::sync::Mutex;
+use tonic::Status;
+
+use crate::disk::{Change, Disk, Durability, keys};
+use crate::error::corrupt;
+
+pub(crate) struct Identity {
+    /// Made with the data folder. A node that lost its data must not be taken for its old self.
+    pub(crate) node_id: u64,
+    pub(crate) shard_name: String,
+    pub(crate) address: String,
+    joined: OnceLock<pb::Recipient>,
+    /// The copy of the catalog that is on the disk.
+    stored: Mutex<Catalog>,
+    disk: Disk,
+}
+
+impl Identity {
+    /// Reads the identity, or makes one, and gives `cluster` the stored copy of the catalog.
+    pub(crate) async fn open(
+        disk: Disk,
+        shard_name: &str,
+        address: &str,
+        cluster: &Cluster,
+    ) -> io::Result<Identity> {
+        let stored = disk.get(keys::IDENTITY)?.unwrap_or_else(|| pb::Identity {
+            node_id: rand::random_range(1..=u64::MAX),
+            ..Default::default()
+        });
+        if stored.shard != 0 && stored.shard_name != shard_name {
+            let cause = format!("it holds shard {:?}, not {shard_name:?}", stored.shard_name);
+            return Err(io::Error::other(cause));
+        }
+        if let Some(topology) = disk.get::<pb::Topology>(keys::TOPOLOGY_COPY)? {
+            let topology = Some(Arc::new(Topology::try_from(topology).map_err(corrupt)?));
+            let timetable = disk.get(keys::TIMETABLE_COPY)?.unwrap_or_default();
+            cluster.offer(Catalog { topology, timetable });
+        }
+        let identity = Identity {
+            node_id: stored.node_id,
+            shard_name: shard_name.to_owned(),
+            address: address.to_owned(),
+            joined: OnceLock::new(),
+            stored: Mutex::new(cluster.catalog()),
+            disk,
+        };
+        identity.join(cluster.catalog().cluster_id(), ShardId(stored.shard)).await?;
+        Ok(identity)
+    }
+
+    pub(crate) fn member(&self) -> pb::Member {
+        pb::Member { id: self.node_id, address: self.address.clone() }
+    }
+
+    /// How others address this node, once it has joined a shard.
+    pub(crate) fn recipient(&self) -> Option<pb::Recipient> {
+        self.joined.get().copied()
+    }
+
+    pub(crate) fn shard(&self) -> Option<ShardId> {
+        self.recipient().map(|own| ShardId(own.shard))
+    }
+
+    /// Refuses a call that is meant for another cluster, shard or node.
+    pub(crate) fn check(&self, recipient: Option<pb::Recipient>) -> Result<(), Status> {
+        match (self.recipient(), recipient) {
+            (Some(own), Some(to)) if to == own || to == (pb::Recipient { node_id: 0, ..own }) => {
+                Ok(())
+            }
+            _ => Err(Status::unavailable("the node at that address is not of that shard")),
+        }
+    }
+
+    /// Binds the node to a shard for good, unless that is shard 0. The catalog must be stored first.
+    pub(crate) async fn join(&self, cluster_id: u64, shard: ShardId) -> io::Result<()> {
+        let (node_id, shard) = (self.node_id, shard.0);
+        let stored = pb::Identity { node_id, shard_name: self.shard_name.clone(), shard };
+        self.disk.write(vec![Change::put(keys::IDENTITY, &stored)], Durability::Synced).await?;
+        if shard != 0 {
+            self.joined.get_or_init(|| pb::Recipient { cluster_id, shard, node_id });
+        }
+        Ok(())
+    }
+
+    /// Stores the parts of `catalog` that are newer than the stored copy.
+    pub(crate) async fn store_catalog(&self, catalog: Catalog) -> io::Result<()> {
+        let mut stored = self.stored.lock().await;
+        let mut changes = Vec::new();
+        if let Some(topology) = &catalog.topology
+            && topology.version > stored.topology_version()
+        {
+            changes.push(Change::put(keys::TOPOLOGY_COPY, &topology.to_wire()));
+            stored.topology = catalog.topology;
+        }
+        if catalog.timetable.version > stored.timetable.version {
+            changes.push(Change::put(keys::TIMETABLE_COPY, &catalog.timetable));
+            stored.timetable = catalog.timetable;
+        }
+        if changes.is_empty() {
+            return Ok(());
+        }
+        self.disk.write(changes, Durability::Synced).await
+    }
+}

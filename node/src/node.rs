@@ -1,0 +1,117 @@
+//! Starting a node, and stopping it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use railstock_cluster::Cluster;
+use railstock_cluster::transport::{self, MESSAGE_BYTES};
+use railstock_proto::internal::node_service_server::NodeServiceServer;
+use railstock_proto::internal::raft_service_server::RaftServiceServer;
+use railstock_stock::Time;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tonic::service::Routes;
+
+use crate::disk::Disk;
+use crate::error::corrupt;
+use crate::identity::Identity;
+use crate::raft::{self, Network, Raft, RaftService};
+use crate::replica::Replica;
+use crate::service::NodeService;
+use crate::{Clock, Error, duties, storage};
+
+/// How long a stopping node spends on its last duties.
+const PARTING: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub data: PathBuf,
+    pub shard: String,
+    /// Where others reach this node.
+    pub advertise: String,
+    /// Nodes to ask for the catalog.
+    pub join: Vec<String>,
+    pub clock: Clock,
+    /// How much log may follow a checkpoint before the next is taken.
+    pub checkpoint_bytes: u64,
+}
+
+impl Config {
+    pub const CHECKPOINT_BYTES: u64 = 32 << 20;
+}
+
+pub struct Node {
+    replica: Arc<Replica>,
+    config: Config,
+}
+
+impl Node {
+    /// Opens the data folder, and checks all of it.
+    pub async fn open(config: Config) -> Result<Node, Error> {
+        let folder = config.data.clone();
+        let opening = |error| Error::opening(&config.data, &error);
+        let opened = tokio::task::spawn_blocking(move || {
+            let disk = Disk::open(&folder)?;
+            storage::open(&disk).map(|storage| (disk, storage))
+        });
+        // sled panics on some kinds of damage.
+        let opened = opened.await.unwrap_or_else(|panic| Err(corrupt(panic)));
+        let (disk, (log, machine)) = opened.map_err(opening)?;
+
+        let cluster = Cluster::new(config.join.clone());
+        let identity = Identity::open(disk, &config.shard, &config.advertise, &cluster).await;
+        let identity = Arc::new(identity.map_err(opening)?);
+        let clock = config.clock.clone();
+        clock.resume_from(machine.state().read().clock().max(Time(log.last_stamp().unwrap_or(0))));
+
+        let raft_config = Arc::new(raft::config().validate().map_err(Error::stopped)?);
+        let network = Network { identity: identity.clone() };
+        let raft = Raft::new(identity.node_id, raft_config, network, log.clone(), machine.clone());
+        let raft = raft.await.map_err(Error::stopped)?;
+        tracing::info!(node = format!("{:016x}", identity.node_id), data = ?config.data, "opened");
+        let replica = Arc::new(Replica { identity, cluster, clock, raft, log, machine });
+        Ok(Node { replica, config })
+    }
+
+    /// Serves until `stop` is cancelled, or a fault stops the node.
+    pub async fn serve(self, listener: TcpListener, stop: CancellationToken) -> Result<(), Error> {
+        let Node { replica, config } = self;
+        let node_service = NodeServiceServer::new(NodeService(replica.clone()));
+        let raft_service = RaftServiceServer::new(RaftService(replica.clone()));
+        let routes = Routes::new(node_service.max_decoding_message_size(MESSAGE_BYTES))
+            .add_service(raft_service.max_decoding_message_size(MESSAGE_BYTES));
+
+        let parted = CancellationToken::new();
+        let working = async {
+            let _then_stop_serving = parted.clone().drop_guard();
+            let outcome = tokio::select! {
+                () = stop.cancelled() => {
+                    tokio::time::timeout(PARTING, part(&replica)).await.ok();
+                    Ok(())
+                }
+                Err(error) = duties::perform(&replica, &config) => Err(Error::stopped(error)),
+                error = raft_failure(&replica) => Err(error),
+            };
+            replica.raft.shutdown().await.map_err(Error::stopped).and(outcome)
+        };
+        let serving = async {
+            transport::serve(routes, listener, parted.clone()).await.map_err(Error::stopped)
+        };
+        tokio::try_join!(working, serving).map(drop)
+    }
+}
+
+async fn part(replica: &Replica) {
+    if replica.clock.is_replaying() && replica.raft.is_leader() {
+        replica.tick_to(replica.now()).await.ok();
+    }
+}
+
+async fn raft_failure(replica: &Replica) -> Error {
+    let wait = replica.raft.wait(None);
+    match wait.metrics(|metrics| metrics.running_state.is_err(), "a fault").await {
+        Ok(openraft::RaftMetrics { running_state: Err(fault), .. }) => Error::stopped(fault),
+        _ => Error::stopped("Raft has ended"),
+    }
+}

@@ -1,0 +1,172 @@
+//! Raft's calls to the other replicas. Each stream of calls has a connection of its own, so that
+//! neither sales nor a snapshot can delay a heartbeat.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
+use openraft::network::RPCOption;
+use openraft::network::v2::RaftNetworkV2;
+use openraft::raft::{
+    AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, TransferLeaderRequest,
+    TransferLeaderResponse, VoteRequest, VoteResponse,
+};
+use openraft::{BasicNode, RaftNetworkFactory};
+use railstock_cluster::convert::Malformed;
+use railstock_cluster::transport::{self, within};
+use railstock_proto::internal as pb;
+use railstock_proto::internal::append_entries_response::Result as Appended;
+use railstock_proto::internal::raft_service_client::RaftServiceClient;
+use tonic::Status;
+use tonic::transport::Channel;
+
+use super::{Snapshot, Types, Vote, wire};
+use crate::identity::Identity;
+use crate::state::Image;
+
+/// openraft suggests the heartbeat interval, which one slow sync exceeds.
+const APPEND_TIMEOUT: Duration = Duration::from_secs(3);
+const CALL_TIMEOUT: Duration = Duration::from_millis(500);
+/// A dead peer is noticed by keep-alive long before this.
+const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+
+pub(crate) struct Network {
+    pub(crate) identity: Arc<Identity>,
+}
+
+impl RaftNetworkFactory<Types> for Network {
+    type Network = Peer;
+
+    async fn new_client(&mut self, id: u64, node: &BasicNode) -> Peer {
+        let client = transport::channel(&node.addr).map(RaftServiceClient::new);
+        Peer { identity: self.identity.clone(), id, client }
+    }
+}
+
+pub(crate) struct Peer {
+    identity: Arc<Identity>,
+    id: u64,
+    client: Result<RaftServiceClient<Channel>, Malformed>,
+}
+
+/// Any failure makes openraft back off before it tries again.
+fn unreachable(status: Status) -> Unreachable<Types> {
+    Unreachable::new(&status)
+}
+
+impl Peer {
+    fn client(&self) -> Result<RaftServiceClient<Channel>, Unreachable<Types>> {
+        self.client.clone().map_err(|error| Unreachable::new(&error))
+    }
+
+    fn recipient(&self) -> Option<pb::Recipient> {
+        self.identity.recipient().map(|own| pb::Recipient { node_id: self.id, ..own })
+    }
+
+    async fn request_vote(
+        &self,
+        rpc: VoteRequest<Types>,
+        pre_vote: bool,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        let request = pb::RequestVoteRequest {
+            recipient: self.recipient(),
+            vote: Some(wire::vote(&rpc.vote)),
+            last_log_id: rpc.last_log_id.as_ref().map(wire::log_id),
+            pre_vote,
+            leadership_transfer: rpc.leadership_transfer,
+        };
+        let answer = within(CALL_TIMEOUT, self.client()?.request_vote(request)).await;
+        let answer = answer.map_err(unreachable)?;
+        let vote = wire::vote_from(answer.vote.unwrap_or_default());
+        Ok(VoteResponse::new(vote, answer.last_log_id.map(wire::log_id_from), answer.granted))
+    }
+}
+
+impl RaftNetworkV2<Types> for Peer {
+    type SnapshotData = Image;
+
+    async fn append_entries(
+        &mut self,
+        rpc: AppendEntriesRequest<Types>,
+        _: RPCOption,
+    ) -> Result<AppendEntriesResponse<Types>, RPCError<Types>> {
+        let request = pb::AppendEntriesRequest {
+            recipient: self.recipient(),
+            vote: Some(wire::vote(&rpc.vote)),
+            previous: rpc.prev_log_id.as_ref().map(wire::log_id),
+            entries: rpc.entries.iter().map(wire::entry).collect(),
+            committed: rpc.leader_commit.as_ref().map(wire::log_id),
+        };
+        let answer = within(APPEND_TIMEOUT, self.client()?.append_entries(request)).await;
+        Ok(match answer.map_err(unreachable)?.result {
+            Some(Appended::Success(_)) => AppendEntriesResponse::Success,
+            Some(Appended::Partial(partial)) => {
+                AppendEntriesResponse::PartialSuccess(partial.matched.map(wire::log_id_from))
+            }
+            Some(Appended::Conflict(_)) => AppendEntriesResponse::Conflict,
+            Some(Appended::HigherVote(vote)) => {
+                AppendEntriesResponse::HigherVote(wire::vote_from(vote))
+            }
+            None => return Err(unreachable(Status::unknown("an empty answer")).into()),
+        })
+    }
+
+    async fn vote(
+        &mut self,
+        rpc: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        self.request_vote(rpc, false).await
+    }
+
+    async fn pre_vote(
+        &mut self,
+        rpc: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        self.request_vote(rpc, true).await
+    }
+
+    async fn transfer_leader(
+        &mut self,
+        rpc: TransferLeaderRequest<Types>,
+        _: RPCOption,
+    ) -> Result<TransferLeaderResponse<Types>, RPCError<Types>> {
+        let request = pb::TransferLeaderRequest {
+            recipient: self.recipient(),
+            vote: Some(wire::vote(rpc.from_leader())),
+            successor: *rpc.to_node_id(),
+            last_log_id: rpc.last_log_id().map(wire::log_id),
+        };
+        within(CALL_TIMEOUT, self.client()?.transfer_leader(request)).await.map_err(unreachable)?;
+        Ok(Ok(()))
+    }
+
+    async fn full_snapshot(
+        &mut self,
+        vote: Vote,
+        snapshot: Snapshot,
+        cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
+        _: RPCOption,
+    ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
+        let first = pb::InstallSnapshotRequest {
+            recipient: self.recipient(),
+            vote: Some(wire::vote(&vote)),
+            position: Some(wire::position(&snapshot.meta)),
+            ..Default::default()
+        };
+        let body = snapshot.snapshot.into_batches();
+        let body = body.map(|records| pb::InstallSnapshotRequest { records, ..Default::default() });
+        let last = pb::InstallSnapshotRequest { last: true, ..Default::default() };
+        let messages = futures::stream::iter([first].into_iter().chain(body).chain([last]));
+
+        let mut client = self.client()?;
+        tokio::select! {
+            closed = cancel => Err(closed.into()),
+            answer = within(SNAPSHOT_TIMEOUT, client.install_snapshot(messages)) => {
+                let vote = answer.map_err(unreachable)?.vote.unwrap_or_default();
+                Ok(SnapshotResponse::new(wire::vote_from(vote)))
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Answers routers and other shards.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use railstock_cluster::{Catalog, Topology};
+use railstock_proto::internal as pb;
+use railstock_proto::internal::command::Kind;
+use tonic::{Request, Response, Status};
+
+use crate::replica::{Replica, unavailable};
+
+/// How long a caller whose catalog is up to date is kept waiting for news.
+const CATALOG_WAIT: Duration = Duration::from_millis(400);
+
+pub(crate) struct NodeService(pub(crate) Arc<Replica>);
+
+#[tonic::async_trait]
+impl pb::node_service_server::NodeService for NodeService {
+    async fn describe(
+        &self,
+        _: Request<pb::DescribeRequest>,
+    ) -> Result<Response<pb::DescribeResponse>, Status> {
+        Ok(Response::new(pb::DescribeResponse {
+            member: Some(self.0.identity.member()),
+            shard_name: self.0.identity.shard_name.clone(),
+            topology: self.0.cluster.topology().map(|topology| topology.to_wire()),
+        }))
+    }
+
+    async fn found(
+        &self,
+        request: Request<pb::FoundRequest>,
+    ) -> Result<Response<pb::FoundResponse>, Status> {
+        let topology = Topology::try_from(request.into_inner().topology.unwrap_or_default())?;
+        if !self.0.cluster.offer(topology.into()) {
+            return Err(self.of_another_cluster());
+        }
+        let stored = self.0.identity.store_catalog(self.0.cluster.catalog()).await;
+        stored.map(|()| Response::new(pb::FoundResponse {})).map_err(unavailable)
+    }
+
+    async fn get_catalog(
+        &self,
+        request: Request<pb::GetCatalogRequest>,
+    ) -> Result<Response<pb::GetCatalogResponse>, Status> {
+        let known = request.into_inner();
+        let newer_topology =
+            |catalog: &Catalog| catalog.topology_version() > known.topology_version;
+        let newer_timetable =
+            |catalog: &Catalog| catalog.timetable.version > known.timetable_version;
+        match self.0.cluster.catalog().cluster_id() {
+            0 => {
+                return Err(unavailable("no cluster is founded yet; run `railstock cluster init`"));
+            }
+            own if ![0, own].contains(&known.cluster_id) => return Err(self.of_another_cluster()),
+            _ => {}
+        }
+
+        let mut changes = self.0.cluster.watch_catalog();
+        let news = changes.wait_for(|catalog| newer_topology(catalog) || newer_timetable(catalog));
+        drop(tokio::time::timeout(CATALOG_WAIT, news).await);
+        let catalog = self.0.cluster.catalog();
+        let topology = catalog.topology.as_ref().filter(|_| newer_topology(&catalog));
+        Ok(Response::new(pb::GetCatalogResponse {
+            topology: topology.map(|topology| topology.to_wire()),
+            timetable: newer_timetable(&catalog).then_some(catalog.timetable),
+            now: self.0.now().0,
+        }))
+    }
+
+    async fn propose(
+        &self,
+        request: Request<pb::ProposeRequest>,
+    ) -> Result<Response<pb::ProposeResponse>, Status> {
+        let request = request.into_inner();
+        self.0.identity.check(request.recipient)?;
+        // An entry that this release cannot apply would stop the shard.
+        let command = request.command.and_then(|command| command.kind).filter(|kind| match kind {
+            Kind::Writes(batch) => batch.writes.iter().all(|write| write.kind.is_some()),
+            _ => true,
+        });
+        let command = command.ok_or_else(|| Status::unimplemented("upgrade the nodes first"))?;
+        Ok(Response::new(pb::ProposeResponse { outcome: Some(self.0.propose(command).await?) }))
+    }
+
+    async fn query(
+        &self,
+        request: Request<pb::QueryRequest>,
+    ) -> Result<Response<pb::QueryResponse>, Status> {
+        let request = request.into_inner();
+        self.0.identity.check(request.recipient)?;
+        self.0.catch_up().await?;
+        let now = self.0.now();
+        loop {
+            if let Some(response) = self.0.state().read(&request.reads, now) {
+                return Ok(Response::new(response));
+            }
+            self.0.tick_to(now).await?;
+        }
+    }
+
+    async fn list_open_runs(
+        &self,
+        request: Request<pb::ListOpenRunsRequest>,
+    ) -> Result<Response<pb::ListOpenRunsResponse>, Status> {
+        self.0.identity.check(request.into_inner().recipient)?;
+        self.0.catch_up().await?;
+        let now = self.0.now();
+        Ok(Response::new(pb::ListOpenRunsResponse { runs: self.0.state().runs_to_come(now) }))
+    }
+}
+
+impl NodeService {
+    fn of_another_cluster(&self) -> Status {
+        let address = &self.0.identity.address;
+        Status::failed_precondition(format!("the node at {address} belongs to another cluster"))
+    }
+}

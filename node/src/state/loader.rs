@@ -1,0 +1,107 @@
+//! Builds a state from its records. Stock is never stored: it is recounted from the bookings, so
+//! a place that was sold twice cannot be loaded.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use prost::Message;
+use railstock_cluster::convert::{FromWire, Malformed};
+use railstock_cluster::{ShardId, Topology};
+use railstock_proto::internal as pb;
+use railstock_stock::{Booking, Page, Plan, RememberedRefusal, Run, Time};
+use railstock_timetable::RunKey;
+
+use super::State;
+use super::key::{Key, Part};
+use super::runs::OpenRun;
+use super::slots::Slots;
+
+/// The run whose records are arriving.
+struct Arriving {
+    key: RunKey,
+    head: pb::RunRecord,
+    pages: Vec<Page>,
+    refusals: Vec<RememberedRefusal>,
+}
+
+#[derive(Default)]
+pub(crate) struct Loader {
+    state: State,
+    plans: HashMap<u64, Arc<Plan>>,
+    arriving: Option<Arriving>,
+}
+
+impl Loader {
+    pub(crate) fn load(records: impl IntoIterator<Item = pb::Record>) -> Result<State, Malformed> {
+        let mut loader = Loader::default();
+        records.into_iter().try_for_each(|record| loader.add(record))?;
+        loader.finish()
+    }
+
+    /// Records must come in key order.
+    pub(crate) fn add(&mut self, pb::Record { key, value }: pb::Record) -> Result<(), Malformed> {
+        match Key::decode(&key)? {
+            Key::Shard => self.add_shard(pb::ShardRecord::decode(value)?)?,
+            Key::Plan(hash) => {
+                self.plans.insert(hash, Arc::new(Plan::from_wire(pb::Plan::decode(value)?)?));
+            }
+            Key::Run(key, Part::Head) => {
+                self.finish_run()?;
+                let head = pb::RunRecord::decode(value)?;
+                self.arriving = Some(Arriving { key, head, pages: vec![], refusals: vec![] });
+            }
+            Key::Run(key, Part::Refusals) => {
+                let refusals = pb::RefusalsRecord::decode(value)?.refusals;
+                self.arriving(key)?.refusals = RememberedRefusal::from_each(refusals)?;
+            }
+            Key::Run(key, Part::Page(_)) => {
+                let bookings = Booking::from_each(pb::BookingsRecord::decode(value)?.bookings)?;
+                self.arriving(key)?.pages.push(Arc::new(bookings));
+            }
+            Key::Piece(parcel, index) => {
+                self.state.parcels.pieces.insert((parcel, index), Message::decode(value)?);
+            }
+            Key::Timetable => self.state.catalog.timetable = Message::decode(value)?,
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish(mut self) -> Result<State, Malformed> {
+        self.finish_run()?;
+        Ok(self.state)
+    }
+
+    fn add_shard(&mut self, record: pb::ShardRecord) -> Result<(), Malformed> {
+        let state = &mut self.state;
+        state.position = record.position.unwrap_or_default();
+        state.shard = (record.shard != 0).then_some(ShardId(record.shard));
+        state.clock = Time(record.clock);
+        state.slots = Slots::from_records(record.slots)?;
+        state.catalog.topology = record.topology.map(Topology::try_from).transpose()?.map(Arc::new);
+        Ok(())
+    }
+
+    fn arriving(&mut self, key: RunKey) -> Result<&mut Arriving, Malformed> {
+        let arriving = self.arriving.as_mut().filter(|arriving| arriving.key == key);
+        arriving.ok_or_else(|| Malformed::new(format_args!("{key:?} has no head")))
+    }
+
+    fn finish_run(&mut self) -> Result<(), Malformed> {
+        let Some(Arriving { key, head, pages, refusals }) = self.arriving.take() else {
+            return Ok(());
+        };
+        let damaged =
+            |cause: &dyn std::fmt::Display| Malformed::new(format_args!("{key:?}: {cause}"));
+        let plan =
+            self.plans.get(&head.plan_hash).ok_or_else(|| damaged(&"its plan is missing"))?;
+        let run = Run::restore(plan.clone(), Time(head.day_start), pages, refusals);
+        let run = run.map_err(|damage| damaged(&damage))?;
+        if run.booking_count() != head.bookings as usize {
+            return Err(damaged(&"some of its bookings are missing"));
+        }
+        self.state.runs.insert(key, OpenRun { run, plan_hash: head.plan_hash });
+        // It is as it was stored.
+        self.state.runs.changed.clear();
+        Ok(())
+    }
+}

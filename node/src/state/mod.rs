@@ -1,0 +1,118 @@
+//! Everything that a shard's replicas agree on. It changes only by [`State::apply`], which takes
+//! its time from the log and does no I/O, so every replica comes to the same state.
+
+mod catalog;
+mod image;
+mod key;
+mod loader;
+mod parcels;
+mod reads;
+mod runs;
+mod slots;
+mod writes;
+
+use bytes::Bytes;
+use prost::Message;
+use railstock_cluster::convert::Malformed;
+use railstock_cluster::{Catalog, ShardId, Topology};
+use railstock_proto::internal as pb;
+use railstock_proto::internal::command::Kind;
+use railstock_stock::Time;
+
+pub(crate) use self::image::Image;
+pub(crate) use self::loader::Loader;
+use self::parcels::Parcels;
+use self::runs::Runs;
+use self::slots::Slots;
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub(crate) position: pb::Position,
+    /// `None` until the shard is founded.
+    shard: Option<ShardId>,
+    clock: Time,
+    slots: Slots,
+    runs: Runs,
+    parcels: Parcels,
+    /// Empty on every shard but the first.
+    catalog: Catalog,
+    timetable_changed: bool,
+}
+
+/// Why a command did nothing.
+#[derive(Debug)]
+enum Declined {
+    Busy,
+    Refused(String),
+}
+
+impl From<Malformed> for Declined {
+    fn from(cause: Malformed) -> Declined {
+        Declined::Refused(cause.to_string())
+    }
+}
+
+impl State {
+    /// Fails only for a command that this release does not know.
+    pub(crate) fn apply(&mut self, stamp: Time, command: Bytes) -> Result<pb::Outcome, Malformed> {
+        let command = pb::Command::decode(command)?.kind;
+        let command = command.ok_or_else(|| Malformed::new("an unknown command"))?;
+        self.clock = self.clock.max(stamp);
+
+        let mut outcome = pb::Outcome { now: self.clock.0, ..Default::default() };
+        let result = match command {
+            Kind::Writes(batch) => {
+                let answers = batch.writes.into_iter().map(|write| self.write(write));
+                outcome.answers = answers.collect::<Result<_, _>>()?;
+                Ok(())
+            }
+            Kind::Found(found) => self.found(found),
+            _ if !self.is_founded() => Err(Declined::Busy),
+            Kind::Tick(_) => {
+                self.runs.run_timers(self.clock);
+                self.parcels.drop_abandoned(self.clock);
+                Ok(())
+            }
+            Kind::Stage(stage) => self.parcels.stage(stage, self.clock),
+            Kind::PutTimetable(put) => self.put_timetable(put),
+        };
+        match result {
+            Ok(()) => outcome.set_verdict(pb::Verdict::Done),
+            Err(Declined::Busy) => outcome.set_verdict(pb::Verdict::Busy),
+            Err(Declined::Refused(message)) => {
+                outcome.set_verdict(pb::Verdict::Refused);
+                outcome.message = message;
+            }
+        }
+        Ok(outcome)
+    }
+
+    /// No slot moves to or from a shard before this, so any version of the table gives the same.
+    fn found(&mut self, found: pb::command::Found) -> Result<(), Declined> {
+        if !self.is_founded() {
+            let (shard, topology) = (ShardId(found.shard), found.topology.unwrap_or_default());
+            let topology = Topology::try_from(topology)?;
+            self.shard = Some(shard);
+            self.slots = Slots::founded(shard, &topology);
+            self.catalog.topology = (shard == ShardId::FIRST).then(|| topology.into());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_founded(&self) -> bool {
+        self.shard.is_some()
+    }
+
+    pub(crate) fn clock(&self) -> Time {
+        self.clock
+    }
+
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// When a tick would next change something.
+    pub(crate) fn next_due(&self) -> Option<Time> {
+        self.runs.next_due().into_iter().chain(self.parcels.next_due()).min()
+    }
+}

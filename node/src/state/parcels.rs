@@ -1,0 +1,63 @@
+//! The pieces of large things, staged until the command that uses them comes.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use bytes::Bytes;
+use railstock_cluster::transport::MESSAGE_BYTES;
+use railstock_proto::internal as pb;
+use railstock_stock::Time;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Declined;
+use super::key::Key;
+
+/// A piece that is still here after this long has lost its sender.
+const KEPT_FOR: Duration = Duration::from_secs(10 * 60);
+const STAGED_BYTES: usize = 2 * MESSAGE_BYTES;
+
+#[derive(Default)]
+pub(super) struct Parcels {
+    /// By parcel and index.
+    pub(super) pieces: BTreeMap<(u64, u32), pb::PieceRecord>,
+    pub(super) changed: Vec<Key>,
+}
+
+impl Parcels {
+    pub(super) fn stage(&mut self, stage: pb::command::Stage, now: Time) -> Result<(), Declined> {
+        if self.pieces.values().map(|staged| staged.piece.len()).sum::<usize>() >= STAGED_BYTES {
+            return Err(Declined::Refused("too much is staged; try again in ten minutes".into()));
+        }
+        let record = pb::PieceRecord { staged: now.0, piece: stage.piece };
+        self.pieces.insert((stage.parcel, stage.index), record);
+        self.changed.push(Key::Piece(stage.parcel, stage.index));
+        Ok(())
+    }
+
+    pub(super) fn take(&mut self, parcel: pb::Parcel) -> Result<Bytes, Declined> {
+        let mut data = Vec::new();
+        for (_, staged) in self.pieces.range((parcel.id, 0)..(parcel.id, parcel.staged)) {
+            data.extend_from_slice(&staged.piece);
+        }
+        data.extend_from_slice(&parcel.rest);
+        if xxh3_64(&data) != parcel.id {
+            return Err(Declined::Refused("a piece is missing; send them again".into()));
+        }
+        self.drop_if(|id, _| id == parcel.id);
+        Ok(data.into())
+    }
+
+    pub(super) fn next_due(&self) -> Option<Time> {
+        self.pieces.values().map(|piece| Time(piece.staged) + KEPT_FOR).min()
+    }
+
+    pub(super) fn drop_abandoned(&mut self, now: Time) {
+        self.drop_if(|_, staged| staged + KEPT_FOR <= now);
+    }
+
+    fn drop_if(&mut self, unwanted: impl Fn(u64, Time) -> bool) {
+        let dropped =
+            self.pieces.extract_if(.., |(id, _), piece| unwanted(*id, Time(piece.staged)));
+        self.changed.extend(dropped.map(|((id, index), _)| Key::Piece(id, index)));
+    }
+}

@@ -1,0 +1,141 @@
+//! The runs that have been written to, with what must be kept in step with them: their shared
+//! plans, their timers, and which of their records the next checkpoint must write.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use railstock_cluster::{HashedPlan, SLOTS, Slot};
+use railstock_proto::internal as pb;
+use railstock_stock::{PAGE_BOOKINGS, Plan, Run, Time};
+use railstock_timetable::RunKey;
+
+use super::key::{Key, Part};
+
+/// Refusals that a shard remembers at once.
+const REFUSALS: usize = 4_000_000;
+
+/// Runs whose timers one tick runs, so that it never holds up sales for long.
+const RUNS_PER_TICK: usize = 2_000;
+
+pub(super) struct OpenRun {
+    pub(super) run: Run,
+    pub(super) plan_hash: u64,
+}
+
+impl OpenRun {
+    /// Whether the run has the plan that a router believes it to have.
+    pub(super) fn matches(&self, named: &pb::RunRef) -> bool {
+        self.plan_hash == named.plan_hash && self.run.stock().day_start().0 == named.day_start
+    }
+
+    pub(super) fn keys(&self, key: RunKey) -> impl Iterator<Item = Key> + use<> {
+        let pages = (0..self.run.pages().len() as u32).map(Part::Page);
+        [Part::Head, Part::Refusals].into_iter().chain(pages).map(move |part| Key::Run(key, part))
+    }
+}
+
+pub(super) struct Runs {
+    by_slot: Vec<HashMap<RunKey, OpenRun>>,
+    /// Each with the number of runs that have it.
+    plans: HashMap<u64, (Arc<Plan>, usize)>,
+    timers: BTreeSet<(Time, RunKey)>,
+    refusals: usize,
+    pub(super) changed: HashSet<Key>,
+}
+
+impl Default for Runs {
+    fn default() -> Runs {
+        Runs {
+            by_slot: (0..SLOTS).map(|_| HashMap::default()).collect(),
+            plans: HashMap::default(),
+            timers: BTreeSet::new(),
+            refusals: 0,
+            changed: HashSet::default(),
+        }
+    }
+}
+
+impl Runs {
+    pub(super) fn get(&self, key: RunKey) -> Option<&OpenRun> {
+        self.by_slot[Slot::of(key).index()].get(&key)
+    }
+
+    /// In no order.
+    pub(super) fn in_slot(&self, slot: Slot) -> impl Iterator<Item = (RunKey, &OpenRun)> {
+        self.by_slot[slot.index()].iter().map(|(key, open)| (*key, open))
+    }
+
+    pub(super) fn plan(&self, hash: u64) -> Option<HashedPlan> {
+        self.plans.get(&hash).map(|(plan, _)| HashedPlan { hash, plan: plan.clone() })
+    }
+
+    pub(super) fn may_remember_refusals(&self) -> bool {
+        self.refusals < REFUSALS
+    }
+
+    /// Opens a run, or replaces it.
+    pub(super) fn insert(&mut self, key: RunKey, open: OpenRun) {
+        self.remove(key);
+        let plan = self.plans.entry(open.plan_hash).or_insert_with(|| {
+            self.changed.insert(Key::Plan(open.plan_hash));
+            (open.run.stock().plan().clone(), 0)
+        });
+        plan.1 += 1;
+        self.timers.extend(open.run.next_due().map(|due| (due, key)));
+        self.refusals += open.run.refusal_count();
+        self.changed.extend(open.keys(key));
+        self.by_slot[Slot::of(key).index()].insert(key, open);
+    }
+
+    pub(super) fn remove(&mut self, key: RunKey) -> Option<OpenRun> {
+        let open = self.by_slot[Slot::of(key).index()].remove(&key)?;
+        let (_, users) = self.plans.get_mut(&open.plan_hash)?;
+        *users -= 1;
+        if *users == 0 {
+            self.plans.remove(&open.plan_hash);
+            self.changed.insert(Key::Plan(open.plan_hash));
+        }
+        if let Some(due) = open.run.next_due() {
+            self.timers.remove(&(due, key));
+        }
+        self.refusals -= open.run.refusal_count();
+        self.changed.extend(open.keys(key));
+        Some(open)
+    }
+
+    /// Changes a run, if it is open.
+    pub(super) fn change<T>(
+        &mut self,
+        key: RunKey,
+        change: impl FnOnce(&mut Run) -> T,
+    ) -> Option<T> {
+        let run = &mut self.by_slot[Slot::of(key).index()].get_mut(&key)?.run;
+        let (due, refusals, bookings) = (run.next_due(), run.refusal_count(), run.booking_count());
+        let result = change(run);
+
+        if run.next_due() != due {
+            if let Some(due) = due {
+                self.timers.remove(&(due, key));
+            }
+            self.timers.extend(run.next_due().map(|due| (due, key)));
+        }
+        self.refusals = self.refusals + run.refusal_count() - refusals;
+        let head = (run.booking_count() != bookings).then_some(Part::Head);
+        let refusals = run.take_refusals_changed().then_some(Part::Refusals);
+        let pages = run.drain_changed().map(|number| Part::Page(number.0 / PAGE_BOOKINGS as u32));
+        self.changed.extend(pages.chain(head).chain(refusals).map(|part| Key::Run(key, part)));
+        Some(result)
+    }
+
+    pub(super) fn next_due(&self) -> Option<Time> {
+        self.timers.first().map(|(due, _)| *due)
+    }
+
+    pub(super) fn run_timers(&mut self, now: Time) {
+        let due = self.timers.iter().take_while(|(due, _)| *due <= now).take(RUNS_PER_TICK);
+        for (_, key) in due.copied().collect::<Vec<_>>() {
+            self.change(key, |run| run.advance(now));
+        }
+    }
+}

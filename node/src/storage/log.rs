@@ -1,0 +1,187 @@
+//! The Raft log. Checkpoints keep it short, so all of it is also in memory, and sled is read only
+//! at start.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::io;
+use std::ops::RangeBounds;
+use std::sync::Arc;
+
+use openraft::storage::{IOFlushed, RaftLogStorage};
+use openraft::{EntryPayload, LogState, RaftLogReader};
+use parking_lot::RwLock;
+use prost::Message;
+use railstock_cluster::ENTRY_BYTES;
+use railstock_proto::internal as pb;
+
+use crate::disk::{Bulk, Change, Disk, Durability, keys};
+use crate::error::corrupt;
+use crate::raft::{Entry, LogId, Types, Vote, wire};
+
+/// What an entry costs beside its command, so that many small ones also bring a checkpoint.
+const ENTRY_OVERHEAD_BYTES: u64 = 512;
+
+#[derive(Default)]
+struct Contents {
+    vote: Option<Vote>,
+    purged: Option<LogId>,
+    entries: BTreeMap<u64, Entry>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Log {
+    disk: Disk,
+    contents: Arc<RwLock<Contents>>,
+}
+
+fn key(index: u64) -> Vec<u8> {
+    [&[keys::LOG][..], &index.to_be_bytes()].concat()
+}
+
+fn weight(entry: &Entry) -> u64 {
+    match &entry.payload {
+        EntryPayload::Normal(stamped) => ENTRY_OVERHEAD_BYTES + stamped.command.len() as u64,
+        _ => ENTRY_OVERHEAD_BYTES,
+    }
+}
+
+fn remove_all(disk: &Disk, indexes: impl IntoIterator<Item = u64>) -> io::Result<()> {
+    let mut bulk = Bulk::new(disk);
+    indexes.into_iter().try_for_each(|index| bulk.push(Change::Remove(key(index))))?;
+    bulk.flush(Durability::Buffered)
+}
+
+impl Log {
+    pub(super) fn open(disk: Disk) -> io::Result<Log> {
+        let mut contents = Contents {
+            vote: disk.get(keys::VOTE)?.map(wire::vote_from),
+            purged: disk.get(keys::PURGED)?.map(wire::log_id_from),
+            entries: BTreeMap::new(),
+        };
+        let mut next = contents.purged.map_or(0, |id| id.index + 1);
+        let mut left_by_a_purge = Vec::new();
+        for stored in disk.scan(&[keys::LOG]) {
+            let entry = pb::Entry::decode(stored?.1).map_err(corrupt)?;
+            let entry = wire::entry_from(entry).map_err(corrupt)?;
+            match entry.log_id.index {
+                index if index < next => left_by_a_purge.push(index),
+                index if index > next => return Err(corrupt(format!("log entry {next} is gone"))),
+                index => {
+                    contents.entries.insert(index, entry);
+                    next += 1;
+                }
+            }
+        }
+        remove_all(&disk, left_by_a_purge)?;
+        Ok(Log { disk, contents: Arc::new(RwLock::new(contents)) })
+    }
+
+    pub(super) fn purged_index(&self) -> Option<u64> {
+        self.contents.read().purged.map(|id| id.index)
+    }
+
+    /// The index of the last entry that lies at least `bytes` from the end.
+    pub(crate) fn index_before_last(&self, bytes: u64) -> Option<u64> {
+        let contents = self.contents.read();
+        let mut newest_first = contents.entries.values().rev();
+        let mut total = 0;
+        let found = newest_first.find(|entry| {
+            total += weight(entry);
+            total >= bytes
+        });
+        found.map(|entry| entry.log_id.index)
+    }
+
+    /// The latest time that a leader stamped.
+    pub(crate) fn last_stamp(&self) -> Option<i64> {
+        self.contents.read().entries.values().rev().find_map(|entry| match &entry.payload {
+            EntryPayload::Normal(stamped) => Some(stamped.time),
+            _ => None,
+        })
+    }
+}
+
+impl RaftLogReader<Types> for Log {
+    async fn try_get_log_entries<R>(&mut self, range: R) -> io::Result<Vec<Entry>>
+    where
+        R: RangeBounds<u64> + Clone + Debug + Send,
+    {
+        let contents = self.contents.read();
+        let from_start = (range.start_bound(), std::ops::Bound::Unbounded);
+        let entries = contents.entries.range::<u64, _>(from_start);
+        Ok(entries.take_while(|(index, _)| range.contains(index)).map(|(_, e)| e.clone()).collect())
+    }
+
+    /// openraft limits a message by count alone, and a large one would hold up heartbeats.
+    async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> io::Result<Vec<Entry>> {
+        let mut entries = self.try_get_log_entries(start..end).await?;
+        let mut total = 0;
+        entries.retain(|entry| {
+            let room = total < ENTRY_BYTES as u64;
+            total += weight(entry);
+            room
+        });
+        Ok(entries)
+    }
+
+    async fn read_vote(&mut self) -> io::Result<Option<Vote>> {
+        Ok(self.contents.read().vote)
+    }
+}
+
+impl RaftLogStorage<Types> for Log {
+    type LogReader = Log;
+
+    async fn get_log_state(&mut self) -> io::Result<LogState<Types>> {
+        let contents = self.contents.read();
+        let last = contents.entries.values().next_back().map(|entry| entry.log_id);
+        Ok(LogState { last_purged_log_id: contents.purged, last_log_id: last.or(contents.purged) })
+    }
+
+    async fn get_log_reader(&mut self) -> Log {
+        self.clone()
+    }
+
+    async fn save_vote(&mut self, vote: &Vote) -> io::Result<()> {
+        self.disk
+            .write(vec![Change::put(keys::VOTE, &wire::vote(vote))], Durability::Synced)
+            .await?;
+        self.contents.write().vote = Some(*vote);
+        Ok(())
+    }
+
+    async fn append<I>(&mut self, entries: I, flushed: IOFlushed<Types>) -> io::Result<()>
+    where
+        I: IntoIterator<Item = Entry> + Send,
+        I::IntoIter: Send,
+    {
+        let mut changes = Vec::new();
+        for entry in entries {
+            changes.push(Change::put(&key(entry.log_id.index), &wire::entry(&entry)));
+            self.contents.write().entries.insert(entry.log_id.index, entry);
+        }
+        self.disk.submit(changes, Durability::Synced, |result| flushed.io_completed(result)).await
+    }
+
+    async fn truncate_after(&mut self, last: Option<LogId>) -> io::Result<()> {
+        let removed = self.contents.write().entries.split_off(&last.map_or(0, |id| id.index + 1));
+        // From the end, so that a crash leaves no hole.
+        let changes = removed.into_keys().rev().map(|index| Change::Remove(key(index))).collect();
+        self.disk.write(changes, Durability::Synced).await
+    }
+
+    async fn purge(&mut self, last: LogId) -> io::Result<()> {
+        let removed = {
+            let mut contents = self.contents.write();
+            contents.purged = Some(last);
+            let kept = contents.entries.split_off(&(last.index + 1));
+            std::mem::replace(&mut contents.entries, kept)
+        };
+        let mark = vec![Change::put(keys::PURGED, &wire::log_id(&last))];
+        self.disk.submit(mark, Durability::Buffered, drop).await?;
+        // Raft need not wait for this. If it fails, so does the next append.
+        let disk = self.disk.clone();
+        tokio::task::spawn_blocking(move || remove_all(&disk, removed.into_keys()));
+        Ok(())
+    }
+}

@@ -1,0 +1,150 @@
+//! openraft's state machine: it applies entries to the state, and keeps checkpoints of it.
+//!
+//! What openraft calls building a snapshot is writing a checkpoint. A snapshot for another replica
+//! is an image of the state as it is then.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures::{Stream, TryStreamExt};
+use openraft::storage::{EntryResponder, RaftStateMachine};
+use openraft::{EntryPayload, RaftSnapshotBuilder};
+use parking_lot::{Mutex, RwLock};
+use railstock_proto::internal as pb;
+use railstock_stock::Time;
+use tokio::sync::watch;
+
+use super::checkpoint::Checkpoints;
+use crate::disk::Disk;
+use crate::error::corrupt;
+use crate::raft::{Entry, LogId, Snapshot, SnapshotMeta, StoredMembership, Types, wire};
+use crate::state::{Image, Loader, State};
+
+#[derive(Clone)]
+pub(crate) struct Machine {
+    state: Arc<RwLock<State>>,
+    /// Locked before the state, and for the whole of a checkpoint or an install.
+    checkpoints: Arc<Mutex<Checkpoints>>,
+    /// Rung when something other than a run has changed.
+    reshaped: watch::Sender<()>,
+}
+
+impl Machine {
+    pub(super) fn open(disk: Disk) -> io::Result<Machine> {
+        let mut loader = Loader::default();
+        let checkpoints = Checkpoints::open(disk, |record| loader.add(record).map_err(corrupt))?;
+        Ok(Machine {
+            state: Arc::new(RwLock::new(loader.finish().map_err(corrupt)?)),
+            checkpoints: Arc::new(Mutex::new(checkpoints)),
+            reshaped: watch::Sender::default(),
+        })
+    }
+
+    pub(crate) fn state(&self) -> &RwLock<State> {
+        &self.state
+    }
+
+    pub(crate) fn watch_shape(&self) -> watch::Receiver<()> {
+        self.reshaped.subscribe()
+    }
+
+    fn apply_entry(&self, entry: Entry) -> io::Result<pb::Outcome> {
+        let mut state = self.state.write();
+        let mut outcome = pb::Outcome::default();
+        match entry.payload {
+            EntryPayload::Blank => {}
+            EntryPayload::Normal(stamped) => {
+                // Skipping it would leave this replica unlike the others.
+                outcome = state.apply(Time(stamped.time), stamped.command).map_err(|cause| {
+                    let index = entry.log_id.index;
+                    io::Error::other(format!("log entry {index} needs a later release: {cause}"))
+                })?;
+            }
+            EntryPayload::Membership(membership) => {
+                state.position.membership_log_id = Some(wire::log_id(&entry.log_id));
+                state.position.membership = Some(wire::membership(&membership));
+            }
+        }
+        state.position.applied = Some(wire::log_id(&entry.log_id));
+        if outcome.answers.is_empty() {
+            self.reshaped.send_replace(());
+        }
+        Ok(outcome)
+    }
+
+    fn checkpoint(&self) -> io::Result<SnapshotMeta> {
+        let started = Instant::now();
+        let mut checkpoints = self.checkpoints.lock();
+        let (position, changes) = {
+            let mut state = self.state.write();
+            (state.position.clone(), state.take_changes())
+        };
+        let records = changes.len();
+        checkpoints.update(changes.into_changes())?;
+        tracing::debug!(records, took = ?started.elapsed(), "wrote a checkpoint");
+        wire::snapshot_meta_from(position).map_err(corrupt)
+    }
+
+    fn install(&self, image: Image) -> io::Result<()> {
+        let records: Vec<_> = image.into_records().collect();
+        let state = Loader::load(records.iter().cloned()).map_err(corrupt)?;
+        let mut checkpoints = self.checkpoints.lock();
+        checkpoints.replace(records)?;
+        *self.state.write() = state;
+        self.reshaped.send_replace(());
+        Ok(())
+    }
+}
+
+impl RaftSnapshotBuilder<Types> for Machine {
+    type SnapshotData = Image;
+
+    async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
+        let machine = self.clone();
+        let meta = tokio::task::spawn_blocking(move || machine.checkpoint()).await??;
+        // openraft keeps only the position, and asks for the current snapshot when it needs one.
+        Ok(Snapshot { meta, snapshot: Image::default() })
+    }
+}
+
+impl RaftStateMachine<Types> for Machine {
+    type SnapshotData = Image;
+    type SnapshotBuilder = Machine;
+
+    async fn applied_state(&mut self) -> io::Result<(Option<LogId>, StoredMembership)> {
+        let meta = wire::snapshot_meta_from(self.state.read().position.clone()).map_err(corrupt)?;
+        Ok((meta.last_log_id, meta.last_membership))
+    }
+
+    async fn apply<S>(&mut self, mut entries: S) -> io::Result<()>
+    where
+        S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
+    {
+        while let Some((entry, responder)) = entries.try_next().await? {
+            let outcome = self.apply_entry(entry)?;
+            if let Some(responder) = responder {
+                responder.send(outcome);
+            }
+            // A long replay must not starve heartbeats.
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(())
+    }
+
+    async fn get_snapshot_builder(&mut self) -> Machine {
+        self.clone()
+    }
+
+    async fn install_snapshot(&mut self, meta: &SnapshotMeta, image: Image) -> io::Result<()> {
+        tracing::info!(index = meta.last_log_id.map(|id| id.index), "installing a snapshot");
+        let machine = self.clone();
+        tokio::task::spawn_blocking(move || machine.install(image)).await?
+    }
+
+    async fn get_current_snapshot(&mut self) -> io::Result<Option<Snapshot>> {
+        let state = self.state.read();
+        let meta = wire::snapshot_meta_from(state.position.clone()).map_err(corrupt)?;
+        Ok(meta.last_log_id.is_some().then(|| Snapshot { meta, snapshot: state.image() }))
+    }
+}
