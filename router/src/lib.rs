@@ -1,0 +1,20 @@
+//! The public API. A router keeps nothing that it cannot fetch again.
+//!
+//! A call is checked (`fields`), resolved against the timetable (`view`), sent to the shard that
+//! has its run (`shards`), and the answer is put in public terms (`render`, `failure`).
+//!
+//! This crate is a part of the `railstock` binary, and has no stable API of its own.
+
+mod failure;
+mod fields;
+mod ids;
+mod inventory;
+mod limits;
+mod render;
+mod router;
+mod server;
+mod shards;
+mod timetable;
+mod view;
+
+pub use server::{Config, serve};

@@ -1,0 +1,158 @@
+//! Why a call, or one item of a batch, failed: a reason for programs and a message for people.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::time::Duration;
+
+use prost::Message;
+use railstock_cluster::convert::Malformed;
+use railstock_proto::v1;
+use railstock_timetable::LookupError;
+use tonic::{Code, Status};
+use tonic_types::{ErrorDetails, StatusExt};
+
+const DOMAIN: &str = "railstock";
+const RETRY_DELAY: Duration = Duration::from_millis(200);
+
+/// Messages quote callers' text, and travel in headers, whose size clients limit.
+const MESSAGE_BYTES: usize = 1_000;
+
+macro_rules! reasons {
+    ($($code:ident: $($variant:ident = $name:literal),+;)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Reason { $($($variant,)+)+ }
+
+        impl Reason {
+            fn describe(self) -> (Code, &'static str) {
+                match self { $($(Reason::$variant => (Code::$code, $name),)+)+ }
+            }
+        }
+    };
+}
+
+reasons! {
+    InvalidArgument:
+        InvalidField = "INVALID_FIELD",
+        AmbiguousRide = "AMBIGUOUS_RIDE",
+        AmbiguousStation = "AMBIGUOUS_STATION",
+        LimitExceeded = "LIMIT_EXCEEDED";
+    NotFound:
+        UnknownStation = "UNKNOWN_STATION",
+        UnknownTrain = "UNKNOWN_TRAIN",
+        NoSuchRide = "NO_SUCH_RIDE",
+        UnknownClass = "UNKNOWN_CLASS",
+        UnknownPlace = "UNKNOWN_PLACE",
+        UnknownBooking = "UNKNOWN_BOOKING";
+    FailedPrecondition:
+        SoldOut = "SOLD_OUT",
+        NoThroughSeat = "NO_THROUGH_SEAT",
+        PlaceTaken = "PLACE_TAKEN",
+        PassengerConflict = "PASSENGER_CONFLICT",
+        SaleNotOpen = "SALE_NOT_OPEN",
+        SaleClosed = "SALE_CLOSED",
+        HoldExpired = "HOLD_EXPIRED",
+        WrongState = "WRONG_STATE",
+        WouldDisplace = "WOULD_DISPLACE";
+    AlreadyExists:
+        RequestIdReused = "REQUEST_ID_REUSED";
+    ResourceExhausted:
+        Overloaded = "OVERLOADED";
+    Unavailable:
+        Unavailable = "UNAVAILABLE";
+    Internal:
+        Internal = "INTERNAL";
+}
+
+impl Reason {
+    pub(crate) fn because(self, message: impl Display) -> Failure {
+        let mut message = message.to_string();
+        if message.len() > MESSAGE_BYTES {
+            message.truncate(message.floor_char_boundary(MESSAGE_BYTES));
+            message.push('…');
+        }
+        Failure { reason: self, message, field: None }
+    }
+
+    pub(crate) fn about(self, field: &str, message: impl Display) -> Failure {
+        Failure { field: Some(field.to_owned()), ..self.because(message) }
+    }
+
+    /// A failure whose message begins with the field at fault.
+    pub(crate) fn in_field(self, field: impl Display, problem: impl Display) -> Failure {
+        self.about(&field.to_string(), format_args!("{field} {problem}"))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Failure {
+    pub(crate) reason: Reason,
+    pub(crate) message: String,
+    field: Option<String>,
+}
+
+pub(crate) type Outcome<T> = Result<T, Failure>;
+
+impl Failure {
+    /// An answer of a kind that the question cannot have.
+    pub(crate) fn unexpected_answer() -> Failure {
+        Malformed::new("an answer of the wrong kind").into()
+    }
+}
+
+impl From<Failure> for Status {
+    fn from(failure: Failure) -> Status {
+        let (code, reason) = failure.reason.describe();
+        tracing::debug!(reason, "refused");
+        let mut details = ErrorDetails::with_error_info(reason, DOMAIN, HashMap::new());
+        if let Some(field) = failure.field {
+            details.add_bad_request_violation(field, &failure.message);
+        }
+        if failure.reason == Reason::Overloaded {
+            details.set_retry_info(Some(RETRY_DELAY));
+        }
+        Status::with_error_details(code, failure.message, details)
+    }
+}
+
+impl From<Failure> for v1::Failure {
+    fn from(failure: Failure) -> v1::Failure {
+        let reason = failure.reason.describe().1.to_owned();
+        let tonic_types::Status { code, message, details } =
+            Message::decode(Status::from(failure).details()).unwrap_or_default();
+        v1::Failure { code, reason, message, details }
+    }
+}
+
+impl From<LookupError> for Failure {
+    fn from(error: LookupError) -> Failure {
+        let reason = match error {
+            LookupError::UnknownStation(_) => Reason::UnknownStation,
+            LookupError::AmbiguousStation(_) => Reason::AmbiguousStation,
+            LookupError::UnknownTrain(_) => Reason::UnknownTrain,
+            LookupError::NoSuchRide(_) => Reason::NoSuchRide,
+            LookupError::AmbiguousRide(_) => Reason::AmbiguousRide,
+        };
+        reason.because(error)
+    }
+}
+
+/// A node's failure.
+impl From<Status> for Failure {
+    fn from(status: Status) -> Failure {
+        let cause = status.message();
+        match status.code() {
+            Code::FailedPrecondition => Reason::WrongState.because(cause),
+            Code::Unavailable => Reason::Unavailable.because(format_args!(
+                "the outcome is unknown ({cause}); send the same request again"
+            )),
+            _ => Malformed::new(cause).into(),
+        }
+    }
+}
+
+impl From<Malformed> for Failure {
+    fn from(cause: Malformed) -> Failure {
+        tracing::error!(%cause, "a router and a node do not understand each other");
+        Reason::Internal.because(format_args!("a router and a node disagree: {cause}"))
+    }
+}

@@ -1,0 +1,71 @@
+//! The ids that callers hold. They are opaque to callers, but kept by them, so their forms can
+//! never change.
+
+use std::fmt;
+
+use jiff::civil::Date;
+use railstock_proto::{internal as pb, v1};
+use railstock_timetable::{RunKey, TrainId};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+pub(crate) fn train_id(train: TrainId) -> String {
+    format!("t{}", train.0)
+}
+
+pub(crate) fn parse_train_id(text: &str) -> Option<TrainId> {
+    text.strip_prefix('t')?.parse().ok().map(TrainId)
+}
+
+pub(crate) fn run_id(run: RunKey) -> v1::RunId {
+    v1::RunId { train_id: train_id(run.train), service_date: run.date.to_string() }
+}
+
+/// It names its run, so any router can find it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct BookingId {
+    pub(crate) run: RunKey,
+    pub(crate) booking: pb::BookingRef,
+}
+
+impl BookingId {
+    /// A mistyped id names no booking, and a restored cluster, which has another id, never gives
+    /// out the id of a booking that its backup missed.
+    pub(crate) fn tag(cluster_id: u64, request_id: &str) -> u32 {
+        xxh3_64_with_seed(request_id.as_bytes(), cluster_id) as u32
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<BookingId> {
+        let mut parts = text.split('-');
+        let train = parse_train_id(parts.next()?)?;
+        let date: Date = parts.next()?.parse().ok()?;
+        let number = parts.next()?.parse().ok()?;
+        let tag = u32::from_str_radix(parts.next()?, 16).ok()?;
+        let id = BookingId { run: RunKey { train, date }, booking: pb::BookingRef { number, tag } };
+        parts.next().is_none().then_some(id)
+    }
+}
+
+impl fmt::Display for BookingId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let RunKey { train, date } = self.run;
+        let day =
+            i32::from(date.year()) * 10_000 + i32::from(date.month()) * 100 + i32::from(date.day());
+        write!(f, "t{}-{day:08}-{}-{:08x}", train.0, self.booking.number, self.booking.tag)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_booking_id_keeps_its_form() {
+        let run = RunKey { train: TrainId(7), date: jiff::civil::date(2016, 3, 1) };
+        let id = BookingId { run, booking: pb::BookingRef { number: 12, tag: 0xbeef } };
+        assert_eq!(id.to_string(), "t7-20160301-12-0000beef");
+        assert_eq!(BookingId::parse("t7-20160301-12-0000beef"), Some(id));
+        for bad in ["", "t7", "7-20160301-12-beef", "t7-20161301-12-beef", "t7-20160301-1-be-ef"] {
+            assert_eq!(BookingId::parse(bad), None, "{bad}");
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! InventoryService: what trading systems call.
+
+mod availability;
+mod bookings;
+mod cache;
+mod order;
+mod refusals;
+mod rides;
+
+use std::sync::Arc;
+
+use railstock_proto::v1;
+use railstock_proto::v1::batch_book_response::result::Outcome as Booked;
+use railstock_proto::v1::batch_get_availability_response::result::Outcome as Counted;
+use tonic::{Request, Response, Status};
+
+pub(crate) use self::cache::StockCache;
+use crate::failure::{Failure, Outcome};
+use crate::fields::{self, deadline};
+use crate::limits;
+use crate::router::Router;
+
+pub(crate) struct InventoryService(pub(crate) Arc<Router>);
+
+/// The result of a batch of one.
+fn only<T>(mut results: Vec<Outcome<T>>) -> Outcome<T> {
+    results.pop().unwrap_or_else(|| Err(Failure::unexpected_answer()))
+}
+
+#[tonic::async_trait]
+impl v1::inventory_service_server::InventoryService for InventoryService {
+    async fn search(
+        &self,
+        request: Request<v1::SearchRequest>,
+    ) -> Result<Response<v1::SearchResponse>, Status> {
+        let offers = self.0.search(request.get_ref(), deadline(&request)).await?;
+        Ok(Response::new(v1::SearchResponse { offers }))
+    }
+
+    async fn get_availability(
+        &self,
+        request: Request<v1::GetAvailabilityRequest>,
+    ) -> Result<Response<v1::GetAvailabilityResponse>, Status> {
+        let v1::GetAvailabilityRequest { ride, max_staleness } = request.get_ref();
+        let results = self.0.availability([ride.as_ref()], *max_staleness, deadline(&request));
+        let availability = Some(only(results.await?)?);
+        Ok(Response::new(v1::GetAvailabilityResponse { availability }))
+    }
+
+    async fn batch_get_availability(
+        &self,
+        request: Request<v1::BatchGetAvailabilityRequest>,
+    ) -> Result<Response<v1::BatchGetAvailabilityResponse>, Status> {
+        let v1::BatchGetAvailabilityRequest { rides, max_staleness } = request.get_ref();
+        fields::at_most("rides", rides.len(), limits::ITEMS, "items")?;
+        let rides: Vec<_> = rides.iter().map(Some).collect();
+        let results = self.0.availability(rides, *max_staleness, deadline(&request)).await?;
+        let results =
+            results.into_iter().map(|result| v1::batch_get_availability_response::Result {
+                outcome: Some(
+                    result.map_or_else(|f| Counted::Failure(f.into()), Counted::Availability),
+                ),
+            });
+        Ok(Response::new(v1::BatchGetAvailabilityResponse { results: results.collect() }))
+    }
+
+    async fn get_seat_map(
+        &self,
+        request: Request<v1::GetSeatMapRequest>,
+    ) -> Result<Response<v1::GetSeatMapResponse>, Status> {
+        let seats = self.0.seat_map(request.get_ref().ride.as_ref(), deadline(&request)).await?;
+        Ok(Response::new(v1::GetSeatMapResponse { seats }))
+    }
+
+    async fn book(
+        &self,
+        request: Request<v1::BookRequest>,
+    ) -> Result<Response<v1::BookResponse>, Status> {
+        let results = self.0.book(std::slice::from_ref(request.get_ref()), deadline(&request));
+        Ok(Response::new(v1::BookResponse { booking: Some(only(results.await?)?) }))
+    }
+
+    async fn batch_book(
+        &self,
+        request: Request<v1::BatchBookRequest>,
+    ) -> Result<Response<v1::BatchBookResponse>, Status> {
+        let requests = &request.get_ref().requests;
+        fields::at_most("requests", requests.len(), limits::ITEMS, "items")?;
+        let results = self.0.book(requests, deadline(&request)).await?;
+        let results = results.into_iter().map(|result| v1::batch_book_response::Result {
+            outcome: Some(result.map_or_else(|f| Booked::Failure(f.into()), Booked::Booking)),
+        });
+        Ok(Response::new(v1::BatchBookResponse { results: results.collect() }))
+    }
+
+    async fn confirm(
+        &self,
+        request: Request<v1::ConfirmRequest>,
+    ) -> Result<Response<v1::ConfirmResponse>, Status> {
+        let booking = Some(self.0.confirm(request.get_ref(), deadline(&request)).await?);
+        Ok(Response::new(v1::ConfirmResponse { booking }))
+    }
+
+    async fn extend_hold(
+        &self,
+        request: Request<v1::ExtendHoldRequest>,
+    ) -> Result<Response<v1::ExtendHoldResponse>, Status> {
+        let booking = Some(self.0.extend_hold(request.get_ref(), deadline(&request)).await?);
+        Ok(Response::new(v1::ExtendHoldResponse { booking }))
+    }
+
+    async fn cancel(
+        &self,
+        request: Request<v1::CancelRequest>,
+    ) -> Result<Response<v1::CancelResponse>, Status> {
+        let booking = Some(self.0.cancel(request.get_ref(), deadline(&request)).await?);
+        Ok(Response::new(v1::CancelResponse { booking }))
+    }
+
+    async fn get_booking(
+        &self,
+        request: Request<v1::GetBookingRequest>,
+    ) -> Result<Response<v1::GetBookingResponse>, Status> {
+        let booking = Some(self.0.get_booking(request.get_ref(), deadline(&request)).await?);
+        Ok(Response::new(v1::GetBookingResponse { booking }))
+    }
+
+    async fn list_bookings(
+        &self,
+        request: Request<v1::ListBookingsRequest>,
+    ) -> Result<Response<v1::ListBookingsResponse>, Status> {
+        Ok(Response::new(self.0.list_bookings(request.get_ref(), deadline(&request)).await?))
+    }
+}

@@ -1,0 +1,106 @@
+//! A BookRequest, checked and turned into a write.
+
+use std::time::Duration;
+
+use prost::Message;
+use railstock_cluster::convert::ToWire;
+use railstock_proto::{internal as pb, v1};
+use railstock_stock::limits::{HOLD, PASSENGERS};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::failure::{Outcome, Reason};
+use crate::fields::{self, at_most, invalid, optional, required};
+use crate::ids::BookingId;
+use crate::limits::{ID_BYTES, LABEL_BYTES, REFERENCE_BYTES};
+use crate::view::Resolved;
+
+const DEFAULT_HOLD: Duration = Duration::from_secs(10 * 60);
+
+/// What is ordered, with the defaults filled in and without its ride.
+pub(super) fn check(request: &v1::BookRequest) -> Outcome<pb::Request> {
+    Ok(pb::Request {
+        id: required("request_id", &request.request_id, ID_BYTES)?.into(),
+        passengers: passengers(request)?,
+        hold_millis: hold(request)?.map(|hold| (hold.as_millis() as u64).max(1)),
+        reference: optional("reference", &request.reference, REFERENCE_BYTES)?.into(),
+        ..Default::default()
+    })
+}
+
+pub(super) fn write(
+    order: &pb::Request,
+    resolved: &Resolved,
+    cluster_id: u64,
+) -> Outcome<pb::Write> {
+    let request = pb::Request {
+        fingerprint: fingerprint(order, resolved)?,
+        tag: BookingId::tag(cluster_id, &order.id),
+        ride: Some(resolved.ride.to_wire()),
+        ..order.clone()
+    };
+    let kind = Some(pb::write::Kind::Book(request));
+    Ok(pb::Write { run: Some(resolved.on.run_ref()), kind, ..Default::default() })
+}
+
+/// Tells a retry from a reused id. It is stored, so it can never change. It takes each end of the
+/// ride as the nth visit to a station, so that a retry may spell the ride otherwise, and survives
+/// an import that adds a stop.
+fn fingerprint(order: &pb::Request, Resolved { on, ride }: &Resolved) -> Outcome<u64> {
+    let mut hash = xxh3_64(&order.encode_to_vec());
+    for index in [ride.legs.from(), ride.legs.to()] {
+        let station = &on.stop(index)?.station.id;
+        let earlier = on.plan.plan.stops.iter().take(index.into());
+        let visit = earlier.filter(|stop| stop.station.id == *station).count();
+        hash = xxh3_64_with_seed(station.as_bytes(), hash.wrapping_add(visit as u64));
+    }
+    Ok(hash)
+}
+
+fn hold(request: &v1::BookRequest) -> Outcome<Option<Duration>> {
+    match fields::duration("hold_duration", request.hold_duration)?.unwrap_or(DEFAULT_HOLD) {
+        hold if hold > HOLD => {
+            Err(Reason::LimitExceeded.in_field("hold_duration", "is over the limit of 24 hours"))
+        }
+        _ if request.confirm => Ok(None),
+        Duration::ZERO => Err(invalid("hold_duration", "must be more than zero")),
+        hold => Ok(Some(hold)),
+    }
+}
+
+fn passengers(request: &v1::BookRequest) -> Outcome<Vec<pb::Passenger>> {
+    let class = optional("seat_class", &request.seat_class, LABEL_BYTES)?;
+    if request.passengers.is_empty() {
+        at_most("count", request.count as usize, PASSENGERS, "passengers")?;
+        let class = required("seat_class", class, LABEL_BYTES)?.into();
+        return Ok(vec![
+            pb::Passenger { class, ..Default::default() };
+            request.count.max(1) as usize
+        ]);
+    }
+    if request.count != 0 {
+        return Err(invalid("count", "cannot be set together with passengers"));
+    }
+    at_most("passengers", request.passengers.len(), PASSENGERS, "passengers")?;
+    request.passengers.iter().enumerate().map(|(n, each)| passenger(n, each, class)).collect()
+}
+
+fn passenger(n: usize, passenger: &v1::Passenger, default_class: &str) -> Outcome<pb::Passenger> {
+    let v1::Passenger { id, seat_class, place, prefer } = passenger;
+    let class = optional(format_args!("passengers[{n}].seat_class"), seat_class, LABEL_BYTES)?;
+    let class = if class.is_empty() { default_class } else { class };
+    if class.is_empty() && place.is_none() {
+        return Err(invalid("seat_class", format_args!("is required, for passengers[{n}]")));
+    }
+    let place = place.as_ref().map(|v1::Place { car, seat }| -> Outcome<_> {
+        Ok(pb::Place {
+            car: required(format_args!("passengers[{n}].place.car"), car, LABEL_BYTES)?.into(),
+            seat: required(format_args!("passengers[{n}].place.seat"), seat, LABEL_BYTES)?.into(),
+        })
+    });
+    Ok(pb::Passenger {
+        id: optional(format_args!("passengers[{n}].id"), id, ID_BYTES)?.into(),
+        class: class.into(),
+        place: place.transpose()?,
+        prefer: optional(format_args!("passengers[{n}].prefer"), prefer, LABEL_BYTES)?.into(),
+    })
+}

@@ -1,0 +1,25 @@
+//! Every size and time that a router bounds. `docs/api.md` lists them for callers.
+
+use std::time::Duration;
+
+pub(crate) const REQUEST_BYTES: usize = 16 << 20;
+/// Items in a batch or a page.
+pub(crate) const ITEMS: usize = 1_000;
+/// Request ids and passenger ids.
+pub(crate) const ID_BYTES: usize = 128;
+pub(crate) const REFERENCE_BYTES: usize = 256;
+/// Classes, places and wishes.
+pub(crate) const LABEL_BYTES: usize = 128;
+/// Stations, trains, dates and other text that is looked up.
+pub(crate) const TEXT_BYTES: usize = 512;
+pub(crate) const FLEET_BYTES: usize = 16 << 20;
+pub(crate) const TIMETABLE_BYTES: usize = 128 << 20;
+
+/// How long a call may take if the caller sets no deadline.
+pub(crate) const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
+/// Well under the time for which a refusal is remembered.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Reads, and apart from them writes, that may wait for one shard.
+pub(crate) const QUEUED_OPERATIONS: usize = 50_000;
+pub(crate) const CACHE_BYTES: u64 = 256 << 20;

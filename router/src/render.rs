@@ -1,0 +1,155 @@
+//! The stock's values in the terms of the public API.
+
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
+use railstock_cluster::convert::FromWire;
+use railstock_proto::{internal as pb, v1};
+use railstock_stock::{BookingState, Legs, SaleState, Station, StopIndex, Time};
+
+use crate::failure::Outcome;
+use crate::ids::{BookingId, run_id};
+use crate::view::{Planned, Resolved, View};
+
+pub(crate) fn timestamp(time: Time) -> prost_types::Timestamp {
+    let nanos = time.0.rem_euclid(1_000) as i32 * 1_000_000;
+    prost_types::Timestamp { seconds: time.0.div_euclid(1_000), nanos }
+}
+
+fn offset_text(offset: Offset) -> String {
+    let (sign, minutes) =
+        (if offset.is_negative() { '-' } else { '+' }, offset.seconds().abs() / 60);
+    format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60)
+}
+
+fn rfc_3339((local, offset): (DateTime, Offset)) -> String {
+    format!("{local}{}", offset_text(offset))
+}
+
+pub(crate) fn availability(on: &Planned, sale: SaleState, counts: &[u32]) -> v1::Availability {
+    let sale_state = match sale {
+        SaleState::Open => v1::SaleState::Open,
+        SaleState::NotYetOpen => v1::SaleState::NotYetOpen,
+        SaleState::Closed => v1::SaleState::Closed,
+    };
+    let classes = on.plan.plan.consist.classes().iter().zip(counts).map(|(class, available)| {
+        v1::ClassAvailability { seat_class: class.as_str().into(), available: *available }
+    });
+    v1::Availability {
+        run: Some(run_id(on.run)),
+        sale_state: sale_state.into(),
+        classes: classes.collect(),
+    }
+}
+
+impl View {
+    pub(crate) fn local_time(&self, station: &Station, time: Time) -> String {
+        rfc_3339(self.timetable.local_time(station, time))
+    }
+
+    fn call(&self, station: &Station, index: StopIndex, time: Time) -> v1::Call {
+        v1::Call {
+            station_id: station.id.as_str().into(),
+            station_name: station.name.as_str().into(),
+            time: Some(timestamp(time)),
+            local_time: self.local_time(station, time),
+            stop_index: index.0.into(),
+        }
+    }
+
+    /// Where some legs begin and end.
+    fn calls(&self, on: &Planned, legs: Legs) -> Outcome<(v1::Call, v1::Call)> {
+        let (origin, destination) = (on.stop(legs.from())?, on.stop(legs.to())?);
+        Ok((
+            self.call(&origin.station, legs.from(), on.time(origin.departure_seconds)),
+            self.call(&destination.station, legs.to(), on.time(destination.arrival_seconds)),
+        ))
+    }
+
+    pub(crate) fn offer(
+        &self,
+        Resolved { on, ride }: &Resolved,
+        availability: Option<v1::Availability>,
+    ) -> Outcome<v1::Offer> {
+        let (origin, destination) = self.calls(on, ride.legs)?;
+        let boarding = on.stop(ride.legs.from())?;
+        let (local, offset) =
+            self.timetable.local_time(&boarding.station, on.time(boarding.departure_seconds));
+        let mut departure = format!("{:02}:{:02}", local.hour(), local.minute());
+        // With the run given, only a second visit in the hour that clocks repeat is ambiguous.
+        let plan = &on.plan.plan;
+        if plan
+            .stops
+            .iter()
+            .filter(|stop| stop.boarding && stop.station == boarding.station)
+            .count()
+            > 1
+        {
+            departure += &offset_text(offset);
+        }
+        let ride = v1::Ride {
+            train: plan.train.as_str().into(),
+            date: local.date().to_string(),
+            origin: origin.station_id.clone(),
+            destination: destination.station_id.clone(),
+            departure,
+            run: Some(run_id(on.run)),
+        };
+        Ok(v1::Offer {
+            train: ride.train.clone(),
+            ride: Some(ride),
+            origin: Some(origin),
+            destination: Some(destination),
+            availability,
+        })
+    }
+
+    pub(crate) fn booking(&self, on: &Planned, booking: pb::Booking) -> Outcome<v1::Booking> {
+        let (origin, destination) = self.calls(on, Legs::from_field(booking.legs)?)?;
+        let state = match BookingState::from_wire(booking.state)? {
+            BookingState::Held => v1::BookingState::Held,
+            BookingState::Confirmed => v1::BookingState::Confirmed,
+            BookingState::Cancelled => v1::BookingState::Cancelled,
+            BookingState::Expired => v1::BookingState::Expired,
+        };
+        let tickets = (1..).zip(booking.tickets).map(|(number, each)| ticket(on, number, each));
+        let reference = pb::BookingRef { number: booking.number, tag: booking.tag };
+        let time = |millis| timestamp(Time(millis));
+        Ok(v1::Booking {
+            id: BookingId { run: on.run, booking: reference }.to_string(),
+            request_id: booking.request_id,
+            state: state.into(),
+            version: booking.version.into(),
+            run: Some(run_id(on.run)),
+            train: on.plan.plan.train.as_str().into(),
+            origin: Some(origin),
+            destination: Some(destination),
+            tickets: tickets.collect::<Outcome<_>>()?,
+            create_time: Some(time(booking.created)),
+            expire_time: booking.expires.map(time),
+            reference: booking.reference,
+            confirm_time: booking.confirmed.map(time),
+            update_time: Some(time(booking.updated)),
+        })
+    }
+}
+
+fn ticket(on: &Planned, number: u32, ticket: pb::Ticket) -> Outcome<v1::Ticket> {
+    let seatings = ticket.seatings.into_iter().map(|seating| {
+        let legs = Legs::from_field(seating.legs)?;
+        Ok(v1::Seating {
+            place: seating.place.map(|pb::Place { car, seat }| v1::Place { car, seat }),
+            origin_id: on.stop(legs.from())?.station.id.as_str().into(),
+            destination_id: on.stop(legs.to())?.station.id.as_str().into(),
+            origin_stop_index: legs.from().0.into(),
+            destination_stop_index: legs.to().0.into(),
+        })
+    });
+    let state = if ticket.cancelled { v1::TicketState::Cancelled } else { v1::TicketState::Active };
+    Ok(v1::Ticket {
+        number,
+        passenger_id: ticket.passenger,
+        seat_class: ticket.class,
+        seatings: seatings.collect::<Outcome<_>>()?,
+        state: state.into(),
+    })
+}

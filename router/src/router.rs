@@ -1,0 +1,88 @@
+//! What the services share.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use railstock_cluster::Cluster;
+use tokio::sync::{Semaphore, watch};
+
+use crate::failure::{Outcome, Reason};
+use crate::inventory::StockCache;
+use crate::shards::Shards;
+use crate::view::View;
+
+/// How long a call waits for a router that has only just started.
+const WARM_UP: Duration = Duration::from_secs(2);
+
+pub(crate) struct Router {
+    pub(crate) cluster: Arc<Cluster>,
+    pub(crate) shards: Shards,
+    pub(crate) cache: StockCache,
+    /// An import takes much memory, so a router does one at a time.
+    pub(crate) importing: Semaphore,
+    view: watch::Sender<Option<Arc<View>>>,
+}
+
+impl Router {
+    pub(crate) fn new(seeds: Vec<String>) -> Router {
+        let cluster = Arc::new(Cluster::new(seeds));
+        Router {
+            shards: Shards::new(cluster.clone()),
+            cluster,
+            cache: StockCache::new(),
+            importing: Semaphore::new(1),
+            view: watch::Sender::default(),
+        }
+    }
+
+    pub(crate) async fn view(&self) -> Outcome<Arc<View>> {
+        if let Some(view) = &*self.view.borrow() {
+            return Ok(view.clone());
+        }
+        tokio::time::timeout(WARM_UP, self.view_from(0)).await.map_err(|_| {
+            Reason::Unavailable.because(
+                "this router has not found its cluster; check --join, and run `railstock cluster init`",
+            )
+        })
+    }
+
+    /// Waits for a timetable of this version or later.
+    pub(crate) async fn view_from(&self, version: u64) -> Arc<View> {
+        let mut views = self.view.subscribe();
+        loop {
+            let view = views.borrow_and_update().clone();
+            match view.filter(|view| view.file.version >= version) {
+                Some(view) => return view,
+                None => drop(views.changed().await),
+            }
+        }
+    }
+
+    /// Builds a view of each new timetable, while calls go on using the last.
+    pub(crate) async fn follow_timetable(&self) -> Infallible {
+        let mut changes = self.cluster.watch_catalog();
+        let mut seen = None;
+        loop {
+            let catalog = changes.borrow_and_update().clone();
+            let (cluster_id, version) = (catalog.cluster_id(), catalog.timetable.version);
+            if cluster_id != 0 && seen.replace(version) != Some(version) {
+                match tokio::task::spawn_blocking(move || View::new(cluster_id, catalog.timetable))
+                    .await
+                {
+                    Ok(Ok(view)) => {
+                        tracing::info!(
+                            version,
+                            trains = view.timetable.summary().trains,
+                            "timetable loaded"
+                        );
+                        self.view.send_replace(Some(Arc::new(view)));
+                    }
+                    Ok(Err(cause)) => tracing::error!(version, %cause, "cannot read the timetable"),
+                    Err(cause) => tracing::error!(version, %cause, "cannot index the timetable"),
+                }
+            }
+            changes.changed().await.ok();
+        }
+    }
+}

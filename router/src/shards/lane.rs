@@ -1,0 +1,129 @@
+//! Merges concurrent calls to one shard into batches.
+//!
+//! Only a few batches are in flight. Calls that arrive meanwhile go together in the next, so an
+//! idle router adds no delay and a busy one sends few, large messages.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use railstock_cluster::{Cluster, ENTRY_BYTES, ShardId};
+use railstock_proto::internal as pb;
+use railstock_stock::Time;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::time::Instant;
+use tonic::Status;
+
+use super::Operation;
+use crate::failure::{Failure, Outcome, Reason};
+use crate::limits::QUEUED_OPERATIONS;
+
+/// A batch of writes becomes one log entry.
+pub(super) const BATCH_BYTES: usize = ENTRY_BYTES / 4;
+/// Answers can be far larger than their questions.
+const BATCH_OPERATIONS: usize = 1_000;
+const BATCHES_IN_FLIGHT: usize = 2;
+
+/// After this long its callers look again at where their runs are.
+const BATCH_PATIENCE: Duration = Duration::from_secs(2);
+
+/// The shard's clock, and an answer for each operation.
+pub(super) type Answered = (Time, Vec<pb::Answer>);
+
+/// One caller's operations. They stay together and in order.
+struct Group<O> {
+    operations: Vec<O>,
+    bytes: usize,
+    caller: oneshot::Sender<Outcome<Answered>>,
+    _room: OwnedSemaphorePermit,
+}
+
+pub(crate) struct Lane<O> {
+    queue: mpsc::Sender<Group<O>>,
+    room: Arc<Semaphore>,
+}
+
+impl<O: Operation> Lane<O> {
+    pub(super) fn start(cluster: Arc<Cluster>, shard: ShardId) -> Lane<O> {
+        let (queue, waiting) = mpsc::channel(QUEUED_OPERATIONS);
+        tokio::spawn(run(cluster, shard, waiting));
+        Lane { queue, room: Arc::new(Semaphore::new(QUEUED_OPERATIONS)) }
+    }
+
+    pub(super) async fn send(
+        &self,
+        operations: Vec<O>,
+        bytes: usize,
+        deadline: Instant,
+    ) -> Outcome<Answered> {
+        let silent = || Failure::from(Status::unavailable("the shard did not answer in time"));
+        if Instant::now() >= deadline {
+            return Err(silent());
+        }
+        let overloaded =
+            || Reason::Overloaded.because("too many calls are waiting; try again soon");
+        // A large operation counts as several, so that the queue is bounded in bytes too.
+        let weight = operations.len().max(bytes / 1_024) as u32;
+        let _room = self.room.clone().try_acquire_many_owned(weight).map_err(|_| overloaded())?;
+        let (caller, answered) = oneshot::channel();
+        self.queue
+            .try_send(Group { operations, bytes, caller, _room })
+            .map_err(|_| overloaded())?;
+        let answered = tokio::time::timeout_at(deadline, answered).await;
+        answered.ok().and_then(Result::ok).unwrap_or_else(|| Err(silent()))
+    }
+}
+
+async fn run<O: Operation>(
+    cluster: Arc<Cluster>,
+    shard: ShardId,
+    mut waiting: mpsc::Receiver<Group<O>>,
+) {
+    let in_flight = Arc::new(Semaphore::new(BATCHES_IN_FLIGHT));
+    let mut next = None;
+    while let Ok(turn) = in_flight.clone().acquire_owned().await {
+        if next.is_none() {
+            let Some(first) = waiting.recv().await else { return };
+            next = Some(first);
+        }
+        let (mut groups, mut bytes, mut count) = (Vec::new(), 0, 0);
+        while let Some(group) = next.take().or_else(|| waiting.try_recv().ok()) {
+            let full = bytes + group.bytes > BATCH_BYTES || count >= BATCH_OPERATIONS;
+            if full && !groups.is_empty() {
+                next = Some(group);
+                break;
+            }
+            if !group.caller.is_closed() {
+                bytes += group.bytes;
+                count += group.operations.len();
+                groups.push(group);
+            }
+        }
+        if !groups.is_empty() {
+            let cluster = cluster.clone();
+            tokio::spawn(async move {
+                send_batch(&cluster, shard, groups).await;
+                drop(turn);
+            });
+        }
+    }
+}
+
+async fn send_batch<O: Operation>(cluster: &Cluster, shard: ShardId, mut groups: Vec<Group<O>>) {
+    let sizes: Vec<_> = groups.iter().map(|group| group.operations.len()).collect();
+    let operations = groups.iter_mut().flat_map(|group| group.operations.drain(..)).collect();
+    let mut result = match O::send_all(cluster, shard, operations, Instant::now() + BATCH_PATIENCE)
+        .await
+    {
+        Ok((now, answers)) if answers.len() == sizes.iter().sum() => Ok((now, answers.into_iter())),
+        Ok(_) => Err(Failure::unexpected_answer()),
+        Err(status) => Err(status.into()),
+    };
+    for (group, size) in groups.into_iter().zip(sizes) {
+        let share = match &mut result {
+            Ok((now, answers)) => Ok((*now, answers.take(size).collect())),
+            Err(failure) => Err(failure.clone()),
+        };
+        // A caller that has gone retries, or never wanted it.
+        group.caller.send(share).ok();
+    }
+}

@@ -1,0 +1,237 @@
+//! Getting reads and writes to the shards that have their runs, through every redirect, failover
+//! and hand-over, until the caller's deadline.
+
+mod lane;
+mod link;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use parking_lot::RwLock;
+use railstock_cluster::convert::{Malformed, ToWire};
+use railstock_cluster::{Cluster, HashedPlan, ShardId, Slot, pause_after};
+use railstock_proto::internal as pb;
+use railstock_proto::internal::Detour;
+use railstock_proto::internal::answer::Kind;
+use railstock_stock::Time;
+use railstock_timetable::RunKey;
+use tokio::time::Instant;
+use tonic::Status;
+
+use self::lane::BATCH_BYTES;
+use self::link::Link;
+pub(crate) use self::link::Operation;
+use crate::failure::{Failure, Outcome, Reason};
+
+/// A read or a write on its way.
+pub(crate) struct Task<O> {
+    pub(crate) run: RunKey,
+    /// The plan to send if the shard does not have it.
+    pub(crate) plan: Option<HashedPlan>,
+    pub(crate) operation: O,
+}
+
+pub(crate) struct Reply {
+    pub(crate) answer: pb::Answer,
+    /// The shard's clock.
+    pub(crate) now: Time,
+}
+
+/// How long to keep trying.
+#[derive(Clone, Copy)]
+pub(crate) struct Patience {
+    pub(crate) deadline: Instant,
+    /// Give up at once on a shard that has been down for longer than a failover takes.
+    pub(crate) skip_dead_shards: bool,
+}
+
+impl From<Instant> for Patience {
+    fn from(deadline: Instant) -> Patience {
+        Patience { deadline, skip_dead_shards: false }
+    }
+}
+
+/// A task that has no reply yet.
+struct Pending {
+    index: usize,
+    /// Where a redirect sent it, which is newer than the slot table.
+    redirected: Option<ShardId>,
+    needs_plan: bool,
+    /// An earlier attempt may yet take effect.
+    in_doubt: bool,
+    attempts: u32,
+}
+
+pub(crate) struct Shards {
+    cluster: Arc<Cluster>,
+    links: RwLock<HashMap<ShardId, Arc<Link>>>,
+}
+
+impl Shards {
+    pub(crate) fn new(cluster: Arc<Cluster>) -> Shards {
+        Shards { cluster, links: RwLock::default() }
+    }
+
+    pub(crate) async fn send_one<O: Operation>(
+        &self,
+        task: Task<O>,
+        deadline: Instant,
+    ) -> Outcome<Reply> {
+        let reply = self.send(&[task], deadline.into()).await.pop();
+        reply.unwrap_or_else(|| Err(Failure::unexpected_answer()))
+    }
+
+    /// One reply for each task. Shards are worked on at once; tasks on one run stay in order.
+    pub(crate) async fn send<O: Operation>(
+        &self,
+        tasks: &[Task<O>],
+        patience: Patience,
+    ) -> Vec<Outcome<Reply>> {
+        let mut replies: Vec<_> = tasks.iter().map(|_| None).collect();
+        let mut unrouted: Vec<_> = (0..tasks.len())
+            .map(|index| Pending {
+                index,
+                redirected: None,
+                needs_plan: false,
+                in_doubt: false,
+                attempts: 0,
+            })
+            .collect();
+        let mut attempts = FuturesUnordered::new();
+        loop {
+            for (shard, pending) in self.route(tasks, unrouted) {
+                attempts.push(self.attempt(shard, tasks, pending, patience));
+            }
+            let Some((settled, rest)) = attempts.next().await else { break };
+            for (index, reply) in settled {
+                replies[index] = Some(reply);
+            }
+            unrouted = rest;
+        }
+        let lost = || Err(Status::unavailable("this router has no slot table").into());
+        replies.into_iter().map(|reply| reply.unwrap_or_else(lost)).collect()
+    }
+
+    fn route<O>(
+        &self,
+        tasks: &[Task<O>],
+        pending: Vec<Pending>,
+    ) -> BTreeMap<ShardId, Vec<Pending>> {
+        let mut by_shard = BTreeMap::<_, Vec<_>>::new();
+        let Some(topology) = self.cluster.topology() else { return by_shard };
+        // A redirect holds for every task in the slot, or they could overtake each other.
+        let slot = |task: &Pending| Slot::of(tasks[task.index].run);
+        let redirects: HashMap<_, _> =
+            pending.iter().filter_map(|task| task.redirected.map(|to| (slot(task), to))).collect();
+        for task in pending {
+            let slot = slot(&task);
+            let redirected = redirects.get(&slot).filter(|to| topology.shard(**to).is_some());
+            let shard = redirected.copied().unwrap_or_else(|| topology.owner(slot));
+            by_shard.entry(shard).or_default().push(task);
+        }
+        by_shard
+    }
+
+    /// Sends as many tasks as fit in a batch. Returns those that are settled, and the rest in order.
+    async fn attempt<O: Operation>(
+        &self,
+        shard: ShardId,
+        tasks: &[Task<O>],
+        mut pending: Vec<Pending>,
+        patience: Patience,
+    ) -> (Vec<(usize, Outcome<Reply>)>, Vec<Pending>) {
+        let pause = pause_after(pending.first().map_or(0, |task| task.attempts));
+        if !pause.is_zero() {
+            tokio::time::sleep(pause).await;
+        }
+        let link = self.link(shard);
+        let (operations, bytes) = batch(tasks, &pending, link.time_at(patience.deadline));
+        let unsent = pending.split_off(operations.len());
+        let (now, answers) = match link.send(operations, bytes, patience).await {
+            Ok(answered) => answered,
+            Err(failure) => {
+                pending.extend(unsent);
+                let may_wait = Instant::now() < patience.deadline && !link.is_skipped(patience);
+                return after_failure(pending, &failure, may_wait);
+            }
+        };
+
+        let (mut settled, mut rest) = (Vec::with_capacity(pending.len()), Vec::new());
+        for (mut task, answer) in pending.into_iter().zip(answers) {
+            let detour = match answer.kind {
+                Some(Kind::Detour(detour)) => Detour::try_from(detour).unwrap_or_default(),
+                _ => Detour::Unspecified,
+            };
+            match detour {
+                Detour::NotOwned => task.redirected = Some(ShardId(answer.owner)),
+                Detour::NeedPlan => task.needs_plan = true,
+                Detour::Busy | Detour::Late => {}
+                Detour::Malformed => {
+                    settled
+                        .push((task.index, Err(Malformed::new("a request was malformed").into())));
+                    continue;
+                }
+                Detour::Unspecified | Detour::OtherPlan | Detour::Untouched => {
+                    settled.push((task.index, Ok(Reply { answer, now })));
+                    continue;
+                }
+            }
+            task.attempts += 1;
+            rest.push(task);
+        }
+        rest.extend(unsent);
+        (settled, rest)
+    }
+
+    fn link(&self, shard: ShardId) -> Arc<Link> {
+        if let Some(link) = self.links.read().get(&shard) {
+            return link.clone();
+        }
+        self.links.write().entry(shard).or_insert_with(|| Link::new(&self.cluster, shard)).clone()
+    }
+}
+
+/// The first tasks that fit in a batch, and their size. Each plan that is needed goes once, with
+/// the first task that has it.
+fn batch<O: Operation>(tasks: &[Task<O>], pending: &[Pending], deadline: Time) -> (Vec<O>, usize) {
+    let plan = |task: &Pending| tasks[task.index].plan.as_ref();
+    let mut needed: HashSet<_> =
+        pending.iter().filter(|task| task.needs_plan).filter_map(plan).map(|p| p.hash).collect();
+    let (mut operations, mut bytes) = (Vec::with_capacity(pending.len()), 0);
+    for task in pending {
+        let plan = plan(task).filter(|plan| needed.remove(&plan.hash));
+        let operation =
+            tasks[task.index].operation.addressed(deadline, plan.map(|p| p.plan.to_wire()));
+        let size = operation.encoded_len();
+        if bytes + size > BATCH_BYTES && !operations.is_empty() {
+            break;
+        }
+        bytes += size;
+        operations.push(operation);
+    }
+    (operations, bytes)
+}
+
+fn after_failure(
+    mut pending: Vec<Pending>,
+    failure: &Failure,
+    may_wait: bool,
+) -> (Vec<(usize, Outcome<Reply>)>, Vec<Pending>) {
+    let unknown = failure.reason == Reason::Unavailable;
+    if unknown && may_wait {
+        for task in &mut pending {
+            *task =
+                Pending { redirected: None, in_doubt: true, attempts: task.attempts + 1, ..*task };
+        }
+        return (Vec::new(), pending);
+    }
+    // A refusal says that nothing was done, which is not so sure if an attempt is in doubt.
+    let settle = |task: Pending| match task.in_doubt && !unknown {
+        true => (task.index, Err(Status::unavailable(&failure.message).into())),
+        false => (task.index, Err(failure.clone())),
+    };
+    (pending.into_iter().map(settle).collect(), Vec::new())
+}

@@ -1,0 +1,154 @@
+//! TimetableService: what runs where and when.
+
+mod import;
+
+use std::sync::Arc;
+
+use futures::stream::BoxStream;
+use jiff::civil::Date;
+use railstock_proto::v1;
+use railstock_stock::Time;
+use railstock_timetable::{RunKey, Schedule, StationEntry};
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::limits::TEXT_BYTES;
+use crate::router::Router;
+use crate::view::View;
+use crate::{fields, ids, render};
+
+const DEFAULT_PAGE: usize = 100;
+const DEFAULT_MATCHES: usize = 20;
+
+pub(crate) struct TimetableService(pub(crate) Arc<Router>);
+
+#[tonic::async_trait]
+impl v1::timetable_service_server::TimetableService for TimetableService {
+    async fn get_timetable(
+        &self,
+        _: Request<v1::GetTimetableRequest>,
+    ) -> Result<Response<v1::GetTimetableResponse>, Status> {
+        let timetable = Some(summary(&*self.0.view().await?));
+        let now = self.0.cluster.now().map(render::timestamp);
+        Ok(Response::new(v1::GetTimetableResponse { timetable, now }))
+    }
+
+    async fn list_stations(
+        &self,
+        request: Request<v1::ListStationsRequest>,
+    ) -> Result<Response<v1::ListStationsResponse>, Status> {
+        let request = request.into_inner();
+        let size = fields::page_size("page_size", request.page_size, DEFAULT_PAGE)?;
+        let start = fields::page_start(&request.page_token)? as usize;
+        let view = self.0.view().await?;
+        let all = view.timetable.stations();
+        let next = Some(start + size).filter(|next| *next < all.len());
+        Ok(Response::new(v1::ListStationsResponse {
+            stations: all.iter().skip(start).take(size).map(station).collect(),
+            next_page_token: next.map(|next| next.to_string()).unwrap_or_default(),
+        }))
+    }
+
+    async fn find_stations(
+        &self,
+        request: Request<v1::FindStationsRequest>,
+    ) -> Result<Response<v1::FindStationsResponse>, Status> {
+        let request = request.into_inner();
+        let query = fields::required("query", &request.query, TEXT_BYTES)?;
+        let limit = fields::page_size("limit", request.limit, DEFAULT_MATCHES)?;
+        let view = self.0.view().await?;
+        let stations =
+            view.timetable.find_stations(query, limit).into_iter().map(station).collect();
+        Ok(Response::new(v1::FindStationsResponse { stations }))
+    }
+
+    async fn get_train(
+        &self,
+        request: Request<v1::GetTrainRequest>,
+    ) -> Result<Response<v1::GetTrainResponse>, Status> {
+        let request = request.into_inner();
+        let train = fields::required("train", &request.train, TEXT_BYTES)?;
+        let date = fields::optional_date("service_date", &request.service_date)?;
+        let view = self.0.view().await?;
+        let now = self.0.cluster.now().unwrap_or_default();
+        let all = view.timetable.schedules(train).map_err(|error| view.not_found(error))?;
+        let schedules = all.iter().filter_map(|each| schedule(&view, each, date, now)).collect();
+        Ok(Response::new(v1::GetTrainResponse { schedules }))
+    }
+
+    type ImportTimetableStream = BoxStream<'static, Result<v1::ImportTimetableResponse, Status>>;
+
+    async fn import_timetable(
+        &self,
+        request: Request<Streaming<v1::ImportTimetableRequest>>,
+    ) -> Result<Response<Self::ImportTimetableStream>, Status> {
+        Ok(Response::new(import::start(self.0.clone(), request.into_inner())))
+    }
+}
+
+fn summary(view: &View) -> v1::TimetableSummary {
+    let summary = view.timetable.summary();
+    let dates = summary.dates.map(|(first, last)| (first.to_string(), last.to_string()));
+    let (first_date, last_date) = dates.unwrap_or_default();
+    v1::TimetableSummary {
+        version: view.file.version,
+        stations: summary.stations as u32,
+        cities: summary.cities as u32,
+        trains: summary.trains as u32,
+        runs: summary.runs,
+        first_date,
+        last_date,
+    }
+}
+
+fn station(entry: &StationEntry) -> v1::Station {
+    v1::Station {
+        id: entry.station.id.to_string(),
+        name: entry.station.name.to_string(),
+        city: entry.city.as_deref().unwrap_or_default().into(),
+        time_zone: entry.station.zone.to_string(),
+        member_ids: entry.members.iter().map(ToString::to_string).collect(),
+    }
+}
+
+/// `None` if it does not run on `date`.
+fn schedule(
+    view: &View,
+    schedule: &Schedule,
+    date: Option<Date>,
+    now: Time,
+) -> Option<v1::Schedule> {
+    let on = |date: &Date| view.run(RunKey { train: schedule.train, date: *date });
+    let shown = match date {
+        Some(date) => schedule.dates.iter().find(|each| **each == date).and_then(on),
+        None => {
+            let mut runs = schedule.dates.iter().filter_map(on);
+            let next = runs.find(|run| {
+                run.plan.plan.stops.last().is_some_and(|end| run.time(end.arrival_seconds) > now)
+            });
+            next.or_else(|| schedule.dates.last().and_then(on))
+        }
+    }?;
+    let plan = &shown.plan.plan;
+    let stops = plan.stops.iter().map(|stop| v1::schedule::Stop {
+        station_id: stop.station.id.to_string(),
+        station_name: stop.station.name.to_string(),
+        arrival: view.local_time(&stop.station, shown.time(stop.arrival_seconds)),
+        departure: view.local_time(&stop.station, shown.time(stop.departure_seconds)),
+        boarding: stop.boarding,
+        alighting: stop.alighting,
+    });
+    Some(v1::Schedule {
+        train_id: ids::train_id(schedule.train),
+        train: plan.train.to_string(),
+        trip_id: schedule.trip_id.into(),
+        stops: stops.collect(),
+        service_dates: schedule.dates.iter().map(Date::to_string).collect(),
+        shown_date: shown.run.date.to_string(),
+        capacity: plan
+            .consist
+            .capacity()
+            .into_iter()
+            .map(|(c, places)| (c.into(), places))
+            .collect(),
+    })
+}
