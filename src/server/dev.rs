@@ -1,0 +1,170 @@
+//! `railstock dev`: a router and real nodes in one process, loaded and ready to sell.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Error, Result, ensure};
+use jiff::Timestamp;
+use jiff::tz::Offset;
+use railstock_node::{Clock, Config, Node};
+use railstock_proto::v1::GetTimetableRequest;
+use railstock_proto::v1::timetable_service_client::TimetableServiceClient;
+use railstock_timetable::Feed;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::{Logging, address, announce, listen, stop_on_signal};
+use crate::client::failure::Answer;
+use crate::client::{Connection, import, output};
+use crate::demo::{self, EXAMPLE};
+
+const DEFAULT_SHARDS: u8 = 2;
+const DEFAULT_ADDRESS: &str = "127.0.0.1:12306";
+
+/// In the data folder while its timetable is the demo, which each start may then renew.
+const DEMO_MARK: &str = "DEMO";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Where callers connect
+    #[arg(long, env = "RAILSTOCK_LISTEN", value_name = "HOST:PORT", value_parser = address)]
+    #[arg(default_value = DEFAULT_ADDRESS)]
+    listen: String,
+    /// Keep the timetable and bookings here [default: a folder that is removed on exit]
+    #[arg(long, env = "RAILSTOCK_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// How many shards, of one node each [default: as many as --data has, or 2]
+    #[arg(long, env = "RAILSTOCK_SHARDS", value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=32))]
+    shards: Option<u8>,
+    /// A GTFS folder or zip [default: the one that --data has, or the demo]
+    #[arg(long, env = "RAILSTOCK_TIMETABLE", value_name = "GTFS", requires = "fleet")]
+    timetable: Option<PathBuf>,
+    /// The fleet file for --timetable
+    #[arg(long, env = "RAILSTOCK_FLEET", value_name = "FILE", requires = "timetable")]
+    fleet: Option<PathBuf>,
+    /// Start the clock here, or where the stored one stopped if that is later
+    #[arg(long, env = "RAILSTOCK_NOW", value_name = "RFC3339")]
+    now: Option<Timestamp>,
+    #[command(flatten)]
+    logging: Logging,
+}
+
+pub(crate) async fn run(args: Args) -> Result<()> {
+    args.logging.start("warn")?;
+    let stop = stop_on_signal()?;
+    let scratch = tempfile::Builder::new().prefix("railstock-").tempdir()?;
+    let data = args.data.as_deref().unwrap_or(scratch.path());
+    let listener = listen(&args.listen).await?;
+    let address = listener.local_addr()?.to_string();
+    announce(&listener)?;
+
+    // The nodes outlast the router, so that calls in progress can finish.
+    let stop_nodes = CancellationToken::new();
+    let mut nodes = JoinSet::new();
+    let join = start_nodes(&args, data, &mut nodes, &stop_nodes).await?;
+    let router = railstock_router::Config { join: join.clone(), needs_timetable: true };
+    let router = railstock_router::serve(router, listener, stop);
+    let loading = async {
+        railstock_cluster::found(&join).await?;
+        load(&args, data, address).await
+    };
+    let outcome = tokio::select! {
+        served = router => served.map_err(Error::from_boxed),
+        Err(error) = loading => Err(error),
+        Some(failed) = nodes.join_next() => Ok(failed??),
+    };
+    stop_nodes.cancel();
+    nodes.join_all().await.into_iter().try_for_each(|stopped| Ok(stopped?)).and(outcome)
+}
+
+/// Returns their addresses.
+async fn start_nodes(
+    args: &Args,
+    data: &Path,
+    nodes: &mut JoinSet<Result<(), railstock_node::Error>>,
+    stop: &CancellationToken,
+) -> Result<Vec<String>> {
+    let name = |number: u8| format!("s{number}");
+    let stored = (1..=u8::MAX).take_while(|number| data.join(name(*number)).exists()).last();
+    let count = args.shards.or(stored).unwrap_or(DEFAULT_SHARDS);
+    if let Some(stored) = stored {
+        ensure!(count >= stored, "{data:?} holds {stored} shards; --shards cannot be fewer");
+    }
+
+    let (mut listeners, mut addresses) = (Vec::new(), Vec::new());
+    for _ in 0..count {
+        let listener = listen("127.0.0.1:0").await?;
+        addresses.push(listener.local_addr()?.to_string());
+        listeners.push(listener);
+    }
+    let clock = args.now.map(|now| Clock::replaying_from(now.as_millisecond())).unwrap_or_default();
+    for ((number, listener), address) in (1..).zip(listeners).zip(&addresses) {
+        let config = Config {
+            data: data.join(name(number)),
+            shard: name(number),
+            advertise: address.clone(),
+            join: addresses.clone(),
+            clock: clock.clone(),
+            checkpoint_bytes: Config::CHECKPOINT_BYTES,
+        };
+        nodes.spawn(Node::open(config).await?.serve(listener, stop.clone()));
+    }
+    Ok(addresses)
+}
+
+/// Puts the right timetable in force, and says what to try.
+async fn load(args: &Args, data: &Path, address: String) -> Result<()> {
+    let connection = Connection { addr: address, json: false };
+    let channel = connection.channel().await?;
+    let mut timetables = TimetableServiceClient::new(channel.clone());
+    let mut stored = timetables.get_timetable(GetTimetableRequest {}).await.answer()?;
+    let version = stored.timetable.as_ref().map_or(0, |timetable| timetable.version).to_string();
+    let is_demo =
+        version == "0" || fs::read_to_string(data.join(DEMO_MARK)).is_ok_and(|v| v == version);
+
+    if let Some((timetable, fleet)) = args.timetable.as_ref().zip(args.fleet.as_ref()) {
+        let name = fleet.display().to_string();
+        let fleet = fs::read(fleet).with_context(|| format!("cannot read {name}"))?;
+        let imported = import::send(channel, &Feed::read(timetable)?, &name, &fleet).await?;
+        imported.warnings.iter().for_each(|warning| output::note(&format!("warning: {warning}")));
+        stored.timetable = imported.timetable;
+    } else if is_demo {
+        let now = Timestamp::from_second(stored.now.unwrap_or_default().seconds)?;
+        let today = Offset::UTC.to_datetime(now).date();
+        let feed = demo::feed(today)?;
+        let imported = import::send(channel, &feed, "demo", demo::FLEET.as_bytes()).await?;
+        let version = imported.timetable.unwrap_or_default().version;
+        fs::write(data.join(DEMO_MARK), version.to_string())?;
+        return output::print(&demo_examples(&connection.addr, &today.tomorrow()?.to_string()));
+    }
+    let timetable = stored.timetable.unwrap_or_default();
+    let (program, flag) = (program(), addr_flag(&connection.addr));
+    output::print(&format!(
+        "\nOn sale: {} trains, from {} to {}. Try, in another terminal:\n\n  {program} stations{flag}\n",
+        timetable.trains, timetable.first_date, timetable.last_date
+    ))
+}
+
+fn demo_examples(address: &str, date: &str) -> String {
+    let demo::Example { train, origin, destination, seat_class } = EXAMPLE;
+    let (program, flag) = (program(), addr_flag(address));
+    let search =
+        format!(r#"{{"origin":"{origin}","destination":"{destination}","date":"{date}"}}"#);
+    format!(
+        "\nThe demo railway is on sale. Try, in another terminal:\n\n  \
+         {program} search {origin} {destination} {date}{flag}\n  \
+         {program} book {train} {origin} {destination} {date} --class {seat_class}{flag}\n  \
+         grpcurl -plaintext -d '{search}' {address} railstock.v1.InventoryService/Search\n"
+    )
+}
+
+/// This binary, as a shell word that works from any folder.
+fn program() -> String {
+    let path = std::env::current_exe().unwrap_or_else(|_| "railstock".into());
+    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
+}
+
+fn addr_flag(address: &str) -> String {
+    if address == DEFAULT_ADDRESS { String::new() } else { format!(" --addr {address}") }
+}

@@ -1,0 +1,70 @@
+//! The commands that run servers, and what they have in common: logs, a socket and a clean stop.
+
+pub(crate) mod dev;
+pub(crate) mod node;
+pub(crate) mod router;
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, Result};
+use railstock_cluster::transport;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+use crate::client::output;
+
+#[derive(clap::Args)]
+struct Logging {
+    /// What to log, as in "debug" or "info,railstock_node=debug"
+    #[arg(long, env = "RAILSTOCK_LOG", value_name = "FILTER")]
+    log: Option<String>,
+}
+
+impl Logging {
+    fn start(&self, default: &str) -> Result<()> {
+        // openraft logs every failed heartbeat as an error. Nodes say what matters themselves.
+        let filter = format!("openraft=off,{}", self.log.as_deref().unwrap_or(default));
+        tracing_subscriber::fmt()
+            .with_env_filter(EnvFilter::builder().parse(filter).context("--log is not a filter")?)
+            .with_writer(io::stderr)
+            .with_ansi(io::stderr().is_terminal())
+            .with_target(false)
+            .log_internal_errors(false)
+            .init();
+        Ok(())
+    }
+}
+
+/// A clap parser for HOST:PORT.
+pub(crate) fn address(text: &str) -> Result<String> {
+    transport::endpoint(text.trim())?;
+    Ok(text.trim().to_owned())
+}
+
+async fn listen(address: &str) -> Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+}
+
+/// Scripts read this line to learn the port.
+fn announce(listener: &TcpListener) -> Result<()> {
+    output::print(&format!("listening on {}", listener.local_addr()?))
+}
+
+/// Cancelled by SIGTERM or SIGINT.
+fn stop_on_signal() -> Result<CancellationToken> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let stop = CancellationToken::new();
+    let guard = stop.clone().drop_guard();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping");
+        drop(guard);
+    });
+    Ok(stop)
+}

@@ -1,0 +1,65 @@
+//! `railstock node`: one replica of one shard.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use jiff::SignedDuration;
+use railstock_cluster::check_shard_name;
+use railstock_node::{Clock, Config, Node};
+
+use super::{Logging, address, announce, listen, stop_on_signal};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Where routers and other nodes connect
+    #[arg(long, env = "RAILSTOCK_LISTEN", value_name = "HOST:PORT", value_parser = address)]
+    listen: String,
+    /// This node's own folder, made if it is missing
+    #[arg(long, env = "RAILSTOCK_DATA", value_name = "DIR")]
+    data: PathBuf,
+    /// The shard that it is a replica of
+    #[arg(long, env = "RAILSTOCK_SHARD", value_name = "NAME")]
+    shard: String,
+    /// Some nodes of the cluster; it may be among them
+    #[arg(long, env = "RAILSTOCK_JOIN", value_name = "A,B,C")]
+    #[arg(value_delimiter = ',', value_parser = address)]
+    join: Vec<String>,
+    /// The address that others reach it at [default: --listen]
+    #[arg(long, env = "RAILSTOCK_ADVERTISE", value_name = "HOST:PORT", value_parser = address)]
+    advertise: Option<String>,
+    /// Take a checkpoint after this much log. Less shortens a restart, and costs more writing
+    #[arg(long, env = "RAILSTOCK_CHECKPOINT_BYTES", value_name = "BYTES")]
+    #[arg(default_value_t = Config::CHECKPOINT_BYTES)]
+    #[arg(value_parser = clap::value_parser!(u64).range(4 << 10..=1 << 30))]
+    checkpoint_bytes: u64,
+    /// Run the clock this far from the system's, as in -5s or 2h, to rehearse or replay
+    #[arg(long, env = "RAILSTOCK_CLOCK_OFFSET", value_name = "DURATION")]
+    #[arg(default_value = "0s", allow_hyphen_values = true)]
+    clock_offset: SignedDuration,
+    #[command(flatten)]
+    logging: Logging,
+}
+
+pub(crate) async fn run(args: Args) -> Result<()> {
+    args.logging.start("info")?;
+    check_shard_name(&args.shard)?;
+    let stop = stop_on_signal()?;
+    let listener = listen(&args.listen).await?;
+    let local = listener.local_addr()?;
+    ensure!(
+        args.advertise.is_some() || !local.ip().is_unspecified(),
+        "others cannot connect to {local}; say where they can with --advertise"
+    );
+    let listening_at = if args.listen.ends_with(":0") { local.to_string() } else { args.listen };
+    let config = Config {
+        data: args.data,
+        shard: args.shard,
+        advertise: args.advertise.unwrap_or(listening_at),
+        join: args.join,
+        clock: Clock::offset_by(args.clock_offset.as_millis().try_into()?),
+        checkpoint_bytes: args.checkpoint_bytes,
+    };
+    let node = Node::open(config).await?;
+    announce(&listener)?;
+    Ok(node.serve(listener, stop).await?)
+}
