@@ -7,6 +7,7 @@ use railstock_proto::v1::*;
 use crate::support::*;
 
 type Spoil<T> = fn(&mut T);
+type SetText = fn(&mut BookRequest, String);
 
 const NEGATIVE: prost_types::Duration = prost_types::Duration { seconds: -1, nanos: 0 };
 
@@ -37,9 +38,8 @@ async fn a_malformed_ride_names_its_field() {
 async fn a_malformed_booking_names_its_field() {
     let desk = Desk::open();
     let ride = desk.ride("G1", "NOR", "SEA");
-    let cases: [(&str, Spoil<BookRequest>); 7] = [
+    let cases: [(&str, Spoil<BookRequest>); 6] = [
         ("request_id", |request| request.request_id.clear()),
-        ("request_id", |request| request.request_id = "x".repeat(129)),
         ("ride", |request| request.ride = None),
         ("seat_class", |request| request.seat_class.clear()),
         ("count", |request| (request.count, request.passengers) = (2, vec![seat("2:1A")])),
@@ -111,7 +111,19 @@ async fn each_limit_can_be_reached_and_not_passed() {
     let desk = Desk::open();
     let ride = desk.ride("G11", "VI1", "VI2");
 
-    desk.book(BookRequest { request_id: "x".repeat(128), ..hold(&ride) }).await.unwrap();
+    let texts: [(usize, SetText); 3] = [
+        (128, |request, text| request.request_id = text),
+        (256, |request, text| request.reference = text),
+        (128, |request, id| request.passengers = vec![Passenger { id, ..Passenger::default() }]),
+    ];
+    for (limit, set) in texts {
+        let mut request = hold(&ride);
+        set(&mut request, "x".repeat(limit + 1));
+        assert_refused(desk.book(request.clone()).await, "LIMIT_EXCEEDED");
+        set(&mut request, "x".repeat(limit));
+        desk.book(request).await.unwrap();
+    }
+    assert_refused(desk.search(&"站".repeat(100_000), "SEA", desk.day).await, "LIMIT_EXCEEDED");
 
     let party_of = |count| BookRequest { count, ..hold(&ride) };
     assert_eq!(desk.book(party_of(100)).await.unwrap().tickets.len(), 100);
@@ -142,7 +154,7 @@ async fn each_limit_can_be_reached_and_not_passed() {
     assert_eq!(count(1_000).await.unwrap(), 1_000);
     assert_refused(count(1_001).await, "LIMIT_EXCEEDED");
 
-    assert_eq!(audit(&desk, &ride).await.len(), 1_003);
+    assert_eq!(audit(&desk, &ride).await.len(), 1_005);
 }
 
 #[tokio::test]

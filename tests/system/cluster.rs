@@ -6,18 +6,19 @@ use crate::support::railway::{Day, Files};
 use crate::support::*;
 
 #[tokio::test]
-async fn a_router_serves_once_it_has_a_cluster_and_a_timetable() {
+async fn a_router_serves_once_it_has_a_cluster_and_follows_imports() {
     let mut cluster = Cluster::of(&["a", "b"]);
     let early = cluster.add_router();
     assert_eq!(early.health().await.unwrap(), ServingStatus::NotServing);
 
     cluster.init().success();
-    assert_eq!(until_decided(async || early.summary().await).await.unwrap().version, 0);
-    assert_eq!(early.health().await.unwrap(), ServingStatus::NotServing);
+    early.serving().await;
+    assert_eq!(early.summary().await.unwrap().version, 0);
 
     let late = cluster.add_router();
     late.import(&Files::new()).await.unwrap();
-    early.serving().await;
+    let has_it = async || early.summary().await.ok().filter(|summary| summary.version == 1);
+    eventually("the other router has the timetable", has_it).await;
     let booking = early.book(hold(&Day::from_today(2).ride("G1", "NOR", "SEA"))).await.unwrap();
     assert_eq!(late.booking(&booking.id).await.unwrap(), booking);
 }

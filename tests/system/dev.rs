@@ -15,7 +15,7 @@ fn paste(line: &str) -> Outcome {
 #[tokio::test]
 async fn the_lines_that_it_prints_work_when_pasted() {
     let mut server = Server::start(&["dev"]);
-    let [search, book, grpcurl] = server.suggestions();
+    let [search, book, grpcurl] = server.suggestions().try_into().unwrap();
     for line in [&search, &book] {
         assert!(line.contains(BINARY) && line.contains(&server.addr), "{line}");
     }

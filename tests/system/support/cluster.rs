@@ -65,5 +65,7 @@ impl Cluster {
 
 fn start_node(shard: &str, data: &TempDir, flags: &[&str]) -> Server {
     let data = data.path().to_str().unwrap();
-    Server::start(&[&["node", "--shard", shard, "--data", data], flags].concat())
+    // Checkpoints come often, so that a kill finds some behind it and may land in one.
+    let node = ["node", "--shard", shard, "--data", data, "--checkpoint-bytes", "8192"];
+    Server::start(&[&node, flags].concat())
 }

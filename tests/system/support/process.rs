@@ -104,12 +104,12 @@ impl Server {
         server
     }
 
-    /// The three lines to paste that `dev` prints once it can sell.
-    pub(crate) fn suggestions(&mut self) -> [String; 3] {
+    /// The lines to paste that `dev` prints once it can sell.
+    pub(crate) fn suggestions(&mut self) -> Vec<String> {
         self.await_stdout(|stdout| {
-            let (whole_lines, _) = stdout.rsplit_once('\n')?;
-            let indented = whole_lines.lines().filter_map(|line| line.strip_prefix("  "));
-            indented.map(str::to_owned).collect::<Vec<_>>().try_into().ok()
+            let indented = stdout.lines().filter_map(|line| line.strip_prefix("  "));
+            let lines: Vec<_> = indented.map(str::to_owned).collect();
+            (!lines.is_empty() && stdout.ends_with("\n\n")).then_some(lines)
         })
     }
 
