@@ -7,9 +7,9 @@ need grpcurl jq
 
 checkout=$PWD
 revision=$(git rev-parse HEAD)
-# The dependencies that the tests compiled serve here too.
-CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-target}")
-export CARGO_TARGET_DIR
+# Both installs share it. In the checkout's own, cargo would take what the checkout built for the
+# git copy's, and compile nothing.
+export CARGO_TARGET_DIR=$scratch/target
 
 # sell ROOT: pastes the lines that the installed `dev` prints.
 sell() {
@@ -21,7 +21,6 @@ sell() {
 }
 
 # Installing them verifies the packages, so packaging need not.
-rm -f "$CARGO_TARGET_DIR"/package/*.crate
 cargo package --workspace --no-verify --allow-dirty
 cd "$scratch"
 
