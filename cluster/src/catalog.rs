@@ -59,6 +59,10 @@ impl Cluster {
         ours
     }
 
+    pub fn saw_first_shard_at(&self, address: &str) {
+        *self.sighting.lock() = Some(address.to_owned());
+    }
+
     /// Keeps the copy fresh, for ever. It takes nodes in turn, so that none that is stale or cut
     /// off can hold it back.
     pub async fn follow_catalog(&self) -> Infallible {
@@ -91,6 +95,7 @@ impl Cluster {
     /// The first shard's nodes, which hear of changes first, then every other.
     fn sources(&self, turn: usize) -> Vec<String> {
         let mut first = self.addresses(ShardId::FIRST);
+        first.extend(self.sighting.lock().clone().filter(|address| !first.contains(address)));
         let mut others = self.seeds.clone();
         if let Some(topology) = self.topology() {
             let members = topology.serving().flat_map(|shard| &shard.members);

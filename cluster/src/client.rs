@@ -30,13 +30,12 @@ pub type NodeClient = NodeServiceClient<Channel>;
 /// A follower's answer to a call that needs the leader.
 pub fn not_leader(leader: Option<&str>) -> Status {
     let mut status = Status::unavailable("the shard has no leader that a majority can reach");
-    if let Some(address) = leader {
-        let address = MetadataValue::from_bytes(address.as_bytes());
-        status.metadata_mut().insert_bin(LEADER_TRAILER, address);
-    }
+    let address = MetadataValue::from_bytes(leader.unwrap_or_default().as_bytes());
+    status.metadata_mut().insert_bin(LEADER_TRAILER, address);
     status
 }
 
+/// Empty if the node knows of none. `None` unless the status is a redirect.
 fn leader_named_by(status: &Status) -> Option<String> {
     let address = status.metadata().get_bin(LEADER_TRAILER)?.to_bytes().ok()?;
     String::from_utf8(address.to_vec()).ok()
@@ -45,6 +44,8 @@ fn leader_named_by(status: &Status) -> Option<String> {
 /// One process's view of the cluster, and its connections to the nodes.
 pub struct Cluster {
     pub(crate) seeds: Vec<String>,
+    /// A node of the first shard, which may have moved since the catalog was copied.
+    pub(crate) sighting: Mutex<Option<String>>,
     pub(crate) catalog: watch::Sender<Catalog>,
     pub(crate) clock: Mutex<Option<(Time, Instant)>>,
     connections: Mutex<HashMap<String, NodeClient>>,
@@ -56,6 +57,7 @@ impl Cluster {
     pub fn new(seeds: Vec<String>) -> Cluster {
         Cluster {
             seeds,
+            sighting: Mutex::default(),
             catalog: watch::Sender::default(),
             clock: Mutex::default(),
             connections: Mutex::default(),
@@ -89,7 +91,7 @@ impl Cluster {
         Ok(node)
     }
 
-    pub(crate) fn addresses(&self, shard: ShardId) -> Vec<String> {
+    pub fn addresses(&self, shard: ShardId) -> Vec<String> {
         let topology = self.topology();
         let shard = topology.as_ref().and_then(|topology| topology.shard(shard));
         shard.iter().flat_map(|shard| &shard.members).map(|member| member.address.clone()).collect()
@@ -107,7 +109,7 @@ impl Cluster {
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
-        let mut attempts = 0;
+        let (mut attempts, mut in_doubt) = (0, false);
         loop {
             let cluster_id = self.catalog.borrow().cluster_id();
             let recipient = pb::Recipient { cluster_id, shard: shard.0, node_id: 0 };
@@ -118,9 +120,15 @@ impl Cluster {
                     let attempt = call(self.node(&address)?, Some(recipient));
                     let failure = match transport::within(limit, attempt).await {
                         Err(status) if !is_final(&status) => status,
+                        // That says that nothing was written, which an earlier attempt may belie.
+                        Err(status) if in_doubt && status.code() == Code::ResourceExhausted => {
+                            return Err(Status::unavailable(status.message()));
+                        }
                         answer => return answer,
                     };
-                    self.pass_over(shard, &address, leader_named_by(&failure));
+                    let named = leader_named_by(&failure);
+                    in_doubt |= named.is_none();
+                    self.pass_over(shard, &address, named.filter(|named| !named.is_empty()));
                     failure
                 }
             };
@@ -175,7 +183,11 @@ impl Cluster {
                 pb::Verdict::Busy => attempts += 1,
                 _ => return Err(Status::failed_precondition(outcome.message)),
             }
-            tokio::time::sleep(pause_after(attempts)).await;
+            let resume = Instant::now() + pause_after(attempts + 1);
+            if resume >= deadline {
+                return Err(Status::unavailable("the shard is busy"));
+            }
+            tokio::time::sleep_until(resume).await;
         }
     }
 

@@ -56,14 +56,25 @@ pub async fn found(addresses: &[String]) -> Result<Founded, FoundingError> {
     }
 
     cluster.offer(topology.clone().into());
+    // A cluster that has got further is not kept waiting for a shard that may be down.
+    if topology.version == 1 {
+        tokio::select! {
+            ready = until_ready(&cluster, &topology) => ready?,
+            never = cluster.follow_catalog() => match never {},
+        }
+    }
+    Ok(Founded { topology, new })
+}
+
+async fn until_ready(cluster: &Cluster, topology: &Topology) -> Result<(), FoundingError> {
     let deadline = Instant::now() + READY_TIMEOUT;
-    for shard in topology.serving().filter(|_| topology.version == 1) {
+    for shard in topology.serving() {
         let tick = pb::command::Kind::Tick(pb::command::Tick {});
         cluster.commit(ShardId(shard.id), tick, deadline).await.map_err(|status| {
             FoundingError::NotReady { name: shard.name.clone(), cause: status.message().into() }
         })?;
     }
-    Ok(Founded { topology, new })
+    Ok(())
 }
 
 async fn describe(cluster: &Cluster, address: &str) -> Result<pb::DescribeResponse, FoundingError> {

@@ -19,4 +19,4 @@ pub use founding::{Founded, FoundingError, found};
 pub use parcel::ENTRY_BYTES;
 pub use plan::HashedPlan;
 pub use ring::{SLOTS, Slot};
-pub use topology::{ShardId, Topology, check_shard_name};
+pub use topology::{ShardId, Topology, check_shard_name, new_shard};

@@ -79,9 +79,9 @@ mod tests {
     #[test]
     fn the_hashes_never_change() {
         let slot = |train, date| Slot::of(RunKey { train: TrainId(train), date }).number();
-        assert_eq!([slot(1, date(2016, 3, 1)), slot(4_458, date(1969, 12, 31))], [0, 0]);
+        assert_eq!([slot(1, date(2016, 3, 1)), slot(4_458, date(1969, 12, 31))], [1807, 2993]);
         let owners: Vec<_> = spread_over(3)[..12].iter().map(|shard| shard.0).collect();
-        assert_eq!(owners, [0]);
+        assert_eq!(owners, [1, 2, 2, 3, 3, 3, 2, 3, 3, 1, 3, 2]);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Who is in the cluster, and where each slot is.
 
 use std::ops::Deref;
+use std::sync::OnceLock;
 
 use railstock_proto::internal as pb;
 
@@ -28,14 +29,17 @@ pub fn check_shard_name(name: &str) -> Result<(), Malformed> {
 }
 
 /// A topology in which every slot has a known owner.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Topology(pb::Topology);
+#[derive(Clone, Debug)]
+pub struct Topology {
+    wire: pb::Topology,
+    wanted_owners: OnceLock<Vec<ShardId>>,
+}
 
 impl TryFrom<pb::Topology> for Topology {
     type Error = Malformed;
 
     fn try_from(wire: pb::Topology) -> Result<Topology, Malformed> {
-        let topology = Topology(wire);
+        let topology = Topology { wire, wanted_owners: OnceLock::new() };
         let known = |id: &u32| topology.shard(ShardId(*id)).is_some();
         let whole = topology.owners.len() == SLOTS && topology.owners.iter().all(known);
         if !whole || !known(&ShardId::FIRST.0) || topology.cluster_id == 0 {
@@ -49,17 +53,22 @@ impl Deref for Topology {
     type Target = pb::Topology;
 
     fn deref(&self) -> &pb::Topology {
-        &self.0
+        &self.wire
     }
 }
 
 impl Topology {
     pub fn to_wire(&self) -> pb::Topology {
-        self.0.clone()
+        self.wire.clone()
     }
 
     pub fn owner(&self, slot: Slot) -> ShardId {
         ShardId(self.owners[slot.index()])
+    }
+
+    /// Where the ring says that each slot should be.
+    pub fn wanted_owners(&self) -> &[ShardId] {
+        self.wanted_owners.get_or_init(|| ring_owners(&self.shards))
     }
 
     pub fn shard(&self, id: ShardId) -> Option<&pb::Shard> {
@@ -82,13 +91,12 @@ pub(crate) fn ring_owners(shards: &[pb::Shard]) -> Vec<ShardId> {
     ring::spread(active.map(|shard| (ShardId(shard.id), shard.name.as_str())))
 }
 
-pub(crate) fn new_shard(id: ShardId, name: &str, founders: Vec<pb::Member>) -> pb::Shard {
+pub fn new_shard(id: ShardId, name: &str, founders: Vec<pb::Member>) -> pb::Shard {
     pb::Shard {
         id: id.0,
         name: name.to_owned(),
         state: pb::ShardState::Active.into(),
         members: founders.clone(),
         founders,
-        members_index: 0,
     }
 }

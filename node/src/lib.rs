@@ -10,11 +10,15 @@ mod clock;
 mod disk;
 mod duties;
 mod error;
+mod faults;
+mod fitness;
 mod identity;
 mod node;
 mod raft;
 mod replica;
+mod roster;
 mod service;
+mod space;
 mod state;
 mod storage;
 

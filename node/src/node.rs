@@ -18,7 +18,9 @@ use crate::error::corrupt;
 use crate::identity::Identity;
 use crate::raft::{self, Network, Raft, RaftService};
 use crate::replica::Replica;
+use crate::roster::Roster;
 use crate::service::NodeService;
+use crate::space::Space;
 use crate::{Clock, Error, duties, storage};
 
 /// How long a stopping node spends on its last duties.
@@ -35,6 +37,10 @@ pub struct Config {
     pub clock: Clock,
     /// How much log may follow a checkpoint before the next is taken.
     pub checkpoint_bytes: u64,
+    /// How many nodes the shard has, if it is new. `None`: as many as the first shard.
+    pub replicas: Option<u8>,
+    /// Writes are refused when the disk has less free. `None` suits the size of the disk.
+    pub disk_reserve_bytes: Option<u64>,
 }
 
 impl Config {
@@ -43,7 +49,6 @@ impl Config {
 
 pub struct Node {
     replica: Arc<Replica>,
-    config: Config,
 }
 
 impl Node {
@@ -66,17 +71,20 @@ impl Node {
         clock.resume_from(machine.state().read().clock().max(Time(log.last_stamp().unwrap_or(0))));
 
         let raft_config = Arc::new(raft::config().validate().map_err(Error::stopped)?);
-        let network = Network { identity: identity.clone() };
+        let space = Space::new(&config.data, config.disk_reserve_bytes).map_err(opening)?;
+        let roster = Arc::new(Roster::default());
+        let network = Network { identity: identity.clone(), roster: roster.clone() };
         let raft = Raft::new(identity.node_id, raft_config, network, log.clone(), machine.clone());
         let raft = raft.await.map_err(Error::stopped)?;
         tracing::info!(node = format!("{:016x}", identity.node_id), data = ?config.data, "opened");
-        let replica = Arc::new(Replica { identity, cluster, clock, raft, log, machine });
-        Ok(Node { replica, config })
+        let replica =
+            Replica { identity, config, cluster, roster, space, clock, raft, log, machine };
+        Ok(Node { replica: Arc::new(replica) })
     }
 
     /// Serves until `stop` is cancelled, or a fault stops the node.
     pub async fn serve(self, listener: TcpListener, stop: CancellationToken) -> Result<(), Error> {
-        let Node { replica, config } = self;
+        let replica = self.replica;
         let node_service = NodeServiceServer::new(NodeService(replica.clone()));
         let raft_service = RaftServiceServer::new(RaftService(replica.clone()));
         let routes = Routes::new(node_service.max_decoding_message_size(MESSAGE_BYTES))
@@ -90,7 +98,7 @@ impl Node {
                     tokio::time::timeout(PARTING, part(&replica)).await.ok();
                     Ok(())
                 }
-                Err(error) = duties::perform(&replica, &config) => Err(Error::stopped(error)),
+                Err(error) = duties::perform(&replica) => Err(Error::stopped(error)),
                 error = raft_failure(&replica) => Err(error),
             };
             replica.raft.shutdown().await.map_err(Error::stopped).and(outcome)
@@ -102,9 +110,16 @@ impl Node {
     }
 }
 
+/// Stores where a replaying clock stopped, and spares the shard an election.
 async fn part(replica: &Replica) {
     if replica.clock.is_replaying() && replica.raft.is_leader() {
         replica.tick_to(replica.now()).await.ok();
+    }
+    replica.raft.runtime_config().elect(false);
+    if replica.raft.is_leader()
+        && let Some(heir) = replica.heirs().first()
+    {
+        replica.hand_lead_to(heir.member.id).await;
     }
 }
 

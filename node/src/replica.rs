@@ -8,21 +8,27 @@ use openraft::ReadPolicy;
 use openraft::async_runtime::WatchReceiver;
 use parking_lot::RwLockReadGuard;
 use prost::Message;
-use railstock_cluster::{Cluster, ENTRY_BYTES, not_leader};
+use railstock_cluster::{Cluster, ENTRY_BYTES, ShardId, not_leader};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_stock::Time;
 use tonic::Status;
 
-use crate::Clock;
+use crate::fitness::disk_full;
 use crate::identity::Identity;
-use crate::raft::{Raft, Stamped, Types};
+use crate::raft::{Raft, Stamped, Types, wire};
+use crate::roster::Roster;
+use crate::space::Space;
 use crate::state::State;
 use crate::storage::{Log, Machine};
+use crate::{Clock, Config};
 
 pub(crate) struct Replica {
     pub(crate) identity: Arc<Identity>,
+    pub(crate) config: Config,
     pub(crate) cluster: Cluster,
+    pub(crate) roster: Arc<Roster>,
+    pub(crate) space: Space,
     pub(crate) clock: Clock,
     pub(crate) raft: Raft,
     pub(crate) log: Log,
@@ -41,6 +47,37 @@ impl Replica {
     /// A copy, since holding openraft's guard can deadlock it.
     pub(crate) fn metrics(&self) -> openraft::RaftMetrics<Types> {
         self.raft.metrics().borrow_watched().clone()
+    }
+
+    /// The shard's voters and learners, each where it was last heard from.
+    pub(crate) fn members(&self) -> Vec<pb::Member> {
+        let mut members = wire::members(self.metrics().membership_config.membership());
+        let topology = self.cluster.topology();
+        let listed = topology.iter().flat_map(|topology| &topology.shards).flat_map(|s| &s.members);
+        for member in &mut members {
+            let listed = || listed.clone().find(|m| m.id == member.id).map(|m| m.address.clone());
+            if let Some(address) = self.roster.address(member.id).or_else(listed) {
+                member.address = address;
+            }
+        }
+        members
+    }
+
+    pub(crate) fn heard(&self, presence: pb::Presence) {
+        if let Some(member) =
+            presence.member.as_ref().filter(|_| presence.shard == ShardId::FIRST.0)
+        {
+            self.cluster.saw_first_shard_at(&member.address);
+        }
+        self.roster.note(presence);
+    }
+
+    /// Live nodes whose shard is not in the cluster yet.
+    pub(crate) fn waiting_nodes(&self) -> Vec<pb::Presence> {
+        let Some(topology) = self.cluster.topology() else { return Vec::new() };
+        let live = self.roster.live().into_iter().map(|heard| heard.presence);
+        live.filter(|node| node.shard == 0 && topology.shard_named(&node.shard_name).is_none())
+            .collect()
     }
 
     /// The shard's clock, which never goes back.
@@ -63,9 +100,15 @@ impl Replica {
         if command.len() > ENTRY_BYTES {
             return Err(Status::invalid_argument("the command does not fit in a log entry"));
         }
+        self.check_leads()?;
+        self.check_clock()?;
+        if !self.space.fits(command.len()) {
+            return Err(disk_full());
+        }
         let stamped = Stamped { time: time.0, command: command.into() };
         let written = self.raft.client_write(stamped).await;
-        written.map(|response| response.data).map_err(|_| self.redirect())
+        // Even an error that names a new leader may follow a write that took effect.
+        written.map(|response| response.data).map_err(|_| unavailable("the leader changed"))
     }
 
     /// Waits until the state has every write that was acknowledged before this call.
@@ -74,9 +117,13 @@ impl Replica {
         confirmed.map(drop).map_err(|_| self.redirect())
     }
 
+    pub(crate) fn check_leads(&self) -> Result<(), Status> {
+        if self.raft.is_leader() { Ok(()) } else { Err(self.redirect()) }
+    }
+
     fn redirect(&self) -> Status {
-        let metrics = self.metrics();
-        let leader = metrics.current_leader.and_then(|id| metrics.membership_config.get_node(&id));
-        not_leader(leader.map(|node| node.addr.as_str()))
+        let leader = self.metrics().current_leader;
+        let leader = self.members().into_iter().find(|member| Some(member.id) == leader);
+        not_leader(leader.as_ref().map(|member| member.address.as_str()))
     }
 }

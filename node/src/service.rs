@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::stream::BoxStream;
 use railstock_cluster::{Catalog, Topology};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
@@ -12,6 +13,8 @@ use crate::replica::{Replica, unavailable};
 
 /// How long a caller whose catalog is up to date is kept waiting for news.
 const CATALOG_WAIT: Duration = Duration::from_millis(400);
+
+const AUDIT_WAIT: Duration = Duration::from_secs(3);
 
 pub(crate) struct NodeService(pub(crate) Arc<Replica>);
 
@@ -25,7 +28,42 @@ impl pb::node_service_server::NodeService for NodeService {
             member: Some(self.0.identity.member()),
             shard_name: self.0.identity.shard_name.clone(),
             topology: self.0.cluster.topology().map(|topology| topology.to_wire()),
+            condition: Some(self.condition()),
         }))
+    }
+
+    async fn greet(
+        &self,
+        request: Request<pb::GreetRequest>,
+    ) -> Result<Response<pb::GreetResponse>, Status> {
+        let request = request.into_inner();
+        self.check_cluster(Some(request.cluster_id))?;
+        let caller = request.presence.unwrap_or_default();
+        let mut fellows = self.0.roster.live();
+        fellows.retain(|heard| heard.presence.shard_name == caller.shard_name);
+        self.0.heard(caller);
+        Ok(Response::new(pb::GreetResponse {
+            presence: Some(self.0.presence()),
+            fellows: fellows.into_iter().map(|heard| heard.member.address).collect(),
+        }))
+    }
+
+    async fn get_audit(
+        &self,
+        request: Request<pb::GetAuditRequest>,
+    ) -> Result<Response<pb::GetAuditResponse>, Status> {
+        let request = request.into_inner();
+        self.0.identity.check(request.recipient)?;
+        let mut reshaped = self.0.machine.watch_shape();
+        let deadline = tokio::time::Instant::now() + AUDIT_WAIT;
+        loop {
+            if let Some(audit) = self.0.machine.take_audit(request.audit) {
+                let report = tokio::task::spawn_blocking(|| audit.finish()).await;
+                return report.map(Response::new).map_err(unavailable);
+            }
+            let changed = tokio::time::timeout_at(deadline, reshaped.changed()).await;
+            changed.map_err(|_| unavailable("it has not caught up with its leader"))?.ok();
+        }
     }
 
     async fn found(
@@ -81,6 +119,14 @@ impl pb::node_service_server::NodeService for NodeService {
             _ => true,
         });
         let command = command.ok_or_else(|| Status::unimplemented("upgrade the nodes first"))?;
+        self.0.check_leads()?;
+        // What keeps the cluster itself going may use the disk's reserve.
+        if matches!(
+            command,
+            Kind::Writes(_) | Kind::Tick(_) | Kind::PutTimetable(_) | Kind::Adopt(_)
+        ) {
+            self.0.check_room()?;
+        }
         Ok(Response::new(pb::ProposeResponse { outcome: Some(self.0.propose(command).await?) }))
     }
 
@@ -91,6 +137,7 @@ impl pb::node_service_server::NodeService for NodeService {
         let request = request.into_inner();
         self.0.identity.check(request.recipient)?;
         self.0.catch_up().await?;
+        self.0.check_clock()?;
         let now = self.0.now();
         loop {
             if let Some(response) = self.0.state().read(&request.reads, now) {
@@ -109,9 +156,63 @@ impl pb::node_service_server::NodeService for NodeService {
         let now = self.0.now();
         Ok(Response::new(pb::ListOpenRunsResponse { runs: self.0.state().runs_to_come(now) }))
     }
+
+    async fn weigh_slots(
+        &self,
+        request: Request<pb::WeighSlotsRequest>,
+    ) -> Result<Response<pb::WeighSlotsResponse>, Status> {
+        self.0.identity.check(request.into_inner().recipient)?;
+        self.0.catch_up().await?;
+        Ok(Response::new(pb::WeighSlotsResponse { bytes: self.0.state().slot_weights() }))
+    }
+
+    type ExportStream = BoxStream<'static, Result<pb::ExportResponse, Status>>;
+
+    async fn export(
+        &self,
+        request: Request<pb::ExportRequest>,
+    ) -> Result<Response<Self::ExportStream>, Status> {
+        let pb::ExportRequest { recipient, backup } = request.into_inner();
+        self.0.identity.check(recipient)?;
+        self.0.catch_up().await?;
+        let parts = self.0.state().export(backup);
+        let parts =
+            parts.ok_or_else(|| Status::failed_precondition("writes are no longer paused"))?;
+        // The cut is taken, and stands even if this fails. The leader's own timer would resume them.
+        self.0.propose(Kind::ResumeWrites(backup)).await.ok();
+        let responses = parts.map(|part| Ok(pb::ExportResponse { part: Some(part) }));
+        Ok(Response::new(Box::pin(futures::stream::iter(responses))))
+    }
 }
 
 impl NodeService {
+    fn condition(&self) -> pb::Condition {
+        let replica = &self.0;
+        let (metrics, of_state) = (replica.metrics(), replica.state().condition());
+        let voters: Vec<_> = metrics.membership_config.voter_ids().collect();
+        pb::Condition {
+            shard: replica.identity.shard().map_or(0, |shard| shard.0),
+            leads: replica.leads_a_majority(),
+            term: metrics.current_term,
+            clock_astray: voters.contains(&metrics.id) && replica.clock_is_astray(),
+            voters,
+            disk_used_bytes: replica.space.used_bytes(),
+            disk_free_bytes: replica.space.free_bytes(),
+            disk_full: replica.space.is_full(),
+            waiting: replica.waiting_nodes(),
+            ..of_state
+        }
+    }
+
+    /// `None` is a caller that does not know its cluster yet.
+    fn check_cluster(&self, cluster_id: Option<u64>) -> Result<(), Status> {
+        match self.0.cluster.catalog().cluster_id() {
+            0 => Err(unavailable("no cluster is founded yet; run `railstock cluster init`")),
+            own if cluster_id.is_some_and(|id| id != own) => Err(self.of_another_cluster()),
+            _ => Ok(()),
+        }
+    }
+
     fn of_another_cluster(&self) -> Status {
         let address = &self.0.identity.address;
         Status::failed_precondition(format!("the node at {address} belongs to another cluster"))

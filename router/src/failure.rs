@@ -56,7 +56,8 @@ reasons! {
     AlreadyExists:
         RequestIdReused = "REQUEST_ID_REUSED";
     ResourceExhausted:
-        Overloaded = "OVERLOADED";
+        Overloaded = "OVERLOADED",
+        DiskFull = "DISK_FULL";
     Unavailable:
         Unavailable = "UNAVAILABLE";
     Internal:
@@ -141,6 +142,7 @@ impl From<Status> for Failure {
     fn from(status: Status) -> Failure {
         let cause = status.message();
         match status.code() {
+            Code::ResourceExhausted => Reason::DiskFull.because(cause),
             Code::FailedPrecondition => Reason::WrongState.because(cause),
             Code::Unavailable => Reason::Unavailable.because(format_args!(
                 "the outcome is unknown ({cause}); send the same request again"

@@ -107,6 +107,8 @@ async fn start_nodes(
             join: addresses.clone(),
             clock: clock.clone(),
             checkpoint_bytes: Config::CHECKPOINT_BYTES,
+            replicas: Some(1),
+            disk_reserve_bytes: None,
         };
         nodes.spawn(Node::open(config).await?.serve(listener, stop.clone()));
     }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::SignedDuration;
 use railstock_cluster::check_shard_name;
 use railstock_node::{Clock, Config, Node};
@@ -27,6 +28,13 @@ pub(crate) struct Args {
     /// The address that others reach it at [default: --listen]
     #[arg(long, env = "RAILSTOCK_ADVERTISE", value_name = "HOST:PORT", value_parser = address)]
     advertise: Option<String>,
+    /// How many nodes the shard has, if it is new [default: as many as the first shard]
+    #[arg(long, env = "RAILSTOCK_REPLICAS", value_name = "N")]
+    #[arg(value_parser = PossibleValuesParser::new(["1", "3", "5"]).try_map(|n| n.parse::<u8>()))]
+    replicas: Option<u8>,
+    /// Refuse writes when the disk has less free [default: a 16th of it, from 16 to 512 MiB]
+    #[arg(long, env = "RAILSTOCK_DISK_RESERVE", value_name = "BYTES")]
+    disk_reserve: Option<u64>,
     /// Take a checkpoint after this much log. Less shortens a restart, and costs more writing
     #[arg(long, env = "RAILSTOCK_CHECKPOINT_BYTES", value_name = "BYTES")]
     #[arg(default_value_t = Config::CHECKPOINT_BYTES)]
@@ -58,6 +66,8 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         join: args.join,
         clock: Clock::offset_by(args.clock_offset.as_millis().try_into()?),
         checkpoint_bytes: args.checkpoint_bytes,
+        replicas: args.replicas,
+        disk_reserve_bytes: args.disk_reserve,
     };
     let node = Node::open(config).await?;
     announce(&listener)?;

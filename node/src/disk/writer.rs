@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 use super::folder::Folder;
 use super::{Change, Durability, QUEUE, checksum, chunks, keys};
 use crate::error::corrupt;
+use crate::faults::planted;
 
 pub(super) struct Job {
     pub(super) changes: Vec<Change>,
@@ -42,6 +43,9 @@ impl Writer {
     pub(super) fn run(mut self, mut queue: mpsc::Receiver<Job>) {
         let mut jobs = Vec::new();
         while queue.blocking_recv_many(&mut jobs, QUEUE) > 0 {
+            if planted("ack-before-sync") {
+                acknowledge_early(&mut jobs, &mut queue);
+            }
             let result = self.write(&jobs);
             for job in jobs.drain(..) {
                 (job.done)(
@@ -74,6 +78,15 @@ impl Writer {
         self.folder.db.flush()?;
         self.folder.db_file.sync_data()?;
         self.folder.syncs_file.write_all_at(syncs_record(self.syncs).as_flattened(), 0)
+    }
+}
+
+/// A planted bug: for a while, acknowledges jobs as they come without writing them.
+fn acknowledge_early(jobs: &mut Vec<Job>, queue: &mut mpsc::Receiver<Job>) {
+    for _ in 0..300 {
+        jobs.extend(std::iter::from_fn(|| queue.try_recv().ok()));
+        jobs.iter_mut().for_each(|job| std::mem::replace(&mut job.done, Box::new(drop))(Ok(())));
+        std::thread::sleep(std::time::Duration::from_millis(1));
     }
 }
 

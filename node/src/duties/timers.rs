@@ -1,30 +1,16 @@
 //! The leader moves the shard's time on when something falls due, even if nobody is calling.
 
-use std::convert::Infallible;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use railstock_proto::internal::command::{Found, Kind};
 use tonic::Status;
 
 use crate::replica::Replica;
 
-const PERIOD: Duration = Duration::from_millis(50);
+/// A backup takes its cut well within this, unless its router has died.
+const PAUSE_LIMIT: Duration = Duration::from_secs(5);
 
-pub(super) async fn run(replica: &Replica) -> Infallible {
-    let mut led = false;
-    loop {
-        let leads = replica.raft.is_leader();
-        if leads != std::mem::replace(&mut led, leads) {
-            tracing::info!("{} the shard", if leads { "leading" } else { "no longer leading" });
-        }
-        if leads && let Err(status) = step(replica).await {
-            tracing::debug!(cause = status.message(), "could not tick");
-        }
-        tokio::time::sleep(PERIOD).await;
-    }
-}
-
-async fn step(replica: &Replica) -> Result<(), Status> {
+pub(super) async fn tick(replica: &Replica) -> Result<(), Status> {
     let founded = replica.state().is_founded();
     if !founded && let Some(shard) = replica.identity.shard() {
         let topology = replica.cluster.topology().map(|topology| topology.to_wire());
@@ -34,6 +20,24 @@ async fn step(replica: &Replica) -> Result<(), Status> {
     let due = replica.state().next_due().is_some_and(|due| due <= now);
     if due {
         replica.tick_to(now).await?;
+    }
+    Ok(())
+}
+
+/// `seen` is the backup for which writes were paused at the last look, and since when.
+pub(super) async fn end_long_pause(
+    replica: &Replica,
+    seen: &mut Option<(u64, Instant)>,
+) -> Result<(), Status> {
+    let paused_for = replica.state().paused_for();
+    match (paused_for, *seen) {
+        (Some(backup), Some((same, since))) if backup == same => {
+            if since.elapsed() > PAUSE_LIMIT {
+                tracing::warn!("a backup did not finish its cut; selling again");
+                replica.propose(Kind::ResumeWrites(backup)).await?;
+            }
+        }
+        _ => *seen = paused_for.map(|backup| (backup, Instant::now())),
     }
     Ok(())
 }

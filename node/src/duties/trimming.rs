@@ -7,7 +7,8 @@ use crate::replica::Replica;
 
 const PERIOD: Duration = Duration::from_millis(200);
 
-pub(super) async fn run(replica: &Replica, checkpoint_bytes: u64) -> Infallible {
+pub(super) async fn run(replica: &Replica) -> Infallible {
+    let checkpoint_bytes = replica.config.checkpoint_bytes;
     loop {
         tokio::time::sleep(PERIOD).await;
         let metrics = replica.metrics();
@@ -17,7 +18,7 @@ pub(super) async fn run(replica: &Replica, checkpoint_bytes: u64) -> Infallible 
         // These fail only if Raft has stopped, which stops the node.
         let overdue =
             replica.log.index_before_last(checkpoint_bytes).min(index(metrics.last_applied));
-        if overdue > checkpointed {
+        if overdue > checkpointed && replica.space.fits_a_checkpoint() {
             replica.raft.trigger().snapshot().await.ok();
         }
         // A replica that is only a little behind should not need a snapshot.

@@ -12,7 +12,6 @@ use openraft::raft::{
     TransferLeaderResponse, VoteRequest, VoteResponse,
 };
 use openraft::{BasicNode, RaftNetworkFactory};
-use railstock_cluster::convert::Malformed;
 use railstock_cluster::transport::{self, within};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::append_entries_response::Result as Appended;
@@ -22,6 +21,7 @@ use tonic::transport::Channel;
 
 use super::{Snapshot, Types, Vote, wire};
 use crate::identity::Identity;
+use crate::roster::Roster;
 use crate::state::Image;
 
 /// openraft suggests the heartbeat interval, which one slow sync exceeds.
@@ -30,23 +30,25 @@ const CALL_TIMEOUT: Duration = Duration::from_millis(500);
 /// A dead peer is noticed by keep-alive long before this.
 const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
+#[derive(Clone)]
 pub(crate) struct Network {
     pub(crate) identity: Arc<Identity>,
+    pub(crate) roster: Arc<Roster>,
 }
 
 impl RaftNetworkFactory<Types> for Network {
     type Network = Peer;
 
     async fn new_client(&mut self, id: u64, node: &BasicNode) -> Peer {
-        let client = transport::channel(&node.addr).map(RaftServiceClient::new);
-        Peer { identity: self.identity.clone(), id, client }
+        Peer { network: self.clone(), id, address: node.addr.clone(), client: None }
     }
 }
 
 pub(crate) struct Peer {
-    identity: Arc<Identity>,
+    network: Network,
     id: u64,
-    client: Result<RaftServiceClient<Channel>, Malformed>,
+    address: String,
+    client: Option<RaftServiceClient<Channel>>,
 }
 
 /// Any failure makes openraft back off before it tries again.
@@ -55,16 +57,26 @@ fn unreachable(status: Status) -> Unreachable<Types> {
 }
 
 impl Peer {
-    fn client(&self) -> Result<RaftServiceClient<Channel>, Unreachable<Types>> {
-        self.client.clone().map_err(|error| Unreachable::new(&error))
+    /// The membership has the address at which a node joined. It may have moved since.
+    fn client(&mut self) -> Result<RaftServiceClient<Channel>, Unreachable<Types>> {
+        if let Some(moved) = self.network.roster.address(self.id).filter(|now| *now != self.address)
+        {
+            (self.address, self.client) = (moved, None);
+        }
+        if let Some(client) = &self.client {
+            return Ok(client.clone());
+        }
+        let channel =
+            transport::channel(&self.address).map_err(|error| Unreachable::new(&error))?;
+        Ok(self.client.insert(RaftServiceClient::new(channel)).clone())
     }
 
     fn recipient(&self) -> Option<pb::Recipient> {
-        self.identity.recipient().map(|own| pb::Recipient { node_id: self.id, ..own })
+        self.network.identity.recipient().map(|own| pb::Recipient { node_id: self.id, ..own })
     }
 
     async fn request_vote(
-        &self,
+        &mut self,
         rpc: VoteRequest<Types>,
         pre_vote: bool,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {

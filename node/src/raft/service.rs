@@ -5,6 +5,7 @@ use std::sync::Arc;
 use openraft::raft::{
     AppendEntriesRequest, AppendEntriesResponse, TransferLeaderRequest, VoteRequest,
 };
+use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::append_entries_response::{
     Conflict, Partial, Result as Appended, Success,
@@ -12,6 +13,7 @@ use railstock_proto::internal::append_entries_response::{
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Snapshot, wire};
+use crate::fitness::disk_full;
 use crate::replica::{Replica, unavailable};
 
 pub(crate) struct RaftService(pub(crate) Arc<Replica>);
@@ -24,6 +26,10 @@ impl pb::raft_service_server::RaftService for RaftService {
     ) -> Result<Response<pb::AppendEntriesResponse>, Status> {
         let request = request.into_inner();
         self.0.identity.check(request.recipient)?;
+        let bytes: usize = request.entries.iter().map(Message::encoded_len).sum();
+        if bytes > 0 && !self.0.space.fits(bytes) {
+            return Err(disk_full());
+        }
         let rpc = AppendEntriesRequest {
             vote: wire::vote_from(request.vote.unwrap_or_default()),
             prev_log_id: request.previous.map(wire::log_id_from),
@@ -88,9 +94,13 @@ impl pb::raft_service_server::RaftService for RaftService {
         let vote = wire::vote_from(message.vote.unwrap_or_default());
         let meta = wire::snapshot_meta_from(message.position.take().unwrap_or_default())?;
 
-        let mut records = Vec::new();
+        let (mut records, mut bytes) = (Vec::new(), 0);
         while !message.last {
             message = messages.message().await?.ok_or_else(cut_short)?;
+            bytes += message.encoded_len();
+            if !self.0.space.fits(bytes) {
+                return Err(disk_full());
+            }
             records.append(&mut message.records);
         }
         let snapshot = Snapshot { meta, snapshot: records.into() };

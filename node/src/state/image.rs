@@ -93,6 +93,11 @@ impl State {
         self.image_of(self.keys_of_runs(Slot::all()).into_iter().chain(rest))
     }
 
+    /// The runs in some slots, and their plans.
+    pub(super) fn image_of_slots(&self, slots: Vec<Slot>) -> Image {
+        self.image_of(self.keys_of_runs(slots.into_iter()))
+    }
+
     /// What has changed since the last call.
     pub(crate) fn take_changes(&mut self) -> Image {
         let mut keys = std::mem::take(&mut self.runs.changed);
@@ -112,7 +117,7 @@ impl State {
         keys
     }
 
-    fn image_of(&self, keys: impl IntoIterator<Item = Key>) -> Image {
+    pub(super) fn image_of(&self, keys: impl IntoIterator<Item = Key>) -> Image {
         Image(keys.into_iter().map(|key| (key.encode(), self.value(key))).collect())
     }
 
@@ -124,6 +129,9 @@ impl State {
                 clock: self.clock.0,
                 slots: self.slots.records().to_vec(),
                 topology: self.catalog.topology.as_ref().map(|topology| topology.to_wire()),
+                outgoing: self.outgoing.clone(),
+                backup: self.backup,
+                paused: self.paused,
             }),
             Key::Plan(hash) => Value::Plan(self.runs.plan(hash)?.plan),
             Key::Run(key, part) => {

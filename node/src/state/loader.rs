@@ -14,7 +14,7 @@ use railstock_timetable::RunKey;
 use super::State;
 use super::key::{Key, Part};
 use super::runs::OpenRun;
-use super::slots::Slots;
+use super::slots::{Slots, slots_of};
 
 /// The run whose records are arriving.
 struct Arriving {
@@ -68,6 +68,9 @@ impl Loader {
 
     pub(crate) fn finish(mut self) -> Result<State, Malformed> {
         self.finish_run()?;
+        for slot in self.state.outgoing.as_ref().map(slots_of).transpose()?.unwrap_or_default() {
+            self.state.runs.stop_timers(slot);
+        }
         Ok(self.state)
     }
 
@@ -76,6 +79,8 @@ impl Loader {
         state.position = record.position.unwrap_or_default();
         state.shard = (record.shard != 0).then_some(ShardId(record.shard));
         state.clock = Time(record.clock);
+        (state.outgoing, state.backup, state.paused) =
+            (record.outgoing, record.backup, record.paused);
         state.slots = Slots::from_records(record.slots)?;
         state.catalog.topology = record.topology.map(Topology::try_from).transpose()?.map(Arc::new);
         Ok(())

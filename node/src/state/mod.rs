@@ -1,7 +1,10 @@
 //! Everything that a shard's replicas agree on. It changes only by [`State::apply`], which takes
 //! its time from the log and does no I/O, so every replica comes to the same state.
 
+mod audit;
+mod backup;
 mod catalog;
+mod handover;
 mod image;
 mod key;
 mod loader;
@@ -19,6 +22,7 @@ use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_stock::Time;
 
+pub(crate) use self::audit::Audit;
 pub(crate) use self::image::Image;
 pub(crate) use self::loader::Loader;
 use self::parcels::Parcels;
@@ -32,11 +36,18 @@ pub(crate) struct State {
     shard: Option<ShardId>,
     clock: Time,
     slots: Slots,
+    /// The move for which slots are frozen.
+    outgoing: Option<pb::Move>,
+    /// The last backup to pause writes, and whether it still does.
+    backup: u64,
+    paused: bool,
     runs: Runs,
     parcels: Parcels,
     /// Empty on every shard but the first.
     catalog: Catalog,
     timetable_changed: bool,
+    /// An audit that the last command asked for. It is no part of the replicated state.
+    pub(crate) audit_due: Option<u64>,
 }
 
 /// Why a command did nothing.
@@ -44,6 +55,10 @@ pub(crate) struct State {
 enum Declined {
     Busy,
     Refused(String),
+}
+
+fn refused(why: &str) -> Declined {
+    Declined::Refused(why.to_owned())
 }
 
 impl From<Malformed> for Declined {
@@ -64,18 +79,35 @@ impl State {
             Kind::Writes(batch) => {
                 let answers = batch.writes.into_iter().map(|write| self.write(write));
                 outcome.answers = answers.collect::<Result<_, _>>()?;
-                Ok(())
+                outcome.set_verdict(pb::Verdict::Done);
+                return Ok(outcome);
             }
             Kind::Found(found) => self.found(found),
             _ if !self.is_founded() => Err(Declined::Busy),
-            Kind::Tick(_) => {
-                self.runs.run_timers(self.clock);
-                self.parcels.drop_abandoned(self.clock);
-                Ok(())
-            }
+            Kind::Tick(_) => self.tick(),
             Kind::Stage(stage) => self.parcels.stage(stage, self.clock),
             Kind::PutTimetable(put) => self.put_timetable(put),
+            Kind::SetMembers(members) => self.set_members(members),
+            Kind::AddShard(shard) => self.add_shard(shard),
+            Kind::Drain(drain) => self.drain(drain.shard),
+            Kind::BeginMove(r#move) => self.begin_move(r#move),
+            Kind::EndMove(number) => self.end_move(number),
+            Kind::BeginRestore(backup) => self.begin_restore(backup),
+            Kind::Freeze(r#move) => self.freeze(r#move),
+            Kind::Install(install) => self.install(install),
+            Kind::Release(number) => self.release(number),
+            Kind::PauseWrites(backup) => self.pause_writes(backup),
+            Kind::ResumeWrites(backup) => {
+                self.resume_writes(backup);
+                Ok(())
+            }
+            Kind::Adopt(adopt) => self.adopt(adopt),
+            Kind::Audit(id) => {
+                self.audit_due = Some(id);
+                Ok(())
+            }
         };
+        outcome.topology = self.catalog.topology.as_ref().map(|topology| topology.to_wire());
         match result {
             Ok(()) => outcome.set_verdict(pb::Verdict::Done),
             Err(Declined::Busy) => outcome.set_verdict(pb::Verdict::Busy),
@@ -85,6 +117,15 @@ impl State {
             }
         }
         Ok(outcome)
+    }
+
+    fn tick(&mut self) -> Result<(), Declined> {
+        if self.paused {
+            return Err(Declined::Busy);
+        }
+        self.runs.run_timers(self.clock);
+        self.parcels.drop_abandoned(self.clock);
+        Ok(())
     }
 
     /// No slot moves to or from a shard before this, so any version of the table gives the same.
@@ -113,6 +154,20 @@ impl State {
 
     /// When a tick would next change something.
     pub(crate) fn next_due(&self) -> Option<Time> {
-        self.runs.next_due().into_iter().chain(self.parcels.next_due()).min()
+        let due = self.runs.next_due().into_iter().chain(self.parcels.next_due());
+        due.min().filter(|_| !self.paused)
+    }
+
+    /// The parts of a replica's condition that its state knows.
+    pub(crate) fn condition(&self) -> pb::Condition {
+        let (runs, bookings) = self.runs.totals();
+        let slots = self.slots.records().iter().filter(|slot| slot.tenure() == pb::Tenure::Owned);
+        pb::Condition {
+            applied_index: self.position.applied.map_or(0, |applied| applied.index),
+            slots: slots.count() as u32,
+            runs,
+            bookings,
+            ..Default::default()
+        }
     }
 }

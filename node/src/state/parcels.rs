@@ -9,8 +9,8 @@ use railstock_proto::internal as pb;
 use railstock_stock::Time;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Declined;
 use super::key::Key;
+use super::{Declined, refused};
 
 /// A piece that is still here after this long has lost its sender.
 const KEPT_FOR: Duration = Duration::from_secs(10 * 60);
@@ -26,7 +26,7 @@ pub(super) struct Parcels {
 impl Parcels {
     pub(super) fn stage(&mut self, stage: pb::command::Stage, now: Time) -> Result<(), Declined> {
         if self.pieces.values().map(|staged| staged.piece.len()).sum::<usize>() >= STAGED_BYTES {
-            return Err(Declined::Refused("too much is staged; try again in ten minutes".into()));
+            return Err(refused("too much is staged; try again in ten minutes"));
         }
         let record = pb::PieceRecord { staged: now.0, piece: stage.piece };
         self.pieces.insert((stage.parcel, stage.index), record);
@@ -41,10 +41,14 @@ impl Parcels {
         }
         data.extend_from_slice(&parcel.rest);
         if xxh3_64(&data) != parcel.id {
-            return Err(Declined::Refused("a piece is missing; send them again".into()));
+            return Err(refused("a piece is missing; send them again"));
         }
-        self.drop_if(|id, _| id == parcel.id);
+        self.discard(parcel.id);
         Ok(data.into())
+    }
+
+    pub(super) fn discard(&mut self, parcel: u64) {
+        self.drop_if(|id, _| id == parcel);
     }
 
     pub(super) fn next_due(&self) -> Option<Time> {

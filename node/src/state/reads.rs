@@ -33,7 +33,7 @@ impl State {
         };
         let run = &open.run;
         if run.next_due().is_some_and(|due| due <= now) {
-            return Ok(None);
+            return Ok(self.paused.then(|| detour(pb::Detour::Busy)));
         }
         let found = match read.kind.as_ref().ok_or_else(|| Malformed::new("an unknown read"))? {
             Kind::Counts(_) if !open.matches(&named) => detour(pb::Detour::OtherPlan),

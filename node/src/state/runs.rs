@@ -104,6 +104,18 @@ impl Runs {
         Some(open)
     }
 
+    /// Removes the runs of a slot, and returns them in order.
+    pub(super) fn take_slot(&mut self, slot: Slot) -> Vec<(RunKey, OpenRun)> {
+        let keys: BTreeSet<_> = self.in_slot(slot).map(|(key, _)| key).collect();
+        keys.into_iter().filter_map(|key| Some((key, self.remove(key)?))).collect()
+    }
+
+    /// How many runs there are, and bookings on them.
+    pub(super) fn totals(&self) -> (u64, u64) {
+        let runs = self.by_slot.iter().flat_map(HashMap::values);
+        runs.fold((0, 0), |(runs, sum), open| (runs + 1, sum + open.run.booking_count() as u64))
+    }
+
     /// Changes a run, if it is open.
     pub(super) fn change<T>(
         &mut self,
@@ -130,6 +142,19 @@ impl Runs {
 
     pub(super) fn next_due(&self) -> Option<Time> {
         self.timers.first().map(|(due, _)| *due)
+    }
+
+    pub(super) fn has_timer(&self, due: Time, key: RunKey) -> bool {
+        self.timers.contains(&(due, key))
+    }
+
+    /// For a frozen slot, whose runs must not change.
+    pub(super) fn stop_timers(&mut self, slot: Slot) {
+        for (key, open) in &self.by_slot[slot.index()] {
+            if let Some(due) = open.run.next_due() {
+                self.timers.remove(&(due, *key));
+            }
+        }
     }
 
     pub(super) fn run_timers(&mut self, now: Time) {

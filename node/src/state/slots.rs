@@ -6,6 +6,14 @@ use railstock_proto::internal as pb;
 use railstock_proto::internal::Tenure;
 
 use super::writes::detour;
+use crate::faults::planted;
+
+pub(super) fn slots_of(r#move: &pb::Move) -> Result<Vec<Slot>, Malformed> {
+    let slots: Option<Vec<_>> = r#move.slots.iter().map(|number| Slot::new(*number)).collect();
+    slots
+        .filter(|slots| !slots.is_empty())
+        .ok_or_else(|| Malformed::new("a move of no known slots"))
+}
 
 pub(super) struct Slots(Vec<pb::SlotRecord>);
 
@@ -35,11 +43,30 @@ impl Slots {
         &self.0
     }
 
+    pub(super) fn tenure(&self, slot: Slot) -> Tenure {
+        self.0[slot.index()].tenure()
+    }
+
+    /// Whether this move, or a later one, has already brought these slots or taken them.
+    pub(super) fn have_seen(&self, slots: &[Slot], number: u64) -> bool {
+        slots.iter().any(|slot| self.0[slot.index()].last_move >= number)
+    }
+
+    pub(super) fn freeze(&mut self, slot: Slot) {
+        self.0[slot.index()].set_tenure(Tenure::Frozen);
+    }
+
+    pub(super) fn settle(&mut self, slot: Slot, tenure: Tenure, by: &pb::Move) {
+        self.0[slot.index()] =
+            pb::SlotRecord { tenure: tenure.into(), last_move: by.number, owner: by.target };
+    }
+
     /// The answer for a slot that cannot be served here and now.
     pub(super) fn detour(&self, slot: Slot) -> Option<pb::Answer> {
         let record = &self.0[slot.index()];
         match record.tenure() {
             Tenure::Owned => None,
+            _ if planted("skip-ownership-check") => None,
             Tenure::Frozen | Tenure::Unspecified => Some(detour(pb::Detour::Busy)),
             Tenure::Elsewhere => {
                 Some(pb::Answer { owner: record.owner, ..detour(pb::Detour::NotOwned) })

@@ -57,6 +57,9 @@ impl State {
         if let Some(detour) = self.slots.detour(Slot::of(key)) {
             return Ok(detour);
         }
+        if self.paused {
+            return Ok(detour(pb::Detour::Busy));
+        }
         let now = self.clock;
         if now > Time(write.deadline) {
             return Ok(detour(pb::Detour::Late));

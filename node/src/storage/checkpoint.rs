@@ -12,6 +12,7 @@ use railstock_proto::internal as pb;
 
 use crate::disk::{Bulk, Change, Disk, Durability, checksum, keys};
 use crate::error::corrupt;
+use crate::faults::crash_point;
 
 /// One stored version of a record.
 struct Version {
@@ -84,6 +85,14 @@ impl Checkpoints {
         &mut self,
         changes: impl Iterator<Item = (Bytes, Option<Bytes>)>,
     ) -> io::Result<()> {
+        self.publish(changes, ["checkpoint-written", "checkpoint-published"])
+    }
+
+    fn publish(
+        &mut self,
+        changes: impl Iterator<Item = (Bytes, Option<Bytes>)>,
+        [written, published]: [&str; 2],
+    ) -> io::Result<()> {
         let mut next = pb::Manifest { generation: self.manifest.generation + 1, ..self.manifest };
         let mut bulk = Bulk::new(&self.disk);
         let mut garbage = Vec::new();
@@ -104,8 +113,10 @@ impl Checkpoints {
             bulk.push(Change::Put(stored_key, value.unwrap_or_default()))?;
         }
         bulk.flush(Durability::Synced)?;
+        crash_point(written);
         bulk.push(Change::put(keys::MANIFEST, &next))?;
         bulk.flush(Durability::Synced)?;
+        crash_point(published);
         self.manifest = next;
         self.sweep(garbage)
     }
@@ -117,7 +128,7 @@ impl Checkpoints {
             changes.insert(version?.key, None);
         }
         changes.extend(records.into_iter().map(|record| (record.key, Some(record.value))));
-        self.update(changes.into_iter())
+        self.publish(changes.into_iter(), ["snapshot-written", "snapshot-published"])
     }
 
     fn versions(&self, prefix: &[u8]) -> impl Iterator<Item = io::Result<Version>> + use<> {

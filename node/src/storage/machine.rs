@@ -5,7 +5,7 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::{Stream, TryStreamExt};
 use openraft::storage::{EntryResponder, RaftStateMachine};
@@ -18,8 +18,12 @@ use tokio::sync::watch;
 use super::checkpoint::Checkpoints;
 use crate::disk::Disk;
 use crate::error::corrupt;
+use crate::faults::crash_point;
 use crate::raft::{Entry, LogId, Snapshot, SnapshotMeta, StoredMembership, Types, wire};
-use crate::state::{Image, Loader, State};
+use crate::state::{Audit, Image, Loader, State};
+
+/// An audit keeps old pages of bookings alive.
+const AUDIT_KEPT_FOR: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub(crate) struct Machine {
@@ -28,6 +32,8 @@ pub(crate) struct Machine {
     checkpoints: Arc<Mutex<Checkpoints>>,
     /// Rung when something other than a run has changed.
     reshaped: watch::Sender<()>,
+    /// The last audit that was asked for, until it is collected or has waited too long.
+    audit: Arc<Mutex<Option<Audit>>>,
 }
 
 impl Machine {
@@ -38,6 +44,7 @@ impl Machine {
             state: Arc::new(RwLock::new(loader.finish().map_err(corrupt)?)),
             checkpoints: Arc::new(Mutex::new(checkpoints)),
             reshaped: watch::Sender::default(),
+            audit: Arc::default(),
         })
     }
 
@@ -47,6 +54,23 @@ impl Machine {
 
     pub(crate) fn watch_shape(&self) -> watch::Receiver<()> {
         self.reshaped.subscribe()
+    }
+
+    pub(crate) fn take_audit(&self, id: u64) -> Option<Audit> {
+        self.audit.lock().take_if(|audit| audit.id == id)
+    }
+
+    /// A command that was sent twice keeps its first audit.
+    fn set_audit_aside(&self, state: &State, id: u64) {
+        let mut kept = self.audit.lock();
+        if kept.as_ref().is_none_or(|audit| audit.id != id) {
+            *kept = Some(state.audit(id));
+            let kept = self.audit.clone();
+            tokio::spawn(async move {
+                tokio::time::sleep(AUDIT_KEPT_FOR).await;
+                kept.lock().take_if(|audit| audit.id == id);
+            });
+        }
     }
 
     fn apply_entry(&self, entry: Entry) -> io::Result<pb::Outcome> {
@@ -62,11 +86,17 @@ impl Machine {
                 })?;
             }
             EntryPayload::Membership(membership) => {
+                if membership.get_joint_config().len() > 1 {
+                    crash_point("membership-joint");
+                }
                 state.position.membership_log_id = Some(wire::log_id(&entry.log_id));
                 state.position.membership = Some(wire::membership(&membership));
             }
         }
         state.position.applied = Some(wire::log_id(&entry.log_id));
+        if let Some(id) = state.audit_due.take() {
+            self.set_audit_aside(&state, id);
+        }
         if outcome.answers.is_empty() {
             self.reshaped.send_replace(());
         }

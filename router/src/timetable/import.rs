@@ -75,7 +75,7 @@ async fn import(
         report("Storing the timetable");
         let deadline = Instant::now() + PATIENCE;
         let parcel = router.cluster.stage(ShardId::FIRST, new.file.data.clone(), deadline).await?;
-        let put = PutTimetable { replaces: old.file.version, timetable: Some(parcel) };
+        let put = PutTimetable { replaces: old.file.version, timetable: Some(parcel), restored: 0 };
         router.cluster.commit(ShardId::FIRST, Kind::PutTimetable(put), deadline).await?;
         let unseen = |_| Failure::from(Status::unavailable("the catalog did not come back"));
         timeout(PATIENCE, router.view_from(new.file.version)).await.map_err(unseen)?;

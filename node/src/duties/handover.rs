@@ -1,0 +1,36 @@
+//! The source's part in a move: once slots are frozen, install their runs at the target, then
+//! release them. It needs nothing from the catalog, so it finishes even while that is down.
+
+use std::time::Duration;
+
+use prost::Message;
+use railstock_cluster::ShardId;
+use railstock_proto::internal as pb;
+use railstock_proto::internal::command::{Install, Kind};
+use tokio::time::Instant;
+use tonic::Status;
+
+use crate::faults::crash_point;
+use crate::replica::{Replica, unavailable};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(super) async fn step(replica: &Replica) -> Result<(), Status> {
+    let Some((r#move, image, clock)) = replica.state().outgoing() else { return Ok(()) };
+    crash_point("handover-frozen");
+    let (started, number, slots) = (Instant::now(), r#move.number, r#move.slots.len());
+    let (target, deadline) = (ShardId(r#move.target), started + TIMEOUT);
+
+    let encode = || pb::Records { records: image.into_records().collect() }.encode_to_vec();
+    let runs = tokio::task::spawn_blocking(encode).await.map_err(unavailable)?;
+    let bytes = runs.len();
+    let runs = replica.cluster.stage(target, runs.into(), deadline).await?;
+    crash_point("handover-staged");
+    let install = Install { r#move: Some(r#move), runs: Some(runs), clock: clock.0 };
+    replica.cluster.commit(target, Kind::Install(install), deadline).await?;
+    crash_point("handover-installed");
+    replica.propose(Kind::Release(number)).await?;
+    crash_point("handover-released");
+    tracing::info!(number, slots, bytes, took = ?started.elapsed(), "handed slots over");
+    Ok(())
+}
