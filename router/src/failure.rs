@@ -42,7 +42,8 @@ reasons! {
         NoSuchRide = "NO_SUCH_RIDE",
         UnknownClass = "UNKNOWN_CLASS",
         UnknownPlace = "UNKNOWN_PLACE",
-        UnknownBooking = "UNKNOWN_BOOKING";
+        UnknownBooking = "UNKNOWN_BOOKING",
+        UnknownShard = "UNKNOWN_SHARD";
     FailedPrecondition:
         SoldOut = "SOLD_OUT",
         NoThroughSeat = "NO_THROUGH_SEAT",

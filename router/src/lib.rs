@@ -5,6 +5,7 @@
 //!
 //! This crate is a part of the `railstock` binary, and has no stable API of its own.
 
+mod cluster;
 mod failure;
 mod fields;
 mod ids;
@@ -17,4 +18,5 @@ mod shards;
 mod timetable;
 mod view;
 
+pub use cluster::backup::file::{BackupError, BackupReader};
 pub use server::{Config, serve};

@@ -14,11 +14,15 @@ pub(crate) const LABEL_BYTES: usize = 128;
 pub(crate) const TEXT_BYTES: usize = 512;
 pub(crate) const FLEET_BYTES: usize = 16 << 20;
 pub(crate) const TIMETABLE_BYTES: usize = 128 << 20;
+/// A restore keeps a backup's plans in memory.
+pub(crate) const BACKUP_PLAN_BYTES: usize = 1 << 30;
 
 /// How long a call may take if the caller sets no deadline.
 pub(crate) const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
 /// Well under the time for which a refusal is remembered.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a backup or a restore waits for its next piece to be sent or read.
+pub(crate) const STREAM_PATIENCE: Duration = Duration::from_secs(60);
 
 /// Reads, and apart from them writes, that may wait for one shard.
 pub(crate) const QUEUED_OPERATIONS: usize = 50_000;

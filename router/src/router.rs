@@ -19,7 +19,7 @@ pub(crate) struct Router {
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) shards: Shards,
     pub(crate) cache: StockCache,
-    /// An import takes much memory, so a router does one at a time.
+    /// An import or a restore takes much memory, so a router does one at a time.
     pub(crate) importing: Semaphore,
     view: watch::Sender<Option<Arc<View>>>,
 }

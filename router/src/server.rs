@@ -4,6 +4,7 @@ use std::error::Error;
 use std::sync::Arc;
 
 use railstock_cluster::transport;
+use railstock_proto::v1::cluster_service_server::{self, ClusterServiceServer};
 use railstock_proto::v1::inventory_service_server::{self, InventoryServiceServer};
 use railstock_proto::v1::timetable_service_server::{self, TimetableServiceServer};
 use tokio::net::TcpListener;
@@ -12,6 +13,7 @@ use tonic::service::Routes;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
+use crate::cluster::ClusterService;
 use crate::inventory::InventoryService;
 use crate::limits::REQUEST_BYTES;
 use crate::router::Router;
@@ -44,9 +46,11 @@ pub async fn serve(
     };
     let inventory = InventoryServiceServer::new(InventoryService(router.clone()));
     let timetable = TimetableServiceServer::new(TimetableService(router.clone()));
+    let cluster = ClusterServiceServer::new(ClusterService::new(router.clone()));
     let routes = Routes::new(health_service)
         .add_service(inventory.max_decoding_message_size(REQUEST_BYTES))
         .add_service(timetable.max_decoding_message_size(REQUEST_BYTES))
+        .add_service(cluster.max_decoding_message_size(REQUEST_BYTES))
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?);
 
@@ -66,7 +70,11 @@ pub async fn serve(
 }
 
 async fn report(health: &HealthReporter, status: ServingStatus) {
-    let services = [inventory_service_server::SERVICE_NAME, timetable_service_server::SERVICE_NAME];
+    let services = [
+        cluster_service_server::SERVICE_NAME,
+        inventory_service_server::SERVICE_NAME,
+        timetable_service_server::SERVICE_NAME,
+    ];
     for service in services.into_iter().chain([""]) {
         health.set_service_status(service, status).await;
     }

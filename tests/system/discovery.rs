@@ -48,8 +48,12 @@ reflection_test!(reflection_v1alpha_describes_the_public_api, v1alpha);
 fn assert_public(mut services: Vec<String>) {
     services.retain(|name| !name.starts_with("grpc.reflection."));
     services.sort();
-    let expected =
-        ["grpc.health.v1.Health", "railstock.v1.InventoryService", "railstock.v1.TimetableService"];
+    let expected = [
+        "grpc.health.v1.Health",
+        "railstock.v1.ClusterService",
+        "railstock.v1.InventoryService",
+        "railstock.v1.TimetableService",
+    ];
     assert_eq!(services, expected);
 }
 

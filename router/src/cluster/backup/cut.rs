@@ -1,0 +1,150 @@
+//! One cut across the shards: all of them pause their writes, and then each pins its state and
+//! resumes. The first shard pauses first and resumes last, so no slot moves in between.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::{join_all, try_join_all};
+use railstock_cluster::convert::Malformed;
+use railstock_cluster::{Cluster, SLOTS, ShardId, Topology, pause_after};
+use railstock_proto::internal as pb;
+use railstock_proto::internal::command::Kind;
+use railstock_proto::internal::export_response::{Head, Part};
+use tokio::time::{Instant, sleep};
+use tonic::{Code, Response, Status, Streaming};
+
+use crate::cluster::{random_id, shard_name, topology_at};
+use crate::failure::{Failure, Outcome, Reason};
+
+const ATTEMPTS: usize = 3;
+/// For a step during which sales may be paused.
+const STEP_TIMEOUT: Duration = Duration::from_secs(2);
+/// For one during which they are not. It outlasts an election.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+/// The first shard's head has the timetable in it. Its sales do not wait for that to arrive.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(super) struct Cut {
+    pub(super) head: pb::backup_frame::Head,
+    /// What follows each shard's head.
+    pub(super) exports: Vec<Streaming<pb::ExportResponse>>,
+}
+
+pub(super) async fn take(cluster: &Cluster, known: Arc<Topology>) -> Outcome<Cut> {
+    let mut attempts = 0;
+    loop {
+        // No sale should wait for a backup that a dead shard has doomed.
+        let topology = cluster.topology().unwrap_or_else(|| known.clone());
+        let probes: Vec<_> = topology.serving().map(|shard| probe(cluster, shard)).collect();
+        try_join_all(probes).await?;
+
+        let backup = random_id();
+        let failure = match attempt(cluster, backup).await {
+            Ok(cut) => return Ok(cut),
+            Err(failure) => failure,
+        };
+        resume(cluster, &cluster.topology().unwrap_or(topology), backup).await;
+        attempts += 1;
+        if failure.reason != Reason::Unavailable || attempts == ATTEMPTS {
+            return Err(failure);
+        }
+        tracing::info!(cause = failure.message, "a backup's cut failed; trying again");
+    }
+}
+
+async fn attempt(cluster: &Cluster, backup: u64) -> Outcome<Cut> {
+    let topology = topology_at(cluster, pause(cluster, ShardId::FIRST, backup).await?)?;
+    if topology.restoring != 0 {
+        return Err(Reason::WrongState.because("no backup was taken: a restore is unfinished"));
+    }
+    let mut others: Vec<_> = topology.serving().map(|shard| ShardId(shard.id)).collect();
+    others.retain(|shard| *shard != ShardId::FIRST);
+    try_join_all(others.iter().map(|shard| pause(cluster, *shard, backup))).await?;
+
+    let pins = others.iter().map(|shard| pin(cluster, *shard, backup, STEP_TIMEOUT));
+    let mut pinned = try_join_all(pins).await?;
+    let (mut first, export) = pin(cluster, ShardId::FIRST, backup, HEAD_TIMEOUT).await?;
+    let timetable = first.timetable.take();
+    pinned.push((first, export));
+    let (heads, exports): (Vec<_>, _) = pinned.into_iter().unzip();
+
+    let mut slots: Vec<_> = heads.iter().flat_map(|head| &head.slots).copied().collect();
+    slots.sort_unstable();
+    if !slots.into_iter().eq(0..SLOTS as u32) {
+        return Err(Reason::Internal.because(
+            "no backup was taken: some slot has two owners or none; run `railstock cluster check`",
+        ));
+    }
+    let clock = heads.iter().map(|head| head.clock).max().unwrap_or_default();
+    let head = pb::backup_frame::Head { backup, cluster_id: topology.cluster_id, clock, timetable };
+    Ok(Cut { head, exports })
+}
+
+/// Finds the shard's leader, by a read of nothing.
+async fn probe(cluster: &Cluster, shard: &pb::Shard) -> Outcome<()> {
+    let (id, deadline) = (ShardId(shard.id), Instant::now() + PROBE_TIMEOUT);
+    let answer = cluster.on_leader(id, deadline, |mut node, recipient| async move {
+        node.query(pb::QueryRequest { recipient, reads: Vec::new() }).await
+    });
+    answer.await.map(drop).map_err(|status| failed(cluster, id, status))
+}
+
+async fn pause(cluster: &Cluster, shard: ShardId, backup: u64) -> Outcome<pb::Outcome> {
+    let give_up = Instant::now() + STEP_TIMEOUT;
+    let mut attempts = 0;
+    while Instant::now() < give_up {
+        let proposal =
+            cluster.propose(shard, Kind::PauseWrites(backup), Instant::now() + STEP_TIMEOUT);
+        let outcome = proposal.await.map_err(|status| failed(cluster, shard, status))?;
+        match outcome.verdict() {
+            pb::Verdict::Done => return Ok(outcome),
+            pb::Verdict::Busy => attempts += 1,
+            _ => return Err(failed(cluster, shard, Status::aborted(outcome.message))),
+        }
+        sleep(pause_after(attempts)).await;
+    }
+    Err(Reason::Overloaded.because(
+        "no backup was taken: a move of slots, or another backup, did not end in time; \
+         see `railstock cluster status`, and try again",
+    ))
+}
+
+/// The head comes once the shard has pinned its state and resumed.
+async fn pin(
+    cluster: &Cluster,
+    shard: ShardId,
+    backup: u64,
+    patience: Duration,
+) -> Outcome<(Head, Streaming<pb::ExportResponse>)> {
+    let deadline = Instant::now() + patience;
+    let call =
+        cluster.on_leader_patiently(shard, deadline, patience, |mut node, recipient| async move {
+            let mut export =
+                node.export(pb::ExportRequest { recipient, backup }).await?.into_inner();
+            match export.message().await?.and_then(|response| response.part) {
+                Some(Part::Head(head)) => Ok(Response::new((head, export))),
+                _ => Err(Malformed::new("an export without a head").into()),
+            }
+        });
+    call.await.map_err(|status| failed(cluster, shard, status))
+}
+
+/// A shard that this does not reach resumes by itself.
+async fn resume(cluster: &Cluster, topology: &Topology, backup: u64) {
+    let deadline = Instant::now() + STEP_TIMEOUT;
+    let resume = |shard: &pb::Shard| {
+        cluster.propose(ShardId(shard.id), Kind::ResumeWrites(backup), deadline)
+    };
+    let resumes: Vec<_> = topology.serving().map(resume).collect();
+    join_all(resumes).await;
+}
+
+fn failed(cluster: &Cluster, shard: ShardId, status: Status) -> Failure {
+    if status.code() == Code::ResourceExhausted {
+        return status.into();
+    }
+    let name = cluster.topology().map(|topology| shard_name(&topology, shard.0));
+    let (name, cause) = (name.unwrap_or_default(), status.message());
+    Reason::Unavailable
+        .because(format_args!("no backup was taken: shard {name} is not available ({cause})"))
+}

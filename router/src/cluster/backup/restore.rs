@@ -1,0 +1,166 @@
+//! Loading a backup into a new cluster. The timetable goes in last, so nothing is on sale until
+//! everything is there, and every step may be repeated, so a broken restore is simply run again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use prost::Message;
+use railstock_cluster::convert::decode_timetable;
+use railstock_cluster::{Cluster, ENTRY_BYTES, ShardId, Slot, Topology};
+use railstock_proto::internal::backup_frame::{Head, Part};
+use railstock_proto::internal::command::{Adopt, Kind, PutTimetable};
+use railstock_proto::{internal as pb, v1};
+use tokio::time::{Instant, timeout};
+use tonic::{Status, Streaming};
+
+use super::file::{BackupError, BackupReader};
+use crate::cluster::topology_at;
+use crate::failure::{Failure, Outcome, Reason};
+use crate::limits::{PATIENCE, STREAM_PATIENCE};
+use crate::router::Router;
+
+/// So that a batch is one log entry, unless a single slot is larger.
+const BATCH_BYTES: usize = ENTRY_BYTES * 3 / 4;
+
+pub(in crate::cluster) async fn restore(
+    router: &Router,
+    pieces: Streaming<v1::RestoreRequest>,
+) -> Outcome<v1::BackupSummary> {
+    let busy = |_| Reason::Overloaded.because("an import or a restore is under way on this router");
+    let _turn = router.importing.try_acquire().map_err(busy)?;
+    router.view().await?;
+
+    let mut upload = Upload { pieces, file: BackupReader::default() };
+    let Some(Part::Head(head)) = upload.next().await? else {
+        return Err(bad_file(BackupError::Truncated(0)));
+    };
+    let timetable = head.timetable.clone().unwrap_or_default();
+    if timetable.version > 0 {
+        check_timetable(timetable.data.clone()).await?;
+    }
+
+    let mut restore = Restore::begin(&router.cluster, head).await?;
+    while let Some(part) = upload.next().await? {
+        match part {
+            Part::Plan(plan) => restore.plans.extend(plan.record.map(|record| (plan.hash, record))),
+            Part::Slot(slot) => restore.add(slot).await?,
+            Part::Head(_) | Part::End(_) => {}
+        }
+    }
+    let summary = upload.file.finish().map_err(bad_file)?;
+    restore.finish(timetable.data).await?;
+
+    // The restore is done in any case, but the caller's next call should find it.
+    timeout(PATIENCE, router.view_from(timetable.version.min(1))).await.ok();
+    tracing::info!(id = summary.id, bookings = summary.bookings, "restored a backup");
+    Ok(summary)
+}
+
+fn bad_file(cause: impl std::fmt::Display) -> Failure {
+    Reason::InvalidField.about("data", cause)
+}
+
+async fn check_timetable(data: Bytes) -> Outcome<()> {
+    let decoding = tokio::task::spawn_blocking(move || decode_timetable(&data).map(drop));
+    let decoded = decoding.await.map_err(|error| Reason::Internal.because(error))?;
+    decoded.map_err(|cause| bad_file(format_args!("its timetable cannot be read: {cause}")))
+}
+
+struct Upload {
+    pieces: Streaming<v1::RestoreRequest>,
+    file: BackupReader,
+}
+
+impl Upload {
+    /// The next sound part, or `None` once the whole file has come.
+    async fn next(&mut self) -> Outcome<Option<Part>> {
+        loop {
+            if let Some(part) = self.file.next_part().map_err(bad_file)? {
+                return Ok(Some(part));
+            }
+            let stalled = |_| Reason::LimitExceeded.because("the file stopped arriving");
+            let broken = |it: Status| bad_file(format_args!("it did not arrive: {}", it.message()));
+            let piece = timeout(STREAM_PATIENCE, self.pieces.message()).await.map_err(stalled)?;
+            match piece.map_err(broken)? {
+                Some(piece) => self.file.feed(&piece.data),
+                None => return self.file.finish().map(|_| None).map_err(bad_file),
+            }
+        }
+    }
+}
+
+/// Slots that wait to be sent to one shard.
+#[derive(Default)]
+struct Batch {
+    records: Vec<pb::Record>,
+    plans: BTreeSet<u64>,
+    bytes: usize,
+}
+
+struct Restore<'a> {
+    cluster: &'a Cluster,
+    head: Head,
+    /// No slot moves until the restore ends.
+    topology: Topology,
+    plans: HashMap<u64, pb::Record>,
+    batches: BTreeMap<ShardId, Batch>,
+}
+
+impl Restore<'_> {
+    async fn begin(cluster: &Cluster, head: Head) -> Outcome<Restore<'_>> {
+        let begin = Kind::BeginRestore(head.backup);
+        let outcome = cluster.commit(ShardId::FIRST, begin, Instant::now() + PATIENCE).await?;
+        let topology = topology_at(cluster, outcome)?;
+        Ok(Restore { cluster, head, topology, plans: HashMap::default(), batches: BTreeMap::new() })
+    }
+
+    async fn add(&mut self, export: pb::SlotExport) -> Outcome<()> {
+        let slot = Slot::new(export.slot).ok_or_else(|| bad_file("it has an unknown slot"))?;
+        let shard = self.topology.owner(slot);
+        let mut batch = self.batches.remove(&shard).unwrap_or_default();
+        if batch.bytes > 0 && batch.bytes + export.encoded_len() > BATCH_BYTES {
+            self.adopt(shard, std::mem::take(&mut batch)).await?;
+        }
+        batch.bytes += export.encoded_len();
+        batch.records.extend(export.records);
+        for hash in export.plan_hashes {
+            if let Some(plan) = self.plans.get(&hash).filter(|_| batch.plans.insert(hash)) {
+                batch.bytes += plan.encoded_len();
+                batch.records.push(plan.clone());
+            }
+        }
+        self.batches.insert(shard, batch);
+        Ok(())
+    }
+
+    async fn adopt(&self, shard: ShardId, Batch { mut records, .. }: Batch) -> Outcome<()> {
+        records.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+        let data = pb::Records { records }.encode_to_vec().into();
+        let clock = self.head.clock;
+        self.deliver(shard, data, |runs| Kind::Adopt(Adopt { runs: Some(runs), clock })).await
+    }
+
+    async fn finish(mut self, timetable: Bytes) -> Outcome<()> {
+        while let Some((shard, batch)) = self.batches.pop_first() {
+            self.adopt(shard, batch).await?;
+        }
+        let restored = self.head.backup;
+        self.deliver(ShardId::FIRST, timetable, |parcel| {
+            Kind::PutTimetable(PutTimetable { replaces: 0, timetable: Some(parcel), restored })
+        })
+        .await
+    }
+
+    async fn deliver(
+        &self,
+        shard: ShardId,
+        data: Bytes,
+        command: impl FnOnce(pb::Parcel) -> Kind,
+    ) -> Outcome<()> {
+        let deadline = Instant::now() + PATIENCE;
+        let parcel = self.cluster.stage(shard, data, deadline).await?;
+        self.cluster.commit(shard, command(parcel), deadline).await?;
+        Ok(())
+    }
+}

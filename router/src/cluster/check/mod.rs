@@ -1,0 +1,108 @@
+//! Checking a live cluster. An entry in each shard's log makes every replica set its state aside
+//! and recount it. `replicas` compares what they found, and `slots` compares the shards.
+
+mod replicas;
+mod slots;
+
+use std::error::Error;
+use std::time::Duration;
+
+use futures::future::join_all;
+use railstock_cluster::{Cluster, ShardId, Topology, transport};
+use railstock_proto::internal::command::{Kind, Tick};
+use railstock_proto::{internal as pb, v1};
+use tokio::time::Instant;
+use tonic::Status;
+
+use self::replicas::Comparison;
+use super::{random_id, topology_at};
+
+/// Long enough for an election.
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(3);
+/// A large shard takes a while to recount. A dead node is found sooner, by pings.
+const RECOUNT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+const PROBLEMS_LISTED: usize = 100;
+
+pub(super) async fn check(cluster: &Cluster, known: &Topology) -> v1::CheckClusterResponse {
+    // Any table from before the audits will do, but a fresh one leaves fewer slots in doubt.
+    let fresh = fresh_table(cluster).await;
+    let table = fresh.as_ref().unwrap_or(known);
+    let audits: Vec<_> = table.serving().map(|shard| audit(cluster, table, shard)).collect();
+    let audits = join_all(audits).await;
+
+    let mut response = v1::CheckClusterResponse::default();
+    let mut tenures = Vec::new();
+    for (shard, Comparison { nodes, checked, problems, report }) in table.serving().zip(audits) {
+        let owned = report.slots.iter().filter(|slot| slot.tenure() == pb::Tenure::Owned);
+        response.shards.push(v1::ShardCheck {
+            name: shard.name.clone(),
+            nodes: nodes as u32,
+            nodes_checked: checked as u32,
+            slots: owned.count() as u32,
+            runs: report.runs,
+            bookings: report.bookings,
+        });
+        response.problems.extend(problems.iter().map(|it| format!("shard {}: {it}", shard.name)));
+        tenures.push((shard.id, report.slots));
+    }
+    let later = if fresh.is_some() { fresh_table(cluster).await } else { None };
+    let moves_began = later.is_none_or(|later| later.last_move > table.last_move);
+    let coverage = slots::compare(table, moves_began, &tenures);
+    response.moving_slots = coverage.moving;
+    response.problems.extend(coverage.problems);
+
+    if response.problems.len() > PROBLEMS_LISTED {
+        let more = response.problems.split_off(PROBLEMS_LISTED - 1).len();
+        response.problems.push(format!("and {more} more problems"));
+    }
+    response
+}
+
+/// `None` while the first shard is down, which its audit will say.
+async fn fresh_table(cluster: &Cluster) -> Option<Topology> {
+    let outcome = commit(cluster, ShardId::FIRST, Kind::Tick(Tick {})).await.ok()?;
+    topology_at(cluster, outcome).ok()
+}
+
+async fn commit(cluster: &Cluster, shard: ShardId, command: Kind) -> Result<pb::Outcome, Status> {
+    cluster.commit(shard, command, Instant::now() + COMMIT_TIMEOUT).await
+}
+
+async fn audit(cluster: &Cluster, table: &Topology, shard: &pb::Shard) -> Comparison {
+    let mut comparison = Comparison::default();
+    // A sound replica misses an audit if a snapshot takes it past the entry, or it is replaced.
+    for _ in 0..2 {
+        let id = random_id();
+        let committed = commit(cluster, ShardId(shard.id), Kind::Audit(id)).await;
+        let latest = cluster.topology();
+        let shard = latest.as_ref().and_then(|it| it.shard(ShardId(shard.id))).unwrap_or(shard);
+        if let Err(status) = committed {
+            return Comparison::impossible(shard.members.len(), status.message());
+        }
+        let reports = shard.members.iter().map(|member| async move {
+            let (cluster_id, node_id) = (table.cluster_id, member.id);
+            let recipient = Some(pb::Recipient { cluster_id, shard: shard.id, node_id });
+            let request = pb::GetAuditRequest { recipient, audit: id };
+            (member.address.clone(), recount(cluster, &member.address, request).await)
+        });
+        comparison = replicas::compare(join_all(reports).await);
+        if comparison.is_conclusive() {
+            break;
+        }
+    }
+    comparison
+}
+
+async fn recount(
+    cluster: &Cluster,
+    address: &str,
+    request: pb::GetAuditRequest,
+) -> Result<pb::GetAuditResponse, Status> {
+    let report =
+        transport::within(RECOUNT_TIMEOUT, cluster.node(address)?.get_audit(request)).await;
+    // Only a broken connection has a source, and its message says little.
+    report.map_err(|status| match status.source() {
+        Some(_) => Status::unavailable("it does not answer"),
+        None => status,
+    })
+}

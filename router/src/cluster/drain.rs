@@ -1,0 +1,37 @@
+//! Taking a shard off the ring. The nodes do the rest by themselves.
+
+use railstock_cluster::{Cluster, ShardId, Topology};
+use railstock_proto::internal::command::{Drain, Kind, Tick};
+use railstock_proto::{internal as pb, v1};
+use tokio::time::Instant;
+
+use super::{shard_state, slots_of, topology_at};
+use crate::failure::{Outcome, Reason};
+
+pub(super) async fn drain(
+    cluster: &Cluster,
+    name: &str,
+    deadline: Instant,
+) -> Outcome<v1::DrainShardResponse> {
+    let commit = async |command| -> Outcome<Topology> {
+        Ok(topology_at(cluster, cluster.commit(ShardId::FIRST, command, deadline).await?)?)
+    };
+    // In the router's copy, the name might still mean an earlier shard.
+    let mut topology = commit(Kind::Tick(Tick {})).await?;
+    let shard = last_named(&topology, name)?;
+    if shard.state() == pb::ShardState::Active {
+        topology = commit(Kind::Drain(Drain { shard: shard.id })).await?;
+        tracing::info!(shard = name, "draining");
+    }
+    let shard = last_named(&topology, name)?;
+    let (state, slots) = (shard_state(shard).into(), slots_of(&topology, shard));
+    Ok(v1::DrainShardResponse { state, slots })
+}
+
+fn last_named<'a>(topology: &'a Topology, name: &str) -> Outcome<&'a pb::Shard> {
+    topology.shards.iter().rfind(|shard| shard.name == name).ok_or_else(|| {
+        let names: Vec<_> = topology.serving().map(|shard| shard.name.as_str()).collect();
+        let names = names.join(", ");
+        Reason::UnknownShard.because(format_args!("{name:?} is not among the shards: {names}"))
+    })
+}

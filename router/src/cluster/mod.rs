@@ -1,0 +1,129 @@
+//! ClusterService: what an operator asks of the cluster as a whole.
+
+pub(crate) mod backup;
+mod check;
+mod drain;
+mod status;
+
+use std::sync::Arc;
+
+use futures::stream::BoxStream;
+use railstock_cluster::convert::Malformed;
+use railstock_cluster::{Cluster, Topology};
+use railstock_proto::{internal as pb, v1};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::failure::{Outcome, Reason};
+use crate::fields;
+use crate::limits::LABEL_BYTES;
+use crate::router::Router;
+
+pub(crate) struct ClusterService {
+    router: Arc<Router>,
+    /// Checks and backups make nodes set their state aside, so a router does one of each at a time.
+    checking: Arc<Semaphore>,
+    backing_up: Arc<Semaphore>,
+}
+
+impl ClusterService {
+    pub(crate) fn new(router: Arc<Router>) -> ClusterService {
+        let one = || Arc::new(Semaphore::new(1));
+        ClusterService { router, checking: one(), backing_up: one() }
+    }
+
+    /// The router's copy, once it has one.
+    async fn topology(&self) -> Outcome<Arc<Topology>> {
+        self.router.view().await?;
+        let topology = self.router.cluster.topology();
+        topology.ok_or_else(|| Reason::Internal.because("the router has a view but no topology"))
+    }
+}
+
+#[tonic::async_trait]
+impl v1::cluster_service_server::ClusterService for ClusterService {
+    async fn get_status(
+        &self,
+        _: Request<v1::GetStatusRequest>,
+    ) -> Result<Response<v1::GetStatusResponse>, Status> {
+        Ok(Response::new(status::status(&self.router.cluster, self.topology().await?).await))
+    }
+
+    async fn drain_shard(
+        &self,
+        request: Request<v1::DrainShardRequest>,
+    ) -> Result<Response<v1::DrainShardResponse>, Status> {
+        let name = fields::required("shard", &request.get_ref().shard, LABEL_BYTES)?;
+        let deadline = fields::deadline(&request);
+        self.topology().await?;
+        Ok(Response::new(drain::drain(&self.router.cluster, name, deadline).await?))
+    }
+
+    async fn check_cluster(
+        &self,
+        _: Request<v1::CheckClusterRequest>,
+    ) -> Result<Response<v1::CheckClusterResponse>, Status> {
+        let _turn = take_turn(&self.checking, "check")?;
+        Ok(Response::new(check::check(&self.router.cluster, &*self.topology().await?).await))
+    }
+
+    type BackupStream = BoxStream<'static, Result<v1::BackupResponse, Status>>;
+
+    async fn backup(
+        &self,
+        _: Request<v1::BackupRequest>,
+    ) -> Result<Response<Self::BackupStream>, Status> {
+        let turn = take_turn(&self.backing_up, "backup")?;
+        let topology = self.topology().await?;
+        Ok(Response::new(backup::start(self.router.cluster.clone(), topology, turn)))
+    }
+
+    async fn restore(
+        &self,
+        request: Request<Streaming<v1::RestoreRequest>>,
+    ) -> Result<Response<v1::RestoreResponse>, Status> {
+        let summary = backup::restore(&self.router, request.into_inner()).await?;
+        Ok(Response::new(v1::RestoreResponse { summary: Some(summary) }))
+    }
+}
+
+fn take_turn(turns: &Arc<Semaphore>, work: &str) -> Outcome<OwnedSemaphorePermit> {
+    turns.clone().try_acquire_owned().map_err(|_| {
+        Reason::Overloaded.because(format_args!("another {work} is under way on this router"))
+    })
+}
+
+/// The topology as it stood at an entry of the first shard. The router's copy catches up with it,
+/// so that every shard in it can be called.
+fn topology_at(cluster: &Cluster, outcome: pb::Outcome) -> Result<Topology, Malformed> {
+    let topology = Topology::try_from(outcome.topology.unwrap_or_default())?;
+    cluster.offer(topology.clone().into());
+    Ok(topology)
+}
+
+fn slots_of(topology: &Topology, shard: &pb::Shard) -> u32 {
+    topology.owners.iter().filter(|owner| **owner == shard.id).count() as u32
+}
+
+fn shard_name(topology: &Topology, id: u32) -> String {
+    let shard = topology.shards.iter().find(|shard| shard.id == id);
+    shard.map_or_else(|| format!("#{id}"), |shard| shard.name.clone())
+}
+
+fn shard_state(shard: &pb::Shard) -> v1::ShardState {
+    match shard.state() {
+        pb::ShardState::Unspecified => v1::ShardState::Unspecified,
+        pb::ShardState::Active => v1::ShardState::Active,
+        pb::ShardState::Draining => v1::ShardState::Draining,
+        pb::ShardState::Drained => v1::ShardState::Drained,
+    }
+}
+
+fn hex(id: u64) -> String {
+    format!("{id:016x}")
+}
+
+/// For an audit or a backup. 0 means none.
+fn random_id() -> u64 {
+    rand::random_range(1..=u64::MAX)
+}

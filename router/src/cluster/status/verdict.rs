@@ -1,0 +1,131 @@
+//! What a status comes to, in a word and in a line.
+
+use railstock_proto::v1::{GetStatusResponse, Health, NodeStatus, Role, ShardState, ShardStatus};
+
+const CAUSES_NAMED: usize = 3;
+
+/// Something that is amiss, and how badly.
+type Finding = (Health, String);
+
+pub(super) fn judge(status: &GetStatusResponse, restoring: bool) -> (Health, String) {
+    let mut findings = Vec::new();
+    if restoring {
+        let cause = "a restore is unfinished; if it was interrupted, run it again";
+        findings.push((Health::Unavailable, cause.to_owned()));
+    }
+    for shard in status.shards.iter().filter(|shard| shard.state() != ShardState::Drained) {
+        findings.extend(of_shard(shard));
+        findings.extend(shard.nodes.iter().filter_map(|node| of_node(shard, node)));
+    }
+    match status.slots_to_move {
+        0 if status.moves.is_empty() => {}
+        0 | 1 => findings.push((Health::Rebalancing, "the last move is ending".to_owned())),
+        slots => findings.push((Health::Rebalancing, format!("{slots} slots are still to move"))),
+    }
+    findings.sort_by_key(|(health, _)| std::cmp::Reverse(*health));
+
+    let (health, word) = match findings.first() {
+        None => {
+            return (Health::Healthy, "Healthy: every node is up and every shard sells.".into());
+        }
+        Some((Health::Rebalancing, _)) => (Health::Rebalancing, "Rebalancing"),
+        Some((Health::Degraded, _)) => (Health::Degraded, "Degraded"),
+        Some(_) => (Health::Unavailable, "Unavailable"),
+    };
+    let mut causes: Vec<_> = findings.into_iter().map(|(_, cause)| cause).collect();
+    if causes.len() > CAUSES_NAMED + 1 {
+        let more = causes.split_off(CAUSES_NAMED).len();
+        causes.push(format!("and {more} more"));
+    }
+    (health, format!("{word}: {}.", causes.join("; ")))
+}
+
+fn of_shard(shard: &ShardStatus) -> Option<Finding> {
+    let name = &shard.name;
+    let voters = || shard.nodes.iter().filter(|node| node.role() != Role::Learner);
+    let mostly_full = voters().filter(|node| node.disk_full).count() * 2 > voters().count();
+    let leader = shard.nodes.iter().find(|node| node.role() == Role::Leader);
+    let obstacle = match leader {
+        None => Some("has no leader"),
+        Some(leader) if leader.disk_full || mostly_full => Some("is out of disk"),
+        Some(leader) if leader.clock_astray => Some("is led by a wrong clock"),
+        Some(_) => None,
+    };
+    if let Some(obstacle) = obstacle {
+        // A shard with no slots has nothing to sell.
+        let health = if shard.slots == 0 { Health::Degraded } else { Health::Unavailable };
+        Some((health, format!("shard {name} {obstacle}")))
+    } else if shard.state() == ShardState::Draining {
+        Some((Health::Rebalancing, format!("shard {name} is draining")))
+    } else {
+        None
+    }
+}
+
+fn of_node(shard: &ShardStatus, node: &NodeStatus) -> Option<Finding> {
+    let trouble = match node.role() {
+        Role::Down => "is down",
+        _ if node.disk_full => "has a full disk",
+        _ if node.clock_astray => "has a wrong clock",
+        _ => return None,
+    };
+    Some((Health::Degraded, format!("{} of shard {} {trouble}", node.address, shard.name)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The verdict on a sound shard of three, once `change` has happened to it.
+    fn after(change: impl FnOnce(&mut ShardStatus)) -> (Health, String) {
+        let nodes = [("n1", Role::Leader), ("n2", Role::Follower), ("n3", Role::Follower)];
+        let nodes = nodes.map(|(address, role)| NodeStatus {
+            address: address.into(),
+            role: role.into(),
+            ..Default::default()
+        });
+        let (name, nodes) = ("a".into(), nodes.into());
+        let mut shard = ShardStatus { name, slots: 9, nodes, ..Default::default() };
+        change(&mut shard);
+        judge(&GetStatusResponse { shards: vec![shard], ..Default::default() }, false)
+    }
+
+    #[test]
+    fn trouble_at_a_follower_degrades_and_at_the_leader_stops_sales() {
+        let troubles: [fn(&mut NodeStatus); 3] = [
+            |node| node.set_role(Role::Down),
+            |node| node.disk_full = true,
+            |node| node.clock_astray = true,
+        ];
+        assert_eq!(after(|_| ()).0, Health::Healthy);
+        for trouble in troubles {
+            assert_eq!(after(|shard| trouble(&mut shard.nodes[1])).0, Health::Degraded);
+            assert_eq!(after(|shard| trouble(&mut shard.nodes[0])).0, Health::Unavailable);
+        }
+    }
+
+    #[test]
+    fn a_spare_is_no_trouble_but_a_majority_of_full_disks_is() {
+        let spare = NodeStatus { role: Role::Learner.into(), ..Default::default() };
+        assert_eq!(after(|shard| shard.nodes.push(spare)).0, Health::Healthy);
+        let full = after(|shard| shard.nodes[1..].iter_mut().for_each(|it| it.disk_full = true));
+        assert_eq!(full.0, Health::Unavailable);
+    }
+
+    #[test]
+    fn the_worst_cause_comes_first() {
+        let (_, verdict) = after(|shard| {
+            shard.set_state(ShardState::Draining);
+            shard.nodes[2].set_role(Role::Down);
+        });
+        assert_eq!(verdict, "Degraded: n3 of shard a is down; shard a is draining.");
+    }
+
+    #[test]
+    fn moves_and_an_unfinished_restore_show() {
+        let status = GetStatusResponse { slots_to_move: 7, ..Default::default() };
+        let verdict = "Rebalancing: 7 slots are still to move.".to_owned();
+        assert_eq!(judge(&status, false), (Health::Rebalancing, verdict));
+        assert_eq!(judge(&status, true).0, Health::Unavailable);
+    }
+}
