@@ -1,5 +1,6 @@
 //! The `railstock` binary: the servers, and the commands that call them. Each command is a module.
 
+mod backup;
 mod client;
 mod cluster;
 mod demo;
@@ -21,6 +22,10 @@ enum Command {
     /// Manage a cluster of nodes
     #[command(subcommand)]
     Cluster(cluster::Command),
+    /// Write the timetable and every booking, as they are at one instant, to a file
+    Backup(client::Connected<backup::take::Args>),
+    /// Load a backup into a newly founded cluster
+    Restore(client::Connected<backup::restore::Args>),
     #[command(flatten)]
     Client(client::Command),
 }
@@ -32,6 +37,8 @@ async fn main() -> ExitCode {
         Command::Node(args) => server::node::run(args).await,
         Command::Router(args) => server::router::run(args).await,
         Command::Cluster(command) => cluster::run(command).await,
+        Command::Backup(command) => command.run(backup::take::run).await,
+        Command::Restore(command) => command.run(backup::restore::run).await,
         Command::Client(command) => client::run(command).await,
     };
     match outcome {

@@ -75,6 +75,7 @@ impl<A: clap::Args> Connected<A> {
         let outcome = command(self.args, &self.connection).await;
         if let Err(error) = &outcome
             && self.connection.json
+            && !error.is::<failure::Shown>()
         {
             output::print(&output::json("Failure", &failure::describe(error))?)?;
         }

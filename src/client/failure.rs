@@ -51,6 +51,16 @@ impl fmt::Display for CallError {
 
 impl Error for CallError {}
 
+/// A failure whose response has been printed, so that `--json` prints nothing more.
+#[derive(Debug)]
+pub(crate) struct Shown(pub(crate) String);
+
+impl fmt::Display for Shown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
 /// Unwraps the result of a gRPC call: `client.search(request).await.answer()?`.
 pub(crate) trait Answer<T> {
     fn answer(self) -> Result<T, CallError>;

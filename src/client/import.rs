@@ -2,10 +2,8 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use railstock_proto::v1::timetable_service_client::TimetableServiceClient;
 use railstock_proto::v1::{ImportTimetableRequest, ImportTimetableResponse};
 use railstock_timetable::Feed;
@@ -48,7 +46,9 @@ pub(crate) async fn send(
     let files = feed.files().flat_map(|(name, data)| pieces(name, false, data));
     let requests: Vec<_> = files.chain(pieces(fleet_name, true, fleet)).collect();
 
-    let bar = progress_bar(requests.iter().map(|request| request.data.len() as u64).sum())?;
+    let size = requests.iter().map(|request| request.data.len() as u64).sum();
+    let bar = output::progress_bar("{bar:30} {bytes}/{total_bytes} {msg}", size)?;
+    bar.set_message("sending");
     let sent = bar.clone();
     let requests = requests.into_iter().inspect(move |request| sent.inc(request.data.len() as u64));
 
@@ -72,14 +72,6 @@ fn pieces(name: &str, fleet: bool, data: &[u8]) -> Vec<ImportTimetableRequest> {
         data: data.into(),
     };
     if data.is_empty() { vec![piece(data)] } else { data.chunks(PIECE_BYTES).map(piece).collect() }
-}
-
-fn progress_bar(bytes: u64) -> Result<ProgressBar> {
-    let style = ProgressStyle::with_template("{spinner} {bar:30} {bytes}/{total_bytes} {msg}")?;
-    let bar = ProgressBar::new(bytes).with_style(style).with_finish(ProgressFinish::AndClear);
-    bar.set_message("sending");
-    bar.enable_steady_tick(Duration::from_millis(100));
-    Ok(bar)
 }
 
 fn summary(response: &ImportTimetableResponse) -> Result<String> {

@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::io::{self, ErrorKind, Write};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use comfy_table::{CellAlignment, presets};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage};
 
@@ -58,6 +60,14 @@ pub(crate) fn json(name: &str, message: &impl Message) -> Result<String> {
         }
     }
     Ok(json)
+}
+
+/// A spinner and then `template`, on stderr if that is a terminal. It clears itself when dropped.
+pub(crate) fn progress_bar(template: &str, length: u64) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template(&format!("{{spinner}} {template}"))?;
+    let bar = ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    Ok(bar)
 }
 
 /// "1 train", "2 trains".

@@ -15,6 +15,7 @@ mod dev;
 mod discovery;
 mod holds;
 mod import;
+mod operations;
 mod retries;
 mod rides;
 mod support;
