@@ -1,9 +1,6 @@
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 
-use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
-
 use super::Durability::{Buffered, Synced};
 use super::*;
 
@@ -35,17 +32,20 @@ async fn a_write_is_acknowledged_only_after_a_real_sync_of_sleds_file() {
 async fn values_of_any_size_come_back_and_none_goes_to_a_blob() {
     let dir = tempfile::tempdir().unwrap();
     let disk = Disk::open(dir.path()).unwrap();
-    let mut rng = StdRng::seed_from_u64(1);
+    // Each key goes through several sizes, so values both grow and shrink.
+    let sizes = [0, 1, 4_084, 4_085, 1 << 20, 9_000, 0, 300_000, 7];
     let mut expected = vec![Bytes::new(); 8];
-    for size in [0, 1, 4_084, 4_085, 1 << 20, 9_000, 300_000, 7].repeat(8) {
-        let (index, value) = (rng.random_range(0..8), Bytes::from(vec![rng.random(); size]));
-        disk.write(put(&[b'x', index], &value), Synced).await.unwrap();
-        expected[usize::from(index)] = value;
+    for (turn, size) in sizes.repeat(3).into_iter().enumerate() {
+        let (index, value) = (turn % 8, Bytes::from(vec![turn as u8; size]));
+        disk.write(put(&[b'x', index as u8], &value), Synced).await.unwrap();
+        expected[index] = value;
         assert_eq!(fs::read_dir(dir.path().join("sled/blobs")).unwrap().count(), 0);
     }
     disk.write(vec![Change::Remove(vec![b'x', 7])], Synced).await.unwrap();
     drop(disk);
-    assert_eq!(values(&Disk::open(dir.path()).unwrap(), b"x").unwrap(), expected[..7]);
+    let stored = values(&Disk::open(dir.path()).unwrap(), b"x").unwrap();
+    let lengths: Vec<_> = stored.iter().map(Bytes::len).collect();
+    assert!(stored == expected[..7], "values of {lengths:?} bytes came back");
 }
 
 #[tokio::test]

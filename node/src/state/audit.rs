@@ -16,18 +16,18 @@ use crate::disk::checksum;
 
 const PROBLEMS: usize = 100;
 
-struct Sample {
+pub(super) struct Sample {
     key: RunKey,
     plan: Arc<Plan>,
     day_start: Time,
-    pages: Vec<Page>,
+    pub(super) pages: Vec<Page>,
     stock_hash: u64,
 }
 
 pub(crate) struct Audit {
     pub(crate) id: u64,
     image: Image,
-    samples: Vec<Sample>,
+    pub(super) samples: Vec<Sample>,
     report: pb::GetAuditResponse,
 }
 
