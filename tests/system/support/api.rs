@@ -47,6 +47,14 @@ impl Api {
         .await;
     }
 
+    /// Waits until the router has heard of an import.
+    pub(crate) async fn has_timetable(&self) {
+        eventually("the router has a timetable", async || {
+            self.summary().await.ok().filter(|summary| summary.version > 0)
+        })
+        .await;
+    }
+
     /// Returns the last response.
     pub(crate) async fn import(&self, files: &Files) -> Result<ImportTimetableResponse, Status> {
         // Small pieces, so that the router has to join them up.

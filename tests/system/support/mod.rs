@@ -8,6 +8,7 @@ mod outcome;
 mod process;
 mod proxy;
 pub(crate) mod railway;
+mod testbed;
 
 use std::time::{Duration, Instant};
 
@@ -15,12 +16,15 @@ pub(crate) use api::{Api, duration, hold, party, place, places, sale, seat};
 pub(crate) use audit::audit;
 pub(crate) use cluster::Cluster;
 pub(crate) use desk::Desk;
-pub(crate) use outcome::{assert_failure, assert_invalid, assert_refused, until_decided};
+pub(crate) use outcome::{
+    assert_failure, assert_invalid, assert_refused, outcome_is_unknown, until_decided,
+};
 pub(crate) use process::{BINARY, Outcome, Server, Signal, railstock, run};
 pub(crate) use proxy::{DeadAddress, Proxy};
+pub(crate) use testbed::{Id, Loss, Testbed};
 
 /// Only ever used up by a test that fails, so it is generous.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Asks until `check` gives a value.

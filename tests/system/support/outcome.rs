@@ -65,7 +65,7 @@ pub(crate) async fn until_decided<T>(
     .await
 }
 
-fn outcome_is_unknown(status: &Status) -> bool {
+pub(crate) fn outcome_is_unknown(status: &Status) -> bool {
     // A status with a source was made on this side, from a broken connection.
     matches!(status.code(), Code::Unavailable | Code::DeadlineExceeded) || status.source().is_some()
 }

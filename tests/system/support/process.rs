@@ -81,12 +81,16 @@ pub(crate) struct Server {
 impl Server {
     /// Returns once it is listening.
     pub(crate) fn start(args: &[&str]) -> Server {
+        Server::start_with(args, &[])
+    }
+
+    pub(crate) fn start_with(args: &[&str], env: &[(String, String)]) -> Server {
         let output = TempDir::new().unwrap();
         let file = |name| fs::File::create(output.path().join(name)).unwrap();
         let mut command = railstock(args);
         command.args(["--listen", "127.0.0.1:0"]).stdout(file("stdout")).stderr(file("stderr"));
         // A killed `dev` cannot remove the data that it keeps there.
-        command.env("TMPDIR", output.path());
+        command.env("TMPDIR", output.path()).envs(env.iter().cloned());
 
         let process = Process(command.spawn().unwrap());
         let mut server = Server { addr: String::new(), name: args.join(" "), process, output };
@@ -125,20 +129,40 @@ impl Server {
 
     /// Sends `signal` and waits for the process to end.
     pub(crate) fn stop(&mut self, signal: Signal) -> ExitStatus {
+        self.signal(signal);
+        self.wait()
+    }
+
+    pub(crate) fn signal(&mut self, signal: Signal) {
         assert_eq!(self.process.0.try_wait().unwrap(), None, "`{}` had ended", self.name);
         kill_process(Pid::from_child(&self.process.0), signal).unwrap();
+    }
+
+    pub(crate) fn wait(&mut self) -> ExitStatus {
         self.process.wait()
+    }
+
+    pub(crate) fn pid(&self) -> u32 {
+        self.process.0.id()
+    }
+
+    pub(crate) fn log(&self) -> String {
+        self.read("stderr")
+    }
+
+    pub(crate) fn has_panicked(&self) -> bool {
+        self.log().contains("panicked at")
     }
 
     /// Shows the log if the test is failing, and fails the test if the log has a panic.
     pub(crate) fn review_log(&self) {
-        let log = self.read("stderr");
+        let log = self.log();
         if thread::panicking() {
             let lines: Vec<_> = log.lines().collect();
             let tail = lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n");
             eprintln!("---- `{}` at {} ----\n{tail}", self.name, self.addr);
         } else {
-            assert!(!log.contains("panicked at"), "`{}` panicked:\n{log}", self.name);
+            assert!(!self.has_panicked(), "`{}` panicked:\n{log}", self.name);
         }
     }
 

@@ -9,6 +9,7 @@
 //! | D7/D8 | NOR, RIV 23:58 to 00:05, LAK (no boarding), SEA | 4 sleeper |
 //! | C9 | NOR EAS, at 07:00 and at 17:00 | 2 second |
 //! | R2 | RIV LAK VI1 RIV | 1 second |
+//! | S1 to S100, only [`Files::with_shuttles`] | NOR EAS RIV LAK SEA | 20 second |
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -22,6 +23,8 @@ use tempfile::TempDir;
 
 pub(crate) const FLEET: &str = "fleet.toml";
 pub(crate) const G11_SEATS: u32 = 5_000;
+pub(crate) const SHUTTLES: usize = 100;
+pub(crate) const SHUTTLE_STOPS: [&str; 5] = ["NOR", "EAS", "RIV", "LAK", "SEA-1"];
 /// The calendar's ends, in days from today. Sale opens 300 days ahead.
 pub(crate) const FIRST_DAY: i32 = -3;
 pub(crate) const LAST_DAY: i32 = 320;
@@ -79,6 +82,22 @@ impl Files {
             ("trips.txt", include_str!("railway/trips.txt").into()),
             (FLEET, include_str!("railway/fleet.toml").into()),
         ]))
+    }
+
+    /// Adds many like trains, for a load that needs thousands of small runs.
+    pub(crate) fn with_shuttles(mut self) -> Files {
+        let mut append = |name, line: String| self.0.get_mut(name).unwrap().push_str(&line);
+        for number in 1..=SHUTTLES {
+            append("trips.txt", format!("main,daily,trip-s{number},S{number}\n"));
+            for (hour, stop) in (10..).zip(SHUTTLE_STOPS) {
+                let time = format!("{hour}:00:00");
+                append("stop_times.txt", format!("trip-s{number},{time},{time},{stop},{hour},0\n"));
+            }
+        }
+        let shuttles = "[consists.shuttle]\ncars = ['second-20']\n\n\
+                        [[assign]]\ntrains = ['S*']\nconsist = 'shuttle'\n\n";
+        let first_rule = "[[assign]]\ntrains = [\"G1\"]";
+        self.replace(FLEET, first_rule, &format!("{shuttles}{first_rule}"))
     }
 
     #[track_caller]
