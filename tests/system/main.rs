@@ -13,6 +13,8 @@ mod cluster;
 mod crashes;
 mod dev;
 mod discovery;
+#[cfg(target_os = "linux")]
+mod harness;
 mod holds;
 mod import;
 mod operations;

@@ -1,0 +1,183 @@
+//! One attempt at an operation: its gRPC call, and the response in the history's terms.
+
+use std::time::Duration;
+
+use railstock_proto::v1;
+use tonic::{Code, Request, Status};
+use tonic_types::StatusExt;
+
+use super::history::*;
+use crate::support::railway::{Day, SHUTTLE_STOPS, SHUTTLES};
+use crate::support::{Api, duration, outcome_is_unknown};
+
+const SEAT_LETTERS: &str = "ABCDF";
+const LONG_HOLD: Duration = Duration::from_secs(24 * 60 * 60);
+/// More than a run's clients can book.
+const PAGE_SIZE: u32 = 1_000;
+
+/// A shuttle on a day.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RunNumber(pub(super) usize);
+
+impl RunNumber {
+    pub(super) fn name(self) -> String {
+        let ride = self.ride(&(0..LEGS));
+        format!("{}-{}", ride.train, ride.date)
+    }
+
+    fn ride(self, legs: &Legs) -> v1::Ride {
+        let day = Day::from_today(2 + (self.0 / SHUTTLES) as i32);
+        let [origin, destination] = [legs.start, legs.end].map(|it| SHUTTLE_STOPS[usize::from(it)]);
+        day.ride(&format!("S{}", 1 + self.0 % SHUTTLES), origin, destination)
+    }
+}
+
+pub(super) struct Attempt<'a> {
+    pub(super) router: &'a Api,
+    pub(super) run: RunNumber,
+    pub(super) timeout: Duration,
+    /// The id of the booking that a request made.
+    pub(super) booking_id: &'a (dyn Fn(RequestId) -> String + Sync),
+}
+
+impl Attempt<'_> {
+    /// An answer for each operation, or `None` where its outcome is unknown. Several operations
+    /// are orders, and go as a batch.
+    pub(super) async fn send(&self, operations: &[Operation]) -> Vec<Option<Answer>> {
+        let answers = match operations {
+            [operation] => self.call(operation).await.map(|answer| vec![Some(answer)]),
+            orders => self.batch_book(orders).await,
+        };
+        answers.unwrap_or_else(|status| vec![refusal(&status); operations.len()])
+    }
+
+    async fn call(&self, operation: &Operation) -> Result<Answer, Status> {
+        let mut api = self.router.inventory();
+        let booking = match *operation {
+            Operation::Book(ref order) => {
+                api.book(self.timed(self.order(order))).await?.into_inner().booking
+            }
+            Operation::Confirm(request) => {
+                let request = v1::ConfirmRequest { booking_id: (self.booking_id)(request) };
+                api.confirm(self.timed(request)).await?.into_inner().booking
+            }
+            Operation::Cancel { request, ticket, unless_confirmed } => {
+                let request = v1::CancelRequest {
+                    booking_id: (self.booking_id)(request),
+                    ticket_numbers: ticket.map(|index| index as u32 + 1).into_iter().collect(),
+                    all: ticket.is_none(),
+                    unless_confirmed,
+                };
+                api.cancel(self.timed(request)).await?.into_inner().booking
+            }
+            Operation::Get(request) => {
+                let request = v1::GetBookingRequest { booking_id: (self.booking_id)(request) };
+                api.get_booking(self.timed(request)).await?.into_inner().booking
+            }
+            Operation::Count(ref legs) => {
+                let classes = self.availability(legs).await?.classes;
+                return Ok(Answer::Count(classes[0].available as usize));
+            }
+            Operation::List => return self.list().await,
+        };
+        Ok(Answer::Booking(booking.unwrap().into()))
+    }
+
+    async fn batch_book(&self, orders: &[Operation]) -> Result<Vec<Option<Answer>>, Status> {
+        use v1::batch_book_response::result::Outcome;
+        let requests = orders.iter().map(|operation| match operation {
+            Operation::Book(order) => self.order(order),
+            other => panic!("{other:?} cannot be in a batch"),
+        });
+        let request = self.timed(v1::BatchBookRequest { requests: requests.collect() });
+        let results = self.router.inventory().batch_book(request).await?.into_inner().results;
+        assert_eq!(results.len(), orders.len());
+        let answers = results.into_iter().map(|result| match result.outcome.unwrap() {
+            Outcome::Booking(booking) => Some(Answer::Booking(booking.into())),
+            Outcome::Failure(failure) => {
+                let status = Status::new(failure.code.into(), "");
+                (!must_retry(&status)).then_some(Answer::Refused(failure.reason))
+            }
+        });
+        Ok(answers.collect())
+    }
+
+    async fn availability(&self, legs: &Legs) -> Result<v1::Availability, Status> {
+        let ride = Some(self.run.ride(legs));
+        let request = self.timed(v1::GetAvailabilityRequest { ride, max_staleness: None });
+        let response = self.router.inventory().get_availability(request).await?;
+        Ok(response.into_inner().availability.unwrap())
+    }
+
+    async fn list(&self) -> Result<Answer, Status> {
+        let run = self.availability(&(0..LEGS)).await?.run;
+        let request = v1::ListBookingsRequest { run, page_size: PAGE_SIZE, ..Default::default() };
+        let page = self.router.inventory().list_bookings(self.timed(request)).await?.into_inner();
+        let mut bookings: Vec<_> = page.bookings.into_iter().map(Booking::from).collect();
+        bookings.sort_by_key(|booking| booking.request);
+        Ok(Answer::List(bookings))
+    }
+
+    fn order(&self, order: &Order) -> v1::BookRequest {
+        v1::BookRequest {
+            request_id: order.request.to_string(),
+            ride: Some(self.run.ride(&order.legs)),
+            seat_class: "second".into(),
+            count: order.party as u32,
+            confirm: order.terms == Terms::Sale,
+            hold_duration: match order.terms {
+                Terms::Sale => None,
+                Terms::Hold => duration(LONG_HOLD),
+                Terms::BriefHold => duration(BRIEF_HOLD),
+            },
+            ..Default::default()
+        }
+    }
+
+    fn timed<T>(&self, message: T) -> Request<T> {
+        let mut request = Request::new(message);
+        request.set_timeout(self.timeout);
+        request
+    }
+}
+
+/// Any failure that a caller is not told to retry is an answer, for the model to judge.
+fn refusal(status: &Status) -> Option<Answer> {
+    let reason = || status.get_details_error_info().map_or(status.to_string(), |info| info.reason);
+    (!must_retry(status)).then(|| Answer::Refused(reason()))
+}
+
+fn must_retry(status: &Status) -> bool {
+    // tonic reports its own timeouts as CANCELLED.
+    outcome_is_unknown(status) || matches!(status.code(), Code::Cancelled | Code::ResourceExhausted)
+}
+
+impl From<v1::Booking> for Booking {
+    fn from(booking: v1::Booking) -> Booking {
+        let stop = |call: &Option<v1::Call>| call.as_ref().unwrap().stop_index as u8;
+        Booking {
+            request: booking.request_id.parse().unwrap(),
+            state: match booking.state() {
+                v1::BookingState::Held => State::Held,
+                v1::BookingState::Confirmed => State::Confirmed,
+                v1::BookingState::Cancelled => State::Cancelled,
+                v1::BookingState::Expired => State::Expired,
+                other => panic!("a booking is {other:?}"),
+            },
+            version: booking.version,
+            legs: stop(&booking.origin)..stop(&booking.destination),
+            tickets: booking.tickets.iter().map(ticket).collect(),
+            id: booking.id,
+        }
+    }
+}
+
+fn ticket(ticket: &v1::Ticket) -> Ticket {
+    let label = &ticket.seatings[0].place.as_ref().unwrap().seat;
+    let (row, letter) = label.split_at(label.len() - 1);
+    let row = row.parse::<usize>().unwrap() - 1;
+    Ticket {
+        seat: (row * SEAT_LETTERS.len() + SEAT_LETTERS.find(letter).unwrap()) as Seat,
+        cancelled: ticket.state() == v1::TicketState::Cancelled,
+    }
+}

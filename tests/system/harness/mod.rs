@@ -1,0 +1,97 @@
+//! The fault harness: clients that retry, on a cluster that is being broken, and a check of
+//! everything that they were told. `docs/testing.md` says how to run it and read its evidence.
+//!
+//! | Part | Files |
+//! |---|---|
+//! | Faults | `schedule` draws them from a seed, and `nemesis` plays them |
+//! | Clients | `load` runs them, `workload` picks operations, `client` retries, `calls` speaks gRPC |
+//! | Checks | `verdict` puts each `history` through the `checker`, with its `model`, and the `audit` |
+//!
+//! To add an operation, give it a variant in `history`, a call in `calls`, a rule in `model` and a
+//! share in `workload`. The checker needs it to be idempotent.
+
+mod audit;
+mod calls;
+mod checker;
+mod client;
+mod figures;
+mod history;
+mod links;
+mod load;
+mod model;
+mod nemesis;
+#[cfg(debug_assertions)]
+mod planted;
+mod schedule;
+mod tests;
+mod verdict;
+mod workload;
+
+use std::env;
+use std::time::{Duration, Instant};
+
+pub(crate) use self::load::{Load, Traffic};
+use self::schedule::{FOUNDERS, REPLICAS, Schedule};
+use crate::support::Testbed;
+
+/// A trial that has not met its goals by then has all but stopped selling.
+const TIME_LIMIT: Duration = Duration::from_secs(60 * 60);
+
+#[tokio::test(flavor = "multi_thread")]
+async fn short_trial() {
+    trial(Traffic { seed: seed(), ..Traffic::LIGHT }, 8, 2_000).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "takes minutes, and wants a release build"]
+async fn long_trial() {
+    let busy_runs = setting("HARNESS_BUSY_RUNS").unwrap_or(128);
+    let traffic = Traffic { seed: seed(), busy_runs, brief_holds: true };
+    trial(traffic, 200, 1_000_000).await;
+}
+
+/// Plays rounds under load until there have been at least this many faults and operations.
+async fn trial(traffic: Traffic, faults: usize, operations: usize) {
+    let faults = setting("HARNESS_FAULTS").unwrap_or(faults);
+    let operations = setting("HARNESS_OPERATIONS").unwrap_or(operations);
+    println!("seed: {}", traffic.seed);
+    let began = Instant::now();
+    let mut bed = Testbed::selling(&FOUNDERS.map(|shard| (shard, REPLICAS))).await;
+    let load = Load::start(&bed, traffic);
+    load.progress().await;
+
+    let (mut played, mut struck) = (Vec::new(), 0);
+    for round in Schedule::new(traffic.seed) {
+        if struck >= faults && load.operations() >= operations {
+            break;
+        }
+        assert!(began.elapsed() < TIME_LIMIT, "only {} operations", load.operations());
+        if round.needs_calm() {
+            nemesis::settle(&mut bed, &played).await;
+        }
+        let start = load.now();
+        println!("{start:.1?}, {} operations: {round:?}", load.operations());
+        nemesis::play(&mut bed, &round).await;
+        struck += round.faults.len();
+        played.push((round, start..load.now()));
+    }
+
+    nemesis::settle(&mut bed, &played).await;
+    let verdict = load.finish(&bed).await;
+    println!("seed: {}", traffic.seed);
+    figures::print(&played, &verdict);
+    verdict.assert_sound();
+    bed.check();
+    // This fails on a process that has panicked, or ended by itself.
+    bed.kill(&bed.all_but(&[]));
+    println!("all checks passed, in {} s", began.elapsed().as_secs());
+}
+
+fn seed() -> u64 {
+    setting("HARNESS_SEED").unwrap_or_else(|| rand::random::<u32>().into())
+}
+
+fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
+    let text = env::var(name).ok()?;
+    Some(text.parse().unwrap_or_else(|_| panic!("{name} is not a whole number: {text:?}")))
+}

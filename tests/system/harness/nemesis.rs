@@ -1,0 +1,103 @@
+//! Plays a round of the schedule on a cluster.
+
+use std::time::Duration;
+
+use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::time::sleep;
+
+use super::schedule::{Change, Harm, Played, REPLICAS, Round, Victim};
+use crate::support::{Id, Loss, Outcome, Testbed, railstock, run};
+
+/// Lets the retries of one round end before the next begins.
+const LULL: Duration = Duration::from_millis(200);
+
+/// Waits for every move to end, and stops the nodes of the shards that are drained.
+pub(super) async fn settle(bed: &mut Testbed, played: &[Played]) {
+    bed.settle().await;
+    for (round, _) in played {
+        if let Some(Change::Drain(shard)) = &round.change {
+            bed.replicas(shard).into_iter().for_each(|node| bed.retire(node));
+        }
+    }
+}
+
+pub(super) async fn play(bed: &mut Testbed, round: &Round) {
+    // A new shard can be a victim once it has a leader, and a drained one only while it has.
+    if let Some(Change::Add(shard)) = &round.change {
+        bed.add_shard(shard, REPLICAS);
+    }
+    let mut faults = Vec::new();
+    for (harm, victim) in &round.faults {
+        faults.push((*harm, find(bed, victim, &faults).await));
+    }
+    if let Some(Change::Drain(shard)) = &round.change {
+        bed.drain(shard);
+    }
+    let backup = (round.change == Some(Change::Backup)).then(|| back_up(bed));
+
+    sleep(round.delay).await;
+    for (harm, ids) in &faults {
+        ids.iter().for_each(|&id| println!("    {harm:?} {}", bed.name(id)));
+        strike(bed, *harm, ids);
+    }
+    sleep(round.length).await;
+    bed.heal();
+    for (_, ids) in faults.iter().filter(|(harm, _)| *harm == Harm::Pause) {
+        bed.resume(ids[0]);
+    }
+    bed.start_all();
+    if round.is_lone_move() {
+        bed.settle().await;
+    } else {
+        bed.recover().await;
+    }
+
+    // A fault may fail a backup, but must not spoil the next.
+    if let Some(backup) = backup
+        && !backup.await.unwrap().status.success()
+    {
+        back_up(bed).await.unwrap().success();
+    }
+    sleep(LULL).await;
+}
+
+async fn find(bed: &Testbed, victim: &Victim, chosen: &[(Harm, Vec<Id>)]) -> Vec<Id> {
+    let is_spared = |id: &Id| chosen.iter().all(|(_, ids)| !ids.contains(id));
+    match victim {
+        Victim::Router(position) => vec![bed.routers()[*position]],
+        Victim::Shard(shard) => bed.replicas(shard),
+        Victim::Leader(shard) | Victim::Follower(shard) => {
+            let leader = bed.leader(shard).await;
+            let wants_leader = matches!(victim, Victim::Leader(_));
+            // An election may just have given the role to another fault's victim.
+            let spared = bed.replicas(shard).into_iter().filter(is_spared);
+            spared.max_by_key(|&node| (node == leader) == wants_leader).into_iter().collect()
+        }
+    }
+}
+
+fn strike(bed: &mut Testbed, harm: Harm, ids: &[Id]) {
+    let (id, others) = (ids[0], bed.all_but(ids));
+    match harm {
+        Harm::Kill | Harm::Readdress | Harm::Wipe | Harm::Replace => bed.kill(ids),
+        Harm::Terminate => bed.terminate(id),
+        Harm::Pause => bed.pause(id),
+        Harm::Isolate => bed.partition(ids, &others),
+        Harm::Strand => bed.partition(ids, &bed.nodes()),
+        Harm::Deafen => bed.cut(&others, ids, Loss::Requests),
+        Harm::Mute => bed.cut(ids, &others, Loss::Requests),
+        Harm::LoseReplies => bed.cut(&others, ids, Loss::Replies),
+    }
+    if matches!(harm, Harm::Wipe | Harm::Replace) {
+        bed.wipe(id);
+    }
+    if matches!(harm, Harm::Readdress | Harm::Replace) {
+        bed.readdress(id);
+    }
+}
+
+fn back_up(bed: &Testbed) -> JoinHandle<Outcome> {
+    let folder = tempfile::tempdir_in(bed.folder()).unwrap();
+    let mut command = railstock(&["backup", "--addr", bed.address(bed.routers()[0])]);
+    spawn_blocking(move || run(command.arg(folder.path().join("backup"))))
+}
