@@ -11,7 +11,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tonic::Status;
 
-use crate::support::railway::{Day, Files};
+use crate::support::railway::{Day, Files, G11_SEATS};
 use crate::support::*;
 
 /// Runs a command on the cluster's router, while the test's other tasks go on.
@@ -125,6 +125,30 @@ async fn a_backup_under_load_is_one_cut_and_restores_into_other_shards() {
     }
     assert_eq!(kept_in_all, restored.len());
     audit(&api, &rides()[0]).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn runs_larger_than_a_log_entry_are_restored() {
+    let (old, old_api) = Cluster::selling(&["a"]).await;
+    let (rides, mut sold) = (&rides()[..2], Vec::new());
+    for ride in rides.iter().cycle().take(8) {
+        let bulky = |_| BookRequest { reference: "x".repeat(256), ..sale(ride) };
+        sold = old_api.batch_book((0..1_000).map(bulky).collect()).await.unwrap();
+    }
+    let folder = TempDir::new().unwrap();
+    let file = path(&folder, "large");
+    command(&old, &["backup", &file]).await.success();
+    assert!(fs::metadata(&file).unwrap().len() > 2 << 20);
+
+    let (new, api) = new_cluster(&["x"]);
+    command(&new, &["restore", &file]).await.success();
+    for ride in rides {
+        assert_eq!(api.left(ride).await, G11_SEATS - 4_000);
+    }
+    let last = sold.pop().unwrap().unwrap();
+    assert_eq!(api.booking(&last.id).await.unwrap(), last);
+    // The refusal comes while the command is still sending.
+    assert!(command(&new, &["restore", &file]).await.failure().contains("newly founded"));
 }
 
 /// As a gRPC client that checks nothing would.
