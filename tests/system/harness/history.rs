@@ -55,7 +55,7 @@ pub(super) enum Terms {
     BriefHold,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Answer {
     Booking(Booking),
     /// With the API's reason.
@@ -74,7 +74,7 @@ impl Answer {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Booking {
     pub(super) request: RequestId,
     pub(super) id: String,
@@ -92,7 +92,7 @@ impl Booking {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
     Held,
     Confirmed,
@@ -100,7 +100,7 @@ pub(super) enum State {
     Expired,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Ticket {
     pub(super) seat: Seat,
     pub(super) cancelled: bool,

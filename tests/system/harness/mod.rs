@@ -77,6 +77,7 @@ async fn trial(traffic: Traffic, faults: usize, operations: usize) {
     }
 
     nemesis::settle(&mut bed, &played).await;
+    println!("{:.1?}: checking", load.now());
     let verdict = load.finish(&bed).await;
     println!("seed: {}", traffic.seed);
     figures::print(&played, &verdict);

@@ -4,13 +4,23 @@
 //! it needs to know what is free. It chooses no seats: it accepts any free ones that were named.
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use super::history::*;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Run {
-    /// A booking as it stands, or a refusal.
-    outcomes: BTreeMap<RequestId, Answer>,
+    /// A booking as it stands, or a refusal. Shared, because the checker copies a run at each step.
+    outcomes: BTreeMap<RequestId, Arc<Answer>>,
+}
+
+/// The checker hashes a run at each step too, so this is as cheap as still tells most apart.
+impl Hash for Run {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let mark = |booking: &Booking| u64::from(booking.request) * booking.version;
+        self.bookings().map(mark).sum::<u64>().hash(hasher);
+    }
 }
 
 impl Run {
@@ -23,7 +33,7 @@ impl Run {
             Operation::Cancel { request, ticket, unless_confirmed } => {
                 self.amend(request, |booking| cancel(booking, ticket, unless_confirmed))
             }
-            Operation::Get(request) => self.outcomes.get(&request).cloned(),
+            Operation::Get(request) => self.outcome(request),
             Operation::Count(ref legs) => Some(Answer::Count(self.free(legs).len())),
             Operation::List => Some(Answer::List(self.bookings().cloned().collect())),
         }
@@ -42,9 +52,13 @@ impl Run {
     fn book(&mut self, order: &Order, told: &Answer) -> Option<Answer> {
         if !self.outcomes.contains_key(&order.request) {
             let outcome = self.decide(order, told)?;
-            self.outcomes.insert(order.request, outcome);
+            self.outcomes.insert(order.request, Arc::new(outcome));
         }
-        self.outcomes.get(&order.request).cloned()
+        self.outcome(order.request)
+    }
+
+    fn outcome(&self, request: RequestId) -> Option<Answer> {
+        self.outcomes.get(&request).map(|outcome| Answer::clone(outcome))
     }
 
     fn decide(&self, order: &Order, told: &Answer) -> Option<Answer> {
@@ -80,7 +94,8 @@ impl Run {
         request: RequestId,
         change: impl FnOnce(&mut Booking) -> Result<(), &'static str>,
     ) -> Option<Answer> {
-        let Answer::Booking(booking) = self.outcomes.get_mut(&request)? else { return None };
+        let outcome = Arc::make_mut(self.outcomes.get_mut(&request)?);
+        let Answer::Booking(booking) = outcome else { return None };
         let before = booking.clone();
         if let Err(reason) = change(booking) {
             return Some(Answer::Refused(reason.into()));
@@ -97,7 +112,7 @@ impl Run {
     }
 
     fn bookings(&self) -> impl Iterator<Item = &Booking> {
-        self.outcomes.values().filter_map(Answer::booking)
+        self.outcomes.values().filter_map(|outcome| outcome.booking())
     }
 }
 
