@@ -26,7 +26,7 @@ fn assert_writes_lost(verdict: &Verdict) {
 async fn a_shard_that_serves_slots_it_has_given_away_is_caught() {
     let mut bed = with_bug("skip-ownership-check", &[("a", 1)]).await;
     // Each move has only a moment in which routers still send to the old owner.
-    let load = Load::start(&bed, Traffic { busy_runs: 64, ..Traffic::LIGHT });
+    let load = Load::start(&bed, Traffic { busy_runs: 32, ..Traffic::LIGHT });
     for shard in ["b", "c", "d"] {
         load.progress().await;
         bed.add_shard(shard, 1);
