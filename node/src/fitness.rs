@@ -67,7 +67,7 @@ impl Replica {
         metrics.state.is_leader() && (alone || answered)
     }
 
-    /// The other live voters, those with the most of the log first.
+    /// The other live voters, those with the most of the log first, then those last heard.
     pub(crate) fn heirs(&self) -> Vec<Heard> {
         let metrics = self.metrics();
         let mut heirs = self.roster.live();
@@ -77,7 +77,7 @@ impl Replica {
         });
         let matched = metrics.replication.unwrap_or_default();
         heirs.sort_by_key(|heard| {
-            std::cmp::Reverse(matched.get(&heard.member.id).copied().flatten())
+            std::cmp::Reverse((matched.get(&heard.member.id).copied().flatten(), heard.at))
         });
         heirs
     }

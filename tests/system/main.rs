@@ -14,6 +14,7 @@ mod crashes;
 mod dev;
 mod discovery;
 #[cfg(target_os = "linux")]
+mod faults;
 mod harness;
 mod holds;
 mod import;

@@ -21,7 +21,7 @@ fn code_of(reason: &str) -> Code {
             Code::FailedPrecondition
         }
         "REQUEST_ID_REUSED" => Code::AlreadyExists,
-        "OVERLOADED" => Code::ResourceExhausted,
+        "OVERLOADED" | "DISK_FULL" => Code::ResourceExhausted,
         _ => panic!("{reason} is not a reason of the API"),
     }
 }

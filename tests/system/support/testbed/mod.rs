@@ -251,6 +251,16 @@ impl Testbed {
         self.folder().join("data").join(self.name(id))
     }
 
+    /// Everything that a process has logged, through all its restarts.
+    pub(crate) fn log(&self, id: Id) -> String {
+        let running = self.hosts[id.0].server.as_ref().map(Server::log);
+        fs::read_to_string(self.log_path(id)).unwrap_or_default() + &running.unwrap_or_default()
+    }
+
+    fn log_path(&self, id: Id) -> PathBuf {
+        self.folder().join(format!("{}.log", self.name(id)))
+    }
+
     /// What is put here is kept if the test fails.
     pub(crate) fn folder(&self) -> &Path {
         self.folder.path()
@@ -262,8 +272,8 @@ impl Testbed {
 
     fn save_log(&self, id: Id) {
         let Some(server) = &self.hosts[id.0].server else { return };
-        let path = self.folder().join(format!("{}.log", self.name(id)));
-        let mut file = fs::File::options().create(true).append(true).open(path).unwrap();
+        let mut file =
+            fs::File::options().create(true).append(true).open(self.log_path(id)).unwrap();
         write!(file, "---- started at {} ----\n{}", self.address(id), server.log()).unwrap();
     }
 }

@@ -1,0 +1,79 @@
+//! Nodes that lose their disk, change their address, or do not belong.
+
+use super::*;
+use crate::harness::Traffic;
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_shard_of_five_outlives_two_lost_disks_and_new_addresses() {
+    let mut bed = Testbed::selling(&[("a", 5)]).await;
+    let load = Load::start(&bed, Traffic::LIGHT);
+    load.progress().await;
+    let nodes = bed.nodes();
+    bed.kill(&nodes[..2]);
+    nodes[..2].iter().for_each(|node| bed.wipe(*node));
+    bed.readdress(nodes[1]);
+    load.progress().await;
+    bed.start_all();
+    bed.recover().await;
+
+    // The newcomers must now be able to make a majority.
+    bed.kill(&nodes[3..]);
+    load.progress().await;
+    nodes[3..].iter().for_each(|node| bed.readdress(*node));
+    bed.start_all();
+    judge(&bed, load).await;
+}
+
+#[cfg(debug_assertions)]
+#[tokio::test(flavor = "multi_thread")]
+async fn a_change_of_members_that_a_crash_cut_short_is_finished() {
+    let mut bed = Testbed::selling(&[("a", 3)]).await;
+    let nodes = bed.nodes();
+    restart_with(&mut bed, &nodes[..1], "RAILSTOCK_FAULT", "membership-joint");
+    make_leader(&mut bed, "a", nodes[0]).await;
+    bed.kill(&nodes[2..]);
+    bed.wipe(nodes[2]);
+    bed.start_all();
+    await_crash(&mut bed, nodes[0]);
+    bed.start_all();
+    bed.recover().await;
+    bed.check();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_drained_shards_nodes_do_not_rejoin() {
+    let mut bed = Testbed::selling(&[("a", 1), ("b", 1)]).await;
+    bed.drain("b");
+    bed.settle().await;
+    let drained = bed.replicas("b");
+    for lives in 1..=2 {
+        let said = || bed.log(drained[0]).matches("this shard is drained").count();
+        eventually("the node says that it is drained", async || (said() == lives).then_some(()))
+            .await;
+        bed.kill(&drained);
+        bed.start_all();
+    }
+    let status = bed.command(&["cluster", "status", "--json"]).json();
+    assert_eq!(status["shards"][0]["slots"], 4096, "{status}");
+    assert_eq!(status["health"], "HEALTH_HEALTHY", "{status}");
+    assert!(status["waiting"].is_null(), "{status}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_node_of_another_cluster_is_refused() {
+    let ours = Testbed::selling(&[("a", 1)]).await;
+    let mut theirs = Testbed::selling(&[("a", 1)]).await;
+    let stranger = theirs.nodes()[0];
+    theirs.kill(&[stranger]);
+    let (data, join) = (theirs.data(stranger), ours.address(ours.nodes()[0]));
+    let stranger =
+        Server::start(&["node", "--shard", "a", "--data", data.to_str().unwrap(), "--join", join]);
+
+    let refused = async || stranger.log().contains("belongs to another cluster").then_some(());
+    eventually("the stranger is told so", refused).await;
+    let both = format!("{join},{}", stranger.addr);
+    let message = run(&mut railstock(&["cluster", "init", "--join", &both])).failure();
+    assert!(message.contains("different clusters"), "{message}");
+    let status = ours.command(&["cluster", "status", "--json"]).json();
+    assert_eq!(status["shards"][0]["nodes"].as_array().unwrap().len(), 1, "{status}");
+}
