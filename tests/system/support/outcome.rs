@@ -16,10 +16,9 @@ fn code_of(reason: &str) -> Code {
         }
         "UNKNOWN_STATION" | "UNKNOWN_TRAIN" | "NO_SUCH_RIDE" | "UNKNOWN_CLASS"
         | "UNKNOWN_PLACE" | "UNKNOWN_BOOKING" => Code::NotFound,
-        "SOLD_OUT" | "NO_THROUGH_SEAT" | "PLACE_TAKEN" | "PASSENGER_CONFLICT" | "SALE_NOT_OPEN"
-        | "SALE_CLOSED" | "HOLD_EXPIRED" | "WRONG_STATE" | "WOULD_DISPLACE" => {
-            Code::FailedPrecondition
-        }
+        "SOLD_OUT" | "NO_THROUGH_SEAT" | "QUOTA_REACHED" | "PLACE_TAKEN" | "PASSENGER_CONFLICT"
+        | "SALE_NOT_OPEN" | "SALE_CLOSED" | "SALE_SUSPENDED" | "TRAIN_CANCELLED"
+        | "HOLD_EXPIRED" | "WRONG_STATE" | "WOULD_DISPLACE" => Code::FailedPrecondition,
         "REQUEST_ID_REUSED" => Code::AlreadyExists,
         "OVERLOADED" | "DISK_FULL" => Code::ResourceExhausted,
         _ => panic!("{reason} is not a reason of the API"),
