@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use crate::{BookingNumber, Legs, Name, Place, Time};
+use crate::{BookingNumber, Legs, Name, Place, Stop, Time};
 
 /// Legs, with the instant at which their sale opens. That is a local midnight, which takes a
 /// calendar to find, so the caller brings it.
@@ -38,6 +38,21 @@ pub struct Request {
     /// `None` sells at once.
     pub hold: Option<Duration>,
     pub reference: Name,
+    /// For each passenger, where no one place is free all the way. More than
+    /// [`crate::limits::SEAT_CHANGES`] counts as that many.
+    pub max_seat_changes: u8,
+    /// Join the waitlist until then, rather than be refused for want of places or quota.
+    pub wait_until: Option<Time>,
+}
+
+/// What a request asked for, where that is needed again: to serve a waiter, or to reseat a party
+/// that will change seats.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Terms {
+    /// One for each ticket.
+    pub passengers: Vec<Passenger>,
+    pub hold: Option<Duration>,
+    pub max_seat_changes: u8,
 }
 
 /// What to cancel.
@@ -53,13 +68,22 @@ pub enum BookingState {
     Held,
     Confirmed,
     Cancelled,
+    /// A hold or a wait ran out.
     Expired,
+    Waitlisted,
+    /// It lost its places, its stop or its train.
+    Displaced,
 }
 
 impl BookingState {
     /// Whether the booking's uncancelled tickets take up room.
     pub(crate) fn is_live(self) -> bool {
         matches!(self, BookingState::Held | BookingState::Confirmed)
+    }
+
+    /// Whether it will never travel.
+    pub(crate) fn has_ended(self) -> bool {
+        !self.is_live() && self != BookingState::Waitlisted
     }
 }
 
@@ -75,6 +99,7 @@ pub struct Seating {
 pub struct Ticket {
     pub passenger: Name,
     pub class: Name,
+    /// In order along the ride. Empty for a ticket that has never had a place.
     pub seatings: SmallVec<[Seating; 1]>,
     pub cancelled: bool,
 }
@@ -94,7 +119,24 @@ pub struct Booking {
     pub reference: Name,
     pub created: Time,
     pub updated: Time,
-    /// Set while held, and once expired.
+    /// Set while held or waitlisted, and once expired.
     pub expires: Option<Time>,
     pub confirmed: Option<Time>,
+    pub terms: Option<Box<Terms>>,
+    /// When a wait became a hold.
+    pub held_since: Option<Time>,
+    /// Where an ended booking began and finished, once the run no longer has both of those stops.
+    /// `legs` then means nothing.
+    pub former_stops: Option<Box<[Stop; 2]>>,
+}
+
+impl Booking {
+    /// The tickets that are not cancelled, with their positions.
+    pub(crate) fn active_tickets(&self) -> impl Iterator<Item = (usize, &Ticket)> {
+        self.tickets.iter().enumerate().filter(|(_, ticket)| !ticket.cancelled)
+    }
+
+    pub(crate) fn max_seat_changes(&self) -> u8 {
+        self.terms.as_ref().map_or(0, |terms| terms.max_seat_changes)
+    }
 }

@@ -33,6 +33,10 @@ pub struct Car {
     /// Its type's name in the fleet file.
     pub kind: Name,
     pub sections: Vec<Section>,
+    /// Station ids. It is coupled from the first call at `origin` to the next call at
+    /// `destination`; `None` is that end of the route.
+    pub origin: Option<Name>,
+    pub destination: Option<Name>,
 }
 
 /// A seat or berth, as printed on a ticket.
@@ -118,6 +122,11 @@ impl Consist {
     pub fn capacity(&self) -> Vec<(Name, u32)> {
         let seated = self.layout.class_places().iter().map(|places| places.len() as u32);
         self.classes().iter().cloned().zip(seated.chain([self.standing.into()])).collect()
+    }
+
+    /// Whether it has this seat or berth, in either letter case.
+    pub fn has(&self, place: &Place) -> bool {
+        self.layout.find(place).is_some()
     }
 
     pub(crate) fn layout(&self) -> &Layout {

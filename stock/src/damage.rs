@@ -8,6 +8,8 @@ pub enum Damage {
     Bitsets,
     #[error("the standing counts do not fit the plan's legs and standing places")]
     StandingCounts,
+    #[error("the quota counts do not fit the plan's rules")]
+    QuotaCounts,
     #[error("page {page} has {bookings} bookings: only the last may be short, and none empty")]
     PageSize { page: usize, bookings: usize },
     #[error("booking {} is where booking {} should be", found.0, expected.0)]

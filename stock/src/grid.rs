@@ -73,6 +73,18 @@ impl Grid {
         }
     }
 
+    pub(crate) fn legs(&self) -> u8 {
+        self.legs
+    }
+
+    pub(crate) fn each_leg(&self) -> impl Iterator<Item = Legs> + use<> {
+        Legs::between(0, self.legs.into()).into_iter().flat_map(Legs::each)
+    }
+
+    pub(crate) fn level(&self) -> Level {
+        self.level
+    }
+
     pub(crate) fn set_level(&mut self, level: Level) {
         self.level = level;
     }
@@ -118,17 +130,28 @@ impl Grid {
         }
     }
 
-    /// The places in `among` that are free on all of `legs`.
-    pub(crate) fn free(&self, among: &PlaceSet, legs: Legs) -> PlaceSet {
+    /// The places in `among` that are free on all of `legs`, and not withheld.
+    pub(crate) fn free<'a>(
+        &self,
+        among: &PlaceSet,
+        legs: Legs,
+        withheld: impl Iterator<Item = &'a PlaceSet>,
+    ) -> PlaceSet {
         let mut free = among.clone();
-        search!(keep_free(self, &mut free, legs));
+        search!(keep_free(self, &mut free, legs, withheld));
         free
     }
 
-    /// Sets each of `counts` to how many places in its set are free on all of `legs`.
+    /// Sets each of `counts` to how many places in its set are [`free`](Grid::free).
     #[inline]
-    pub(crate) fn count(&self, sets: &[PlaceSet], legs: Legs, counts: &mut [u32]) {
-        search!(count(self, sets, legs, counts));
+    pub(crate) fn count<'a>(
+        &self,
+        sets: &[PlaceSet],
+        legs: Legs,
+        withheld: impl Iterator<Item = &'a PlaceSet>,
+        counts: &mut [u32],
+    ) {
+        search!(count(self, sets, legs, withheld, counts));
     }
 
     /// The place in `among` that is free on `legs` and leaves the smallest gaps beside them.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fearless_simd::Level;
 
-use crate::{Consist, Legs, Name, Plan, Station, Stock, Stop};
+use crate::{Amendments, Consist, Legs, Name, Plan, Station, Stock, Stop};
 
 /// One of the instruction sets that the searches are compiled for.
 #[derive(Clone, Copy, Debug)]
@@ -37,7 +37,7 @@ impl VectorPath {
 
 /// Takes the best-fitting place in the first class, with no booking, and gives its position.
 pub fn choose_and_mark(stock: &mut Stock, legs: Legs) -> Option<u16> {
-    let place = stock.best_fit(stock.layout().class_places().first()?, legs)?;
+    let place = stock.grid().best_fit(stock.layout().class_places().first()?, legs)?;
     stock.take(Some(place), legs);
     Some(place.0)
 }
@@ -56,5 +56,12 @@ pub fn hourly_plan(stops: usize, consist: Consist) -> Plan {
         }
     };
     let stops = (0..).take(stops).map(stop).collect();
-    Plan { train: "T1".into(), stops, consist: Arc::new(consist), close_before_seconds: 0 }
+    Plan {
+        train: "T1".into(),
+        stops,
+        consist: Arc::new(consist),
+        close_before_seconds: 0,
+        rules: Vec::new(),
+        amendments: Amendments::default(),
+    }
 }

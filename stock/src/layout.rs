@@ -3,7 +3,9 @@
 
 mod row;
 
-use foldhash::{HashMap, HashSet};
+use std::ops::Range;
+
+use foldhash::HashMap;
 use smol_str::{StrExt, format_smolstr};
 
 use crate::place_set::{PlaceIndex, PlaceSet};
@@ -11,8 +13,14 @@ use crate::{Car, ConsistError, Name, Place, STANDING, limits};
 use row::Pattern;
 
 /// A class's position in [`Layout::classes`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ClassId(u8);
+
+impl From<ClassId> for usize {
+    fn from(class: ClassId) -> usize {
+        class.0.into()
+    }
+}
 
 #[derive(Clone)]
 pub(crate) struct Description {
@@ -53,7 +61,8 @@ pub(crate) struct Layout {
     classes: Vec<Name>,
     /// One for each class but standing.
     class_places: Vec<PlaceSet>,
-    /// The keys of these two are in lower case.
+    /// The keys of these three are in lower case.
+    by_car: HashMap<Name, Range<u16>>,
     by_label: HashMap<Place, PlaceIndex>,
     by_wish: HashMap<Name, PlaceSet>,
 }
@@ -61,15 +70,16 @@ pub(crate) struct Layout {
 impl Layout {
     pub(crate) fn new(cars: &[Car], has_standing: bool) -> Result<Layout, ConsistError> {
         let mut layout = Layout::default();
-        let mut labels = HashSet::default();
         for car in cars {
             if car.label.trim().is_empty() {
                 return Err(ConsistError::UnlabelledCar { kind: car.kind.clone() });
             }
-            if !labels.insert(car.label.to_lowercase_smolstr()) {
+            if layout.car(&car.label).is_some() {
                 return Err(ConsistError::DuplicateCar { label: car.label.clone() });
             }
+            let first = layout.len() as u16;
             layout.add_car(car)?;
+            layout.by_car.insert(car.label.to_lowercase_smolstr(), first..layout.len() as u16);
         }
         layout.build_indexes();
         layout.classes.extend(has_standing.then_some(Name::new_static(STANDING)));
@@ -153,6 +163,11 @@ impl Layout {
     /// Looks a place up by its labels, in either letter case.
     pub(crate) fn find(&self, place: &Place) -> Option<PlaceIndex> {
         self.by_label.get(&lower_case(place)).copied()
+    }
+
+    /// The places in the car with this label, in either letter case.
+    pub(crate) fn car(&self, label: &str) -> Option<impl Iterator<Item = PlaceIndex> + use<>> {
+        Some(self.by_car.get(&label.to_lowercase_smolstr())?.clone().map(PlaceIndex))
     }
 
     pub(crate) fn classes(&self) -> &[Name] {

@@ -15,25 +15,36 @@ pub mod internals;
 mod layout;
 mod ledger;
 pub mod limits;
+mod offer;
 mod party;
 mod place_set;
 mod placement;
 mod plan;
 mod refusal;
 mod refusal_memory;
+mod remap;
+mod reseat;
+mod rule;
+mod rulebook;
 mod run;
 mod stock;
 #[cfg(test)]
 mod tests;
 mod travellers;
 mod units;
+mod update;
+mod waitlist;
 
-pub use booking::{Booking, BookingState, Cancellation, Passenger, Request, Ride, Seating, Ticket};
+pub use booking::{
+    Booking, BookingState, Cancellation, Passenger, Request, Ride, Seating, Terms, Ticket,
+};
 pub use consist::{Car, Consist, ConsistError, Place, Row, STANDING, Section, SectionError};
 pub use damage::Damage;
 pub use ledger::{PAGE_BOOKINGS, Page};
-pub use plan::{Plan, Station, Stop};
+pub use plan::{Amendments, Plan, RunState, Station, Stop};
 pub use refusal::{Reason, Refusal, RememberedRefusal};
+pub use rule::{Endpoint, Places, Rides, Rule, RuleKind};
 pub use run::Run;
-pub use stock::{Availability, SaleState, SeatView, Stock, StockImage};
+pub use stock::{Availability, LegLoad, SaleState, SeatView, Stock, StockImage};
 pub use units::{BookingNumber, Legs, Name, StopIndex, Time};
+pub use update::{Change, History, Moved, PastUpdate, Rejection, Update};

@@ -7,6 +7,20 @@ pub const STOPS: usize = 256;
 pub const PLACES: usize = 8_192;
 /// Classes of seats and berths in a run.
 pub const CLASSES: usize = 32;
+/// Cars in a run, for one more to be added.
+pub const CARS: usize = 256;
+/// Rules in a run.
+pub const RULES: usize = 256;
+/// Names of rules that operators have put or deleted on a run.
+pub const AMENDED_RULES: usize = 4 * RULES;
+/// Changes in an update.
+pub const CHANGES: usize = 1_000;
+/// The latest updates, whose retries a run recognises.
+pub const UPDATES: usize = 1_000;
+/// Parties on a run's waitlist.
+pub const WAITERS: usize = 10_000;
+/// Changes of seat on a ticket.
+pub const SEAT_CHANGES: u8 = 8;
 /// Passengers in a booking.
 pub const PASSENGERS: usize = 100;
 /// Bookings in a run, in every state.

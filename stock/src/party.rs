@@ -16,6 +16,27 @@ pub(crate) struct Member {
 /// In the order of the request.
 pub(crate) type Party = SmallVec<[Member; 8]>;
 
+/// The members of a party in one class.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Group {
+    pub(crate) class: ClassId,
+    /// The position of the first, who is named in a refusal.
+    pub(crate) first: usize,
+    pub(crate) size: usize,
+}
+
+/// Groups the members who count.
+pub(crate) fn groups(party: &[Member], counts: impl Fn(&Member) -> bool) -> SmallVec<[Group; 2]> {
+    let mut groups = SmallVec::<[Group; 2]>::new();
+    for (position, member) in party.iter().enumerate().filter(|(_, it)| counts(it)) {
+        match groups.iter_mut().find(|group| group.class == member.class) {
+            Some(group) => group.size += 1,
+            None => groups.push(Group { class: member.class, first: position, size: 1 }),
+        }
+    }
+    groups
+}
+
 /// Refuses what this train could never sell, however empty.
 #[inline]
 pub(crate) fn resolve(layout: &Layout, passengers: &[Passenger]) -> Result<Party, Refusal> {

@@ -1,6 +1,6 @@
 //! Places by number, and sets of them in the shape that the vector code reads.
 
-use std::ops::BitAnd;
+use std::ops::{BitAnd, BitOrAssign};
 
 use smallvec::{SmallVec, smallvec};
 
@@ -74,6 +74,10 @@ impl PlaceSet {
         self.words().iter().map(|word| word.count_ones() as usize).sum()
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.words().iter().fold(0, |any, word| any | word) == 0
+    }
+
     /// The places, in train order.
     pub(crate) fn to_vec(&self) -> Vec<PlaceIndex> {
         let mut places = Vec::with_capacity(self.len());
@@ -101,5 +105,11 @@ impl BitAnd for &PlaceSet {
         let mut both = self.clone();
         both.words_mut().iter_mut().zip(other.words()).for_each(|(word, other)| *word &= other);
         both
+    }
+}
+
+impl BitOrAssign<&PlaceSet> for PlaceSet {
+    fn bitor_assign(&mut self, other: &PlaceSet) {
+        self.words_mut().iter_mut().zip(other.words()).for_each(|(word, other)| *word |= other);
     }
 }

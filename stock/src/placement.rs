@@ -2,95 +2,122 @@
 //!
 //! Each class is seated on its own: first those who named a place, then those with a wish, then
 //! the rest, each as close as can be to those already seated. Best fit decides between places that
-//! are equally close.
+//! are equally close. Places that are reserved for the ride go before others, and seat changes come
+//! last of all.
+
+mod changes;
 
 use smallvec::SmallVec;
 
 use crate::layout::{ClassId, Spread};
-use crate::party::Member;
+use crate::offer::Offer;
+use crate::party::{Group, Member, groups};
 use crate::place_set::{PlaceIndex, PlaceSet};
-use crate::{Legs, Passenger, Reason, Refusal, Stock};
+use crate::{Passenger, Reason, Refusal};
+pub(crate) use changes::{SeatChange, Stretch, stretches};
 
-/// Gives a place to each member of `party` who needs one, or says why they cannot all travel.
+/// Gives a first place to each member of `party` who needs one, and returns their changes of seat.
+/// Or says why they cannot all travel.
 #[inline]
 pub(crate) fn seat(
-    stock: &Stock,
-    legs: Legs,
+    offer: &Offer,
     passengers: &[Passenger],
     party: &mut [Member],
-) -> Result<(), Refusal> {
+    max_changes: u8,
+) -> Result<Vec<SeatChange>, Refusal> {
     // Most passengers travel alone, and need just one search.
     if let [Member { class, place: place @ None }] = party
-        && let Some(places) = stock.layout().places_in(*class)
+        && let Some(places) = offer.layout().places_in(*class)
+        && offer.has_quota(&[Group { class: *class, first: 0, size: 1 }]).is_ok()
     {
-        let wished = stock.layout().places_wished(&passengers[0].prefer);
+        let wished = offer.layout().places_wished(&passengers[0].prefer);
         *place = wished
-            .and_then(|wished| stock.best_fit(&(wished & places), legs))
-            .or_else(|| stock.best_fit(places, legs));
+            .and_then(|wished| offer.best_place(&(wished & places)))
+            .or_else(|| offer.best_place(places));
         if place.is_some() {
-            return Ok(());
+            return Ok(Vec::new());
         }
     }
-    check_named_places(stock, legs, party)?;
-    let groups = groups(party);
-    check_room(stock, legs, &groups)?;
-    for group in groups {
-        seat_group(stock, legs, passengers, party, group.class);
+    check_named_places(offer, party)?;
+    let groups = groups(party, |_| true);
+    if let Some(sold_out) = groups.iter().find(|group| offer.is_sold_out(group.class, group.size)) {
+        return Err(Reason::SoldOut.at(sold_out.first));
     }
-    Ok(())
+    offer.has_quota(&groups)?;
+    seat_groups(offer, passengers, party, &groups, max_changes)
 }
 
-/// The members of a party in one class.
-struct Group {
-    class: ClassId,
-    /// The position of the first, who is named in a refusal.
-    first: usize,
-    size: usize,
+/// Seats the members who have no place near those who have already taken theirs. Quotas have no
+/// say, as they all have tickets.
+pub(crate) fn reseat(
+    offer: &Offer,
+    party: &mut [Member],
+    max_changes: u8,
+) -> Option<Vec<SeatChange>> {
+    let groups = groups(party, |member| member.place.is_none());
+    seat_groups(offer, &[], party, &groups, max_changes).ok()
 }
 
-fn groups(party: &[Member]) -> SmallVec<[Group; 2]> {
-    let mut groups = SmallVec::<[Group; 2]>::new();
-    for (position, member) in party.iter().enumerate() {
-        match groups.iter_mut().find(|group| group.class == member.class) {
-            Some(group) => group.size += 1,
-            None => groups.push(Group { class: member.class, first: position, size: 1 }),
-        }
-    }
-    groups
+/// Whether `size` passengers who name no place could travel in `class`.
+pub(crate) fn has_room(offer: &Offer, class: ClassId, size: usize, max_changes: u8) -> bool {
+    let with_changes = || {
+        max_changes > 0
+            && !offer.is_sold_out(class, size)
+            && changes::seat(
+                offer,
+                &[],
+                &mut vec![Member { class, place: None }; size],
+                class,
+                max_changes,
+            )
+            .is_some()
+    };
+    offer.has_quota(&[Group { class, first: 0, size }]).is_ok()
+        && (offer.room(class) >= size || with_changes())
 }
 
-fn check_named_places(stock: &Stock, legs: Legs, party: &[Member]) -> Result<(), Refusal> {
+fn check_named_places(offer: &Offer, party: &[Member]) -> Result<(), Refusal> {
     for (position, &Member { place, .. }) in party.iter().enumerate() {
         let named_twice = || party[..position].iter().any(|earlier| earlier.place == place);
-        if place.is_some() && (!stock.is_free(place, legs) || named_twice()) {
+        if place.is_some_and(|place| !offer.can_sell(place) || named_twice()) {
             return Err(Reason::PlaceTaken.at(position));
         }
     }
     Ok(())
 }
 
-fn check_room(stock: &Stock, legs: Legs, groups: &[Group]) -> Result<(), Refusal> {
-    let fits = |group: &Group, legs| stock.room(group.class, legs) >= group.size;
-    let Some(short) = groups.iter().find(|group| !fits(group, legs)) else {
-        return Ok(());
-    };
-    Err(match groups.iter().find(|group| !legs.each().all(|leg| fits(group, leg))) {
-        Some(sold_out) => Reason::SoldOut.at(sold_out.first),
-        None => Reason::NoThroughSeat.at(short.first),
-    })
-}
-
-/// Seats the members in `class`, which has room for them.
-fn seat_group(
-    stock: &Stock,
-    legs: Legs,
+fn seat_groups(
+    offer: &Offer,
     passengers: &[Passenger],
     party: &mut [Member],
-    class: ClassId,
-) {
-    let layout = stock.layout();
-    let Some(places) = layout.places_in(class) else { return };
-    let mut usher = Usher { stock, legs, free: stock.sellable(places, legs), seated: None };
+    groups: &[Group],
+    max_changes: u8,
+) -> Result<Vec<SeatChange>, Refusal> {
+    let mut all_changes = Vec::new();
+    for group in groups {
+        if offer.room(group.class) >= group.size {
+            seat_through(offer, passengers, party, group.class);
+        } else {
+            let changes = changes::seat(offer, passengers, party, group.class, max_changes);
+            all_changes.extend(changes.ok_or(Reason::NoThroughSeat.at(group.first))?);
+        }
+    }
+    Ok(all_changes)
+}
+
+/// The places that the passenger at `position` would like, if any.
+fn wish_of<'a>(
+    offer: &Offer<'a>,
+    passengers: &[Passenger],
+    position: usize,
+) -> Option<&'a PlaceSet> {
+    offer.layout().places_wished(&passengers.get(position)?.prefer)
+}
+
+/// Seats the members in `class`, which has room for them to keep one place each.
+fn seat_through(offer: &Offer, passengers: &[Passenger], party: &mut [Member], class: ClassId) {
+    let Some(places) = offer.layout().places_in(class) else { return };
+    let mut usher = Usher { offer, free: offer.sellable(places), seated: None };
     let mut wishes = Vec::new();
     let mut waiting = 0;
     for (position, member) in party.iter().enumerate().filter(|(_, it)| it.class == class) {
@@ -98,13 +125,15 @@ fn seat_group(
             usher.give(place);
         } else {
             waiting += 1;
-            wishes.extend(layout.places_wished(&passengers[position].prefer).zip(Some(position)));
+            wishes.extend(wish_of(offer, passengers, position).zip(Some(position)));
         }
     }
 
     // The rarest first, so that a wish for any window does not take the last A.
     wishes.sort_by_cached_key(|&(wished, _)| (wished & &usher.free).len());
     for (turn, &(wished, position)) in wishes.iter().enumerate() {
+        let reserved = offer.reserved(&(wished & &usher.free));
+        let wished = reserved.as_ref().unwrap_or(wished);
         let place = match usher.seated {
             Some(_) => usher.grant_nearby(wished),
             None => usher.grant_first(wished, &wishes[turn..], waiting),
@@ -115,11 +144,15 @@ fn seat_group(
         }
     }
 
-    if waiting > 0 {
-        let rest = party.iter_mut().filter(|it| it.class == class && it.place.is_none());
-        for (member, place) in rest.zip(usher.closest(&usher.free.to_vec(), waiting, |_| true)) {
-            member.place = Some(place);
+    // Once among the reserved places, and again for those whom they could not hold.
+    let mut rest = party.iter_mut().filter(|it| it.class == class && it.place.is_none());
+    while waiting > 0 {
+        let among = offer.reserved(&usher.free).as_ref().unwrap_or(&usher.free).to_vec();
+        let size = waiting.min(among.len());
+        for (place, member) in usher.closest(&among, size, |_| true).into_iter().zip(&mut rest) {
+            member.place = Some(usher.give(place));
         }
+        waiting -= size;
     }
 }
 
@@ -135,8 +168,7 @@ fn grants_all(row: &[PlaceIndex], wishes: &[Wish]) -> bool {
 
 /// Shows one group to its places.
 struct Usher<'a> {
-    stock: &'a Stock,
-    legs: Legs,
+    offer: &'a Offer<'a>,
     /// The places in the class that are still to be had.
     free: PlaceSet,
     /// The first and last of the places given so far.
@@ -159,7 +191,7 @@ impl Usher<'_> {
     /// or at least for room nearby.
     fn grant_first(&self, wished: &PlaceSet, wishes: &[Wish], size: usize) -> Option<PlaceIndex> {
         let free = self.free.to_vec();
-        let rows = free.chunk_by(|&one, &next| self.stock.layout().share_a_row(one, next));
+        let rows = free.chunk_by(|&one, &next| self.offer.layout().share_a_row(one, next));
         let suitable = rows.filter(|row| row.len() >= size && grants_all(row, wishes));
         let suitable: Vec<_> = suitable.flatten().copied().collect();
         let among = if suitable.is_empty() { &free } else { &suitable };
@@ -177,7 +209,7 @@ impl Usher<'_> {
         size: usize,
         will_do: impl Fn(&[PlaceIndex]) -> bool,
     ) -> Vec<PlaceIndex> {
-        let layout = self.stock.layout();
+        let layout = self.offer.layout();
         let mut closest = Vec::with_capacity(among.len());
         let mut least = (Spread::MAX, Spread::MAX);
         for window in among.windows(size).filter(|window| will_do(window)) {
@@ -205,10 +237,10 @@ impl Usher<'_> {
     ) -> &'w [PlaceIndex] {
         let mut agreed = SmallVec::<[PlaceIndex; 8]>::new();
         while windows.len() > 1 && agreed.len() < size {
-            let mut places = PlaceSet::empty(self.stock.layout().len());
+            let mut places = PlaceSet::empty(self.offer.layout().len());
             places.extend(windows.iter().copied().flatten().copied());
             agreed.iter().for_each(|&place| places.remove(place));
-            let Some(best) = self.stock.best_fit(&places, self.legs) else { break };
+            let Some(best) = self.offer.best_fit(&places) else { break };
             windows.retain(|window| (window[0]..=window[size - 1]).contains(&best));
             agreed.push(best);
         }

@@ -27,9 +27,23 @@ pub enum Reason {
     TooManyBookings,
     /// The request was refused, but there is no room to remember that.
     Overloaded,
+    QuotaReached,
+    SaleSuspended,
+    TrainCancelled,
+    WaitlistFull,
+    WouldDisplace,
+    /// A change that makes no sense on this run.
+    InvalidChange,
+    /// A change that would take the run over one of its [`crate::limits`].
+    LimitExceeded,
 }
 
 impl Reason {
+    /// Whether it is for want of places or quota, which waiting may cure.
+    pub(crate) fn is_shortage(self) -> bool {
+        matches!(self, Reason::SoldOut | Reason::NoThroughSeat | Reason::QuotaReached)
+    }
+
     /// This reason, blamed on the passenger or ticket at `position` in the request.
     pub(crate) fn at(self, position: usize) -> Refusal {
         Refusal { reason: self, subject: u8::try_from(position).unwrap_or(u8::MAX) }
@@ -41,6 +55,7 @@ impl Reason {
 pub struct Refusal {
     pub reason: Reason,
     /// The position in the request of the passenger or ticket at fault, where there is one.
+    /// For [`Reason::WouldDisplace`], how many bookings.
     pub subject: u8,
 }
 

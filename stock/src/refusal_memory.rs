@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::mem;
 
 use crate::id_index::IdIndex;
-use crate::{Damage, Refusal, RememberedRefusal, Request, Time, limits};
+use crate::{Damage, Name, Refusal, RememberedRefusal, Time, limits};
 
 const MINUTE_MILLIS: i64 = 60_000;
 
@@ -52,13 +52,18 @@ impl RefusalMemory {
             .find(|refusal| refusal.request_id == id)
     }
 
-    pub(crate) fn remember(&mut self, request: Request, refusal: Refusal, now: Time) {
+    pub(crate) fn remember(
+        &mut self,
+        request_id: Name,
+        fingerprint: u64,
+        refusal: Refusal,
+        now: Time,
+    ) {
         // Whole minutes, so that one tick forgets many.
         let Time(least) = now + limits::REFUSAL_MEMORY;
         let until = Time(least.saturating_add((-least).rem_euclid(MINUTE_MILLIS)));
         // The queue stays in order even if the clock does not.
         let until = self.queue.back().map_or(until, |last| last.until.max(until));
-        let Request { id: request_id, fingerprint, .. } = request;
         self.push(RememberedRefusal { request_id, fingerprint, refusal, until });
         self.changed = true;
     }

@@ -1,11 +1,14 @@
 //! A run's state machine: its stock, and the bookings that explain it.
 //!
-//! The bookings and remembered refusals are the whole state. The rest is an index that
-//! [`Run::restore`] rebuilds from them, and no outcome depends on how it was built.
+//! The plan, bookings, remembered refusals and history are the whole state. The rest is an index
+//! that [`Run::restore`] rebuilds from them, and no outcome depends on how it was built.
 
 mod amend;
 mod book;
+mod operate;
 mod restore;
+mod serve;
+mod transfer;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -13,7 +16,8 @@ use std::sync::Arc;
 use crate::ledger::Ledger;
 use crate::refusal_memory::RefusalMemory;
 use crate::travellers::Travellers;
-use crate::{Booking, BookingNumber, Page, Plan, RememberedRefusal, Stock, Time};
+use crate::waitlist::Waitlist;
+use crate::{Booking, BookingNumber, History, Page, Plan, RememberedRefusal, Stock, Time};
 
 /// One train on one day. Every call that can change it first calls [`Run::advance`].
 #[derive(Clone, Debug)]
@@ -22,8 +26,11 @@ pub struct Run {
     ledger: Ledger,
     refusals: RefusalMemory,
     travellers: Travellers,
-    /// When each held booking expires.
+    /// When each hold and each wait ends.
     deadlines: BTreeSet<(Time, BookingNumber)>,
+    /// `None` while nobody waits.
+    waitlist: Option<Box<Waitlist>>,
+    history: History,
 }
 
 impl Run {
@@ -35,6 +42,8 @@ impl Run {
             refusals: RefusalMemory::default(),
             travellers: Travellers::default(),
             deadlines: BTreeSet::new(),
+            waitlist: None,
+            history: History::default(),
         }
     }
 
@@ -42,21 +51,38 @@ impl Run {
         &self.stock
     }
 
-    /// Expires the holds, and forgets the refusals, that are due by `now`.
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    /// How many parties are on the waitlist.
+    pub fn waitlisted(&self) -> usize {
+        self.waitlist.as_ref().map_or(0, |waitlist| waitlist.len())
+    }
+
+    /// Ends the holds and waits that are due by `now`, serves waiters as holds and rules make way,
+    /// and forgets old refusals. Each step is dated when it was due, so it makes no difference how
+    /// often the run hears of the time.
+    #[inline]
     pub fn advance(&mut self, now: Time) {
-        while let Some(&(deadline, number)) = self.deadlines.first()
-            && deadline <= now
-        {
-            self.deadlines.pop_first();
-            self.expire(number, deadline);
+        while let Some(due) = self.next_step().filter(|&due| due <= now) {
+            let freed = self.expire_due(due);
+            if freed || self.next_lapse() == Some(due) {
+                self.serve_waiters(due);
+            }
         }
         self.refusals.forget_due(now);
     }
 
     /// The earliest time at which [`Run::advance`] changes anything.
     pub fn next_due(&self) -> Option<Time> {
-        let hold = self.deadlines.first().map(|&(deadline, _)| deadline);
-        hold.into_iter().chain(self.refusals.next_due()).min()
+        self.next_step().into_iter().chain(self.refusals.next_due()).min()
+    }
+
+    #[inline]
+    fn next_step(&self) -> Option<Time> {
+        let deadline = self.deadlines.first().map(|&(deadline, _)| deadline);
+        deadline.into_iter().chain(self.next_lapse()).min()
     }
 
     pub fn booking(&self, number: BookingNumber) -> Option<&Booking> {

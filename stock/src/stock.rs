@@ -1,6 +1,6 @@
 //! What is free on a run. It knows nothing of bookings, so routers can cache it and answer reads.
 
-use std::slice;
+use std::iter;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,14 +9,18 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::grid::Grid;
 use crate::layout::{ClassId, Layout};
-use crate::place_set::{PlaceIndex, PlaceSet};
-use crate::{Damage, Legs, Name, Place, Plan, Reason, Refusal, Ride, Time};
+use crate::offer::Offer;
+use crate::place_set::PlaceIndex;
+use crate::rulebook::Rulebook;
+use crate::{Damage, Legs, Name, Place, Plan, Reason, Refusal, Ride, RunState, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SaleState {
     Open,
     NotYetOpen,
     Closed,
+    TrainCancelled,
+    Suspended,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,7 +34,8 @@ pub struct Availability {
 pub struct SeatView {
     pub place: Place,
     pub class: Name,
-    /// Free for the whole ride, whether or not that is on sale.
+    /// Free for the whole ride, and neither blocked nor reserved for others, whether or not the
+    /// ride is on sale.
     pub free: bool,
     pub features: Vec<Name>,
 }
@@ -42,28 +47,41 @@ pub struct StockImage {
     pub free: Vec<u64>,
     /// The standing places left on each leg. Empty where the train has none.
     pub standing: Vec<u32>,
+    /// As [`Stock::quota_used`].
+    pub quota_used: Vec<u32>,
+}
+
+/// One leg's places, in the order of [`Stock::classes`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LegLoad {
+    /// In the cars that are coupled there, whatever the rules say.
+    pub capacity: Vec<u32>,
+    /// Held or confirmed.
+    pub taken: Vec<u32>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Stock {
     plan: Arc<Plan>,
     day_start: Time,
+    /// A car that is not coupled on a leg has no free places there.
     grid: Grid,
     /// As in [`StockImage`].
     standing: Box<[u16]>,
+    /// `None` where the plan has no rules.
+    rules: Option<Box<Rulebook>>,
 }
 
 impl Stock {
     /// A run with nothing sold.
     pub fn new(plan: Arc<Plan>, day_start: Time) -> Stock {
-        // No `Legs` can name a stop beyond the limit.
-        let legs = u8::try_from(plan.stops.len().saturating_sub(1)).unwrap_or(u8::MAX);
-        let grid = Grid::new(legs, plan.consist.layout().len());
+        let grid = empty_grid(&plan);
         let standing = match plan.consist.standing() {
             0 => Box::default(),
-            room => vec![room; legs.into()].into(),
+            room => vec![room; grid.legs().into()].into(),
         };
-        Stock { plan, day_start, grid, standing }
+        let rules = (!plan.rules.is_empty()).then(|| Box::new(Rulebook::new(&plan)));
+        Stock { plan, day_start, grid, standing, rules }
     }
 
     pub fn from_image(
@@ -80,12 +98,22 @@ impl Stock {
             let left = u16::try_from(left).ok().filter(|left| left <= room);
             *room = left.ok_or(Damage::StandingCounts)?;
         }
+        if image.quota_used.len() != stock.quota_used().len() {
+            return Err(Damage::QuotaCounts);
+        }
+        if let Some(rules) = &mut stock.rules {
+            rules.set_used(image.quota_used);
+        }
         Ok(stock)
     }
 
     pub fn image(&self) -> StockImage {
         let standing = self.standing.iter().map(|&left| left.into()).collect();
-        StockImage { free: self.grid.image().to_vec(), standing }
+        StockImage {
+            free: self.grid.image().to_vec(),
+            standing,
+            quota_used: self.quota_used().to_vec(),
+        }
     }
 
     pub fn plan(&self) -> &Arc<Plan> {
@@ -106,11 +134,7 @@ impl Stock {
         let sale = self.sale(ride, now)?;
         let mut counts = smallvec![0; self.classes().len()];
         if sale == SaleState::Open {
-            let seated = self.layout().class_places();
-            self.grid.count(seated, ride.legs, &mut counts);
-            if let Some(standing) = counts.get_mut(seated.len()) {
-                *standing = self.standing_room(ride.legs).into();
-            }
+            self.offer(ride.legs, now).count(&mut counts);
         }
         Ok(Availability { sale, counts })
     }
@@ -119,34 +143,93 @@ impl Stock {
     pub fn seat_map(&self, ride: Ride, now: Time) -> Result<Vec<SeatView>, Refusal> {
         self.sale(ride, now)?;
         let layout = self.layout();
+        let offer = self.offer(ride.legs, now);
         let view = |index| {
             let description = layout.describe(index);
             SeatView {
                 place: description.place.clone(),
                 class: layout.class_name(description.class).clone(),
-                free: self.grid.is_free(index, ride.legs),
+                free: offer.can_sell(index),
                 features: description.features.clone(),
             }
         };
         Ok(layout.places().map(view).collect())
     }
 
-    /// Refuses a ride that the run does not offer at all.
-    pub(crate) fn sale(&self, ride: Ride, now: Time) -> Result<SaleState, Refusal> {
-        let stop = |index| self.plan.stops.get(usize::from(index));
-        let departure_seconds = match (stop(ride.legs.from()), stop(ride.legs.to())) {
-            (Some(from), Some(to)) if from.boarding && to.alighting => from.departure_seconds,
-            _ => return Err(Reason::NoSuchRide.into()),
+    /// For each leg in turn.
+    pub fn load(&self) -> Vec<LegLoad> {
+        let (empty, seated) = (empty_grid(&self.plan), self.layout().class_places());
+        let free = |grid: &Grid, leg, standing: u16| {
+            let mut free = vec![standing.into(); self.classes().len()];
+            grid.count(seated, leg, iter::empty(), &mut free);
+            free
         };
-        let closes = self.day_start + Duration::from_secs(departure_seconds.into())
-            - Duration::from_secs(self.plan.close_before_seconds.into());
-        Ok(if now >= closes {
-            SaleState::Closed
-        } else if now < ride.opens {
-            SaleState::NotYetOpen
-        } else {
-            SaleState::Open
+        let load = |leg| {
+            let capacity = free(&empty, leg, self.plan.consist.standing());
+            let left = free(&self.grid, leg, self.standing_room(leg));
+            let taken = capacity.iter().zip(left).map(|(all, left)| all - left).collect();
+            LegLoad { capacity, taken }
+        };
+        self.grid.each_leg().map(load).collect()
+    }
+
+    /// For each of the plan's rules, the live tickets that count against it: 0 unless it is a quota.
+    pub fn quota_used(&self) -> &[u32] {
+        self.rules.as_ref().map_or(&[], |rules| rules.used())
+    }
+
+    /// Refuses a ride that the run does not offer at all.
+    #[inline]
+    pub(crate) fn sale(&self, ride: Ride, now: Time) -> Result<SaleState, Refusal> {
+        if !self.serves(ride.legs) {
+            return Err(Reason::NoSuchRide.into());
+        }
+        Ok(match self.plan.amendments.state {
+            RunState::Cancelled | RunState::Withdrawn => SaleState::TrainCancelled,
+            _ if now >= self.closes(ride.legs) => SaleState::Closed,
+            RunState::Suspended => SaleState::Suspended,
+            RunState::Running if now < ride.opens => SaleState::NotYetOpen,
+            RunState::Running => SaleState::Open,
         })
+    }
+
+    /// Whether passengers may board and alight at the ends of `legs`.
+    #[inline]
+    pub(crate) fn serves(&self, legs: Legs) -> bool {
+        let stop = |index| self.plan.stops.get(usize::from(index));
+        stop(legs.from()).is_some_and(|it| it.boarding)
+            && stop(legs.to()).is_some_and(|it| it.alighting)
+    }
+
+    /// Here and below, the legs must be on the route.
+    #[inline]
+    pub(crate) fn departure(&self, ride: Legs) -> Time {
+        let seconds = self.plan.stops[usize::from(ride.from())].departure_seconds;
+        self.day_start + Duration::from_secs(seconds.into())
+    }
+
+    #[inline]
+    pub(crate) fn closes(&self, ride: Legs) -> Time {
+        self.departure(ride) - Duration::from_secs(self.plan.close_before_seconds.into())
+    }
+
+    /// What may be sold to `ride` at `now`.
+    #[inline]
+    pub(crate) fn offer(&self, ride: Legs, now: Time) -> Offer<'_> {
+        let rules = self.rules.as_ref().map(|it| it.in_force(ride, self.departure(ride), now));
+        Offer::new(self, ride, rules)
+    }
+
+    /// How long before a ride departs its rules lapse: each time once, longest first.
+    pub(crate) fn releases(&self) -> &[Duration] {
+        self.rules.as_ref().map_or(&[], |rules| rules.releases())
+    }
+
+    /// Nothing sold, on another plan, but still on this one's vector path.
+    pub(crate) fn emptied(&self, plan: Arc<Plan>, day_start: Time) -> Stock {
+        let mut stock = Stock::new(plan, day_start);
+        stock.set_level(self.grid.level());
+        stock
     }
 
     pub(crate) fn set_level(&mut self, level: Level) {
@@ -157,29 +240,12 @@ impl Stock {
         self.plan.consist.layout()
     }
 
-    /// The places in `among` that may be sold for `legs`.
-    pub(crate) fn sellable(&self, among: &PlaceSet, legs: Legs) -> PlaceSet {
-        self.grid.free(among, legs)
-    }
-
-    /// The sellable place in `among` that leaves the smallest gaps beside `legs`.
-    #[inline]
-    pub(crate) fn best_fit(&self, among: &PlaceSet, legs: Legs) -> Option<PlaceIndex> {
-        self.grid.best_fit(among, legs)
-    }
-
-    /// How many can travel in `class` on `legs`, each keeping one place.
-    pub(crate) fn room(&self, class: ClassId, legs: Legs) -> usize {
-        let Some(places) = self.layout().places_in(class) else {
-            return self.standing_room(legs).into();
-        };
-        let mut count = [0];
-        self.grid.count(slice::from_ref(places), legs, &mut count);
-        count[0] as usize
+    pub(crate) fn grid(&self) -> &Grid {
+        &self.grid
     }
 
     /// Standing places have no identity, so the fullest leg decides.
-    fn standing_room(&self, legs: Legs) -> u16 {
+    pub(crate) fn standing_room(&self, legs: Legs) -> u16 {
         self.standing.get(legs.range()).and_then(|left| left.iter().copied().min()).unwrap_or(0)
     }
 
@@ -206,4 +272,28 @@ impl Stock {
             None => self.standing[legs.range()].iter_mut().for_each(|left| *left += 1),
         }
     }
+
+    /// Counts a ticket against its quotas, or with `tickets` of -1 gives it back.
+    #[inline]
+    pub(crate) fn charge_quotas(&mut self, class: ClassId, ride: Legs, tickets: i32) {
+        if let Some(rules) = &mut self.rules {
+            rules.charge(class, ride, tickets);
+        }
+    }
+}
+
+fn empty_grid(plan: &Plan) -> Grid {
+    let layout = plan.consist.layout();
+    // No `Legs` can name a stop beyond the limit.
+    let legs = u8::try_from(plan.stops.len().saturating_sub(1)).unwrap_or(u8::MAX);
+    let mut grid = Grid::new(legs, layout.len());
+    for car in
+        plan.consist.cars().iter().filter(|it| it.origin.is_some() || it.destination.is_some())
+    {
+        let coupled = plan.coupling(car);
+        for leg in grid.each_leg().filter(|&leg| !coupled.is_some_and(|it| it.overlaps(leg))) {
+            layout.car(&car.label).into_iter().flatten().for_each(|place| grid.take(place, leg));
+        }
+    }
+    grid
 }

@@ -1,9 +1,10 @@
-//! Which named passengers are on board on which legs, so that none holds two places at once.
+//! Which named passengers are on board, or waiting to be, on which legs,
+//! so that none holds two places at once.
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use crate::{Legs, Name, Passenger, Reason, Refusal};
+use crate::{Booking, Legs, Name, Passenger, Reason, Refusal};
 
 /// Anonymous passengers are left out.
 #[derive(Clone, Debug, Default)]
@@ -22,7 +23,20 @@ impl Travellers {
         Ok(())
     }
 
-    pub(crate) fn is_on_board(&self, id: &Name, legs: Legs) -> bool {
+    /// Adds a booking's passengers, or adds nobody and names one who is already on board.
+    pub(crate) fn board<'b>(&mut self, booking: &'b Booking, legs: Legs) -> Result<(), &'b Name> {
+        let ids = || booking.active_tickets().map(|(_, ticket)| &ticket.passenger);
+        for (boarded, id) in ids().enumerate() {
+            if self.is_on_board(id, legs) {
+                ids().take(boarded).for_each(|id| self.remove(id, legs));
+                return Err(id);
+            }
+            self.add(id, legs);
+        }
+        Ok(())
+    }
+
+    fn is_on_board(&self, id: &Name, legs: Legs) -> bool {
         self.0.get(id).is_some_and(|rides| rides.iter().any(|ride| ride.overlaps(legs)))
     }
 

@@ -48,6 +48,9 @@ pub struct Legs {
 }
 
 impl Legs {
+    /// Every route has it.
+    pub(crate) const FIRST: Legs = Legs { from: StopIndex(0), to: StopIndex(1) };
+
     /// The legs from one stop to a later one.
     pub fn between(from: usize, to: usize) -> Option<Legs> {
         let (from, to) = (u8::try_from(from).ok()?, u8::try_from(to).ok()?);

@@ -8,24 +8,29 @@ use crate::Legs;
 use crate::place_set::{PlaceIndex, PlaceSet};
 
 #[inline(always)]
-pub(super) fn keep_free<S: Simd, const N: usize>(
+pub(super) fn keep_free<'a, S: Simd, const N: usize>(
     simd: S,
     grid: &Grid,
     places: &mut PlaceSet,
     legs: Legs,
+    withheld: impl Iterator<Item = &'a PlaceSet>,
 ) {
-    free_on::<S, N>(simd, grid, legs).and(places.words()).store(places.words_mut());
+    free_on::<S, N>(simd, grid, legs)
+        .without_any(withheld)
+        .and(places.words())
+        .store(places.words_mut());
 }
 
 #[inline(always)]
-pub(super) fn count<S: Simd, const N: usize>(
+pub(super) fn count<'a, S: Simd, const N: usize>(
     simd: S,
     grid: &Grid,
     sets: &[PlaceSet],
     legs: Legs,
+    withheld: impl Iterator<Item = &'a PlaceSet>,
     counts: &mut [u32],
 ) {
-    let free = free_on::<S, N>(simd, grid, legs);
+    let free = free_on::<S, N>(simd, grid, legs).without_any(withheld);
     for (count, set) in counts.iter_mut().zip(sets) {
         *count = free.and(set.words()).len();
     }

@@ -6,7 +6,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::u64x8;
 
-use crate::place_set::{BLOCK_WORDS, PlaceIndex};
+use crate::place_set::{BLOCK_WORDS, PlaceIndex, PlaceSet};
 
 /// `N` blocks of places.
 #[derive(Clone, Copy)]
@@ -50,6 +50,15 @@ impl<S: Simd, const N: usize> Wide<S, N> {
         let other = Self::load(self.simd, words);
         for at in 0..N {
             self.blocks[at] &= !other.blocks[at];
+        }
+        self
+    }
+
+    /// The places that are in none of `sets`.
+    #[inline(always)]
+    pub(super) fn without_any<'a>(mut self, sets: impl Iterator<Item = &'a PlaceSet>) -> Self {
+        for set in sets {
+            self = self.without(set.words());
         }
         self
     }

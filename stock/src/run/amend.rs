@@ -33,7 +33,7 @@ impl Run {
         self.advance(now);
         let booking = self.existing(number)?;
         let deadline = hold_deadline(booking)?;
-        if until > booking.created + limits::HOLD {
+        if until > booking.held_since.unwrap_or(booking.created) + limits::HOLD {
             return Err(Reason::HoldTooLong.into());
         }
         if until > deadline {
@@ -59,7 +59,7 @@ impl Run {
         }
         let ends = |index: usize, ticket: &Ticket| chosen[index] && !ticket.cancelled;
         let mut tickets = booking.tickets.iter().enumerate();
-        if !booking.state.is_live() || !tickets.any(|(index, ticket)| ends(index, ticket)) {
+        if booking.state.has_ended() || !tickets.any(|(index, ticket)| ends(index, ticket)) {
             return Ok(());
         }
 
@@ -76,16 +76,27 @@ impl Run {
                 self.deadlines.remove(&(deadline, number));
             }
         }
+        self.requeue(number);
+        self.serve_waiters(now);
         Ok(())
     }
 
-    /// Dated at the deadline, so that it makes no difference when the run got to hear of the time.
-    pub(super) fn expire(&mut self, number: BookingNumber, deadline: Time) {
-        let booking = self.ledger.amend(number, deadline);
-        booking.state = BookingState::Expired;
-        for ticket in booking.tickets.iter().filter(|ticket| !ticket.cancelled) {
-            release(&mut self.stock, &mut self.travellers, ticket, booking.legs);
+    /// Ends the holds and waits that last until `due`, and says whether that freed any places.
+    pub(super) fn expire_due(&mut self, due: Time) -> bool {
+        let mut freed = false;
+        while let Some(&(deadline, number)) = self.deadlines.first()
+            && deadline <= due
+        {
+            self.deadlines.pop_first();
+            let booking = self.ledger.amend(number, deadline);
+            freed |= booking.state.is_live();
+            booking.state = BookingState::Expired;
+            for (_, ticket) in booking.active_tickets() {
+                release(&mut self.stock, &mut self.travellers, ticket, booking.legs);
+            }
+            self.requeue(number);
         }
+        freed
     }
 
     fn existing(&self, number: BookingNumber) -> Result<&Booking, Reason> {
@@ -116,9 +127,14 @@ fn chosen_tickets(
     Ok(chosen)
 }
 
-/// Gives back all that a live ticket took.
+/// Gives back all that a live or waiting ticket took.
 fn release(stock: &mut Stock, travellers: &mut Travellers, ticket: &Ticket, legs: Legs) {
     travellers.remove(&ticket.passenger, legs);
+    if !ticket.seatings.is_empty()
+        && let Some(class) = stock.layout().class(&ticket.class)
+    {
+        stock.charge_quotas(class, legs, -1);
+    }
     for seating in &ticket.seatings {
         let find =
             |place| stock.layout().find(place).expect("a live ticket's place is on the train");

@@ -1,23 +1,28 @@
 //! Turns a request into a booking or a refusal, once.
 
+use std::mem;
+use std::time::Duration;
+
 use smallvec::SmallVec;
 
 use super::Run;
 use crate::party::{self, Member};
+use crate::placement::{self, SeatChange};
 use crate::{
-    Booking, BookingNumber, BookingState, Reason, Refusal, Request, SaleState, Seating, Ticket,
-    Time, limits, placement,
+    Booking, BookingNumber, BookingState, Legs, Name, Reason, Refusal, Request, SaleState, Stock,
+    Terms, Ticket, Time, limits,
 };
 
 impl Run {
-    /// Takes places for the whole party or for nobody. A retry gets the first answer again.
+    /// Takes places for the whole party or for nobody, who may then wait for them. A retry gets
+    /// the first answer again.
     ///
     /// A refusal that another moment might turn into a ticket has to be remembered. If the caller
     /// has no room for that (`may_remember`), or the run has none, it becomes
     /// [`Reason::Overloaded`], which promises nothing.
     pub fn book(
         &mut self,
-        request: Request,
+        mut request: Request,
         now: Time,
         may_remember: bool,
     ) -> Result<BookingNumber, Refusal> {
@@ -27,7 +32,7 @@ impl Run {
             return if is_retry { outcome } else { Err(Reason::RequestIdReused.into()) };
         }
 
-        // These would be refused again at any time, so they need no remembering.
+        // These would be refused again at any time on this plan, so they need no remembering.
         let sale = self.stock.sale(request.ride, now)?;
         let mut party = party::resolve(self.stock.layout(), &request.passengers)?;
         if request.hold.is_some_and(|hold| hold > limits::HOLD) {
@@ -37,21 +42,50 @@ impl Run {
             return Err(Reason::TooManyBookings.into());
         }
 
-        match self.admit(&request, sale, &mut party) {
-            Ok(()) => Ok(self.sell(request, &party, now)),
-            Err(refusal) if may_remember && self.refusals.len() < limits::REFUSALS => {
-                self.refusals.remember(request, refusal, now);
-                Err(refusal)
+        request.max_seat_changes = request.max_seat_changes.min(limits::SEAT_CHANGES);
+
+        let mut refusal = match self.admit(&request, sale, &mut party, now) {
+            Ok(changes) => return Ok(self.sell(request, &party, &changes, now)),
+            Err(refusal) => refusal,
+        };
+        let is_shortage = refusal.reason.is_shortage();
+        if let Some(until) = request.wait_until.filter(|&until| is_shortage && until > now) {
+            if self.waitlisted() < limits::WAITERS {
+                return Ok(self.enlist(request, &party, until, now));
             }
-            Err(_) => Err(Reason::Overloaded.into()),
+            refusal = Reason::WaitlistFull.into();
         }
+        self.remember(request.id, request.fingerprint, refusal, now, may_remember)?;
+        if is_shortage {
+            let refused = &mut self.history.refused_passengers;
+            *refused = refused.saturating_add(party.len() as u64);
+        }
+        Err(refusal)
+    }
+
+    pub(super) fn remember(
+        &mut self,
+        id: Name,
+        fingerprint: u64,
+        refusal: Refusal,
+        now: Time,
+        may_remember: bool,
+    ) -> Result<(), Reason> {
+        if !may_remember || self.refusals.len() >= limits::REFUSALS {
+            return Err(Reason::Overloaded);
+        }
+        self.refusals.remember(id, fingerprint, refusal, now);
+        Ok(())
     }
 
     /// The fingerprint and the answer of the request that had this id.
     fn outcome_of(&self, id: &str) -> Option<(u64, Result<BookingNumber, Refusal>)> {
-        match self.ledger.by_request(id) {
-            Some(booking) => Some((booking.fingerprint, Ok(booking.number))),
-            None => self.refusals.get(id).map(|it| (it.fingerprint, Err(it.refusal))),
+        if let Some(booking) = self.ledger.by_request(id) {
+            Some((booking.fingerprint, Ok(booking.number)))
+        } else if let Some(update) = self.history.update(id) {
+            Some((update.fingerprint, Err(Reason::RequestIdReused.into())))
+        } else {
+            self.refusals.get(id).map(|it| (it.fingerprint, Err(it.refusal)))
         }
     }
 
@@ -61,52 +95,127 @@ impl Run {
         request: &Request,
         sale: SaleState,
         party: &mut [Member],
-    ) -> Result<(), Refusal> {
+        now: Time,
+    ) -> Result<Vec<SeatChange>, Refusal> {
         match sale {
             SaleState::Open => {}
             SaleState::NotYetOpen => return Err(Reason::SaleNotOpen.into()),
             SaleState::Closed => return Err(Reason::SaleClosed.into()),
+            SaleState::Suspended => return Err(Reason::SaleSuspended.into()),
+            SaleState::TrainCancelled => return Err(Reason::TrainCancelled.into()),
         }
         self.travellers.check(&request.passengers, request.ride.legs)?;
-        placement::seat(&self.stock, request.ride.legs, &request.passengers, party)
+        let offer = self.stock.offer(request.ride.legs, now);
+        placement::seat(&offer, &request.passengers, party, request.max_seat_changes)
     }
 
-    fn sell(&mut self, mut request: Request, party: &[Member], now: Time) -> BookingNumber {
-        let legs = request.ride.legs;
+    fn sell(
+        &mut self,
+        request: Request,
+        party: &[Member],
+        changes: &[SeatChange],
+        now: Time,
+    ) -> BookingNumber {
+        let (hold, keep_terms) = (request.hold, request.max_seat_changes > 0);
+        let mut booking = self.draft(request, party, keep_terms, now);
+        take_places(&mut self.stock, &mut booking.tickets, booking.legs, party, changes);
+        begin(&mut booking, hold, now);
+        let number = self.enter(booking);
+        self.review_next_lapse();
+        number
+    }
+
+    fn enlist(
+        &mut self,
+        request: Request,
+        party: &[Member],
+        until: Time,
+        now: Time,
+    ) -> BookingNumber {
+        let mut booking = self.draft(request, party, true, now);
+        booking.expires = Some(until.min(self.stock.closes(booking.legs)));
+        let number = self.enter(booking);
+        self.queue(number);
+        number
+    }
+
+    /// The next booking, still without places. Its passengers now count as on board.
+    #[inline(always)]
+    fn draft(
+        &mut self,
+        mut request: Request,
+        party: &[Member],
+        keep_terms: bool,
+        now: Time,
+    ) -> Booking {
+        let Request { ride, hold, max_seat_changes, .. } = request;
+        let terms = keep_terms.then(|| {
+            Box::new(Terms { passengers: request.passengers.to_vec(), hold, max_seat_changes })
+        });
         let mut tickets = SmallVec::with_capacity(party.len());
         for (passenger, member) in request.passengers.iter_mut().zip(party) {
-            self.stock.take(member.place, legs);
-            self.travellers.add(&passenger.id, legs);
-            let layout = self.stock.layout();
-            let place = member.place.map(|place| layout.describe(place).place.clone());
+            self.travellers.add(&passenger.id, ride.legs);
             tickets.push(Ticket {
-                passenger: std::mem::take(&mut passenger.id),
-                class: layout.class_name(member.class).clone(),
-                seatings: SmallVec::from_buf([Seating { place, legs }]),
+                passenger: mem::take(&mut passenger.id),
+                class: self.stock.layout().class_name(member.class).clone(),
+                seatings: SmallVec::new(),
                 cancelled: false,
             });
         }
-
-        let number = self.ledger.next_number();
-        let expires = request.hold.map(|hold| now + hold);
-        if let Some(deadline) = expires {
-            self.deadlines.insert((deadline, number));
-        }
-        self.ledger.push(Booking {
-            number,
+        Booking {
+            number: self.ledger.next_number(),
             tag: request.tag,
             request_id: request.id,
             fingerprint: request.fingerprint,
-            state: if expires.is_some() { BookingState::Held } else { BookingState::Confirmed },
+            state: BookingState::Waitlisted,
             version: 1,
-            legs,
+            legs: ride.legs,
             tickets,
             reference: request.reference,
             created: now,
             updated: now,
-            expires,
-            confirmed: expires.is_none().then_some(now),
-        });
+            expires: None,
+            confirmed: None,
+            terms,
+            held_since: None,
+            former_stops: None,
+        }
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, booking: Booking) -> BookingNumber {
+        let number = booking.number;
+        if let Some(deadline) = booking.expires {
+            self.deadlines.insert((deadline, number));
+        }
+        self.ledger.push(booking);
         number
     }
+}
+
+/// Takes what placement chose for `party`, whose members are the tickets that are not cancelled.
+#[inline]
+pub(super) fn take_places(
+    stock: &mut Stock,
+    tickets: &mut [Ticket],
+    ride: Legs,
+    party: &[Member],
+    changes: &[SeatChange],
+) {
+    let tickets = tickets.iter_mut().filter(|ticket| !ticket.cancelled);
+    for (position, (ticket, member)) in tickets.zip(party).enumerate() {
+        stock.charge_quotas(member.class, ride, 1);
+        for stretch in placement::stretches(ride, party, position, changes) {
+            stock.take(stretch.place, stretch.legs);
+            ticket.seatings.push(stretch.seating(stock.layout()));
+        }
+    }
+}
+
+/// Holds or confirms a booking that has just got its places.
+#[inline]
+pub(super) fn begin(booking: &mut Booking, hold: Option<Duration>, now: Time) {
+    booking.state = if hold.is_some() { BookingState::Held } else { BookingState::Confirmed };
+    booking.expires = hold.map(|hold| now + hold);
+    booking.confirmed = hold.is_none().then_some(now);
 }

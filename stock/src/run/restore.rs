@@ -7,17 +7,19 @@ use super::Run;
 use crate::ledger::Ledger;
 use crate::refusal_memory::RefusalMemory;
 use crate::{
-    Booking, BookingNumber, BookingState, Damage, Page, Plan, RememberedRefusal, STANDING, Seating,
-    Ticket, Time, limits,
+    Booking, BookingNumber, BookingState, Damage, History, Page, Plan, RememberedRefusal, STANDING,
+    Seating, Ticket, Time, limits,
 };
 
 impl Run {
-    /// The run that had these [`Run::pages`] and [`Run::refusals`]. Nothing in it counts as changed.
+    /// The run that had these [`Run::pages`], [`Run::refusals`] and [`Run::history`].
+    /// Nothing in it counts as changed.
     pub fn restore(
         plan: Arc<Plan>,
         day_start: Time,
         pages: Vec<Page>,
         refusals: Vec<RememberedRefusal>,
+        history: History,
     ) -> Result<Run, Damage> {
         let ledger = Ledger::restore(pages)?;
         if let Some(both) = refusals.iter().find(|it| ledger.by_request(&it.request_id).is_some()) {
@@ -28,29 +30,33 @@ impl Run {
             if let Some(fault) = fault_in(booking, run.stock.plan()) {
                 return Err(Damage::Malformed { booking: booking.number, fault });
             }
-            if booking.state.is_live() {
+            if !booking.state.has_ended() {
                 run.reinstate(booking)?;
             }
         }
-        Ok(Run { ledger, refusals: RefusalMemory::restore(refusals)?, ..run })
+        let mut run = Run { ledger, refusals: RefusalMemory::restore(refusals)?, history, ..run };
+        run.rebuild_waitlist();
+        run.foresee_next_lapse();
+        Ok(run)
     }
 
     fn reinstate(&mut self, booking: &Booking) -> Result<(), Damage> {
-        for ticket in booking.tickets.iter().filter(|ticket| !ticket.cancelled) {
-            if self.travellers.is_on_board(&ticket.passenger, booking.legs) {
-                let passenger = ticket.passenger.clone();
-                return Err(Damage::PassengerTwice { booking: booking.number, passenger });
-            }
-            self.travellers.add(&ticket.passenger, booking.legs);
+        self.travellers.board(booking, booking.legs).map_err(|passenger| {
+            Damage::PassengerTwice { booking: booking.number, passenger: passenger.clone() }
+        })?;
+        for (_, ticket) in booking.active_tickets().filter(|_| booking.state.is_live()) {
             for seating in &ticket.seatings {
-                self.reseat(booking.number, ticket, seating)?;
+                self.retake(booking.number, ticket, seating)?;
+            }
+            if let Some(class) = self.stock.layout().class(&ticket.class) {
+                self.stock.charge_quotas(class, booking.legs, 1);
             }
         }
         self.deadlines.extend(booking.expires.map(|deadline| (deadline, booking.number)));
         Ok(())
     }
 
-    fn reseat(
+    fn retake(
         &mut self,
         booking: BookingNumber,
         ticket: &Ticket,
@@ -78,22 +84,37 @@ impl Run {
 
 /// What is wrong with a booking on its own, if anything.
 fn fault_in(booking: &Booking, plan: &Plan) -> Option<&'static str> {
-    let has_deadline = matches!(booking.state, BookingState::Held | BookingState::Expired);
+    let waits = booking.state == BookingState::Waitlisted;
+    let has_deadline = waits || matches!(booking.state, BookingState::Held | BookingState::Expired);
     let all_cancelled = booking.tickets.iter().all(|ticket| ticket.cancelled);
     let covers_ride = |ticket: &Ticket| {
         let next = |stop, it: &Seating| (it.legs.from() == stop).then_some(it.legs.to());
         ticket.seatings.iter().try_fold(booking.legs.from(), next) == Some(booking.legs.to())
     };
+    let is_sound = |ticket: &Ticket| match ticket.seatings.is_empty() {
+        true => ticket.cancelled || !booking.state.is_live(),
+        false => !waits && covers_ride(ticket),
+    };
+    let terms_fit = booking.terms.as_ref().map_or(!waits, |terms| {
+        terms.passengers.len() == booking.tickets.len()
+            && terms.max_seat_changes <= limits::SEAT_CHANGES
+    });
     if usize::from(booking.legs.to()) >= plan.stops.len() {
         Some("rides beyond the last stop")
     } else if !(1..=limits::PASSENGERS).contains(&booking.tickets.len()) {
         Some("has no tickets, or too many")
-    } else if !booking.tickets.iter().all(covers_ride) {
+    } else if !booking.tickets.iter().all(is_sound) {
         Some("has a ticket whose seatings do not add up to its ride")
     } else if booking.expires.is_some() != has_deadline {
         Some("has an expiry time that does not match its state")
-    } else if booking.state.is_live() && all_cancelled {
+    } else if !booking.state.has_ended() && all_cancelled {
         Some("is live, though all its tickets are cancelled")
+    } else if !terms_fit {
+        Some("lacks the terms of its wait, or has terms that do not fit it")
+    } else if !booking.state.has_ended() && booking.former_stops.is_some() {
+        Some("is live, though the run no longer has its stops")
+    } else if !booking.state.has_ended() && plan.amendments.state.is_cancelled() {
+        Some("is live, though the run is cancelled")
     } else {
         None
     }

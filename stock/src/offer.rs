@@ -1,0 +1,124 @@
+//! The stock as one ride sees it at one moment: what is free, less what the rules keep from it.
+//! Counts, seat maps and placement all look through this, which is why they agree.
+
+use std::{iter, slice};
+
+use crate::layout::{ClassId, Layout};
+use crate::party::Group;
+use crate::place_set::{PlaceIndex, PlaceSet};
+use crate::rulebook::InForce;
+use crate::{Legs, Reason, Refusal, Stock};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Offer<'a> {
+    stock: &'a Stock,
+    /// The ride, or the stretch of it that a place is wanted for.
+    legs: Legs,
+    rules: Option<InForce<'a>>,
+}
+
+impl<'a> Offer<'a> {
+    #[inline]
+    pub(crate) fn new(stock: &'a Stock, ride: Legs, rules: Option<InForce<'a>>) -> Offer<'a> {
+        Offer { stock, legs: ride, rules }
+    }
+
+    /// The offer on a stretch of the ride. Reservations, quotas and lapses still go by the whole.
+    pub(crate) fn on(&self, stretch: Legs) -> Offer<'a> {
+        Offer { legs: stretch, ..*self }
+    }
+
+    /// The offer with the places that are reserved for other rides, if there are rules at all.
+    pub(crate) fn without_others_reservations(&self) -> Option<Offer<'a>> {
+        Some(Offer { rules: Some(self.rules?.without_others_reservations()), ..*self })
+    }
+
+    pub(crate) fn legs(&self) -> Legs {
+        self.legs
+    }
+
+    pub(crate) fn layout(&self) -> &'a Layout {
+        self.stock.layout()
+    }
+
+    /// How many one-person bookings would succeed in each class.
+    #[inline]
+    pub(crate) fn count(&self, counts: &mut [u32]) {
+        let seated = self.layout().class_places();
+        self.count_sellable(seated, counts);
+        if let Some(standing) = counts.get_mut(seated.len()) {
+            *standing = self.stock.standing_room(self.legs).into();
+        }
+        if let Some(rules) = &self.rules {
+            rules.cap(counts);
+        }
+    }
+
+    /// How many can travel in `class`, each keeping one place, quotas aside.
+    pub(crate) fn room(&self, class: ClassId) -> usize {
+        let Some(places) = self.layout().places_in(class) else {
+            return self.stock.standing_room(self.legs).into();
+        };
+        let mut count = [0];
+        self.count_sellable(slice::from_ref(places), &mut count);
+        count[0] as usize
+    }
+
+    /// Whether some leg has no room for `size` in `class`, so that changing seats would not help.
+    pub(crate) fn is_sold_out(&self, class: ClassId, size: usize) -> bool {
+        self.room(class) < size && self.legs.each().any(|leg| self.on(leg).room(class) < size)
+    }
+
+    #[inline]
+    pub(crate) fn has_quota(&self, groups: &[Group]) -> Result<(), Refusal> {
+        let over = self.rules.as_ref().and_then(|rules| rules.over_quota(groups));
+        over.map_or(Ok(()), |group| Err(Reason::QuotaReached.at(group.first)))
+    }
+
+    pub(crate) fn can_sell(&self, place: PlaceIndex) -> bool {
+        let withholds = |rules: &InForce| rules.withheld(self.legs).any(|set| set.contains(place));
+        self.stock.grid().is_free(place, self.legs) && !self.rules.as_ref().is_some_and(withholds)
+    }
+
+    /// The places in `among` that may be sold.
+    pub(crate) fn sellable(&self, among: &PlaceSet) -> PlaceSet {
+        let grid = self.stock.grid();
+        match &self.rules {
+            Some(rules) => grid.free(among, self.legs, rules.withheld(self.legs)),
+            None => grid.free(among, self.legs, iter::empty()),
+        }
+    }
+
+    /// The places in `among` that are reserved for the ride, if there are any.
+    pub(crate) fn reserved(&self, among: &PlaceSet) -> Option<PlaceSet> {
+        let mut sets = self.rules.as_ref()?.reserved();
+        let mut reserved = sets.next()?.clone();
+        sets.for_each(|set| reserved |= set);
+        Some(&reserved & among).filter(|places| !places.is_empty())
+    }
+
+    /// The place in `among` to sell first: a reserved one if there is any, and the best fit.
+    #[inline]
+    pub(crate) fn best_place(&self, among: &PlaceSet) -> Option<PlaceIndex> {
+        if self.rules.is_none() {
+            return self.best_fit(among);
+        }
+        let sellable = self.sellable(among);
+        self.best_fit(self.reserved(&sellable).as_ref().unwrap_or(&sellable))
+    }
+
+    /// The free place in `among` that leaves the smallest gaps, whatever the rules say.
+    #[inline]
+    pub(crate) fn best_fit(&self, among: &PlaceSet) -> Option<PlaceIndex> {
+        self.stock.grid().best_fit(among, self.legs)
+    }
+
+    #[inline]
+    fn count_sellable(&self, sets: &[PlaceSet], counts: &mut [u32]) {
+        let grid = self.stock.grid();
+        match &self.rules {
+            Some(rules) => grid.count(sets, self.legs, rules.withheld(self.legs), counts),
+            None => grid.count(sets, self.legs, iter::empty(), counts),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! A live booking on its way to a new plan: the places that it has there, and the search for the rest.
+
+use smallvec::SmallVec;
+
+use crate::layout::ClassId;
+use crate::offer::Offer;
+use crate::party::{Member, Party};
+use crate::placement::{self, Stretch};
+use crate::remap::StopMap;
+use crate::{Booking, BookingNumber, Legs, Seating, Stock, Time};
+
+#[derive(Clone)]
+pub(crate) struct Mover {
+    pub(crate) number: BookingNumber,
+    pub(crate) ride: Legs,
+    max_changes: u8,
+    riders: SmallVec<[Rider; 1]>,
+}
+
+/// A ticket that is not cancelled.
+#[derive(Clone)]
+struct Rider {
+    class: ClassId,
+    /// In order along the ride, perhaps with gaps.
+    stretches: SmallVec<[Stretch; 1]>,
+}
+
+impl Rider {
+    fn gaps(&self, ride: Legs) -> impl Iterator<Item = Legs> {
+        let starts = [ride.from()].into_iter().chain(self.stretches.iter().map(|it| it.legs.to()));
+        let ends = self.stretches.iter().map(|it| it.legs.from()).chain([ride.to()]);
+        starts.zip(ends).filter_map(|(from, to)| Legs::between(from.into(), to.into()))
+    }
+
+    /// Joins stretches in one place, as those make no change of seat.
+    fn add(&mut self, stretch: Stretch) {
+        self.stretches.push(stretch);
+        self.stretches.sort_by_key(|it| it.legs.from());
+        self.stretches.dedup_by(|next, last| {
+            let joins = last.place == next.place && last.legs.to() == next.legs.from();
+            let both = Legs::between(last.legs.from().into(), next.legs.to().into());
+            both.filter(|_| joins).map(|both| last.legs = both).is_some()
+        });
+    }
+}
+
+impl Mover {
+    /// It claims each place whose label and class survive. `None` if one of its classes has gone.
+    pub(crate) fn new(
+        stock: &Stock,
+        stops: &StopMap,
+        booking: &Booking,
+        ride: Legs,
+    ) -> Option<Mover> {
+        let layout = stock.layout();
+        let mut riders = SmallVec::new();
+        for (_, ticket) in booking.active_tickets() {
+            let class = layout.class(&ticket.class)?;
+            let survivor = |Seating { place, legs }| {
+                let find =
+                    |place| layout.find(place).filter(|&it| layout.describe(it).class == class);
+                let place = match &place {
+                    Some(place) => Some(find(place)?),
+                    None => None,
+                };
+                Some(Stretch { place, legs })
+            };
+            let seatings = stops.seatings(&ticket.seatings, ride);
+            riders.push(Rider {
+                class,
+                stretches: seatings.into_iter().filter_map(survivor).collect(),
+            });
+        }
+        Some(Mover {
+            number: booking.number,
+            ride,
+            max_changes: booking.max_seat_changes(),
+            riders,
+        })
+    }
+
+    /// Each ticket's class and places.
+    pub(crate) fn tickets(&self) -> impl Iterator<Item = (ClassId, &[Stretch])> {
+        self.riders.iter().map(|rider| (rider.class, rider.stretches.as_slice()))
+    }
+
+    pub(super) fn is_seated(&self) -> bool {
+        self.riders.iter().all(|rider| rider.gaps(self.ride).next().is_none())
+    }
+
+    pub(super) fn has_places(&self) -> bool {
+        self.riders.iter().any(|rider| !rider.stretches.is_empty())
+    }
+
+    /// Takes those of its places that are free, and gives up the others.
+    pub(super) fn claim(&mut self, stock: &mut Stock) {
+        for rider in &mut self.riders {
+            rider.stretches.retain(|&mut Stretch { place, legs }| {
+                stock.is_free(place, legs).then(|| stock.take(place, legs)).is_some()
+            });
+        }
+    }
+
+    pub(super) fn release(&self, stock: &mut Stock) {
+        let stretches = self.riders.iter().flat_map(|rider| &rider.stretches);
+        stretches.for_each(|stretch| stock.release(stretch.place, stretch.legs));
+    }
+
+    /// Whether every leg has as many free places as it lacks there, whatever the rules say.
+    pub(super) fn has_room_on_each_leg(&self, stock: &Stock) -> bool {
+        self.ride.each().all(|leg| {
+            let lacks = |rider: &&Rider| rider.gaps(self.ride).any(|gap| gap.overlaps(leg));
+            let lacking = || self.riders.iter().filter(lacks).map(|rider| rider.class);
+            let room = |class| Offer::new(stock, leg, None).room(class);
+            lacking().all(|class| room(class) >= lacking().filter(|&it| it == class).count())
+        })
+    }
+
+    /// This party with places taken for all its gaps. Otherwise it takes none.
+    pub(super) fn seated(&self, stock: &mut Stock, now: Time) -> Option<Mover> {
+        let mut seated = self.clone();
+        let mut taken = Vec::new();
+        while let Some(gap) = seated.first_gap() {
+            let Some(found) = seated.find(&stock.offer(self.ride, now).on(gap)) else {
+                taken.iter().for_each(|it: &Stretch| stock.release(it.place, it.legs));
+                return None;
+            };
+            for (rider, stretch) in found {
+                stock.take(stretch.place, stretch.legs);
+                seated.riders[rider].add(stretch);
+                taken.push(stretch);
+            }
+        }
+        Some(seated)
+    }
+
+    fn first_gap(&self) -> Option<Legs> {
+        self.riders.iter().find_map(|rider| rider.gaps(self.ride).next())
+    }
+
+    /// Places for the riders who lack one on just the offer's legs, near the others.
+    fn find(&self, offer: &Offer) -> Option<Vec<(usize, Stretch)>> {
+        let gap = offer.legs();
+        let lacks = |rider: &Rider| rider.gaps(self.ride).any(|own| own == gap);
+        let lacking: Vec<_> =
+            (0..self.riders.len()).filter(|&it| lacks(&self.riders[it])).collect();
+        let spare_changes = |&rider: &usize| {
+            let rider = &self.riders[rider];
+            let changes = rider.stretches.len() + rider.gaps(self.ride).count() - 1;
+            usize::from(self.max_changes).saturating_sub(changes) as u8
+        };
+        let max_changes = lacking.iter().map(spare_changes).min()?;
+
+        let unseated =
+            lacking.iter().map(|&it| Member { class: self.riders[it].class, place: None });
+        let seated = self.riders.iter().filter_map(|rider| {
+            let place = rider.stretches.iter().find(|it| it.legs.overlaps(gap))?.place?;
+            Some(Member { class: rider.class, place: Some(place) })
+        });
+        let party: Party = unseated.chain(seated).collect();
+        let attempt = |offer: &Offer| {
+            let mut party = party.clone();
+            placement::reseat(offer, &mut party, max_changes).map(|changes| (party, changes))
+        };
+        // A ticket that is sold counts for more than a reservation for one that may be.
+        let (party, changes) =
+            attempt(offer).or_else(|| attempt(&offer.without_others_reservations()?))?;
+        let places = |(position, &rider): (usize, &usize)| {
+            placement::stretches(gap, &party, position, &changes).map(move |it| (rider, it))
+        };
+        Some(lacking.iter().enumerate().flat_map(places).collect())
+    }
+}

@@ -1,0 +1,83 @@
+//! Serves the waitlist, and keeps it in step with the bookings. Whatever frees stock ends by
+//! serving it, so a new request never finds a place that a waiter could have had.
+
+use super::Run;
+use super::book::{begin, take_places};
+use crate::waitlist::Fit;
+use crate::{BookingNumber, BookingState, Time};
+
+impl Run {
+    /// Gives places to every party that fits, oldest first.
+    pub(super) fn serve_waiters(&mut self, now: Time) {
+        let mut first = BookingNumber(0);
+        while let Some(waitlist) = &self.waitlist
+            && let Some(fit) = waitlist.oldest_fit(&self.stock, &self.ledger, first, now)
+        {
+            first = fit.number;
+            self.serve(fit, now);
+        }
+        self.foresee_next_lapse();
+    }
+
+    fn serve(&mut self, Fit { number, party, changes }: Fit, now: Time) {
+        let now = self.ledger.get(number).map_or(now, |booking| now.max(booking.updated));
+        let booking = self.ledger.amend(number, now);
+        if let Some(deadline) = booking.expires {
+            self.deadlines.remove(&(deadline, number));
+        }
+        take_places(&mut self.stock, &mut booking.tickets, booking.legs, &party, &changes);
+        let hold = booking.terms.as_ref().and_then(|terms| terms.hold);
+        begin(booking, hold, now);
+        booking.held_since = hold.map(|_| now);
+        booking.terms.take_if(|terms| terms.max_seat_changes == 0);
+        self.deadlines.extend(booking.expires.map(|deadline| (deadline, number)));
+        self.requeue(number);
+    }
+
+    /// Puts the newest booking on the waitlist.
+    pub(super) fn queue(&mut self, number: BookingNumber) {
+        let Some(booking) = self.ledger.get(number) else { return };
+        let waitlist = self.waitlist.get_or_insert_default();
+        waitlist.insert(&self.stock, booking);
+        waitlist.foresee_from(&self.stock, &self.ledger, number);
+    }
+
+    /// Follows a change to a booking that may have been waiting.
+    pub(super) fn requeue(&mut self, number: BookingNumber) {
+        let Some(waitlist) = &mut self.waitlist else { return };
+        waitlist.remove(number);
+        match self.ledger.get(number).filter(|it| it.state == BookingState::Waitlisted) {
+            Some(booking) => waitlist.insert(&self.stock, booking),
+            None if waitlist.len() == 0 => self.waitlist = None,
+            None => {}
+        }
+    }
+
+    /// Every waiter has a deadline, so those are the bookings to look at.
+    pub(super) fn rebuild_waitlist(&mut self) {
+        self.waitlist = None;
+        let bookings = self.deadlines.iter().filter_map(|&(_, number)| self.ledger.get(number));
+        for booking in bookings.filter(|it| it.state == BookingState::Waitlisted) {
+            self.waitlist.get_or_insert_default().insert(&self.stock, booking);
+        }
+    }
+
+    /// When the lapse of a rule will next let a waiter in.
+    #[inline]
+    pub(super) fn next_lapse(&self) -> Option<Time> {
+        self.waitlist.as_ref()?.next_lapse()
+    }
+
+    pub(super) fn foresee_next_lapse(&mut self) {
+        if let Some(waitlist) = &mut self.waitlist {
+            waitlist.foresee(&self.stock, &self.ledger);
+        }
+    }
+
+    #[inline]
+    pub(super) fn review_next_lapse(&mut self) {
+        if let Some(waitlist) = &mut self.waitlist {
+            waitlist.review(&self.stock, &self.ledger);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! What operators and new timetables ask of a run, and what it answers and remembers.
+
+mod draft;
+mod merge;
+
+use std::sync::Arc;
+
+use crate::{BookingNumber, Car, Consist, Name, Reason, Rule, RunState};
+pub(crate) use draft::changed_plan;
+pub(crate) use merge::merged_plan;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// At the back of the train.
+    AddCar(Car),
+    /// By its label.
+    RemoveCar(Name),
+    ReplaceConsist(Arc<Consist>),
+    /// Replaces the rule of the same name.
+    PutRule(Rule),
+    DeleteRule(Name),
+    SetState(RunState),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Update {
+    /// Unique within the run, among bookings' request ids too.
+    pub id: Name,
+    /// A hash of the caller's fields, which tells a retry from a reused id.
+    pub fingerprint: u64,
+    /// Applied in order. Passengers move once, after the last.
+    pub changes: Vec<Change>,
+    pub allow_displacement: bool,
+    pub expected_revision: Option<u64>,
+}
+
+/// The bookings that lost a place, oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Moved {
+    pub reseated: Vec<BookingNumber>,
+    /// Waiters too.
+    pub displaced: Vec<BookingNumber>,
+}
+
+/// Why an update or a new timetable changed nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rejection {
+    pub reason: Reason,
+    /// For people.
+    pub message: String,
+    /// The position of the change at fault.
+    pub change: Option<usize>,
+}
+
+impl Rejection {
+    pub(crate) fn new(reason: Reason, message: impl Into<String>) -> Rejection {
+        Rejection { reason, message: message.into(), change: None }
+    }
+
+    pub(crate) fn over_limit(whole: &str, limit: usize, parts: &str) -> Rejection {
+        Rejection::new(Reason::LimitExceeded, format!("{whole} may have at most {limit} {parts}"))
+    }
+}
+
+/// An update that was applied, kept for its retries.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PastUpdate {
+    pub id: Name,
+    pub fingerprint: u64,
+    pub moved: Moved,
+}
+
+/// What has happened to a run that its plan and bookings do not show.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct History {
+    /// How many updates and timetables have changed the run.
+    pub revision: u64,
+    /// For want of places or quota, once for each request.
+    pub refused_passengers: u64,
+    /// The last [`crate::limits::UPDATES`], oldest first.
+    pub updates: Vec<PastUpdate>,
+}
+
+impl History {
+    #[inline]
+    pub(crate) fn update(&self, id: &str) -> Option<&PastUpdate> {
+        self.updates.iter().find(|update| update.id == id)
+    }
+}

@@ -1,0 +1,222 @@
+//! Checks an update's changes, each against the plan as those before it have left it.
+
+use std::slice;
+use std::sync::Arc;
+
+use smol_str::StrExt;
+
+use crate::layout::Layout;
+use crate::rule::stations;
+use crate::{
+    Car, Change, Consist, ConsistError, Endpoint, Name, Places, Plan, Reason, Rejection, Rides,
+    Rule, RuleKind, RunState, limits,
+};
+
+/// `plan` after `changes`.
+pub(crate) fn changed_plan(plan: &Plan, changes: Vec<Change>) -> Result<Plan, Rejection> {
+    if changes.len() > limits::CHANGES {
+        return Err(Rejection::over_limit("an update", limits::CHANGES, "changes"));
+    }
+    let mut draft = Draft { plan: plan.clone(), cars: None };
+    for (position, change) in changes.into_iter().enumerate() {
+        let blame = |it: Rejection| Rejection { change: it.change.or(Some(position)), ..it };
+        draft.apply(position, change).map_err(blame)?;
+    }
+    draft.couple()?;
+    Ok(draft.plan)
+}
+
+struct Draft {
+    plan: Plan,
+    /// Cars that are not yet the plan's consist, and the last change to them. They need not make a
+    /// train until a rule or the end of the update needs one.
+    cars: Option<(Vec<Car>, usize)>,
+}
+
+impl Draft {
+    fn apply(&mut self, position: usize, change: Change) -> Result<(), Rejection> {
+        match change {
+            Change::AddCar(car) => self.add_car(position, car),
+            Change::RemoveCar(label) => {
+                let cars = self.cars(position);
+                cars.remove(find_car(cars, &label).ok_or_else(|| unknown_car(&label))?);
+                Ok(())
+            }
+            Change::ReplaceConsist(consist) => {
+                self.cars = None;
+                self.set_consist(consist);
+                Ok(())
+            }
+            Change::PutRule(rule) => self.put_rule(rule),
+            Change::DeleteRule(name) => {
+                let unknown = || invalid(format!("the run has no rule named {name:?}"));
+                self.plan.rules.remove(self.find_rule(&name).ok_or_else(unknown)?);
+                self.note_amended(name)
+            }
+            Change::SetState(state) => self.set_state(state),
+        }
+    }
+
+    fn cars(&mut self, position: usize) -> &mut Vec<Car> {
+        let (cars, last_change) =
+            self.cars.get_or_insert_with(|| (self.plan.consist.cars().to_vec(), position));
+        *last_change = position;
+        cars
+    }
+
+    fn add_car(&mut self, position: usize, car: Car) -> Result<(), Rejection> {
+        Layout::new(slice::from_ref(&car), true).map_err(bad_consist)?;
+        for station in car.origin.iter().chain(&car.destination) {
+            self.check_calls_at(station, slice::from_ref(station))?;
+        }
+        if self.plan.coupling(&car).is_none() {
+            return Err(invalid(format!(
+                "car {:?} must be coupled before it is uncoupled",
+                car.label
+            )));
+        }
+        let cars = self.cars(position);
+        if find_car(cars, &car.label).is_some() {
+            return Err(invalid(format!("the run already has a car labelled {:?}", car.label)));
+        }
+        if cars.len() >= limits::CARS {
+            return Err(Rejection::over_limit("a run", limits::CARS, "cars"));
+        }
+        cars.push(car);
+        Ok(())
+    }
+
+    /// Makes a consist of the cars, if they have changed.
+    fn couple(&mut self) -> Result<(), Rejection> {
+        let Some((cars, last_change)) = self.cars.take() else { return Ok(()) };
+        let consist = Consist::new(cars, self.plan.consist.standing())
+            .map_err(|error| Rejection { change: Some(last_change), ..bad_consist(error) })?;
+        self.set_consist(Arc::new(consist));
+        Ok(())
+    }
+
+    fn set_consist(&mut self, consist: Arc<Consist>) {
+        self.plan.consist = consist;
+        self.plan.amendments.cars = true;
+    }
+
+    fn set_state(&mut self, state: RunState) -> Result<(), Rejection> {
+        if state == RunState::Withdrawn {
+            return Err(invalid("only a timetable withdraws a run; cancel it instead"));
+        }
+        if self.plan.amendments.state == RunState::Withdrawn && state != RunState::Cancelled {
+            return Err(invalid("the timetable no longer has this run; import one that does"));
+        }
+        self.plan.amendments.state = state;
+        Ok(())
+    }
+
+    fn put_rule(&mut self, rule: Rule) -> Result<(), Rejection> {
+        self.couple()?;
+        self.check_rule(&rule)?;
+        self.note_amended(rule.name.clone())?;
+        match self.find_rule(&rule.name) {
+            Some(position) => self.plan.rules[position] = rule,
+            None if self.plan.rules.len() < limits::RULES => self.plan.rules.push(rule),
+            None => return Err(Rejection::over_limit("a run", limits::RULES, "rules")),
+        }
+        Ok(())
+    }
+
+    fn find_rule(&self, name: &Name) -> Option<usize> {
+        self.plan.rules.iter().position(|rule| rule.name == *name)
+    }
+
+    fn note_amended(&mut self, name: Name) -> Result<(), Rejection> {
+        let names = &mut self.plan.amendments.rules;
+        if !names.contains(&name) {
+            if names.len() >= limits::AMENDED_RULES {
+                let parts = "rule names, counting deleted ones; use one of them again";
+                return Err(Rejection::over_limit("a run", limits::AMENDED_RULES, parts));
+            }
+            names.push(name);
+        }
+        Ok(())
+    }
+
+    fn check_rule(&self, rule: &Rule) -> Result<(), Rejection> {
+        if rule.name.trim().is_empty() {
+            return Err(invalid("a rule needs a name"));
+        }
+        match &rule.kind {
+            RuleKind::Quota { rides, class, .. } => {
+                let consist = &self.plan.consist;
+                if let Some(class) = class.as_ref().filter(|it| !consist.classes().contains(it)) {
+                    let known = consist.classes().join(", ");
+                    let message = format!("the run has no class {class:?}; it has {known}");
+                    return Err(Rejection::new(Reason::UnknownClass, message));
+                }
+                self.check_rides(rides)
+            }
+            RuleKind::Reserve { places, rides } => {
+                self.check_places(places)?;
+                self.check_rides(rides)
+            }
+            RuleKind::Block { places, origin, destination } => {
+                self.check_places(places)?;
+                self.check_endpoints(origin.iter().chain(destination))?;
+                match self.plan.legs_between(stations(origin), stations(destination)) {
+                    Some(_) => Ok(()),
+                    None => Err(invalid("a block's origin must come before its destination")),
+                }
+            }
+        }
+    }
+
+    fn check_places(&self, places: &Places) -> Result<(), Rejection> {
+        let layout = self.plan.consist.layout();
+        if let Some(label) = places.cars.iter().find(|label| layout.car(label).is_none()) {
+            return Err(unknown_car(label));
+        }
+        if let Some(place) = places.seats.iter().find(|place| layout.find(place).is_none()) {
+            let message = format!("the run has no seat {:?} in car {:?}", place.seat, place.car);
+            return Err(Rejection::new(Reason::UnknownPlace, message));
+        }
+        Ok(())
+    }
+
+    fn check_rides(&self, rides: &Rides) -> Result<(), Rejection> {
+        self.check_endpoints(rides.origins.iter().chain(&rides.destinations))
+    }
+
+    fn check_endpoints<'e>(
+        &self,
+        mut endpoints: impl Iterator<Item = &'e Endpoint>,
+    ) -> Result<(), Rejection> {
+        endpoints.try_for_each(|it| self.check_calls_at(&it.label, &it.stations))
+    }
+
+    fn check_calls_at(&self, label: &Name, stations: &[Name]) -> Result<(), Rejection> {
+        if self.plan.stops.iter().any(|stop| stations.contains(&stop.station.id)) {
+            return Ok(());
+        }
+        Err(invalid(format!("the run does not call at {label:?}")))
+    }
+}
+
+/// In either letter case, as everywhere.
+fn find_car(cars: &[Car], label: &str) -> Option<usize> {
+    let label = label.to_lowercase_smolstr();
+    cars.iter().position(|car| car.label.to_lowercase_smolstr() == label)
+}
+
+fn invalid(message: impl Into<String>) -> Rejection {
+    Rejection::new(Reason::InvalidChange, message)
+}
+
+fn unknown_car(label: &Name) -> Rejection {
+    Rejection::new(Reason::UnknownPlace, format!("the run has no car labelled {label:?}"))
+}
+
+fn bad_consist(error: ConsistError) -> Rejection {
+    let reason = match error {
+        ConsistError::TooManyPlaces | ConsistError::TooManyClasses => Reason::LimitExceeded,
+        _ => Reason::InvalidChange,
+    };
+    Rejection::new(reason, format!("that would not be a train: {error}"))
+}
