@@ -154,7 +154,7 @@ impl pb::node_service_server::NodeService for NodeService {
         self.0.identity.check(request.into_inner().recipient)?;
         self.0.catch_up().await?;
         let now = self.0.now();
-        Ok(Response::new(pb::ListOpenRunsResponse { runs: self.0.state().runs_to_come(now) }))
+        Ok(Response::new(self.0.state().runs_to_come(now)))
     }
 
     async fn weigh_slots(

@@ -5,16 +5,18 @@ use std::time::Duration;
 use railstock_proto::internal as pb;
 use railstock_stock::{
     Booking, BookingNumber, BookingState, Legs, Passenger, Place, Reason, Refusal,
-    RememberedRefusal, Request, Ride, Seating, Ticket, Time,
+    RememberedRefusal, Request, Ride, Seating, Stop, Terms, Ticket, Time,
 };
 
 use super::{FromWire, Malformed, ToWire, each_to_wire, mirror_enum, narrow};
 
-mirror_enum!(BookingState: Held, Confirmed, Cancelled, Expired);
+mirror_enum!(BookingState: Held, Confirmed, Cancelled, Expired, Waitlisted, Displaced);
 mirror_enum!(Reason:
     SoldOut, NoThroughSeat, PlaceTaken, PassengerConflict, SaleNotOpen, SaleClosed, NoSuchRide,
     UnknownClass, UnknownPlace, PlaceNotInClass, UnknownBooking, UnknownTicket, HoldExpired,
     WrongState, HoldTooLong, RequestIdReused, PartySize, TooManyBookings, Overloaded,
+    QuotaReached, SaleSuspended, TrainCancelled, WaitlistFull, WouldDisplace, InvalidChange,
+    LimitExceeded,
 );
 
 impl ToWire for Legs {
@@ -54,8 +56,21 @@ impl ToWire for Place {
     }
 }
 
-fn place(wire: pb::Place) -> Place {
+pub(super) fn place(wire: pb::Place) -> Place {
     Place { car: wire.car.into(), seat: wire.seat.into() }
+}
+
+impl ToWire for Passenger {
+    type Wire = pb::Passenger;
+
+    fn to_wire(&self) -> pb::Passenger {
+        pb::Passenger {
+            id: self.id.to_string(),
+            class: self.class.to_string(),
+            place: self.place.as_ref().map(Place::to_wire),
+            prefer: self.prefer.to_string(),
+        }
+    }
 }
 
 impl FromWire<pb::Passenger> for Passenger {
@@ -79,6 +94,30 @@ impl FromWire<pb::Request> for Request {
             passengers: Passenger::from_each(wire.passengers)?,
             hold: wire.hold_millis.map(Duration::from_millis),
             reference: wire.reference.into(),
+            max_seat_changes: narrow(wire.max_seat_changes)?,
+            wait_until: wire.wait_until.map(Time),
+        })
+    }
+}
+
+impl ToWire for Terms {
+    type Wire = pb::Terms;
+
+    fn to_wire(&self) -> pb::Terms {
+        pb::Terms {
+            passengers: each_to_wire(&self.passengers),
+            hold_millis: self.hold.map(|hold| hold.as_millis() as u64),
+            max_seat_changes: self.max_seat_changes.into(),
+        }
+    }
+}
+
+impl FromWire<pb::Terms> for Terms {
+    fn from_wire(wire: pb::Terms) -> Result<Terms, Malformed> {
+        Ok(Terms {
+            passengers: Passenger::from_each(wire.passengers)?,
+            hold: wire.hold_millis.map(Duration::from_millis),
+            max_seat_changes: narrow(wire.max_seat_changes)?,
         })
     }
 }
@@ -140,6 +179,9 @@ impl ToWire for Booking {
             updated: self.updated.0,
             expires: self.expires.map(|time| time.0),
             confirmed: self.confirmed.map(|time| time.0),
+            terms: self.terms.as_deref().map(Terms::to_wire),
+            held_since: self.held_since.map(|time| time.0),
+            former_stops: each_to_wire(self.former_stops.as_deref().into_iter().flatten()),
         }
     }
 }
@@ -160,6 +202,9 @@ impl FromWire<pb::Booking> for Booking {
             updated: Time(wire.updated),
             expires: wire.expires.map(Time),
             confirmed: wire.confirmed.map(Time),
+            terms: wire.terms.map(Terms::from_wire).transpose()?.map(Box::new),
+            held_since: wire.held_since.map(Time),
+            former_stops: Stop::from_each::<Vec<_>>(wire.former_stops)?.try_into().ok(),
         })
     }
 }

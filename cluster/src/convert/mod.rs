@@ -1,6 +1,7 @@
 //! Protobuf becomes validated domain types here, once, and goes back the same way.
 
 mod booking;
+mod rule;
 mod stock;
 mod timetable;
 
@@ -9,7 +10,7 @@ use std::fmt::Display;
 use jiff::SignedDuration;
 use jiff::civil::{Date, date};
 use railstock_proto::internal as pb;
-use railstock_stock::Time;
+use railstock_stock::{Name, Time};
 use railstock_timetable::{RunKey, TrainId};
 pub use timetable::{decode_timetable, encode_timetable};
 
@@ -85,6 +86,18 @@ use mirror_enum;
 
 fn narrow<T: TryFrom<u32>>(number: u32) -> Result<T, Malformed> {
     T::try_from(number).map_err(|_| Malformed::new(format_args!("{number} is out of range")))
+}
+
+fn names(texts: Vec<String>) -> Vec<Name> {
+    texts.into_iter().map(Name::from).collect()
+}
+
+fn optional_name(text: String) -> Option<Name> {
+    (!text.is_empty()).then(|| text.into())
+}
+
+fn texts(names: &[Name]) -> Vec<String> {
+    names.iter().map(Name::to_string).collect()
 }
 
 const EPOCH: Date = date(1970, 1, 1);

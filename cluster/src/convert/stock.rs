@@ -7,12 +7,15 @@ use parking_lot::Mutex;
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_stock::{
-    Car, Consist, Name, Plan, Row, SaleState, Section, Station, StockImage, Stop, limits,
+    Amendments, Car, Consist, Plan, Row, Rule, SaleState, Section, Station, StockImage, Stop,
+    limits,
 };
 
-use super::{FromWire, Malformed, ToWire, each_to_wire, mirror_enum, narrow};
+use super::{
+    FromWire, Malformed, ToWire, each_to_wire, mirror_enum, names, narrow, optional_name, texts,
+};
 
-mirror_enum!(SaleState: Open, NotYetOpen, Closed);
+mirror_enum!(SaleState: Open, NotYetOpen, Closed, TrainCancelled, Suspended);
 
 impl ToWire for Plan {
     type Wire = pb::Plan;
@@ -23,6 +26,9 @@ impl ToWire for Plan {
             stops: each_to_wire(&self.stops),
             consist: Some(consist_to_wire(&self.consist)),
             close_before_seconds: self.close_before_seconds,
+            rules: each_to_wire(&self.rules),
+            amendments: (self.amendments != Amendments::default())
+                .then(|| self.amendments.to_wire()),
         }
     }
 }
@@ -32,11 +38,16 @@ impl FromWire<pb::Plan> for Plan {
         if !(2..=limits::STOPS).contains(&wire.stops.len()) {
             return Err(Malformed::new(format_args!("a plan of {} stops", wire.stops.len())));
         }
+        if wire.rules.len() > limits::RULES {
+            return Err(Malformed::new(format_args!("a plan of {} rules", wire.rules.len())));
+        }
         Ok(Plan {
             train: wire.train.into(),
             stops: Stop::from_each(wire.stops)?,
             consist: consist_from_wire(wire.consist.unwrap_or_default())?,
             close_before_seconds: wire.close_before_seconds,
+            rules: Rule::from_each(wire.rules)?,
+            amendments: wire.amendments.map(Amendments::from_wire).transpose()?.unwrap_or_default(),
         })
     }
 }
@@ -99,6 +110,8 @@ impl ToWire for Car {
             label: self.label.to_string(),
             kind: self.kind.to_string(),
             sections: each_to_wire(&self.sections),
+            origin: self.origin.as_deref().unwrap_or_default().into(),
+            destination: self.destination.as_deref().unwrap_or_default().into(),
         }
     }
 }
@@ -106,7 +119,13 @@ impl ToWire for Car {
 impl FromWire<pb::Car> for Car {
     fn from_wire(wire: pb::Car) -> Result<Car, Malformed> {
         let sections = Section::from_each(wire.sections)?;
-        Ok(Car { label: wire.label.into(), kind: wire.kind.into(), sections })
+        Ok(Car {
+            label: wire.label.into(),
+            kind: wire.kind.into(),
+            sections,
+            origin: optional_name(wire.origin),
+            destination: optional_name(wire.destination),
+        })
     }
 }
 
@@ -116,7 +135,7 @@ impl ToWire for Section {
     fn to_wire(&self) -> pb::Section {
         let (letters, berths) = match &self.row {
             Row::Seats(letters) => (letters.to_string(), Vec::new()),
-            Row::Berths(names) => (String::new(), names.iter().map(Name::to_string).collect()),
+            Row::Berths(names) => (String::new(), texts(names)),
         };
         let places = self.places.map(u32::from);
         pb::Section {
@@ -134,7 +153,7 @@ impl FromWire<pb::Section> for Section {
         let row = if wire.berths.is_empty() {
             Row::Seats(wire.letters.into())
         } else {
-            Row::Berths(wire.berths.into_iter().map(Name::from).collect())
+            Row::Berths(names(wire.berths))
         };
         let places = wire.places.map(narrow).transpose()?;
         Ok(Section { class: wire.class.into(), rows: narrow(wire.rows)?, row, places })
@@ -145,12 +164,13 @@ impl ToWire for StockImage {
     type Wire = pb::StockImage;
 
     fn to_wire(&self) -> pb::StockImage {
-        pb::StockImage { free: self.free.clone(), standing: self.standing.clone() }
+        let StockImage { free, standing, quota_used } = self.clone();
+        pb::StockImage { free, standing, quota_used }
     }
 }
 
 impl FromWire<pb::StockImage> for StockImage {
     fn from_wire(wire: pb::StockImage) -> Result<StockImage, Malformed> {
-        Ok(StockImage { free: wire.free, standing: wire.standing })
+        Ok(StockImage { free: wire.free, standing: wire.standing, quota_used: wire.quota_used })
     }
 }

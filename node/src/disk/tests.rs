@@ -48,6 +48,31 @@ async fn values_of_any_size_come_back_and_none_goes_to_a_blob() {
     assert!(stored == expected[..7], "values of {lengths:?} bytes came back");
 }
 
+/// Power loss keeps sled's file as it was at the last sync, with any part of what came after.
+#[tokio::test]
+async fn dropping_unsynced_writes_loses_nothing_that_was_acknowledged() {
+    let dir = tempfile::tempdir().unwrap();
+    let file = dir.path().join("sled/db");
+    let disk = Disk::open(dir.path()).unwrap();
+    disk.write(put(b"x1", b"acknowledged"), Synced).await.unwrap();
+    let synced = fs::read(&file).unwrap();
+    disk.write(put(b"x2", &[7; 20_000]), Buffered).await.unwrap();
+    disk.db.flush().unwrap();
+    let written = fs::read(&file).unwrap();
+
+    for kept in [0, 100, 10_000, written.len() - synced.len()] {
+        let after = tempfile::tempdir().unwrap();
+        fs::create_dir(after.path().join("sled")).unwrap();
+        for name in ["FORMAT", "SYNCS", "sled/conf"] {
+            fs::copy(dir.path().join(name), after.path().join(name)).unwrap();
+        }
+        fs::write(after.path().join("sled/db"), &written[..synced.len() + kept]).unwrap();
+        let found = values(&Disk::open(after.path()).unwrap(), b"x").unwrap();
+        assert_eq!(found[0], "acknowledged");
+        assert_eq!(found.len(), if kept < 20_000 { 1 } else { 2 }, "with {kept} bytes kept");
+    }
+}
+
 #[tokio::test]
 async fn a_flipped_byte_is_reported_and_never_taken_for_a_torn_write() {
     let dir = tempfile::tempdir().unwrap();

@@ -19,15 +19,15 @@ pub(super) async fn step(replica: &Replica) -> Result<(), Status> {
     let Some((r#move, image, clock)) = replica.state().outgoing() else { return Ok(()) };
     crash_point("handover-frozen");
     let (started, number, slots) = (Instant::now(), r#move.number, r#move.slots.len());
-    let (target, deadline) = (ShardId(r#move.target), started + TIMEOUT);
+    let (target, deadline) = (ShardId(r#move.target), || Instant::now() + TIMEOUT);
 
     let encode = || pb::Records { records: image.into_records().collect() }.encode_to_vec();
     let runs = tokio::task::spawn_blocking(encode).await.map_err(unavailable)?;
     let bytes = runs.len();
-    let runs = replica.cluster.stage(target, runs.into(), deadline).await?;
+    let runs = replica.cluster.stage(target, runs.into(), deadline()).await?;
     crash_point("handover-staged");
     let install = Install { r#move: Some(r#move), runs: Some(runs), clock: clock.0 };
-    replica.cluster.commit(target, Kind::Install(install), deadline).await?;
+    replica.cluster.commit(target, Kind::Install(install), deadline()).await?;
     crash_point("handover-installed");
     replica.propose(Kind::Release(number)).await?;
     crash_point("handover-released");

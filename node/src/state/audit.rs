@@ -7,7 +7,7 @@ use std::sync::Arc;
 use railstock_cluster::Slot;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Tenure;
-use railstock_stock::{Page, Plan, Run, Stock, Time};
+use railstock_stock::{History, Page, Plan, Run, Stock, Time};
 use railstock_timetable::RunKey;
 use xxhash_rust::xxh3::Xxh3;
 
@@ -33,7 +33,7 @@ pub(crate) struct Audit {
 
 fn stock_hash(stock: &Stock) -> u64 {
     let (image, mut hasher) = (stock.image(), Xxh3::new());
-    (image.free, image.standing).hash(&mut hasher);
+    (image.free, image.standing, image.quota_used).hash(&mut hasher);
     hasher.finish()
 }
 
@@ -80,12 +80,17 @@ impl Audit {
         let mut report = self.report;
         for sample in self.samples {
             let (train, date) = (sample.plan.train.clone(), sample.key.date);
-            let problem =
-                match Run::restore(sample.plan, sample.day_start, sample.pages, Vec::new()) {
-                    Ok(run) if stock_hash(run.stock()) == sample.stock_hash => continue,
-                    Ok(_) => "its stock differs from a recount of its bookings".to_owned(),
-                    Err(damage) => damage.to_string(),
-                };
+            let problem = match Run::restore(
+                sample.plan,
+                sample.day_start,
+                sample.pages,
+                Vec::new(),
+                History::default(),
+            ) {
+                Ok(run) if stock_hash(run.stock()) == sample.stock_hash => continue,
+                Ok(_) => "its stock differs from a recount of its bookings".to_owned(),
+                Err(damage) => damage.to_string(),
+            };
             report.problems.push(format!("{train} on {date}: {problem}"));
         }
         report.problems.truncate(PROBLEMS);

@@ -15,31 +15,37 @@ use railstock_stock::Time;
 use super::key::Key;
 use super::{Declined, State, refused};
 
+/// Far more backups than can run while one of them has a message in flight.
+const RESUMED_KEPT: usize = 256;
+
 impl State {
     pub(super) fn pause_writes(&mut self, backup: u64) -> Result<(), Declined> {
-        match (backup == self.backup, self.paused) {
-            // A late duplicate would hide the writes that came in between.
-            (true, false) => return Err(refused("that backup's pause has ended")),
-            (false, true) => return Err(Declined::Busy),
-            _ => (self.backup, self.paused) = (backup, true),
+        // A late duplicate would hide the writes that came in between.
+        if self.resumed.contains(&backup) {
+            return Err(refused("that backup's pause has ended"));
+        }
+        if *self.paused_for.get_or_insert(backup) != backup {
+            return Err(Declined::Busy);
         }
         self.wait_for_moves()
     }
 
     pub(super) fn resume_writes(&mut self, backup: u64) {
-        self.paused &= backup != self.backup;
+        self.paused_for.take_if(|paused_for| *paused_for == backup);
+        if !self.resumed.contains(&backup) {
+            self.resumed.push(backup);
+            self.resumed.drain(..self.resumed.len().saturating_sub(RESUMED_KEPT));
+        }
     }
 
-    /// The backup for which writes are paused.
     pub(crate) fn paused_for(&self) -> Option<u64> {
-        self.paused.then_some(self.backup)
+        self.paused_for
     }
 
     /// The state as it is now, encoded as it is read. `None` unless it is paused for `backup`.
     pub(crate) fn export(&self, backup: u64) -> Option<impl Iterator<Item = Part> + use<>> {
         self.paused_for().filter(|paused_for| *paused_for == backup && self.outgoing.is_none())?;
-        let owned: Vec<_> =
-            Slot::all().filter(|slot| self.slots.tenure(*slot) == Tenure::Owned).collect();
+        let owned: Vec<_> = self.slots.owned().collect();
         let head = Head {
             clock: self.clock.0,
             slots: owned.iter().map(|slot| slot.number().into()).collect(),

@@ -47,6 +47,7 @@ impl State {
         let parcel = put.timetable.unwrap_or_default();
         let (current, restoring) = (&self.catalog.timetable, self.topology()?.restoring);
         if restoring == 0 && xxh3_64(&current.data) == parcel.id {
+            self.parcels.discard(parcel.id);
             return Ok(());
         }
         if restoring != put.restored {
@@ -54,6 +55,7 @@ impl State {
         }
         // Train ids were chosen against the version that the import began from.
         if current.version != put.replaces {
+            self.parcels.discard(parcel.id);
             return Err(refused("another import came first; import again"));
         }
         let data = self.parcels.take(parcel)?;
@@ -133,7 +135,7 @@ impl State {
         let (source, target) = (ShardId(r#move.source), ShardId(r#move.target));
         let involved = |id| [source.0, target.0].contains(&id);
         let busy = topology.moves.iter().any(|m| involved(m.source) || involved(m.target));
-        if busy || self.paused || topology.restoring != 0 {
+        if busy || self.paused_for.is_some() || topology.restoring != 0 {
             return Err(Declined::Busy);
         }
         let wanted =

@@ -130,20 +130,30 @@ impl State {
                 slots: self.slots.records().to_vec(),
                 topology: self.catalog.topology.as_ref().map(|topology| topology.to_wire()),
                 outgoing: self.outgoing.clone(),
-                backup: self.backup,
-                paused: self.paused,
+                paused_for: self.paused_for,
+                resumed: self.resumed.clone(),
             }),
             Key::Plan(hash) => Value::Plan(self.runs.plan(hash)?.plan),
             Key::Run(key, part) => {
                 let open = self.runs.get(key)?;
+                let history = open.run.history();
                 match part {
                     Part::Head => Value::of(&pb::RunRecord {
                         plan_hash: open.plan_hash,
                         day_start: open.run.stock().day_start().0,
                         bookings: open.run.booking_count() as u32,
+                        scheduled_hash: Some(open.scheduled_hash)
+                            .filter(|hash| *hash != open.plan_hash),
+                        timetable_version: open.timetable_version,
+                        revision: history.revision,
+                        refused_passengers: history.refused_passengers,
                     }),
                     Part::Refusals if open.run.refusal_count() == 0 => return None,
                     Part::Refusals => Value::Refusals(open.run.refusals().cloned().collect()),
+                    Part::Updates if history.updates.is_empty() => return None,
+                    Part::Updates => {
+                        Value::of(&pb::UpdatesRecord { updates: each_to_wire(&history.updates) })
+                    }
                     Part::Page(page) => Value::Page(open.run.pages().get(page as usize)?.clone()),
                 }
             }

@@ -24,6 +24,7 @@ pub(super) enum Part {
     Head,
     Refusals,
     Page(u32),
+    Updates,
 }
 
 impl Key {
@@ -40,6 +41,7 @@ impl Key {
                     Part::Head => (0, 0),
                     Part::Refusals => (1, 0),
                     Part::Page(page) => (2, page),
+                    Part::Updates => (3, 0),
                 };
                 bytes.put_u8(b'r');
                 bytes.put_u16(Slot::of(run).number());
@@ -71,6 +73,7 @@ impl Key {
                     (0, 0) => Key::Run(run, Part::Head),
                     (1, 0) => Key::Run(run, Part::Refusals),
                     (2, page) => Key::Run(run, Part::Page(page)),
+                    (3, 0) => Key::Run(run, Part::Updates),
                     _ => return Err(unknown()),
                 }
             }

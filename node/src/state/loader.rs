@@ -8,7 +8,7 @@ use prost::Message;
 use railstock_cluster::convert::{FromWire, Malformed};
 use railstock_cluster::{ShardId, Topology};
 use railstock_proto::internal as pb;
-use railstock_stock::{Booking, Page, Plan, RememberedRefusal, Run, Time};
+use railstock_stock::{Booking, History, Page, PastUpdate, Plan, RememberedRefusal, Run, Time};
 use railstock_timetable::RunKey;
 
 use super::State;
@@ -22,6 +22,7 @@ struct Arriving {
     head: pb::RunRecord,
     pages: Vec<Page>,
     refusals: Vec<RememberedRefusal>,
+    updates: Vec<PastUpdate>,
 }
 
 #[derive(Default)]
@@ -48,7 +49,8 @@ impl Loader {
             Key::Run(key, Part::Head) => {
                 self.finish_run()?;
                 let head = pb::RunRecord::decode(value)?;
-                self.arriving = Some(Arriving { key, head, pages: vec![], refusals: vec![] });
+                self.arriving =
+                    Some(Arriving { key, head, pages: vec![], refusals: vec![], updates: vec![] });
             }
             Key::Run(key, Part::Refusals) => {
                 let refusals = pb::RefusalsRecord::decode(value)?.refusals;
@@ -57,6 +59,10 @@ impl Loader {
             Key::Run(key, Part::Page(_)) => {
                 let bookings = Booking::from_each(pb::BookingsRecord::decode(value)?.bookings)?;
                 self.arriving(key)?.pages.push(Arc::new(bookings));
+            }
+            Key::Run(key, Part::Updates) => {
+                let updates = pb::UpdatesRecord::decode(value)?.updates;
+                self.arriving(key)?.updates = PastUpdate::from_each(updates)?;
             }
             Key::Piece(parcel, index) => {
                 self.state.parcels.pieces.insert((parcel, index), Message::decode(value)?);
@@ -79,8 +85,8 @@ impl Loader {
         state.position = record.position.unwrap_or_default();
         state.shard = (record.shard != 0).then_some(ShardId(record.shard));
         state.clock = Time(record.clock);
-        (state.outgoing, state.backup, state.paused) =
-            (record.outgoing, record.backup, record.paused);
+        (state.outgoing, state.paused_for, state.resumed) =
+            (record.outgoing, record.paused_for, record.resumed);
         state.slots = Slots::from_records(record.slots)?;
         state.catalog.topology = record.topology.map(Topology::try_from).transpose()?.map(Arc::new);
         Ok(())
@@ -92,19 +98,26 @@ impl Loader {
     }
 
     fn finish_run(&mut self) -> Result<(), Malformed> {
-        let Some(Arriving { key, head, pages, refusals }) = self.arriving.take() else {
+        let Some(Arriving { key, head, pages, refusals, updates }) = self.arriving.take() else {
             return Ok(());
         };
         let damaged =
             |cause: &dyn std::fmt::Display| Malformed::new(format_args!("{key:?}: {cause}"));
         let plan =
             self.plans.get(&head.plan_hash).ok_or_else(|| damaged(&"its plan is missing"))?;
-        let run = Run::restore(plan.clone(), Time(head.day_start), pages, refusals);
+        let history = History {
+            revision: head.revision,
+            refused_passengers: head.refused_passengers,
+            updates,
+        };
+        let run = Run::restore(plan.clone(), Time(head.day_start), pages, refusals, history);
         let run = run.map_err(|damage| damaged(&damage))?;
         if run.booking_count() != head.bookings as usize {
             return Err(damaged(&"some of its bookings are missing"));
         }
-        self.state.runs.insert(key, OpenRun { run, plan_hash: head.plan_hash });
+        let pb::RunRecord { plan_hash, timetable_version, .. } = head;
+        let scheduled_hash = head.scheduled_hash.unwrap_or(plan_hash);
+        self.state.runs.insert(key, OpenRun { run, plan_hash, scheduled_hash, timetable_version });
         // It is as it was stored.
         self.state.runs.changed.clear();
         Ok(())

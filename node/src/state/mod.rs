@@ -8,6 +8,7 @@ mod handover;
 mod image;
 mod key;
 mod loader;
+mod operations;
 mod parcels;
 mod reads;
 mod runs;
@@ -38,9 +39,10 @@ pub(crate) struct State {
     slots: Slots,
     /// The move for which slots are frozen.
     outgoing: Option<pb::Move>,
-    /// The last backup to pause writes, and whether it still does.
-    backup: u64,
-    paused: bool,
+    /// The backup for which writes are paused.
+    paused_for: Option<u64>,
+    /// The latest backups whose pause has ended, oldest first.
+    resumed: Vec<u64>,
     runs: Runs,
     parcels: Parcels,
     /// Empty on every shard but the first.
@@ -120,7 +122,7 @@ impl State {
     }
 
     fn tick(&mut self) -> Result<(), Declined> {
-        if self.paused {
+        if self.paused_for.is_some() {
             return Err(Declined::Busy);
         }
         self.runs.run_timers(self.clock);
@@ -155,16 +157,15 @@ impl State {
     /// When a tick would next change something.
     pub(crate) fn next_due(&self) -> Option<Time> {
         let due = self.runs.next_due().into_iter().chain(self.parcels.next_due());
-        due.min().filter(|_| !self.paused)
+        due.min().filter(|_| self.paused_for.is_none())
     }
 
     /// The parts of a replica's condition that its state knows.
     pub(crate) fn condition(&self) -> pb::Condition {
         let (runs, bookings) = self.runs.totals();
-        let slots = self.slots.records().iter().filter(|slot| slot.tenure() == pb::Tenure::Owned);
         pb::Condition {
             applied_index: self.position.applied.map_or(0, |applied| applied.index),
-            slots: slots.count() as u32,
+            slots: self.slots.owned().count() as u32,
             runs,
             bookings,
             ..Default::default()

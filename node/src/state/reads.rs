@@ -33,12 +33,12 @@ impl State {
         };
         let run = &open.run;
         if run.next_due().is_some_and(|due| due <= now) {
-            return Ok(self.paused.then(|| detour(pb::Detour::Busy)));
+            return Ok(self.paused_for.map(|_| detour(pb::Detour::Busy)));
         }
         let found = match read.kind.as_ref().ok_or_else(|| Malformed::new("an unknown read"))? {
             Kind::Counts(_) if !open.matches(&named) => detour(pb::Detour::OtherPlan),
             Kind::Counts(ride) => answer(counts(run, Ride::from_wire(*ride)?, now)),
-            Kind::Stock(_) => answer(Answer::Stock(run.stock().image().to_wire())),
+            Kind::Overview(_) => answer(Answer::Overview(overview(run))),
             Kind::Booking(wanted) => booking_or_refusal(find(run, *wanted)),
             Kind::Bookings(wanted) => answer(Answer::Bookings(bookings(run, wanted))),
         };
@@ -46,19 +46,29 @@ impl State {
     }
 
     /// The open runs that have not yet arrived.
-    pub(crate) fn runs_to_come(&self, now: Time) -> Vec<pb::list_open_runs_response::OpenRun> {
-        let runs = Slot::all().flat_map(|slot| self.runs.in_slot(slot));
-        runs.filter_map(|(key, open)| {
+    pub(crate) fn runs_to_come(&self, now: Time) -> pb::ListOpenRunsResponse {
+        let runs = self.slots.owned().flat_map(|slot| self.runs.in_slot(slot));
+        let runs = runs.filter_map(|(key, open)| {
             let (plan, day_start) = (open.run.stock().plan(), open.run.stock().day_start());
             let arrival =
                 day_start + Duration::from_secs(plan.stops.last()?.arrival_seconds.into());
             (arrival > now).then(|| pb::list_open_runs_response::OpenRun {
-                run: Some(run_ref(key, open.plan_hash, day_start)),
+                run: Some(run_ref(key, open.scheduled_hash, day_start)),
                 train: plan.train.to_string(),
                 bookings: open.run.booking_count() as u32,
             })
-        })
-        .collect()
+        });
+        let slots = self.slots.owned().map(|slot| slot.number().into()).collect();
+        pb::ListOpenRunsResponse { runs: runs.collect(), slots }
+    }
+}
+
+pub(super) fn overview(run: &Run) -> pb::answer::Overview {
+    pb::answer::Overview {
+        stock: Some(run.stock().image().to_wire()),
+        revision: run.history().revision,
+        waitlisted: run.waitlisted() as u32,
+        refused_passengers: run.history().refused_passengers,
     }
 }
 

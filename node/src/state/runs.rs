@@ -18,12 +18,22 @@ const REFUSALS: usize = 4_000_000;
 /// Runs whose timers one tick runs, so that it never holds up sales for long.
 const RUNS_PER_TICK: usize = 2_000;
 
+#[derive(Clone)]
 pub(super) struct OpenRun {
     pub(super) run: Run,
     pub(super) plan_hash: u64,
+    /// Of the plan that a timetable last gave it, before operators' changes. 0 once withdrawn.
+    pub(super) scheduled_hash: u64,
+    /// Of the last import that changed it.
+    pub(super) timetable_version: u64,
 }
 
 impl OpenRun {
+    pub(super) fn new(HashedPlan { hash, plan }: HashedPlan, day_start: Time) -> OpenRun {
+        let run = Run::new(plan, day_start);
+        OpenRun { run, plan_hash: hash, scheduled_hash: hash, timetable_version: 0 }
+    }
+
     /// Whether the run has the plan that a router believes it to have.
     pub(super) fn matches(&self, named: &pb::RunRef) -> bool {
         self.plan_hash == named.plan_hash && self.run.stock().day_start().0 == named.day_start
@@ -31,7 +41,10 @@ impl OpenRun {
 
     pub(super) fn keys(&self, key: RunKey) -> impl Iterator<Item = Key> + use<> {
         let pages = (0..self.run.pages().len() as u32).map(Part::Page);
-        [Part::Head, Part::Refusals].into_iter().chain(pages).map(move |part| Key::Run(key, part))
+        [Part::Head, Part::Refusals, Part::Updates]
+            .into_iter()
+            .chain(pages)
+            .map(move |part| Key::Run(key, part))
     }
 }
 
@@ -123,7 +136,8 @@ impl Runs {
         change: impl FnOnce(&mut Run) -> T,
     ) -> Option<T> {
         let run = &mut self.by_slot[Slot::of(key).index()].get_mut(&key)?.run;
-        let (due, refusals, bookings) = (run.next_due(), run.refusal_count(), run.booking_count());
+        let in_head = |run: &Run| (run.booking_count(), run.history().refused_passengers);
+        let (due, refusals, head) = (run.next_due(), run.refusal_count(), in_head(run));
         let result = change(run);
 
         if run.next_due() != due {
@@ -133,7 +147,7 @@ impl Runs {
             self.timers.extend(run.next_due().map(|due| (due, key)));
         }
         self.refusals = self.refusals + run.refusal_count() - refusals;
-        let head = (run.booking_count() != bookings).then_some(Part::Head);
+        let head = (in_head(run) != head).then_some(Part::Head);
         let refusals = run.take_refusals_changed().then_some(Part::Refusals);
         let pages = run.drain_changed().map(|number| Part::Page(number.0 / PAGE_BOOKINGS as u32));
         self.changed.extend(pages.chain(head).chain(refusals).map(|part| Key::Run(key, part)));

@@ -47,6 +47,10 @@ impl Slots {
         self.0[slot.index()].tenure()
     }
 
+    pub(super) fn owned(&self) -> impl Iterator<Item = Slot> {
+        Slot::all().filter(|slot| self.tenure(*slot) == Tenure::Owned)
+    }
+
     /// Whether this move, or a later one, has already brought these slots or taken them.
     pub(super) fn have_seen(&self, slots: &[Slot], number: u64) -> bool {
         slots.iter().any(|slot| self.0[slot.index()].last_move >= number)

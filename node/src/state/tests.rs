@@ -28,10 +28,23 @@ fn plan() -> HashedPlan {
     };
     let seats =
         Section { class: "second".into(), rows: 1, row: Row::Seats("AB".into()), places: None };
-    let car = Car { label: "1".into(), kind: "pair".into(), sections: vec![seats] };
+    let car = Car {
+        label: "1".into(),
+        kind: "pair".into(),
+        sections: vec![seats],
+        origin: None,
+        destination: None,
+    };
     let consist = Arc::new(Consist::new(vec![car], 0).unwrap());
     let stops = vec![stop("A", 80_000), stop("B", 81_000)];
-    HashedPlan::new(Arc::new(Plan { train: "G1".into(), stops, consist, close_before_seconds: 0 }))
+    HashedPlan::new(Arc::new(Plan {
+        train: "G1".into(),
+        stops,
+        consist,
+        close_before_seconds: 0,
+        rules: vec![],
+        amendments: Default::default(),
+    }))
 }
 
 fn named() -> Option<pb::RunRef> {
@@ -122,7 +135,13 @@ impl Shard {
 
     fn write_by(&mut self, deadline: i64, kind: pb::write::Kind) -> Answer {
         let plan = Some(plan().plan.to_wire());
-        let writes = vec![pb::Write { run: named(), plan, deadline, kind: Some(kind) }];
+        let writes = vec![pb::Write {
+            run: named(),
+            plan,
+            deadline,
+            kind: Some(kind),
+            validate_only: false,
+        }];
         self.outcome(Kind::Writes(pb::command::Writes { writes })).answers.remove(0).kind.unwrap()
     }
 
@@ -249,6 +268,8 @@ fn a_backup_pauses_writes_and_moves_once() {
 
     a.apply(Kind::ResumeWrites(7));
     assert_eq!(number(a.write(hold("first"))), 0);
+    a.apply(Kind::ResumeWrites(8));
+    assert_eq!(a.apply(Kind::PauseWrites(8)), Verdict::Refused, "it was overtaken");
     assert_eq!(a.apply(Kind::PauseWrites(7)), Verdict::Refused);
     assert!(a.state.export(7).is_none());
 }

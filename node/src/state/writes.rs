@@ -5,7 +5,9 @@ use railstock_cluster::{HashedPlan, Slot};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind as Answer;
 use railstock_proto::internal::write::Kind;
-use railstock_stock::{Booking, BookingNumber, Cancellation, Reason, Refusal, Request, Run, Time};
+use railstock_stock::{
+    Booking, BookingNumber, Cancellation, Reason, Refusal, Request, Run, Time, Update,
+};
 use railstock_timetable::RunKey;
 
 use super::State;
@@ -57,7 +59,7 @@ impl State {
         if let Some(detour) = self.slots.detour(Slot::of(key)) {
             return Ok(detour);
         }
-        if self.paused {
+        if self.paused_for.is_some() {
             return Ok(detour(pb::Detour::Busy));
         }
         let now = self.clock;
@@ -68,7 +70,8 @@ impl State {
             Kind::Book(request) => {
                 self.book(key, &named, write.plan, Request::from_wire(request)?)?
             }
-            Kind::Replan(_) => self.replan(key, &named, write.plan)?,
+            Kind::Replan(replan) => return self.replan(key, write, replan),
+            Kind::Update(update) => return self.update(key, write, Update::from_wire(update)?),
             Kind::Confirm(booking) => {
                 self.amend(key, Some(booking), |run, number| run.confirm(number, now))
             }
@@ -101,8 +104,7 @@ impl State {
                 let Some(plan) = self.plan_named(named, plan)? else {
                     return Ok(detour(pb::Detour::NeedPlan));
                 };
-                let run = Run::new(plan.plan, Time(named.day_start));
-                self.runs.insert(key, OpenRun { run, plan_hash: plan.hash });
+                self.runs.insert(key, OpenRun::new(plan, Time(named.day_start)));
             }
         }
         let (now, may_remember) = (self.clock, self.runs.may_remember_refusals());
@@ -133,30 +135,8 @@ impl State {
         answer.unwrap_or_else(|| booking_or_refusal(Err(UNKNOWN_BOOKING)))
     }
 
-    /// A run that has bookings keeps its plan.
-    fn replan(
-        &mut self,
-        key: RunKey,
-        named: &pb::RunRef,
-        plan: Option<pb::Plan>,
-    ) -> Result<pb::Answer, Malformed> {
-        if let Some(open) = self.runs.get(key).filter(|open| !open.matches(named)) {
-            if open.run.booking_count() > 0 {
-                return Ok(detour(pb::Detour::OtherPlan));
-            }
-            let Some(plan) = self.plan_named(named, plan)? else {
-                return Ok(detour(pb::Detour::NeedPlan));
-            };
-            let refusals = open.run.refusals().cloned().collect();
-            let run = Run::restore(plan.plan, Time(named.day_start), Vec::new(), refusals);
-            let run = run.map_err(Malformed::new)?;
-            self.runs.insert(key, OpenRun { run, plan_hash: plan.hash });
-        }
-        Ok(answer(Answer::Done(pb::answer::Done {})))
-    }
-
     /// The plan that a write names: one that another run has, or else the one that came with it.
-    fn plan_named(
+    pub(super) fn plan_named(
         &self,
         named: &pb::RunRef,
         sent: Option<pb::Plan>,
