@@ -47,10 +47,13 @@ reasons! {
     FailedPrecondition:
         SoldOut = "SOLD_OUT",
         NoThroughSeat = "NO_THROUGH_SEAT",
+        QuotaReached = "QUOTA_REACHED",
         PlaceTaken = "PLACE_TAKEN",
         PassengerConflict = "PASSENGER_CONFLICT",
         SaleNotOpen = "SALE_NOT_OPEN",
         SaleClosed = "SALE_CLOSED",
+        SaleSuspended = "SALE_SUSPENDED",
+        TrainCancelled = "TRAIN_CANCELLED",
         HoldExpired = "HOLD_EXPIRED",
         WrongState = "WRONG_STATE",
         WouldDisplace = "WOULD_DISPLACE";

@@ -11,6 +11,8 @@ mod fields;
 mod ids;
 mod inventory;
 mod limits;
+mod operations;
+mod overview;
 mod render;
 mod router;
 mod server;

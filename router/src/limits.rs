@@ -12,6 +12,8 @@ pub(crate) const REFERENCE_BYTES: usize = 256;
 pub(crate) const LABEL_BYTES: usize = 128;
 /// Stations, trains, dates and other text that is looked up.
 pub(crate) const TEXT_BYTES: usize = 512;
+/// The changes of one UpdateRun.
+pub(crate) const UPDATE_BYTES: usize = 256 << 10;
 pub(crate) const FLEET_BYTES: usize = 16 << 20;
 pub(crate) const TIMETABLE_BYTES: usize = 128 << 20;
 /// A restore keeps a backup's plans in memory.

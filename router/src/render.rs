@@ -4,7 +4,7 @@ use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use railstock_cluster::convert::FromWire;
 use railstock_proto::{internal as pb, v1};
-use railstock_stock::{BookingState, Legs, SaleState, Station, StopIndex, Time};
+use railstock_stock::{BookingState, Legs, Place, SaleState, Station, Stop, StopIndex, Time};
 
 use crate::failure::Outcome;
 use crate::ids::{BookingId, run_id};
@@ -25,11 +25,17 @@ fn rfc_3339((local, offset): (DateTime, Offset)) -> String {
     format!("{local}{}", offset_text(offset))
 }
 
+pub(crate) fn place(place: &Place) -> v1::Place {
+    v1::Place { car: place.car.to_string(), seat: place.seat.to_string() }
+}
+
 pub(crate) fn availability(on: &Planned, sale: SaleState, counts: &[u32]) -> v1::Availability {
     let sale_state = match sale {
         SaleState::Open => v1::SaleState::Open,
         SaleState::NotYetOpen => v1::SaleState::NotYetOpen,
         SaleState::Closed => v1::SaleState::Closed,
+        SaleState::TrainCancelled => v1::SaleState::TrainCancelled,
+        SaleState::Suspended => v1::SaleState::Suspended,
     };
     let classes = on.plan.plan.consist.classes().iter().zip(counts).map(|(class, available)| {
         v1::ClassAvailability { seat_class: class.as_str().into(), available: *available }
@@ -57,12 +63,20 @@ impl View {
     }
 
     /// Where some legs begin and end.
-    fn calls(&self, on: &Planned, legs: Legs) -> Outcome<(v1::Call, v1::Call)> {
-        let (origin, destination) = (on.stop(legs.from())?, on.stop(legs.to())?);
-        Ok((
+    pub(crate) fn calls(&self, on: &Planned, legs: Legs) -> Outcome<(v1::Call, v1::Call)> {
+        Ok(self.calls_at(on, legs, ends(on, legs)?))
+    }
+
+    fn calls_at(
+        &self,
+        on: &Planned,
+        legs: Legs,
+        [origin, destination]: [&Stop; 2],
+    ) -> (v1::Call, v1::Call) {
+        (
             self.call(&origin.station, legs.from(), on.time(origin.departure_seconds)),
             self.call(&destination.station, legs.to(), on.time(destination.arrival_seconds)),
-        ))
+        )
     }
 
     pub(crate) fn offer(
@@ -104,14 +118,24 @@ impl View {
     }
 
     pub(crate) fn booking(&self, on: &Planned, booking: pb::Booking) -> Outcome<v1::Booking> {
-        let (origin, destination) = self.calls(on, Legs::from_field(booking.legs)?)?;
+        // A booking outlives a stop that an import removes.
+        let former: Vec<_> = Stop::from_each(booking.former_stops)?;
+        let ends_of = |legs| match former.as_slice() {
+            [origin, destination] => Ok([origin, destination]),
+            _ => ends(on, legs),
+        };
+        let legs = Legs::from_field(booking.legs)?;
+        let (origin, destination) = self.calls_at(on, legs, ends_of(legs)?);
         let state = match BookingState::from_wire(booking.state)? {
             BookingState::Held => v1::BookingState::Held,
             BookingState::Confirmed => v1::BookingState::Confirmed,
             BookingState::Cancelled => v1::BookingState::Cancelled,
             BookingState::Expired => v1::BookingState::Expired,
+            BookingState::Waitlisted => v1::BookingState::Waitlisted,
+            BookingState::Displaced => v1::BookingState::Displaced,
         };
-        let tickets = (1..).zip(booking.tickets).map(|(number, each)| ticket(on, number, each));
+        let tickets =
+            (1..).zip(booking.tickets).map(|(number, each)| ticket(number, each, ends_of));
         let reference = pb::BookingRef { number: booking.number, tag: booking.tag };
         let time = |millis| timestamp(Time(millis));
         Ok(v1::Booking {
@@ -133,13 +157,23 @@ impl View {
     }
 }
 
-fn ticket(on: &Planned, number: u32, ticket: pb::Ticket) -> Outcome<v1::Ticket> {
+fn ends(on: &Planned, legs: Legs) -> Outcome<[&Stop; 2]> {
+    Ok([on.stop(legs.from())?, on.stop(legs.to())?])
+}
+
+fn ticket<'a>(
+    number: u32,
+    ticket: pb::Ticket,
+    ends_of: impl Fn(Legs) -> Outcome<[&'a Stop; 2]>,
+) -> Outcome<v1::Ticket> {
     let seatings = ticket.seatings.into_iter().map(|seating| {
         let legs = Legs::from_field(seating.legs)?;
+        let [origin_id, destination_id] =
+            ends_of(legs)?.map(|stop| stop.station.id.as_str().into());
         Ok(v1::Seating {
             place: seating.place.map(|pb::Place { car, seat }| v1::Place { car, seat }),
-            origin_id: on.stop(legs.from())?.station.id.as_str().into(),
-            destination_id: on.stop(legs.to())?.station.id.as_str().into(),
+            origin_id,
+            destination_id,
             origin_stop_index: legs.from().0.into(),
             destination_stop_index: legs.to().0.into(),
         })

@@ -5,12 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use railstock_cluster::Cluster;
+use railstock_cluster::convert::run_ref;
+use railstock_proto::internal as pb;
+use railstock_stock::Time;
+use railstock_timetable::RunKey;
 use tokio::sync::{Semaphore, watch};
+use tokio::time::Instant;
 
 use crate::failure::{Outcome, Reason};
-use crate::inventory::StockCache;
-use crate::shards::Shards;
-use crate::view::View;
+use crate::inventory::{OwnPlans, StockCache};
+use crate::shards::{Operation, Shards, Task};
+use crate::view::{Planned, View};
 
 /// How long a call waits for a router that has only just started.
 const WARM_UP: Duration = Duration::from_secs(2);
@@ -19,6 +24,7 @@ pub(crate) struct Router {
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) shards: Shards,
     pub(crate) cache: StockCache,
+    pub(crate) own_plans: OwnPlans,
     /// An import or a restore takes much memory, so a router does one at a time.
     pub(crate) importing: Semaphore,
     view: watch::Sender<Option<Arc<View>>>,
@@ -31,6 +37,7 @@ impl Router {
             shards: Shards::new(cluster.clone()),
             cluster,
             cache: StockCache::new(),
+            own_plans: OwnPlans::new(),
             importing: Semaphore::new(1),
             view: watch::Sender::default(),
         }
@@ -57,6 +64,26 @@ impl Router {
                 None => drop(views.changed().await),
             }
         }
+    }
+
+    /// Sends an operation that names no ride. Returns the run's plan too, unless the run is
+    /// neither open nor in the timetable.
+    pub(crate) async fn on_run<O: Operation>(
+        &self,
+        view: &View,
+        run: RunKey,
+        operation: impl FnOnce(Option<pb::RunRef>) -> O,
+        deadline: Instant,
+    ) -> Outcome<(Option<Planned>, pb::Answer)> {
+        let scheduled = view.run(run);
+        let named = scheduled.as_ref().map_or_else(|| run_ref(run, 0, Time(0)), Planned::run_ref);
+        let task = Task {
+            run,
+            plan: scheduled.as_ref().map(|on| on.plan.clone()),
+            operation: operation(Some(named)),
+        };
+        let mut answer = self.shards.send_one(task, deadline).await?.answer;
+        Ok((Planned::returned(run, &mut answer)?.or(scheduled), answer))
     }
 
     /// Builds a view of each new timetable, while calls go on using the last.

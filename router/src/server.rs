@@ -6,6 +6,7 @@ use std::sync::Arc;
 use railstock_cluster::transport;
 use railstock_proto::v1::cluster_service_server::{self, ClusterServiceServer};
 use railstock_proto::v1::inventory_service_server::{self, InventoryServiceServer};
+use railstock_proto::v1::operations_service_server::{self, OperationsServiceServer};
 use railstock_proto::v1::timetable_service_server::{self, TimetableServiceServer};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -16,6 +17,7 @@ use tonic_health::server::HealthReporter;
 use crate::cluster::ClusterService;
 use crate::inventory::InventoryService;
 use crate::limits::REQUEST_BYTES;
+use crate::operations::OperationsService;
 use crate::router::Router;
 use crate::timetable::TimetableService;
 
@@ -47,8 +49,10 @@ pub async fn serve(
     let inventory = InventoryServiceServer::new(InventoryService(router.clone()));
     let timetable = TimetableServiceServer::new(TimetableService(router.clone()));
     let cluster = ClusterServiceServer::new(ClusterService::new(router.clone()));
+    let operations = OperationsServiceServer::new(OperationsService(router.clone()));
     let routes = Routes::new(health_service)
         .add_service(inventory.max_decoding_message_size(REQUEST_BYTES))
+        .add_service(operations.max_decoding_message_size(REQUEST_BYTES))
         .add_service(timetable.max_decoding_message_size(REQUEST_BYTES))
         .add_service(cluster.max_decoding_message_size(REQUEST_BYTES))
         .add_service(reflection().build_v1()?)
@@ -73,6 +77,7 @@ async fn report(health: &HealthReporter, status: ServingStatus) {
     let services = [
         cluster_service_server::SERVICE_NAME,
         inventory_service_server::SERVICE_NAME,
+        operations_service_server::SERVICE_NAME,
         timetable_service_server::SERVICE_NAME,
     ];
     for service in services.into_iter().chain([""]) {

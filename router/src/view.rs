@@ -64,6 +64,10 @@ impl View {
         Ok(Resolved { on, ride })
     }
 
+    pub(crate) fn unknown_run(&self) -> Failure {
+        self.not_found(Reason::UnknownTrain.because("no train of that id runs on that date"))
+    }
+
     pub(crate) fn not_found(&self, error: impl Into<Failure>) -> Failure {
         let failure = error.into();
         match self.file.version {

@@ -11,11 +11,11 @@ use railstock_timetable::{Departure, RideQuery};
 use tokio::time::Instant;
 
 use super::refusals::explain;
-use super::rides::{Asked, is_detour};
+use super::rides::Asked;
 use crate::failure::{Failure, Outcome, Reason};
 use crate::limits::TEXT_BYTES;
 use crate::router::Router;
-use crate::shards::{Patience, Reply};
+use crate::shards::{Patience, Reply, is_detour};
 use crate::view::{Resolved, View};
 use crate::{fields, render};
 
@@ -86,7 +86,7 @@ impl Router {
         seen.adopt(&view, &mut asked)?;
         let seats = seen.stock.seat_map(asked.resolved.ride, seen.now()).map_err(explain)?;
         let seats = seats.into_iter().map(|seat| Seat {
-            place: Some(v1::Place { car: seat.place.car.into(), seat: seat.place.seat.into() }),
+            place: Some(render::place(&seat.place)),
             seat_class: seat.class.into(),
             free: seat.free,
             features: seat.features.into_iter().map(Name::into).collect(),

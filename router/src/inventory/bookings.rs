@@ -1,24 +1,23 @@
 //! Making, changing and reading bookings.
 
-use railstock_cluster::convert::{FromWire, run_ref};
+use railstock_cluster::convert::FromWire;
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::{read, write};
 use railstock_proto::{internal as pb, v1};
+use railstock_stock::Refusal;
 use railstock_stock::limits::PASSENGERS;
-use railstock_stock::{Refusal, Time};
-use railstock_timetable::RunKey;
 use tokio::time::Instant;
 
 use super::order;
 use super::refusals::{explain, explain_order};
-use super::rides::{Asked, is_detour};
+use super::rides::Asked;
 use crate::failure::{Failure, Outcome, Reason};
 use crate::fields::{self, invalid};
 use crate::ids::BookingId;
 use crate::limits::ID_BYTES;
 use crate::router::Router;
-use crate::shards::{Operation, Task};
-use crate::view::{Planned, Resolved, View};
+use crate::shards::{Operation, is_detour};
+use crate::view::Resolved;
 
 const DEFAULT_PAGE: usize = 100;
 
@@ -117,9 +116,7 @@ impl Router {
         let view = self.view().await?;
         let read = |run| pb::Read { run, kind: Some(read::Kind::Bookings(wanted)) };
         let (on, answer) = self.on_run(&view, run, read, deadline).await?;
-        let on = on.ok_or_else(|| {
-            view.not_found(Reason::UnknownTrain.because("no train of that id runs on that date"))
-        })?;
+        let on = on.ok_or_else(|| view.unknown_run())?;
         let page = match answer.kind {
             Some(Kind::Bookings(page)) => page,
             _ if is_detour(&answer, pb::Detour::Untouched) => pb::answer::Bookings::default(),
@@ -163,21 +160,5 @@ impl Router {
             }
             _ => Err(Failure::unexpected_answer()),
         }
-    }
-
-    /// Sends an operation that names no ride. Returns the run's plan too, unless the run is
-    /// neither open nor in the timetable.
-    async fn on_run<O: Operation>(
-        &self,
-        view: &View,
-        run: RunKey,
-        operation: impl FnOnce(Option<pb::RunRef>) -> O,
-        deadline: Instant,
-    ) -> Outcome<(Option<Planned>, pb::Answer)> {
-        let scheduled = view.run(run);
-        let named = scheduled.as_ref().map_or_else(|| run_ref(run, 0, Time(0)), Planned::run_ref);
-        let task = Task { run, plan: None, operation: operation(Some(named)) };
-        let mut answer = self.shards.send_one(task, deadline).await?.answer;
-        Ok((Planned::returned(run, &mut answer)?.or(scheduled), answer))
     }
 }

@@ -6,16 +6,15 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use quick_cache::sync::Cache;
-use railstock_cluster::convert::{FromWire, Malformed};
 use railstock_proto::internal as pb;
-use railstock_proto::internal::answer::Kind;
-use railstock_stock::{Stock, StockImage, Time};
+use railstock_stock::{Stock, Time};
 use railstock_timetable::RunKey;
 use tokio::time::Instant;
 
-use super::rides::{Asked, is_detour};
-use crate::failure::{Failure, Outcome};
+use super::rides::Asked;
+use crate::failure::Outcome;
 use crate::limits::CACHE_BYTES;
+use crate::overview::{Overview, read_overview};
 use crate::router::Router;
 use crate::shards::{Patience, Reply, Task};
 use crate::view::{Planned, View};
@@ -32,17 +31,8 @@ pub(super) struct Seen {
 }
 
 impl Seen {
-    fn new(asked: &Planned, asked_at: Instant, Reply { mut answer, now }: Reply) -> Outcome<Seen> {
-        let on = Planned::returned(asked.run, &mut answer)?.unwrap_or_else(|| asked.clone());
-        let stock = match answer.kind {
-            Some(Kind::Stock(image)) => {
-                let image = StockImage::from_wire(image)?;
-                Stock::from_image(on.plan.plan.clone(), on.day_start, image)
-                    .map_err(Malformed::new)?
-            }
-            _ if is_detour(&answer, pb::Detour::Untouched) => on.untouched_stock(),
-            _ => return Err(Failure::unexpected_answer()),
-        };
+    fn new(asked: &Planned, asked_at: Instant, Reply { answer, now }: Reply) -> Outcome<Seen> {
+        let Overview { on, stock, .. } = Overview::from_answer(asked.clone(), answer)?;
         Ok(Seen { on, stock, asked_for: asked.run_ref(), asked_at, shard_clock: now })
     }
 
@@ -97,9 +87,10 @@ impl Router {
 
         let missing = runs.iter().zip(&cached).filter(|(_, seen)| seen.is_none());
         let missing: HashMap<_, _> = missing.map(|(on, _)| (on.run, *on)).collect();
-        let task = |on: &&Planned| {
-            let kind = Some(pb::read::Kind::Stock(pb::read::Stock {}));
-            Task { run: on.run, plan: None, operation: pb::Read { run: Some(on.run_ref()), kind } }
+        let task = |on: &&Planned| Task {
+            run: on.run,
+            plan: None,
+            operation: read_overview(Some(on.run_ref())),
         };
         let tasks: Vec<_> = missing.values().map(task).collect();
         let mut fetched = HashMap::default();

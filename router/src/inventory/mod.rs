@@ -15,6 +15,7 @@ use railstock_proto::v1::batch_get_availability_response::result::Outcome as Cou
 use tonic::{Request, Response, Status};
 
 pub(crate) use self::cache::StockCache;
+pub(crate) use self::rides::OwnPlans;
 use crate::failure::{Failure, Outcome};
 use crate::fields::{self, deadline};
 use crate::limits;

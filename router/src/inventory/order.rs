@@ -5,7 +5,7 @@ use std::time::Duration;
 use prost::Message;
 use railstock_cluster::convert::ToWire;
 use railstock_proto::{internal as pb, v1};
-use railstock_stock::limits::{HOLD, PASSENGERS};
+use railstock_stock::limits::{HOLD, PASSENGERS, SEAT_CHANGES};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::failure::{Outcome, Reason};
@@ -18,11 +18,14 @@ const DEFAULT_HOLD: Duration = Duration::from_secs(10 * 60);
 
 /// What is ordered, with the defaults filled in and without its ride.
 pub(super) fn check(request: &v1::BookRequest) -> Outcome<pb::Request> {
+    let wait_until = request.wait_until.map(|until| fields::time("wait_until", Some(until)));
     Ok(pb::Request {
         id: required("request_id", &request.request_id, ID_BYTES)?.into(),
         passengers: passengers(request)?,
         hold_millis: hold(request)?.map(|hold| (hold.as_millis() as u64).max(1)),
         reference: optional("reference", &request.reference, REFERENCE_BYTES)?.into(),
+        max_seat_changes: request.max_seat_changes.min(SEAT_CHANGES as u32),
+        wait_until: wait_until.transpose()?.map(|time| time.0),
         ..Default::default()
     })
 }

@@ -13,6 +13,20 @@ pub(super) fn explain(Refusal { reason, subject }: Refusal) -> Failure {
         Stock::NoThroughSeat => {
             (Reason::NoThroughSeat, "every leg has room, but too few places are free all the way")
         }
+        Stock::QuotaReached => {
+            (Reason::QuotaReached, "there is room, but the ride's quota is used up")
+        }
+        Stock::SaleSuspended => {
+            (Reason::SaleSuspended, "the railway has suspended this run's sale")
+        }
+        Stock::TrainCancelled => (Reason::TrainCancelled, "the train is cancelled"),
+        Stock::WaitlistFull => {
+            (Reason::LimitExceeded, "too few places are left, and the waitlist is full")
+        }
+        // Only an update is refused for these.
+        Stock::WouldDisplace | Stock::InvalidChange | Stock::LimitExceeded => {
+            return Failure::unexpected_answer();
+        }
         Stock::PlaceTaken => (Reason::PlaceTaken, "the place is taken"),
         Stock::PassengerConflict => {
             (Reason::PassengerConflict, "the passenger has an overlapping ticket on this run")
@@ -62,7 +76,7 @@ pub(super) fn explain_order(
     };
     let (plan, origin) = (&on.plan.plan, on.stop(ride.legs.from())?);
     let detail = match (refusal.reason, &passenger.place) {
-        (Stock::SoldOut | Stock::NoThroughSeat, _) => {
+        (Stock::SoldOut | Stock::NoThroughSeat | Stock::QuotaReached, _) => {
             let (from, to) = (&origin.station.name, &on.stop(ride.legs.to())?.station.name);
             format!("class {:?} on {} from {from} to {to}", passenger.class, plan.train)
         }

@@ -1,19 +1,21 @@
 //! Sending one operation for each of many rides.
 //!
-//! A ride is resolved against the timetable, but an open run keeps the plan that it was opened
-//! with. Where that differs the shard returns it, and the ride is resolved again.
+//! A ride is resolved against the timetable, but an open run has a plan of its own, which operators
+//! may have changed. Where that differs the shard returns it, and the ride is resolved again. The
+//! router remembers it, to spare the next call that round trip.
 
+use foldhash::HashMap;
+use quick_cache::sync::Cache;
 use railstock_proto::internal as pb;
-use railstock_proto::internal::answer::Kind;
 use railstock_timetable::RideQuery;
 
 use crate::failure::{Outcome, Reason};
 use crate::router::Router;
-use crate::shards::{Operation, Patience, Reply, Task};
+use crate::shards::{Operation, Patience, Reply, Task, is_detour};
 use crate::view::{Planned, Resolved, View};
 
-/// More would take as many imports during one call.
-const PLAN_CHANGES: usize = 3;
+/// More would take as many updates during one call.
+const PLAN_CHANGES: usize = 8;
 
 /// A ride as it was asked for, and as it was found.
 pub(super) struct Asked<'a> {
@@ -27,10 +29,6 @@ impl<'a> Asked<'a> {
     }
 }
 
-pub(super) fn is_detour(answer: &pb::Answer, detour: pb::Detour) -> bool {
-    answer.kind == Some(Kind::Detour(detour.into()))
-}
-
 impl Router {
     /// A reply for each ride that has not already failed. `operation` is given the ride's position.
     pub(super) async fn send_rides<O: Operation>(
@@ -40,6 +38,7 @@ impl Router {
         operation: impl Fn(usize, &Resolved) -> Outcome<O>,
         patience: Patience,
     ) -> Vec<Outcome<Reply>> {
+        let scheduled = self.recall_own_plans(view, rides);
         let mut replies: Vec<_> = rides.iter().map(|_| None).collect();
         for _ in 0..PLAN_CHANGES {
             let (mut positions, mut tasks) = (Vec::new(), Vec::new());
@@ -68,7 +67,7 @@ impl Router {
             {
                 replies[position] = match (reply, &mut rides[position]) {
                     (Ok(reply), Ok(asked)) if is_detour(&reply.answer, pb::Detour::OtherPlan) => {
-                        resolve_again(view, asked, reply).err().map(Err)
+                        self.resolve_again(view, asked, scheduled[position], reply).err().map(Err)
                     }
                     (reply, _) => Some(reply),
                 };
@@ -77,11 +76,45 @@ impl Router {
         let changing = || Err(Reason::Unavailable.because("the run keeps changing; send it again"));
         replies.into_iter().map(|reply| reply.unwrap_or_else(changing)).collect()
     }
+
+    /// Returns each ride's run as the timetable has it.
+    fn recall_own_plans(&self, view: &View, rides: &mut [Outcome<Asked<'_>>]) -> Vec<pb::RunRef> {
+        // One look for each run: rides that named different plans could overtake each other.
+        let mut recalled = HashMap::default();
+        let recall = |ride: &mut Outcome<Asked>| {
+            let Ok(Asked { query, resolved }) = ride else { return pb::RunRef::default() };
+            let scheduled = resolved.on.run_ref();
+            let own = recalled.entry(scheduled).or_insert_with(|| self.own_plans.0.get(&scheduled));
+            if let Some(again) = own.clone().and_then(|own| view.resolve_on(own, query).ok()) {
+                *resolved = again;
+            }
+            scheduled
+        };
+        rides.iter_mut().map(recall).collect()
+    }
+
+    fn resolve_again(
+        &self,
+        view: &View,
+        asked: &mut Asked,
+        scheduled: pb::RunRef,
+        mut reply: Reply,
+    ) -> Outcome<()> {
+        if let Some(own) = Planned::returned(asked.resolved.on.run, &mut reply.answer)? {
+            self.own_plans.0.insert(scheduled, own.clone());
+            asked.resolved = view.resolve_on(own, &asked.query)?;
+        }
+        Ok(())
+    }
 }
 
-fn resolve_again(view: &View, asked: &mut Asked, mut reply: Reply) -> Outcome<()> {
-    if let Some(kept) = Planned::returned(asked.resolved.on.run, &mut reply.answer)? {
-        asked.resolved = view.resolve_on(kept, &asked.query)?;
+/// The plans that shards have returned, by the run and plan that the timetable gave.
+pub(crate) struct OwnPlans(Cache<pb::RunRef, Planned>);
+
+impl OwnPlans {
+    const RUNS: usize = 4_096;
+
+    pub(crate) fn new() -> OwnPlans {
+        OwnPlans(Cache::new(OwnPlans::RUNS))
     }
-    Ok(())
 }

@@ -39,7 +39,7 @@ pub(crate) trait Operation: Message + Clone + 'static {
 
 impl Operation for pb::Write {
     fn addressed(&self, deadline: Time, plan: Option<pb::Plan>) -> pb::Write {
-        pb::Write { run: self.run, plan, deadline: deadline.0, kind: self.kind.clone() }
+        pb::Write { plan, deadline: deadline.0, ..self.clone() }
     }
 
     fn lane(link: &Link) -> &Lane<pb::Write> {

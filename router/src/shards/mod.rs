@@ -40,6 +40,10 @@ pub(crate) struct Reply {
     pub(crate) now: Time,
 }
 
+pub(crate) fn is_detour(answer: &pb::Answer, detour: Detour) -> bool {
+    answer.kind == Some(Kind::Detour(detour.into()))
+}
+
 /// How long to keep trying.
 #[derive(Clone, Copy)]
 pub(crate) struct Patience {
