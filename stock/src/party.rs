@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::layout::{ClassId, Layout};
 use crate::place_set::PlaceIndex;
-use crate::{Passenger, Reason, Refusal, limits};
+use crate::{Passenger, Reason, Refusal};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Member {
@@ -37,12 +37,9 @@ pub(crate) fn groups(party: &[Member], counts: impl Fn(&Member) -> bool) -> Smal
     groups
 }
 
-/// Refuses what this train could never sell, however empty.
+/// Refuses what these cars could never sell, however empty.
 #[inline]
 pub(crate) fn resolve(layout: &Layout, passengers: &[Passenger]) -> Result<Party, Refusal> {
-    if !(1..=limits::PASSENGERS).contains(&passengers.len()) {
-        return Err(Reason::PartySize.into());
-    }
     let mut party = Party::new();
     for (position, passenger) in passengers.iter().enumerate() {
         party.push(member(layout, passenger).map_err(|reason| reason.at(position))?);

@@ -54,7 +54,7 @@ impl Reason {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Refusal {
     pub reason: Reason,
-    /// The position in the request of the passenger or ticket at fault, where there is one.
+    /// The position in the request of the passenger, ticket or change at fault, if there is one.
     /// For [`Reason::WouldDisplace`], how many bookings.
     pub subject: u8,
 }

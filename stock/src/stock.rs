@@ -158,19 +158,24 @@ impl Stock {
 
     /// For each leg in turn.
     pub fn load(&self) -> Vec<LegLoad> {
-        let (empty, seated) = (empty_grid(&self.plan), self.layout().class_places());
-        let free = |grid: &Grid, leg, standing: u16| {
-            let mut free = vec![standing.into(); self.classes().len()];
-            grid.count(seated, leg, iter::empty(), &mut free);
-            free
-        };
+        let empty = empty_grid(&self.plan);
         let load = |leg| {
-            let capacity = free(&empty, leg, self.plan.consist.standing());
-            let left = free(&self.grid, leg, self.standing_room(leg));
-            let taken = capacity.iter().zip(left).map(|(all, left)| all - left).collect();
-            LegLoad { capacity, taken }
+            let capacity = self.free_in(&empty, leg, self.plan.consist.standing());
+            let taken = capacity.iter().zip(self.free_on(leg)).map(|(all, free)| all - free);
+            LegLoad { capacity: capacity.to_vec(), taken: taken.collect() }
         };
         self.grid.each_leg().map(load).collect()
+    }
+
+    /// How many places each class has free on `legs`, whatever the rules say.
+    pub(crate) fn free_on(&self, legs: Legs) -> SmallVec<[u32; 8]> {
+        self.free_in(&self.grid, legs, self.standing_room(legs))
+    }
+
+    fn free_in(&self, grid: &Grid, legs: Legs, standing: u16) -> SmallVec<[u32; 8]> {
+        let mut free = smallvec![standing.into(); self.classes().len()];
+        grid.count(self.layout().class_places(), legs, iter::empty(), &mut free);
+        free
     }
 
     /// For each of the plan's rules, the live tickets that count against it: 0 unless it is a quota.

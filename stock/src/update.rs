@@ -5,7 +5,7 @@ mod merge;
 
 use std::sync::Arc;
 
-use crate::{BookingNumber, Car, Consist, Name, Reason, Rule, RunState};
+use crate::{BookingNumber, Car, Consist, Name, Reason, Refusal, Rule, RunState};
 pub(crate) use draft::changed_plan;
 pub(crate) use merge::merged_plan;
 
@@ -55,6 +55,11 @@ pub struct Rejection {
 impl Rejection {
     pub(crate) fn new(reason: Reason, message: impl Into<String>) -> Rejection {
         Rejection { reason, message: message.into(), change: None }
+    }
+
+    /// As much of it as a run remembers.
+    pub(crate) fn refusal(&self) -> Refusal {
+        self.reason.at(self.change.unwrap_or(usize::MAX))
     }
 
     pub(crate) fn over_limit(whole: &str, limit: usize, parts: &str) -> Rejection {

@@ -1,8 +1,7 @@
 //! The parties that wait, oldest first, and the searches for one that fits.
 //!
 //! This is an index of the waitlisted bookings, small enough to go through whenever stock is freed.
-//! Many waiters need the same, so a search asks the stock about each [`Need`] once, and looks at a
-//! booking only when all its needs can be met.
+//! A search looks at a booking only when each [`Need`] of its party can be met.
 
 use std::collections::BTreeMap;
 
@@ -38,6 +37,31 @@ impl Need {
         }
         let unmet = releases.partition_point(|&before| !self.is_met(stock, departure - before));
         releases.get(unmet).map(|&before| departure - before)
+    }
+}
+
+/// Spares one search from asking the stock about most needs: many have a full leg on their ride,
+/// and many are the same.
+struct Sieve<T> {
+    /// For each leg, the free places in each class.
+    free: Vec<SmallVec<[u32; 8]>>,
+    answers: HashMap<Need, Option<T>>,
+}
+
+impl<T: Copy> Sieve<T> {
+    fn new(stock: &Stock) -> Sieve<T> {
+        let free = stock.grid().each_leg().map(|leg| stock.free_on(leg)).collect();
+        Sieve { free, answers: HashMap::default() }
+    }
+
+    /// `None` if the need cannot be met.
+    #[inline]
+    fn ask(&mut self, need: Need, question: impl FnOnce() -> Option<T>) -> Option<T> {
+        let is_full = |free: &SmallVec<_>| free[usize::from(need.class)] < u32::from(need.size);
+        if self.free[need.ride.range()].iter().any(is_full) {
+            return None;
+        }
+        *self.answers.entry(need).or_insert_with(question)
     }
 }
 
@@ -113,9 +137,10 @@ impl Waitlist {
         if stock.plan().amendments.state != RunState::Running {
             return None;
         }
-        let mut met = HashMap::default();
+        let mut sieve = Sieve::new(stock);
         self.waiters.range(first..).find_map(|(&number, waiter)| {
-            let is_met = |&need: &Need| *met.entry(need).or_insert_with(|| need.is_met(stock, now));
+            let is_met =
+                |&need: &Need| sieve.ask(need, || need.is_met(stock, now).then_some(())).is_some();
             let has_room = !waiter.needs.is_empty() && waiter.needs.iter().all(is_met);
             has_room.then(|| fit(stock, ledger.get(number)?, now))?
         })
@@ -132,11 +157,11 @@ impl Waitlist {
         if stock.releases().is_empty() || stock.plan().amendments.state != RunState::Running {
             return;
         }
-        let mut met = HashMap::default();
+        let mut sieve = Sieve::new(stock);
         for (&number, waiter) in self.waiters.range(first..) {
             let Some(&Need { ride, .. }) = waiter.needs.first() else { continue };
             let all_met = waiter.needs.iter().try_fold(Time(i64::MIN), |latest, &need| {
-                Some(latest.max((*met.entry(need).or_insert_with(|| need.met_from(stock)))?))
+                Some(latest.max(sieve.ask(need, || need.met_from(stock))?))
             });
             let too_late = self.next_lapse.map_or(waiter.until, |(at, _)| at.min(waiter.until));
             let Some(all_met) = all_met.filter(|&at| at < too_late) else { continue };

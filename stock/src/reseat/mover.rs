@@ -111,7 +111,8 @@ impl Mover {
         self.ride.each().all(|leg| {
             let lacks = |rider: &&Rider| rider.gaps(self.ride).any(|gap| gap.overlaps(leg));
             let lacking = || self.riders.iter().filter(lacks).map(|rider| rider.class);
-            let room = |class| Offer::new(stock, leg, None).room(class);
+            let free = stock.free_on(leg);
+            let room = |class| free[usize::from(class)] as usize;
             lacking().all(|class| room(class) >= lacking().filter(|&it| it == class).count())
         })
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::Run;
-use crate::party::{self, Member};
+use crate::party::{self, Member, Party};
 use crate::placement::{self, SeatChange};
 use crate::{
     Booking, BookingNumber, BookingState, Legs, Name, Reason, Refusal, Request, SaleState, Stock,
@@ -32,9 +32,10 @@ impl Run {
             return if is_retry { outcome } else { Err(Reason::RequestIdReused.into()) };
         }
 
-        // These would be refused again at any time on this plan, so they need no remembering.
-        let sale = self.stock.sale(request.ride, now)?;
-        let mut party = party::resolve(self.stock.layout(), &request.passengers)?;
+        // These would be refused again at any time, so they need no remembering.
+        if !(1..=limits::PASSENGERS).contains(&request.passengers.len()) {
+            return Err(Reason::PartySize.into());
+        }
         if request.hold.is_some_and(|hold| hold > limits::HOLD) {
             return Err(Reason::HoldTooLong.into());
         }
@@ -44,7 +45,8 @@ impl Run {
 
         request.max_seat_changes = request.max_seat_changes.min(limits::SEAT_CHANGES);
 
-        let mut refusal = match self.admit(&request, sale, &mut party, now) {
+        let mut party = Party::new();
+        let mut refusal = match self.admit(&request, &mut party, now) {
             Ok(changes) => return Ok(self.sell(request, &party, &changes, now)),
             Err(refusal) => refusal,
         };
@@ -89,14 +91,15 @@ impl Run {
         }
     }
 
-    /// Decides whether the party can travel, and where it sits.
+    /// Fills in `party`, and decides whether it can travel and where it sits.
     fn admit(
         &self,
         request: &Request,
-        sale: SaleState,
-        party: &mut [Member],
+        party: &mut Party,
         now: Time,
     ) -> Result<Vec<SeatChange>, Refusal> {
+        let sale = self.stock.sale(request.ride, now)?;
+        *party = party::resolve(self.stock.layout(), &request.passengers)?;
         match sale {
             SaleState::Open => {}
             SaleState::NotYetOpen => return Err(Reason::SaleNotOpen.into()),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Run;
 use super::transfer::Transfer;
 use crate::update::{changed_plan, merged_plan};
-use crate::{Moved, PastUpdate, Plan, Reason, Refusal, Rejection, Time, Update, limits};
+use crate::{Change, Moved, PastUpdate, Plan, Reason, Refusal, Rejection, Time, Update, limits};
 
 impl Run {
     /// Applies every change or none. A retry gets the first answer again.
@@ -19,29 +19,42 @@ impl Run {
     ) -> Result<Moved, Rejection> {
         self.advance(now);
         if let Some(outcome) = self.outcome_of_update(&update) {
-            return outcome.map_err(explain);
+            return outcome.map_err(|refusal| self.explain_again(refusal, update.changes));
         }
-        let Update { id, fingerprint, changes, allow_displacement, expected_revision } = update;
-        let outcome = if expected_revision.is_some_and(|it| it != self.history.revision) {
-            Err(Reason::WrongState.into())
-        } else {
-            let plan = Arc::new(changed_plan(self.stock.plan(), changes)?);
-            self.adopt(plan, self.stock.day_start(), allow_displacement, now)
-        };
-        match &outcome {
+        let (id, fingerprint) = (update.id.clone(), update.fingerprint);
+        match self.apply(update, now) {
             Ok(moved) => {
                 let updates = &mut self.history.updates;
                 if updates.len() >= limits::UPDATES {
                     updates.remove(0);
                 }
                 updates.push(PastUpdate { id, fingerprint, moved: moved.clone() });
+                Ok(moved)
             }
-            Err(refusal) => {
-                let remembered = self.remember(id, fingerprint, *refusal, now, may_remember);
-                remembered.map_err(|reason| explain(reason.into()))?;
+            // Even a mistake is remembered, as somebody else's update may put it right.
+            Err((refusal, rejection)) => {
+                let remembered = self.remember(id, fingerprint, refusal, now, may_remember);
+                Err(remembered.map_or_else(|reason| explain(reason.into()), |()| rejection))
             }
         }
-        outcome.map_err(explain)
+    }
+
+    /// A failure comes as what to remember, and what to answer.
+    fn apply(&mut self, update: Update, now: Time) -> Result<Moved, (Refusal, Rejection)> {
+        let refuse = |refusal| (refusal, explain(refusal));
+        if update.expected_revision.is_some_and(|it| it != self.history.revision) {
+            return Err(refuse(Reason::WrongState.into()));
+        }
+        let plan = changed_plan(self.stock.plan(), update.changes)
+            .map_err(|rejection| (rejection.refusal(), rejection))?;
+        let day_start = self.stock.day_start();
+        self.adopt(Arc::new(plan), day_start, update.allow_displacement, now).map_err(refuse)
+    }
+
+    /// The words for a bad change are not kept, but can be had again while it is still bad.
+    fn explain_again(&self, refusal: Refusal, changes: Vec<Change>) -> Rejection {
+        let again = changed_plan(self.stock.plan(), changes).err();
+        again.filter(|it| it.refusal() == refusal).unwrap_or_else(|| explain(refusal))
     }
 
     /// Takes a new timetable's plan and day start, keeping what operators have changed. `None`
@@ -110,11 +123,11 @@ fn explain(Refusal { reason, subject }: Refusal) -> Rejection {
         }
         Reason::WrongState => "the run is not at the expected revision; read it again",
         Reason::Overloaded => "too many requests are being refused; try later",
+        Reason::RequestIdReused => "the request id was used for another request",
         _ => {
-            return Rejection::new(
-                Reason::RequestIdReused,
-                "the request id was used for another request",
-            );
+            let message = "this request was refused before the run last changed; use a new id";
+            let change = (subject < u8::MAX).then_some(subject.into());
+            return Rejection { change, ..Rejection::new(reason, message) };
         }
     };
     Rejection::new(reason, message)
