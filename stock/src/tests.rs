@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 use crate::internals::hourly_plan;
 use crate::{
-    Car, Consist, Damage, Legs, Passenger, Place, Plan, Request, Ride, Row, Run, Section, Time,
+    Car, Change, Consist, Damage, Endpoint, History, Legs, Passenger, Place, Plan, Request, Ride,
+    Row, Run, Section, Time, Update,
 };
 
 /// When the day starts and sales open. Trains leave a day later.
@@ -32,6 +33,8 @@ fn cars(cars: impl IntoIterator<Item = Vec<Section>>) -> Vec<Car> {
         label: label.to_string().into(),
         kind: "coach".into(),
         sections,
+        origin: None,
+        destination: None,
     };
     cars.into_iter().zip(1..).map(car).collect()
 }
@@ -44,6 +47,17 @@ fn plan(stops: usize, rows: u16, letters: &str, standing: u16) -> Arc<Plan> {
 
 fn place(car: &str, seat: &str) -> Place {
     Place { car: car.into(), seat: seat.into() }
+}
+
+/// A station or city with these station ids.
+fn endpoint(stations: &[&str]) -> Endpoint {
+    let label = stations.join("+").into();
+    Endpoint { label, stations: stations.iter().map(|&id| id.into()).collect() }
+}
+
+fn update(id: impl ToString, changes: Vec<Change>) -> Update {
+    let id = id.to_string().into();
+    Update { id, fingerprint: 0, changes, allow_displacement: false, expected_revision: None }
 }
 
 fn ride(from: usize, to: usize) -> Ride {
@@ -64,12 +78,15 @@ fn request(id: impl ToString, ride: Ride) -> Request {
         passengers: [passenger("second")].into(),
         hold: None,
         reference: "".into(),
+        max_seat_changes: 0,
+        wait_until: None,
     }
 }
 
 fn restored(run: &Run) -> Result<Run, Damage> {
     let (plan, day_start) = (run.stock().plan().clone(), run.stock().day_start());
-    Run::restore(plan, day_start, run.pages().to_vec(), run.refusals().cloned().collect())
+    let refusals = run.refusals().cloned().collect();
+    Run::restore(plan, day_start, run.pages().to_vec(), refusals, run.history().clone())
 }
 
 #[track_caller]
@@ -78,4 +95,7 @@ fn assert_same(run: &Run, other: &Run) {
     assert_eq!(run.stock().image(), other.stock().image());
     assert!(run.refusals().eq(other.refusals()));
     assert_eq!(run.next_due(), other.next_due());
+    assert_eq!(run.stock().plan(), other.stock().plan());
+    assert_eq!(run.history(), other.history());
+    assert_eq!(run.waitlisted(), other.waitlisted());
 }

@@ -63,7 +63,7 @@ fn a_bad_section_is_named_with_its_fault() {
 #[test]
 fn a_bad_train_is_refused() {
     let labelled =
-        |label: &str| Car { label: label.into(), kind: "diner".into(), sections: vec![] };
+        |label: &str| Car { label: label.into(), kind: "diner".into(), ..cars([vec![]]).remove(0) };
     let classes = (0..33).map(|class| seats(&class.to_string(), 1, "A")).collect();
     for (cars, message) in [
         (vec![labelled("1")], "it has no seats, berths or standing places"),

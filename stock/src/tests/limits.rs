@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use super::*;
-use crate::{BookingNumber, Reason, RememberedRefusal, limits};
+use crate::{
+    BookingNumber, BookingState, Cancellation, Reason, RememberedRefusal, Rides, Rule, RuleKind,
+    limits,
+};
 
 fn party(id: &str, size: usize, ride: Ride) -> Request {
     Request { passengers: vec![passenger("second"); size].into(), ..request(id, ride) }
@@ -63,11 +66,43 @@ fn a_run_full_of_refusals_is_overloaded_but_still_sells() {
         until,
     };
     let refusals = (0..limits::REFUSALS).map(refusal).collect();
-    let mut run = Run::restore(plan(2, 1, "A", 0), START, vec![], refusals).unwrap();
+    let mut run =
+        Run::restore(plan(2, 1, "A", 0), START, vec![], refusals, History::default()).unwrap();
     let mut book = |id, now| run.book(request(id, ride(0, 1)), now, true);
     assert_eq!(book("7", START), Err(Reason::SoldOut.into()));
     assert_eq!(book("fits", START), Ok(BookingNumber(0)));
     assert_eq!(book("late", START), Err(Reason::Overloaded.into()));
     assert_eq!(book("late", until), Err(Reason::SoldOut.into()));
     assert_eq!(run.refusal_count(), 1);
+}
+
+#[test]
+fn a_full_waitlist_refuses_until_somebody_is_served() {
+    let mut run = Run::new(plan(2, 1, "A", 0), START);
+    let waiter = |id| Request { wait_until: Some(START + limits::HOLD), ..request(id, ride(0, 1)) };
+    for id in 0..=limits::WAITERS {
+        run.book(waiter(id), START, true).unwrap();
+    }
+    assert_eq!(run.book(waiter(20_000), START, true), Err(Reason::WaitlistFull.into()));
+    let everything = Cancellation { tickets: None, unless_confirmed: false };
+    run.cancel(BookingNumber(0), &everything, START).unwrap();
+    assert_eq!(run.booking(BookingNumber(1)).unwrap().state, BookingState::Confirmed);
+    run.book(waiter(20_001), START, true).unwrap();
+    assert_eq!(run.waitlisted(), limits::WAITERS);
+    assert_same(&run, &restored(&run).unwrap());
+}
+
+#[test]
+fn the_last_rule_that_fits_still_counts() {
+    let quota = |name: usize, max| {
+        let kind = RuleKind::Quota { rides: Rides::default(), class: None, max };
+        Change::PutRule(Rule { name: name.to_string().into(), kind, release_before_seconds: None })
+    };
+    let mut run = Run::new(plan(2, 1, "ABC DF", 0), START);
+    let mut put =
+        |id, changes| run.update(update(id, changes), START, true).map_err(|it| it.reason);
+    put("all", (1..=limits::RULES).map(|name| quota(name, 4)).collect()).unwrap();
+    assert_eq!(put("one more", vec![quota(0, 1)]), Err(Reason::LimitExceeded));
+    put("replace", vec![quota(limits::RULES, 2)]).unwrap();
+    assert_eq!(run.stock().availability(ride(0, 1), START).unwrap().counts[..], [2]);
 }

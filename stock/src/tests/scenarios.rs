@@ -1,13 +1,15 @@
 //! Plays the stories in `scenarios/`, whose README gives the commands. The run is audited after
 //! every line.
 
+mod operations;
+
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 use std::time::Duration;
 
 use super::*;
-use crate::{Booking, BookingNumber, Cancellation, Refusal, SaleState, Station, Ticket};
+use crate::{BookingNumber, BookingState, Cancellation, Refusal, SaleState, Seating, Station};
 
 #[test]
 fn every_scenario_plays_as_written() {
@@ -46,6 +48,14 @@ impl Words<'_> {
         self.0[1..].iter().copied().filter(|word| !word.contains('=')).collect()
     }
 
+    fn has(&self, flag: &str) -> bool {
+        self.0.contains(&flag)
+    }
+
+    fn fingerprint(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.0)
+    }
+
     fn option(&self, key: &str) -> Option<&str> {
         self.0.iter().find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
     }
@@ -64,17 +74,7 @@ struct Story {
 
 impl Story {
     fn new(words: &Words) -> Story {
-        let stops = words.arguments();
-        let standing = words.option("standing").map_or(0, |it| it.parse().unwrap());
-        let consist = Consist::new(cars(sections(words)), standing).unwrap();
-        let mut plan = hourly_plan(stops.len(), consist);
-        for (stop, name) in plan.stops.iter_mut().zip(stops) {
-            stop.station = Arc::new(Station { id: name.into(), ..Station::clone(&stop.station) });
-            stop.boarding = !words.list("no-boarding").contains(&name);
-            stop.alighting = !words.list("no-alighting").contains(&name);
-        }
-        plan.close_before_seconds =
-            words.option("closes").map_or(0, |it| span(it).as_secs() as u32);
+        let plan = timetable(words);
         let opens = words.option("opens").map_or(START, |it| START + span(it));
         Story { run: Run::new(Arc::new(plan), START), now: START, opens, requests: 0 }
     }
@@ -100,7 +100,7 @@ impl Story {
                 rest,
                 words,
             ),
-            _ => panic!("cannot read {:?}", words.0),
+            _ => Ok(self.operate(words)),
         };
         assert_same(&self.run, &restored(&self.run).unwrap());
         answer.unwrap_or_else(|refusal| match refusal.subject {
@@ -133,13 +133,15 @@ impl Story {
         let id = words.option("id").map_or(self.requests.to_string(), String::from);
         let hold = span(words.option("hold").unwrap_or("10m"));
         let request = Request {
-            fingerprint: BuildHasherDefault::<DefaultHasher>::new().hash_one(&words.0),
+            fingerprint: words.fingerprint(),
             passengers: party(words).into(),
+            max_seat_changes: words.option("changes").map_or(0, |it| it.parse().unwrap()),
+            wait_until: words.option("wait").map(|it| START + span(it)),
             hold: (!flags.contains(&"confirm")).then_some(hold),
             ..request(id, ride)
         };
         let number = self.run.book(request, self.now, !flags.contains(&"overloaded"))?;
-        Ok(describe(self.run.booking(number).unwrap()))
+        Ok(self.describe(number))
     }
 
     fn amend(
@@ -162,8 +164,54 @@ impl Story {
             }
             _ => assert_eq!(verb, "show"),
         }
-        Ok(describe(self.run.booking(number).unwrap()))
+        Ok(self.describe(number))
     }
+
+    fn describe(&self, number: BookingNumber) -> String {
+        let booking = self.run.booking(number).unwrap();
+        let mut words = vec![shout(booking.state).to_lowercase(), format!("#{}", number.0 + 1)];
+        for ticket in &booking.tickets {
+            match &ticket.seatings[..] {
+                _ if ticket.cancelled => words.push("-".into()),
+                _ if booking.state == BookingState::Displaced => {}
+                [only] => words.push(label(only)),
+                several => words.extend(several.iter().map(|it| label(it) + &self.stretch(it))),
+            }
+        }
+        words.join(" ")
+    }
+
+    fn stretch(&self, seating: &Seating) -> String {
+        let (stops, legs) = (&self.run.stock().plan().stops, seating.legs.range());
+        format!("({}-{})", stops[legs.start].station.id, stops[legs.end].station.id)
+    }
+}
+
+fn label(seating: &Seating) -> String {
+    match &seating.place {
+        Some(place) if place.car == "1" => place.seat.to_string(),
+        Some(place) => format!("{}/{}", place.car, place.seat),
+        None => "standing".into(),
+    }
+}
+
+fn timetable(words: &Words) -> Plan {
+    let seconds = |key| words.option(key).map_or(0, |it| span(it).as_secs() as u32);
+    let stops: Vec<_> = words.arguments().into_iter().filter(|&it| it != "displace").collect();
+    let mut plan = hourly_plan(stops.len(), consist(words));
+    for (stop, name) in plan.stops.iter_mut().zip(stops) {
+        stop.station = Arc::new(Station { id: name.into(), ..Station::clone(&stop.station) });
+        stop.arrival_seconds += seconds("late");
+        stop.departure_seconds += seconds("late");
+        stop.boarding = !words.list("no-boarding").contains(&name);
+        stop.alighting = !words.list("no-alighting").contains(&name);
+    }
+    Plan { close_before_seconds: seconds("closes"), ..plan }
+}
+
+fn consist(words: &Words) -> Consist {
+    let standing = words.option("standing").map_or(0, |it| it.parse().unwrap());
+    Consist::new(cars(sections(words)), standing).unwrap()
 }
 
 /// The sections of each car.
@@ -173,27 +221,32 @@ fn sections(words: &Words) -> Vec<Vec<Section>> {
         let section = seats("second", count.div_ceil(5), "ABC DF");
         return vec![vec![Section { places: Some(count), ..section }]];
     }
-    let car = |car: &str| {
-        let (class, rows) = car.split_once(':').unwrap();
-        let rows = rows.parse().unwrap();
-        vec![match class {
-            "sleeper" => berths(class, rows, &["lower", "upper"]),
-            "first" => seats(class, rows, "AC DF"),
-            _ => seats(class, rows, "ABC DF"),
-        }]
-    };
-    words.list("cars").into_iter().map(car).collect()
+    words.list("cars").into_iter().map(|car| vec![section(car)]).collect()
+}
+
+/// Reads `second:3`.
+fn section(text: &str) -> Section {
+    let (class, rows) = text.split_once(':').unwrap();
+    let rows = rows.parse().unwrap();
+    match class {
+        "sleeper" => berths(class, rows, &["lower", "upper"]),
+        "first" => seats(class, rows, "AC DF"),
+        _ => seats(class, rows, "ABC DF"),
+    }
+}
+
+/// Reads `2/1A`, or `1A` in car 1.
+fn seat(text: &str) -> Place {
+    let (car, seat) = text.split_once('/').unwrap_or(("1", text));
+    place(car, seat)
 }
 
 fn party(words: &Words) -> Vec<Passenger> {
     let lists = ["class", "seat", "wish", "who"].map(|key| words.list(key));
     let longest = lists.iter().map(Vec::len).fold(1, usize::max);
     let passenger = |position: usize| {
-        let [class, seat, wish, id] = lists.each_ref().map(|it| it.get(position).copied());
-        let place = seat.filter(|seat| !seat.is_empty()).map(|seat| {
-            let (car, seat) = seat.split_once('/').unwrap_or(("1", seat));
-            place(car, seat)
-        });
+        let [class, named, wish, id] = lists.each_ref().map(|it| it.get(position).copied());
+        let place = named.filter(|it| !it.is_empty()).map(seat);
         let default_class = if place.is_some() { "" } else { "second" };
         Passenger {
             id: id.unwrap_or_default().into(),
@@ -203,17 +256,6 @@ fn party(words: &Words) -> Vec<Passenger> {
         }
     };
     (0..words.option("party").map_or(longest, |it| it.parse().unwrap())).map(passenger).collect()
-}
-
-fn describe(booking: &Booking) -> String {
-    let seat = |ticket: &Ticket| match &ticket.seatings[0].place {
-        _ if ticket.cancelled => "-".into(),
-        Some(place) if place.car == "1" => place.seat.to_string(),
-        Some(place) => format!("{}/{}", place.car, place.seat),
-        None => "standing".into(),
-    };
-    let seats: Vec<_> = booking.tickets.iter().map(seat).collect();
-    format!("{} #{} {}", shout(booking.state).to_lowercase(), booking.number.0 + 1, seats.join(" "))
 }
 
 /// `SoldOut` as `SOLD_OUT`.

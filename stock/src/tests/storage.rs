@@ -64,7 +64,9 @@ fn restore_says_what_is_wrong_with_the_bookings() {
     for (spoil, expected) in cases {
         let mut pages = run.pages().to_vec();
         spoil(Arc::make_mut(&mut pages[0]));
-        let damage = Run::restore(run.stock().plan().clone(), START, pages, vec![]).unwrap_err();
+        let damage =
+            Run::restore(run.stock().plan().clone(), START, pages, vec![], History::default())
+                .unwrap_err();
         assert!(damage.to_string().contains(expected), "{damage}, not {expected}");
     }
 }
@@ -84,7 +86,8 @@ fn restore_says_what_is_wrong_with_the_refusals() {
         ([("a", 2), ("b", 1)], Damage::RefusalOrder("b".into())),
     ] {
         let (plan, pages) = (run.stock().plan().clone(), run.pages().to_vec());
-        let outcome = Run::restore(plan, START, pages, refusals.map(refusal).into());
+        let outcome =
+            Run::restore(plan, START, pages, refusals.map(refusal).into(), History::default());
         assert_eq!(outcome.unwrap_err(), damage);
     }
 }

@@ -1,0 +1,118 @@
+//! What must hold after a step.
+
+use super::Trial;
+use crate::tests::*;
+use crate::{BookingNumber, BookingState, Name, Stock};
+
+impl Trial {
+    /// The model serves every waiter that fits, oldest first, so this holds the run to that too.
+    pub(super) fn check_states(&self) {
+        let run = self.run();
+        assert_eq!(run.booking_count(), self.model.bookings.len());
+        for (booking, expected) in run.bookings_from(BookingNumber(0)).zip(&self.model.bookings) {
+            assert_eq!(booking.state, expected.state, "{booking:?}");
+            assert!(
+                expected.deadline().is_none_or(|it| booking.expires == Some(it)),
+                "{booking:?}"
+            );
+            for (ticket, wanted) in booking.tickets.iter().zip(&expected.tickets) {
+                assert_eq!(ticket.cancelled, wanted.cancelled);
+                if expected.is_open() && !ticket.cancelled {
+                    assert_eq!(booking.legs.range(), expected.legs);
+                    assert_eq!(ticket.seatings[..], wanted.seatings, "{booking:?}");
+                }
+            }
+        }
+        let waiters = self.model.bookings.iter().filter(|it| it.state == BookingState::Waitlisted);
+        assert_eq!(run.waitlisted(), waiters.count());
+        assert_eq!(run.history().refused_passengers, self.model.refused_passengers);
+        // A rule's release may serve a waiter before any deadline.
+        match (run.waitlisted(), self.model.next_deadline()) {
+            (0, deadline) => assert_eq!(run.next_due(), deadline),
+            (_, deadline) => assert!(run.next_due().is_some_and(|due| Some(due) <= deadline)),
+        }
+    }
+
+    pub(super) fn check_bookings(&mut self, before: &Run) {
+        self.check_states();
+        let (run, mut changed) = (self.run(), Vec::new());
+        for booking in run.bookings_from(BookingNumber(0)) {
+            let old = before.booking(booking.number);
+            if old != Some(booking) {
+                // In one step a waiter can be served, reseated and displaced.
+                let growth = booking.version - old.map_or(0, |old| old.version);
+                assert!(growth == 1 || growth > 1 && self.is_operated, "{old:?} to {booking:?}");
+                changed.push(booking.number);
+            }
+        }
+        let refusals_changed = !run.refusals().eq(before.refusals());
+        for (_, run) in &mut self.runs {
+            assert_eq!(run.drain_changed().collect::<Vec<_>>(), changed);
+            assert_eq!(run.take_refusals_changed(), refusals_changed);
+        }
+    }
+
+    /// Of every ride on a small operated train, and otherwise of one.
+    pub(super) fn check_counts(&mut self) {
+        let (mut rides, stops) = (vec![self.some_ride()], self.model.plan.stops.len());
+        if self.is_operated {
+            self.check_plan();
+            if self.model.seats.len() < 50 {
+                rides.extend((0..stops).flat_map(|to| (0..to).map(move |from| ride(from, to))));
+            }
+        }
+        for ride in rides {
+            let legs = ride.legs.range();
+            let count = |class: &Name| self.model.count(class, &legs) as u32;
+            let expected: Vec<_> = self.run().stock().classes().iter().map(count).collect();
+            for (path, run) in &self.runs {
+                let real = run.stock().availability(ride, self.now).unwrap();
+                assert_eq!(real.sale, self.model.sale(&legs));
+                assert_eq!(real.counts[..], expected, "{legs:?} on {}", path.name);
+            }
+        }
+    }
+
+    fn check_plan(&self) {
+        let (stock, expected) = (self.run().stock(), &self.model.plan);
+        let plan = stock.plan();
+        assert_eq!((&plan.stops, &plan.consist), (&expected.stops, &expected.consist));
+        assert_eq!(plan.amendments.state, expected.amendments.state);
+        assert_eq!(plan.rules.len(), expected.rules.len());
+        assert!(expected.rules.iter().all(|rule| plan.rules.contains(rule)));
+        let used: Vec<_> = plan.rules.iter().map(|it| self.model.quota_used(it) as u32).collect();
+        assert_eq!(stock.quota_used(), used);
+        let load: Vec<_> = (0..plan.stops.len() - 1).map(|leg| self.model.load(leg)).collect();
+        assert_eq!(stock.load(), load);
+    }
+
+    /// The rebuilt replica plays on beside the others, so any difference in it shows later too.
+    pub(super) fn rebuild_a_replica(&mut self) {
+        let (replica, ride) = (self.rng.usize(..self.runs.len()), self.some_ride());
+        let mut rebuilt = restored(self.run()).unwrap();
+        self.runs.iter().for_each(|(_, run)| assert_same(run, &rebuilt));
+        if self.rng.bool() {
+            let (plan, image) = (rebuilt.stock().plan().clone(), rebuilt.stock().image());
+            rebuilt.stock = Stock::from_image(plan, START, image).unwrap();
+        }
+        let (map, legs) = (rebuilt.stock().seat_map(ride, self.now).unwrap(), ride.legs.range());
+        let expected =
+            (0..self.model.seats.len()).map(|it| self.model.is_sellable(it, &legs, &legs));
+        assert!(map.iter().map(|seat| seat.free).eq(expected));
+        self.runs[replica].1 = rebuilt;
+    }
+
+    /// Each class on its own copy of the run, because classes can share a quota.
+    pub(super) fn check_that_the_count_is_what_sells(&mut self) {
+        let ride = self.some_ride();
+        let counts = self.run().stock().availability(ride, self.now).unwrap().counts;
+        for (class, count) in self.run().stock().classes().iter().zip(counts) {
+            let mut run = self.run().clone();
+            let sells = |attempt: &u32| {
+                let (id, passengers) = (format!("{class} {attempt}"), [passenger(class)].into());
+                run.book(Request { passengers, ..request(id, ride) }, self.now, true).is_ok()
+            };
+            assert_eq!((0..=count).take_while(sells).count(), count as usize);
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The commands of operators and timetables.
+
+use super::*;
+use crate::{LegLoad, Moved, Name, Places, Rides, Rule, RuleKind, RunState};
+
+impl Story {
+    pub(super) fn operate(&mut self, words: &Words) -> String {
+        let (allow_displacement, now) = (words.has("displace"), self.now);
+        let changes = words.0.split(|&word| word == "and").map(|it| change(&Words(it.to_vec())));
+        let outcome = match words.0[..] {
+            ["used", name] => return self.used(name),
+            ["load"] => return self.load(),
+            ["withdraw", ..] => self.run.replan(None, allow_displacement, now),
+            ["import", ..] => {
+                self.run.replan(Some((Arc::new(timetable(words)), START)), allow_displacement, now)
+            }
+            _ => {
+                self.requests += 1;
+                let id = words.option("id").map_or(self.requests.to_string(), String::from);
+                let update = Update {
+                    fingerprint: words.fingerprint(),
+                    allow_displacement,
+                    expected_revision: words.option("revision").map(|it| it.parse().unwrap()),
+                    ..update(id, changes.collect())
+                };
+                self.run.update(update, now, true)
+            }
+        };
+        match outcome.map_err(|rejection| (shout(rejection.reason), rejection.change)) {
+            Ok(moved) => describe(&moved),
+            Err((reason, None | Some(0))) => reason,
+            Err((reason, Some(change))) => format!("{reason} (number {})", change + 1),
+        }
+    }
+
+    fn used(&self, name: &str) -> String {
+        let rule = self.run.stock().plan().rules.iter().position(|rule| rule.name == name);
+        self.run.stock().quota_used()[rule.unwrap()].to_string()
+    }
+
+    fn load(&self) -> String {
+        let sum = |counts: &[u32]| counts.iter().sum::<u32>();
+        let leg = |leg: &LegLoad| format!("{}/{}", sum(&leg.taken), sum(&leg.capacity));
+        self.run.stock().load().iter().map(leg).collect::<Vec<_>>().join(" ")
+    }
+}
+
+fn change(words: &Words) -> Change {
+    let name = || Name::from(words.0[1]);
+    let rule = |kind| {
+        let release_before_seconds = words.option("release").map(|it| span(it).as_secs() as u32);
+        Change::PutRule(Rule { name: name(), kind, release_before_seconds })
+    };
+    let ends = |key| -> Vec<_> {
+        words.list(key).iter().map(|it| endpoint(&it.split('+').collect::<Vec<_>>())).collect()
+    };
+    let rides =
+        Rides { origins: ends("from"), destinations: ends("to"), and_beyond: words.has("beyond") };
+    let places = Places {
+        cars: words.list("car").into_iter().map(Name::from).collect(),
+        seats: words.list("seat").into_iter().map(seat).collect(),
+    };
+    match words.0[0] {
+        "add-car" => Change::AddCar(Car {
+            label: name(),
+            kind: "coach".into(),
+            sections: vec![section(words.0[2])],
+            origin: words.option("from").map(Name::from),
+            destination: words.option("to").map(Name::from),
+        }),
+        "remove-car" => Change::RemoveCar(name()),
+        "swap" => Change::ReplaceConsist(Arc::new(consist(words))),
+        "quota" => rule(RuleKind::Quota {
+            rides,
+            class: words.option("class").map(Name::from),
+            max: words.option("max").unwrap().parse().unwrap(),
+        }),
+        "reserve" => rule(RuleKind::Reserve { places, rides }),
+        "block" => rule(RuleKind::Block {
+            places,
+            origin: ends("from").pop(),
+            destination: ends("to").pop(),
+        }),
+        "delete-rule" => Change::DeleteRule(name()),
+        "suspend" => Change::SetState(RunState::Suspended),
+        "resume" => Change::SetState(RunState::Running),
+        "cancel-run" => Change::SetState(RunState::Cancelled),
+        _ => panic!("cannot read {:?}", words.0),
+    }
+}
+
+fn describe(moved: &Moved) -> String {
+    let mut words = Vec::new();
+    for (verb, numbers) in [("reseated", &moved.reseated), ("displaced", &moved.displaced)] {
+        words.extend(numbers.first().map(|_| verb.to_string()));
+        words.extend(numbers.iter().map(|number| format!("#{}", number.0 + 1)));
+    }
+    if words.is_empty() { "ok".into() } else { words.join(" ") }
+}
