@@ -166,6 +166,10 @@ impl Calendar {
         Calendar::merging([&self.ranges[..], &other.ranges[..]].concat())
     }
 
+    pub(crate) fn add(&mut self, more: &Calendar) {
+        *self = self.union(more);
+    }
+
     pub(crate) fn intersection(&self, other: &Calendar) -> Calendar {
         let ranges = self.ranges.iter().flat_map(|range| other.meeting(range.clone()));
         Calendar { ranges: ranges.collect() }

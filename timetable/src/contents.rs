@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use railstock_stock::{Name, Plan, Station};
 
-use crate::Calendar;
+use crate::{Calendar, RollingStock};
 
 /// One departure of one train. It outlives imports, and is never given to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -62,6 +62,9 @@ pub struct Contents {
     pub retired: Vec<Retired>,
     /// The lowest id that has never been used.
     pub next_train: TrainId,
+    pub rolling_stock: RollingStock,
+    /// As written, for its `[[assign]]` and `[[rule]]` entries to apply to a train that is put later.
+    pub fleet_file: String,
 }
 
 impl Default for Contents {
@@ -75,6 +78,8 @@ impl Default for Contents {
             trips: Vec::new(),
             retired: Vec::new(),
             next_train: TrainId(1),
+            rolling_stock: RollingStock::default(),
+            fleet_file: String::new(),
         }
     }
 }
@@ -106,6 +111,8 @@ impl Contents {
         for plan in &self.plans {
             let stops = 2..=railstock_stock::limits::STOPS;
             require(stops.contains(&plan.stops.len()), "a plan has too few or too many stops")?;
+            let rules = railstock_stock::limits::RULES;
+            require(plan.rules.len() <= rules, "a plan has too many rules")?;
             let times =
                 plan.stops.iter().flat_map(|stop| [stop.arrival_seconds, stop.departure_seconds]);
             require(times.is_sorted(), "a plan goes back in time")?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use railstock_stock::{Name, Station};
+use railstock_stock::{Endpoint, Name, Station};
 use smallvec::SmallVec;
 
 use crate::text::{self, clip, fold, fold_to_string};
@@ -95,6 +95,16 @@ impl Directory {
             Some(stations) if !self.hides_city(text) => Ok(stations.clone()),
             _ => self.station(text).map(|index| Stations::from_slice(&[index])),
         }
+    }
+
+    pub(crate) fn endpoint(&self, text: &str) -> Result<Endpoint, LookupError> {
+        let stations = self.station_or_city(text)?.into_iter();
+        let ids = stations.map(|index| self.entries[index as usize].station.id.clone());
+        Ok(Endpoint { label: text.trim().into(), stations: ids.collect() })
+    }
+
+    pub(crate) fn knows_city(&self, text: &str) -> bool {
+        self.cities.contains_key(&fold(text)[..])
     }
 
     /// Whether any station has this id or name.

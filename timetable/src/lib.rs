@@ -6,12 +6,14 @@
 //! This crate is a part of the `railstock` binary, and has no stable API of its own.
 
 mod calendar;
+mod changes;
 mod contents;
 mod directory;
 mod import;
 mod limits;
 mod query;
 mod rides;
+mod rolling_stock;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -19,7 +21,9 @@ mod timetable;
 mod zone;
 
 pub use calendar::{Calendar, Weekly};
+pub use changes::{ChangeKind, TrainChange};
 pub use contents::{Contents, Inconsistent, PlanIndex, Retired, StationEntry, TrainId, Trip};
-pub use import::{Feed, ImportError, Imported, import};
+pub use import::{EditError, Feed, ImportError, Imported, TrainDates, WrittenStop, import};
 pub use query::{Departure, DepartureError, Found, LookupError, RideQuery, RunKey, Scheduled};
+pub use rolling_stock::RollingStock;
 pub use timetable::{Schedule, Summary, Timetable};

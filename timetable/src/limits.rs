@@ -13,7 +13,7 @@ pub(crate) const RECORDS: usize = 200_000;
 pub(crate) const NAMESAKES: usize = 1_000;
 /// Rows of `calendar_dates.txt`.
 pub(crate) const EXCEPTIONS: usize = 5_000_000;
-/// Trips, counting each departure of a frequency and each change of consist.
+/// Trips, counting each departure of a frequency and each change of consist or rules.
 pub(crate) const TRIPS: usize = 200_000;
 /// The stops of all trips, counted likewise.
 pub(crate) const CALLS: usize = 5_000_000;
@@ -26,9 +26,14 @@ pub(crate) const TRIP_SECONDS: u32 = 30 * 24 * 60 * 60;
 /// Service dates outside these years are left out.
 pub(crate) const YEARS: std::ops::RangeInclusive<i16> = 1970..=2099;
 pub(crate) const PRESALE_DAYS: u16 = 3_660;
-/// Cities, consists, train patterns with a wildcard, and repeats of one without, each.
+/// Cities, car types, consists, train patterns with a wildcard, and repeats of one without, each.
 pub(crate) const FLEET_ENTRIES: usize = 1_000;
-pub(crate) const ASSIGNMENTS: usize = 20_000;
+/// `[[assign]]` entries, and `[[rule]]` entries.
+pub(crate) const ENTRIES_OF_A_KIND: usize = 20_000;
+/// Origins of a rule, and destinations.
+pub(crate) const RULE_ENDPOINTS: usize = 256;
+/// The rules of all trips, with the stations, cities, cars and seats that they name.
+pub(crate) const RULE_MENTIONS: usize = 10_000_000;
 pub(crate) const CITY_STATIONS: usize = 200;
 /// Sections in a car.
 pub(crate) const SECTIONS: usize = 32;

@@ -4,6 +4,8 @@ use jiff::civil::Date;
 use smallvec::SmallVec;
 use unicode_normalization::UnicodeNormalization;
 
+use crate::limits;
+
 /// Text as it is compared: trimmed, in lower case, and with one form for what looks the same, such
 /// as full-width digits. It is UTF-8 on the stack, to keep lookups quick.
 pub(crate) type Folded = SmallVec<[u8; 256]>;
@@ -59,6 +61,17 @@ pub(crate) fn seconds(text: &str) -> Option<u32> {
     let (hours, rest) = text.split_once(':')?;
     let (minutes, seconds) = rest.split_once(':').unwrap_or((rest, "00"));
     number(hours)?.checked_mul(3_600)?.checked_add(sixtieths(minutes)? * 60 + sixtieths(seconds)?)
+}
+
+/// A time of a trip, or what is wrong with it.
+pub(crate) fn trip_seconds(text: &str) -> Result<u32, String> {
+    match seconds(text) {
+        Some(seconds) if seconds <= limits::TRIP_SECONDS => Ok(seconds),
+        Some(_) => {
+            Err(format!("is after {}:00:00, which is the limit", limits::TRIP_SECONDS / 3_600))
+        }
+        None => Err("is not a time like 08:05:00, or 25:10:00 for the next day".into()),
+    }
 }
 
 /// Reads a date with the year first. Other orders are ambiguous.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::Offset;
-use railstock_stock::{Name, Plan, Station, Time};
+use railstock_stock::{Endpoint, Name, Plan, Station, Time};
 use smallvec::SmallVec;
 
 use crate::calendar::Day;
@@ -171,6 +171,11 @@ impl Timetable {
         found.map(|index| &self.contents.stations[index as usize]).collect()
     }
 
+    /// The station that has this id, else this name, else the stations of this city.
+    pub fn endpoint(&self, text: &str) -> Result<Endpoint, LookupError> {
+        self.directory.endpoint(text)
+    }
+
     pub fn run(&self, run: RunKey) -> Option<Scheduled> {
         let day = Day::from(run.date);
         self.trip_on(run.train, day).map(|trip| self.scheduled(trip, day))
@@ -278,7 +283,7 @@ impl Timetable {
     }
 
     #[cold]
-    fn unknown_train(&self, train: &str) -> LookupError {
+    pub(crate) fn unknown_train(&self, train: &str) -> LookupError {
         let train = clip(train);
         let wanted = fold_to_string(train);
         let before = self.numbers.range(..wanted.clone()).rev().take(3).collect::<Vec<_>>();

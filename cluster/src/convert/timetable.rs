@@ -1,4 +1,4 @@
-//! The stored form of a timetable, in which plans share tables of stations and consists.
+//! The stored form of a timetable, in which plans share tables of stations, consists and rules.
 
 use std::sync::Arc;
 
@@ -6,9 +6,10 @@ use bytes::Bytes;
 use foldhash::HashMap;
 use prost::Message;
 use railstock_proto::internal::{self as pb, timetable as stored};
-use railstock_stock::{Consist, Name, Plan, Station, Stop};
+use railstock_stock::{Amendments, Consist, Name, Plan, Rule, Section, Station, Stop};
 use railstock_timetable::{
-    Calendar, Contents, PlanIndex, Retired, StationEntry, Timetable, TrainId, Trip, Weekly,
+    Calendar, Contents, PlanIndex, Retired, RollingStock, StationEntry, Timetable, TrainId, Trip,
+    Weekly,
 };
 
 use super::stock::{consist_from_wire, consist_to_wire};
@@ -18,9 +19,22 @@ use super::{FromWire, Malformed, ToWire, each_to_wire, narrow};
 pub fn encode_timetable(timetable: &Timetable) -> Bytes {
     let contents = timetable.contents();
     let ids = contents.stations.iter().map(|entry| entry.station.id.as_str());
-    let mut tables = Tables { stations: ids.zip(0..).collect(), consists: Vec::new() };
+    let mut tables = Tables { stations: ids.zip(0..).collect(), ..Tables::default() };
     let plans = contents.plans.iter().map(|plan| tables.pack(plan)).collect();
+    let RollingStock { car_types, consists } = &contents.rolling_stock;
+    let car_types = car_types.iter().map(|(name, sections)| stored::CarType {
+        name: name.to_string(),
+        sections: each_to_wire(sections),
+    });
+    let named_consists = consists.iter().map(|(name, consist)| stored::NamedConsist {
+        name: name.to_string(),
+        consist: tables.consist(consist),
+    });
     let wire = pb::Timetable {
+        car_types: car_types.collect(),
+        named_consists: named_consists.collect(),
+        fleet_file: contents.fleet_file.clone(),
+        rules: each_to_wire(tables.rules),
         zone: contents.zone.to_string(),
         presale_days: contents.presale_days.into(),
         stations: each_to_wire(&contents.stations),
@@ -39,7 +53,9 @@ pub fn decode_timetable(bytes: &[u8]) -> Result<Timetable, Malformed> {
     let stations: Vec<_> = StationEntry::from_each(wire.stations)?;
     let consists: Vec<_> =
         wire.consists.into_iter().map(consist_from_wire).collect::<Result<_, _>>()?;
-    let plans = wire.plans.into_iter().map(|plan| unpack(plan, &stations, &consists).map(Arc::new));
+    let rules: Vec<_> = Rule::from_each(wire.rules)?;
+    let plans =
+        wire.plans.into_iter().map(|plan| unpack(plan, &stations, &consists, &rules).map(Arc::new));
     let contents = Contents {
         zone: wire.zone.into(),
         presale_days: narrow(wire.presale_days)?,
@@ -49,29 +65,59 @@ pub fn decode_timetable(bytes: &[u8]) -> Result<Timetable, Malformed> {
         trips: Trip::from_each(wire.trips)?,
         retired: Retired::from_each(wire.retired)?,
         next_train: TrainId(wire.next_train),
+        rolling_stock: rolling_stock(wire.car_types, wire.named_consists, &consists)?,
+        fleet_file: wire.fleet_file,
     };
     Timetable::new(contents).map_err(Malformed::new)
 }
 
+fn rolling_stock(
+    car_types: Vec<stored::CarType>,
+    named: Vec<stored::NamedConsist>,
+    consists: &[Arc<Consist>],
+) -> Result<RollingStock, Malformed> {
+    let mut stock = RollingStock::default();
+    for stored::CarType { name, sections } in car_types {
+        stock.car_types.insert(name.into(), Section::from_each(sections)?);
+    }
+    for stored::NamedConsist { name, consist } in named {
+        let unknown = || Malformed::new(format_args!("the consist {name:?} is missing"));
+        let consist = consists.get(consist as usize).ok_or_else(unknown)?;
+        stock.consists.insert(name.into(), consist.clone());
+    }
+    Ok(stock)
+}
+
 /// What packed plans refer to by position.
+#[derive(Default)]
 struct Tables<'a> {
     stations: HashMap<&'a str, u32>,
     consists: Vec<&'a Arc<Consist>>,
+    rules: Vec<&'a Rule>,
+    rule_positions: HashMap<&'a Rule, u32>,
 }
 
 impl<'a> Tables<'a> {
-    fn pack(&mut self, plan: &'a Plan) -> stored::PackedPlan {
-        let known = self
-            .consists
-            .iter()
-            .position(|&consist| Arc::ptr_eq(consist, &plan.consist) || *consist == plan.consist);
-        let consist = known.unwrap_or_else(|| {
-            self.consists.push(&plan.consist);
+    fn consist(&mut self, consist: &'a Arc<Consist>) -> u32 {
+        let known = self.consists.iter().position(|&known| known == consist);
+        known.unwrap_or_else(|| {
+            self.consists.push(consist);
             self.consists.len() - 1
-        });
+        }) as u32
+    }
+
+    fn rule(&mut self, rule: &'a Rule) -> u32 {
+        *self.rule_positions.entry(rule).or_insert_with(|| {
+            self.rules.push(rule);
+            self.rules.len() as u32 - 1
+        })
+    }
+
+    fn pack(&mut self, plan: &'a Plan) -> stored::PackedPlan {
         let mut packed = stored::PackedPlan {
             train: plan.train.to_string(),
-            consist: consist as u32,
+            consist: self.consist(&plan.consist),
+            rules: plan.rules.iter().map(|rule| self.rule(rule)).collect(),
             close_before_seconds: plan.close_before_seconds,
             ..Default::default()
         };
@@ -92,6 +138,7 @@ fn unpack(
     packed: stored::PackedPlan,
     stations: &[StationEntry],
     consists: &[Arc<Consist>],
+    rules: &[Rule],
 ) -> Result<Plan, Malformed> {
     let fault =
         |what: &str| Malformed::new(format_args!("the plan of {:?} has {what}", packed.train));
@@ -118,11 +165,15 @@ fn unpack(
     }
     let consist =
         consists.get(packed.consist as usize).ok_or_else(|| fault("an unknown consist"))?;
+    let rules = packed.rules.iter().map(|&rule| rules.get(rule as usize).cloned());
+    let rules = rules.collect::<Option<_>>().ok_or_else(|| fault("an unknown rule"))?;
     Ok(Plan {
         train: packed.train.into(),
         stops,
         consist: consist.clone(),
         close_before_seconds: packed.close_before_seconds,
+        rules,
+        amendments: Amendments::default(),
     })
 }
 
@@ -235,6 +286,7 @@ mod tests {
         cars.coach = [{ class = "second", rows = 2, letters = "A B" }]
         consists.short = { cars = ["coach"], standing = 3 }
         assign = [{ trains = ["*"], consist = "short" }]
+        rule = [{ name = "few", trains = ["*"], quota = { rides.origins = ["Town"], max = 1 } }]
     "#;
 
     fn imported(number: &str, previous: &Timetable) -> Timetable {
@@ -274,10 +326,12 @@ mod tests {
     fn unsound_timetables_are_refused() {
         let sound = pb::Timetable::decode(encode_timetable(&imported("N1", &Timetable::default())))
             .unwrap();
-        let faults: [fn(&mut pb::Timetable); 9] = [
+        let faults: [fn(&mut pb::Timetable); 11] = [
             |wire| wire.zone = "Nowhere".into(),
             |wire| wire.stations.reverse(),
             |wire| wire.consists.clear(),
+            |wire| wire.rules.clear(),
+            |wire| wire.named_consists[0].consist = 9,
             |wire| wire.plans[0].stations[0] = 9,
             |wire| wire.plans[0].intervals[1] = u32::MAX,
             |wire| wire.calendars[0].weeks[0] = 0,

@@ -1,6 +1,11 @@
 //! TimetableService: what runs where and when.
 
+mod catalog;
+mod edit;
 mod import;
+mod listing;
+mod open_runs;
+mod pipeline;
 
 use std::sync::Arc;
 
@@ -82,6 +87,22 @@ impl v1::timetable_service_server::TimetableService for TimetableService {
         request: Request<Streaming<v1::ImportTimetableRequest>>,
     ) -> Result<Response<Self::ImportTimetableStream>, Status> {
         Ok(Response::new(import::start(self.0.clone(), request.into_inner())))
+    }
+
+    async fn put_train(
+        &self,
+        request: Request<v1::PutTrainRequest>,
+    ) -> Result<Response<v1::PutTrainResponse>, Status> {
+        let deadline = fields::deadline(&request);
+        Ok(Response::new(edit::put(self.0.clone(), request.into_inner(), deadline).await?))
+    }
+
+    async fn remove_train(
+        &self,
+        request: Request<v1::RemoveTrainRequest>,
+    ) -> Result<Response<v1::RemoveTrainResponse>, Status> {
+        let deadline = fields::deadline(&request);
+        Ok(Response::new(edit::remove(self.0.clone(), request.into_inner(), deadline).await?))
     }
 }
 

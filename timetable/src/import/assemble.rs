@@ -1,103 +1,71 @@
-//! Joins departures, train ids and consists into trips, sharing equal plans and calendars.
+//! Gathers trips into a timetable's contents, sharing equal plans and calendars.
 
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use railstock_stock::{Consist, Name, Plan, Stop};
+use railstock_stock::{Name, Plan};
 
-use super::ImportError;
-use super::departures::{Departure, Size};
-use super::fleet::Fleet;
-use super::identity::{Likeness, Trains};
-use super::report::Warnings;
-use super::stations::Stations;
-use crate::{Calendar, Contents, PlanIndex, Retired, Trip};
+use super::departures::Size;
+use super::identity::{Likeness, RetiredRuns};
+use crate::{Calendar, Contents, PlanIndex, Retired, TrainId, Trip};
 
 #[derive(Default)]
-struct Shared<'a> {
+pub(super) struct Assembly {
     plans: Vec<Arc<Plan>>,
-    /// The fleet shares equal consists, so an address will do for one.
-    plan_indexes: HashMap<(&'a Name, &'a [Stop], *const Consist), PlanIndex>,
-    calendars: Vec<Calendar>,
-    calendar_indexes: HashMap<Calendar, u32>,
+    plan_indexes: HashMap<SharedPlan, PlanIndex>,
+    /// By train, `trip_id` and plan.
+    trips: BTreeMap<(TrainId, Name, PlanIndex), Calendar>,
+    size: Size,
 }
 
-impl<'a> Shared<'a> {
-    fn plan(
+#[derive(PartialEq, Eq)]
+struct SharedPlan(Arc<Plan>);
+
+impl Hash for SharedPlan {
+    /// Leaves out the consist, which is large and seldom the only difference.
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.0.train, &self.0.stops, &self.0.rules).hash(state);
+    }
+}
+
+impl Assembly {
+    /// Fails at a limit.
+    pub(super) fn add(
         &mut self,
-        departure: &'a Departure,
-        consist: &Arc<Consist>,
-        fleet: &Fleet,
-    ) -> PlanIndex {
-        let Departure { trip, stops } = departure;
-        *self.plan_indexes.entry((&trip.numbers, stops, Arc::as_ptr(consist))).or_insert_with(
-            || {
-                self.plans.push(Arc::new(Plan {
-                    train: trip.numbers.clone(),
-                    stops: stops.clone(),
-                    consist: consist.clone(),
-                    close_before_seconds: fleet.close_before_seconds,
-                }));
-                PlanIndex(self.plans.len() as u32 - 1)
-            },
-        )
+        train: TrainId,
+        trip_id: &Name,
+        plan: Arc<Plan>,
+        dates: &Calendar,
+    ) -> Result<(), String> {
+        self.size.add(&plan.stops, &plan.rules, dates)?;
+        let plan = *self.plan_indexes.entry(SharedPlan(plan)).or_insert_with_key(|plan| {
+            self.plans.push(plan.0.clone());
+            PlanIndex(self.plans.len() as u32 - 1)
+        });
+        self.trips.entry((train, trip_id.clone(), plan)).or_default().add(dates);
+        Ok(())
     }
 
-    fn calendar(&mut self, dates: Calendar) -> u32 {
-        *self.calendar_indexes.entry(dates).or_insert_with_key(|dates| {
-            self.calendars.push(dates.clone());
-            self.calendars.len() as u32 - 1
-        })
+    /// Contents that have only their plans, calendars, trips and retired runs.
+    pub(super) fn finish(self, retired: RetiredRuns) -> Contents {
+        let (mut calendars, mut positions) = (Vec::new(), HashMap::default());
+        let mut share = |dates: Calendar| {
+            *positions.entry(dates).or_insert_with_key(|dates| {
+                calendars.push(dates.clone());
+                calendars.len() as u32 - 1
+            })
+        };
+        let trips = (self.trips.into_iter())
+            .map(|((train, id, plan), dates)| Trip { train, id, plan, calendar: share(dates) })
+            .collect();
+        let retired = retired.latest().map(|(train, likeness, dates)| {
+            let Likeness { numbers, departure_seconds, origin, destination } = likeness;
+            let calendar = share(dates);
+            Retired { train, numbers, departure_seconds, origin, destination, calendar }
+        });
+        let retired = retired.collect();
+        Contents { plans: self.plans, calendars, trips, retired, ..Contents::default() }
     }
-}
-
-pub(super) fn contents(
-    stations: Stations,
-    departures: &[Departure],
-    trains: Trains,
-    fleet: &Fleet,
-    warnings: &mut Warnings,
-) -> Result<Contents, ImportError> {
-    let mut shared = Shared::default();
-    let mut assigner = fleet.assigner();
-    let mut size = Size::default();
-    let mut trips = Vec::new();
-    for (departure, assigned) in departures.iter().zip(trains.assigned) {
-        for (train, dates) in assigned {
-            for (consist, dates) in assigner.consists(&departure.trip, dates)? {
-                size.add(departure.trip.line, &departure.stops, &dates)?;
-                let plan = shared.plan(departure, consist, fleet);
-                trips.push(Trip {
-                    train,
-                    id: departure.trip.id.clone(),
-                    plan,
-                    calendar: shared.calendar(dates),
-                });
-            }
-        }
-    }
-    assigner.finish(warnings);
-    trips.sort_by_key(|trip| trip.train);
-
-    let retired = trains.retired.into_iter().map(|((train, likeness), dates)| {
-        let Likeness { numbers, departure_seconds, origin, destination } = likeness;
-        Retired {
-            train,
-            numbers,
-            departure_seconds,
-            origin,
-            destination,
-            calendar: shared.calendar(dates),
-        }
-    });
-    Ok(Contents {
-        zone: stations.zone,
-        presale_days: fleet.presale_days,
-        stations: stations.entries,
-        retired: retired.collect(),
-        plans: shared.plans,
-        calendars: shared.calendars,
-        trips,
-        next_train: trains.next,
-    })
 }

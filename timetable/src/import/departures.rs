@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use railstock_stock::{Name, Stop};
+use railstock_stock::{Name, Rule, Stop};
 
-use super::report::{Line, Warnings};
+use super::fleet::Mentions;
+use super::report::{self, Line, Warnings};
 use super::services::Services;
 use super::stations::Stations;
 use super::table::{Field, Table};
@@ -28,27 +29,30 @@ pub(super) struct TripRow<'a> {
     pub(super) line: Line<'static>,
 }
 
-/// How much has been made of the feed. Frequencies and consists multiply what it lists.
+/// How much has been made of the feed. Frequencies, consists and rules multiply what it lists.
 #[derive(Default)]
 pub(super) struct Size {
     trips: usize,
     calls: usize,
     series: usize,
+    mentions: usize,
 }
 
 impl Size {
     pub(super) fn add(
         &mut self,
-        line: Line,
         stops: &[Stop],
+        rules: &[Rule],
         dates: &Calendar,
-    ) -> Result<(), ImportError> {
+    ) -> Result<(), String> {
         self.trips += 1;
         self.calls += stops.len();
         self.series += dates.series().len();
-        line.limit(self.trips, limits::TRIPS, "trips, with their repeats")?;
-        line.limit(self.calls, limits::CALLS, "stop times, with their repeats")?;
-        line.limit(self.series, limits::SERIES, "weekly series of dates in all trips")
+        self.mentions += rules.iter().map(|rule| Mentions::of(rule).count()).sum::<usize>();
+        report::limit(self.trips, limits::TRIPS, "trips, with their repeats")?;
+        report::limit(self.calls, limits::CALLS, "stop times, with their repeats")?;
+        report::limit(self.series, limits::SERIES, "weekly series of dates in all trips")?;
+        report::limit(self.mentions, limits::RULE_MENTIONS, "names in the rules of all trips")
     }
 }
 
@@ -74,7 +78,7 @@ pub(super) fn read<'a>(
         let stops = stop_times::into_stops(rows)?;
         let only_start = starts.is_empty().then_some(stops[0].departure_seconds);
         for start in starts.into_iter().chain(only_start) {
-            size.add(trip.line, &stops, trip.dates)?;
+            size.add(&stops, &[], trip.dates).map_err(|cause| trip.line.error(cause))?;
             departures.push(Departure { trip: trip.clone(), stops: leaving_at(start, &stops) });
         }
     }
@@ -133,9 +137,9 @@ fn read_trips<'a>(
             }
             None => None,
         };
-        let numbers = match table.get(short_name).optional(printed_numbers)? {
+        let numbers = match table.get(short_name).optional(numbers_in)? {
             Some(numbers) => numbers,
-            None => route_name.cloned().map_or_else(|| printed_numbers(table.get(id)), Ok)?,
+            None => route_name.cloned().map_or_else(|| numbers_in(table.get(id)), Ok)?,
         };
         let unknown = || service.error("is in neither calendar.txt nor calendar_dates.txt");
         let dates = services.get(service.text).ok_or_else(unknown)?;
@@ -149,12 +153,15 @@ fn read_trips<'a>(
     Ok((trips, positions))
 }
 
-fn printed_numbers(field: Field) -> Result<Name, ImportError> {
-    let printed = field.name()?;
-    let numbers: Vec<_> = text::numbers(&printed).collect();
+fn numbers_in(field: Field) -> Result<Name, ImportError> {
+    printed_numbers(&field.name()?).map_err(|problem| field.error(&problem))
+}
+
+/// "D7 / D8" as it is printed, or what is wrong with it.
+pub(super) fn printed_numbers(written: &str) -> Result<Name, String> {
+    let numbers: Vec<_> = text::numbers(written).collect();
     if !(1..=limits::NUMBERS).contains(&numbers.len()) {
-        return Err(field
-            .error(&format!("is not 1 to {} numbers with slashes between them", limits::NUMBERS)));
+        return Err(format!("is not 1 to {} numbers with slashes between them", limits::NUMBERS));
     }
     Ok(numbers.join("/").into())
 }

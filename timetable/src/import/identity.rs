@@ -16,9 +16,8 @@ use foldhash::HashMap;
 use railstock_stock::{Name, Stop};
 
 use super::ImportError;
-use super::departures::Departure;
 use crate::text::{self, fold};
-use crate::{Calendar, Contents, TrainId, limits};
+use crate::{Calendar, Contents, Retired, TrainId, limits};
 
 /// Pairs are tried in rounds, out to these gaps in seconds. Most are settled in the first, so a
 /// number that leaves a thousand times a day does not make a million pairs.
@@ -34,7 +33,7 @@ pub(super) struct Likeness {
 }
 
 impl Likeness {
-    fn new(numbers: &Name, stops: &[Stop]) -> Likeness {
+    pub(super) fn new(numbers: &Name, stops: &[Stop]) -> Likeness {
         Likeness {
             numbers: numbers.clone(),
             departure_seconds: stops[0].departure_seconds,
@@ -49,11 +48,38 @@ impl Likeness {
     }
 }
 
+impl From<&Retired> for Likeness {
+    fn from(retired: &Retired) -> Likeness {
+        let Retired { numbers, departure_seconds, origin, destination, .. } = retired.clone();
+        Likeness { numbers, departure_seconds, origin, destination }
+    }
+}
+
+/// Runs that a timetable no longer has.
+#[derive(Default)]
+pub(super) struct RetiredRuns(BTreeMap<(TrainId, Likeness), Calendar>);
+
+impl RetiredRuns {
+    pub(super) fn add(&mut self, train: TrainId, likeness: Likeness, dates: &Calendar) {
+        if !dates.is_empty() {
+            self.0.entry((train, likeness)).or_default().add(dates);
+        }
+    }
+
+    /// As many as are remembered, those that ran last first.
+    pub(super) fn latest(self) -> impl Iterator<Item = (TrainId, Likeness, Calendar)> {
+        let mut all = Vec::from_iter(self.0);
+        all.sort_by_cached_key(|(_, dates)| Reverse(dates.last()));
+        all.truncate(limits::RETIRED);
+        all.into_iter().map(|((train, likeness), dates)| (train, likeness, dates))
+    }
+}
+
 /// The outcome.
 pub(super) struct Trains {
     /// For each departure, its dates by train.
     pub(super) assigned: Vec<BTreeMap<TrainId, Calendar>>,
-    pub(super) retired: Vec<((TrainId, Likeness), Calendar)>,
+    pub(super) retired: RetiredRuns,
     pub(super) next: TrainId,
 }
 
@@ -67,17 +93,27 @@ struct Old<'a> {
 }
 
 /// A departure of the new timetable.
-struct New<'a> {
+pub(super) struct New<'a> {
     likeness: Likeness,
     trip_id: &'a Name,
     unassigned: Calendar,
     assigned: BTreeMap<TrainId, Calendar>,
 }
 
-impl New<'_> {
+impl<'a> New<'a> {
+    pub(super) fn new(
+        trip_id: &'a Name,
+        numbers: &Name,
+        stops: &[Stop],
+        dates: Calendar,
+    ) -> New<'a> {
+        let likeness = Likeness::new(numbers, stops);
+        New { likeness, trip_id, unassigned: dates, assigned: BTreeMap::new() }
+    }
+
     fn give(&mut self, train: TrainId, dates: &Calendar) {
         self.unassigned = self.unassigned.without(dates);
-        add_dates(self.assigned.entry(train).or_default(), dates);
+        self.assigned.entry(train).or_default().add(dates);
     }
 }
 
@@ -101,7 +137,7 @@ struct Matcher<'a> {
     comparisons: usize,
 }
 
-pub(super) fn assign(departures: &[Departure], previous: &Contents) -> Result<Trains, ImportError> {
+pub(super) fn assign(departures: Vec<New>, previous: &Contents) -> Result<Trains, ImportError> {
     let mut matcher = Matcher::new(departures, previous);
     matcher.claim_old_runs()?;
     let retired = matcher.retire_unclaimed();
@@ -115,7 +151,7 @@ pub(super) fn assign(departures: &[Departure], previous: &Contents) -> Result<Tr
 }
 
 impl<'a> Matcher<'a> {
-    fn new(departures: &'a [Departure], previous: &'a Contents) -> Matcher<'a> {
+    fn new(new: Vec<New<'a>>, previous: &'a Contents) -> Matcher<'a> {
         let current = previous.trips.iter().map(|trip| Old {
             train: trip.train,
             likeness: Likeness::new(&previous.plan_of(trip).train, &previous.plan_of(trip).stops),
@@ -124,27 +160,16 @@ impl<'a> Matcher<'a> {
         });
         let retired = previous.retired.iter().map(|retired| Old {
             train: retired.train,
-            likeness: Likeness {
-                numbers: retired.numbers.clone(),
-                departure_seconds: retired.departure_seconds,
-                origin: retired.origin.clone(),
-                destination: retired.destination.clone(),
-            },
+            likeness: retired.into(),
             trip_id: None,
             unclaimed: previous.calendars[retired.calendar as usize].clone(),
         });
         let old: Vec<_> = current.chain(retired).collect();
-        let mut used = HashMap::default();
+        let mut used = HashMap::<_, Calendar>::default();
         for old in &old {
-            add_dates(used.entry(old.train).or_default(), &old.unclaimed);
+            used.entry(old.train).or_default().add(&old.unclaimed);
         }
-        let new = departures.iter().map(|Departure { trip, stops }| New {
-            likeness: Likeness::new(&trip.numbers, stops),
-            trip_id: &trip.id,
-            unassigned: trip.dates.clone(),
-            assigned: BTreeMap::new(),
-        });
-        Matcher { old, new: new.collect(), used, comparisons: 0 }
+        Matcher { old, new, used, comparisons: 0 }
     }
 
     fn claim_old_runs(&mut self) -> Result<(), ImportError> {
@@ -168,14 +193,11 @@ impl<'a> Matcher<'a> {
         Ok(())
     }
 
-    fn retire_unclaimed(&self) -> Vec<((TrainId, Likeness), Calendar)> {
-        let mut merged = BTreeMap::new();
-        for old in self.old.iter().filter(|old| !old.unclaimed.is_empty()) {
-            add_dates(merged.entry((old.train, old.likeness.clone())).or_default(), &old.unclaimed);
+    fn retire_unclaimed(&self) -> RetiredRuns {
+        let mut retired = RetiredRuns::default();
+        for old in &self.old {
+            retired.add(old.train, old.likeness.clone(), &old.unclaimed);
         }
-        let mut retired: Vec<(_, Calendar)> = merged.into_iter().collect();
-        retired.sort_by_cached_key(|(_, dates)| Reverse(dates.last()));
-        retired.truncate(limits::RETIRED);
         retired
     }
 
@@ -221,7 +243,7 @@ impl<'a> Matcher<'a> {
     fn give_rest(&mut self, new: usize, train: TrainId) {
         let (new, used) = (&mut self.new[new], self.used.entry(train).or_default());
         if !new.unassigned.is_empty() && !new.unassigned.overlaps(used) {
-            add_dates(used, &new.unassigned);
+            used.add(&new.unassigned);
             new.give(train, &new.unassigned.clone());
         }
     }
@@ -285,10 +307,6 @@ fn by_number<'a>(
     }
     by_number.values_mut().for_each(|departures| departures.sort_unstable());
     by_number
-}
-
-fn add_dates(dates: &mut Calendar, more: &Calendar) {
-    *dates = dates.union(more);
 }
 
 fn too_alike(numbers: &str) -> ImportError {

@@ -34,13 +34,17 @@ impl<'a> Line<'a> {
         ImportError::in_file(self, cause)
     }
 
-    /// Fails if there are more than `limit` of `what`.
     pub(super) fn limit(self, count: usize, limit: usize, what: &str) -> Result<(), ImportError> {
-        if count > limit {
-            return Err(self.error(format!("more than {limit} {what}, which is the limit")));
-        }
-        Ok(())
+        self::limit(count, limit, what).map_err(|cause| self.error(cause))
     }
+}
+
+/// Fails if there are more than `limit` of `what`.
+pub(super) fn limit(count: usize, limit: usize, what: &str) -> Result<(), String> {
+    if count > limit {
+        return Err(format!("more than {limit} {what}, which is the limit"));
+    }
+    Ok(())
 }
 
 impl Display for Line<'_> {

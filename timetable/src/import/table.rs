@@ -198,13 +198,6 @@ impl Field<'_> {
 
     /// Seconds from the start of the service day.
     pub(super) fn time(self) -> Result<u32, ImportError> {
-        match text::seconds(self.text) {
-            Some(seconds) if seconds <= limits::TRIP_SECONDS => Ok(seconds),
-            Some(_) => Err(self.error(&format!(
-                "is after {}:00:00, which is the limit",
-                limits::TRIP_SECONDS / 3_600
-            ))),
-            None => Err(self.error("is not a time like 08:05:00, or 25:10:00 for the next day")),
-        }
+        text::trip_seconds(self.text).map_err(|problem| self.error(&problem))
     }
 }

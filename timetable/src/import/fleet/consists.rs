@@ -2,24 +2,20 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use railstock_stock::{Car, Consist, ConsistError, Name, Row, Section};
+use railstock_stock::{Car, Consist, ConsistError, Row, Section};
 use toml::Spanned;
 
 use super::syntax::{self, File, Source};
 use crate::import::ImportError;
-use crate::limits;
+use crate::{RollingStock, limits};
 
-/// By name. Equal ones are shared.
-pub(super) type Consists = HashMap<Name, Arc<Consist>>;
-
-pub(super) fn build(source: &Source, file: &File) -> Result<Consists, ImportError> {
-    let mut kinds = HashMap::default();
+pub(super) fn build(source: &Source, file: &File) -> Result<RollingStock, ImportError> {
+    let RollingStock { mut car_types, mut consists } = RollingStock::default();
     for (kind, sections) in &file.cars {
-        kinds.insert(source.name(kind)?, car_sections(source, kind, sections)?);
+        source.line(kind).limit(car_types.len() + 1, limits::FLEET_ENTRIES, "car types")?;
+        car_types.insert(source.name(kind)?, car_sections(source, kind, sections)?);
     }
 
-    let mut consists = Consists::default();
     for (name, written) in &file.consists {
         source.line(name).limit(consists.len() + 1, limits::FLEET_ENTRIES, "consists")?;
         source.line(name).limit(written.cars.len(), limits::CARS, "cars in a consist")?;
@@ -27,8 +23,14 @@ pub(super) fn build(source: &Source, file: &File) -> Result<Consists, ImportErro
             let kind = source.name(written)?;
             let unknown =
                 || source.error(written, format!("there is no car {kind:?} under [cars]"));
-            let sections = kinds.get(&kind).ok_or_else(unknown)?.clone();
-            Ok(Car { label: label.to_string().into(), kind, sections })
+            let sections = car_types.get(&kind).ok_or_else(unknown)?.clone();
+            Ok(Car {
+                label: label.to_string().into(),
+                kind,
+                sections,
+                origin: None,
+                destination: None,
+            })
         });
         let consist =
             Consist::new(cars.collect::<Result<_, _>>()?, written.standing).map_err(|fault| {
@@ -37,7 +39,7 @@ pub(super) fn build(source: &Source, file: &File) -> Result<Consists, ImportErro
         let equal = consists.values().find(|&other| **other == consist).cloned();
         consists.insert(source.name(name)?, equal.unwrap_or_else(|| Arc::new(consist)));
     }
-    Ok(consists)
+    Ok(RollingStock { car_types, consists })
 }
 
 /// Tries the car alone, so that a fault in it is reported at its own line.
@@ -50,7 +52,13 @@ fn car_sections(
     let sections: Vec<_> =
         written.iter().map(|it| section(source, it)).collect::<Result<_, _>>()?;
     let kind = source.name(kind)?;
-    let alone = Car { label: kind.clone(), kind, sections: sections.clone() };
+    let alone = Car {
+        label: kind.clone(),
+        kind,
+        sections: sections.clone(),
+        origin: None,
+        destination: None,
+    };
     match Consist::new(vec![alone], 0) {
         Err(ConsistError::Section { kind, section, fault, .. }) => Err(source
             .error(&written[section - 1], format!("car {kind:?}, section {section}: {fault}"))),

@@ -4,9 +4,9 @@ use foldhash::HashMap;
 use toml::Spanned;
 use wildmatch::WildMatch;
 
+use super::Route;
 use super::syntax::Source;
 use crate::import::ImportError;
-use crate::import::departures::TripRow;
 use crate::{limits, text};
 
 /// Patterns in lower case, with the positions of their entries.
@@ -44,9 +44,10 @@ impl Selector {
     }
 
     /// The entries that match one of the trip's numbers or its id, in order.
-    pub(super) fn matching(&self, trip: &TripRow) -> Vec<usize> {
+    pub(super) fn matching(&self, route: Route) -> Vec<usize> {
         let mut entries = Vec::new();
-        for name in text::spellings(&trip.numbers).chain([trip.id.as_str()]).map(str::to_lowercase)
+        for name in
+            text::spellings(route.numbers).chain([route.trip_id.as_str()]).map(str::to_lowercase)
         {
             entries.extend(self.literal.get(&name).into_iter().flatten());
             let wild = self.wild.iter().filter(|(pattern, _)| pattern.matches(&name));

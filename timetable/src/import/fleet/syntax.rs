@@ -6,13 +6,12 @@ use std::fmt::Display;
 use jiff::civil::Date;
 use railstock_stock::Name;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use toml::{Spanned, Value};
 
 use crate::import::ImportError;
 use crate::import::report::{self, Line};
-use crate::limits;
 use crate::text::{self, clip};
+use crate::{Calendar, limits};
 
 pub(super) type Named<T> = BTreeMap<Spanned<String>, T>;
 
@@ -24,7 +23,7 @@ pub(super) struct File {
     pub(super) cars: Named<Vec<Spanned<Section>>>,
     pub(super) consists: Named<Consist>,
     pub(super) assign: Vec<Assign>,
-    pub(super) rule: Vec<Spanned<IgnoredAny>>,
+    pub(super) rule: Vec<Rule>,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,10 +60,70 @@ pub(super) struct Assign {
     pub(super) to_date: Option<Spanned<Value>>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Rule {
+    pub(super) name: Spanned<String>,
+    pub(super) trains: Vec<Spanned<String>>,
+    pub(super) from_date: Option<Spanned<Value>>,
+    pub(super) to_date: Option<Spanned<Value>>,
+    pub(super) quota: Option<Quota>,
+    pub(super) reserve: Option<Reserve>,
+    pub(super) block: Option<Block>,
+    pub(super) release_before: Option<Spanned<Value>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Quota {
+    #[serde(default)]
+    pub(super) rides: Rides,
+    pub(super) seat_class: Option<Spanned<String>>,
+    pub(super) max: u32,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Reserve {
+    pub(super) places: Places,
+    #[serde(default)]
+    pub(super) rides: Rides,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Block {
+    pub(super) places: Places,
+    pub(super) origin: Option<Spanned<String>>,
+    pub(super) destination: Option<Spanned<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Rides {
+    pub(super) origins: Vec<Spanned<String>>,
+    pub(super) destinations: Vec<Spanned<String>>,
+    pub(super) and_beyond: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Places {
+    pub(super) cars: Vec<Spanned<Value>>,
+    pub(super) seats: Vec<Place>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Place {
+    pub(super) car: Spanned<Value>,
+    pub(super) seat: Spanned<String>,
+}
+
 /// The file's text, to turn the position of a value into a line.
 pub(super) struct Source<'a> {
     pub(super) name: &'a str,
-    text: &'a str,
+    pub(super) text: &'a str,
     line_starts: Vec<usize>,
 }
 
@@ -102,11 +161,29 @@ impl<'a> Source<'a> {
         })
     }
 
-    /// With quotes or without.
-    pub(super) fn date(&self, value: &Spanned<Value>) -> Result<Date, ImportError> {
+    /// A value as it is written, with quotes or without.
+    pub(super) fn text_of<'v>(&'v self, value: &'v Spanned<Value>) -> &'v str {
         let written = self.text.get(value.span()).unwrap_or_default();
-        let text = value.get_ref().as_str().unwrap_or(written);
-        text::date(text.trim()).ok_or_else(|| {
+        value.get_ref().as_str().unwrap_or(written).trim()
+    }
+
+    /// The service dates to which an entry applies.
+    pub(super) fn dates(
+        &self,
+        from_date: Option<&Spanned<Value>>,
+        to_date: Option<&Spanned<Value>>,
+    ) -> Result<Calendar, ImportError> {
+        let first = from_date.map_or(Ok(Date::MIN), |date| self.date(date))?;
+        let last = to_date.map_or(Ok(Date::MAX), |date| self.date(date))?;
+        match to_date {
+            Some(date) if last < first => Err(self.error(date, "to_date is before from_date")),
+            _ => Ok(Calendar::weekly(first, last, [true; 7])),
+        }
+    }
+
+    fn date(&self, value: &Spanned<Value>) -> Result<Date, ImportError> {
+        let text = self.text_of(value);
+        text::date(text).ok_or_else(|| {
             self.error(value, format!("{:?} is not a date like 2016-03-01", clip(text)))
         })
     }

@@ -1,0 +1,112 @@
+//! How one timetable differs from another, run by run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::civil::Date;
+use railstock_stock::{Name, Plan, Stop};
+
+use crate::{Calendar, PlanIndex, Timetable, TrainId};
+
+/// The gravest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ChangeKind {
+    Removed,
+    Stops,
+    Cars,
+    /// Other times at the stops that it keeps.
+    Retimed,
+    Renumbered,
+    /// Other sale rules, or another closing time.
+    Rules,
+    Added,
+}
+
+/// The runs of one train that change in the same ways.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TrainChange {
+    pub train: TrainId,
+    pub numbers: Name,
+    /// In order, and never empty.
+    pub kinds: Vec<ChangeKind>,
+    pub runs: u64,
+    pub first_date: Date,
+    pub last_date: Date,
+}
+
+impl Timetable {
+    /// By kind, then by printed number.
+    pub fn changes_since(&self, old: &Timetable) -> Vec<TrainChange> {
+        let trips = old.contents.trips.iter().chain(&self.contents.trips);
+        let trains: BTreeSet<_> = trips.map(|trip| trip.train).collect();
+        let mut changes: Vec<_> =
+            trains.into_iter().flat_map(|train| self.changes_to(train, old)).collect();
+        changes.sort_by(|a, b| (&a.kinds, &a.numbers).cmp(&(&b.kinds, &b.numbers)));
+        changes
+    }
+
+    fn changes_to(&self, train: TrainId, old: &Timetable) -> impl Iterator<Item = TrainChange> {
+        let mut found = BTreeMap::<_, Calendar>::new();
+        let mut note = |plan: &Plan, kinds: Vec<ChangeKind>, dates: &Calendar| {
+            if !kinds.is_empty() {
+                found.entry((kinds, plan.train.clone())).or_default().add(dates);
+            }
+        };
+        let other_zone = self.contents.zone != old.contents.zone;
+        let mut unmatched = self.dates_by_plan(train);
+        for (was, mut old_dates) in old.dates_by_plan(train) {
+            for (is, new_dates) in &mut unmatched {
+                let both = old_dates.intersection(new_dates);
+                if !both.is_empty() {
+                    note(is, differences(was, is, other_zone), &both);
+                    (old_dates, *new_dates) = (old_dates.without(&both), new_dates.without(&both));
+                }
+            }
+            note(was, vec![ChangeKind::Removed], &old_dates);
+        }
+        for (is, dates) in unmatched {
+            note(is, vec![ChangeKind::Added], &dates);
+        }
+        found.into_iter().filter_map(move |((kinds, numbers), dates)| {
+            let (first_date, last_date) = (dates.first()?.date(), dates.last()?.date());
+            Some(TrainChange { train, numbers, kinds, runs: dates.len(), first_date, last_date })
+        })
+    }
+
+    fn dates_by_plan(&self, train: TrainId) -> Vec<(&Plan, Calendar)> {
+        let mut dates = BTreeMap::<PlanIndex, Calendar>::new();
+        for trip in self.trips_of(train) {
+            dates.entry(trip.plan).or_default().add(self.contents.dates_of(trip));
+        }
+        dates.into_iter().map(|(plan, dates)| (&*self.plans()[plan.0 as usize], dates)).collect()
+    }
+}
+
+fn differences(was: &Plan, is: &Plan, other_zone: bool) -> Vec<ChangeKind> {
+    let call = |stop: &Stop| (stop.station.clone(), stop.boarding, stop.alighting);
+    [
+        (ChangeKind::Stops, !was.stops.iter().map(call).eq(is.stops.iter().map(call))),
+        (ChangeKind::Cars, was.consist != is.consist),
+        (ChangeKind::Retimed, other_zone || is_retimed(&was.stops, &is.stops)),
+        (ChangeKind::Renumbered, was.train != is.train),
+        (
+            ChangeKind::Rules,
+            was.rules != is.rules || was.close_before_seconds != is.close_before_seconds,
+        ),
+    ]
+    .into_iter()
+    .filter_map(|(kind, differs)| differs.then_some(kind))
+    .collect()
+}
+
+/// Pairs each old stop with the next new one at its station.
+fn is_retimed(was: &[Stop], mut is: &[Stop]) -> bool {
+    let times = |stop: &Stop| (stop.arrival_seconds, stop.departure_seconds);
+    was.iter().any(|old| {
+        let Some(position) = is.iter().position(|new| new.station.id == old.station.id) else {
+            return false;
+        };
+        let retimed = times(&is[position]) != times(old);
+        is = &is[position + 1..];
+        retimed
+    })
+}

@@ -1,0 +1,113 @@
+//! Turns the fleet file's `[[rule]]` entries into the stock's rules.
+
+use jiff::{Span, SpanRelativeTo};
+use railstock_stock::{Endpoint, Name, Place, Places, Rides, Rule, RuleKind};
+use toml::{Spanned, Value};
+
+use super::syntax::{self, Source};
+use crate::directory::Directory;
+use crate::import::{ImportError, report};
+use crate::limits;
+use crate::text::clip;
+
+pub(super) struct RuleReader<'a> {
+    pub(super) source: &'a Source<'a>,
+    pub(super) directory: &'a Directory,
+}
+
+impl RuleReader<'_> {
+    pub(super) fn rule(&self, written: &syntax::Rule) -> Result<Rule, ImportError> {
+        let syntax::Rule { name, quota, reserve, block, release_before, .. } = written;
+        let kind = match (quota, reserve, block) {
+            (Some(quota), None, None) => RuleKind::Quota {
+                rides: self.rides(&quota.rides)?,
+                class: quota.seat_class.as_ref().map(|it| self.source.name(it)).transpose()?,
+                max: quota.max,
+            },
+            (None, Some(reserve), None) => RuleKind::Reserve {
+                places: self.places(name, &reserve.places)?,
+                rides: self.rides(&reserve.rides)?,
+            },
+            (None, None, Some(block)) => RuleKind::Block {
+                places: self.places(name, &block.places)?,
+                origin: block.origin.as_ref().map(|it| self.endpoint(it)).transpose()?,
+                destination: block.destination.as_ref().map(|it| self.endpoint(it)).transpose()?,
+            },
+            _ => {
+                let cause = "a rule needs exactly one of quota, reserve and block";
+                return Err(self.source.error(name, cause));
+            }
+        };
+        let release_before_seconds = release_before.as_ref().map(|it| self.seconds(it));
+        Ok(Rule {
+            name: self.source.name(name)?,
+            kind,
+            release_before_seconds: release_before_seconds.transpose()?,
+        })
+    }
+
+    fn rides(&self, written: &syntax::Rides) -> Result<Rides, ImportError> {
+        let endpoints = |list: &[Spanned<String>]| {
+            if let Some(extra) = list.get(limits::RULE_ENDPOINTS) {
+                let what = "stations and cities in a list";
+                self.source.line(extra).limit(list.len(), limits::RULE_ENDPOINTS, what)?;
+            }
+            list.iter().map(|it| self.endpoint(it)).collect::<Result<_, _>>()
+        };
+        Ok(Rides {
+            origins: endpoints(&written.origins)?,
+            destinations: endpoints(&written.destinations)?,
+            and_beyond: written.and_beyond,
+        })
+    }
+
+    /// One that the feed lacks matches nothing, so that one fleet file outlasts many feeds.
+    fn endpoint(&self, written: &Spanned<String>) -> Result<Endpoint, ImportError> {
+        let label = self.source.name(written)?;
+
+        if !self.directory.knows(&label) && !self.directory.knows_city(&label) {
+            return Ok(Endpoint { label, stations: Vec::new() });
+        }
+        self.directory.endpoint(&label).map_err(|fault| self.source.error(written, fault))
+    }
+
+    fn places(
+        &self,
+        rule: &Spanned<String>,
+        written: &syntax::Places,
+    ) -> Result<Places, ImportError> {
+        let (line, count) = (self.source.line(rule), written.cars.len() + written.seats.len());
+        if count == 0 {
+            return Err(line.error("the rule's places name no cars and no seats"));
+        }
+        line.limit(count, railstock_stock::limits::PLACES, "cars and seats in a rule")?;
+        let seat = |written: &syntax::Place| {
+            Ok(Place { car: self.car(&written.car)?, seat: self.source.name(&written.seat)? })
+        };
+        Ok(Places {
+            cars: written.cars.iter().map(|it| self.car(it)).collect::<Result<_, _>>()?,
+            seats: written.seats.iter().map(seat).collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// A label, with quotes or without.
+    fn car(&self, written: &Spanned<Value>) -> Result<Name, ImportError> {
+        let label = match written.get_ref() {
+            Value::Integer(number) => Some(number.to_string().into()),
+            Value::String(label) => report::name(label).ok(),
+            _ => None,
+        };
+        label.ok_or_else(|| self.source.error(written, "a car is named by its label, like \"3\""))
+    }
+
+    fn seconds(&self, written: &Spanned<Value>) -> Result<u32, ImportError> {
+        let text = self.source.text_of(written);
+        let span = text.parse::<Span>().ok();
+        let duration = span.and_then(|it| it.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
+        let seconds = duration.filter(|it| !it.is_negative()).map(|it| it.as_secs());
+        seconds.and_then(|seconds| seconds.try_into().ok()).ok_or_else(|| {
+            let example = "a duration like \"90m\", \"24h\" or \"2d\"";
+            self.source.error(written, format!("{:?} is not {example}", clip(text)))
+        })
+    }
+}
