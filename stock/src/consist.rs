@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::layout::Layout;
+use crate::rulebook::TableCache;
 use crate::{Name, limits};
 
 /// The class of tickets without a place.
@@ -96,13 +97,14 @@ pub struct Consist {
     cars: Vec<Car>,
     standing: u16,
     layout: Layout,
+    rule_tables: TableCache,
 }
 
 impl Consist {
     /// `standing` is how many may travel without a place on each leg.
     pub fn new(cars: Vec<Car>, standing: u16) -> Result<Consist, ConsistError> {
         let layout = Layout::new(&cars, standing > 0)?;
-        Ok(Consist { cars, standing, layout })
+        Ok(Consist { cars, standing, layout, rule_tables: TableCache::default() })
     }
 
     pub fn cars(&self) -> &[Car] {
@@ -132,9 +134,13 @@ impl Consist {
     pub(crate) fn layout(&self) -> &Layout {
         &self.layout
     }
+
+    pub(crate) fn rule_tables(&self) -> &TableCache {
+        &self.rule_tables
+    }
 }
 
-// The layout follows from the other fields, so it is neither compared nor printed.
+// The rest follows from the cars and standing places, so it is neither compared nor printed.
 impl PartialEq for Consist {
     fn eq(&self, other: &Consist) -> bool {
         self.standing == other.standing && self.cars == other.cars

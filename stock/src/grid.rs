@@ -135,7 +135,7 @@ impl Grid {
         &self,
         among: &PlaceSet,
         legs: Legs,
-        withheld: impl Iterator<Item = &'a PlaceSet>,
+        withheld: impl IntoIterator<Item = &'a PlaceSet>,
     ) -> PlaceSet {
         let mut free = among.clone();
         search!(keep_free(self, &mut free, legs, withheld));
@@ -148,7 +148,7 @@ impl Grid {
         &self,
         sets: &[PlaceSet],
         legs: Legs,
-        withheld: impl Iterator<Item = &'a PlaceSet>,
+        withheld: impl IntoIterator<Item = &'a PlaceSet>,
         counts: &mut [u32],
     ) {
         search!(count(self, sets, legs, withheld, counts));

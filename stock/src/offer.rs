@@ -76,7 +76,8 @@ impl<'a> Offer<'a> {
     }
 
     pub(crate) fn can_sell(&self, place: PlaceIndex) -> bool {
-        let withholds = |rules: &InForce| rules.withheld(self.legs).any(|set| set.contains(place));
+        let withholds =
+            |rules: &InForce| rules.withheld(self.legs).into_iter().any(|set| set.contains(place));
         self.stock.grid().is_free(place, self.legs) && !self.rules.as_ref().is_some_and(withholds)
     }
 
@@ -84,17 +85,19 @@ impl<'a> Offer<'a> {
     pub(crate) fn sellable(&self, among: &PlaceSet) -> PlaceSet {
         let grid = self.stock.grid();
         match &self.rules {
-            Some(rules) => grid.free(among, self.legs, rules.withheld(self.legs)),
+            Some(rules) => grid.free(among, self.legs, &rules.withheld(self.legs)),
             None => grid.free(among, self.legs, iter::empty()),
         }
     }
 
     /// The places in `among` that are reserved for the ride, if there are any.
     pub(crate) fn reserved(&self, among: &PlaceSet) -> Option<PlaceSet> {
-        let mut sets = self.rules.as_ref()?.reserved();
+        let selection = self.rules?.reserved();
+        let mut sets = selection.into_iter();
         let mut reserved = sets.next()?.clone();
         sets.for_each(|set| reserved |= set);
-        Some(&reserved & among).filter(|places| !places.is_empty())
+        reserved &= among;
+        (!reserved.is_empty()).then_some(reserved)
     }
 
     /// The place in `among` to sell first: a reserved one if there is any, and the best fit.
@@ -113,11 +116,11 @@ impl<'a> Offer<'a> {
         self.stock.grid().best_fit(among, self.legs)
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_sellable(&self, sets: &[PlaceSet], counts: &mut [u32]) {
         let grid = self.stock.grid();
         match &self.rules {
-            Some(rules) => grid.count(sets, self.legs, rules.withheld(self.legs), counts),
+            Some(rules) => grid.count(sets, self.legs, &rules.withheld(self.legs), counts),
             None => grid.count(sets, self.legs, iter::empty(), counts),
         }
     }

@@ -1,6 +1,6 @@
 //! Places by number, and sets of them in the shape that the vector code reads.
 
-use std::ops::{BitAnd, BitOrAssign};
+use std::ops::{BitAnd, BitAndAssign, BitOrAssign};
 
 use smallvec::{SmallVec, smallvec};
 
@@ -103,8 +103,14 @@ impl BitAnd for &PlaceSet {
 
     fn bitand(self, other: &PlaceSet) -> PlaceSet {
         let mut both = self.clone();
-        both.words_mut().iter_mut().zip(other.words()).for_each(|(word, other)| *word &= other);
+        both &= other;
         both
+    }
+}
+
+impl BitAndAssign<&PlaceSet> for PlaceSet {
+    fn bitand_assign(&mut self, other: &PlaceSet) {
+        self.words_mut().iter_mut().zip(other.words()).for_each(|(word, other)| *word &= other);
     }
 }
 

@@ -192,10 +192,12 @@ impl Usher<'_> {
     fn grant_first(&self, wished: &PlaceSet, wishes: &[Wish], size: usize) -> Option<PlaceIndex> {
         let free = self.free.to_vec();
         let rows = free.chunk_by(|&one, &next| self.offer.layout().share_a_row(one, next));
-        let suitable = rows.filter(|row| row.len() >= size && grants_all(row, wishes));
+        let is_wished = |place: &PlaceIndex| wished.contains(*place);
+        let suitable = rows.filter(|row| {
+            row.len() >= size && row.iter().any(is_wished) && grants_all(row, wishes)
+        });
         let suitable: Vec<_> = suitable.flatten().copied().collect();
         let among = if suitable.is_empty() { &free } else { &suitable };
-        let is_wished = |place: &PlaceIndex| wished.contains(*place);
         self.closest(among, size, |window| window.iter().any(is_wished)).into_iter().find(is_wished)
     }
 

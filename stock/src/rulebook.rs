@@ -3,29 +3,36 @@
 //! Nothing is matched by name here. The rules for a ride are the AND of a bitset for its origin,
 //! one for its destination, and one for how long it is until departure.
 
+mod cache;
 mod rule_set;
 mod tables;
+mod unions;
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::layout::ClassId;
 use crate::party::Group;
-use crate::place_set::PlaceSet;
 use crate::{Legs, Plan, Time};
+pub(crate) use cache::TableCache;
 use rule_set::RuleSet;
 use tables::{Cap, Tables};
+use unions::Selection;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rulebook {
     tables: Arc<Tables>,
-    /// One for each rule.
+    /// One for each of the plan's rules.
     used: Box<[u32]>,
 }
 
 impl Rulebook {
-    pub(crate) fn new(plan: &Plan) -> Rulebook {
-        Rulebook { tables: Arc::new(Tables::new(plan)), used: vec![0; plan.rules.len()].into() }
+    pub(crate) fn new(plan: &Arc<Plan>) -> Rulebook {
+        Rulebook {
+            tables: plan.consist.rule_tables().get(plan),
+            used: vec![0; plan.rules.len()].into(),
+        }
     }
 
     pub(crate) fn used(&self) -> &[u32] {
@@ -42,18 +49,27 @@ impl Rulebook {
 
     /// A ticket counts even against a quota that has lapsed for its own ride.
     pub(crate) fn charge(&mut self, class: ClassId, ride: Legs, tickets: i32) {
-        for rule in (self.tables.matching(ride) & self.tables.quotas).iter() {
-            if self.tables.caps[rule].covers(class) {
-                self.used[rule] = self.used[rule].saturating_add_signed(tickets);
-            }
-        }
+        let Rulebook { tables, used } = self;
+        let matching = tables.matching(ride);
+        let quotas = |word| matching.word(word) & tables.quotas.word(word);
+        rule_set::for_each(tables.caps.len(), quotas, |rule| {
+            let cap = tables.caps[rule];
+            let tickets = tickets * i32::from(cap.covers(class));
+            used[cap.position] = used[cap.position].saturating_add_signed(tickets);
+        });
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn in_force(&self, ride: Legs, departure: Time, now: Time) -> InForce<'_> {
-        let lapsed = self.releases().partition_point(|&before| departure - before <= now);
-        let rules = self.tables.left_after[lapsed];
-        InForce { book: self, rules, matching: rules & self.tables.matching(ride) }
+        let millis_left = departure.0.saturating_sub(now.0);
+        let has_lapsed = |before: &&Duration| before.as_secs() as i64 * 1_000 >= millis_left;
+        let lapsed = self.releases().iter().take_while(has_lapsed).count();
+        InForce {
+            book: self,
+            rules: &self.tables.left_after[lapsed],
+            ride,
+            keeps_others_reservations: true,
+        }
     }
 }
 
@@ -61,67 +77,78 @@ impl Rulebook {
 #[derive(Clone, Copy)]
 pub(crate) struct InForce<'a> {
     book: &'a Rulebook,
-    rules: RuleSet,
-    /// Those of them that match the ride.
-    matching: RuleSet,
+    rules: &'a RuleSet,
+    ride: Legs,
+    keeps_others_reservations: bool,
 }
 
 impl<'a> InForce<'a> {
     /// The places that are reserved for other rides, or blocked on this ride's `stretch`.
-    #[inline]
-    pub(crate) fn withheld(&self, stretch: Legs) -> impl Iterator<Item = &'a PlaceSet> + use<'a> {
-        let tables = &self.book.tables;
-        let blocked = self.rules & tables.blocks & tables.matching(stretch);
-        self.places(blocked | ((self.rules & tables.reservations) - self.matching))
+    #[inline(always)]
+    pub(crate) fn withheld(self, stretch: Legs) -> Selection<'a> {
+        let tables = &*self.book.tables;
+        let (ride, stretch) = (tables.matching(self.ride), tables.matching(stretch));
+        let kept = if self.keeps_others_reservations { u64::MAX } else { 0 };
+        tables.places.of(RuleSet::from_words(|word| {
+            let blocked = tables.blocks.word(word) & stretch.word(word);
+            let for_others = tables.reservations.word(word) & !ride.word(word) & kept;
+            self.rules.word(word) & (blocked | for_others)
+        }))
     }
 
     /// The places that are reserved for this ride.
-    #[inline]
-    pub(crate) fn reserved(&self) -> impl Iterator<Item = &'a PlaceSet> + use<'a> {
-        self.places(self.matching & self.book.tables.reservations)
+    #[inline(always)]
+    pub(crate) fn reserved(self) -> Selection<'a> {
+        let tables = &*self.book.tables;
+        tables.places.of(RuleSet::from_words(|word| self.matching(&tables.reservations, word)))
     }
 
     /// As if no places were reserved for other rides.
     pub(crate) fn without_others_reservations(self) -> InForce<'a> {
-        InForce { rules: (self.rules - self.book.tables.reservations) | self.matching, ..self }
+        InForce { keeps_others_reservations: false, ..self }
     }
 
     /// Lowers each class's count to what its quotas have left.
-    #[inline]
-    pub(crate) fn cap(&self, counts: &mut [u32]) {
-        for (cap, left) in self.quotas() {
-            match cap.class {
-                Some(class) => counts[usize::from(class)] = counts[usize::from(class)].min(left),
-                None => counts.iter_mut().for_each(|count| *count = left.min(*count)),
-            }
-        }
+    #[inline(always)]
+    pub(crate) fn cap(self, counts: &mut [u32]) {
+        let mut for_all = u32::MAX;
+        self.for_each_quota(|cap, left| {
+            let (class, is_for_all) = (cap.class.map_or(0, usize::from), cap.class.is_none());
+            for_all = for_all.min(select_unpredictable(is_for_all, left, u32::MAX));
+            counts[class] = counts[class].min(left);
+        });
+        counts.iter_mut().for_each(|count| *count = for_all.min(*count));
     }
 
-    /// A group that would take a quota over its maximum, counting the groups ahead of it.
+    /// The first group that would take a quota over its maximum, with the groups ahead of it.
     #[inline]
-    pub(crate) fn over_quota<'g>(&self, groups: &'g [Group]) -> Option<&'g Group> {
-        self.quotas().find_map(|(cap, left)| {
+    pub(crate) fn over_quota(self, groups: &[Group]) -> Option<&Group> {
+        let mut within = groups.len();
+        self.for_each_quota(|cap, left| {
             let mut tickets = 0;
-            groups.iter().filter(|group| cap.covers(group.class)).find(|group| {
-                tickets += group.size;
-                tickets > left as usize
-            })
-        })
+            let is_within = |group: &&Group| {
+                tickets += group.size * usize::from(cap.covers(group.class));
+                tickets <= left as usize
+            };
+            within = groups[..within].iter().take_while(is_within).count();
+        });
+        groups.get(within)
     }
 
-    /// The ride's quotas, and what each has left.
+    /// Visits the ride's quotas, with what each has left.
     #[inline(always)]
-    fn quotas(&self) -> impl Iterator<Item = (Cap, u32)> {
+    fn for_each_quota(self, mut visit: impl FnMut(Cap, u32)) {
         let Rulebook { tables, used } = self.book;
-        (self.matching & tables.quotas).iter().map(|rule| {
+        let quotas = |word| self.matching(&tables.quotas, word);
+        rule_set::for_each(tables.caps.len(), quotas, |rule| {
             let cap = tables.caps[rule];
-            (cap, cap.max.saturating_sub(used[rule]))
-        })
+            visit(cap, cap.max.saturating_sub(used[cap.position]));
+        });
     }
 
+    /// A word of the rules of one `kind` that match the ride.
     #[inline(always)]
-    fn places(&self, rules: RuleSet) -> impl Iterator<Item = &'a PlaceSet> + use<'a> {
-        let places = self.book.tables.places.as_slice();
-        rules.iter().map(move |rule| &places[rule])
+    fn matching(self, kind: &RuleSet, word: usize) -> u64 {
+        kind.word(word) & self.rules.word(word) & self.book.tables.matching(self.ride).word(word)
     }
 }

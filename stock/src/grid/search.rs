@@ -13,7 +13,7 @@ pub(super) fn keep_free<'a, S: Simd, const N: usize>(
     grid: &Grid,
     places: &mut PlaceSet,
     legs: Legs,
-    withheld: impl Iterator<Item = &'a PlaceSet>,
+    withheld: impl IntoIterator<Item = &'a PlaceSet>,
 ) {
     free_on::<S, N>(simd, grid, legs)
         .without_any(withheld)
@@ -27,7 +27,7 @@ pub(super) fn count<'a, S: Simd, const N: usize>(
     grid: &Grid,
     sets: &[PlaceSet],
     legs: Legs,
-    withheld: impl Iterator<Item = &'a PlaceSet>,
+    withheld: impl IntoIterator<Item = &'a PlaceSet>,
     counts: &mut [u32],
 ) {
     let free = free_on::<S, N>(simd, grid, legs).without_any(withheld);

@@ -56,7 +56,7 @@ impl<S: Simd, const N: usize> Wide<S, N> {
 
     /// The places that are in none of `sets`.
     #[inline(always)]
-    pub(super) fn without_any<'a>(mut self, sets: impl Iterator<Item = &'a PlaceSet>) -> Self {
+    pub(super) fn without_any<'a>(mut self, sets: impl IntoIterator<Item = &'a PlaceSet>) -> Self {
         for set in sets {
             self = self.without(set.words());
         }

@@ -37,7 +37,6 @@ impl Stretch {
 }
 
 /// Where the member at `position` of a seated party sits, in order along `legs`.
-#[inline]
 pub(crate) fn stretches(
     legs: Legs,
     party: &[Member],

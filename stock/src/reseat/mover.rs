@@ -117,8 +117,28 @@ impl Mover {
         })
     }
 
-    /// This party with places taken for all its gaps. Otherwise it takes none.
+    /// This party with places taken for its whole ride. Otherwise the stock is left as it was.
     pub(super) fn seated(&self, stock: &mut Stock, now: Time) -> Option<Mover> {
+        self.with_gaps_filled(stock, now).or_else(|| self.seated_afresh(stock, now))
+    }
+
+    /// A rider who keeps a place for part of the ride may need fewer changes without it.
+    fn seated_afresh(&self, stock: &mut Stock, now: Time) -> Option<Mover> {
+        let is_part_seated =
+            |rider: &Rider| !rider.stretches.is_empty() && rider.gaps(self.ride).next().is_some();
+        if !self.riders.iter().any(is_part_seated) {
+            return None;
+        }
+        let (mut afresh, mut trial) = (self.clone(), stock.clone());
+        for rider in afresh.riders.iter_mut().filter(|rider| is_part_seated(rider)) {
+            rider.stretches.drain(..).for_each(|it| trial.release(it.place, it.legs));
+        }
+        let seated = afresh.with_gaps_filled(&mut trial, now)?;
+        *stock = trial;
+        Some(seated)
+    }
+
+    fn with_gaps_filled(&self, stock: &mut Stock, now: Time) -> Option<Mover> {
         let mut seated = self.clone();
         let mut taken = Vec::new();
         while let Some(gap) = seated.first_gap() {

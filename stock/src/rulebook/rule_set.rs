@@ -1,79 +1,45 @@
 //! Some of a plan's rules, a bit each.
 
 use std::array;
-use std::ops::{BitAnd, BitOr, Sub};
 
 use crate::limits;
 
 const WORD_RULES: usize = u64::BITS as usize;
-const WORDS: usize = limits::RULES.div_ceil(WORD_RULES);
 
+/// Read a word at a time, as few plans need more than the first.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct RuleSet([u64; WORDS]);
+pub(super) struct RuleSet([u64; limits::RULES.div_ceil(WORD_RULES)]);
 
 impl RuleSet {
     pub(super) fn insert(&mut self, rule: usize) {
         self.0[rule / WORD_RULES] |= 1 << (rule % WORD_RULES);
     }
 
-    /// The rules' positions in the plan.
     #[inline(always)]
-    pub(super) fn iter(self) -> Iter {
-        let more = self.0[1..].iter().fold(0, |any, word| any | word) != 0;
-        Iter { bits: self.0[0], word: 0, last_word: if more { WORDS - 1 } else { 0 }, set: self }
+    pub(super) fn from_words(word_of: impl Fn(usize) -> u64) -> RuleSet {
+        RuleSet(array::from_fn(word_of))
+    }
+
+    /// The bits from that of `rule` to the end of its word.
+    #[inline(always)]
+    pub(super) fn bits_from(&self, rule: usize) -> u64 {
+        self.word(rule / WORD_RULES) >> (rule % WORD_RULES)
+    }
+
+    #[inline(always)]
+    pub(super) fn word(&self, word: usize) -> u64 {
+        self.0[word % self.0.len()]
     }
 }
 
-pub(super) struct Iter {
-    set: RuleSet,
-    /// What is left of word number `word`.
-    bits: u64,
-    word: usize,
-    /// Most plans need only the first.
-    last_word: usize,
-}
-
-impl Iterator for Iter {
-    type Item = usize;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<usize> {
-        while self.bits == 0 {
-            if self.word == self.last_word {
-                return None;
-            }
-            self.word += 1;
-            self.bits = self.set.0[self.word];
+/// Visits the members of a set, given each word of it, out of so many `rules`.
+#[inline(always)]
+pub(super) fn for_each(rules: usize, word_of: impl Fn(usize) -> u64, mut visit: impl FnMut(usize)) {
+    for word in 0..rules.div_ceil(WORD_RULES) {
+        let mut bits = word_of(word);
+        while bits != 0 {
+            visit(word * WORD_RULES + bits.trailing_zeros() as usize);
+            bits &= bits - 1;
         }
-        let rule = self.word * WORD_RULES + self.bits.trailing_zeros() as usize;
-        self.bits &= self.bits - 1;
-        Some(rule)
-    }
-}
-
-impl BitAnd for RuleSet {
-    type Output = RuleSet;
-
-    #[inline(always)]
-    fn bitand(self, other: RuleSet) -> RuleSet {
-        RuleSet(array::from_fn(|word| self.0[word] & other.0[word]))
-    }
-}
-
-impl BitOr for RuleSet {
-    type Output = RuleSet;
-
-    #[inline(always)]
-    fn bitor(self, other: RuleSet) -> RuleSet {
-        RuleSet(array::from_fn(|word| self.0[word] | other.0[word]))
-    }
-}
-
-impl Sub for RuleSet {
-    type Output = RuleSet;
-
-    #[inline(always)]
-    fn sub(self, other: RuleSet) -> RuleSet {
-        RuleSet(array::from_fn(|word| self.0[word] & !other.0[word]))
     }
 }

@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use super::rule_set::RuleSet;
+use super::unions::Unions;
 use crate::layout::{ClassId, Layout};
 use crate::place_set::PlaceSet;
 use crate::rule::stations;
 use crate::{Endpoint, Legs, Places, Plan, Rides, Rule, RuleKind, limits};
 
+/// It numbers the rules afresh: reservations and blocks, then quotas.
 #[derive(Debug, Default)]
 pub(super) struct Tables {
     /// For each stop, the rules that match a ride which starts there, and one which ends there.
@@ -19,8 +21,7 @@ pub(super) struct Tables {
     pub(super) blocks: RuleSet,
     /// For each rule, what it caps if it is a quota.
     pub(super) caps: Vec<Cap>,
-    /// For each rule, the places that it reserves or blocks.
-    pub(super) places: Vec<PlaceSet>,
+    pub(super) places: Unions,
     /// How long before a departure rules lapse: each time once, longest first.
     pub(super) releases: Vec<Duration>,
     /// The rules that are left after none of those times, after one, and so on.
@@ -29,6 +30,8 @@ pub(super) struct Tables {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Cap {
+    /// The rule's position in the plan.
+    pub(super) position: usize,
     pub(super) max: u32,
     /// `None` is every class.
     pub(super) class: Option<ClassId>,
@@ -37,59 +40,72 @@ pub(super) struct Cap {
 impl Cap {
     #[inline]
     pub(super) fn covers(self, class: ClassId) -> bool {
-        self.class.is_none_or(|own| own == class)
+        self.class.unwrap_or(class) == class
+    }
+}
+
+/// The rules that match some legs.
+#[derive(Clone, Copy)]
+pub(super) struct Matching<'a>(&'a RuleSet, &'a RuleSet);
+
+impl Matching<'_> {
+    #[inline(always)]
+    pub(super) fn word(self, word: usize) -> u64 {
+        self.0.word(word) & self.1.word(word)
     }
 }
 
 impl Tables {
     pub(super) fn new(plan: &Plan) -> Tables {
-        let rules = &plan.rules[..plan.rules.len().min(limits::RULES)];
+        let layout = plan.consist.layout();
+        let mut rules: Vec<_> = plan.rules.iter().take(limits::RULES).enumerate().collect();
+        rules.sort_by_key(|(_, rule)| matches!(rule.kind, RuleKind::Quota { .. }));
         let mut tables = Tables {
             from: vec![RuleSet::default(); plan.stops.len()],
             to: vec![RuleSet::default(); plan.stops.len()],
             caps: vec![Cap::default(); rules.len()],
-            places: vec![PlaceSet::empty(plan.consist.layout().len()); rules.len()],
             ..Tables::default()
         };
-        for (index, rule) in rules.iter().enumerate() {
-            tables.add(plan, index, &rule.kind);
+        let mut sets = Vec::new();
+        for (number, &(position, rule)) in rules.iter().enumerate() {
+            match &rule.kind {
+                RuleKind::Quota { rides, class, max } => {
+                    let class = match class.as_ref().map(|name| layout.class(name)) {
+                        Some(None) => continue,
+                        known => known.flatten(),
+                    };
+                    tables.quotas.insert(number);
+                    tables.caps[number] = Cap { position, max: *max, class };
+                    tables.add_rides(plan, number, rides);
+                }
+                RuleKind::Reserve { places, rides } => {
+                    sets.push(place_set(layout, places));
+                    tables.reservations.insert(number);
+                    tables.add_rides(plan, number, rides);
+                }
+                RuleKind::Block { places, origin, destination } => {
+                    sets.push(place_set(layout, places));
+                    if let Some(legs) = plan.legs_between(stations(origin), stations(destination)) {
+                        tables.add_block(number, legs);
+                    }
+                }
+            }
         }
-        tables.add_releases(rules);
+        tables.places = Unions::new(&sets, layout.len());
+        let release = |rule: &Rule| Some(Duration::from_secs(rule.release_before_seconds?.into()));
+        tables.add_releases(rules.iter().map(|(_, rule)| release(rule)).collect());
         tables
     }
 
     #[inline(always)]
-    pub(super) fn matching(&self, legs: Legs) -> RuleSet {
-        self.from[usize::from(legs.from())] & self.to[usize::from(legs.to())]
+    pub(super) fn matching(&self, legs: Legs) -> Matching<'_> {
+        Matching(&self.from[usize::from(legs.from())], &self.to[usize::from(legs.to())])
     }
 
-    fn add(&mut self, plan: &Plan, rule: usize, kind: &RuleKind) {
-        let layout = plan.consist.layout();
-        match kind {
-            RuleKind::Quota { rides, class, max } => {
-                let class = match class.as_ref().map(|name| layout.class(name)) {
-                    Some(None) => return,
-                    known => known.flatten(),
-                };
-                self.quotas.insert(rule);
-                self.caps[rule] = Cap { max: *max, class };
-                self.add_rides(plan, rule, rides);
-            }
-            RuleKind::Reserve { places, rides } => {
-                self.reservations.insert(rule);
-                self.add_places(layout, rule, places);
-                self.add_rides(plan, rule, rides);
-            }
-            RuleKind::Block { places, origin, destination } => {
-                let Some(legs) = plan.legs_between(stations(origin), stations(destination)) else {
-                    return;
-                };
-                self.blocks.insert(rule);
-                self.add_places(layout, rule, places);
-                self.from[..legs.range().end].iter_mut().for_each(|set| set.insert(rule));
-                self.to[legs.range().start + 1..].iter_mut().for_each(|set| set.insert(rule));
-            }
-        }
+    fn add_block(&mut self, rule: usize, legs: Legs) {
+        self.blocks.insert(rule);
+        self.from[..legs.range().end].iter_mut().for_each(|set| set.insert(rule));
+        self.to[legs.range().start + 1..].iter_mut().for_each(|set| set.insert(rule));
     }
 
     fn add_rides(&mut self, plan: &Plan, rule: usize, rides: &Rides) {
@@ -108,21 +124,21 @@ impl Tables {
         }
     }
 
-    fn add_places(&mut self, layout: &Layout, rule: usize, places: &Places) {
-        self.places[rule].extend(places.cars.iter().filter_map(|car| layout.car(car)).flatten());
-        self.places[rule].extend(places.seats.iter().filter_map(|seat| layout.find(seat)));
-    }
-
-    fn add_releases(&mut self, rules: &[Rule]) {
-        let release =
-            |rule: &Rule| rule.release_before_seconds.map(|it| Duration::from_secs(it.into()));
-        self.releases = rules.iter().filter_map(release).collect();
+    fn add_releases(&mut self, of_each_rule: Vec<Option<Duration>>) {
+        self.releases = of_each_rule.iter().flatten().copied().collect();
         self.releases.sort_unstable_by(|one, other| other.cmp(one));
         self.releases.dedup();
         self.left_after = vec![RuleSet::default(); self.releases.len() + 1];
-        for (index, rule) in rules.iter().enumerate() {
-            let outlives = self.releases.partition_point(|&other| Some(other) > release(rule));
-            self.left_after[..=outlives].iter_mut().for_each(|set| set.insert(index));
+        for (rule, release) in of_each_rule.into_iter().enumerate() {
+            let outlives = self.releases.partition_point(|&other| Some(other) > release);
+            self.left_after[..=outlives].iter_mut().for_each(|set| set.insert(rule));
         }
     }
+}
+
+fn place_set(layout: &Layout, places: &Places) -> PlaceSet {
+    let mut set = PlaceSet::empty(layout.len());
+    set.extend(places.cars.iter().filter_map(|car| layout.car(car)).flatten());
+    set.extend(places.seats.iter().filter_map(|seat| layout.find(seat)));
+    set
 }

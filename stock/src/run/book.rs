@@ -7,10 +7,10 @@ use smallvec::SmallVec;
 
 use super::Run;
 use crate::party::{self, Member, Party};
-use crate::placement::{self, SeatChange};
+use crate::placement::{self, SeatChange, Stretch};
 use crate::{
-    Booking, BookingNumber, BookingState, Legs, Name, Reason, Refusal, Request, SaleState, Stock,
-    Terms, Ticket, Time, limits,
+    Booking, BookingNumber, BookingState, Legs, Name, Reason, Refusal, Request, SaleState, Seating,
+    Stock, Terms, Ticket, Time, limits,
 };
 
 impl Run {
@@ -119,9 +119,8 @@ impl Run {
         changes: &[SeatChange],
         now: Time,
     ) -> BookingNumber {
-        let (hold, keep_terms) = (request.hold, request.max_seat_changes > 0);
-        let mut booking = self.draft(request, party, keep_terms, now);
-        take_places(&mut self.stock, &mut booking.tickets, booking.legs, party, changes);
+        let hold = request.hold;
+        let mut booking = self.draft(request, party, Some(changes), now);
         begin(&mut booking, hold, now);
         let number = self.enter(booking);
         self.review_next_lapse();
@@ -135,33 +134,39 @@ impl Run {
         until: Time,
         now: Time,
     ) -> BookingNumber {
-        let mut booking = self.draft(request, party, true, now);
+        let mut booking = self.draft(request, party, None, now);
         booking.expires = Some(until.min(self.stock.closes(booking.legs)));
         let number = self.enter(booking);
         self.queue(number);
         number
     }
 
-    /// The next booking, still without places. Its passengers now count as on board.
+    /// The next booking, as a waiter. Its passengers now count as on board, and given the `changes`
+    /// of a party that has been placed, they take their places.
     #[inline(always)]
     fn draft(
         &mut self,
         mut request: Request,
         party: &[Member],
-        keep_terms: bool,
+        changes: Option<&[SeatChange]>,
         now: Time,
     ) -> Booking {
         let Request { ride, hold, max_seat_changes, .. } = request;
-        let terms = keep_terms.then(|| {
+        let terms = (changes.is_none() || max_seat_changes > 0).then(|| {
             Box::new(Terms { passengers: request.passengers.to_vec(), hold, max_seat_changes })
         });
         let mut tickets = SmallVec::with_capacity(party.len());
-        for (passenger, member) in request.passengers.iter_mut().zip(party) {
+        for (position, passenger) in request.passengers.iter_mut().enumerate() {
             self.travellers.add(&passenger.id, ride.legs);
             tickets.push(Ticket {
                 passenger: mem::take(&mut passenger.id),
-                class: self.stock.layout().class_name(member.class).clone(),
-                seatings: SmallVec::new(),
+                class: self.stock.layout().class_name(party[position].class).clone(),
+                seatings: match changes {
+                    Some(changes) => {
+                        take_places(&mut self.stock, ride.legs, party, position, changes)
+                    }
+                    None => SmallVec::new(),
+                },
                 cancelled: false,
             });
         }
@@ -196,23 +201,25 @@ impl Run {
     }
 }
 
-/// Takes what placement chose for `party`, whose members are the tickets that are not cancelled.
-#[inline]
+/// Takes the places and quota of the member at `position` of a party that has been placed.
+#[inline(always)]
 pub(super) fn take_places(
     stock: &mut Stock,
-    tickets: &mut [Ticket],
     ride: Legs,
     party: &[Member],
+    position: usize,
     changes: &[SeatChange],
-) {
-    let tickets = tickets.iter_mut().filter(|ticket| !ticket.cancelled);
-    for (position, (ticket, member)) in tickets.zip(party).enumerate() {
-        stock.charge_quotas(member.class, ride, 1);
-        for stretch in placement::stretches(ride, party, position, changes) {
-            stock.take(stretch.place, stretch.legs);
-            ticket.seatings.push(stretch.seating(stock.layout()));
-        }
+) -> SmallVec<[Seating; 1]> {
+    let Member { class, place } = party[position];
+    stock.charge_quotas(class, ride, 1);
+    let mut take = |stretch: Stretch| {
+        stock.take(stretch.place, stretch.legs);
+        stretch.seating(stock.layout())
+    };
+    if changes.is_empty() {
+        return SmallVec::from_buf([take(Stretch { place, legs: ride })]);
     }
+    placement::stretches(ride, party, position, changes).map(take).collect()
 }
 
 /// Holds or confirms a booking that has just got its places.

@@ -25,7 +25,11 @@ impl Run {
         if let Some(deadline) = booking.expires {
             self.deadlines.remove(&(deadline, number));
         }
-        take_places(&mut self.stock, &mut booking.tickets, booking.legs, &party, &changes);
+        for (position, ticket) in booking.tickets.iter_mut().filter(|it| !it.cancelled).enumerate()
+        {
+            ticket.seatings =
+                take_places(&mut self.stock, booking.legs, &party, position, &changes);
+        }
         let hold = booking.terms.as_ref().and_then(|terms| terms.hold);
         begin(booking, hold, now);
         booking.held_since = hold.map(|_| now);
