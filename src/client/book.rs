@@ -1,22 +1,16 @@
 //! `railstock book`: one booking, sent again under the same request id while its outcome is unknown.
 
-use std::time::Duration;
-
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::BoolishValueParser;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
-use railstock_proto::v1::{BookRequest, BookResponse, Passenger, Place};
+use railstock_proto::v1::{BookRequest, Passenger, Place};
 use tonic::transport::Channel;
 
-use super::failure::Answer;
 use super::ride::RideArgs;
-use super::{Connection, booking};
+use super::{Connection, booking, clock, parse, resend};
 
 const DEFAULT_CLASS: &str = "second";
-const RESENDS: u32 = 5;
-/// Doubles with each resend.
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -28,9 +22,14 @@ pub(crate) struct Args {
     #[arg(long, env = "RAILSTOCK_CONFIRM", value_parser = BoolishValueParser::new())]
     confirm: bool,
     /// How long to hold, such as 90s or 2h [default: 10m]
-    #[arg(long, env = "RAILSTOCK_HOLD", value_name = "DURATION", value_parser = parse_hold)]
+    #[arg(long, env = "RAILSTOCK_HOLD", value_name = "DURATION", value_parser = parse::duration)]
     #[arg(conflicts_with = "confirm")]
-    hold: Option<prost_types::Duration>,
+    hold: Option<SignedDuration>,
+    #[command(flatten)]
+    wait: Wait,
+    /// Where no one seat is free all the way, allow this many changes of seat [default: 0]
+    #[arg(long, env = "RAILSTOCK_MAX_SEAT_CHANGES", value_name = "N")]
+    max_seat_changes: Option<u32>,
     /// The same id with the same arguments never books twice [default: random]
     #[arg(long, env = "RAILSTOCK_REQUEST_ID", value_name = "ID")]
     request_id: Option<String>,
@@ -53,46 +52,69 @@ struct Party {
     passengers: Vec<String>,
     /// This place or none, such as 3:12F or 2:7-lower; repeat it for a party
     #[arg(long = "seat", env = "RAILSTOCK_SEAT", value_name = "CAR:SEAT")]
-    #[arg(value_parser = parse_place, value_delimiter = ',')]
+    #[arg(value_parser = parse::place, value_delimiter = ',')]
     seats: Vec<Place>,
     /// A seat letter or a feature such as window; one for all, or one for each passenger
     #[arg(long = "prefer", env = "RAILSTOCK_PREFER", value_name = "WISH", value_delimiter = ',')]
     wishes: Vec<String>,
 }
 
+#[derive(clap::Args)]
+#[group(multiple = false)]
+struct Wait {
+    /// If it is sold out, join the waitlist for this long, such as 6h or 2d
+    #[arg(long, env = "RAILSTOCK_WAIT", value_name = "DURATION", value_parser = parse::duration)]
+    wait: Option<SignedDuration>,
+    /// Or until then: YYYY-MM-DDTHH:MM on the origin's clock, unless it has a UTC offset
+    #[arg(long, env = "RAILSTOCK_WAIT_UNTIL", value_name = "TIME")]
+    wait_until: Option<String>,
+}
+
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     let passengers = args.party.passengers()?;
     let channel = connection.channel().await?;
+    let ride = args.ride.resolve(&channel).await?;
+    let wait_until = args.wait.end(&ride.origin, &channel).await?;
     let request = BookRequest {
-        request_id: args.request_id.unwrap_or_else(|| format!("{:032x}", rand::random::<u128>())),
-        ride: Some(args.ride.resolve(&channel).await?),
+        request_id: args.request_id.unwrap_or_else(resend::random_id),
+        ride: Some(ride),
         passengers,
         confirm: args.confirm,
-        hold_duration: args.hold,
+        hold_duration: args.hold.map(clock::wire_duration),
         reference: args.reference.unwrap_or_default(),
+        max_seat_changes: args.max_seat_changes.unwrap_or(0),
+        wait_until: wait_until.map(clock::wire_time),
         ..BookRequest::default()
     };
-    let response = send(channel, request).await?;
+
+    let mut advice = format!(
+        "the booking may have been made; to find out, repeat this with --request-id {}",
+        request.request_id
+    );
+    // The same --wait would end later, which makes it another request.
+    if let (Some(_), Some(end)) = (args.wait.wait, wait_until) {
+        advice += &format!(", and --wait-until {end} in place of --wait");
+    }
+    let mut client = InventoryServiceClient::new(channel);
+    let response =
+        resend::until_decided(advice, async || client.book(request.clone()).await).await?;
     connection.show("BookResponse", &response, |response| booking::text(&response.booking))
 }
 
-async fn send(channel: Channel, request: BookRequest) -> Result<BookResponse> {
-    let mut client = InventoryServiceClient::new(channel);
-    let mut resends = 0;
-    loop {
-        let error = match client.book(request.clone()).await.answer() {
-            Err(error) if error.outcome_is_unknown() => error,
-            decided => return Ok(decided?),
-        };
-        if resends == RESENDS {
-            return Err(anyhow::Error::new(error).context(format!(
-                "the booking may have been made; to find out, repeat this with --request-id {}",
-                request.request_id
-            )));
+impl Wait {
+    async fn end(&self, origin: &str, channel: &Channel) -> Result<Option<Timestamp>> {
+        if let Some(wait) = self.wait {
+            let end = clock::now(channel).await?.checked_add(wait);
+            return end.map(Some).context("--wait is too long");
         }
-        let jitter = rand::random_range(0.5..1.5);
-        tokio::time::sleep((FIRST_PAUSE * (1 << resends)).mul_f64(jitter)).await;
-        resends += 1;
+        let Some(text) = &self.wait_until else { return Ok(None) };
+        if let Ok(end) = text.parse() {
+            return Ok(Some(end));
+        }
+        let Ok(local) = text.parse() else {
+            bail!("--wait-until must be a time, such as 2026-12-26T07:30, not {text:?}")
+        };
+        Ok(Some(clock::zone(origin, channel).await?.to_timestamp(local)?))
     }
 }
 
@@ -118,14 +140,4 @@ impl Party {
             prefer: wish.cloned().unwrap_or_default(),
         }
     }
-}
-
-fn parse_place(text: &str) -> Result<Place, &'static str> {
-    let (car, seat) = text.split_once(':').ok_or("write the car and the seat, such as 3:12F")?;
-    Ok(Place { car: car.to_owned(), seat: seat.to_owned() })
-}
-
-fn parse_hold(text: &str) -> Result<prost_types::Duration, &'static str> {
-    let hold: SignedDuration = text.parse().map_err(|_| "write a duration, such as 90s or 2h")?;
-    Ok(prost_types::Duration { seconds: hold.as_secs(), nanos: hold.subsec_nanos() })
 }

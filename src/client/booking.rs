@@ -1,11 +1,28 @@
-//! A booking as text, for `book`, `confirm` and `cancel`.
+//! `railstock booking`: a booking as text, which `book`, `confirm` and `cancel` also print.
 
 use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
-use railstock_proto::v1::{Booking, BookingState, Ticket, TicketState};
+use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
+use railstock_proto::v1::{
+    Booking, BookingState, GetBookingRequest, Place, Seating, Ticket, TicketState,
+};
 
-use super::clock;
+use super::failure::Answer;
 use super::output::{Table, printable};
+use super::{Connection, clock};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The id that `book` printed
+    booking: String,
+}
+
+pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
+    let mut client = InventoryServiceClient::new(connection.channel().await?);
+    let request = GetBookingRequest { booking_id: args.booking };
+    let response = client.get_booking(request).await.answer()?;
+    connection.show("GetBookingResponse", &response, |response| text(&response.booking))
+}
 
 pub(super) fn text(booking: &Option<Booking>) -> Result<String> {
     let booking = booking.as_ref().context("the router returned no booking")?;
@@ -30,28 +47,41 @@ pub(super) fn text(booking: &Option<Booking>) -> Result<String> {
 }
 
 fn state(booking: &Booking, zone: &TimeZone) -> Result<String> {
+    let until = |state| -> Result<String> {
+        let expiry = clock::instant(booking.expire_time.context("the booking has no expiry")?)?;
+        Ok(format!("{state} until {}", zone.to_datetime(expiry).strftime("%F %T")))
+    };
     Ok(match booking.state() {
-        BookingState::Held => {
-            let expiry = clock::instant(booking.expire_time.context("a hold has no expiry")?)?;
-            format!("held until {}", zone.to_datetime(expiry).strftime("%F %T"))
-        }
+        BookingState::Held => until("held")?,
+        BookingState::Waitlisted => until("waitlisted")?,
         BookingState::Confirmed => "confirmed".to_owned(),
         BookingState::Cancelled => "cancelled".to_owned(),
         BookingState::Expired => "expired".to_owned(),
+        BookingState::Displaced => "displaced: its places or its train were withdrawn".to_owned(),
         BookingState::Unspecified => "in a state that this version does not know".to_owned(),
     })
 }
 
+/// A line for each seat that a passenger takes, and one for a passenger who has none.
 fn tickets(tickets: &[Ticket]) -> Table {
     let mut table = Table::new(["Ticket", "Passenger", "Class", "Car", "Seat", ""]);
     for ticket in tickets {
         let number = ticket.number.to_string();
         let passenger = if ticket.passenger_id.is_empty() { "-" } else { &ticket.passenger_id };
-        let remark = if ticket.state() == TicketState::Cancelled { "cancelled" } else { "" };
-        for seating in &ticket.seatings {
-            let place = seating.place.as_ref();
+        let mut row = |place: Option<&Place>, stretch: &str| {
             let (car, seat) = place.map_or(("-", "-"), |place| (&place.car, &place.seat));
+            let remark =
+                if ticket.state() == TicketState::Cancelled { "cancelled" } else { stretch };
             table.row([&number, passenger, &ticket.seat_class, car, seat, remark]);
+        };
+        match &ticket.seatings[..] {
+            [] => row(None, ""),
+            [only] => row(only.place.as_ref(), ""),
+            seatings => {
+                for Seating { place, origin_id, destination_id, .. } in seatings {
+                    row(place.as_ref(), &format!("{origin_id} to {destination_id}"));
+                }
+            }
         }
     }
     table

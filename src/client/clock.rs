@@ -1,11 +1,14 @@
 //! Dates and times as a passenger sees them: on the station's clock, never on this machine's.
 
 use anyhow::{Context, Result};
+use jiff::civil::Date;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, ZonedDateTime};
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use railstock_proto::v1::timetable_service_client::TimetableServiceClient;
-use railstock_proto::v1::{Call, FindStationsRequest, GetTimetableRequest};
+use railstock_proto::v1::{
+    Call, FindStationsRequest, GetTimetableRequest, GetTrainRequest, ListStationsRequest,
+};
 use tonic::transport::Channel;
 
 use super::failure::Answer;
@@ -19,21 +22,51 @@ pub(super) async fn date_or_today(
     if let Some(date) = date {
         return Ok(date);
     }
+    Ok(zone(station, channel).await?.to_datetime(now(channel).await?).date().to_string())
+}
+
+/// Today where `train` starts, or with no train, at the timetable's first station.
+pub(super) async fn service_date_today(train: Option<&str>, channel: &Channel) -> Result<Date> {
+    let mut client = TimetableServiceClient::new(channel.clone());
+    let station = if let Some(train) = train {
+        let request = GetTrainRequest { train: train.to_owned(), ..GetTrainRequest::default() };
+        let schedules = client.get_train(request).await.answer()?.schedules;
+        schedules.into_iter().flat_map(|it| it.stops).next().map(|stop| stop.station_id)
+    } else {
+        let request = ListStationsRequest { page_size: 1, ..ListStationsRequest::default() };
+        client.list_stations(request).await.answer()?.stations.pop().map(|station| station.id)
+    };
+    let station = station.context("there is no timetable; load one with `railstock import`")?;
+    Ok(zone(&station, channel).await?.to_datetime(now(channel).await?).date())
+}
+
+/// The cluster's clock.
+pub(super) async fn now(channel: &Channel) -> Result<Timestamp> {
     let mut client = TimetableServiceClient::new(channel.clone());
     let now = client.get_timetable(GetTimetableRequest {}).await.answer()?.now;
-    let now = instant(now.context("the router did not tell the time")?)?;
+    instant(now.context("the router did not tell the time")?)
+}
 
+pub(super) async fn zone(station: &str, channel: &Channel) -> Result<TimeZone> {
+    let mut client = TimetableServiceClient::new(channel.clone());
     let request = FindStationsRequest { query: station.to_owned(), limit: 1 };
-    let zone = match client.find_stations(request).await.answer()?.stations.first() {
+    Ok(match client.find_stations(request).await.answer()?.stations.first() {
         Some(station) => TimeZone::get(&station.time_zone)?,
-        // Any date will do: the call that follows says what is wrong with the station.
+        // Any zone will do: the call that follows says what is wrong with the station.
         None => TimeZone::UTC,
-    };
-    Ok(zone.to_datetime(now).date().to_string())
+    })
 }
 
 pub(super) fn instant(time: prost_types::Timestamp) -> Result<Timestamp> {
     Ok(Timestamp::new(time.seconds, time.nanos)?)
+}
+
+pub(super) fn wire_time(time: Timestamp) -> prost_types::Timestamp {
+    prost_types::Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() }
+}
+
+pub(super) fn wire_duration(duration: SignedDuration) -> prost_types::Duration {
+    prost_types::Duration { seconds: duration.as_secs(), nanos: duration.subsec_nanos() }
 }
 
 /// Reads RFC 3339, keeping its offset.

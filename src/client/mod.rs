@@ -9,8 +9,13 @@ mod confirm;
 mod connection;
 pub(crate) mod failure;
 pub(crate) mod import;
+mod operations;
 pub(crate) mod output;
+mod parse;
+mod report;
+mod resend;
 mod ride;
+mod run;
 mod search;
 mod seats;
 mod stations;
@@ -32,12 +37,18 @@ pub(crate) enum Command {
     Confirm(Connected<confirm::Args>),
     /// Cancel a booking, or some of its tickets
     Cancel(Connected<cancel::Args>),
+    /// Show a booking as it stands now
+    Booking(Connected<booking::Args>),
     /// Show which seats and berths are free for a ride
     Seats(Connected<seats::Args>),
     /// List the stations, or find some by id, name or city
     Stations(Connected<stations::Args>),
     /// Show a train's stops and the days on which it runs
     Train(Connected<train::Args>),
+    /// Show one run's cars, rules and load, or change them
+    Run(Connected<run::Args>),
+    /// Show how full each run is and what demand it has not met
+    Report(Connected<report::Args>),
 }
 
 pub(crate) async fn run(command: Command) -> Result<()> {
@@ -47,8 +58,11 @@ pub(crate) async fn run(command: Command) -> Result<()> {
         Command::Book(command) => command.run(book::run).await,
         Command::Confirm(command) => command.run(confirm::run).await,
         Command::Cancel(command) => command.run(cancel::run).await,
+        Command::Booking(command) => command.run(booking::run).await,
         Command::Seats(command) => command.run(seats::run).await,
         Command::Stations(command) => command.run(stations::run).await,
         Command::Train(command) => command.run(train::run).await,
+        Command::Run(command) => command.run(run::run).await,
+        Command::Report(command) => command.run(report::run).await,
     }
 }

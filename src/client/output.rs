@@ -9,6 +9,7 @@ use comfy_table::{CellAlignment, presets};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage};
+use serde::Serialize;
 
 /// Writes `text` and a newline to stdout. A reader that has gone, as `head` does, is no failure.
 pub(crate) fn print(text: &str) -> Result<()> {
@@ -48,11 +49,13 @@ pub(crate) fn json(name: &str, message: &impl Message) -> Result<String> {
     let descriptor = DescriptorPool::decode(railstock_proto::DESCRIPTORS)?
         .get_message_by_name(&format!("railstock.v1.{name}"))
         .with_context(|| format!("the API has no message called {name}"))?;
-    let message = DynamicMessage::decode(descriptor, message.encode_to_vec().as_slice())?;
+    to_json(&DynamicMessage::decode(descriptor, message.encode_to_vec().as_slice())?)
+}
 
+pub(super) fn to_json(value: &impl Serialize) -> Result<String> {
     // JSON itself only escapes the controls below U+0020.
     let mut json = String::new();
-    for character in serde_json::to_string_pretty(&message)?.chars() {
+    for character in serde_json::to_string_pretty(value)?.chars() {
         if character != '\n' && is_control(character) {
             json += &format!("\\u{:04x}", u32::from(character));
         } else {

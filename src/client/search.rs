@@ -81,6 +81,8 @@ fn sale(availability: Option<&Availability>) -> &'static str {
         Some(SaleState::Open) => "open",
         Some(SaleState::NotYetOpen) => "not yet open",
         Some(SaleState::Closed) => "closed",
+        Some(SaleState::Suspended) => "suspended",
+        Some(SaleState::TrainCancelled) => "train cancelled",
         Some(SaleState::Unspecified) => "unknown",
         None => "no answer",
     }

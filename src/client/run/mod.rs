@@ -1,0 +1,96 @@
+//! `railstock run`: shows one run, after making whatever changes its flags ask for as one update.
+
+mod changes;
+mod text;
+
+use anyhow::{Result, bail};
+use clap::builder::BoolishValueParser;
+use jiff::civil::Date;
+use railstock_proto::v1::{GetRunResponse, Run, UpdateRunRequest};
+use tonic::transport::Channel;
+
+use self::changes::Changes;
+use super::{Connection, clock, operations, parse, resend};
+
+#[derive(clap::Args)]
+#[command(after_help = changes::HELP)]
+pub(crate) struct Args {
+    /// Any of the train's printed numbers
+    train: String,
+    /// The service date, YYYY-MM-DD [default: today where the train starts]
+    #[arg(value_parser = parse::date)]
+    date: Option<Date>,
+    /// The time at its first stop, where the number leaves more than once that day
+    #[arg(long, env = "RAILSTOCK_DEPARTURE", value_name = "HH:MM")]
+    departure: Option<String>,
+    #[command(flatten)]
+    changes: Changes,
+    /// Show what the changes would do, and make none
+    #[arg(long, env = "RAILSTOCK_DRY_RUN", value_parser = BoolishValueParser::new())]
+    dry_run: bool,
+    /// Make the changes even if some passengers lose their places
+    #[arg(long, env = "RAILSTOCK_ALLOW_DISPLACEMENT", value_parser = BoolishValueParser::new())]
+    allow_displacement: bool,
+    /// Make the changes only if the run is still at this revision
+    #[arg(long, env = "RAILSTOCK_EXPECTED_REVISION", value_name = "N")]
+    expected_revision: Option<u64>,
+    /// The same id with the same changes never makes them twice [default: random]
+    #[arg(long, env = "RAILSTOCK_REQUEST_ID", value_name = "ID")]
+    request_id: Option<String>,
+}
+
+pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
+    let channel = connection.channel().await?;
+    let run = find(&args, &channel).await?;
+    let changes = args.changes.in_order();
+    if changes.is_empty() {
+        let response = GetRunResponse { run: Some(run) };
+        return connection.show("GetRunResponse", &response, |response| text::run(&response.run));
+    }
+
+    let request = UpdateRunRequest {
+        request_id: args.request_id.unwrap_or_else(resend::random_id),
+        run: run.id,
+        changes,
+        allow_displacement: args.allow_displacement,
+        validate_only: args.dry_run,
+        expected_revision: args.expected_revision,
+    };
+    let advice = if args.dry_run {
+        "the dry run got no answer".to_owned()
+    } else {
+        let id = &request.request_id;
+        format!("the changes may have been made; to find out, repeat this with --request-id {id}")
+    };
+    let mut client = operations::client(&channel);
+    let response =
+        resend::until_decided(advice, async || client.update_run(request.clone()).await).await?;
+    connection.show("UpdateRunResponse", &response, |response| text::update(response, args.dry_run))
+}
+
+async fn find(Args { train, date, departure, .. }: &Args, channel: &Channel) -> Result<Run> {
+    let date = match date {
+        Some(date) => *date,
+        None => clock::service_date_today(Some(train), channel).await?,
+    };
+    let (mut found, mut times) = (Vec::new(), Vec::new());
+    operations::each_run(channel, date, Some(train), |run| {
+        let leaves = operations::departure(&run)?;
+        // An offset tells apart two departures in the hour that clocks repeat.
+        let spellings = ["%H:%M", "%H:%M%:z"].map(|format| leaves.strftime(format).to_string());
+        if departure.as_ref().is_none_or(|wanted| spellings.contains(wanted)) {
+            found.push(run);
+        }
+        times.push(spellings[0].clone());
+        Ok(())
+    })
+    .await?;
+
+    match <[Run; 1]>::try_from(found) {
+        Ok([run]) => Ok(run),
+        Err(_) if times.is_empty() => bail!("{train} does not run on {date}"),
+        Err(_) => {
+            bail!("on {date}, {train} leaves at {}; choose one with --departure", times.join(", "))
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! A run as text: its state, cars, rules and load, and whom an update has moved.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use jiff::SignedDuration;
+use railstock_proto::v1::rule::Kind;
+use railstock_proto::v1::{
+    Booking, Car, Place, Places, Rides, Rule, Run, Ticket, TicketState, UpdateRunResponse,
+};
+
+use crate::client::output::{Table, counted, printable};
+use crate::client::{clock, operations};
+
+pub(super) fn update(response: &UpdateRunResponse, dry_run: bool) -> Result<String> {
+    let mut blocks = vec![run(&response.run)?];
+    for (fate, bookings) in [("reseated", &response.reseated), ("displaced", &response.displaced)] {
+        if !bookings.is_empty() {
+            let count = counted(bookings.len() as u64, "booking", "bookings");
+            let tense = if dry_run { "would be " } else { "" };
+            blocks.push(format!("{count} {tense}{fate}:\n{}", moved(bookings)?));
+        }
+    }
+    if dry_run {
+        blocks.push("This was a dry run: nothing has changed.".to_owned());
+    }
+    Ok(blocks.join("\n\n"))
+}
+
+pub(super) fn run(run: &Option<Run>) -> Result<String> {
+    let run = run.as_ref().context("the router returned no run")?;
+    let date = &run.id.as_ref().context("a run has no id")?.service_date;
+    let state = operations::state(run);
+    let heading = format!(
+        "{}\nLoad {}, {} waiting, {} refused",
+        printable(&format!("{} on {date} is {state}, at revision {}", run.train, run.revision)),
+        operations::percent(operations::load(&run.legs, None)),
+        counted(run.waitlisted, "party", "parties"),
+        counted(run.refused_passengers, "passenger", "passengers"),
+    );
+    let mut blocks = vec![heading, cars(run).to_string()];
+    if !run.rules.is_empty() {
+        blocks.push(rules(&run.rules).to_string());
+    }
+    blocks.push(legs(run)?.to_string());
+    Ok(blocks.join("\n\n"))
+}
+
+/// Neighbours that are alike share a line.
+fn cars(run: &Run) -> Table {
+    let mut table = Table::new(["Cars", "Type", ""]);
+    let coupling =
+        |car: &Car| stretch(station_name(run, &car.origin), station_name(run, &car.destination));
+    for alike in run.cars.chunk_by(|a, b| a.r#type == b.r#type && coupling(a) == coupling(b)) {
+        let labels: Vec<_> = alike.iter().map(|car| car.label.as_str()).collect();
+        table.row([&labels.join(", "), &alike[0].r#type, &coupling(&alike[0])]);
+    }
+    table
+}
+
+fn station_name<'a>(run: &'a Run, id: &'a str) -> &'a str {
+    let mut calls = run.legs.iter().flat_map(|leg| [&leg.origin, &leg.destination]).flatten();
+    calls.find(|call| call.station_id == id).map_or(id, |call| &call.station_name)
+}
+
+fn rules(rules: &[Rule]) -> Table {
+    let mut table = Table::new(["Rule", "Kind", "Of", "Where", "Used", "Lapses"]);
+    for rule in rules {
+        let none = || "-".to_owned();
+        let (kind, subject, mut scope, used) = match &rule.kind {
+            Some(Kind::Quota(quota)) => {
+                let class =
+                    if quota.seat_class.is_empty() { "any class" } else { &quota.seat_class };
+                let used = format!("{}/{}", quota.used, quota.max());
+                ("quota", class.to_owned(), rides(&quota.rides), used)
+            }
+            Some(Kind::Reserve(it)) => ("reserve", places(&it.places), rides(&it.rides), none()),
+            Some(Kind::Block(it)) => {
+                ("block", places(&it.places), stretch(&it.origin, &it.destination), none())
+            }
+            None => ("unknown", none(), none(), none()),
+        };
+        if scope.is_empty() {
+            scope = "anywhere".to_owned();
+        }
+        let lapses = rule.release_before.map_or_else(none, |before| {
+            format!("{:#} before", SignedDuration::from_secs(before.seconds))
+        });
+        table.row([&rule.name, kind, &subject, &scope, &used, &lapses]);
+    }
+    table
+}
+
+fn places(places: &Option<Places>) -> String {
+    let cars = places.iter().flat_map(|it| &it.cars).map(|label| format!("car {label}"));
+    let seats = places.iter().flat_map(|it| &it.seats).map(place);
+    cars.chain(seats).collect::<Vec<_>>().join(", ")
+}
+
+fn place(Place { car, seat }: &Place) -> String {
+    format!("{car}:{seat}")
+}
+
+fn rides(rides: &Option<Rides>) -> String {
+    let Some(Rides { origins, destinations, and_beyond }) = rides else { return String::new() };
+    let stretch = stretch(&origins.join(" or "), &destinations.join(" or "));
+    if *and_beyond && !destinations.is_empty() { stretch + " and beyond" } else { stretch }
+}
+
+fn stretch(origin: &str, destination: &str) -> String {
+    match (origin, destination) {
+        ("", "") => String::new(),
+        (_, "") => format!("from {origin}"),
+        ("", _) => format!("to {destination}"),
+        _ => format!("{origin} to {destination}"),
+    }
+}
+
+/// A column for each class, of places taken out of those that the leg has.
+fn legs(run: &Run) -> Result<Table> {
+    const LEG: [&str; 3] = ["From", "Departs", "To"];
+    let classes = run.legs.iter().flat_map(|leg| leg.capacity.keys());
+    let classes: BTreeSet<_> = classes.map(String::as_str).collect();
+    let mut table = Table::new(LEG.iter().chain(&classes).chain(&["Load"]))
+        .align_right(LEG.len()..=LEG.len() + classes.len());
+
+    let start = operations::departure(run)?;
+    for leg in &run.legs {
+        let (origin, departure) = clock::call(&leg.origin)?;
+        let (destination, _) = clock::call(&leg.destination)?;
+        let mut row =
+            vec![origin.to_owned(), clock::time_of_day(&departure, &start), destination.to_owned()];
+        row.extend(classes.iter().map(|&class| {
+            let [taken, capacity] =
+                [&leg.taken, &leg.capacity].map(|it| it.get(class).unwrap_or(&0));
+            format!("{taken}/{capacity}")
+        }));
+        row.push(operations::percent(operations::load(std::slice::from_ref(leg), None)));
+        table.row(row);
+    }
+    Ok(table)
+}
+
+/// A line for each passenger, so that staff can tell them.
+fn moved(bookings: &[Booking]) -> Result<Table> {
+    let mut table = Table::new(["Booking", "Reference", "From", "To", "Passenger", "Place"]);
+    let or_dash = |text: &str| if text.is_empty() { "-".to_owned() } else { text.to_owned() };
+    for booking in bookings {
+        let (origin, _) = clock::call(&booking.origin)?;
+        let (destination, _) = clock::call(&booking.destination)?;
+        for ticket in booking.tickets.iter().filter(|it| it.state() != TicketState::Cancelled) {
+            let [reference, passenger, places] =
+                [&booking.reference, &ticket.passenger_id, &places_of(ticket)]
+                    .map(|it| or_dash(it));
+            table.row([&booking.id, &reference, origin, destination, &passenger, &places]);
+        }
+    }
+    Ok(table)
+}
+
+fn places_of(ticket: &Ticket) -> String {
+    let places = ticket.seatings.iter().filter_map(|seating| seating.place.as_ref());
+    places.map(place).collect::<Vec<_>>().join(" then ")
+}
