@@ -1,6 +1,7 @@
 //! One attempt at an operation: its gRPC call, and the response in the history's terms.
 
-use std::time::Duration;
+use std::sync::LazyLock;
+use std::time::{Duration, SystemTime};
 
 use railstock_proto::v1;
 use tonic::{Code, Request, Status};
@@ -10,8 +11,9 @@ use super::history::*;
 use crate::support::railway::{Day, SHUTTLE_STOPS, SHUTTLES};
 use crate::support::{Api, duration, outcome_is_unknown};
 
-const SEAT_LETTERS: &str = "ABCDF";
 const LONG_HOLD: Duration = Duration::from_secs(24 * 60 * 60);
+/// The same for every attempt, since a retry must have the same fields.
+static END_OF_WAITS: LazyLock<SystemTime> = LazyLock::new(|| SystemTime::now() + LONG_HOLD / 2);
 /// More than a run's clients can book.
 const PAGE_SIZE: u32 = 1_000;
 
@@ -79,6 +81,8 @@ impl Attempt<'_> {
                 return Ok(Answer::Count(classes[0].available as usize));
             }
             Operation::List => return self.list().await,
+            Operation::Update(ref update) => return self.update(update).await,
+            Operation::Inspect => return self.inspect().await,
         };
         Ok(Answer::Booking(booking.unwrap().into()))
     }
@@ -109,13 +113,32 @@ impl Attempt<'_> {
         Ok(response.into_inner().availability.unwrap())
     }
 
+    async fn run_id(&self) -> Result<Option<v1::RunId>, Status> {
+        Ok(self.availability(&(0..LEGS)).await?.run)
+    }
+
     async fn list(&self) -> Result<Answer, Status> {
-        let run = self.availability(&(0..LEGS)).await?.run;
+        let run = self.run_id().await?;
         let request = v1::ListBookingsRequest { run, page_size: PAGE_SIZE, ..Default::default() };
         let page = self.router.inventory().list_bookings(self.timed(request)).await?.into_inner();
-        let mut bookings: Vec<_> = page.bookings.into_iter().map(Booking::from).collect();
-        bookings.sort_by_key(|booking| booking.request);
-        Ok(Answer::List(bookings))
+        Ok(Answer::List(page.bookings.into_iter().map(Booking::from).collect()))
+    }
+
+    async fn update(&self, update: &Update) -> Result<Answer, Status> {
+        let request = self.timed(v1::UpdateRunRequest {
+            request_id: update.request.to_string(),
+            run: self.run_id().await?,
+            changes: update.changes.iter().cloned().map(Into::into).collect(),
+            allow_displacement: update.allow_displacement,
+            ..Default::default()
+        });
+        Ok(Answer::Moved(self.router.operations().update_run(request).await?.into_inner().into()))
+    }
+
+    async fn inspect(&self) -> Result<Answer, Status> {
+        let request = self.timed(v1::GetRunRequest { run: self.run_id().await? });
+        let response = self.router.operations().get_run(request).await?;
+        Ok(Answer::Overview(response.into_inner().run.unwrap().into()))
     }
 
     fn order(&self, order: &Order) -> v1::BookRequest {
@@ -130,6 +153,8 @@ impl Attempt<'_> {
                 Terms::Hold => duration(LONG_HOLD),
                 Terms::BriefHold => duration(BRIEF_HOLD),
             },
+            max_seat_changes: order.seat_changes as u32,
+            wait_until: order.waits.then(|| (*END_OF_WAITS).into()),
             ..Default::default()
         }
     }
@@ -150,34 +175,4 @@ fn refusal(status: &Status) -> Option<Answer> {
 fn must_retry(status: &Status) -> bool {
     // tonic reports its own timeouts as CANCELLED.
     outcome_is_unknown(status) || matches!(status.code(), Code::Cancelled | Code::ResourceExhausted)
-}
-
-impl From<v1::Booking> for Booking {
-    fn from(booking: v1::Booking) -> Booking {
-        let stop = |call: &Option<v1::Call>| call.as_ref().unwrap().stop_index as u8;
-        Booking {
-            request: booking.request_id.parse().unwrap(),
-            state: match booking.state() {
-                v1::BookingState::Held => State::Held,
-                v1::BookingState::Confirmed => State::Confirmed,
-                v1::BookingState::Cancelled => State::Cancelled,
-                v1::BookingState::Expired => State::Expired,
-                other => panic!("a booking is {other:?}"),
-            },
-            version: booking.version,
-            legs: stop(&booking.origin)..stop(&booking.destination),
-            tickets: booking.tickets.iter().map(ticket).collect(),
-            id: booking.id,
-        }
-    }
-}
-
-fn ticket(ticket: &v1::Ticket) -> Ticket {
-    let label = &ticket.seatings[0].place.as_ref().unwrap().seat;
-    let (row, letter) = label.split_at(label.len() - 1);
-    let row = row.parse::<usize>().unwrap() - 1;
-    Ticket {
-        seat: (row * SEAT_LETTERS.len() + SEAT_LETTERS.find(letter).unwrap()) as Seat,
-        cancelled: ticket.state() == v1::TicketState::Cancelled,
-    }
 }

@@ -1,9 +1,9 @@
 //! Asks Porcupine for an order of a run's operations that agrees with the clock and the model.
 //!
-//! Two kinds of step are added to those that clients saw answered. The attempts at a write that
+//! Three kinds of step are added to those that clients saw answered. The attempts at a write that
 //! had no answer are one step, anywhere from the first attempt to the answer. Every write is
-//! idempotent, so if they were all lost, that step fits harmlessly after the answered one. And
-//! each brief hold has a step at which its time is up.
+//! idempotent, so if they were all lost, that step fits harmlessly after the answered one. Each
+//! brief hold has a step at which its time is up. And a first step shows the model the closing list.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -23,31 +23,56 @@ pub(super) enum Step {
     /// With the answer that a later attempt had.
     Unanswered(Operation, Answer),
     Expiry(RequestId),
+    Foresight(Vec<Booking>),
+}
+
+impl Step {
+    /// What a run may be after this step. Nothing, if the step does not fit.
+    fn after(&self, run: &Run) -> Vec<Run> {
+        let attempt = |change: &dyn Fn(&mut Run) -> bool| {
+            let mut run = run.clone();
+            change(&mut run).then_some(run)
+        };
+        match self {
+            Step::Answered(operation, told) => {
+                Vec::from_iter(attempt(&|run| run.apply(operation, told).as_ref() == Some(told)))
+            }
+            Step::Unanswered(operation, told) => {
+                let answers = run.first_answers(operation, told).into_iter();
+                answers
+                    .filter_map(|it| attempt(&|run| run.apply(operation, &it).is_some()))
+                    .collect()
+            }
+            Step::Expiry(request) => run.clone().expiring(*request),
+            Step::Foresight(list) => vec![run.clone().foreseeing(list)],
+        }
+    }
 }
 
 impl Model for Run {
-    type State = Run;
+    /// Nearly always one. More while it is unknown where a party first sat, or which holds expire
+    /// together.
+    type State = Vec<Run>;
     type Op = Step;
     type Metadata = ();
 
-    fn init() -> Run {
-        Run::default()
+    fn init() -> Vec<Run> {
+        vec![Run::default()]
     }
 
-    fn step(run: &Run, step: &Step) -> (bool, Run) {
-        let mut run = run.clone();
-        let fits = match step {
-            Step::Answered(operation, told) => run.apply(operation, told).as_ref() == Some(told),
-            Step::Unanswered(operation, told) => run.apply(operation, told).is_some(),
-            Step::Expiry(request) => run.expire(*request).is_some(),
-        };
-        (fits, run)
+    fn step(runs: &Vec<Run>, step: &Step) -> (bool, Vec<Run>) {
+        let mut possible = Vec::new();
+        for run in runs.iter().flat_map(|run| step.after(run)) {
+            if !possible.contains(&run) {
+                possible.push(run);
+            }
+        }
+        (!possible.is_empty(), possible)
     }
 
     /// The whole state would make the drawing too large to open.
-    fn describe_state(run: &Run) -> String {
-        let free = |leg| run.free(&(leg..leg + 1));
-        format!("free on each leg: {:?}", (0..LEGS).map(free).collect::<Vec<_>>())
+    fn describe_state(runs: &Vec<Run>) -> String {
+        format!("{:?}", runs.first().map(|run| run.vacancy().overview()))
     }
 }
 
@@ -64,20 +89,13 @@ pub(super) fn draw(history: &[Event], path: &Path) {
 
 fn steps(history: &[Event]) -> Vec<porcupine_rs::Operation<Run>> {
     let mut steps = Vec::new();
-    let mut add = |client, from: Duration, to: Duration, op| {
-        let [call_time, return_time] = [from, to].map(|time| time.as_nanos() as i64);
-        let client_id = Some(client);
-        steps.push(porcupine_rs::Operation {
-            client_id,
-            call_time,
-            return_time,
-            op,
-            metadata: None,
-        });
-    };
+    let mut add = |client, from, to, op| steps.push(step(client, from, to, op));
     for event in history {
         let Event { client, operation, answer, first_sent, last_sent, answered } = event.clone();
-        if event.was_retried() && operation.is_write() {
+        // A router makes attempts of its own, so an order's first answer may show later changes.
+        let is_outdated = matches!(operation, Operation::Book(_))
+            && answer.booking().is_some_and(|booking| booking.version > 1);
+        if is_outdated || (event.was_retried() && operation.is_write()) {
             add(client, first_sent, answered, Step::Unanswered(operation.clone(), answer.clone()));
         }
         add(client, last_sent, answered, Step::Answered(operation, answer));
@@ -87,7 +105,17 @@ fn steps(history: &[Event]) -> Vec<porcupine_rs::Operation<Run>> {
         let (from, to) = (earliest + BRIEF_HOLD - CLOCK_SLACK, latest + BRIEF_HOLD + CLOCK_SLACK);
         add(clock, from, to, Step::Expiry(request));
     }
+    if let Some(list) = closing_list(history) {
+        let mut first = step(clock, Duration::ZERO, Duration::ZERO, Step::Foresight(list.to_vec()));
+        (first.call_time, first.return_time) = (-2, -1);
+        steps.push(first);
+    }
     steps
+}
+
+fn step(client: u32, from: Duration, to: Duration, op: Step) -> porcupine_rs::Operation<Run> {
+    let [call_time, return_time] = [from, to].map(|time| time.as_nanos() as i64);
+    porcupine_rs::Operation { client_id: Some(client), call_time, return_time, op, metadata: None }
 }
 
 /// The times between which each brief hold must have begun.

@@ -20,18 +20,32 @@ pub(super) struct Journal {
     pub(super) run: RunNumber,
     epoch: Instant,
     events: Mutex<Vec<Event>>,
-    /// Each order that was given a booking, with its id.
-    booked: Mutex<BTreeMap<RequestId, (Order, String)>>,
+    known: Mutex<Known>,
+}
+
+/// What the clients have learnt from their answers.
+#[derive(Clone, Default)]
+pub(super) struct Known {
+    pub(super) booked: BTreeMap<RequestId, Booked>,
+    /// Those that succeeded.
+    pub(super) updates: BTreeMap<RequestId, Update>,
+}
+
+#[derive(Clone)]
+pub(super) struct Booked {
+    pub(super) order: Order,
+    id: String,
+    /// No answer has shown it off the waitlist.
+    pub(super) may_be_waiting: bool,
 }
 
 impl Journal {
     pub(super) fn new(run: RunNumber, epoch: Instant) -> Journal {
-        Journal { run, epoch, events: Mutex::default(), booked: Mutex::default() }
+        Journal { run, epoch, events: Mutex::default(), known: Mutex::default() }
     }
 
-    /// Oldest first.
-    pub(super) fn booked_orders(&self) -> Vec<Order> {
-        self.booked.lock().unwrap().values().map(|(order, _)| order.clone()).collect()
+    pub(super) fn known(&self) -> Known {
+        self.known.lock().unwrap().clone()
     }
 
     pub(super) fn take_events(&self) -> Vec<Event> {
@@ -39,15 +53,29 @@ impl Journal {
     }
 
     fn record(&self, event: Event) {
-        if let (Operation::Book(order), Some(booking)) = (&event.operation, event.answer.booking())
-        {
-            self.booked.lock().unwrap().insert(order.request, (order.clone(), booking.id.clone()));
+        let mut known = self.known.lock().unwrap();
+        match (&event.operation, &event.answer) {
+            (Operation::Book(order), Answer::Booking(booking)) => {
+                let may_be_waiting = booking.state == State::Waitlisted;
+                let booked =
+                    Booked { order: order.clone(), id: booking.id.clone(), may_be_waiting };
+                known.booked.insert(order.request, booked);
+            }
+            (_, Answer::Booking(booking)) => {
+                if let Some(booked) = known.booked.get_mut(&booking.request) {
+                    booked.may_be_waiting &= booking.state == State::Waitlisted;
+                }
+            }
+            (Operation::Update(update), Answer::Moved(_)) => {
+                known.updates.insert(update.request, update.clone());
+            }
+            _ => {}
         }
         self.events.lock().unwrap().push(event);
     }
 
     fn booking_id(&self, request: RequestId) -> String {
-        self.booked.lock().unwrap()[&request].1.clone()
+        self.known.lock().unwrap().booked[&request].id.clone()
     }
 }
 

@@ -1,12 +1,12 @@
 //! What a trial did, in numbers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::Duration;
 
-use super::history::{Answer, Event, State};
+use super::history::{Answer, Event, State, Ticket, closing_list};
 use super::schedule::{Change, Played, Round, Victim};
-use super::verdict::Verdict;
+use super::verdict::{Record, Verdict};
 
 pub(super) fn print(played: &[Played], verdict: &Verdict) {
     let rounds = || played.iter().map(|(round, _)| round);
@@ -23,6 +23,7 @@ pub(super) fn print(played: &[Played], verdict: &Verdict) {
     println!("faults: {}", tally(faults));
     println!("changes: {}", tally(changes));
     println!("operations: {}", tally(verdict.events().map(outcome)));
+    println!("bookings: {}", tally(verdict.records.iter().flat_map(fates)));
     println!("runs: {}", verdict.records.len());
     let unknown = verdict.events().filter(|it| it.was_retried() && it.operation.is_write());
     println!("writes with an unknown outcome, settled by a retry: {}", unknown.count());
@@ -42,16 +43,46 @@ fn longest_wait(verdict: &Verdict, time: &Range<Duration>) -> Option<Duration> {
     verdict.events().filter_map(wait).max()
 }
 
+/// The rarer things that befell a run's bookings, once for each booking.
+fn fates(record: &Record) -> impl Iterator<Item = &'static str> {
+    let mut fates = BTreeSet::new();
+    let listed = closing_list(&record.closing).unwrap_or_default();
+    let was_seated = |request| {
+        let mut tickets =
+            listed.iter().filter(|it| it.request == request).flat_map(|it| &it.tickets);
+        tickets.any(|ticket| !ticket.seats.is_empty())
+    };
+    for event in &record.history {
+        match &event.answer {
+            Answer::Moved(moved) => {
+                fates.extend(moved.reseated.keys().map(|&request| (request, "reseated")));
+                fates.extend(moved.displaced.iter().map(|&request| (request, "displaced")));
+            }
+            Answer::Booking(it) if it.state == State::Waitlisted && was_seated(it.request) => {
+                fates.insert((it.request, "served from the waitlist"));
+            }
+            _ => {}
+        }
+    }
+    let changes_seat = |ticket: &Ticket| ticket.seats.windows(2).any(|pair| pair[0] != pair[1]);
+    let changing = listed.iter().filter(|booking| booking.tickets.iter().any(changes_seat));
+    fates.extend(changing.map(|booking| (booking.request, "with a change of seat")));
+    fates.into_iter().map(|(_, fate)| fate)
+}
+
 fn outcome(event: &Event) -> &str {
     match &event.answer {
         Answer::Booking(booking) => match booking.state {
+            State::Waitlisted => "waitlisted",
             State::Held => "held",
             State::Confirmed => "confirmed",
             State::Cancelled => "cancelled",
             State::Expired => "expired",
+            State::Displaced => "displaced",
         },
         Answer::Refused(reason) => reason,
-        Answer::Count(_) | Answer::List(_) => "counted",
+        Answer::Count(_) | Answer::List(_) | Answer::Overview(_) => "counted",
+        Answer::Moved(_) => "updated",
     }
 }
 

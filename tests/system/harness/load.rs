@@ -14,10 +14,10 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::calls::RunNumber;
-use super::client::{Client, Journal};
+use super::client::{Client, Journal, Known};
 use super::history::*;
 use super::verdict::{Record, Verdict};
-use super::workload::{Deed, Workload};
+use super::workload::{Deed, Profile, Workload};
 use crate::support::{Api, PATIENCE, Testbed, eventually};
 
 const CLIENTS_PER_RUN: u32 = 3;
@@ -112,12 +112,13 @@ impl Shared {
         let Traffic { seed, brief_holds, .. } = self.traffic;
         let random =
             StdRng::seed_from_u64(seed ^ ((journal.run.0 as u64) << 8 | u64::from(number)));
-        let mut workload = Workload { random, brief_holds, next_request };
+        let (profile, is_operator) = (Profile::of(journal.run), number == 0);
+        let mut workload = Workload { random, brief_holds, profile, is_operator, next_request };
         let client = Client { number, routers: &self.routers, journal };
         for _ in (0..DEEDS_PER_CLIENT).take_while(|_| !self.stopped.load(Relaxed)) {
             sleep(workload.random.random_range(Duration::ZERO..LONGEST_REST)).await;
             let router = workload.random.random_range(0..self.routers.len());
-            let calls = match workload.next(&journal.booked_orders()) {
+            let calls = match workload.next(&journal.known()) {
                 Deed::Send(operations) => vec![operations],
                 Deed::SendTwice(operation) => vec![vec![operation]; 2],
             };
@@ -133,8 +134,11 @@ impl Shared {
         let history = journal.take_events();
         let rides = (0..LEGS).flat_map(|first| (first + 1..=LEGS).map(move |end| first..end));
         let mut calls = vec![vec![Operation::List]];
+        let Known { booked, updates } = journal.known();
+        calls.push(booked.into_values().map(|booked| Operation::Book(booked.order)).collect());
+        calls.extend(updates.into_values().map(|update| vec![Operation::Update(update)]));
         calls.extend(rides.map(|legs| vec![Operation::Count(legs)]));
-        calls.push(journal.booked_orders().into_iter().map(Operation::Book).collect());
+        calls.push(vec![Operation::Inspect]);
 
         let client = Client { number: 0, routers: &self.routers, journal: &journal };
         for (router, call) in calls.into_iter().filter(|call| !call.is_empty()).enumerate() {

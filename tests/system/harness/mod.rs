@@ -4,8 +4,9 @@
 //! | Part | Files |
 //! |---|---|
 //! | Faults | `schedule` draws them from a seed, and `nemesis` plays them |
-//! | Clients | `load` runs them, `workload` picks operations, `client` retries, `calls` speaks gRPC |
+//! | Clients | `load` runs them, `workload` and `operator` pick operations, `client` retries, `calls` and `wire` speak gRPC |
 //! | Checks | `verdict` puts each `history` through the `checker`, with its `model`, and the `audit` |
+//! | What both checks know | A run's `setup`, and the `vacancy` that its bookings leave |
 //!
 //! To add an operation, give it a variant in `history`, a call in `calls`, a rule in `model` and a
 //! share in `workload`. The checker needs it to be idempotent.
@@ -20,11 +21,15 @@ mod links;
 mod load;
 mod model;
 mod nemesis;
+mod operator;
 #[cfg(debug_assertions)]
 mod planted;
 mod schedule;
+mod setup;
 mod tests;
+mod vacancy;
 mod verdict;
+mod wire;
 mod workload;
 
 use std::env;

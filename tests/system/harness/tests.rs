@@ -1,5 +1,7 @@
 //! The checker and the audit on small histories, good and bad. Times are in milliseconds.
 
+mod operations;
+
 use std::time::Duration;
 
 use porcupine_rs::CheckResult;
@@ -7,7 +9,7 @@ use porcupine_rs::CheckResult;
 use super::audit::audit;
 use super::checker::check;
 use super::history::Operation::{Confirm, Count, Get, List};
-use super::history::State::{Cancelled, Confirmed, Expired, Held};
+use super::history::State::{Cancelled, Confirmed, Expired, Held, Waitlisted};
 use super::history::*;
 use super::schedule::{Harm, Schedule};
 
@@ -19,7 +21,8 @@ struct Party(Order, Vec<Seat>);
 impl Party {
     fn new(request: RequestId, legs: Legs, seats: impl IntoIterator<Item = Seat>) -> Party {
         let seats = Vec::from_iter(seats);
-        Party(Order { request, legs, party: seats.len(), terms: Terms::Hold }, seats)
+        let (party, terms) = (seats.len(), Terms::Hold);
+        Party(Order { request, legs, party, terms, waits: false, seat_changes: 0 }, seats)
     }
 
     fn briefly(self) -> Party {
@@ -36,7 +39,10 @@ impl Party {
 
     fn booking(&self, state: State, version: u64) -> Booking {
         let Party(Order { request, legs, .. }, seats) = self;
-        let tickets = seats.iter().map(|&seat| Ticket { seat, cancelled: state == Cancelled });
+        let tickets = seats.iter().map(|&seat| Ticket {
+            seats: if state == Waitlisted { Vec::new() } else { vec![seat; legs.len()] },
+            cancelled: state == Cancelled,
+        });
         let (id, legs) = (format!("booking-{request}"), legs.clone());
         Booking { request: *request, id, state, version, legs, tickets: tickets.collect() }
     }
@@ -198,7 +204,7 @@ fn the_audit_names_each_breach() {
         (breaches(&[party.held_at(0)], &[], &[]), "a write is lost"),
         (breaches(&[confirmed], &[&party], &[]), "a write is lost"),
         (breaches(&[refusal], &[&party], &[]), "a refused request has a booking"),
-        (breaches(&[], &[&party], &[count_at(20, 20)]), "a recount gives 19"),
+        (breaches(&[], &[&party], &[count_at(20, 20)]), "a recount gives Count(19)"),
         (breaches(&[], &[&party], &[twin.held_at(20)]), "a retry has another outcome"),
         (breaches(&[], &[&brief], &[brief.held_at(20)]), "a hold is stranded"),
     ] {
