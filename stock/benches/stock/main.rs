@@ -1,7 +1,12 @@
 //! `cargo bench -p railstock-stock`: the stock against a plain scan, on one core.
 //!
 //! The rows of a table take turns, so that other work on the machine disturbs them alike, and each
-//! shows its best round. A word after `--` runs only those tables: `sell`, `count` or `book`.
+//! shows its best round. A word after `--` runs only those tables: `sell`, `count`, `book`, `rules`,
+//! `waitlist` or `simulation`.
+
+mod rules;
+mod simulation;
+mod waitlist;
 
 use std::hint::black_box;
 use std::sync::Arc;
@@ -10,15 +15,25 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use railstock_stock::internals::{VectorPath, choose_and_mark, hourly_plan};
 use railstock_stock::{
-    Car, Consist, Legs, Passenger, Plan, Request, Ride, Row, Run, Section, Stock, Time,
+    Cancellation, Car, Change, Consist, Legs, Passenger, Plan, Request, Ride, Row, Rule, Run,
+    Section, Stock, Time, Update,
 };
 
 const NOW: Time = Time(0);
-const TIME_PER_TABLE: Duration = Duration::from_secs(3);
+const EVERY_TICKET: Cancellation = Cancellation { tickets: None, unless_confirmed: false };
+const TIME_PER_TABLE: Duration = Duration::from_secs(2);
 
 fn main() {
     let only = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    for (name, table) in [("sell", sell_out as fn()), ("count", count), ("book", book)] {
+    let tables = [
+        ("sell", sell_out as fn()),
+        ("count", count),
+        ("book", book),
+        ("rules", rules::compare),
+        ("waitlist", waitlist::refund),
+        ("simulation", simulation::compare),
+    ];
+    for (name, table) in tables {
         if only.as_deref().is_none_or(|only| only == name) {
             table();
         }
@@ -177,8 +192,14 @@ impl<'a> Table<'a> {
         self.row(name, requests.len(), move || (run.clone(), requests.clone()), book_all);
     }
 
-    fn run(self, title: &str) {
+    /// Prints the table, and gives each row's nanoseconds. Under `cargo test` it only checks that
+    /// every row plays.
+    fn run(self, title: &str) -> Vec<f64> {
         println!("\n{title}");
+        if !std::env::args().any(|argument| argument == "--bench") {
+            self.rows.iter().for_each(|(_, round)| _ = round());
+            return Vec::new();
+        }
         let mut best = vec![f64::INFINITY; self.rows.len()];
         let began = Instant::now();
         while began.elapsed() < TIME_PER_TABLE {
@@ -189,8 +210,9 @@ impl<'a> Table<'a> {
         for (nanos, (name, _)) in best.iter().zip(&self.rows) {
             let ratio = self.baseline.map(|row| format!("{:7.1}x the scan", best[row] / nanos));
             let (millions, ratio) = (1e3 / nanos, ratio.unwrap_or_default());
-            println!("  {name:<34}{nanos:8.1} ns{millions:8.2} million/s{ratio}");
+            println!("  {name:<34}{nanos:10.1} ns{millions:8.3} million/s{ratio}");
         }
+        best
     }
 }
 
@@ -205,7 +227,13 @@ fn plan(stops: usize, cars: &[(&str, usize)]) -> Arc<Plan> {
     let car = |(class, label): (&str, u32)| {
         let row = Row::Seats("ABC DF".into());
         let sections = vec![Section { class: class.into(), rows: 20, row, places: None }];
-        Car { label: label.to_string().into(), kind: class.into(), sections }
+        Car {
+            label: label.to_string().into(),
+            kind: class.into(),
+            sections,
+            origin: None,
+            destination: None,
+        }
     };
     let consist = Consist::new(classes.zip(1..).map(car).collect(), 0).expect("a valid consist");
     Arc::new(hourly_plan(stops, consist))
@@ -218,6 +246,18 @@ fn half_sold() -> Run {
         run.book(request(id, legs, 1), NOW, true).expect("room on the train");
     }
     run.drain_changed().count();
+    run
+}
+
+fn with_rules(mut run: Run, rules: impl IntoIterator<Item = Rule>) -> Run {
+    let update = Update {
+        id: "rules".into(),
+        fingerprint: 0,
+        changes: rules.into_iter().map(Change::PutRule).collect(),
+        allow_displacement: false,
+        expected_revision: None,
+    };
+    run.update(update, NOW, true).expect("valid rules");
     run
 }
 
@@ -245,5 +285,7 @@ fn request(id: usize, legs: Legs, size: usize) -> Request {
         passengers: std::iter::repeat_n(passenger, size).collect(),
         hold: None,
         reference: "".into(),
+        max_seat_changes: 0,
+        wait_until: None,
     }
 }
