@@ -15,7 +15,7 @@ use crate::faults::crash_point;
 use crate::replica::Replica;
 
 /// These bound how long a move keeps its runs frozen.
-const MOVE_BYTES: u64 = 1 << 20;
+const MOVE_BYTES: u64 = 256 << 10;
 const MOVE_SLOTS: usize = 256;
 
 const TIMEOUT: Duration = Duration::from_secs(1);

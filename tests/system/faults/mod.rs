@@ -1,5 +1,6 @@
 //! Faults aimed at one moment each, which the harness's random schedule would rarely hit.
 
+mod backups;
 mod clocks;
 mod founding;
 #[cfg(debug_assertions)]

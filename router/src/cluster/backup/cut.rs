@@ -21,6 +21,8 @@ const ATTEMPTS: usize = 3;
 const STEP_TIMEOUT: Duration = Duration::from_secs(2);
 /// For one during which they are not. It outlasts an election.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+/// Outlasts the pause of a backup whose router died, which a shard's leader ends by itself.
+const ABANDONED_PAUSE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The first shard's head has the timetable in it. Its sales do not wait for that to arrive.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -90,9 +92,9 @@ async fn probe(cluster: &Cluster, shard: &pb::Shard) -> Outcome<()> {
 }
 
 async fn pause(cluster: &Cluster, shard: ShardId, backup: u64) -> Outcome<pb::Outcome> {
-    let give_up = Instant::now() + STEP_TIMEOUT;
+    let (began, mut patience) = (Instant::now(), STEP_TIMEOUT);
     let mut attempts = 0;
-    while Instant::now() < give_up {
+    while began.elapsed() < patience {
         let proposal =
             cluster.propose(shard, Kind::PauseWrites(backup), Instant::now() + STEP_TIMEOUT);
         let outcome = proposal.await.map_err(|status| failed(cluster, shard, status))?;
@@ -101,6 +103,9 @@ async fn pause(cluster: &Cluster, shard: ShardId, backup: u64) -> Outcome<pb::Ou
             pb::Verdict::Busy => attempts += 1,
             _ => return Err(failed(cluster, shard, Status::aborted(outcome.message))),
         }
+        // Waiting for a move pauses sales. Waiting for another backup adds nothing to its pause.
+        let moving = outcome.topology.is_some_and(|topology| !topology.moves.is_empty());
+        patience = if moving { STEP_TIMEOUT } else { ABANDONED_PAUSE_TIMEOUT };
         sleep(pause_after(attempts)).await;
     }
     Err(Reason::Overloaded.because(
