@@ -1,10 +1,11 @@
-//! What runs where and when.
+//! What runs where and when, and putting or removing one train.
 
 use std::collections::HashMap;
 
 use railstock_proto::v1::*;
+use tonic::Status;
 
-use crate::support::railway::{Day, FIRST_DAY, LAST_DAY};
+use crate::support::railway::{Day, FIRST_DAY, Files, LAST_DAY};
 use crate::support::*;
 
 const DAYS: usize = (LAST_DAY - FIRST_DAY + 1) as usize;
@@ -78,4 +79,124 @@ async fn a_train_shows_its_stops_calendar_and_places() {
     assert_eq!(trips, ["trip-c9-early", "trip-c9-late"]);
     assert_ne!(twice[0].train_id, twice[1].train_id);
     assert_refused(schedules("G404").await, "UNKNOWN_TRAIN");
+}
+
+fn dates(train: &str, first: Day, last: Day) -> TrainDates {
+    let (from_date, to_date) = (first.to_string(), last.to_string());
+    TrainDates { train: train.into(), from_date, to_date, ..Default::default() }
+}
+
+/// Each stop is "NOR 8:00".
+fn train(runs: TrainDates, stops: &[&str]) -> PutTrainRequest {
+    let stops = stops.iter().map(|stop| stop.split_once(' ').unwrap()).map(|(station, time)| {
+        put_train_request::Stop {
+            station: station.into(),
+            departure: time.into(),
+            ..Default::default()
+        }
+    });
+    PutTrainRequest { runs: Some(runs), stops: stops.collect(), ..Default::default() }
+}
+
+async fn put(api: &Api, request: PutTrainRequest) -> Result<PutTrainResponse, Status> {
+    Ok(api.timetable().put_train(request).await?.into_inner())
+}
+
+async fn remove(api: &Api, request: RemoveTrainRequest) -> Result<RemoveTrainResponse, Status> {
+    Ok(api.timetable().remove_train(request).await?.into_inner())
+}
+
+#[tokio::test]
+async fn a_train_that_is_put_keeps_its_runs_and_bookings() {
+    let server = Server::dev(&Files::new());
+    let api = Api::new(&server.addr);
+    let day = Day::from_today(2);
+    let booking = api.book(sale(&day.ride("G1", "NOR", "RIV"))).await.unwrap();
+
+    let express = train(dates("G1", day, day), &["NOR 8:00", "SEA 10:00"]);
+    assert_refused(put(&api, express).await, "WOULD_DISPLACE");
+    let later = train(dates("G1", day, day), &["NOR 9:00", "EAS 9:20", "河口 10:00", "SEA 24:30"]);
+    let preview =
+        put(&api, PutTrainRequest { validate_only: true, ..later.clone() }).await.unwrap();
+    assert_eq!(api.booking(&booking.id).await.unwrap(), booking);
+
+    let done = put(&api, later.clone()).await.unwrap();
+    assert_eq!(done, preview);
+    let changes = done.changes.unwrap();
+    assert_eq!((changes.runs_altered, changes.open_runs_affected), (1, 1));
+    let moved = api.booking(&booking.id).await.unwrap();
+    assert_eq!((&moved.run, places(&moved)), (&booking.run, places(&booking)));
+    assert_eq!(moved.origin.unwrap().local_time, format!("{day}T09:00:00+08:00"));
+    assert_eq!(api.left(&day.ride("trip-g1", "EAS", "SEA")).await, 19);
+    assert_refused(api.availability(&day.next().ride("G1", "EAS", "SEA")).await, "NO_SUCH_RIDE");
+
+    let retried = put(&api, later).await.unwrap();
+    assert_eq!((retried.timetable, retried.changes), (done.timetable, Some(Default::default())));
+}
+
+#[tokio::test]
+async fn a_removed_train_comes_back_as_the_same_runs() {
+    let server = Server::dev(&Files::new());
+    let api = Api::new(&server.addr);
+    let day = Day::from_today(2);
+    let ride = day.ride("L1", "NOR", "SEA");
+    let runs = dates("L1", day, day.next());
+    let relief = PutTrainRequest {
+        consist: "mixed".into(),
+        ..train(runs.clone(), &["NOR 9:00", "SEA 12:00"])
+    };
+    assert_eq!(put(&api, relief.clone()).await.unwrap().changes.unwrap().runs_added, 2);
+    let booking = api.book(sale(&ride)).await.unwrap();
+
+    let removal = RemoveTrainRequest { runs: Some(runs), ..Default::default() };
+    assert_refused(remove(&api, removal.clone()).await, "WOULD_DISPLACE");
+    let removal = RemoveTrainRequest { allow_displacement: true, ..removal };
+    let done = remove(&api, removal.clone()).await.unwrap();
+    let changes = done.changes.unwrap();
+    assert_eq!((changes.runs_removed, changes.bookings_displaced), (2, 1));
+    assert_eq!(api.state_of(&booking).await, BookingState::Displaced);
+    assert_refused(api.book(sale(&ride)).await, "UNKNOWN_TRAIN");
+    assert_eq!(remove(&api, removal).await.unwrap().timetable, done.timetable);
+
+    put(&api, relief).await.unwrap();
+    assert_eq!(api.left(&ride).await, 20);
+    assert_eq!(api.book(sale(&ride)).await.unwrap().run, booking.run);
+}
+
+#[tokio::test]
+async fn trains_put_at_once_through_two_routers_all_run() {
+    let (mut cluster, api) = Cluster::selling(&["a"]).await;
+    let other = cluster.add_router();
+    other.has_timetable().await;
+    let day = Day::from_today(2);
+    let puts = [(&api, "L1"), (&other, "L2"), (&api, "L3"), (&other, "L4")]
+        .map(|(api, number)| put(api, train(dates(number, day, day), &["VI1 9:00", "SEA 12:00"])));
+    futures::future::try_join_all(puts).await.unwrap();
+    eventually("all four are on sale", async || {
+        (api.search("VI1", "SEA", day).await.unwrap().len() == 4).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_faulty_train_is_refused_by_field() {
+    let desk = Desk::open();
+    let (day, stops) = (desk.day, ["NOR 9:00", "SEA 12:00"]);
+    let runs = || dates("L1", day, day);
+    for (request, field) in [
+        (PutTrainRequest::default(), "runs"),
+        (train(dates("/", day, day), &stops), "runs.train"),
+        (train(dates("L1", day.next(), day), &stops), "runs.to_date"),
+        (train(TrainDates { weekdays: vec![0], ..runs() }, &stops), "runs.weekdays"),
+        (train(runs(), &stops[..1]), "stops"),
+        (train(runs(), &["NOR 9:00", "SEA 8:00"]), "stops[1]"),
+        (train(runs(), &["NOR nine", "SEA 10:00"]), "stops[0]"),
+        (PutTrainRequest { consist: "caboose".into(), ..train(runs(), &stops) }, "consist"),
+    ] {
+        assert_invalid(put(&desk, request).await, field);
+    }
+    assert_refused(put(&desk, train(runs(), &["NOR 9:00", "MARS 12:00"])).await, "UNKNOWN_STATION");
+    assert_refused(put(&desk, train(dates("C9", day, day), &stops)).await, "AMBIGUOUS_RIDE");
+    let unknown = RemoveTrainRequest { runs: Some(runs()), ..Default::default() };
+    assert_refused(remove(&desk, unknown).await, "UNKNOWN_TRAIN");
 }

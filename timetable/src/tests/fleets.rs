@@ -32,6 +32,15 @@ fn the_first_entry_that_covers_a_date_wins() {
 }
 
 #[test]
+fn car_types_and_consists_are_kept_by_name() {
+    let timetable = Draft::simple().timetable();
+    let consist = timetable.consist("short").unwrap();
+    assert_eq!(timetable.car_type("coach").unwrap(), consist.cars()[0].sections);
+    let unknown = timetable.car_type("bus").unwrap_err();
+    assert_eq!(unknown, r#"the fleet file has no car type "bus"; it has coach"#);
+}
+
+#[test]
 fn entries_that_match_nothing_are_warnings() {
     let draft = Draft::simple()
         .fleet("[cities]\nDover = ['Z']\n[[assign]]\ntrains = ['G*']\nconsist = 'short'");
@@ -50,7 +59,6 @@ fn errors_name_line_and_cause() {
     for (toml, error) in [
         ("[sale]\npresale = 3", "2: unknown field `presale`"),
         ("[sale]\npresale_days = 9999", "2: more than 3660 presale_days"),
-        ("\n[[rule]]\nname = 'x'", "2: sale rules are not supported"),
         ("[cities]\nX = ['A']\nY = ['A']", r#"3: station "A" is in the city "X" too"#),
         ("[consists.c]\ncars = ['bus']", r#"2: there is no car "bus""#),
         ("[consists.c]\ncars = []", r#"1: consist "c": it has no seats"#),

@@ -1,10 +1,12 @@
 //! Tests through the crate's API, on small feeds that each test draws up in a few lines.
 
+mod edits;
 mod feeds;
 mod fleets;
 mod gtfs;
 mod identity;
 mod rides;
+mod rules;
 mod stations;
 
 use std::collections::BTreeMap;
