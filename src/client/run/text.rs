@@ -14,11 +14,14 @@ use crate::client::{clock, operations};
 
 pub(super) fn update(response: &UpdateRunResponse, dry_run: bool) -> Result<String> {
     let mut blocks = vec![run(&response.run)?];
-    for (fate, bookings) in [("reseated", &response.reseated), ("displaced", &response.displaced)] {
+    for (fate, places, bookings) in [
+        ("reseated", "New place", &response.reseated),
+        ("displaced", "Old place", &response.displaced),
+    ] {
         if !bookings.is_empty() {
             let count = counted(bookings.len() as u64, "booking", "bookings");
             let tense = if dry_run { "would be " } else { "" };
-            blocks.push(format!("{count} {tense}{fate}:\n{}", moved(bookings)?));
+            blocks.push(format!("{count} {tense}{fate}:\n{}", moved(bookings, places)?));
         }
     }
     if dry_run {
@@ -142,8 +145,8 @@ fn legs(run: &Run) -> Result<Table> {
 }
 
 /// A line for each passenger, so that staff can tell them.
-fn moved(bookings: &[Booking]) -> Result<Table> {
-    let mut table = Table::new(["Booking", "Reference", "From", "To", "Passenger", "Place"]);
+fn moved(bookings: &[Booking], places_heading: &str) -> Result<Table> {
+    let mut table = Table::new(["Booking", "Reference", "From", "To", "Passenger", places_heading]);
     let or_dash = |text: &str| if text.is_empty() { "-".to_owned() } else { text.to_owned() };
     for booking in bookings {
         let (origin, _) = clock::call(&booking.origin)?;
