@@ -52,6 +52,7 @@ fn assert_public(mut services: Vec<String>) {
         "grpc.health.v1.Health",
         "railstock.v1.ClusterService",
         "railstock.v1.InventoryService",
+        "railstock.v1.OperationsService",
         "railstock.v1.TimetableService",
     ];
     assert_eq!(services, expected);

@@ -57,15 +57,25 @@ impl Api {
 
     /// Returns the last response.
     pub(crate) async fn import(&self, files: &Files) -> Result<ImportTimetableResponse, Status> {
+        self.import_as(files, ImportTimetableRequest::default()).await
+    }
+
+    /// `options` is sent as the first piece.
+    pub(crate) async fn import_as(
+        &self,
+        files: &Files,
+        options: ImportTimetableRequest,
+    ) -> Result<ImportTimetableResponse, Status> {
         // Small pieces, so that the router has to join them up.
         let pieces = files.0.iter().flat_map(|(&name, text)| {
             text.as_bytes().chunks(100).map(move |data| ImportTimetableRequest {
                 file_name: name.into(),
                 fleet: name == FLEET,
                 data: data.into(),
+                ..Default::default()
             })
         });
-        let pieces = futures::stream::iter(pieces.collect::<Vec<_>>());
+        let pieces = futures::stream::iter([options].into_iter().chain(pieces).collect::<Vec<_>>());
         let mut responses = self.timetable().import_timetable(pieces).await?.into_inner();
         let mut last = None;
         while let Some(response) = responses.message().await? {

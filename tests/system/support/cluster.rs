@@ -50,6 +50,13 @@ impl Cluster {
         api
     }
 
+    /// Starts the one node of a new shard. Slots then move to it by themselves.
+    pub(crate) fn add_shard(&mut self, shard: &str) {
+        let data = TempDir::new().unwrap();
+        let server = start_node(shard, &data, &["--join", &self.join()]);
+        self.nodes.push(Node { server, shard: shard.to_owned(), data });
+    }
+
     /// Starts a stopped node on its data folder, and on a new port.
     pub(crate) fn restart(&mut self, index: usize) {
         let join = self.join();
