@@ -101,7 +101,7 @@ pub(super) struct New<'a> {
 }
 
 impl<'a> New<'a> {
-    pub(super) fn new(
+    pub(super) fn departure(
         trip_id: &'a Name,
         numbers: &Name,
         stops: &[Stop],

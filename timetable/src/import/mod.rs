@@ -76,7 +76,7 @@ fn trains(
     planner: &mut Planner,
 ) -> Result<Contents, ImportError> {
     let new = (departures.iter()).map(|Departure { trip, stops }| {
-        New::new(&trip.id, &trip.numbers, stops, trip.dates.clone())
+        New::departure(&trip.id, &trip.numbers, stops, trip.dates.clone())
     });
     let trains = identity::assign(new.collect(), previous.contents())?;
     let mut assembly = Assembly::default();

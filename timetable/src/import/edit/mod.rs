@@ -123,7 +123,7 @@ impl Timetable {
         }
         let mut put = self.existing(runs)?;
         let rest = put.values().fold(runs.dates.clone(), |rest, dates| rest.without(dates));
-        let new = New::new(&runs.numbers, &runs.numbers, stops, rest);
+        let new = New::departure(&runs.numbers, &runs.numbers, stops, rest);
         let trains = identity::assign(vec![new], &self.contents).map_err(unfit)?;
         for (&train, dates) in trains.assigned.iter().flatten() {
             put.entry(train).or_default().add(dates);
