@@ -17,6 +17,6 @@ pub use catalog::Catalog;
 pub use client::{Cluster, NodeClient, not_leader, pause_after};
 pub use founding::{Founded, FoundingError, found};
 pub use parcel::ENTRY_BYTES;
-pub use plan::HashedPlan;
+pub use plan::{HashedPlan, PLAN_BYTES};
 pub use ring::{SLOTS, Slot};
 pub use topology::{ShardId, Topology, check_shard_name, new_shard};

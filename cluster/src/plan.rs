@@ -9,6 +9,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::convert::{FromWire, Malformed, ToWire};
 
+/// The most that a plan may take once encoded: it must fit in a log entry beside its write.
+pub const PLAN_BYTES: usize = crate::ENTRY_BYTES / 2;
+
 #[derive(Clone, Debug)]
 pub struct HashedPlan {
     pub hash: u64,

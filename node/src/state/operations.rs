@@ -5,7 +5,7 @@
 
 use prost::Message;
 use railstock_cluster::convert::{Malformed, ToWire, each_to_wire};
-use railstock_cluster::{ENTRY_BYTES, HashedPlan};
+use railstock_cluster::{HashedPlan, PLAN_BYTES};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::{Kind as Answer, Replanned, Updated};
 use railstock_stock::{BookingNumber, Reason, Rejection, Time, Update};
@@ -15,9 +15,6 @@ use super::State;
 use super::reads::overview;
 use super::runs::OpenRun;
 use super::writes::{answer, detour, with_plan};
-
-/// Every router that touches the run fetches its plan.
-const PLAN_BYTES: usize = ENTRY_BYTES / 2;
 
 fn rejected(Rejection { reason, message, change }: Rejection) -> Answer {
     let change = change.map(|position| position as u32);

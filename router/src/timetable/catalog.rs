@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use prost::Message;
 use railstock_cluster::convert::{ToWire, encode_timetable};
-use railstock_cluster::{ENTRY_BYTES, ShardId};
+use railstock_cluster::{PLAN_BYTES, ShardId};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{Kind, PutTimetable};
 use railstock_timetable::Timetable;
@@ -18,8 +18,6 @@ use crate::limits::{PATIENCE, TIMETABLE_BYTES};
 use crate::router::Router;
 use crate::view::View;
 
-/// A plan travels in one log entry, with the first write to its run.
-const PLAN_BYTES: usize = ENTRY_BYTES / 2;
 /// How long a router may take to hear of another's import.
 const NEWS_PATIENCE: Duration = Duration::from_secs(3);
 
