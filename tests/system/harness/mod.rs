@@ -44,14 +44,17 @@ const TIME_LIMIT: Duration = Duration::from_secs(60 * 60);
 
 #[tokio::test(flavor = "multi_thread")]
 async fn short_trial() {
-    trial(Traffic { seed: seed(), ..Traffic::LIGHT }, 8, 2_000).await;
+    // The same faults each time, so that a failure says something about the change.
+    let seed = setting("HARNESS_SEED").unwrap_or(114_797_357);
+    trial(Traffic { seed, ..Traffic::LIGHT }, 8, 2_000).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "takes minutes, and wants a release build"]
 async fn long_trial() {
     let busy_runs = setting("HARNESS_BUSY_RUNS").unwrap_or(128);
-    let traffic = Traffic { seed: seed(), busy_runs, brief_holds: true };
+    let seed = setting("HARNESS_SEED").unwrap_or_else(|| rand::random::<u32>().into());
+    let traffic = Traffic { seed, busy_runs, brief_holds: true };
     trial(traffic, 200, 1_000_000).await;
 }
 
@@ -91,10 +94,6 @@ async fn trial(traffic: Traffic, faults: usize, operations: usize) {
     // This fails on a process that has panicked, or ended by itself.
     bed.kill(&bed.all_but(&[]));
     println!("all checks passed, in {} s", began.elapsed().as_secs());
-}
-
-fn seed() -> u64 {
-    setting("HARNESS_SEED").unwrap_or_else(|| rand::random::<u32>().into())
 }
 
 fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
