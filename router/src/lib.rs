@@ -19,6 +19,7 @@ mod server;
 mod shards;
 mod timetable;
 mod view;
+mod watch;
 
 pub use cluster::backup::file::{BackupError, BackupReader};
 pub use server::{Config, serve};

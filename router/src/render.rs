@@ -153,6 +153,7 @@ impl View {
             reference: booking.reference,
             confirm_time: booking.confirmed.map(time),
             update_time: Some(time(booking.updated)),
+            ..Default::default()
         })
     }
 }

@@ -8,6 +8,7 @@
 
 mod availability;
 mod bad_input;
+mod bench;
 mod booking;
 mod cars;
 mod cluster;
@@ -19,7 +20,9 @@ mod faults;
 mod harness;
 mod holds;
 mod import;
+mod journeys;
 mod operations;
+mod paging;
 mod retries;
 mod revenue_commands;
 mod rides;
@@ -29,4 +32,6 @@ mod seat_changes;
 mod support;
 mod terminal;
 mod timetable;
+mod transfers;
 mod waitlist;
+mod watch;

@@ -3,9 +3,11 @@
 mod availability;
 mod bookings;
 mod cache;
+mod journeys;
 mod order;
 mod refusals;
 mod rides;
+mod transfers;
 
 use std::sync::Arc;
 
@@ -36,6 +38,14 @@ impl v1::inventory_service_server::InventoryService for InventoryService {
     ) -> Result<Response<v1::SearchResponse>, Status> {
         let offers = self.0.search(request.get_ref(), deadline(&request)).await?;
         Ok(Response::new(v1::SearchResponse { offers }))
+    }
+
+    async fn search_transfers(
+        &self,
+        request: Request<v1::SearchTransfersRequest>,
+    ) -> Result<Response<v1::SearchTransfersResponse>, Status> {
+        let itineraries = self.0.search_transfers(request.get_ref(), deadline(&request)).await?;
+        Ok(Response::new(v1::SearchTransfersResponse { itineraries }))
     }
 
     async fn get_availability(
@@ -131,5 +141,47 @@ impl v1::inventory_service_server::InventoryService for InventoryService {
         request: Request<v1::ListBookingsRequest>,
     ) -> Result<Response<v1::ListBookingsResponse>, Status> {
         Ok(Response::new(self.0.list_bookings(request.get_ref(), deadline(&request)).await?))
+    }
+
+    async fn book_journey(
+        &self,
+        request: Request<v1::BookJourneyRequest>,
+    ) -> Result<Response<v1::BookJourneyResponse>, Status> {
+        let journey = Some(self.0.book_journey(request.get_ref(), deadline(&request)).await?);
+        Ok(Response::new(v1::BookJourneyResponse { journey }))
+    }
+
+    async fn confirm_journey(
+        &self,
+        request: Request<v1::ConfirmJourneyRequest>,
+    ) -> Result<Response<v1::ConfirmJourneyResponse>, Status> {
+        let journey = Some(self.0.confirm_journey(request.get_ref(), deadline(&request)).await?);
+        Ok(Response::new(v1::ConfirmJourneyResponse { journey }))
+    }
+
+    async fn cancel_journey(
+        &self,
+        request: Request<v1::CancelJourneyRequest>,
+    ) -> Result<Response<v1::CancelJourneyResponse>, Status> {
+        let journey = Some(self.0.cancel_journey(request.get_ref(), deadline(&request)).await?);
+        Ok(Response::new(v1::CancelJourneyResponse { journey }))
+    }
+
+    async fn get_journey(
+        &self,
+        request: Request<v1::GetJourneyRequest>,
+    ) -> Result<Response<v1::GetJourneyResponse>, Status> {
+        let journey = Some(self.0.get_journey(request.get_ref(), deadline(&request)).await?);
+        Ok(Response::new(v1::GetJourneyResponse { journey }))
+    }
+
+    type WatchBookingsStream = crate::watch::Feed;
+
+    async fn watch_bookings(
+        &self,
+        request: Request<v1::WatchBookingsRequest>,
+    ) -> Result<Response<crate::watch::Feed>, Status> {
+        let deadline = deadline(&request);
+        Ok(Response::new(self.0.clone().watch_bookings(request.into_inner(), deadline).await?))
     }
 }
