@@ -57,6 +57,7 @@ fn state(booking: &Booking, zone: &TimeZone) -> Result<String> {
         BookingState::Confirmed => "confirmed".to_owned(),
         BookingState::Cancelled => "cancelled".to_owned(),
         BookingState::Expired => "expired".to_owned(),
+        BookingState::Replaced => format!("replaced by {}", booking.replaced_by),
         BookingState::Displaced => "displaced: its places or its train were withdrawn".to_owned(),
         BookingState::Unspecified => "in a state that this version does not know".to_owned(),
     })
