@@ -15,7 +15,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     tonic_prost_build::configure().compile_fds(public)?;
 
     let internal = protox::compile(protos_in("railstock/internal/v1")?, ["."])?;
-    tonic_prost_build::configure().bytes(".").compile_fds(internal)?;
+    tonic_prost_build::configure()
+        .bytes(".")
+        // Rare and large, in messages that are moved about by the million.
+        .boxed(".railstock.internal.v1.Booking.links")
+        .boxed(".railstock.internal.v1.Request.role")
+        .compile_fds(internal)?;
     Ok(())
 }
 

@@ -6,6 +6,7 @@
 mod catalog;
 mod client;
 pub mod convert;
+pub mod faults;
 mod founding;
 mod parcel;
 mod plan;

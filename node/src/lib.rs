@@ -10,7 +10,6 @@ mod clock;
 mod disk;
 mod duties;
 mod error;
-mod faults;
 mod fitness;
 mod identity;
 mod node;

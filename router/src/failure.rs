@@ -77,7 +77,7 @@ impl Reason {
             message.truncate(message.floor_char_boundary(MESSAGE_BYTES));
             message.push('…');
         }
-        Failure { reason: self, message, field: None }
+        Failure { reason: self, message, field: None, part: None }
     }
 
     pub(crate) fn about(self, field: &str, message: impl Display) -> Failure {
@@ -95,6 +95,8 @@ pub(crate) struct Failure {
     pub(crate) reason: Reason,
     pub(crate) message: String,
     field: Option<String>,
+    /// Of a journey, from 0.
+    part: Option<u8>,
 }
 
 pub(crate) type Outcome<T> = Result<T, Failure>;
@@ -104,13 +106,32 @@ impl Failure {
     pub(crate) fn unexpected_answer() -> Failure {
         Malformed::new("an answer of the wrong kind").into()
     }
+
+    /// This failure, as that of one field of a larger request.
+    pub(crate) fn within(self, outer: &str) -> Failure {
+        let field = self.field.map(|field| format!("{outer}.{field}"));
+        Failure { field, ..self.reason.because(format_args!("{outer}: {}", self.message)) }
+    }
+
+    pub(crate) fn in_part(self, part: usize) -> Failure {
+        Failure { part: part.try_into().ok(), ..self.within(&format!("parts[{part}]")) }
+    }
+
+    /// For a failure that follows a write: it must not say that nothing was done.
+    pub(crate) fn in_doubt(self) -> Failure {
+        match self.reason {
+            Reason::Overloaded | Reason::DiskFull => Status::unavailable(self.message).into(),
+            _ => self,
+        }
+    }
 }
 
 impl From<Failure> for Status {
     fn from(failure: Failure) -> Status {
         let (code, reason) = failure.reason.describe();
         tracing::debug!(reason, "refused");
-        let mut details = ErrorDetails::with_error_info(reason, DOMAIN, HashMap::new());
+        let part = failure.part.map(|part| ("part".to_owned(), part.to_string()));
+        let mut details = ErrorDetails::with_error_info(reason, DOMAIN, HashMap::from_iter(part));
         if let Some(field) = failure.field {
             details.add_bad_request_violation(field, &failure.message);
         }

@@ -85,8 +85,8 @@ pub(crate) fn run(field: &str, id: Option<&v1::RunId>) -> Outcome<RunKey> {
     Ok(RunKey { train, date })
 }
 
-pub(crate) fn booking_id(text: &str) -> Outcome<BookingId> {
-    BookingId::parse(required("booking_id", text, TEXT_BYTES)?)
+pub(crate) fn booking_id(field: &str, text: &str) -> Outcome<BookingId> {
+    BookingId::parse(required(field, text, TEXT_BYTES)?)
         .ok_or_else(|| Reason::UnknownBooking.because(format_args!("{text:?} is not a booking id")))
 }
 

@@ -4,7 +4,9 @@
 use std::fmt;
 
 use jiff::civil::Date;
+use railstock_cluster::convert::{FromWire, Malformed, run_address};
 use railstock_proto::{internal as pb, v1};
+use railstock_stock::{Address, BookingNumber};
 use railstock_timetable::{RunKey, TrainId};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -34,6 +36,18 @@ impl BookingId {
         xxh3_64_with_seed(request_id.as_bytes(), cluster_id) as u32
     }
 
+    pub(crate) fn of(Address { run, number, tag }: Address) -> Result<BookingId, Malformed> {
+        Ok(BookingId {
+            run: RunKey::from_wire(run)?,
+            booking: pb::BookingRef { number: number.0, tag },
+        })
+    }
+
+    pub(crate) fn address(self) -> Address {
+        let pb::BookingRef { number, tag } = self.booking;
+        Address { run: run_address(self.run), number: BookingNumber(number), tag }
+    }
+
     pub(crate) fn parse(text: &str) -> Option<BookingId> {
         let mut parts = text.split('-');
         let train = parse_train_id(parts.next()?)?;
@@ -54,6 +68,21 @@ impl fmt::Display for BookingId {
     }
 }
 
+/// It names the journey's primary.
+pub(crate) struct JourneyId(pub(crate) BookingId);
+
+impl JourneyId {
+    pub(crate) fn parse(text: &str) -> Option<JourneyId> {
+        BookingId::parse(text.strip_prefix('j')?).map(JourneyId)
+    }
+}
+
+impl fmt::Display for JourneyId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "j{}", self.0)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -64,6 +93,7 @@ mod tests {
         let id = BookingId { run, booking: pb::BookingRef { number: 12, tag: 0xbeef } };
         assert_eq!(id.to_string(), "t7-20160301-12-0000beef");
         assert_eq!(BookingId::parse("t7-20160301-12-0000beef"), Some(id));
+        assert_eq!(JourneyId(id).to_string(), "jt7-20160301-12-0000beef");
         for bad in ["", "t7", "7-20160301-12-beef", "t7-20161301-12-beef", "t7-20160301-1-be-ef"] {
             assert_eq!(BookingId::parse(bad), None, "{bad}");
         }

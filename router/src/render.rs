@@ -4,10 +4,12 @@ use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use railstock_cluster::convert::FromWire;
 use railstock_proto::{internal as pb, v1};
-use railstock_stock::{BookingState, Legs, Place, SaleState, Station, Stop, StopIndex, Time};
+use railstock_stock::{
+    BookingState, Followers, Legs, Links, Place, SaleState, Stage, Station, Stop, StopIndex, Time,
+};
 
 use crate::failure::Outcome;
-use crate::ids::{BookingId, run_id};
+use crate::ids::{BookingId, JourneyId, run_id};
 use crate::view::{Planned, Resolved, View};
 
 pub(crate) fn timestamp(time: Time) -> prost_types::Timestamp {
@@ -132,14 +134,18 @@ impl View {
             BookingState::Cancelled => v1::BookingState::Cancelled,
             BookingState::Expired => v1::BookingState::Expired,
             BookingState::Waitlisted => v1::BookingState::Waitlisted,
+            BookingState::Replaced => v1::BookingState::Replaced,
             BookingState::Displaced => v1::BookingState::Displaced,
         };
         let tickets =
             (1..).zip(booking.tickets).map(|(number, each)| ticket(number, each, ends_of));
         let reference = pb::BookingRef { number: booking.number, tag: booking.tag };
         let time = |millis| timestamp(Time(millis));
+        let id = BookingId { run: on.run, booking: reference };
+        let links = booking.links.map(|it| link_ids(id, Links::from_wire(*it)?)).transpose()?;
+        let [journey_id, replaces, replaced_by] = links.unwrap_or_default();
         Ok(v1::Booking {
-            id: BookingId { run: on.run, booking: reference }.to_string(),
+            id: id.to_string(),
             request_id: booking.request_id,
             state: state.into(),
             version: booking.version.into(),
@@ -153,9 +159,28 @@ impl View {
             reference: booking.reference,
             confirm_time: booking.confirmed.map(time),
             update_time: Some(time(booking.updated)),
-            ..Default::default()
+            journey_id,
+            replaces,
+            replaced_by,
         })
     }
+}
+
+/// Of a booking's journey, of the booking that it replaces, and of the one that has replaced it.
+fn link_ids(own: BookingId, Links { primary, part, successor }: Links) -> Outcome<[String; 3]> {
+    let (journey, replaces) = match primary.map(|primary| primary.followers) {
+        Some(Followers::Parts(_)) => (Some(own.address()), None),
+        Some(Followers::Replaced { booking, .. }) => (None, Some(booking)),
+        None => (part.map(|tie| tie.follower.primary), None),
+    };
+    let successor = successor.filter(|tie| tie.heard.stage == Stage::Confirmed);
+    let id = |address: Option<_>| address.map(BookingId::of).transpose();
+    let ids = [
+        id(journey)?.map(|id| JourneyId(id).to_string()),
+        id(replaces)?.map(|id| id.to_string()),
+        id(successor.map(|tie| tie.follower.primary))?.map(|id| id.to_string()),
+    ];
+    Ok(ids.map(Option::unwrap_or_default))
 }
 
 fn ends(on: &Planned, legs: Legs) -> Outcome<[&Stop; 2]> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use crate::{BookingNumber, Legs, Name, Place, Stop, Time};
+use crate::{BookingNumber, Legs, Links, Name, Place, Role, Stop, Time};
 
 /// Legs, with the instant at which their sale opens. That is a local midnight, which takes a
 /// calendar to find, so the caller brings it.
@@ -43,6 +43,8 @@ pub struct Request {
     pub max_seat_changes: u8,
     /// Join the waitlist until then, rather than be refused for want of places or quota.
     pub wait_until: Option<Time>,
+    /// In a journey or a change of ticket. The booking is then hidden until it is prepared.
+    pub role: Option<Box<Role>>,
 }
 
 /// What a request asked for, where that is needed again: to serve a waiter, or to reseat a party
@@ -73,6 +75,8 @@ pub enum BookingState {
     Waitlisted,
     /// It lost its places, its stop or its train.
     Displaced,
+    /// Given up for its successor.
+    Replaced,
 }
 
 impl BookingState {
@@ -112,7 +116,7 @@ pub struct Booking {
     pub request_id: Name,
     pub fingerprint: u64,
     pub state: BookingState,
-    /// Starts at 1 and grows with every change.
+    /// Grows with every change, and is at least 1 once callers can see the booking.
     pub version: u32,
     pub legs: Legs,
     pub tickets: SmallVec<[Ticket; 1]>,
@@ -128,6 +132,7 @@ pub struct Booking {
     /// Where an ended booking began and finished, once the run no longer has both of those stops.
     /// `legs` then means nothing.
     pub former_stops: Option<Box<[Stop; 2]>>,
+    pub links: Option<Box<Links>>,
 }
 
 impl Booking {

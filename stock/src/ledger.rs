@@ -32,10 +32,12 @@ impl Ledger {
                 if booking.number != expected {
                     return Err(Damage::Misnumbered { expected, found: booking.number });
                 }
-                if ledger.by_request(&booking.request_id).is_some() {
-                    return Err(Damage::DuplicateRequest(booking.request_id.clone()));
+                if booking.answers_its_request() {
+                    if ledger.by_request(&booking.request_id).is_some() {
+                        return Err(Damage::DuplicateRequest(booking.request_id.clone()));
+                    }
+                    ledger.by_request.insert(&booking.request_id, expected.0);
                 }
-                ledger.by_request.insert(&booking.request_id, expected.0);
                 ledger.len += 1;
             }
         }
@@ -77,7 +79,9 @@ impl Ledger {
         if line == 0 {
             self.pages.push(Page::default());
         }
-        self.by_request.insert(&booking.request_id, booking.number.0);
+        if booking.answers_its_request() {
+            self.by_request.insert(&booking.request_id, booking.number.0);
+        }
         self.changed.push(booking.number);
         let bookings = Arc::make_mut(&mut self.pages[page]);
         if line == bookings.capacity() {
@@ -90,12 +94,22 @@ impl Ledger {
 
     /// Starts a new version of a booking that exists.
     pub(crate) fn amend(&mut self, number: BookingNumber, at: Time) -> &mut Booking {
-        let (page, line) = locate(number);
-        let booking = &mut Arc::make_mut(&mut self.pages[page])[line];
+        let booking = self.annotate(number);
         booking.version = booking.version.saturating_add(1);
         booking.updated = at;
-        self.changed.push(number);
         booking
+    }
+
+    /// Changes what callers do not see of a booking that exists.
+    pub(crate) fn annotate(&mut self, number: BookingNumber) -> &mut Booking {
+        let (page, line) = locate(number);
+        self.changed.push(number);
+        &mut Arc::make_mut(&mut self.pages[page])[line]
+    }
+
+    pub(crate) fn forget_request(&mut self, number: BookingNumber) {
+        let (page, line) = locate(number);
+        self.by_request.remove(&self.pages[page][line].request_id, number.0);
     }
 
     pub(crate) fn drain_changed(&mut self) -> impl Iterator<Item = BookingNumber> {

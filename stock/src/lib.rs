@@ -15,6 +15,7 @@ pub mod internals;
 mod layout;
 mod ledger;
 pub mod limits;
+mod link;
 mod offer;
 mod party;
 mod place_set;
@@ -41,10 +42,13 @@ pub use booking::{
 pub use consist::{Car, Consist, ConsistError, Place, Row, STANDING, Section, SectionError};
 pub use damage::Damage;
 pub use ledger::{PAGE_BOOKINGS, Page};
+pub use link::{
+    Address, Decision, Follower, Followers, Links, Primary, Role, RunAddress, Stage, Tie,
+};
 pub use plan::{Amendments, Plan, RunState, Station, Stop};
 pub use refusal::{Reason, Refusal, RememberedRefusal};
 pub use rule::{Endpoint, Places, Rides, Rule, RuleKind};
-pub use run::Run;
+pub use run::{Errand, Run};
 pub use stock::{Availability, LegLoad, SaleState, SeatView, Stock, StockImage};
 pub use units::{BookingNumber, Legs, Name, StopIndex, Time};
 pub use update::{Change, History, Moved, PastUpdate, Rejection, Update};

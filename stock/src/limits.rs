@@ -23,6 +23,12 @@ pub const WAITERS: usize = 10_000;
 pub const SEAT_CHANGES: u8 = 8;
 /// Passengers in a booking.
 pub const PASSENGERS: usize = 100;
+/// Parts of a journey.
+pub const PARTS: usize = 8;
+/// Bookings in a run that have a journey's decision to pass on, or to hear.
+pub const UNSETTLED: usize = 10_000;
+/// How long a journey or a change of ticket may take to gather its followers.
+pub const PREPARATION: Duration = Duration::from_secs(30);
 /// Bookings in a run, in every state.
 pub const BOOKINGS: usize = 2_000_000;
 /// Refusals that a run remembers at once.

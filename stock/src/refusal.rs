@@ -36,6 +36,12 @@ pub enum Reason {
     InvalidChange,
     /// A change that would take the run over one of its [`crate::limits`].
     LimitExceeded,
+    /// It changes only with its journey, as far as this run has heard.
+    InJourney,
+    /// Another booking has locked it, as far as this run has heard.
+    BeingReplaced,
+    /// A passenger is on an earlier part of the journey at the same time.
+    PartsOverlap,
 }
 
 impl Reason {

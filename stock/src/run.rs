@@ -5,6 +5,9 @@
 
 mod amend;
 mod book;
+mod errands;
+mod follow;
+mod lead;
 mod operate;
 mod restore;
 mod serve;
@@ -13,6 +16,8 @@ mod transfer;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use self::errands::Errand;
+use self::errands::Linked;
 use crate::ledger::Ledger;
 use crate::refusal_memory::RefusalMemory;
 use crate::travellers::Travellers;
@@ -30,6 +35,8 @@ pub struct Run {
     deadlines: BTreeSet<(Time, BookingNumber)>,
     /// `None` while nobody waits.
     waitlist: Option<Box<Waitlist>>,
+    /// `None` until a booking has links.
+    linked: Option<Box<Linked>>,
     history: History,
 }
 
@@ -43,6 +50,7 @@ impl Run {
             travellers: Travellers::default(),
             deadlines: BTreeSet::new(),
             waitlist: None,
+            linked: None,
             history: History::default(),
         }
     }

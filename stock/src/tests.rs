@@ -80,6 +80,7 @@ fn request(id: impl ToString, ride: Ride) -> Request {
         reference: "".into(),
         max_seat_changes: 0,
         wait_until: None,
+        role: None,
     }
 }
 

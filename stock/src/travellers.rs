@@ -1,22 +1,30 @@
 //! Which named passengers are on board, or waiting to be, on which legs,
 //! so that none holds two places at once.
+//!
+//! The one exception is a change of ticket on the same run: until it is decided, the new booking may
+//! overlap its *predecessor*.
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use crate::{Booking, Legs, Name, Passenger, Reason, Refusal};
+use crate::{Booking, BookingNumber, Legs, Name, Passenger, Reason, Refusal};
 
 /// Anonymous passengers are left out.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Travellers(HashMap<Name, SmallVec<[Legs; 8]>>);
+pub(crate) struct Travellers(HashMap<Name, SmallVec<[(Legs, BookingNumber); 2]>>);
 
 impl Travellers {
     /// Refuses a party with someone who is already on board, or in it twice.
     #[inline]
-    pub(crate) fn check(&self, party: &[Passenger], legs: Legs) -> Result<(), Refusal> {
+    pub(crate) fn check(
+        &self,
+        party: &[Passenger],
+        legs: Legs,
+        predecessor: Option<BookingNumber>,
+    ) -> Result<(), Refusal> {
         for (position, Passenger { id, .. }) in party.iter().enumerate() {
             let named_twice = || party[..position].iter().any(|earlier| earlier.id == *id);
-            if !id.is_empty() && (self.is_on_board(id, legs) || named_twice()) {
+            if !id.is_empty() && (self.is_on_board(id, legs, predecessor) || named_twice()) {
                 return Err(Reason::PassengerConflict.at(position));
             }
         }
@@ -27,29 +35,30 @@ impl Travellers {
     pub(crate) fn board<'b>(&mut self, booking: &'b Booking, legs: Legs) -> Result<(), &'b Name> {
         let ids = || booking.active_tickets().map(|(_, ticket)| &ticket.passenger);
         for (boarded, id) in ids().enumerate() {
-            if self.is_on_board(id, legs) {
-                ids().take(boarded).for_each(|id| self.remove(id, legs));
+            if self.is_on_board(id, legs, booking.predecessor()) {
+                ids().take(boarded).for_each(|id| self.remove(id, booking.number));
                 return Err(id);
             }
-            self.add(id, legs);
+            self.add(id, legs, booking.number);
         }
         Ok(())
     }
 
-    fn is_on_board(&self, id: &Name, legs: Legs) -> bool {
-        self.0.get(id).is_some_and(|rides| rides.iter().any(|ride| ride.overlaps(legs)))
+    fn is_on_board(&self, id: &Name, legs: Legs, except: Option<BookingNumber>) -> bool {
+        let mut rides = self.0.get(id).into_iter().flatten();
+        rides.any(|&(ride, booking)| ride.overlaps(legs) && Some(booking) != except)
     }
 
     #[inline]
-    pub(crate) fn add(&mut self, id: &Name, legs: Legs) {
+    pub(crate) fn add(&mut self, id: &Name, legs: Legs, booking: BookingNumber) {
         if !id.is_empty() {
-            self.0.entry(id.clone()).or_default().push(legs);
+            self.0.entry(id.clone()).or_default().push((legs, booking));
         }
     }
 
-    pub(crate) fn remove(&mut self, id: &Name, legs: Legs) {
+    pub(crate) fn remove(&mut self, id: &Name, booking: BookingNumber) {
         let Some(rides) = self.0.get_mut(id) else { return };
-        rides.retain(|ride| *ride != legs);
+        rides.retain(|ride| ride.1 != booking);
         if rides.is_empty() {
             self.0.remove(id);
         }

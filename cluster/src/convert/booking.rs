@@ -4,19 +4,19 @@ use std::time::Duration;
 
 use railstock_proto::internal as pb;
 use railstock_stock::{
-    Booking, BookingNumber, BookingState, Legs, Passenger, Place, Reason, Refusal,
-    RememberedRefusal, Request, Ride, Seating, Stop, Terms, Ticket, Time,
+    Booking, BookingNumber, BookingState, Legs, Links, Passenger, Place, Reason, Refusal,
+    RememberedRefusal, Request, Ride, Role, Seating, Stop, Terms, Ticket, Time,
 };
 
 use super::{FromWire, Malformed, ToWire, each_to_wire, mirror_enum, narrow};
 
-mirror_enum!(BookingState: Held, Confirmed, Cancelled, Expired, Waitlisted, Displaced);
+mirror_enum!(BookingState: Held, Confirmed, Cancelled, Expired, Waitlisted, Displaced, Replaced);
 mirror_enum!(Reason:
     SoldOut, NoThroughSeat, PlaceTaken, PassengerConflict, SaleNotOpen, SaleClosed, NoSuchRide,
     UnknownClass, UnknownPlace, PlaceNotInClass, UnknownBooking, UnknownTicket, HoldExpired,
     WrongState, HoldTooLong, RequestIdReused, PartySize, TooManyBookings, Overloaded,
     QuotaReached, SaleSuspended, TrainCancelled, WaitlistFull, WouldDisplace, InvalidChange,
-    LimitExceeded,
+    LimitExceeded, InJourney, BeingReplaced, PartsOverlap,
 );
 
 impl ToWire for Legs {
@@ -96,6 +96,7 @@ impl FromWire<pb::Request> for Request {
             reference: wire.reference.into(),
             max_seat_changes: narrow(wire.max_seat_changes)?,
             wait_until: wire.wait_until.map(Time),
+            role: wire.role.map(|role| Role::from_wire(*role)).transpose()?.map(Box::new),
         })
     }
 }
@@ -182,6 +183,7 @@ impl ToWire for Booking {
             terms: self.terms.as_deref().map(Terms::to_wire),
             held_since: self.held_since.map(|time| time.0),
             former_stops: each_to_wire(self.former_stops.as_deref().into_iter().flatten()),
+            links: self.links.as_deref().map(|links| links.to_wire().into()),
         }
     }
 }
@@ -205,6 +207,7 @@ impl FromWire<pb::Booking> for Booking {
             terms: wire.terms.map(Terms::from_wire).transpose()?.map(Box::new),
             held_since: wire.held_since.map(Time),
             former_stops: Stop::from_each::<Vec<_>>(wire.former_stops)?.try_into().ok(),
+            links: wire.links.map(|links| Links::from_wire(*links)).transpose()?.map(Box::new),
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Protobuf becomes validated domain types here, once, and goes back the same way.
 
 mod booking;
+mod link;
 mod rule;
 mod stock;
 mod timetable;
@@ -9,6 +10,7 @@ use std::fmt::Display;
 
 use jiff::SignedDuration;
 use jiff::civil::{Date, date};
+pub use link::{run_address, tell};
 use railstock_proto::internal as pb;
 use railstock_stock::{Name, Time};
 use railstock_timetable::{RunKey, TrainId};

@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use super::folder::Folder;
 use super::{Change, Durability, QUEUE, checksum, chunks, keys};
 use crate::error::corrupt;
-use crate::faults::planted;
+use railstock_cluster::faults::planted;
 
 pub(super) struct Job {
     pub(super) changes: Vec<Change>,

@@ -10,8 +10,8 @@ use railstock_proto::internal::command::{Install, Kind};
 use tokio::time::Instant;
 use tonic::Status;
 
-use crate::faults::crash_point;
 use crate::replica::{Replica, unavailable};
+use railstock_cluster::faults::crash_point;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 

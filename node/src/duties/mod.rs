@@ -2,6 +2,7 @@
 //! step, so a crash or a change of leader needs no recovery of its own.
 
 mod catalog;
+mod errands;
 mod greeting;
 mod handover;
 mod health;
@@ -44,6 +45,7 @@ async fn lead(replica: &Replica) -> Infallible {
         tokio::select! {
             () = until(|| !replica.raft.is_leader()) => {}
             () = repeat(replica, "timers", || timers::tick(replica)) => {}
+            () = errands::run(replica) => {}
             () = repeat(replica, "fitness", || health::step_aside_if_unfit(replica)) => {}
             () = repeat(replica, "membership", || membership::reconcile(replica, since)) => {}
             () = repeat(replica, "report", || membership::report(replica)) => {}

@@ -11,8 +11,8 @@ use railstock_proto::internal::command::{AddShard, Kind, Tick};
 use tokio::time::Instant;
 use tonic::Status;
 
-use crate::faults::crash_point;
 use crate::replica::Replica;
+use railstock_cluster::faults::crash_point;
 
 /// These bound how long a move keeps its runs frozen.
 const MOVE_BYTES: u64 = 256 << 10;

@@ -15,7 +15,7 @@ use railstock_timetable::RunKey;
 use super::runs::OpenRun;
 use super::slots::slots_of;
 use super::{Declined, Image, Loader, State, refused};
-use crate::faults::crash_point;
+use railstock_cluster::faults::crash_point;
 
 impl State {
     /// Done only once the move has been released.

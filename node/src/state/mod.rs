@@ -6,6 +6,7 @@ mod backup;
 mod catalog;
 mod handover;
 mod image;
+mod journeys;
 mod key;
 mod loader;
 mod operations;
@@ -29,6 +30,7 @@ pub(crate) use self::loader::Loader;
 use self::parcels::Parcels;
 use self::runs::Runs;
 use self::slots::Slots;
+pub(crate) use self::writes::NO_USE_FOR_PLAN;
 
 #[derive(Default)]
 pub(crate) struct State {

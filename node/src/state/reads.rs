@@ -7,11 +7,11 @@ use railstock_cluster::convert::{FromWire, Malformed, ToWire, each_to_wire, run_
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind as Answer;
 use railstock_proto::internal::read::Kind;
-use railstock_stock::{BookingNumber, Ride, Run, Time};
+use railstock_stock::{Booking, BookingNumber, Follower, Ride, Run, Stage, Time};
 use railstock_timetable::RunKey;
 
 use super::State;
-use super::writes::{answer, booking_or_refusal, detour, find, with_plan};
+use super::writes::{UNKNOWN_BOOKING, answer, booking_or_refusal, detour, find, with_plan};
 
 impl State {
     /// `None` if one of the runs has a timer that is due: an expiry that a caller has seen must
@@ -40,6 +40,9 @@ impl State {
             Kind::Counts(ride) => answer(counts(run, Ride::from_wire(*ride)?, now)),
             Kind::Overview(_) => answer(Answer::Overview(overview(run))),
             Kind::Booking(wanted) => booking_or_refusal(find(run, *wanted)),
+            Kind::Follower(wanted) => booking_or_refusal(
+                run.follower(&Follower::from_wire(*wanted)?).ok_or(UNKNOWN_BOOKING),
+            ),
             Kind::Bookings(wanted) => answer(Answer::Bookings(bookings(run, wanted))),
         };
         Ok(Some(with_plan(found, open, &named)))
@@ -87,7 +90,9 @@ fn bookings(run: &Run, wanted: &pb::read::Bookings) -> pb::answer::Bookings {
         let bookings = each_to_wire(run.booking_by_request(&wanted.request_id));
         return pb::answer::Bookings { bookings, more: false };
     }
-    let mut rest = run.bookings_from(BookingNumber(wanted.first));
+    let aborted =
+        |it: &Booking| it.links.as_ref().and_then(|it| it.stage()) == Some(Stage::Aborted);
+    let mut rest = run.bookings_from(BookingNumber(wanted.first)).filter(|it| !aborted(it));
     let bookings = each_to_wire(rest.by_ref().take(wanted.limit as usize));
     pb::answer::Bookings { bookings, more: rest.next().is_some() }
 }

@@ -53,6 +53,7 @@ pub(super) struct Runs {
     /// Each with the number of runs that have it.
     plans: HashMap<u64, (Arc<Plan>, usize)>,
     timers: BTreeSet<(Time, RunKey)>,
+    with_errands: BTreeSet<RunKey>,
     refusals: usize,
     pub(super) changed: HashSet<Key>,
 }
@@ -63,6 +64,7 @@ impl Default for Runs {
             by_slot: (0..SLOTS).map(|_| HashMap::default()).collect(),
             plans: HashMap::default(),
             timers: BTreeSet::new(),
+            with_errands: BTreeSet::new(),
             refusals: 0,
             changed: HashSet::default(),
         }
@@ -96,6 +98,7 @@ impl Runs {
         });
         plan.1 += 1;
         self.timers.extend(open.run.next_due().map(|due| (due, key)));
+        self.with_errands.extend(open.run.has_errands().then_some(key));
         self.refusals += open.run.refusal_count();
         self.changed.extend(open.keys(key));
         self.by_slot[Slot::of(key).index()].insert(key, open);
@@ -112,6 +115,7 @@ impl Runs {
         if let Some(due) = open.run.next_due() {
             self.timers.remove(&(due, key));
         }
+        self.with_errands.remove(&key);
         self.refusals -= open.run.refusal_count();
         self.changed.extend(open.keys(key));
         Some(open)
@@ -138,6 +142,7 @@ impl Runs {
         let run = &mut self.by_slot[Slot::of(key).index()].get_mut(&key)?.run;
         let in_head = |run: &Run| (run.booking_count(), run.history().refused_passengers);
         let (due, refusals, head) = (run.next_due(), run.refusal_count(), in_head(run));
+        let had_errands = run.has_errands();
         let result = change(run);
 
         if run.next_due() != due {
@@ -146,12 +151,21 @@ impl Runs {
             }
             self.timers.extend(run.next_due().map(|due| (due, key)));
         }
+        match (had_errands, run.has_errands()) {
+            (false, true) => drop(self.with_errands.insert(key)),
+            (true, false) => drop(self.with_errands.remove(&key)),
+            _ => {}
+        }
         self.refusals = self.refusals + run.refusal_count() - refusals;
         let head = (in_head(run) != head).then_some(Part::Head);
         let refusals = run.take_refusals_changed().then_some(Part::Refusals);
         let pages = run.drain_changed().map(|number| Part::Page(number.0 / PAGE_BOOKINGS as u32));
         self.changed.extend(pages.chain(head).chain(refusals).map(|part| Key::Run(key, part)));
         Some(result)
+    }
+
+    pub(super) fn with_errands(&self) -> impl Iterator<Item = (RunKey, &Run)> {
+        self.with_errands.iter().filter_map(|key| Some((*key, &self.get(*key)?.run)))
     }
 
     pub(super) fn next_due(&self) -> Option<Time> {

@@ -6,7 +6,7 @@ use railstock_proto::internal as pb;
 use railstock_proto::internal::Tenure;
 
 use super::writes::detour;
-use crate::faults::planted;
+use railstock_cluster::faults::planted;
 
 pub(super) fn slots_of(r#move: &pb::Move) -> Result<Vec<Slot>, Malformed> {
     let slots: Option<Vec<_>> = r#move.slots.iter().map(|number| Slot::new(*number)).collect();

@@ -21,17 +21,19 @@ pub(super) fn detour(detour: pb::Detour) -> pb::Answer {
     answer(Answer::Detour(detour.into()))
 }
 
+/// As the `day_start` of a run that a sender names.
+pub(crate) const NO_USE_FOR_PLAN: i64 = i64::MIN;
+
 /// Adds the run's plan, if the router named another.
 pub(super) fn with_plan(answer: pb::Answer, open: &OpenRun, named: &pb::RunRef) -> pb::Answer {
     let stock = open.run.stock();
-    let plan = (!open.matches(named)).then(|| pb::DatedPlan {
-        plan: Some(stock.plan().to_wire()),
-        day_start: stock.day_start().0,
+    let plan = (!open.matches(named) && named.day_start != NO_USE_FOR_PLAN).then(|| {
+        pb::DatedPlan { plan: Some(stock.plan().to_wire()), day_start: stock.day_start().0 }
     });
     pb::Answer { plan, ..answer }
 }
 
-const UNKNOWN_BOOKING: Refusal = Refusal { reason: Reason::UnknownBooking, subject: 0 };
+pub(super) const UNKNOWN_BOOKING: Refusal = Refusal { reason: Reason::UnknownBooking, subject: 0 };
 
 pub(super) fn find(run: &Run, wanted: pb::BookingRef) -> Result<&Booking, Refusal> {
     let booking = run.booking(BookingNumber(wanted.number));
@@ -83,6 +85,15 @@ impl State {
                 let cancellation = Cancellation { tickets, unless_confirmed };
                 self.amend(key, booking, |run, number| run.cancel(number, &cancellation, now))
             }
+            Kind::Conclude(step) => self.conclude(key, step)?,
+            Kind::ConfirmJourney(primary) => {
+                self.amend(key, Some(primary), |run, number| run.confirm_journey(number, now))
+            }
+            Kind::CancelJourney(step) => self.cancel_journey(key, step),
+            Kind::Told(step) => self.told(key, step),
+            Kind::Consult(step) => self.consult(key, step),
+            Kind::Lock(step) => self.lock(key, step)?,
+            Kind::Tell(step) => self.tell(key, step)?,
         };
         Ok(match self.runs.get(key) {
             Some(open) => with_plan(answer, open, &named),
@@ -111,7 +122,7 @@ impl State {
         Ok(self.change_booking(key, |run| run.book(request, now, may_remember)))
     }
 
-    fn amend(
+    pub(super) fn amend(
         &mut self,
         key: RunKey,
         booking: Option<pb::BookingRef>,
@@ -123,7 +134,7 @@ impl State {
         })
     }
 
-    fn change_booking(
+    pub(super) fn change_booking(
         &mut self,
         key: RunKey,
         change: impl FnOnce(&mut Run) -> Result<BookingNumber, Refusal>,

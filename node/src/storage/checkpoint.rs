@@ -12,7 +12,7 @@ use railstock_proto::internal as pb;
 
 use crate::disk::{Bulk, Change, Disk, Durability, checksum, keys};
 use crate::error::corrupt;
-use crate::faults::crash_point;
+use railstock_cluster::faults::crash_point;
 
 /// One stored version of a record.
 struct Version {

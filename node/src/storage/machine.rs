@@ -18,9 +18,9 @@ use tokio::sync::watch;
 use super::checkpoint::Checkpoints;
 use crate::disk::Disk;
 use crate::error::corrupt;
-use crate::faults::crash_point;
 use crate::raft::{Entry, LogId, Snapshot, SnapshotMeta, StoredMembership, Types, wire};
 use crate::state::{Audit, Image, Loader, State};
+use railstock_cluster::faults::crash_point;
 
 /// An audit keeps old pages of bookings alive.
 const AUDIT_KEPT_FOR: Duration = Duration::from_secs(60);

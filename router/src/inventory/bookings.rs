@@ -1,23 +1,26 @@
 //! Making, changing and reading bookings.
 
+use futures::future::join_all;
 use railstock_cluster::convert::FromWire;
+use railstock_cluster::faults::crash_point;
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::{read, write};
 use railstock_proto::{internal as pb, v1};
-use railstock_stock::Refusal;
 use railstock_stock::limits::PASSENGERS;
+use railstock_stock::{Booking, Refusal};
 use tokio::time::Instant;
 
+use super::links::{Courier, Record};
 use super::order;
 use super::refusals::{explain, explain_order};
 use super::rides::Asked;
-use crate::failure::{Failure, Outcome, Reason};
+use crate::failure::{Failure, Outcome};
 use crate::fields::{self, invalid};
 use crate::ids::BookingId;
 use crate::limits::ID_BYTES;
 use crate::router::Router;
-use crate::shards::{Operation, is_detour};
-use crate::view::Resolved;
+use crate::shards::is_detour;
+use crate::view::{Resolved, View};
 
 const DEFAULT_PAGE: usize = 100;
 
@@ -30,27 +33,45 @@ impl Router {
         let view = self.view().await?;
         let (mut orders, mut rides) = (Vec::new(), Vec::new());
         for request in requests {
-            let order = order::check(request);
-            let query = fields::ride(request.ride.as_ref());
-            rides.push(
-                order.as_ref().map_err(Clone::clone).and_then(|_| Asked::resolve(&view, query?)),
-            );
-            orders.push(order.unwrap_or_default());
+            let (order, ride) = match check(&view, request) {
+                Ok((order, ride)) => (order, Ok(ride)),
+                Err(failure) => (pb::Request::default(), Err(failure)),
+            };
+            orders.push(order);
+            rides.push(ride);
         }
         let write = |n: usize, on: &Resolved| order::write(&orders[n], on, view.cluster_id);
         let replies = self.send_rides(&view, &mut rides, write, deadline.into()).await;
 
-        let booked = replies.into_iter().zip(rides).zip(&orders).map(|((reply, ride), order)| {
-            let (answer, resolved) = (reply?.answer, ride?.resolved);
-            match answer.kind {
-                Some(Kind::Booking(booking)) => view.booking(&resolved.on, booking),
-                Some(Kind::Refusal(refusal)) => {
-                    Err(explain_order(&view, Refusal::from_wire(refusal)?, order, &resolved)?)
+        let (mut booked, mut linked) = (Vec::with_capacity(replies.len()), Vec::new());
+        for ((reply, ride), order) in replies.into_iter().zip(rides).zip(&orders) {
+            let position = booked.len();
+            let render = || {
+                let (answer, resolved) = (reply?.answer, ride?.resolved);
+                match answer.kind {
+                    Some(Kind::Booking(booking)) if booking.links.is_some() => {
+                        let booking = Booking::from_wire(booking)?;
+                        linked.push((position, Record { on: resolved.on, booking }));
+                        Ok(v1::Booking::default())
+                    }
+                    Some(Kind::Booking(booking)) => view.booking(&resolved.on, booking),
+                    Some(Kind::Refusal(refusal)) => {
+                        Err(explain_order(&view, Refusal::from_wire(refusal)?, order, &resolved)?)
+                    }
+                    _ => Err(Failure::unexpected_answer()),
                 }
-                _ => Err(Failure::unexpected_answer()),
+            };
+            booked.push(render());
+        }
+        // These have further steps to take, or another run to ask.
+        if !linked.is_empty() {
+            let courier = Courier::new(self, &view, deadline);
+            let complete = async |(position, record)| (position, courier.complete(record).await);
+            for (position, record) in join_all(linked.into_iter().map(complete)).await {
+                booked[position] = record.and_then(|record| record.render(&view));
             }
-        });
-        Ok(booked.collect())
+        }
+        Ok(booked)
     }
 
     pub(super) async fn confirm(
@@ -58,7 +79,7 @@ impl Router {
         request: &v1::ConfirmRequest,
         deadline: Instant,
     ) -> Outcome<v1::Booking> {
-        let id = fields::booking_id(&request.booking_id)?;
+        let id = fields::booking_id("booking_id", &request.booking_id)?;
         self.amend(id, write::Kind::Confirm(id.booking), deadline).await
     }
 
@@ -68,7 +89,7 @@ impl Router {
         deadline: Instant,
     ) -> Outcome<v1::Booking> {
         let until = fields::time("expire_time", request.expire_time)?.0;
-        let id = fields::booking_id(&request.booking_id)?;
+        let id = fields::booking_id("booking_id", &request.booking_id)?;
         let extension = write::ExtendHold { booking: Some(id.booking), until };
         self.amend(id, write::Kind::ExtendHold(extension), deadline).await
     }
@@ -83,7 +104,7 @@ impl Router {
             return Err(invalid("ticket_numbers", "or all must be set, and not both"));
         }
         fields::at_most("ticket_numbers", ticket_numbers.len(), PASSENGERS, "items")?;
-        let id = fields::booking_id(booking_id)?;
+        let id = fields::booking_id("booking_id", booking_id)?;
         let cancellation = write::Cancel {
             booking: Some(id.booking),
             tickets: ticket_numbers.clone(),
@@ -97,9 +118,12 @@ impl Router {
         request: &v1::GetBookingRequest,
         deadline: Instant,
     ) -> Outcome<v1::Booking> {
-        let id = fields::booking_id(&request.booking_id)?;
-        let read = |run| pb::Read { run, kind: Some(read::Kind::Booking(id.booking)) };
-        self.on_booking(id, read, deadline).await
+        let id = fields::booking_id("booking_id", &request.booking_id)?;
+        let view = self.view().await?;
+        let courier = Courier::new(self, &view, deadline);
+        let mut record = [courier.read(id).await?.map_err(explain)?];
+        courier.catch_up(&mut record).await?;
+        record[0].render(&view)
     }
 
     pub(super) async fn list_bookings(
@@ -123,9 +147,12 @@ impl Router {
             _ => return Err(Failure::unexpected_answer()),
         };
         let next = page.bookings.last().filter(|_| page.more).map(|last| last.number + 1);
-        let bookings = page.bookings.into_iter().map(|booking| view.booking(&on, booking));
+        let record = |booking| Ok(Record { on: on.clone(), booking: Booking::from_wire(booking)? });
+        let mut records = page.bookings.into_iter().map(record).collect::<Outcome<Vec<_>>>()?;
+        Courier::new(self, &view, deadline).catch_up(&mut records).await?;
+        records.retain(|record| !record.booking.is_hidden());
         Ok(v1::ListBookingsResponse {
-            bookings: bookings.collect::<Outcome<_>>()?,
+            bookings: records.iter().map(|record| record.render(&view)).collect::<Outcome<_>>()?,
             next_page_token: next.map(|number| number.to_string()).unwrap_or_default(),
         })
     }
@@ -136,29 +163,23 @@ impl Router {
         kind: write::Kind,
         deadline: Instant,
     ) -> Outcome<v1::Booking> {
-        self.on_booking(
-            id,
-            |run| pb::Write { run, kind: Some(kind), ..Default::default() },
-            deadline,
-        )
-        .await
-    }
-
-    async fn on_booking<O: Operation>(
-        &self,
-        id: BookingId,
-        operation: impl FnOnce(Option<pb::RunRef>) -> O,
-        deadline: Instant,
-    ) -> Outcome<v1::Booking> {
         let view = self.view().await?;
-        let (on, answer) = self.on_run(&view, id.run, operation, deadline).await?;
-        match (answer.kind, on) {
-            (Some(Kind::Booking(booking)), Some(on)) => view.booking(&on, booking),
-            (Some(Kind::Refusal(refusal)), _) => Err(explain(Refusal::from_wire(refusal)?)),
-            (Some(Kind::Detour(_)), _) => {
-                Err(Reason::UnknownBooking.because("no booking has that id"))
-            }
-            _ => Err(Failure::unexpected_answer()),
+        let courier = Courier::new(self, &view, deadline);
+        let mut record = [courier.insist(id, kind).await?.map_err(explain)?];
+        if record[0].booking.links.is_some() {
+            crash_point("change-decided");
+            courier.hurry(&record[0]).await;
+            courier.catch_up(&mut record).await.map_err(Failure::in_doubt)?;
         }
+        record[0].render(&view)
     }
+}
+
+fn check<'a>(view: &View, request: &'a v1::BookRequest) -> Outcome<(pb::Request, Asked<'a>)> {
+    let mut order = order::check(request)?;
+    let ride = Asked::resolve(view, fields::ride(request.ride.as_ref())?)?;
+    if !request.replaces.is_empty() {
+        order.role = Some(order::replacing(&request.replaces, ride.resolved.on.run)?);
+    }
+    Ok((order, ride))
 }

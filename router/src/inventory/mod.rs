@@ -3,7 +3,9 @@
 mod availability;
 mod bookings;
 mod cache;
+mod changes;
 mod journeys;
+mod links;
 mod order;
 mod refusals;
 mod rides;
@@ -14,11 +16,12 @@ use std::sync::Arc;
 use railstock_proto::v1;
 use railstock_proto::v1::batch_book_response::result::Outcome as Booked;
 use railstock_proto::v1::batch_get_availability_response::result::Outcome as Counted;
+use tokio::time::Instant;
 use tonic::{Request, Response, Status};
 
 pub(crate) use self::cache::StockCache;
 pub(crate) use self::rides::OwnPlans;
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Failure, Outcome, Reason};
 use crate::fields::{self, deadline};
 use crate::limits;
 use crate::router::Router;
@@ -28,6 +31,28 @@ pub(crate) struct InventoryService(pub(crate) Arc<Router>);
 /// The result of a batch of one.
 fn only<T>(mut results: Vec<Outcome<T>>) -> Outcome<T> {
     results.pop().unwrap_or_else(|| Err(Failure::unexpected_answer()))
+}
+
+/// Runs work of several steps to its end even if its caller goes, which would drop the handler and
+/// leave places taken until the preparation lapsed.
+async fn seen_through<T: Send + 'static>(
+    work: impl Future<Output = Outcome<T>> + Send + 'static,
+) -> Outcome<T> {
+    tokio::spawn(work).await.unwrap_or_else(|cause| Err(Reason::Internal.because(cause)))
+}
+
+impl InventoryService {
+    async fn book_all(
+        &self,
+        requests: Vec<v1::BookRequest>,
+        deadline: Instant,
+    ) -> Outcome<Vec<Outcome<v1::Booking>>> {
+        if requests.iter().all(|request| request.replaces.is_empty()) {
+            return self.0.book(&requests, deadline).await;
+        }
+        let router = self.0.clone();
+        seen_through(async move { router.book(&requests, deadline).await }).await
+    }
 }
 
 #[tonic::async_trait]
@@ -87,7 +112,8 @@ impl v1::inventory_service_server::InventoryService for InventoryService {
         &self,
         request: Request<v1::BookRequest>,
     ) -> Result<Response<v1::BookResponse>, Status> {
-        let results = self.0.book(std::slice::from_ref(request.get_ref()), deadline(&request));
+        let deadline = deadline(&request);
+        let results = self.book_all(vec![request.into_inner()], deadline);
         Ok(Response::new(v1::BookResponse { booking: Some(only(results.await?)?) }))
     }
 
@@ -95,9 +121,9 @@ impl v1::inventory_service_server::InventoryService for InventoryService {
         &self,
         request: Request<v1::BatchBookRequest>,
     ) -> Result<Response<v1::BatchBookResponse>, Status> {
-        let requests = &request.get_ref().requests;
+        let (deadline, requests) = (deadline(&request), request.into_inner().requests);
         fields::at_most("requests", requests.len(), limits::ITEMS, "items")?;
-        let results = self.0.book(requests, deadline(&request)).await?;
+        let results = self.book_all(requests, deadline).await?;
         let results = results.into_iter().map(|result| v1::batch_book_response::Result {
             outcome: Some(result.map_or_else(|f| Booked::Failure(f.into()), Booked::Booking)),
         });
@@ -147,7 +173,9 @@ impl v1::inventory_service_server::InventoryService for InventoryService {
         &self,
         request: Request<v1::BookJourneyRequest>,
     ) -> Result<Response<v1::BookJourneyResponse>, Status> {
-        let journey = Some(self.0.book_journey(request.get_ref(), deadline(&request)).await?);
+        let (router, deadline) = (self.0.clone(), deadline(&request));
+        let booked = async move { router.book_journey(request.get_ref(), deadline).await };
+        let journey = Some(seen_through(booked).await?);
         Ok(Response::new(v1::BookJourneyResponse { journey }))
     }
 

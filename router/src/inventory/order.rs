@@ -6,6 +6,8 @@ use prost::Message;
 use railstock_cluster::convert::ToWire;
 use railstock_proto::{internal as pb, v1};
 use railstock_stock::limits::{HOLD, PASSENGERS, SEAT_CHANGES};
+use railstock_stock::{Followers, Role};
+use railstock_timetable::RunKey;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::failure::{Outcome, Reason};
@@ -19,15 +21,43 @@ const DEFAULT_HOLD: Duration = Duration::from_secs(10 * 60);
 /// What is ordered, with the defaults filled in and without its ride.
 pub(super) fn check(request: &v1::BookRequest) -> Outcome<pb::Request> {
     let wait_until = request.wait_until.map(|until| fields::time("wait_until", Some(until)));
+    let terms =
+        terms(&request.request_id, request.confirm, request.hold_duration, &request.reference)?;
+    let party = party(&request.seat_class, request.count, &request.passengers)?;
     Ok(pb::Request {
-        id: required("request_id", &request.request_id, ID_BYTES)?.into(),
-        passengers: passengers(request)?,
-        hold_millis: hold(request)?.map(|hold| (hold.as_millis() as u64).max(1)),
-        reference: optional("reference", &request.reference, REFERENCE_BYTES)?.into(),
-        max_seat_changes: request.max_seat_changes.min(SEAT_CHANGES as u32),
         wait_until: wait_until.transpose()?.map(|time| time.0),
+        ..for_party(terms, party, request.max_seat_changes)
+    })
+}
+
+/// What the parts of a journey have in common.
+pub(super) fn terms(
+    request_id: &str,
+    confirm: bool,
+    hold_duration: Option<prost_types::Duration>,
+    reference: &str,
+) -> Outcome<pb::Request> {
+    Ok(pb::Request {
+        id: required("request_id", request_id, ID_BYTES)?.into(),
+        hold_millis: hold(confirm, hold_duration)?.map(|hold| (hold.as_millis() as u64).max(1)),
+        reference: optional("reference", reference, REFERENCE_BYTES)?.into(),
         ..Default::default()
     })
+}
+
+pub(super) fn for_party(
+    terms: pb::Request,
+    passengers: Vec<pb::Passenger>,
+    max_seat_changes: u32,
+) -> pb::Request {
+    pb::Request { passengers, max_seat_changes: max_seat_changes.min(SEAT_CHANGES.into()), ..terms }
+}
+
+/// The role of a booking on `run` that is to replace another.
+pub(super) fn replacing(replaces: &str, run: RunKey) -> Outcome<Box<pb::Role>> {
+    let old = fields::booking_id("replaces", replaces)?;
+    let followers = Followers::Replaced { booking: old.address(), on_same_run: old.run == run };
+    Ok(Role::Primary(followers).to_wire().into())
 }
 
 pub(super) fn write(
@@ -48,7 +78,7 @@ pub(super) fn write(
 /// Tells a retry from a reused id. It is stored, so it can never change. It takes each end of the
 /// ride as the nth visit to a station, so that a retry may spell the ride otherwise, and survives
 /// an import that adds a stop.
-fn fingerprint(order: &pb::Request, Resolved { on, ride }: &Resolved) -> Outcome<u64> {
+pub(super) fn fingerprint(order: &pb::Request, Resolved { on, ride }: &Resolved) -> Outcome<u64> {
     let mut hash = xxh3_64(&order.encode_to_vec());
     for index in [ride.legs.from(), ride.legs.to()] {
         let station = &on.stop(index)?.station.id;
@@ -59,32 +89,33 @@ fn fingerprint(order: &pb::Request, Resolved { on, ride }: &Resolved) -> Outcome
     Ok(hash)
 }
 
-fn hold(request: &v1::BookRequest) -> Outcome<Option<Duration>> {
-    match fields::duration("hold_duration", request.hold_duration)?.unwrap_or(DEFAULT_HOLD) {
+fn hold(confirm: bool, duration: Option<prost_types::Duration>) -> Outcome<Option<Duration>> {
+    match fields::duration("hold_duration", duration)?.unwrap_or(DEFAULT_HOLD) {
         hold if hold > HOLD => {
             Err(Reason::LimitExceeded.in_field("hold_duration", "is over the limit of 24 hours"))
         }
-        _ if request.confirm => Ok(None),
+        _ if confirm => Ok(None),
         Duration::ZERO => Err(invalid("hold_duration", "must be more than zero")),
         hold => Ok(Some(hold)),
     }
 }
 
-fn passengers(request: &v1::BookRequest) -> Outcome<Vec<pb::Passenger>> {
-    let class = optional("seat_class", &request.seat_class, LABEL_BYTES)?;
-    if request.passengers.is_empty() {
-        at_most("count", request.count as usize, PASSENGERS, "passengers")?;
+pub(super) fn party(
+    seat_class: &str,
+    count: u32,
+    passengers: &[v1::Passenger],
+) -> Outcome<Vec<pb::Passenger>> {
+    let class = optional("seat_class", seat_class, LABEL_BYTES)?;
+    if passengers.is_empty() {
+        at_most("count", count as usize, PASSENGERS, "passengers")?;
         let class = required("seat_class", class, LABEL_BYTES)?.into();
-        return Ok(vec![
-            pb::Passenger { class, ..Default::default() };
-            request.count.max(1) as usize
-        ]);
+        return Ok(vec![pb::Passenger { class, ..Default::default() }; count.max(1) as usize]);
     }
-    if request.count != 0 {
+    if count != 0 {
         return Err(invalid("count", "cannot be set together with passengers"));
     }
-    at_most("passengers", request.passengers.len(), PASSENGERS, "passengers")?;
-    request.passengers.iter().enumerate().map(|(n, each)| passenger(n, each, class)).collect()
+    at_most("passengers", passengers.len(), PASSENGERS, "passengers")?;
+    passengers.iter().enumerate().map(|(n, each)| passenger(n, each, class)).collect()
 }
 
 fn passenger(n: usize, passenger: &v1::Passenger, default_class: &str) -> Outcome<pb::Passenger> {

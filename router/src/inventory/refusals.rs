@@ -31,6 +31,15 @@ pub(super) fn explain(Refusal { reason, subject }: Refusal) -> Failure {
         Stock::PassengerConflict => {
             (Reason::PassengerConflict, "the passenger has an overlapping ticket on this run")
         }
+        Stock::PartsOverlap => {
+            (Reason::PassengerConflict, "the passenger is on an earlier part at that time")
+        }
+        Stock::InJourney => {
+            (Reason::WrongState, "the booking is part of a held journey; confirm or cancel that")
+        }
+        Stock::BeingReplaced => {
+            (Reason::WrongState, "the booking is being replaced; confirm or cancel its replacement")
+        }
         Stock::SaleNotOpen => (Reason::SaleNotOpen, "the sale has not opened"),
         Stock::SaleClosed => (Reason::SaleClosed, "the sale has closed"),
         Stock::NoSuchRide => (Reason::NoSuchRide, "the train does not serve that ride"),
@@ -83,7 +92,9 @@ pub(super) fn explain_order(
         (Stock::PlaceTaken | Stock::UnknownPlace, Some(pb::Place { car, seat })) => {
             format!("car {car:?}, seat {seat:?}")
         }
-        (Stock::PassengerConflict, _) => format!("passengers[{}]", refusal.subject),
+        (Stock::PassengerConflict | Stock::PartsOverlap, _) => {
+            format!("passengers[{}]", refusal.subject)
+        }
         (Stock::UnknownClass, _) => {
             format!("{:?}; it has {}", passenger.class, plan.consist.classes().join(", "))
         }

@@ -287,5 +287,6 @@ fn request(id: usize, legs: Legs, size: usize) -> Request {
         reference: "".into(),
         max_seat_changes: 0,
         wait_until: None,
+        role: None,
     }
 }

@@ -11,15 +11,19 @@ impl Run {
     /// Turns a hold into a sale. Confirming again changes nothing.
     pub fn confirm(&mut self, number: BookingNumber, now: Time) -> Result<(), Refusal> {
         self.advance(now);
-        let booking = self.existing(number)?;
-        if booking.state == BookingState::Confirmed {
+        if self.unbound(number)?.state == BookingState::Confirmed {
             return Ok(());
         }
-        self.deadlines.remove(&(hold_deadline(booking)?, number));
+        self.confirm_hold(number, now)
+    }
+
+    pub(super) fn confirm_hold(&mut self, number: BookingNumber, now: Time) -> Result<(), Refusal> {
+        self.deadlines.remove(&(hold_deadline(self.existing(number)?)?, number));
         let booking = self.ledger.amend(number, now);
         booking.state = BookingState::Confirmed;
         booking.expires = None;
         booking.confirmed = Some(now);
+        self.pass_on(number);
         Ok(())
     }
 
@@ -31,7 +35,7 @@ impl Run {
         now: Time,
     ) -> Result<(), Refusal> {
         self.advance(now);
-        let booking = self.existing(number)?;
+        let booking = self.unbound(number)?;
         let deadline = hold_deadline(booking)?;
         if until > booking.held_since.unwrap_or(booking.created) + limits::HOLD {
             return Err(Reason::HoldTooLong.into());
@@ -52,6 +56,19 @@ impl Run {
         now: Time,
     ) -> Result<(), Refusal> {
         self.advance(now);
+        let booking = self.unbound(number)?;
+        if booking.state.is_live() && booking.is_locked() {
+            return Err(Reason::BeingReplaced.into());
+        }
+        self.cancel_tickets(number, cancellation, now)
+    }
+
+    pub(super) fn cancel_tickets(
+        &mut self,
+        number: BookingNumber,
+        cancellation: &Cancellation,
+        now: Time,
+    ) -> Result<(), Refusal> {
         let booking = self.existing(number)?;
         let chosen = chosen_tickets(booking, cancellation)?;
         if cancellation.unless_confirmed && booking.state == BookingState::Confirmed {
@@ -66,7 +83,7 @@ impl Run {
         let booking = self.ledger.amend(number, now);
         for (index, ticket) in booking.tickets.iter_mut().enumerate() {
             if ends(index, ticket) {
-                release(&mut self.stock, &mut self.travellers, ticket, booking.legs);
+                release(&mut self.stock, &mut self.travellers, ticket, booking.legs, number);
                 ticket.cancelled = true;
             }
         }
@@ -77,6 +94,7 @@ impl Run {
             }
         }
         self.requeue(number);
+        self.pass_on(number);
         self.serve_waiters(now);
         Ok(())
     }
@@ -92,11 +110,22 @@ impl Run {
             freed |= booking.state.is_live();
             booking.state = BookingState::Expired;
             for (_, ticket) in booking.active_tickets() {
-                release(&mut self.stock, &mut self.travellers, ticket, booking.legs);
+                release(&mut self.stock, &mut self.travellers, ticket, booking.legs, number);
             }
             self.requeue(number);
+            self.pass_on(number);
         }
         freed
+    }
+
+    /// A booking that callers may change on its own.
+    fn unbound(&self, number: BookingNumber) -> Result<&Booking, Reason> {
+        let booking = self.existing(number)?;
+        if booking.is_bound() && !booking.state.has_ended() {
+            Err(Reason::InJourney)
+        } else {
+            Ok(booking)
+        }
     }
 
     fn existing(&self, number: BookingNumber) -> Result<&Booking, Reason> {
@@ -128,8 +157,14 @@ fn chosen_tickets(
 }
 
 /// Gives back all that a live or waiting ticket took.
-fn release(stock: &mut Stock, travellers: &mut Travellers, ticket: &Ticket, legs: Legs) {
-    travellers.remove(&ticket.passenger, legs);
+pub(super) fn release(
+    stock: &mut Stock,
+    travellers: &mut Travellers,
+    ticket: &Ticket,
+    legs: Legs,
+    booking: BookingNumber,
+) {
+    travellers.remove(&ticket.passenger, booking);
     if !ticket.seatings.is_empty()
         && let Some(class) = stock.layout().class(&ticket.class)
     {

@@ -6,11 +6,12 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::Run;
+use super::follow::check_replaceable;
 use crate::party::{self, Member, Party};
 use crate::placement::{self, SeatChange, Stretch};
 use crate::{
-    Booking, BookingNumber, BookingState, Legs, Name, Reason, Refusal, Request, SaleState, Seating,
-    Stock, Terms, Ticket, Time, limits,
+    Address, Booking, BookingNumber, BookingState, Decision, Legs, Links, Name, Primary, Reason,
+    Refusal, Request, Role, SaleState, Seating, Stock, Terms, Ticket, Tie, Time, limits,
 };
 
 impl Run {
@@ -27,7 +28,15 @@ impl Run {
         may_remember: bool,
     ) -> Result<BookingNumber, Refusal> {
         self.advance(now);
-        if let Some((fingerprint, outcome)) = self.outcome_of(&request.id) {
+        let part = match request.role.as_deref() {
+            Some(Role::Part(follower)) => Some(*follower),
+            _ => None,
+        };
+        if let Some(follower) = &part {
+            if let Some(held) = self.follower(follower) {
+                return Ok(held.number);
+            }
+        } else if let Some((fingerprint, outcome)) = self.outcome_of(&request.id) {
             let is_retry = fingerprint == request.fingerprint;
             return if is_retry { outcome } else { Err(Reason::RequestIdReused.into()) };
         }
@@ -42,6 +51,9 @@ impl Run {
         if self.ledger.len() >= limits::BOOKINGS {
             return Err(Reason::TooManyBookings.into());
         }
+        if request.role.is_some() && self.unsettled() >= limits::UNSETTLED {
+            return Err(Reason::Overloaded.into());
+        }
 
         request.max_seat_changes = request.max_seat_changes.min(limits::SEAT_CHANGES);
 
@@ -50,6 +62,9 @@ impl Run {
             Ok(changes) => return Ok(self.sell(request, &party, &changes, now)),
             Err(refusal) => refusal,
         };
+        if part.is_some_and(|part| self.abort_earlier_attempt(&part, &request.id, now)) {
+            return self.book(request, now, may_remember);
+        }
         let is_shortage = refusal.reason.is_shortage();
         if let Some(until) = request.wait_until.filter(|&until| is_shortage && until > now) {
             if self.waitlisted() < limits::WAITERS {
@@ -57,7 +72,10 @@ impl Run {
             }
             refusal = Reason::WaitlistFull.into();
         }
-        self.remember(request.id, request.fingerprint, refusal, now, may_remember)?;
+        // A part's refusal is kept by its primary.
+        if part.is_none() {
+            self.remember(request.id, request.fingerprint, refusal, now, may_remember)?;
+        }
         if is_shortage {
             let refused = &mut self.history.refused_passengers;
             *refused = refused.saturating_add(party.len() as u64);
@@ -107,9 +125,19 @@ impl Run {
             SaleState::Suspended => return Err(Reason::SaleSuspended.into()),
             SaleState::TrainCancelled => return Err(Reason::TrainCancelled.into()),
         }
-        self.travellers.check(&request.passengers, request.ride.legs)?;
+        self.check_travellers(request)?;
         let offer = self.stock.offer(request.ride.legs, now);
         placement::seat(&offer, &request.passengers, party, request.max_seat_changes)
+    }
+
+    #[inline]
+    fn check_travellers(&self, request: &Request) -> Result<(), Refusal> {
+        let check = |except| self.travellers.check(&request.passengers, request.ride.legs, except);
+        let Some(Role::Primary(followers)) = request.role.as_deref() else { return check(None) };
+        let find = |old: Address| self.ledger.get(old.number).filter(|it| it.tag == old.tag);
+        let Some(old) = followers.on_same_run().and_then(find) else { return check(None) };
+        check((old.state == BookingState::Confirmed).then_some(old.number))
+            .map_err(|conflict| check_replaceable(old).map_or_else(Refusal::from, |()| conflict))
     }
 
     fn sell(
@@ -119,7 +147,7 @@ impl Run {
         changes: &[SeatChange],
         now: Time,
     ) -> BookingNumber {
-        let hold = request.hold;
+        let hold = if request.role.is_some() { Some(limits::PREPARATION) } else { request.hold };
         let mut booking = self.draft(request, party, Some(changes), now);
         begin(&mut booking, hold, now);
         let number = self.enter(booking);
@@ -135,6 +163,11 @@ impl Run {
         now: Time,
     ) -> BookingNumber {
         let mut booking = self.draft(request, party, None, now);
+        if booking.is_hidden() {
+            // It joins the queue once it is prepared, or it might be served with nothing locked.
+            booking.expires = Some(now + limits::PREPARATION);
+            return self.enter(booking);
+        }
         booking.expires = Some(until.min(self.stock.closes(booking.legs)));
         let number = self.enter(booking);
         self.queue(number);
@@ -151,13 +184,14 @@ impl Run {
         changes: Option<&[SeatChange]>,
         now: Time,
     ) -> Booking {
-        let Request { ride, hold, max_seat_changes, .. } = request;
+        let Request { ride, hold, max_seat_changes, wait_until, .. } = request;
+        let number = self.ledger.next_number();
         let terms = (changes.is_none() || max_seat_changes > 0).then(|| {
             Box::new(Terms { passengers: request.passengers.to_vec(), hold, max_seat_changes })
         });
         let mut tickets = SmallVec::with_capacity(party.len());
         for (position, passenger) in request.passengers.iter_mut().enumerate() {
-            self.travellers.add(&passenger.id, ride.legs);
+            self.travellers.add(&passenger.id, ride.legs, number);
             tickets.push(Ticket {
                 passenger: mem::take(&mut passenger.id),
                 class: self.stock.layout().class_name(party[position].class).clone(),
@@ -171,12 +205,12 @@ impl Run {
             });
         }
         Booking {
-            number: self.ledger.next_number(),
+            number,
             tag: request.tag,
             request_id: request.id,
             fingerprint: request.fingerprint,
             state: BookingState::Waitlisted,
-            version: 1,
+            version: request.role.is_none().into(),
             legs: ride.legs,
             tickets,
             reference: request.reference,
@@ -187,18 +221,37 @@ impl Run {
             terms,
             held_since: None,
             former_stops: None,
+            links: request.role.map(|role| links(*role, hold, wait_until, now)),
         }
     }
 
     #[inline(always)]
     fn enter(&mut self, booking: Booking) -> BookingNumber {
-        let number = booking.number;
-        if let Some(deadline) = booking.expires {
+        let (number, is_linked) = (booking.number, booking.links.is_some());
+        if let Some(deadline) = booking.deadline() {
             self.deadlines.insert((deadline, number));
         }
         self.ledger.push(booking);
+        if is_linked {
+            self.note_errands(number);
+        }
         number
     }
+}
+
+#[cold]
+fn links(role: Role, hold: Option<Duration>, wait_until: Option<Time>, now: Time) -> Box<Links> {
+    let decision = Decision::preparing(now);
+    Box::new(match role {
+        Role::Primary(followers) => {
+            let primary =
+                Primary { followers, decision, untold: 0, hold, wait_until, refusal: None };
+            Links { primary: Some(primary), ..Links::default() }
+        }
+        Role::Part(follower) => {
+            Links { part: Some(Tie { follower, heard: decision }), ..Links::default() }
+        }
+    })
 }
 
 /// Takes the places and quota of the member at `position` of a party that has been placed.

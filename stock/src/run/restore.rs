@@ -35,6 +35,10 @@ impl Run {
             }
         }
         let mut run = Run { ledger, refusals: RefusalMemory::restore(refusals)?, history, ..run };
+        let linked = run.bookings_from(BookingNumber(0)).filter(|it| it.links.is_some());
+        for number in linked.map(|it| it.number).collect::<Vec<_>>() {
+            run.note_errands(number);
+        }
         run.rebuild_waitlist();
         run.foresee_next_lapse();
         Ok(run)
@@ -52,7 +56,7 @@ impl Run {
                 self.stock.charge_quotas(class, booking.legs, 1);
             }
         }
-        self.deadlines.extend(booking.expires.map(|deadline| (deadline, booking.number)));
+        self.deadlines.extend(booking.deadline().map(|deadline| (deadline, booking.number)));
         Ok(())
     }
 

@@ -4,7 +4,7 @@
 use super::Run;
 use super::book::{begin, take_places};
 use crate::waitlist::Fit;
-use crate::{BookingNumber, BookingState, Time};
+use crate::{Booking, BookingNumber, BookingState, Time};
 
 impl Run {
     /// Gives places to every party that fits, oldest first.
@@ -36,9 +36,10 @@ impl Run {
         booking.terms.take_if(|terms| terms.max_seat_changes == 0);
         self.deadlines.extend(booking.expires.map(|deadline| (deadline, number)));
         self.requeue(number);
+        self.pass_on(number);
     }
 
-    /// Puts the newest booking on the waitlist.
+    /// Puts a booking on the waitlist.
     pub(super) fn queue(&mut self, number: BookingNumber) {
         let Some(booking) = self.ledger.get(number) else { return };
         let waitlist = self.waitlist.get_or_insert_default();
@@ -50,7 +51,7 @@ impl Run {
     pub(super) fn requeue(&mut self, number: BookingNumber) {
         let Some(waitlist) = &mut self.waitlist else { return };
         waitlist.remove(number);
-        match self.ledger.get(number).filter(|it| it.state == BookingState::Waitlisted) {
+        match self.ledger.get(number).filter(|it| is_queued(it)) {
             Some(booking) => waitlist.insert(&self.stock, booking),
             None if waitlist.len() == 0 => self.waitlist = None,
             None => {}
@@ -61,7 +62,7 @@ impl Run {
     pub(super) fn rebuild_waitlist(&mut self) {
         self.waitlist = None;
         let bookings = self.deadlines.iter().filter_map(|&(_, number)| self.ledger.get(number));
-        for booking in bookings.filter(|it| it.state == BookingState::Waitlisted) {
+        for booking in bookings.filter(|it| is_queued(it)) {
             self.waitlist.get_or_insert_default().insert(&self.stock, booking);
         }
     }
@@ -84,4 +85,8 @@ impl Run {
             waitlist.review(&self.stock, &self.ledger);
         }
     }
+}
+
+fn is_queued(booking: &Booking) -> bool {
+    booking.state == BookingState::Waitlisted && !booking.is_hidden()
 }

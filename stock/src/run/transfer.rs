@@ -50,7 +50,7 @@ impl Transfer {
         for booking in live {
             let Some(mover) = seated.get(&booking.number) else { continue };
             for ((_, ticket), (class, _)) in booking.active_tickets().zip(mover.tickets()) {
-                travellers.add(&ticket.passenger, mover.ride);
+                travellers.add(&ticket.passenger, mover.ride, booking.number);
                 stock.charge_quotas(class, mover.ride, 1);
             }
         }
@@ -86,7 +86,7 @@ impl Transfer {
                 moved.displaced.push(number);
             }
             if !new.state.has_ended() {
-                run.deadlines.extend(new.expires.map(|deadline| (deadline, number)));
+                run.deadlines.extend(new.deadline().map(|deadline| (deadline, number)));
             }
             if new != *old || calls(&self.stock, new.legs) != calls(&run.stock, old.legs) {
                 let booking = run.ledger.amend(number, now);
@@ -95,6 +95,10 @@ impl Transfer {
         }
         run.stock = self.stock;
         run.travellers = self.travellers;
+        moved.displaced.iter().for_each(|number| run.pass_on(*number));
+        let is_seen = |number: &_| run.ledger.get(*number).is_some_and(|it| !it.is_hidden());
+        moved.reseated.retain(is_seen);
+        moved.displaced.retain(is_seen);
         moved
     }
 

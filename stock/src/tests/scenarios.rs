@@ -137,6 +137,7 @@ impl Story {
             passengers: party(words).into(),
             max_seat_changes: words.option("changes").map_or(0, |it| it.parse().unwrap()),
             wait_until: words.option("wait").map(|it| START + span(it)),
+            role: None,
             hold: (!flags.contains(&"confirm")).then_some(hold),
             ..request(id, ride)
         };

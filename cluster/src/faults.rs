@@ -3,14 +3,14 @@
 
 use std::sync::LazyLock;
 
-pub(crate) fn planted(name: &str) -> bool {
+pub fn planted(name: &str) -> bool {
     static ASKED: LazyLock<String> =
         LazyLock::new(|| std::env::var("RAILSTOCK_FAULT").unwrap_or_default());
     cfg!(debug_assertions) && ASKED.split(',').any(|asked| asked == name)
 }
 
 /// Ends the process with no clean-up, as `kill -9` would.
-pub(crate) fn crash_point(name: &str) {
+pub fn crash_point(name: &str) {
     if planted(name) {
         tracing::error!(name, "crashing as asked");
         std::process::exit(137);

@@ -1,0 +1,156 @@
+//! The leader carries its runs' messages to other runs: a primary's decision to its followers, and a
+//! doubting follower's question to its primary. An errand stays in its run until the answer is in
+//! the log, so a failure of any kind only means that it is run again.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use railstock_cluster::convert::{FromWire, Malformed, run_ref, tell};
+use railstock_cluster::{ShardId, Slot};
+use railstock_proto::internal as pb;
+use railstock_proto::internal::answer::Kind as Answer;
+use railstock_proto::internal::command::{Kind, Writes};
+use railstock_proto::internal::write::{self, Consult, Told};
+use railstock_stock::{Address, Decision, Errand, Time};
+use railstock_timetable::RunKey;
+use tokio::time::{Instant, MissedTickBehavior};
+use tonic::Status;
+
+use super::PERIOD;
+use crate::replica::Replica;
+use crate::state::NO_USE_FOR_PLAN;
+use railstock_cluster::faults::{crash_point, planted};
+
+/// To one shard at a time.
+const BATCH: usize = 1_000;
+const PATIENCE: Duration = Duration::from_secs(2);
+
+struct Trip {
+    from: RunKey,
+    to: RunKey,
+    errand: Errand,
+}
+
+/// Where slots have gone, by a shard's own word. The table lags, the more so while the first shard
+/// is down.
+type Redirects = Vec<(Slot, ShardId)>;
+
+/// One batch is under way to each shard, so a shard that is down holds up no other.
+pub(super) async fn run(replica: &Replica) {
+    let mut looks = tokio::time::interval(PERIOD);
+    looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let (mut under_way, mut busy) = (FuturesUnordered::new(), HashSet::default());
+    let mut redirects = HashMap::default();
+    loop {
+        tokio::select! {
+            _ = looks.tick() => {}
+            Some((shard, result)) = under_way.next() => {
+                busy.remove(&shard);
+                match result {
+                    Ok::<Redirects, Status>(found) => redirects.extend(found),
+                    Err(status) => {
+                        tracing::debug!(duty = "errands", cause = status.message(), "will try again");
+                        // The shard may have left the ring since it was named.
+                        redirects.retain(|_, to| *to != shard);
+                    }
+                }
+                continue;
+            }
+        }
+        for (shard, trips) in due(replica, &busy, &redirects) {
+            busy.insert(shard);
+            under_way.push(async move { (shard, make(replica, shard, trips).await) });
+        }
+    }
+}
+
+fn due(
+    replica: &Replica,
+    busy: &HashSet<ShardId>,
+    redirects: &HashMap<Slot, ShardId>,
+) -> BTreeMap<ShardId, Vec<Trip>> {
+    let mut batches = BTreeMap::<_, Vec<_>>::new();
+    let topology = replica.cluster.topology().filter(|_| !planted("run-no-errands"));
+    let Some(topology) = topology else { return batches };
+    let now = replica.now();
+    for (from, errand) in replica.state().errands(now) {
+        let Ok(to) = RunKey::from_wire(errand.destination()) else { continue };
+        let slot = Slot::of(to);
+        let redirected = redirects.get(&slot).filter(|shard| topology.shard(**shard).is_some());
+        let shard = redirected.copied().unwrap_or_else(|| topology.owner(slot));
+        if !busy.contains(&shard) {
+            let batch = batches.entry(shard).or_default();
+            batch.extend((batch.len() < BATCH).then_some(Trip { from, to, errand }));
+        }
+    }
+    batches
+}
+
+async fn make(replica: &Replica, shard: ShardId, trips: Vec<Trip>) -> Result<Redirects, Status> {
+    crash_point("errand-due");
+    let writes = trips.iter().map(|trip| write_to(trip.to, question(&trip.errand))).collect();
+    let command = Kind::Writes(Writes { writes });
+    let outcome = replica.cluster.propose(shard, command, Instant::now() + PATIENCE).await?;
+    crash_point("errand-answered");
+
+    let (mut writes, mut redirects) = (Vec::new(), Vec::new());
+    for (trip, answer) in trips.iter().zip(outcome.answers) {
+        match answer.kind {
+            Some(Answer::Detour(detour)) if detour == pb::Detour::NotOwned as i32 => {
+                redirects.push((Slot::of(trip.to), ShardId(answer.owner)));
+            }
+            Some(Answer::Detour(_)) | None => {}
+            Some(answer) => {
+                let sequel = sequel(&trip.errand, answer, Time(outcome.now))?;
+                writes.extend(sequel.map(|kind| write_to(trip.from, kind)));
+            }
+        }
+    }
+    if !writes.is_empty() {
+        replica.propose(Kind::Writes(Writes { writes })).await?;
+    }
+    Ok(redirects)
+}
+
+fn question(errand: &Errand) -> write::Kind {
+    match errand {
+        Errand::Tell { follower, decision, .. } => tell(follower, decision),
+        Errand::Ask { follower, lost } => {
+            write::Kind::Consult(Consult { primary: reference(follower.primary), lost: *lost })
+        }
+    }
+}
+
+/// What the answer means for the run that asked. A follower that is not there counts as told: if it
+/// comes later, it will ask.
+fn sequel(errand: &Errand, answer: Answer, now: Time) -> Result<Option<write::Kind>, Malformed> {
+    Ok(match errand {
+        Errand::Tell { follower, decision, .. } => Some(write::Kind::Told(Told {
+            primary: reference(follower.primary),
+            index: follower.index.into(),
+            step: decision.step,
+        })),
+        Errand::Ask { follower, .. } => {
+            let primary = match answer {
+                Answer::Booking(booking) => booking.links.and_then(|links| links.primary),
+                _ => None,
+            };
+            let decision = primary.map(|primary| Decision::from_field(primary.decision));
+            let decision = decision.transpose()?.unwrap_or(Decision::orphaned(now));
+            (decision.step > 0).then(|| tell(follower, &decision))
+        }
+    })
+}
+
+fn reference(Address { number, tag, .. }: Address) -> Option<pb::BookingRef> {
+    Some(pb::BookingRef { number: number.0, tag })
+}
+
+/// It cannot come too late, as it changes nothing that a later step has changed.
+fn write_to(run: RunKey, kind: write::Kind) -> pb::Write {
+    let run = Some(run_ref(run, 0, Time(NO_USE_FOR_PLAN)));
+    pb::Write { run, deadline: i64::MAX, kind: Some(kind), ..Default::default() }
+}

@@ -1,0 +1,99 @@
+//! BookJourney, in three writes: prepare the primary, hold the other parts, conclude.
+//!
+//! Each is safe to repeat, so a retry through any router carries on from where the last one stopped.
+//! If none does, the primary aborts by itself.
+
+use std::ops::Range;
+
+use railstock_cluster::convert::ToWire;
+use railstock_proto::v1;
+use railstock_stock::{Reason as Stock, Refusal, Role};
+use tokio::time::Instant;
+
+use super::itinerary::Itinerary;
+use crate::failure::{Failure, Outcome, Reason};
+use crate::inventory::links::{Courier, Gathered, Record, Verdict};
+use crate::inventory::refusals::{explain, explain_order};
+use crate::inventory::{only, order};
+use crate::router::Router;
+use crate::view::Resolved;
+use railstock_cluster::faults::crash_point;
+
+impl Router {
+    pub(in crate::inventory) async fn book_journey(
+        &self,
+        request: &v1::BookJourneyRequest,
+        deadline: Instant,
+    ) -> Outcome<v1::Journey> {
+        let view = self.view().await?;
+        let courier = Courier::new(self, &view, deadline);
+        let mut itinerary = Itinerary::new(&view, request)?;
+
+        let prepared = only(courier.hold(&mut itinerary, 0..1).await);
+        let mut primary = match prepared.map_err(|failure| of_part(0, failure))? {
+            Ok(primary) => primary,
+            Err(refusal) => return Err(courier.refused(&itinerary, 0, refusal)?),
+        };
+        let mut parts = None;
+        if primary.is_preparing() {
+            crash_point("journey-prepared");
+            // Only now, so that a retry gets its first answer even if a train has been retimed.
+            let gathered = match itinerary.overlap()? {
+                Some((part, refusal)) => Gathered::Refused(part, refusal),
+                None => Gathered::of(parts.insert(courier.gather(&mut itinerary, &primary).await?)),
+            };
+            crash_point("journey-gathered");
+            // Another router may have gathered what this one could not.
+            parts.take_if(|_| !matches!(gathered, Gathered::All));
+            primary = courier.conclude(&primary, gathered).await?;
+            crash_point("journey-concluded");
+        }
+        if let Some((part, refusal)) = primary.primary()?.refusal {
+            courier.hurry(&primary).await;
+            return Err(courier.refused(&itinerary, part.into(), refusal)?);
+        }
+        courier.show(primary, parts).await.map_err(Failure::in_doubt)
+    }
+}
+
+impl Courier<'_> {
+    async fn gather(
+        self,
+        itinerary: &mut Itinerary<'_>,
+        primary: &Record,
+    ) -> Outcome<Vec<Outcome<Verdict>>> {
+        for (order, (_, follower)) in itinerary.orders.iter_mut().skip(1).zip(primary.followers()?)
+        {
+            order.role = Some(Role::Part(follower).to_wire().into());
+        }
+        let held = self.hold(itinerary, 1..itinerary.orders.len()).await.into_iter();
+        Ok(held.zip(1..).map(|(held, part)| held.map_err(|it| of_part(part, it))).collect())
+    }
+
+    async fn hold(
+        self,
+        itinerary: &mut Itinerary<'_>,
+        parts: Range<usize>,
+    ) -> Vec<Outcome<Verdict>> {
+        let (orders, rides) = (&itinerary.orders[parts.clone()], &mut itinerary.rides[parts]);
+        let write = |n: usize, on: &Resolved| order::write(&orders[n], on, self.view.cluster_id);
+        let replies = self.router.send_rides(self.view, rides, write, self.patience).await;
+        let verdicts = replies.into_iter().zip(rides).map(|(reply, ride)| {
+            let (answer, on) = (reply?.answer, &ride.as_ref().map_err(Clone::clone)?.resolved.on);
+            Record::from_answer(on.run, Some(on.clone()), answer)
+        });
+        verdicts.collect()
+    }
+
+    fn refused(self, itinerary: &Itinerary, part: usize, refusal: Refusal) -> Outcome<Failure> {
+        if refusal.reason == Stock::RequestIdReused {
+            return Ok(explain(refusal));
+        }
+        let resolved = itinerary.resolved(part)?;
+        Ok(explain_order(self.view, refusal, &itinerary.orders[part], resolved)?.in_part(part))
+    }
+}
+
+fn of_part(part: usize, failure: Failure) -> Failure {
+    if failure.reason == Reason::Unavailable { failure } else { failure.in_part(part) }
+}

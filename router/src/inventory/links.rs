@@ -1,0 +1,256 @@
+//! The steps that journeys and changes of ticket share.
+//!
+//! The primary holds the only decision, and its shard passes that on by itself. A router only
+//! hurries it along, so that its caller never sees a follower that is behind.
+
+use std::time::Duration;
+
+use railstock_cluster::convert::{FromWire, ToWire, run_address, run_ref, tell};
+use railstock_proto::internal::answer::Kind;
+use railstock_proto::internal::{read, write};
+use railstock_proto::{internal as pb, v1};
+use railstock_stock::{
+    Address, Booking, Decision, Follower, Primary, Reason as Stock, Refusal, RunAddress, Stage,
+    Time,
+};
+use railstock_timetable::RunKey;
+use tokio::time::Instant;
+
+use super::only;
+use super::refusals::explain;
+use crate::failure::{Failure, Outcome, Reason};
+use crate::ids::BookingId;
+use crate::router::Router;
+use crate::shards::{Operation, Patience, Reply, Task};
+use crate::view::{Planned, View};
+
+/// How long a call waits for a step that it could do without.
+const COURTESY: Duration = Duration::from_millis(500);
+
+/// A booking, with the run that has it.
+#[derive(Clone)]
+pub(super) struct Record {
+    pub(super) on: Planned,
+    pub(super) booking: Booking,
+}
+
+/// What a run said about a booking.
+pub(super) type Verdict = Result<Record, Refusal>;
+
+impl Record {
+    /// `on` is the run as the sender knew it.
+    pub(super) fn from_answer(
+        run: RunKey,
+        on: Option<Planned>,
+        mut answer: pb::Answer,
+    ) -> Outcome<Verdict> {
+        match (Planned::returned(run, &mut answer)?.or(on), answer.kind) {
+            (Some(on), Some(Kind::Booking(booking))) => {
+                Ok(Ok(Record { on, booking: Booking::from_wire(booking)? }))
+            }
+            (_, Some(Kind::Refusal(refusal))) => Ok(Err(Refusal::from_wire(refusal)?)),
+            (_, Some(Kind::Detour(_))) => Ok(Err(Stock::UnknownBooking.into())),
+            _ => Err(Failure::unexpected_answer()),
+        }
+    }
+
+    pub(super) fn address(&self) -> Address {
+        Address {
+            run: run_address(self.on.run),
+            number: self.booking.number,
+            tag: self.booking.tag,
+        }
+    }
+
+    pub(super) fn primary(&self) -> Outcome<&Primary> {
+        self.booking.primary().ok_or_else(Failure::unexpected_answer)
+    }
+
+    pub(super) fn followers(&self) -> Outcome<Vec<(RunAddress, Follower)>> {
+        Ok(self.primary()?.each_follower(self.address()))
+    }
+
+    pub(super) fn is_preparing(&self) -> bool {
+        self.booking.primary().is_some_and(|it| it.decision.stage == Stage::Preparing)
+    }
+
+    pub(super) fn render(&self, view: &View) -> Outcome<v1::Booking> {
+        if self.booking.is_hidden() {
+            return Err(Reason::UnknownBooking.because("no booking has that id"));
+        }
+        view.booking(&self.on, self.booking.to_wire())
+    }
+}
+
+/// What came of gathering a primary's followers.
+pub(super) enum Gathered {
+    All,
+    /// By the follower at that index.
+    Refused(u8, Refusal),
+    /// For now: the same request may succeed later.
+    Failed(Failure),
+}
+
+/// One call's way to the runs.
+#[derive(Clone, Copy)]
+pub(super) struct Courier<'a> {
+    pub(super) router: &'a Router,
+    pub(super) view: &'a View,
+    pub(super) patience: Patience,
+}
+
+impl<'a> Courier<'a> {
+    pub(super) fn new(router: &'a Router, view: &'a View, deadline: Instant) -> Courier<'a> {
+        Courier { router, view, patience: deadline.into() }
+    }
+
+    /// For a step that the shards would take by themselves.
+    pub(super) fn in_haste(self) -> Courier<'a> {
+        let deadline = self.patience.deadline.min(Instant::now() + COURTESY);
+        Courier { patience: Patience { deadline, skip_dead_shards: true }, ..self }
+    }
+
+    pub(super) async fn read_each(
+        self,
+        reads: Vec<(RunAddress, read::Kind)>,
+    ) -> Vec<Outcome<Verdict>> {
+        self.send(reads, |run, kind| pb::Read { run, kind }).await
+    }
+
+    pub(super) async fn write_each(
+        self,
+        writes: Vec<(RunAddress, write::Kind)>,
+    ) -> Vec<Outcome<Verdict>> {
+        self.send(writes, |run, kind| pb::Write { run, kind, ..Default::default() }).await
+    }
+
+    pub(super) async fn read(self, id: BookingId) -> Outcome<Verdict> {
+        only(self.read_each(vec![(run_address(id.run), read::Kind::Booking(id.booking))]).await)
+    }
+
+    pub(super) async fn write(self, run: RunKey, kind: write::Kind) -> Outcome<Verdict> {
+        only(self.write_each(vec![(run_address(run), kind)]).await)
+    }
+
+    async fn send<K, O: Operation>(
+        self,
+        questions: Vec<(RunAddress, K)>,
+        operation: fn(Option<pb::RunRef>, Option<K>) -> O,
+    ) -> Vec<Outcome<Verdict>> {
+        let (mut tasks, mut runs) = (Vec::new(), Vec::new());
+        for (address, kind) in questions {
+            runs.push(RunKey::from_wire(address).map(|run| {
+                let on = self.view.run(run);
+                let named = on.as_ref().map_or_else(|| run_ref(run, 0, Time(0)), Planned::run_ref);
+                tasks.push(Task { run, plan: None, operation: operation(Some(named), Some(kind)) });
+                (run, on)
+            }));
+        }
+        let mut replies = self.router.shards.send(&tasks, self.patience).await.into_iter();
+        let mut verdict = |(run, on)| {
+            let Reply { answer, .. } = replies.next().ok_or_else(Failure::unexpected_answer)??;
+            Record::from_answer(run, on, answer)
+        };
+        runs.into_iter().map(|run| verdict(run?)).collect()
+    }
+
+    /// Writes to a booking. If a link stands in the way, finds out whether it still does.
+    pub(super) async fn insist(self, id: BookingId, kind: write::Kind) -> Outcome<Verdict> {
+        let verdict = self.write(id.run, kind.clone()).await?;
+        let Err(Refusal { reason: Stock::InJourney | Stock::BeingReplaced, .. }) = verdict else {
+            return Ok(verdict);
+        };
+        if let Ok(record) = self.read(id).await? {
+            self.catch_up(&mut [record]).await?;
+        }
+        self.write(id.run, kind).await
+    }
+
+    /// Asks the primary of each undecided follower, and passes on any news.
+    pub(super) async fn catch_up(self, records: &mut [Record]) -> Outcome<()> {
+        let undecided = records.iter_mut().filter_map(|record| {
+            let tie = *record.booking.links.as_ref()?.undecided()?;
+            Some((record, tie))
+        });
+        let undecided: Vec<_> = undecided.collect();
+        let reads = undecided.iter().map(|(_, tie)| {
+            let Address { run, number, tag } = tie.follower.primary;
+            (run, read::Kind::Booking(pb::BookingRef { number: number.0, tag }))
+        });
+        let primaries = self.read_each(reads.collect()).await;
+
+        let (mut behind, mut writes) = (Vec::new(), Vec::new());
+        for ((record, tie), primary) in undecided.into_iter().zip(primaries) {
+            let decision = match primary? {
+                Ok(primary) => primary.primary()?.decision,
+                Err(_) => Decision::orphaned(tie.heard.at),
+            };
+            if decision.step > tie.heard.step {
+                writes.push((run_address(record.on.run), tell(&tie.follower, &decision)));
+                behind.push(record);
+            }
+        }
+        for (record, told) in behind.into_iter().zip(self.write_each(writes).await) {
+            *record = told?.map_err(explain)?;
+        }
+        Ok(())
+    }
+
+    /// Tells a primary's followers its decision, and returns them.
+    pub(super) async fn announce(self, primary: &Record) -> Outcome<Vec<Outcome<Verdict>>> {
+        let decision = primary.primary()?.decision;
+        let writes = primary.followers()?.into_iter().map(|(run, it)| (run, tell(&it, &decision)));
+        Ok(self.write_each(writes.collect()).await)
+    }
+
+    /// So that what a decision frees is free when the caller hears of it, if all shards are up.
+    pub(super) async fn hurry(self, record: &Record) {
+        if record.booking.primary().is_some_and(|primary| primary.untold != 0) {
+            drop(self.in_haste().announce(record).await);
+        }
+    }
+
+    /// Ends a preparation, unless another router has. Returns the primary as it then stands.
+    pub(super) async fn conclude(self, primary: &Record, gathered: Gathered) -> Outcome<Record> {
+        let refusal = match &gathered {
+            Gathered::All => None,
+            Gathered::Refused(index, refusal) => Some((*index, *refusal)),
+            Gathered::Failed(failure) if failure.reason == Reason::Unavailable => {
+                return Err(failure.clone());
+            }
+            Gathered::Failed(_) => Some((0, Stock::Overloaded.into())),
+        };
+        let id = BookingId::of(primary.address())?;
+        let refusal = refusal.as_ref().map(ToWire::to_wire);
+        let conclude =
+            write::Kind::Conclude(write::Conclude { primary: Some(id.booking), refusal });
+        let primary = self.write(id.run, conclude).await?.map_err(explain)?;
+        if !primary.primary()?.is_abandoned() {
+            return Ok(primary);
+        }
+        self.hurry(&primary).await;
+        Err(match gathered {
+            Gathered::Failed(failure) => failure,
+            _ => Reason::Unavailable.because("it took too long, and was undone; send it again"),
+        })
+    }
+}
+
+impl Gathered {
+    /// The first refusal, or else the first failure.
+    pub(super) fn of(verdicts: &[Outcome<Verdict>]) -> Gathered {
+        let mut gathered = Gathered::All;
+        for (verdict, index) in verdicts.iter().zip(1..) {
+            let failure = match verdict {
+                Ok(Ok(_)) => continue,
+                Ok(Err(refusal)) if refusal.reason == Stock::Overloaded => explain(*refusal),
+                Ok(Err(refusal)) => return Gathered::Refused(index, *refusal),
+                Err(failure) => failure.clone(),
+            };
+            if matches!(gathered, Gathered::All) {
+                gathered = Gathered::Failed(failure);
+            }
+        }
+        gathered
+    }
+}

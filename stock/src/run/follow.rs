@@ -1,0 +1,99 @@
+//! A follower's side of a journey or a change of ticket: it is held or locked, and then told.
+
+use super::Run;
+use super::amend::release;
+use crate::{
+    Booking, BookingNumber, BookingState, Decision, Follower, Reason, Refusal, Stage, Tie, Time,
+};
+
+impl Run {
+    /// The part, or the booking to be replaced, whether or not it is locked.
+    pub fn follower(&self, follower: &Follower) -> Option<&Booking> {
+        match follower.replaced {
+            Some(old) => self.ledger.get(old.number).filter(|booking| booking.tag == old.tag),
+            None => self.ledger.get(*self.linked.as_ref()?.parts.get(follower)?),
+        }
+    }
+
+    /// Keeps a confirmed booking as it is until the one that would replace it is decided.
+    pub fn lock(&mut self, follower: Follower, now: Time) -> Result<BookingNumber, Refusal> {
+        self.advance(now);
+        let booking = self.follower(&follower).filter(|_| follower.replaced.is_some());
+        let booking = booking.ok_or(Reason::UnknownBooking)?;
+        let number = booking.number;
+        if booking.successor().is_none_or(|tie| tie.follower != follower) {
+            check_replaceable(booking)?;
+            let tie = Tie { follower, heard: Decision::preparing(now) };
+            self.ledger.annotate(number).links.get_or_insert_default().successor = Some(tie);
+            self.note_errands(number);
+        }
+        Ok(number)
+    }
+
+    /// Passes a primary's decision on. One that is no news changes nothing.
+    pub fn tell(
+        &mut self,
+        follower: &Follower,
+        decision: Decision,
+        now: Time,
+    ) -> Result<BookingNumber, Refusal> {
+        self.advance(now);
+        let booking = self.follower(follower).ok_or(Reason::UnknownBooking)?;
+        let (number, is_part) = (booking.number, follower.replaced.is_none());
+        let tie = if is_part { booking.part() } else { booking.successor() };
+        if !tie.is_some_and(|tie| tie.follower == *follower && tie.heard.step < decision.step) {
+            return Ok(number);
+        }
+
+        let ends =
+            if is_part { decision.stage.releases() } else { decision.stage == Stage::Confirmed };
+        let ends = ends && booking.state.is_live();
+        let booking = self.ledger.annotate(number);
+        if ends {
+            for (_, ticket) in booking.active_tickets() {
+                release(&mut self.stock, &mut self.travellers, ticket, booking.legs, number);
+            }
+        }
+        if is_part {
+            booking.follow(decision);
+        } else {
+            let stays = ends || decision.stage.is_undecided();
+            booking.links.get_or_insert_default().successor =
+                stays.then_some(Tie { follower: *follower, heard: decision });
+            booking.links.take_if(|links| **links == Default::default());
+            if ends {
+                self.ledger.amend(number, now).state = BookingState::Replaced;
+            }
+        }
+        self.note_errands(number);
+        if ends {
+            self.serve_waiters(now);
+        }
+        Ok(number)
+    }
+
+    /// A request id has a later primary only once the earlier was abandoned, which this run may not
+    /// have heard. Its part must not stand in the way of its own retry. Says whether there was one.
+    pub(super) fn abort_earlier_attempt(&mut self, part: &Follower, id: &str, now: Time) -> bool {
+        let unsettled = self.linked.iter().flat_map(|linked| &linked.unsettled);
+        let bookings = unsettled.filter_map(|number| self.ledger.get(*number));
+        let mut ties = bookings.filter(|it| it.request_id == id).filter_map(Booking::part);
+        let earlier = ties.find(|Tie { follower: Follower { primary, .. }, heard }| {
+            heard.step == 0
+                && primary.run == part.primary.run
+                && primary.number < part.primary.number
+        });
+        earlier
+            .copied()
+            .is_some_and(|tie| self.tell(&tie.follower, Decision::orphaned(now), now).is_ok())
+    }
+}
+
+pub(super) fn check_replaceable(booking: &Booking) -> Result<(), Reason> {
+    match booking.state {
+        BookingState::Held if booking.is_bound() => Err(Reason::InJourney),
+        BookingState::Confirmed if booking.is_locked() => Err(Reason::BeingReplaced),
+        BookingState::Confirmed => Ok(()),
+        _ => Err(Reason::WrongState),
+    }
+}
