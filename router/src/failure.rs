@@ -59,8 +59,6 @@ reasons! {
         WouldDisplace = "WOULD_DISPLACE";
     AlreadyExists:
         RequestIdReused = "REQUEST_ID_REUSED";
-    OutOfRange:
-        CursorExpired = "CURSOR_EXPIRED";
     ResourceExhausted:
         Overloaded = "OVERLOADED",
         DiskFull = "DISK_FULL";
