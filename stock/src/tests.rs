@@ -2,6 +2,7 @@
 
 mod consist;
 mod limits;
+mod links;
 mod model;
 mod properties;
 mod scenarios;

@@ -31,6 +31,7 @@ mod runs;
 mod seat_changes;
 mod support;
 mod terminal;
+mod ticket_changes;
 mod timetable;
 mod transfers;
 mod waitlist;

@@ -5,6 +5,7 @@ mod audit;
 pub(crate) mod change;
 mod cluster;
 mod desk;
+mod journeys;
 mod operations;
 mod outcome;
 mod process;
@@ -18,6 +19,7 @@ pub(crate) use api::{Api, duration, hold, party, place, places, sale, seat};
 pub(crate) use audit::audit;
 pub(crate) use cluster::Cluster;
 pub(crate) use desk::Desk;
+pub(crate) use journeys::{change_of, journey};
 pub(crate) use operations::{update, waiter};
 pub(crate) use outcome::{
     assert_failure, assert_invalid, assert_refused, outcome_is_unknown, until_decided,
