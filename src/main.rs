@@ -1,6 +1,7 @@
 //! The `railstock` binary: the servers, and the commands that call them. Each command is a module.
 
 mod backup;
+mod bench;
 mod client;
 mod cluster;
 mod demo;
@@ -26,6 +27,9 @@ enum Command {
     Backup(client::Connected<backup::take::Args>),
     /// Load a backup into a newly founded cluster
     Restore(client::Connected<backup::restore::Args>),
+    /// Measure a cluster under load, which makes real bookings, or generate a timetable for that
+    #[command(subcommand)]
+    Bench(bench::Command),
     #[command(flatten)]
     Client(client::Command),
 }
@@ -39,6 +43,7 @@ async fn main() -> ExitCode {
         Command::Cluster(command) => cluster::run(command).await,
         Command::Backup(command) => command.run(backup::take::run).await,
         Command::Restore(command) => command.run(backup::restore::run).await,
+        Command::Bench(command) => bench::run(command).await,
         Command::Client(command) => client::run(command).await,
     };
     match outcome {

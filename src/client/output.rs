@@ -52,7 +52,7 @@ pub(crate) fn json(name: &str, message: &impl Message) -> Result<String> {
     to_json(&DynamicMessage::decode(descriptor, message.encode_to_vec().as_slice())?)
 }
 
-pub(super) fn to_json(value: &impl Serialize) -> Result<String> {
+pub(crate) fn to_json(value: &impl Serialize) -> Result<String> {
     // JSON itself only escapes the controls below U+0020.
     let mut json = String::new();
     for character in serde_json::to_string_pretty(value)?.chars() {

@@ -1,0 +1,7 @@
+-- For pgbench. Two different stops, and the mask of the legs between them.
+\set run random(1, :runs)
+\set one random(0, :stops - 1)
+\set other (:one + random(1, :stops - 1)) % :stops
+\set ride abs((1 << :one) - (1 << :other))
+\set id random(1, 1000000000000000000)
+SELECT book(:id, :run, :ride);

@@ -1,0 +1,323 @@
+#!/usr/bin/env python3
+"""Measures Railstock on the national timetable: at full size, for a long time, and overloaded.
+
+Each command starts its own cluster on loopback. docs/benchmarks.md describes them.
+"""
+
+import argparse
+import signal
+import subprocess
+import time
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+import processes
+import railstock
+import results
+from processes import BenchError, Process, note, positive
+from railstock import Cluster, Report
+
+USAGE_COLUMNS = {"node_mib": "Node MiB", "router_mib": "Router MiB", "disk_mib": "Disk MiB"}
+Sample = dict[str, float]
+
+
+@dataclass
+class Findings:
+    """Markdown for people, and everything for programs."""
+
+    tables: list[str] = field(default_factory=list)
+    record: dict[str, object] = field(default_factory=dict)
+
+    def show(self, header: list[str], rows: list[list[str]]) -> None:
+        self.tables.append(results.table(header, rows))
+        print(self.tables[-1] + "\n", flush=True)
+
+
+def nation(options: argparse.Namespace, share: int = 1) -> AbstractContextManager[Cluster]:
+    """A cluster that sells the timetable, or one with `share` times fewer stations and trains."""
+    stations, trains = max(8, options.stations // share), max(1, options.trains // share)
+    timetable = f"--stations {stations} --trains {trains} --days {options.days}"
+    return railstock.cluster(options, timetable, options.shards, options.replicas)
+
+
+def watch(cluster: Cluster, bench: Process, period: float) -> tuple[Report, list[Sample]]:
+    """Waits for `bench`, and samples memory and disk meanwhile."""
+    start, samples = time.monotonic(), []
+    while True:
+        samples.append({"seconds": time.monotonic() - start, **cluster.usage()})
+        try:
+            bench.child.wait(period)
+        except subprocess.TimeoutExpired:
+            continue
+        return railstock.finish(bench), samples
+
+
+def rate(report: Report, call: str) -> str:
+    refused = railstock.refusals(report)
+    return f"{report['calls'][call]['per_second']:,.0f}" + (
+        f" ({refused:,} refused)" if refused else ""
+    )
+
+
+def latency(outcome: Report | None) -> str:
+    """Of a call's successes, or of one kind of refusal."""
+    ms = outcome and outcome["latency_ms"]
+    return f"{ms['p50']:.1f} / {ms['p99']:.1f} / {ms['max']:.1f}" if ms else "none"
+
+
+def a_booking(cluster: Cluster) -> list[str]:
+    """What `railstock book` needs for a ride on the last day."""
+    schedule = cluster.command("train", "K1")["schedules"][0]
+    stations = [stop["stationId"] for stop in schedule["stops"][:2]]
+    return ["K1", *stations, schedule["serviceDates"][-1]]
+
+
+def one_size(options: argparse.Namespace, share: int, record: dict[str, object]) -> dict[str, str]:
+    column: dict[str, str] = {}
+    batched = f"--batch {options.batch} --callers {options.callers}"
+    with nation(options, share) as cluster:
+
+        def bench(name: str, line: str) -> Report:
+            report = record[name] = cluster.bench(f"{line} --no-audit")
+            return report
+
+        def usage(stage: str) -> None:
+            time.sleep(options.settle)
+            used = record[stage] = cluster.usage()
+            text = "{node_mib:,.0f} ({node_peak_mib:,.0f}) / {router_mib:,.0f} / {disk_mib:,.0f}"
+            column[f"MiB of node (peak) / router / disk, {stage}"] = text.format(**used)
+            note(f"  {stage}: {text.format(**used)} MiB")
+
+        def count() -> tuple[int, int]:
+            """Also fails unless the cluster's own check passes."""
+            shards = cluster.command("cluster", "check")["shards"]
+            runs, bookings = (
+                sum(int(it.get(key, 0)) for it in shards) for key in ("runs", "bookings")
+            )
+            return runs, bookings
+
+        usage("with nothing sold")
+        runs = max(1, options.trains // share) * options.days
+        until_done = f"{batched} --duration 6h --runs {runs}"
+        opened = bench("opening", f"book {until_done} --spread sweep --count {runs}")
+        column["Runs opened a second"] = rate(opened, "book")
+        usage("with every run written to")
+        filled = bench("filling", f"book {until_done} --count {max(1, options.bookings // share)}")
+        column["Bookings a second, while filling"] = rate(filled, "book")
+        usage("with the bookings")
+        sold = sum(report["calls"]["book"]["succeeded"] for report in (opened, filled))
+        column["Runs, bookings"] = f"{runs:,}, {sold:,}"
+
+        booking = a_booking(cluster)
+        for how in (signal.SIGKILL, signal.SIGTERM):
+            seconds = record[f"restart after {how.name}"] = cluster.restart(how, booking)
+            column[f"Seconds from start to a sale, after {how.name}"] = f"{seconds:.1f}"
+        usage("after a restart")
+        held = count()
+        # Each restart sold one more.
+        if held[0] != runs or held[1] < sold + 2:
+            raise BenchError(f"{sold + 2} were sold on {runs} runs; runs and bookings held: {held}")
+
+        # Reads come first, and each kind of booking adds a tenth at most, to keep the size.
+        timed, most = f"--duration {options.seconds}s", max(1, options.bookings // share // 10)
+        for name, call, flags in [
+            ("Batched lookups", "lookup", batched),
+            ("Unary lookups", "lookup", ""),
+            ("Searches", "search", "--staleness 1s"),
+            ("Unary bookings", "book", f"--count {most}"),
+            ("Batched bookings", "book", f"{batched} --count {most}"),
+        ]:
+            column[f"{name} a second"] = rate(bench(name, f"{call} {flags} {timed}"), call)
+    return column
+
+
+def size(options: argparse.Namespace, findings: Findings) -> None:
+    """Memory, disk, restart and throughput, at a tenth of the size and at all of it."""
+    columns = {}
+    for name, share in [("A tenth", 10), ("All", 1)]:
+        if options.only in (None, name.split()[-1].lower()):
+            note(name)
+            record: dict[str, object] = {}
+            findings.record[name] = record
+            columns[name] = one_size(options, share, record)
+    measures = next(iter(columns.values()))
+    rows = [[measure, *(it[measure] for it in columns.values())] for measure in measures]
+    findings.show(["", *columns], rows)
+
+
+def soak(options: argparse.Namespace, findings: Findings) -> None:
+    """Books and cancels for a long time, with memory and disk sampled."""
+    pace = f"--rate {options.rate}" if options.rate else ""
+    with nation(options) as cluster:
+        line = f"churn {pace} --runs {options.runs} --duration {options.seconds}s --raft-terms"
+        report, samples = watch(cluster, cluster.start_bench(line), options.period)
+        checkpoints = cluster.checkpoints()
+    findings.record |= {"report": report, "samples": samples, "checkpoints": checkpoints}
+    shown = [*samples[: -1 : max(1, len(samples) // 20)], samples[-1]]
+    rows = [[f"{it[key]:,.0f}" for key in ["seconds", *USAGE_COLUMNS]] for it in shown]
+    findings.show(["Second", *USAGE_COLUMNS.values()], rows)
+    calls = [
+        [call, f"{it['succeeded']:,}", rate(report, call), latency(it)]
+        for call, it in report["calls"].items()
+    ]
+    findings.show(["Call", "Succeeded", "A second", "p50 / p99 / max ms"], calls)
+
+
+def overload(options: argparse.Namespace, findings: Findings) -> None:
+    """Offers several times the peak of bookings, and then of lookups while holds are confirmed."""
+    load = f"--batch {options.batch} --runs {options.runs} --seed 1"
+    columns: dict[str, dict[str, str]] = {}
+    for call in ("book", "lookup"):
+        with nation(options) as cluster:
+            # Opens the runs, so that the peak and the flood do the same work.
+            runs = min(options.runs, options.trains * options.days)
+            sweep = f"--spread sweep --count {runs} --duration 1h --no-audit"
+            cluster.bench(f"book --batch 100 --runs {options.runs} --seed 1 {sweep}")
+            timed = f"--duration {max(1, options.seconds // 3)}s --no-audit"
+            began = time.monotonic()
+            peak = cluster.bench(f"{call} {load} --callers {options.callers} {timed}")
+            to_get_ready = timedelta(seconds=time.monotonic() - began - peak["seconds"])
+            paying = f"confirm --rate {options.confirms} --runs 1000 --hold 1h --no-audit"
+            calm = cluster.bench(f"{paying} --duration {max(1, options.seconds // 3)}s")
+            before = cluster.usage()
+
+            capacity = peak["calls"][call]["per_second"]
+            start = datetime.now(UTC) + 3 * to_get_ready + timedelta(seconds=2)
+            together = f"--duration {options.seconds}s --start-at {start.isoformat()}"
+            pace = f"--rate {round(capacity * options.factor)} {together}"
+            room = f"--in-flight {options.in_flight} --connections {options.connections}"
+            flood = cluster.start_bench(f"{call} {load} {pace} {room} --raft-terms")
+            payer = cluster.start_bench(f"{paying} {together}")
+            report, samples = watch(cluster, flood, 0.5)
+            paid, after = railstock.finish(payer), cluster.usage()
+
+        outcomes = report["calls"][call]
+        overloaded = outcomes["refused"].get("OVERLOADED")
+        shed, sent = (
+            overloaded["count"] if overloaded else 0,
+            report["operations"] - report["unsent"],
+        )
+        terms = report["raft_terms"].values()
+        columns[f"A flood of {call}"] = {
+            "Peak, a second": f"{capacity:,.0f}",
+            "Sent, a second": f"{sent / report['seconds']:,.0f}",
+            "Not sent, at the limit in flight": f"{report['unsent'] / report['operations']:.1%}",
+            "Sent late by, p50 / p99 / max ms": latency({"latency_ms": report["lateness_ms"]}),
+            "Succeeded, a second": f"{outcomes['per_second']:,.0f}",
+            "Succeeded, as a share of the peak": f"{outcomes['per_second'] / capacity:.0%}",
+            "Successes, p50 / p99 / max ms": latency(outcomes),
+            "OVERLOADED, of those sent": f"{shed / sent:.1%}",
+            "OVERLOADED, p50 / p99 / max ms": latency(overloaded),
+            "Other failures": f"{railstock.refusals(report) - shed:,}",
+            "Confirms before, p50 / p99 / max ms": latency(calm["calls"].get("confirm")),
+            "Confirms meanwhile, p50 / p99 / max ms": latency(paid["calls"].get("confirm")),
+            "Holds and confirms refused meanwhile": f"{railstock.refusals(paid):,}",
+            "Node MiB before": f"{before['node_mib']:,.0f}",
+            "Node MiB at its peak": f"{after['node_peak_mib']:,.0f}",
+            "Router MiB before": f"{before['router_mib']:,.0f}",
+            "Router MiB at its peak": f"{after['router_peak_mib']:,.0f}",
+            "Raft terms": ", ".join(f"{term['before']} to {term['after']}" for term in terms),
+        }
+        reports = {"peak": peak, "calm": calm, "flood": report, "confirms": paid}
+        findings.record[call] = {**reports, "samples": samples}
+    measures = next(iter(columns.values()))
+    rows = [[measure, *(it[measure] for it in columns.values())] for measure in measures]
+    findings.show(["", *columns], rows)
+
+
+def search(options: argparse.Namespace, findings: Findings) -> None:
+    """The latency of Search and SearchTransfers, for one caller and at half of their peak."""
+    rows = []
+    with nation(options) as cluster:
+        cluster.bench(f"book --batch 100 --count {options.bookings} --duration 1h --no-audit")
+        for call in ("search", "transfers"):
+            for ends, flags in [("any stations", ""), ("hubs", f"--hubs {options.hubs}")]:
+                line = f"{call} {flags} --duration {options.seconds}s --no-audit"
+                line += f" --staleness {options.staleness}" if options.staleness else ""
+                reports = {f"{n} at once": cluster.bench(f"{line} --callers {n}") for n in (1, 64)}
+                half = max(1, round(reports["64 at once"]["calls"][call]["per_second"] / 2))
+                reports["half of that rate"] = cluster.bench(f"{line} --rate {half}")
+                findings.record[f"{call} between {ends}"] = reports
+                for load, report in reports.items():
+                    it = report["calls"][call]
+                    found = [
+                        f"{it['offers'] / it['succeeded']:.1f}",
+                        f"{it['empty'] / it['succeeded']:.0%}",
+                    ]
+                    rows.append([call, ends, load, rate(report, call), latency(it), *found])
+    header = ["Call", "Between", "Load", "A second", "p50 / p99 / max ms", "Offers each", "Empty"]
+    findings.show(header, rows)
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    commands = parser.add_subparsers(required=True, dest="command")
+    batch = (100, "items in a batch")
+    callers = (16, "callers that send batches")
+    numbers: dict[object, dict[str, tuple[int | None, str]]] = {
+        size: {
+            "bookings": (10_000_000, "on top of one for each run"),
+            "seconds": (5, "for each figure of throughput"),
+            "settle": (3, "seconds to wait before reading memory and disk"),
+            "batch": batch,
+            "callers": callers,
+        },
+        soak: {
+            "seconds": (20 * 60, "how long it lasts"),
+            "rate": (None, "bookings a second; without it, 64 callers go as fast as they can"),
+            "runs": (1_000_000, "use at most this many"),
+            "period": (5, "seconds between samples"),
+        },
+        overload: {
+            "seconds": (20, "how long each flood lasts"),
+            "factor": (3, "how many times the peak is offered"),
+            "runs": (50_000, "use at most this many"),
+            "batch": batch,
+            "callers": callers,
+            "in-flight": (16_384, "the most calls in flight"),
+            "connections": (4, "of the flood; each takes 4,096 calls at once"),
+            "confirms": (100, "holds that are confirmed each second"),
+        },
+        search: {
+            "bookings": (1_000_000, "made first"),
+            "seconds": (5, "for each figure"),
+            "hubs": (30, "how many of the busiest stations count as hubs"),
+        },
+    }
+    shared = {
+        "stations": (3_000, "in the timetable"),
+        "trains": (7_000, "a day"),
+        "days": (60, "on sale"),
+        "shards": (1, "in the cluster"),
+        "replicas": (1, "of each shard"),
+    }
+    for measure in (size, soak, overload, search):
+        text = measure.__doc__
+        command = commands.add_parser(measure.__name__, help=text, description=text)
+        command.set_defaults(measure=measure)
+        railstock.add_flags(command)
+        for name, (default, use) in (shared | numbers[measure]).items():
+            use += f" ({default:,})" if default else ""
+            command.add_argument(f"--{name}", type=positive, default=default, metavar="N", help=use)
+        if measure is size:
+            command.add_argument("--only", choices=["tenth", "all"], help="just this size")
+        if measure is search:
+            command.add_argument("--staleness", help="as in 1s; without it, counts are exact")
+    return parser.parse_args()
+
+
+def scale() -> None:
+    options = parse()
+    flags = {name: str(value) for name, value in vars(options).items() if name != "measure"}
+    findings = Findings(record={"machine": processes.machine(), "options": flags})
+    try:
+        options.measure(options, findings)
+    finally:
+        # A long measurement that fails late still leaves what it found.
+        results.save(options.out / f"{options.command}.json", findings.record)
+    results.save(options.out / f"{options.command}.md", "\n\n".join(findings.tables))
+
+
+if __name__ == "__main__":
+    processes.main(scale)
