@@ -61,6 +61,7 @@ fn each_workload_makes_the_calls_that_it_reports() {
         ("book --rate 500", &["book"], 50),
         ("churn --runs 1", &["book", "cancel"], 50),
         ("confirm --hold 1h", &["book", "confirm"], 50),
+        ("journey", &["journey"], 100),
         ("hot", &["book", "lookup"], 50),
         ("lookup", &["lookup"], 0),
         ("lookup --batch 20 --staleness 1s", &["lookup"], 0),
