@@ -41,6 +41,13 @@ pub struct Config {
     pub replicas: Option<u8>,
     /// Writes are refused when the disk has less free. `None` suits the size of the disk.
     pub disk_reserve_bytes: Option<u64>,
+    pub keeping: Keeping,
+}
+
+/// How much a node keeps, and for how long. A shard goes by its leader's times.
+#[derive(Clone, Copy, Debug)]
+pub struct Keeping {
+    pub feed_retention: Duration,
 }
 
 impl Config {
@@ -49,10 +56,11 @@ impl Config {
 
 pub struct Node {
     replica: Arc<Replica>,
+    disk: Disk,
 }
 
 impl Node {
-    /// Opens the data folder, and checks all of it.
+    /// Opens the data folder, and checks what it reads.
     pub async fn open(config: Config) -> Result<Node, Error> {
         let folder = config.data.clone();
         let opening = |error| Error::opening(&config.data, &error);
@@ -65,7 +73,8 @@ impl Node {
         let (disk, (log, machine)) = opened.map_err(opening)?;
 
         let cluster = Cluster::new(config.join.clone());
-        let identity = Identity::open(disk, &config.shard, &config.advertise, &cluster).await;
+        let identity =
+            Identity::open(disk.clone(), &config.shard, &config.advertise, &cluster).await;
         let identity = Arc::new(identity.map_err(opening)?);
         let clock = config.clock.clone();
         clock.resume_from(machine.state().read().clock().max(Time(log.last_stamp().unwrap_or(0))));
@@ -79,12 +88,12 @@ impl Node {
         tracing::info!(node = format!("{:016x}", identity.node_id), data = ?config.data, "opened");
         let replica =
             Replica { identity, config, cluster, roster, space, clock, raft, log, machine };
-        Ok(Node { replica: Arc::new(replica) })
+        Ok(Node { replica: Arc::new(replica), disk })
     }
 
     /// Serves until `stop` is cancelled, or a fault stops the node.
     pub async fn serve(self, listener: TcpListener, stop: CancellationToken) -> Result<(), Error> {
-        let replica = self.replica;
+        let Node { replica, disk } = self;
         let node_service = NodeServiceServer::new(NodeService(replica.clone()));
         let raft_service = RaftServiceServer::new(RaftService(replica.clone()));
         let routes = Routes::new(node_service.max_decoding_message_size(MESSAGE_BYTES))
@@ -94,6 +103,8 @@ impl Node {
         let working = async {
             let _then_stop_serving = parted.clone().drop_guard();
             let outcome = tokio::select! {
+                biased;
+                fault = disk.fault() => Err(Error::opening(&replica.config.data, &fault)),
                 () = stop.cancelled() => {
                     tokio::time::timeout(PARTING, part(&replica)).await.ok();
                     Ok(())

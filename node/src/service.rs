@@ -9,6 +9,7 @@ use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use tonic::{Request, Response, Status};
 
+use crate::blocking;
 use crate::replica::{Replica, unavailable};
 
 /// How long a caller whose catalog is up to date is kept waiting for news.
@@ -58,8 +59,7 @@ impl pb::node_service_server::NodeService for NodeService {
         let deadline = tokio::time::Instant::now() + AUDIT_WAIT;
         loop {
             if let Some(audit) = self.0.machine.take_audit(request.audit) {
-                let report = tokio::task::spawn_blocking(|| audit.finish()).await;
-                return report.map(Response::new).map_err(unavailable);
+                return blocking::run(|| audit.finish()).await.map(Response::new);
             }
             let changed = tokio::time::timeout_at(deadline, reshaped.changed()).await;
             changed.map_err(|_| unavailable("it has not caught up with its leader"))?.ok();
@@ -180,8 +180,23 @@ impl pb::node_service_server::NodeService for NodeService {
             parts.ok_or_else(|| Status::failed_precondition("writes are no longer paused"))?;
         // The cut is taken, and stands even if this fails. The leader's own timer would resume them.
         self.0.propose(Kind::ResumeWrites(backup)).await.ok();
-        let responses = parts.map(|part| Ok(pb::ExportResponse { part: Some(part) }));
-        Ok(Response::new(Box::pin(futures::stream::iter(responses))))
+        let response = |part| pb::ExportResponse { part: Some(part) };
+        let responses = parts.map(move |part| part.map(response).map_err(unavailable));
+        Ok(Response::new(Box::pin(blocking::stream(responses))))
+    }
+
+    async fn read_feed(
+        &self,
+        request: Request<pb::ReadFeedRequest>,
+    ) -> Result<Response<pb::ReadFeedResponse>, Status> {
+        self.0.read_feed(request.into_inner()).await.map(Response::new)
+    }
+
+    async fn get_plans(
+        &self,
+        request: Request<pb::GetPlansRequest>,
+    ) -> Result<Response<pb::GetPlansResponse>, Status> {
+        self.0.get_plans(request.into_inner()).await.map(Response::new)
     }
 }
 

@@ -59,6 +59,8 @@ reasons! {
         WouldDisplace = "WOULD_DISPLACE";
     AlreadyExists:
         RequestIdReused = "REQUEST_ID_REUSED";
+    OutOfRange:
+        CursorExpired = "CURSOR_EXPIRED";
     ResourceExhausted:
         Overloaded = "OVERLOADED",
         DiskFull = "DISK_FULL";

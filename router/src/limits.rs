@@ -29,3 +29,10 @@ pub(crate) const STREAM_PATIENCE: Duration = Duration::from_secs(60);
 /// Reads, and apart from them writes, that may wait for one shard.
 pub(crate) const QUEUED_OPERATIONS: usize = 50_000;
 pub(crate) const CACHE_BYTES: u64 = 256 << 20;
+
+/// WatchBookings streams on one router.
+pub(crate) const FEEDS: usize = 256;
+/// A response of the feed ends with the booking that takes it past this.
+pub(crate) const FEED_RESPONSE_BYTES: usize = 1 << 20;
+pub(crate) const FEED_PLAN_BYTES: u64 = 64 << 20;
+pub(crate) const CURSOR_BYTES: usize = 64 << 10;

@@ -16,6 +16,7 @@ use crate::failure::{Outcome, Reason};
 use crate::inventory::{OwnPlans, StockCache};
 use crate::shards::{Operation, Shards, Task};
 use crate::view::{Planned, View};
+use crate::watch::Watching;
 
 /// How long a call waits for a router that has only just started.
 const WARM_UP: Duration = Duration::from_secs(2);
@@ -25,6 +26,7 @@ pub(crate) struct Router {
     pub(crate) shards: Shards,
     pub(crate) cache: StockCache,
     pub(crate) own_plans: OwnPlans,
+    pub(crate) watching: Watching,
     /// An import or a restore takes much memory, so a router does one at a time.
     pub(crate) importing: Semaphore,
     view: watch::Sender<Option<Arc<View>>>,
@@ -38,6 +40,7 @@ impl Router {
             cluster,
             cache: StockCache::new(),
             own_plans: OwnPlans::new(),
+            watching: Watching::new(),
             importing: Semaphore::new(1),
             view: watch::Sender::default(),
         }

@@ -58,6 +58,11 @@ pub async fn serve(
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?);
 
+    let ending_feeds = async {
+        stop.cancelled().await;
+        router.watching.stop();
+        std::future::pending().await
+    };
     let reporting = async {
         router.view_from(config.needs_timetable.into()).await;
         report(&health, ServingStatus::Serving).await;
@@ -68,6 +73,7 @@ pub async fn serve(
     tokio::select! {
         served = transport::serve(routes, listener, stop.clone()) => Ok(served?),
         never = reporting => never,
+        never = ending_feeds => never,
         never = router.cluster.follow_catalog() => match never {},
         never = router.follow_timetable() => match never {},
     }

@@ -46,7 +46,7 @@ pub(super) fn text(booking: &Option<Booking>) -> Result<String> {
     Ok(format!("{}\n\n{}", heading.join("\n"), tickets(&booking.tickets)))
 }
 
-fn state(booking: &Booking, zone: &TimeZone) -> Result<String> {
+pub(super) fn state(booking: &Booking, zone: &TimeZone) -> Result<String> {
     let until = |state| -> Result<String> {
         let expiry = clock::instant(booking.expire_time.context("the booking has no expiry")?)?;
         Ok(format!("{state} until {}", zone.to_datetime(expiry).strftime("%F %T")))

@@ -20,6 +20,7 @@ mod search;
 mod seats;
 mod stations;
 mod train;
+mod watch;
 
 use anyhow::Result;
 
@@ -49,6 +50,8 @@ pub(crate) enum Command {
     Run(Connected<run::Args>),
     /// Show how full each run is and what demand it has not met
     Report(Connected<report::Args>),
+    /// Follow every change to every booking, until interrupted
+    Watch(Connected<watch::Args>),
 }
 
 pub(crate) async fn run(command: Command) -> Result<()> {
@@ -64,5 +67,6 @@ pub(crate) async fn run(command: Command) -> Result<()> {
         Command::Train(command) => command.run(train::run).await,
         Command::Run(command) => command.run(run::run).await,
         Command::Report(command) => command.run(report::run).await,
+        Command::Watch(command) => command.run(watch::run).await,
     }
 }

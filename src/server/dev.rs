@@ -13,7 +13,7 @@ use railstock_timetable::Feed;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{Logging, address, announce, listen, stop_on_signal};
+use super::{Keeping, Logging, address, announce, listen, stop_on_signal};
 use crate::client::failure::Answer;
 use crate::client::{Connection, import, output};
 use crate::demo::{self, EXAMPLE};
@@ -46,6 +46,8 @@ pub(crate) struct Args {
     /// Start the clock here, or where the stored one stopped if that is later
     #[arg(long, env = "RAILSTOCK_NOW", value_name = "RFC3339")]
     now: Option<Timestamp>,
+    #[command(flatten)]
+    keeping: Keeping,
     #[command(flatten)]
     logging: Logging,
 }
@@ -109,6 +111,7 @@ async fn start_nodes(
             checkpoint_bytes: Config::CHECKPOINT_BYTES,
             replicas: Some(1),
             disk_reserve_bytes: None,
+            keeping: args.keeping.config(),
         };
         nodes.spawn(Node::open(config).await?.serve(listener, stop.clone()));
     }

@@ -5,8 +5,10 @@ pub(crate) mod node;
 pub(crate) mod router;
 
 use std::io::{self, IsTerminal};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 use railstock_cluster::transport;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -35,6 +37,28 @@ impl Logging {
             .init();
         Ok(())
     }
+}
+
+#[derive(clap::Args)]
+struct Keeping {
+    /// How long a change stays in the feed, as in 12h or 30d
+    #[arg(long, env = "RAILSTOCK_FEED_RETENTION", value_name = "DURATION")]
+    #[arg(default_value = "7d", value_parser = period)]
+    feed_retention: Duration,
+}
+
+impl Keeping {
+    fn config(&self) -> railstock_node::Keeping {
+        railstock_node::Keeping { feed_retention: self.feed_retention }
+    }
+}
+
+/// A clap parser for a length of time, in which a day is 24 hours.
+fn period(text: &str) -> Result<Duration> {
+    let duration = text.parse::<Span>()?.to_duration(SpanRelativeTo::days_are_24_hours());
+    let duration = duration.context("give it in days or less, as in 90d")?;
+    ensure!(duration >= SignedDuration::from_secs(1), "it must be at least 1s");
+    Ok(duration.unsigned_abs())
 }
 
 /// A clap parser for HOST:PORT.

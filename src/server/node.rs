@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use railstock_cluster::check_shard_name;
 use railstock_node::{Clock, Config, Node};
 
-use super::{Logging, address, announce, listen, stop_on_signal};
+use super::{Keeping, Logging, address, announce, listen, stop_on_signal};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -45,6 +45,8 @@ pub(crate) struct Args {
     #[arg(default_value = "0s", allow_hyphen_values = true)]
     clock_offset: SignedDuration,
     #[command(flatten)]
+    keeping: Keeping,
+    #[command(flatten)]
     logging: Logging,
 }
 
@@ -68,6 +70,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         checkpoint_bytes: args.checkpoint_bytes,
         replicas: args.replicas,
         disk_reserve_bytes: args.disk_reserve,
+        keeping: args.keeping.config(),
     };
     let node = Node::open(config).await?;
     announce(&listener)?;

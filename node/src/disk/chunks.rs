@@ -28,12 +28,31 @@ fn header(first_chunk: &[u8]) -> Option<(usize, u64)> {
     Some((u32::from_be_bytes(*length) as usize, u64::from_be_bytes(*rest.first_chunk()?)))
 }
 
+fn with_header(key: &[u8], value: &[u8]) -> Vec<u8> {
+    let length = (HEADER_BYTES + value.len()) as u32;
+    [&length.to_be_bytes()[..], &checksum(key, value).to_be_bytes(), value].concat()
+}
+
+pub(super) fn add(tree: &sled::Tree, key: &[u8], value: &[u8]) -> io::Result<()> {
+    for (index, chunk) in with_header(key, value).chunks(CHUNK_BYTES).enumerate() {
+        tree.insert(chunk_key(key, index), chunk)?;
+    }
+    Ok(())
+}
+
+pub(super) fn discard(tree: &sled::Tree, key: &[u8]) -> io::Result<()> {
+    match tree.remove(chunk_key(key, 0))?.and_then(|chunk| header(&chunk)) {
+        Some((length, _)) => (1..length.div_ceil(CHUNK_BYTES))
+            .try_for_each(|index| tree.remove(chunk_key(key, index)).map(drop))?,
+        // A crash may have cut an earlier attempt short.
+        None => tree.scan_prefix(key).keys().try_for_each(|chunk| tree.remove(chunk?).map(drop))?,
+    }
+    Ok(())
+}
+
 /// Replaces a value, or removes it, atomically.
 pub(super) fn set(tree: &sled::Tree, key: &[u8], value: Option<&[u8]>) -> io::Result<()> {
-    let stored = value.map_or_else(Vec::new, |value| {
-        let length = (HEADER_BYTES + value.len()) as u32;
-        [&length.to_be_bytes()[..], &checksum(key, value).to_be_bytes(), value].concat()
-    });
+    let stored = value.map_or_else(Vec::new, |value| with_header(key, value));
     let first_key = chunk_key(key, 0);
     let old_length = tree.get(&first_key)?.and_then(|chunk| header(&chunk)).map_or(0, |old| old.0);
 
@@ -63,18 +82,51 @@ pub(super) fn scan(
     std::iter::from_fn(move || next_value(&mut chunks).transpose())
 }
 
+pub(super) fn get(tree: &sled::Tree, key: &[u8]) -> io::Result<Option<Bytes>> {
+    let Some(first) = tree.get(chunk_key(key, 0))? else { return Ok(None) };
+    join(key, &first, |index| tree.get(chunk_key(key, index))).map(Some)
+}
+
+/// Looks at no more than `limit` chunks.
+pub(super) fn keys_after(
+    tree: &sled::Tree,
+    prefix: &[u8],
+    after: &[u8],
+    limit: usize,
+) -> io::Result<Vec<Vec<u8>>> {
+    let start = chunk_key(after, u32::MAX as usize);
+    let start = if after.is_empty() { prefix } else { &start };
+    let mut keys = Vec::new();
+    for chunk in tree.range(start..).keys().take(limit) {
+        let chunk = chunk?;
+        let key = chunk.split_last_chunk::<4>().filter(|(key, _)| key.starts_with(prefix));
+        let Some((key, _)) = key else { break };
+        keys.push(key.to_vec());
+    }
+    keys.dedup();
+    Ok(keys)
+}
+
 fn next_value(chunks: &mut sled::Iter) -> io::Result<Option<(Vec<u8>, Bytes)>> {
     let Some((first_key, first)) = chunks.next().transpose()? else { return Ok(None) };
-    let damaged = || corrupt(format_args!("the value at {} is damaged", first_key.escape_ascii()));
-    let key = first_key.strip_suffix(&[0; 4]).ok_or_else(damaged)?;
-    let (length, expected) = header(&first).ok_or_else(damaged)?;
+    let key = first_key.strip_suffix(&[0; 4]).ok_or_else(|| damaged(&first_key))?;
+    let value = join(key, &first, |_| Ok(chunks.next().transpose()?.map(|(_, chunk)| chunk)))?;
+    Ok(Some((key.to_vec(), value)))
+}
 
+fn join(
+    key: &[u8],
+    first: &[u8],
+    mut chunk: impl FnMut(usize) -> sled::Result<Option<sled::IVec>>,
+) -> io::Result<Bytes> {
+    let (length, expected) = header(first).ok_or_else(|| damaged(key))?;
     let mut value = first[HEADER_BYTES..].to_vec();
-    for _ in 1..length.div_ceil(CHUNK_BYTES) {
-        value.extend_from_slice(&chunks.next().ok_or_else(damaged)??.1);
+    for index in 1..length.div_ceil(CHUNK_BYTES) {
+        value.extend_from_slice(&chunk(index)?.ok_or_else(|| damaged(key))?);
     }
-    if checksum(key, &value) != expected {
-        return Err(damaged());
-    }
-    Ok(Some((key.to_vec(), value.into())))
+    (checksum(key, &value) == expected).then(|| value.into()).ok_or_else(|| damaged(key))
+}
+
+fn damaged(key: &[u8]) -> io::Error {
+    corrupt(format_args!("the value at {} is damaged", key.escape_ascii()))
 }

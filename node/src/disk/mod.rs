@@ -11,7 +11,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 use prost::Message;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 
 pub(crate) use self::chunks::checksum;
 use self::writer::{Job, Writer};
@@ -20,6 +20,7 @@ use crate::error::corrupt;
 /// No key is a prefix of another.
 pub(crate) mod keys {
     pub(crate) const CHECKPOINT: u8 = b'c';
+    pub(crate) const GENERATIONS: &[u8] = b"g";
     pub(crate) const IDENTITY: &[u8] = b"i";
     pub(crate) const LOG: u8 = b'l';
     pub(crate) const MANIFEST: &[u8] = b"m";
@@ -33,10 +34,14 @@ pub(crate) mod keys {
 /// Jobs that may wait for the writer. Further ones wait to be queued.
 const QUEUE: usize = 256;
 
-/// Each change is atomic, and after a crash none has survived one that came before it.
+/// After a crash, no change has survived one that came before it.
 pub(crate) enum Change {
+    /// These two are atomic.
     Put(Vec<u8>, Bytes),
     Remove(Vec<u8>),
+    /// These two are cheaper, and a crash may leave a part of the value. The key must be new.
+    Add(Vec<u8>, Bytes),
+    Discard(Vec<u8>),
 }
 
 impl Change {
@@ -57,6 +62,7 @@ pub(crate) enum Durability {
 pub(crate) struct Disk {
     db: sled::Db,
     jobs: mpsc::Sender<Job>,
+    fault: watch::Sender<Option<(io::ErrorKind, String)>>,
 }
 
 impl Disk {
@@ -68,12 +74,43 @@ impl Disk {
         let (jobs, queue) = mpsc::channel(QUEUE);
         let db = writer.folder.db.clone();
         std::thread::Builder::new().name("disk".into()).spawn(|| writer.run(queue))?;
-        Ok(Disk { db, jobs })
+        Ok(Disk { db, jobs, fault: watch::Sender::default() })
     }
 
     pub(crate) fn get<M: Message + Default>(&self, key: &[u8]) -> io::Result<Option<M>> {
-        let found = self.scan(key).next().transpose()?;
-        found.map(|(_, value)| M::decode(value).map_err(corrupt)).transpose()
+        self.read(key)?.map(|value| M::decode(value).map_err(corrupt)).transpose()
+    }
+
+    pub(crate) fn read(&self, key: &[u8]) -> io::Result<Option<Bytes>> {
+        chunks::get(&self.db, key)
+    }
+
+    /// The next few keys with a prefix, even those of which a crash left only a part.
+    pub(crate) fn keys_after(
+        &self,
+        prefix: &[u8],
+        after: &[u8],
+        limit: usize,
+    ) -> io::Result<Vec<Vec<u8>>> {
+        chunks::keys_after(&self.db, prefix, after, limit)
+    }
+
+    /// Has the node stop.
+    pub(crate) fn report(&self, fault: &io::Error) {
+        self.fault.send_modify(|first| {
+            first.get_or_insert_with(|| (fault.kind(), fault.to_string()));
+        });
+    }
+
+    /// Waits for the first fault that is reported.
+    pub(crate) async fn fault(&self) -> io::Error {
+        let mut faults = self.fault.subscribe();
+        loop {
+            if let Some((kind, cause)) = faults.borrow_and_update().clone() {
+                return io::Error::new(kind, cause);
+            }
+            faults.changed().await.ok();
+        }
     }
 
     /// Keys and values, in key order.
@@ -113,22 +150,22 @@ fn writer_gone(_: impl Sized) -> io::Error {
 
 /// Writes a great many changes from a blocking thread, a few at a time, so that the log's commits
 /// can pass between them.
-pub(crate) struct Bulk<'a> {
-    disk: &'a Disk,
+pub(crate) struct Bulk {
+    disk: Disk,
     changes: Vec<Change>,
     bytes: usize,
 }
 
-impl<'a> Bulk<'a> {
+impl Bulk {
     const CHANGES: usize = 128;
     const BYTES: usize = 128 << 10;
 
-    pub(crate) fn new(disk: &'a Disk) -> Bulk<'a> {
-        Bulk { disk, changes: Vec::new(), bytes: 0 }
+    pub(crate) fn new(disk: &Disk) -> Bulk {
+        Bulk { disk: disk.clone(), changes: Vec::new(), bytes: 0 }
     }
 
     pub(crate) fn push(&mut self, change: Change) -> io::Result<()> {
-        if let Change::Put(_, value) = &change {
+        if let Change::Put(_, value) | Change::Add(_, value) = &change {
             self.bytes += value.len();
         }
         self.changes.push(change);

@@ -63,6 +63,8 @@ impl Writer {
             match change {
                 Change::Put(key, value) => chunks::set(&self.folder.db, key, Some(value))?,
                 Change::Remove(key) => chunks::set(&self.folder.db, key, None)?,
+                Change::Add(key, value) => chunks::add(&self.folder.db, key, value)?,
+                Change::Discard(key) => chunks::discard(&self.folder.db, key)?,
             }
         }
         if jobs.iter().any(|job| job.durability == Durability::Synced) {

@@ -1,6 +1,7 @@
 //! The source's part in a move: once slots are frozen, install their runs at the target, then
 //! release them. It needs nothing from the catalog, so it finishes even while that is down.
 
+use std::io;
 use std::time::Duration;
 
 use prost::Message;
@@ -10,7 +11,8 @@ use railstock_proto::internal::command::{Install, Kind};
 use tokio::time::Instant;
 use tonic::Status;
 
-use crate::replica::{Replica, unavailable};
+use crate::blocking;
+use crate::replica::Replica;
 use railstock_cluster::faults::crash_point;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -21,8 +23,11 @@ pub(super) async fn step(replica: &Replica) -> Result<(), Status> {
     let (started, number, slots) = (Instant::now(), r#move.number, r#move.slots.len());
     let (target, deadline) = (ShardId(r#move.target), || Instant::now() + TIMEOUT);
 
-    let encode = || pb::Records { records: image.into_records().collect() }.encode_to_vec();
-    let runs = tokio::task::spawn_blocking(encode).await.map_err(unavailable)?;
+    let encode = || {
+        let records = image.into_records().collect::<io::Result<_>>()?;
+        Ok(pb::Records { records }.encode_to_vec())
+    };
+    let runs = blocking::run(encode).await?;
     let bytes = runs.len();
     let runs = replica.cluster.stage(target, runs.into(), deadline()).await?;
     crash_point("handover-staged");

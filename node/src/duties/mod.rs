@@ -8,6 +8,7 @@ mod handover;
 mod health;
 mod membership;
 mod rebalancing;
+mod retention;
 mod timers;
 mod trimming;
 
@@ -26,6 +27,7 @@ const PERIOD: Duration = Duration::from_millis(50);
 pub(crate) async fn perform(replica: &Replica) -> io::Result<Infallible> {
     let never = tokio::select! {
         failure = catalog::keep(replica) => return failure,
+        failure = trimming::sweep(replica) => return failure,
         never = replica.cluster.follow_catalog() => never,
         never = catalog::publish(replica) => never,
         never = greeting::run(replica) => never,
@@ -45,6 +47,7 @@ async fn lead(replica: &Replica) -> Infallible {
         tokio::select! {
             () = until(|| !replica.raft.is_leader()) => {}
             () = repeat(replica, "timers", || timers::tick(replica)) => {}
+            () = repeat(replica, "retention", || retention::step(replica)) => {}
             () = errands::run(replica) => {}
             () = repeat(replica, "fitness", || health::step_aside_if_unfit(replica)) => {}
             () = repeat(replica, "membership", || membership::reconcile(replica, since)) => {}

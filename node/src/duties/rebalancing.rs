@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use railstock_cluster::{ShardId, Slot, Topology};
 use railstock_proto::internal as pb;
-use railstock_proto::internal::command::{AddShard, Kind, Tick};
+use railstock_proto::internal::command::{AddShard, EndMove, Kind, Tick};
 use tokio::time::Instant;
 use tonic::Status;
 
@@ -54,9 +54,10 @@ fn complete_new_shard(replica: &Replica, topology: &Topology) -> Option<AddShard
 
 async fn advance(replica: &Replica, r#move: &pb::Move) -> Result<(), Status> {
     let (source, freeze) = (ShardId(r#move.source), Kind::Freeze(r#move.clone()));
-    replica.cluster.commit(source, freeze, Instant::now() + TIMEOUT).await?;
+    let released = replica.cluster.commit(source, freeze, Instant::now() + TIMEOUT).await?;
     crash_point("move-released");
-    replica.propose(Kind::EndMove(r#move.number)).await?;
+    let end = EndMove { number: r#move.number, feed_end: released.feed_end };
+    replica.propose(Kind::EndMove(end)).await?;
     crash_point("move-ended");
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Keeps the log short: checkpoints the state, then drops the entries that the checkpoint covers.
 
 use std::convert::Infallible;
+use std::io;
 use std::time::Duration;
 
 use crate::replica::Replica;
@@ -25,6 +26,17 @@ pub(super) async fn run(replica: &Replica) -> Infallible {
         let spent = replica.log.index_before_last(checkpoint_bytes / 2).min(checkpointed);
         if let Some(spent) = spent.filter(|_| spent > index(metrics.purged)) {
             replica.raft.trigger().purge_log(spent).await.ok();
+        }
+    }
+}
+
+/// Removes the records that a reader kept beyond their checkpoint, or that a crash left.
+pub(super) async fn sweep(replica: &Replica) -> io::Result<Infallible> {
+    loop {
+        tokio::time::sleep(PERIOD).await;
+        if replica.space.fits_a_checkpoint() {
+            let machine = replica.machine.clone();
+            tokio::task::spawn_blocking(move || machine.sweep()).await??;
         }
     }
 }

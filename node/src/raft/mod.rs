@@ -13,8 +13,7 @@ use railstock_proto::internal as pb;
 
 pub(crate) use self::network::Network;
 pub(crate) use self::service::RaftService;
-use crate::state::Image;
-use crate::storage::Machine;
+use crate::storage::{Machine, Transfer};
 
 /// An encoded command, with the leader's time.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,7 +37,7 @@ pub(crate) type Vote = alias::VoteOf<Types>;
 pub(crate) type Membership = openraft::Membership<u64, BasicNode>;
 pub(crate) type StoredMembership = alias::StoredMembershipOf<Types>;
 pub(crate) type SnapshotMeta = alias::SnapshotMetaOf<Types>;
-pub(crate) type Snapshot = alias::SnapshotOf<Types, Image>;
+pub(crate) type Snapshot = alias::SnapshotOf<Types, Transfer>;
 
 pub(crate) fn config() -> Config {
     Config {

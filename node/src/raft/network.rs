@@ -22,7 +22,7 @@ use tonic::transport::Channel;
 use super::{Snapshot, Types, Vote, wire};
 use crate::identity::Identity;
 use crate::roster::Roster;
-use crate::state::Image;
+use crate::storage::Transfer;
 
 /// openraft suggests the heartbeat interval, which one slow sync exceeds.
 const APPEND_TIMEOUT: Duration = Duration::from_secs(3);
@@ -95,7 +95,7 @@ impl Peer {
 }
 
 impl RaftNetworkV2<Types> for Peer {
-    type SnapshotData = Image;
+    type SnapshotData = Transfer;
 
     async fn append_entries(
         &mut self,
@@ -167,10 +167,16 @@ impl RaftNetworkV2<Types> for Peer {
             position: Some(wire::position(&snapshot.meta)),
             ..Default::default()
         };
-        let body = snapshot.snapshot.into_batches();
-        let body = body.map(|records| pb::InstallSnapshotRequest { records, ..Default::default() });
+        let Transfer::Outgoing(image) = snapshot.snapshot else {
+            return Err(unreachable(Status::internal("the snapshot has no image")).into());
+        };
+        let body = image.into_batches().map(|batch| {
+            batch.map(|records| pb::InstallSnapshotRequest { records, ..Default::default() })
+        });
         let last = pb::InstallSnapshotRequest { last: true, ..Default::default() };
-        let messages = futures::stream::iter([first].into_iter().chain(body).chain([last]));
+        // After a failed read there is no last message.
+        let messages = [Ok(first)].into_iter().chain(body).chain([Ok(last)]).map_while(Result::ok);
+        let messages = crate::blocking::stream(messages);
 
         let mut client = self.client()?;
         tokio::select! {

@@ -13,8 +13,10 @@ use railstock_proto::internal::append_entries_response::{
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Snapshot, wire};
+use crate::blocking;
 use crate::fitness::disk_full;
 use crate::replica::{Replica, unavailable};
+use crate::storage::Transfer;
 
 pub(crate) struct RaftService(pub(crate) Arc<Replica>);
 
@@ -94,16 +96,18 @@ impl pb::raft_service_server::RaftService for RaftService {
         let vote = wire::vote_from(message.vote.unwrap_or_default());
         let meta = wire::snapshot_meta_from(message.position.take().unwrap_or_default())?;
 
-        let (mut records, mut bytes) = (Vec::new(), 0);
+        let machine = self.0.machine.clone();
+        let mut draft = blocking::run(move || machine.draft()).await?;
         while !message.last {
             message = messages.message().await?.ok_or_else(cut_short)?;
-            bytes += message.encoded_len();
-            if !self.0.space.fits(bytes) {
+            if !self.0.space.fits(message.encoded_len()) {
                 return Err(disk_full());
             }
-            records.append(&mut message.records);
+            let mut records = std::mem::take(&mut message.records).into_iter();
+            let add = move || records.try_for_each(|record| draft.add(record)).map(|()| draft);
+            draft = blocking::run(add).await?;
         }
-        let snapshot = Snapshot { meta, snapshot: records.into() };
+        let snapshot = Snapshot { meta, snapshot: Transfer::Arrived(Box::new(draft)) };
         let answer =
             self.0.raft.install_full_snapshot(vote, snapshot).await.map_err(unavailable)?;
         Ok(Response::new(pb::InstallSnapshotResponse { vote: Some(wire::vote(&answer.vote)) }))

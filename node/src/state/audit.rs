@@ -2,6 +2,7 @@
 //! other replicas'. The state is set aside quickly, and the work is done apart from it.
 
 use std::hash::{Hash, Hasher};
+use std::io;
 use std::sync::Arc;
 
 use railstock_cluster::Slot;
@@ -76,7 +77,7 @@ impl State {
 
 impl Audit {
     /// It takes time in proportion to the bookings.
-    pub(crate) fn finish(self) -> pb::GetAuditResponse {
+    pub(crate) fn finish(self) -> io::Result<pb::GetAuditResponse> {
         let mut report = self.report;
         for sample in self.samples {
             let (train, date) = (sample.plan.train.clone(), sample.key.date);
@@ -94,7 +95,10 @@ impl Audit {
             report.problems.push(format!("{train} on {date}: {problem}"));
         }
         report.problems.truncate(PROBLEMS);
-        let hashes = self.image.into_records().map(|record| checksum(&record.key, &record.value));
-        pb::GetAuditResponse { hash: hashes.fold(0, u64::wrapping_add), ..report }
+        for record in self.image.into_records() {
+            let pb::Record { key, value } = record?;
+            report.hash = report.hash.wrapping_add(checksum(&key, &value));
+        }
+        Ok(report)
     }
 }

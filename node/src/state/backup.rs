@@ -3,8 +3,10 @@
 //! A backup pauses writes on every shard before it exports any, so there is one instant at which
 //! all of them are as they were exported.
 
-use std::collections::BTreeSet;
+use std::io;
+use std::iter::Peekable;
 
+use prost::Message;
 use railstock_cluster::Slot;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Tenure;
@@ -12,8 +14,9 @@ use railstock_proto::internal::command::Adopt;
 use railstock_proto::internal::export_response::{Head, Part};
 use railstock_stock::Time;
 
-use super::key::Key;
+use super::key::{self, Key};
 use super::{Declined, State, refused};
+use crate::error::corrupt;
 
 /// Far more backups than can run while one of them has a message in flight.
 const RESUMED_KEPT: usize = 256;
@@ -43,7 +46,10 @@ impl State {
     }
 
     /// The state as it is now, encoded as it is read. `None` unless it is paused for `backup`.
-    pub(crate) fn export(&self, backup: u64) -> Option<impl Iterator<Item = Part> + use<>> {
+    pub(crate) fn export(
+        &self,
+        backup: u64,
+    ) -> Option<impl Iterator<Item = io::Result<Part>> + use<>> {
         self.paused_for().filter(|paused_for| *paused_for == backup && self.outgoing.is_none())?;
         let owned: Vec<_> = self.slots.owned().collect();
         let head = Head {
@@ -51,32 +57,9 @@ impl State {
             slots: owned.iter().map(|slot| slot.number().into()).collect(),
             timetable: self.catalog.topology.is_some().then(|| self.catalog.timetable.clone()),
         };
-
-        let (mut all_plans, mut slots) = (BTreeSet::new(), Vec::new());
-        for slot in owned {
-            let runs = || self.runs.in_slot(slot);
-            let plans: BTreeSet<_> = runs().map(|(_, open)| open.plan_hash).collect();
-            let export = pb::SlotExport {
-                slot: slot.number().into(),
-                plan_hashes: plans.iter().copied().collect(),
-                records: Vec::new(),
-                runs: runs().count() as u64,
-                bookings: runs().map(|(_, open)| open.run.booking_count() as u64).sum(),
-            };
-            if export.runs > 0 {
-                slots.push((export, self.image_of(runs().flat_map(|(key, open)| open.keys(key)))));
-                all_plans.extend(plans);
-            }
-        }
-        // A plan's key sorts as its hash does.
-        let records = self.image_of(all_plans.iter().copied().map(Key::Plan)).into_records();
-        let plans = all_plans.into_iter().zip(records);
-        let plans =
-            plans.map(|(hash, record)| Part::Plan(pb::PlanExport { hash, record: Some(record) }));
-        let slots = slots.into_iter().map(|(export, image)| {
-            Part::Slot(pb::SlotExport { records: image.into_records().collect(), ..export })
-        });
-        Some([Part::Head(head)].into_iter().chain(plans).chain(slots))
+        let mut records = self.image_of_runs().into_records().peekable();
+        let parts = std::iter::from_fn(move || next_part(&mut records).transpose());
+        Some([Ok(Part::Head(head))].into_iter().chain(parts))
     }
 
     pub(super) fn adopt(&mut self, adopt: Adopt) -> Result<(), Declined> {
@@ -93,4 +76,34 @@ impl State {
         self.clock = self.clock.max(Time(adopt.clock));
         Ok(())
     }
+}
+
+/// Takes a plan's record, or all those of a slot.
+fn next_part(
+    records: &mut Peekable<impl Iterator<Item = io::Result<pb::Record>>>,
+) -> io::Result<Option<Part>> {
+    let Some(first) = records.next().transpose()? else { return Ok(None) };
+    let slot = match Key::decode(&first.key).map_err(corrupt)? {
+        Key::Plan(hash) => {
+            return Ok(Some(Part::Plan(pb::PlanExport { hash, record: Some(first) })));
+        }
+        key => key.slot().ok_or_else(|| corrupt("a record is of no slot"))?,
+    };
+    let last = *Key::of_slot(slot).end();
+    let rest =
+        std::iter::from_fn(|| records.next_if(|it| !matches!(it, Ok(it) if *it.key > last[..])));
+    let mut export = pb::SlotExport { slot: slot.number().into(), ..Default::default() };
+    for record in [Ok(first)].into_iter().chain(rest) {
+        let record = record?;
+        if let Ok(Key::Run(_, key::Part::Head)) = Key::decode(&record.key) {
+            let head = pb::RunRecord::decode(&*record.value).map_err(corrupt)?;
+            export.plan_hashes.push(head.plan_hash);
+            export.runs += 1;
+            export.bookings += u64::from(head.bookings);
+        }
+        export.records.push(record);
+    }
+    export.plan_hashes.sort_unstable();
+    export.plan_hashes.dedup();
+    Ok(Some(Part::Slot(export)))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use railstock_cluster::{ShardId, Topology, check_shard_name, new_shard};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::ShardState;
-use railstock_proto::internal::command::{AddShard, PutTimetable, SetMembers};
+use railstock_proto::internal::command::{AddShard, EndMove, PutTimetable, SetMembers};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::slots::slots_of;
@@ -151,9 +151,11 @@ impl State {
         })
     }
 
-    pub(super) fn end_move(&mut self, number: u64) -> Result<(), Declined> {
+    pub(super) fn end_move(&mut self, end: EndMove) -> Result<(), Declined> {
         self.edit_topology(|topology| {
-            for ended in topology.moves.extract_if(.., |r#move| r#move.number == number) {
+            let ended = topology.moves.extract_if(.., |it| it.number == end.number).next();
+            if let Some(ended) = ended {
+                shard_mut(topology, ended.source)?.feed_end = end.feed_end;
                 for slot in slots_of(&ended)? {
                     topology.owners[slot.index()] = ended.target;
                 }

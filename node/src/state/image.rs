@@ -1,12 +1,14 @@
-//! A state, or a part of one, as records.
+//! A state, or a part of one, as records: a shelf, and the changes since.
 //!
-//! Taking an image only shares the runs' pages, so it is quick. The encoding happens later, while
-//! the runs go on selling.
+//! Taking an image only shares the pages that have changed, so it is quick. The encoding and the
+//! reading happen later, while the runs go on selling.
 
+use std::collections::BTreeSet;
+use std::io;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use foldhash::HashSet;
 use prost::Message;
 use railstock_cluster::convert::{ToWire, each_to_wire};
 use railstock_cluster::{ENTRY_BYTES, Slot};
@@ -15,6 +17,7 @@ use railstock_stock::{Page, Plan, RememberedRefusal};
 
 use super::State;
 use super::key::{Key, Part};
+use crate::shelf::{EVERYTHING, Label, Shelf};
 
 enum Value {
     Encoded(Bytes),
@@ -47,78 +50,125 @@ impl Value {
 
 /// Keys and their values. `None` is a record that does not exist.
 #[derive(Default)]
-pub(crate) struct Image(Vec<(Bytes, Option<Value>)>);
+pub(crate) struct Changes(Vec<(Key, Option<Value>)>);
 
-impl From<Vec<pb::Record>> for Image {
-    fn from(records: Vec<pb::Record>) -> Image {
-        Image(records.into_iter().map(|r| (r.key, Some(Value::Encoded(r.value)))).collect())
-    }
-}
-
-impl Image {
+impl Changes {
     pub(crate) fn len(&self) -> usize {
         self.0.len()
     }
 
     /// In key order.
-    pub(crate) fn into_changes(mut self) -> impl Iterator<Item = (Bytes, Option<Bytes>)> {
-        self.0.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        self.0.into_iter().map(|(key, value)| (key, value.map(Value::encode)))
+    pub(crate) fn encode(self) -> impl Iterator<Item = (Label, Option<Bytes>)> + Send {
+        let mut changes: Vec<_> = self.0.into_iter().map(|(key, it)| (key.encode(), it)).collect();
+        changes.sort_unstable_by_key(|(label, _)| u128::from_be_bytes(*label));
+        changes.dedup_by_key(|(label, _)| *label);
+        changes.into_iter().map(|(label, value)| (label, value.map(Value::encode)))
     }
+}
 
-    pub(crate) fn into_records(self) -> impl Iterator<Item = pb::Record> {
-        self.into_changes().filter_map(|(key, value)| Some(pb::Record { key, value: value? }))
+#[derive(Default)]
+pub(crate) struct Image {
+    shelf: Shelf,
+    /// The parts of the shelf that belong to it, in order.
+    ranges: Vec<RangeInclusive<Label>>,
+    changes: Changes,
+}
+
+impl Image {
+    /// In key order. It blocks.
+    pub(crate) fn into_records(self) -> impl Iterator<Item = io::Result<pb::Record>> + Send {
+        let Image { shelf, ranges, changes } = self;
+        let stored: Vec<_> = ranges.into_iter().map(|range| shelf.labels(range)).collect();
+        let mut stored = stored.into_iter().flatten().peekable();
+        let mut changes = std::iter::once(changes).flat_map(Changes::encode).peekable();
+        let record = |label: Label, value| pb::Record { key: label.to_vec().into(), value };
+        std::iter::from_fn(move || {
+            while let Some((label, value)) =
+                changes.next_if(|(label, _)| stored.peek().is_none_or(|next| label <= next))
+            {
+                stored.next_if_eq(&label);
+                if let Some(value) = value {
+                    return Some(Ok(record(label, value)));
+                }
+            }
+            let label = stored.next()?;
+            Some(shelf.get(&label).map(|value| record(label, value.unwrap_or_default())))
+        })
     }
 
     /// The records in groups of a size to send.
-    pub(crate) fn into_batches(self) -> impl Iterator<Item = Vec<pb::Record>> {
+    pub(crate) fn into_batches(self) -> impl Iterator<Item = io::Result<Vec<pb::Record>>> + Send {
         let mut records = self.into_records();
         std::iter::from_fn(move || {
-            let (mut batch, mut bytes) = (Vec::new(), 0);
-            while bytes < ENTRY_BYTES / 4
-                && let Some(record) = records.next()
-            {
-                bytes += record.encoded_len();
-                batch.push(record);
-            }
-            (!batch.is_empty()).then_some(batch)
+            let mut bytes = 0;
+            let batch = std::iter::from_fn(|| {
+                let record = (bytes < ENTRY_BYTES / 4).then(|| records.next())??;
+                bytes += record.as_ref().map_or(0, Message::encoded_len);
+                Some(record)
+            });
+            let batch: io::Result<Vec<_>> = batch.collect();
+            batch.map(|batch| (!batch.is_empty()).then_some(batch)).transpose()
         })
     }
 }
 
 impl State {
     pub(crate) fn image(&self) -> Image {
-        let pieces = self.parcels.pieces.keys().map(|(parcel, index)| Key::Piece(*parcel, *index));
-        let rest = pieces.chain([Key::Shard, Key::Timetable]);
-        self.image_of(self.keys_of_runs(Slot::all()).into_iter().chain(rest))
+        self.image_of(vec![EVERYTHING], self.unsaved())
+    }
+
+    /// Every run and every plan.
+    pub(super) fn image_of_runs(&self) -> Image {
+        let keys = self.unsaved().filter(|key| matches!(key, Key::Plan(_)) || key.slot().is_some());
+        self.image_of(Key::of_runs().into(), keys)
     }
 
     /// The runs in some slots, and their plans.
-    pub(super) fn image_of_slots(&self, slots: Vec<Slot>) -> Image {
-        self.image_of(self.keys_of_runs(slots.into_iter()))
+    pub(super) fn image_of_slots(&self, slots: impl IntoIterator<Item = Slot>) -> Image {
+        let slots: BTreeSet<_> = slots.into_iter().collect();
+        let runs = slots.iter().flat_map(|slot| self.runs.in_slot(*slot));
+        let plans: BTreeSet<_> = runs.map(|(_, open)| open.plan_hash).collect();
+        let is_wanted = |key: &Key| key.slot().is_some_and(|slot| slots.contains(&slot));
+        let keys = self.unsaved().filter(is_wanted).chain(plans.into_iter().map(Key::Plan));
+        self.image_of(slots.iter().copied().map(Key::of_slot).collect(), keys)
     }
 
-    /// What has changed since the last call.
-    pub(crate) fn take_changes(&mut self) -> Image {
-        let mut keys = std::mem::take(&mut self.runs.changed);
-        keys.extend(self.parcels.changed.drain(..));
-        keys.extend(std::mem::take(&mut self.timetable_changed).then_some(Key::Timetable));
-        self.image_of(keys.into_iter().chain([Key::Shard]))
+    fn image_of(
+        &self,
+        ranges: Vec<RangeInclusive<Label>>,
+        keys: impl Iterator<Item = Key>,
+    ) -> Image {
+        Image { shelf: self.runs.shelf.clone(), ranges, changes: self.values(keys) }
     }
 
-    /// The keys of the runs in some slots, and of their plans.
-    fn keys_of_runs(&self, slots: impl Iterator<Item = Slot>) -> Vec<Key> {
-        let (mut keys, mut plans) = (Vec::new(), HashSet::default());
-        for (key, open) in slots.flat_map(|slot| self.runs.in_slot(slot)) {
-            plans.insert(Key::Plan(open.plan_hash));
-            keys.extend(open.keys(key));
-        }
-        keys.extend(plans);
-        keys
+    /// What has changed since the last call. [`State::shelve`] must come before the next.
+    pub(crate) fn take_changes(&mut self) -> Changes {
+        self.saving = self.changed().collect();
+        self.runs.mark_taken();
+        self.parcels.changed.clear();
+        self.timetable_changed = false;
+        self.values(self.saving.iter().copied())
     }
 
-    pub(super) fn image_of(&self, keys: impl IntoIterator<Item = Key>) -> Image {
-        Image(keys.into_iter().map(|key| (key.encode(), self.value(key))).collect())
+    /// Takes the shelf that has the changes last taken.
+    pub(crate) fn shelve(&mut self, shelf: Shelf) {
+        self.saving = Vec::new();
+        self.runs.mark_saved(shelf);
+    }
+
+    fn changed(&self) -> impl Iterator<Item = Key> {
+        let timetable = self.timetable_changed.then_some(Key::Timetable);
+        let rest = self.parcels.changed.iter().copied().chain(timetable).chain([Key::Shard]);
+        self.runs.changed().chain(rest)
+    }
+
+    /// The keys for which the shelf may be out of date.
+    fn unsaved(&self) -> impl Iterator<Item = Key> {
+        self.saving.iter().copied().chain(self.changed())
+    }
+
+    fn values(&self, keys: impl Iterator<Item = Key>) -> Changes {
+        Changes(keys.map(|key| (key, self.value(key))).collect())
     }
 
     fn value(&self, key: Key) -> Option<Value> {
@@ -132,22 +182,17 @@ impl State {
                 outgoing: self.outgoing.clone(),
                 paused_for: self.paused_for,
                 resumed: self.resumed.clone(),
+                feed: Some(self.runs.feed.record),
             }),
             Key::Plan(hash) => Value::Plan(self.runs.plan(hash)?.plan),
+            Key::Retired(hash) => {
+                Value::of(&pb::RetiredRecord { feed_end: *self.runs.plans.retired.get(&hash)? })
+            }
             Key::Run(key, part) => {
                 let open = self.runs.get(key)?;
                 let history = open.run.history();
                 match part {
-                    Part::Head => Value::of(&pb::RunRecord {
-                        plan_hash: open.plan_hash,
-                        day_start: open.run.stock().day_start().0,
-                        bookings: open.run.booking_count() as u32,
-                        scheduled_hash: Some(open.scheduled_hash)
-                            .filter(|hash| *hash != open.plan_hash),
-                        timetable_version: open.timetable_version,
-                        revision: history.revision,
-                        refused_passengers: history.refused_passengers,
-                    }),
+                    Part::Head => Value::of(&open.head()),
                     Part::Refusals if open.run.refusal_count() == 0 => return None,
                     Part::Refusals => Value::Refusals(open.run.refusals().cloned().collect()),
                     Part::Updates if history.updates.is_empty() => return None,
@@ -160,6 +205,8 @@ impl State {
             Key::Piece(parcel, index) => Value::of(self.parcels.pieces.get(&(parcel, index))?),
             Key::Timetable if self.catalog.timetable.version == 0 => return None,
             Key::Timetable => Value::Timetable(self.catalog.timetable.clone()),
+            Key::Segment(first) => Value::of(&self.runs.feed.segment(first)?),
+            Key::Events(first) => Value::Encoded(self.runs.feed.events(first)?),
         })
     }
 }

@@ -1,22 +1,34 @@
 //! The keys of a state's records. This is a stored format.
 //!
-//! No key is a prefix of another. In byte order, plans come before the runs that have them, and a
-//! run's records lie together with its head first, so a state loads in one pass.
+//! In byte order, plans come before the runs that have them, and a run's records lie together with
+//! its head first, so a state loads in one pass. The first three bytes are the record's group on a
+//! shelf: a slot's runs are one group.
 
-use bytes::{Buf, BufMut, Bytes};
+use std::ops::RangeInclusive;
+
+use bytes::{Buf, BufMut};
 use railstock_cluster::Slot;
 use railstock_cluster::convert::{Malformed, days_since_epoch, run_key};
 use railstock_timetable::RunKey;
 
+use crate::shelf::Label;
+
+/// The segments of 2 to this power of events are a group.
+const EVENT_GROUP_BITS: u32 = 20;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Key {
     Shard,
-    /// By its hash.
+    /// These two are by the plan's hash.
     Plan(u64),
+    Retired(u64),
     Run(RunKey, Part),
     /// By parcel and index.
     Piece(u64, u32),
     Timetable,
+    /// These two are by the position of the segment's first event.
+    Segment(u64),
+    Events(u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,58 +39,85 @@ pub(super) enum Part {
     Updates,
 }
 
+/// The labels that begin as `label` does, for this many bytes.
+fn beginning_as(label: Label, bytes: u32) -> RangeInclusive<Label> {
+    let (label, rest) = (u128::from_be_bytes(label), u128::MAX >> (8 * bytes));
+    (label & !rest).to_be_bytes()..=(label | rest).to_be_bytes()
+}
+
+fn label(kind: u8, group: u16, id: u64, part: u8, index: u32) -> Label {
+    let mut label = Label::default();
+    let mut rest = &mut label[..];
+    rest.put_u8(kind);
+    rest.put_u16(group);
+    rest.put_u64(id);
+    rest.put_u8(part);
+    rest.put_u32(index);
+    label
+}
+
 impl Key {
-    pub(super) fn encode(self) -> Bytes {
-        let mut bytes = Vec::with_capacity(16);
+    pub(super) fn of_slot(slot: Slot) -> RangeInclusive<Label> {
+        beginning_as(label(b'r', slot.number(), 0, 0, 0), 3)
+    }
+
+    /// Those of every plan and every slot.
+    pub(super) fn of_runs() -> [RangeInclusive<Label>; 2] {
+        [b'p', b'r'].map(|kind| beginning_as(label(kind, 0, 0, 0, 0), 1))
+    }
+
+    /// The slot that it moves with.
+    pub(super) fn slot(self) -> Option<Slot> {
         match self {
-            Key::Shard => bytes.put_u8(b'h'),
-            Key::Plan(hash) => {
-                bytes.put_u8(b'p');
-                bytes.put_u64(hash);
-            }
+            Key::Run(run, _) => Some(Slot::of(run)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn encode(self) -> Label {
+        let of_feed = |first, part| label(b'v', (first >> EVENT_GROUP_BITS) as u16, first, part, 0);
+        match self {
+            Key::Shard => label(b'h', 0, 0, 0, 0),
+            Key::Plan(hash) => label(b'p', 0, hash, 0, 0),
+            Key::Retired(hash) => label(b'q', 0, hash, 0, 0),
             Key::Run(run, part) => {
-                let (kind, page) = match part {
+                let (part, page) = match part {
                     Part::Head => (0, 0),
                     Part::Refusals => (1, 0),
                     Part::Page(page) => (2, page),
                     Part::Updates => (3, 0),
                 };
-                bytes.put_u8(b'r');
-                bytes.put_u16(Slot::of(run).number());
-                bytes.put_u32(run.train.0);
-                bytes.put_i32(days_since_epoch(run.date));
-                bytes.put_u8(kind);
-                bytes.put_u32(page);
+                let id =
+                    u64::from(run.train.0) << 32 | u64::from(days_since_epoch(run.date) as u32);
+                label(b'r', Slot::of(run).number(), id, part, page)
             }
-            Key::Piece(parcel, index) => {
-                bytes.put_u8(b's');
-                bytes.put_u64(parcel);
-                bytes.put_u32(index);
-            }
-            Key::Timetable => bytes.put_u8(b't'),
+            Key::Piece(parcel, index) => label(b's', 0, parcel, 0, index),
+            Key::Timetable => label(b't', 0, 0, 0, 0),
+            Key::Segment(first) => of_feed(first, 0),
+            Key::Events(first) => of_feed(first, 1),
         }
-        bytes.into()
     }
 
-    pub(super) fn decode(key: &[u8]) -> Result<Key, Malformed> {
-        let unknown = || Malformed::new(format_args!("an unknown key {}", key.escape_ascii()));
-        let (kind, mut rest) = key.split_first().ok_or_else(unknown)?;
-        Ok(match (kind, rest.len()) {
-            (b'h', 0) => Key::Shard,
-            (b'p', 8) => Key::Plan(rest.get_u64()),
-            (b'r', 15) => {
-                let _slot = rest.get_u16();
-                let run = run_key(rest.get_u32(), rest.get_i32())?;
-                match (rest.get_u8(), rest.get_u32()) {
-                    (0, 0) => Key::Run(run, Part::Head),
-                    (1, 0) => Key::Run(run, Part::Refusals),
-                    (2, page) => Key::Run(run, Part::Page(page)),
-                    (3, 0) => Key::Run(run, Part::Updates),
-                    _ => return Err(unknown()),
-                }
-            }
-            (b's', 12) => Key::Piece(rest.get_u64(), rest.get_u32()),
-            (b't', 0) => Key::Timetable,
+    pub(super) fn decode(mut key: &[u8]) -> Result<Key, Malformed> {
+        let whole = key;
+        let unknown = || Malformed::new(format_args!("an unknown key {}", whole.escape_ascii()));
+        if key.len() != size_of::<Label>() {
+            return Err(unknown());
+        }
+        let (kind, _group, id) = (key.get_u8(), key.get_u16(), key.get_u64());
+        let of_run = |part| run_key((id >> 32) as u32, id as i32).map(|run| Key::Run(run, part));
+        Ok(match (kind, key.get_u8(), key.get_u32()) {
+            (b'h', 0, 0) => Key::Shard,
+            (b'p', 0, 0) => Key::Plan(id),
+            (b'q', 0, 0) => Key::Retired(id),
+            (b'r', 0, 0) => of_run(Part::Head)?,
+            (b'r', 1, 0) => of_run(Part::Refusals)?,
+            (b'r', 2, page) => of_run(Part::Page(page))?,
+            (b'r', 3, 0) => of_run(Part::Updates)?,
+            (b's', 0, index) => Key::Piece(id, index),
+            (b't', 0, 0) => Key::Timetable,
+            (b'v', 0, 0) => Key::Segment(id),
+            (b'v', 1, 0) => Key::Events(id),
             _ => return Err(unknown()),
         })
     }

@@ -1,9 +1,9 @@
 //! Builds a state from its records. Stock is never stored: it is recounted from the bookings, so
 //! a place that was sold twice cannot be loaded.
 
+use std::io;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use prost::Message;
 use railstock_cluster::convert::{FromWire, Malformed};
 use railstock_cluster::{ShardId, Topology};
@@ -12,9 +12,12 @@ use railstock_stock::{Booking, History, Page, PastUpdate, Plan, RememberedRefusa
 use railstock_timetable::RunKey;
 
 use super::State;
+use super::feed::Feed;
 use super::key::{Key, Part};
 use super::runs::OpenRun;
 use super::slots::{Slots, slots_of};
+use crate::error::corrupt;
+use crate::shelf::{EVERYTHING, Shelf};
 
 /// The run whose records are arriving.
 struct Arriving {
@@ -28,8 +31,29 @@ struct Arriving {
 #[derive(Default)]
 pub(crate) struct Loader {
     state: State,
-    plans: HashMap<u64, Arc<Plan>>,
     arriving: Option<Arriving>,
+}
+
+impl State {
+    /// It blocks.
+    pub(crate) fn open(shelf: Shelf) -> io::Result<State> {
+        let mut loader = Loader::default();
+        for label in shelf.labels(EVERYTHING) {
+            if !matches!(Key::decode(&label), Ok(Key::Events(_))) {
+                let value = shelf.get(&label)?.unwrap_or_default();
+                loader.add(pb::Record { key: label.to_vec().into(), value }).map_err(corrupt)?;
+            }
+        }
+        let mut state = loader.finish().map_err(corrupt)?;
+        let feed = &mut state.runs.feed;
+        feed.segments.make_contiguous().sort_by_key(|(first, _)| *first);
+        if let Some((first, _)) = feed.segments.back() {
+            let tail = shelf.get(&Key::Events(*first).encode())?;
+            feed.tail = tail.ok_or_else(|| corrupt("the feed's last events are missing"))?.into();
+        }
+        state.runs.shelf = shelf;
+        Ok(state)
+    }
 }
 
 impl Loader {
@@ -44,8 +68,20 @@ impl Loader {
         match Key::decode(&key)? {
             Key::Shard => self.add_shard(pb::ShardRecord::decode(value)?)?,
             Key::Plan(hash) => {
-                self.plans.insert(hash, Arc::new(Plan::from_wire(pb::Plan::decode(value)?)?));
+                let plan = Plan::from_wire(pb::Plan::decode(value)?)?;
+                self.state.runs.plans.load(hash, Arc::new(plan));
             }
+            Key::Retired(hash) => {
+                self.state
+                    .runs
+                    .plans
+                    .retired
+                    .insert(hash, pb::RetiredRecord::decode(value)?.feed_end);
+            }
+            Key::Segment(first) => {
+                self.state.runs.feed.segments.push_back((first, Message::decode(value)?))
+            }
+            Key::Events(_) => {}
             Key::Run(key, Part::Head) => {
                 self.finish_run()?;
                 let head = pb::RunRecord::decode(value)?;
@@ -87,6 +123,7 @@ impl Loader {
         state.clock = Time(record.clock);
         (state.outgoing, state.paused_for, state.resumed) =
             (record.outgoing, record.paused_for, record.resumed);
+        state.runs.feed = Feed::new(record.feed.unwrap_or_default());
         state.slots = Slots::from_records(record.slots)?;
         state.catalog.topology = record.topology.map(Topology::try_from).transpose()?.map(Arc::new);
         Ok(())
@@ -104,13 +141,13 @@ impl Loader {
         let damaged =
             |cause: &dyn std::fmt::Display| Malformed::new(format_args!("{key:?}: {cause}"));
         let plan =
-            self.plans.get(&head.plan_hash).ok_or_else(|| damaged(&"its plan is missing"))?;
+            self.state.plan(head.plan_hash).ok_or_else(|| damaged(&"its plan is missing"))?;
         let history = History {
             revision: head.revision,
             refused_passengers: head.refused_passengers,
             updates,
         };
-        let run = Run::restore(plan.clone(), Time(head.day_start), pages, refusals, history);
+        let run = Run::restore(plan.plan, Time(head.day_start), pages, refusals, history);
         let run = run.map_err(|damage| damaged(&damage))?;
         if run.booking_count() != head.bookings as usize {
             return Err(damaged(&"some of its bookings are missing"));

@@ -4,6 +4,7 @@
 mod audit;
 mod backup;
 mod catalog;
+mod feed;
 mod handover;
 mod image;
 mod journeys;
@@ -11,6 +12,7 @@ mod key;
 mod loader;
 mod operations;
 mod parcels;
+mod plans;
 mod reads;
 mod runs;
 mod slots;
@@ -18,15 +20,17 @@ mod writes;
 
 use bytes::Bytes;
 use prost::Message;
-use railstock_cluster::convert::Malformed;
-use railstock_cluster::{Catalog, ShardId, Topology};
+use railstock_cluster::convert::{FromWire, Malformed};
+use railstock_cluster::{Catalog, HashedPlan, ShardId, Slot, Topology};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_stock::Time;
+use railstock_timetable::RunKey;
 
 pub(crate) use self::audit::Audit;
 pub(crate) use self::image::Image;
-pub(crate) use self::loader::Loader;
+use self::key::Key;
+use self::loader::Loader;
 use self::parcels::Parcels;
 use self::runs::Runs;
 use self::slots::Slots;
@@ -50,6 +54,8 @@ pub(crate) struct State {
     /// Empty on every shard but the first.
     catalog: Catalog,
     timetable_changed: bool,
+    /// The keys that a checkpoint is writing.
+    saving: Vec<Key>,
     /// An audit that the last command asked for. It is no part of the replicated state.
     pub(crate) audit_due: Option<u64>,
 }
@@ -81,7 +87,10 @@ impl State {
         let mut outcome = pb::Outcome { now: self.clock.0, ..Default::default() };
         let result = match command {
             Kind::Writes(batch) => {
-                let answers = batch.writes.into_iter().map(|write| self.write(write));
+                let answers = batch.writes.into_iter().map(|write| {
+                    self.prepare(&write);
+                    self.write(write)
+                });
                 outcome.answers = answers.collect::<Result<_, _>>()?;
                 outcome.set_verdict(pb::Verdict::Done);
                 return Ok(outcome);
@@ -95,7 +104,7 @@ impl State {
             Kind::AddShard(shard) => self.add_shard(shard),
             Kind::Drain(drain) => self.drain(drain.shard),
             Kind::BeginMove(r#move) => self.begin_move(r#move),
-            Kind::EndMove(number) => self.end_move(number),
+            Kind::EndMove(end) => self.end_move(end),
             Kind::BeginRestore(backup) => self.begin_restore(backup),
             Kind::Freeze(r#move) => self.freeze(r#move),
             Kind::Install(install) => self.install(install),
@@ -106,12 +115,14 @@ impl State {
                 Ok(())
             }
             Kind::Adopt(adopt) => self.adopt(adopt),
+            Kind::TrimFeed(until) => self.trim_feed(Time(until)),
             Kind::Audit(id) => {
                 self.audit_due = Some(id);
                 Ok(())
             }
         };
         outcome.topology = self.catalog.topology.as_ref().map(|topology| topology.to_wire());
+        outcome.feed_end = self.feed_end();
         match result {
             Ok(()) => outcome.set_verdict(pb::Verdict::Done),
             Err(Declined::Busy) => outcome.set_verdict(pb::Verdict::Busy),
@@ -121,6 +132,16 @@ impl State {
             }
         }
         Ok(outcome)
+    }
+
+    /// Brings the run that a write names up to the present.
+    fn prepare(&mut self, write: &pb::Write) {
+        if let Ok(key) = RunKey::from_wire(write.run.unwrap_or_default())
+            && self.slots.detour(Slot::of(key)).is_none()
+            && self.paused_for.is_none()
+        {
+            self.runs.advance(key, self.clock);
+        }
     }
 
     fn tick(&mut self) -> Result<(), Declined> {
@@ -154,6 +175,10 @@ impl State {
 
     pub(crate) fn catalog(&self) -> &Catalog {
         &self.catalog
+    }
+
+    pub(crate) fn plan(&self, hash: u64) -> Option<HashedPlan> {
+        self.runs.plan(hash)
     }
 
     /// When a tick would next change something.

@@ -105,7 +105,7 @@ impl State {
         open.plan_hash = HashedPlan::new(plan.clone()).hash;
         let answer = with_plan(answer(outcome), &open, named);
         if !validate_only {
-            self.runs.insert(key, open);
+            self.runs.reshape(key, open, self.clock);
         }
         answer
     }

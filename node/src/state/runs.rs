@@ -2,15 +2,18 @@
 //! plans, their timers, and which of their records the next checkpoint must write.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use railstock_cluster::convert::{ToWire, run_ref};
 use railstock_cluster::{HashedPlan, SLOTS, Slot};
 use railstock_proto::internal as pb;
-use railstock_stock::{PAGE_BOOKINGS, Plan, Run, Time};
+use railstock_stock::{BookingNumber, PAGE_BOOKINGS, Run, Time};
 use railstock_timetable::RunKey;
 
+use super::feed::Feed;
 use super::key::{Key, Part};
+use super::plans::Plans;
+use crate::shelf::Shelf;
 
 /// Refusals that a shard remembers at once.
 const REFUSALS: usize = 4_000_000;
@@ -39,6 +42,35 @@ impl OpenRun {
         self.plan_hash == named.plan_hash && self.run.stock().day_start().0 == named.day_start
     }
 
+    pub(super) fn head(&self) -> pb::RunRecord {
+        pb::RunRecord {
+            plan_hash: self.plan_hash,
+            day_start: self.run.stock().day_start().0,
+            bookings: self.run.booking_count() as u32,
+            scheduled_hash: Some(self.scheduled_hash).filter(|hash| *hash != self.plan_hash),
+            timetable_version: self.timetable_version,
+            revision: self.run.history().revision,
+            refused_passengers: self.run.history().refused_passengers,
+        }
+    }
+
+    /// Puts the bookings that have changed in the feed, and lists them in `numbers`.
+    fn report(
+        &mut self,
+        key: RunKey,
+        numbers: &mut Vec<BookingNumber>,
+        feed: &mut Feed,
+        now: Time,
+    ) {
+        numbers.clear();
+        numbers.extend(self.run.drain_changed());
+        let bookings = numbers.iter().filter_map(|number| self.run.booking(*number));
+        for booking in bookings.filter(|booking| !booking.is_hidden()) {
+            let run = Some(run_ref(key, self.plan_hash, self.run.stock().day_start()));
+            feed.push(&pb::Event { run, booking: Some(booking.to_wire()) }, now);
+        }
+    }
+
     pub(super) fn keys(&self, key: RunKey) -> impl Iterator<Item = Key> + use<> {
         let pages = (0..self.run.pages().len() as u32).map(Part::Page);
         [Part::Head, Part::Refusals, Part::Updates]
@@ -50,23 +82,29 @@ impl OpenRun {
 
 pub(super) struct Runs {
     by_slot: Vec<HashMap<RunKey, OpenRun>>,
-    /// Each with the number of runs that have it.
-    plans: HashMap<u64, (Arc<Plan>, usize)>,
+    pub(super) plans: Plans,
+    pub(super) feed: Feed,
+    pub(super) shelf: Shelf,
     timers: BTreeSet<(Time, RunKey)>,
     with_errands: BTreeSet<RunKey>,
     refusals: usize,
     pub(super) changed: HashSet<Key>,
+    /// Kept for its allocation.
+    numbers: Vec<BookingNumber>,
 }
 
 impl Default for Runs {
     fn default() -> Runs {
         Runs {
             by_slot: (0..SLOTS).map(|_| HashMap::default()).collect(),
-            plans: HashMap::default(),
+            plans: Plans::default(),
+            feed: Feed::default(),
+            shelf: Shelf::default(),
             timers: BTreeSet::new(),
             with_errands: BTreeSet::new(),
             refusals: 0,
             changed: HashSet::default(),
+            numbers: Vec::new(),
         }
     }
 }
@@ -82,7 +120,7 @@ impl Runs {
     }
 
     pub(super) fn plan(&self, hash: u64) -> Option<HashedPlan> {
-        self.plans.get(&hash).map(|(plan, _)| HashedPlan { hash, plan: plan.clone() })
+        self.plans.get(hash)
     }
 
     pub(super) fn may_remember_refusals(&self) -> bool {
@@ -91,12 +129,8 @@ impl Runs {
 
     /// Opens a run, or replaces it.
     pub(super) fn insert(&mut self, key: RunKey, open: OpenRun) {
+        self.plans.acquire(open.plan_hash, open.run.stock().plan());
         self.remove(key);
-        let plan = self.plans.entry(open.plan_hash).or_insert_with(|| {
-            self.changed.insert(Key::Plan(open.plan_hash));
-            (open.run.stock().plan().clone(), 0)
-        });
-        plan.1 += 1;
         self.timers.extend(open.run.next_due().map(|due| (due, key)));
         self.with_errands.extend(open.run.has_errands().then_some(key));
         self.refusals += open.run.refusal_count();
@@ -106,12 +140,7 @@ impl Runs {
 
     pub(super) fn remove(&mut self, key: RunKey) -> Option<OpenRun> {
         let open = self.by_slot[Slot::of(key).index()].remove(&key)?;
-        let (_, users) = self.plans.get_mut(&open.plan_hash)?;
-        *users -= 1;
-        if *users == 0 {
-            self.plans.remove(&open.plan_hash);
-            self.changed.insert(Key::Plan(open.plan_hash));
-        }
+        self.plans.release(open.plan_hash, &self.feed);
         if let Some(due) = open.run.next_due() {
             self.timers.remove(&(due, key));
         }
@@ -137,9 +166,11 @@ impl Runs {
     pub(super) fn change<T>(
         &mut self,
         key: RunKey,
+        now: Time,
         change: impl FnOnce(&mut Run) -> T,
     ) -> Option<T> {
-        let run = &mut self.by_slot[Slot::of(key).index()].get_mut(&key)?.run;
+        let open = self.by_slot[Slot::of(key).index()].get_mut(&key)?;
+        let run = &mut open.run;
         let in_head = |run: &Run| (run.booking_count(), run.history().refused_passengers);
         let (due, refusals, head) = (run.next_due(), run.refusal_count(), in_head(run));
         let had_errands = run.has_errands();
@@ -159,9 +190,39 @@ impl Runs {
         self.refusals = self.refusals + run.refusal_count() - refusals;
         let head = (in_head(run) != head).then_some(Part::Head);
         let refusals = run.take_refusals_changed().then_some(Part::Refusals);
-        let pages = run.drain_changed().map(|number| Part::Page(number.0 / PAGE_BOOKINGS as u32));
+        open.report(key, &mut self.numbers, &mut self.feed, now);
+        let pages = self.numbers.iter().map(|number| Part::Page(number.0 / PAGE_BOOKINGS as u32));
         self.changed.extend(pages.chain(head).chain(refusals).map(|part| Key::Run(key, part)));
         Some(result)
+    }
+
+    /// Runs a run's timers one at a time, so that the feed has each version of a booking.
+    pub(super) fn advance(&mut self, key: RunKey, now: Time) {
+        while let Some(due) = self.get(key).and_then(|it| it.run.next_due()).filter(|it| *it <= now)
+        {
+            self.change(key, now, |run| run.advance(due));
+        }
+    }
+
+    /// Puts a changed copy of a run in its place.
+    pub(super) fn reshape(&mut self, key: RunKey, mut open: OpenRun, now: Time) {
+        open.report(key, &mut self.numbers, &mut self.feed, now);
+        self.insert(key, open);
+    }
+
+    /// The keys that have changed since [`Runs::mark_taken`].
+    pub(super) fn changed(&self) -> impl Iterator<Item = Key> {
+        self.changed.iter().chain(&self.plans.changed).copied().chain(self.feed.changed())
+    }
+
+    pub(super) fn mark_taken(&mut self) {
+        (self.changed, self.plans.changed) = Default::default();
+        self.feed.mark_taken();
+    }
+
+    pub(super) fn mark_saved(&mut self, shelf: Shelf) {
+        self.shelf = shelf;
+        self.feed.mark_saved();
     }
 
     pub(super) fn with_errands(&self) -> impl Iterator<Item = (RunKey, &Run)> {
@@ -188,7 +249,7 @@ impl Runs {
     pub(super) fn run_timers(&mut self, now: Time) {
         let due = self.timers.iter().take_while(|(due, _)| *due <= now).take(RUNS_PER_TICK);
         for (_, key) in due.copied().collect::<Vec<_>>() {
-            self.change(key, |run| run.advance(now));
+            self.advance(key, now);
         }
     }
 }

@@ -1,6 +1,5 @@
 //! Shards as plain states, to which a test delivers commands in any order and at any time.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::civil::date;
@@ -13,6 +12,8 @@ use railstock_timetable::{RunKey, TrainId};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::*;
+use crate::disk::Disk;
+use crate::shelf::Checkpoints;
 
 const RUN: RunKey = RunKey { train: TrainId(1), date: date(1970, 1, 1) };
 const HOLD_MILLIS: i64 = 1_000;
@@ -90,7 +91,8 @@ struct Shard {
     state: State,
     /// The leader's clock.
     now: i64,
-    checkpoint: BTreeMap<Bytes, Bytes>,
+    checkpoints: Checkpoints,
+    _folder: tempfile::TempDir,
 }
 
 impl Shard {
@@ -104,7 +106,9 @@ impl Shard {
             owners: vec![1; SLOTS],
             ..Default::default()
         };
-        let mut shard = Shard { state: State::default(), now: 0, checkpoint: BTreeMap::new() };
+        let folder = tempfile::tempdir().unwrap();
+        let checkpoints = Checkpoints::open(Disk::open(folder.path()).unwrap()).unwrap();
+        let mut shard = Shard { state: State::default(), now: 0, checkpoints, _folder: folder };
         shard.apply(Kind::Found(pb::command::Found { shard: id, topology: Some(topology) }));
         shard
     }
@@ -114,16 +118,11 @@ impl Shard {
     fn outcome(&mut self, kind: Kind) -> pb::Outcome {
         let command = pb::Command { kind: Some(kind) }.encode_to_vec();
         let outcome = self.state.apply(Time(self.now), command.into()).unwrap();
-        for (key, value) in self.state.take_changes().into_changes() {
-            match value {
-                Some(value) => self.checkpoint.insert(key, value),
-                None => self.checkpoint.remove(&key),
-            };
-        }
-        let records =
-            self.checkpoint.clone().into_iter().map(|(key, value)| pb::Record { key, value });
-        let restarted = Loader::load(records).unwrap();
-        assert_eq!(restarted.audit(0).finish(), self.state.audit(0).finish());
+        let before = self.state.audit(0).finish().unwrap();
+        let shelf = self.checkpoints.update(self.state.take_changes().encode()).unwrap();
+        self.checkpoints.sweep().unwrap();
+        let restarted = State::open(shelf).unwrap();
+        assert_eq!(restarted.audit(0).finish().unwrap(), before);
         assert_eq!(restarted.next_due(), self.state.next_due());
         self.state = restarted;
         outcome
@@ -159,8 +158,10 @@ impl Shard {
     fn freeze(&mut self, r#move: pb::Move) -> Kind {
         assert_eq!(self.apply(Kind::Freeze(r#move)), Verdict::Busy);
         let (r#move, image, clock) = self.state.outgoing().unwrap();
-        let rest =
-            Bytes::from(pb::Records { records: image.into_records().collect() }.encode_to_vec());
+        let rest = Bytes::from(
+            pb::Records { records: image.into_records().map(Result::unwrap).collect() }
+                .encode_to_vec(),
+        );
         let runs = Some(pb::Parcel { id: xxh3_64(&rest), staged: 0, rest });
         Kind::Install(pb::command::Install { r#move: Some(r#move), runs, clock: clock.0 })
     }
@@ -260,7 +261,7 @@ fn a_backup_pauses_writes_and_moves_once() {
     let mut a = Shard::founded(1);
     assert_eq!(a.apply(Kind::BeginMove(the_move(0, 1, 2))), Verdict::Done);
     assert_eq!(a.apply(Kind::PauseWrites(7)), Verdict::Busy, "until the move has ended");
-    a.apply(Kind::EndMove(1));
+    a.apply(Kind::EndMove(pb::command::EndMove { number: 1, feed_end: 0 }));
     assert_eq!(a.apply(Kind::PauseWrites(7)), Verdict::Done);
     assert_eq!(a.apply(Kind::BeginMove(the_move(0, 2, 1))), Verdict::Busy);
     assert_eq!(a.write(hold("first")), detour(Detour::Busy));
@@ -299,13 +300,13 @@ fn a_parcel_takes_effect_whole_or_not_at_all() {
 fn an_audit_finds_stock_that_its_bookings_do_not_explain() {
     let mut a = Shard::founded(1);
     a.write(hold("first"));
-    let healthy = a.state.audit(0).finish();
+    let healthy = a.state.audit(0).finish().unwrap();
     assert_eq!((healthy.runs, healthy.bookings, healthy.problems.len()), (1, 1, 0));
 
     let mut audit = a.state.audit(0);
     audit.samples[0].pages.clear();
     let problem = "G1 on 1970-01-01: its stock differs from a recount of its bookings";
-    assert_eq!(audit.finish().problems, [problem]);
+    assert_eq!(audit.finish().unwrap().problems, [problem]);
     a.write(confirm(0));
-    assert_ne!(a.state.audit(0).finish().hash, healthy.hash);
+    assert_ne!(a.state.audit(0).finish().unwrap().hash, healthy.hash);
 }

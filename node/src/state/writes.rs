@@ -139,7 +139,7 @@ impl State {
         key: RunKey,
         change: impl FnOnce(&mut Run) -> Result<BookingNumber, Refusal>,
     ) -> pb::Answer {
-        let answer = self.runs.change(key, |run| {
+        let answer = self.runs.change(key, self.clock, |run| {
             let changed = change(run);
             booking_or_refusal(changed.and_then(|n| run.booking(n).ok_or(UNKNOWN_BOOKING)))
         });

@@ -15,15 +15,28 @@ use railstock_proto::internal as pb;
 use railstock_stock::Time;
 use tokio::sync::watch;
 
-use super::checkpoint::Checkpoints;
 use crate::disk::Disk;
 use crate::error::corrupt;
 use crate::raft::{Entry, LogId, Snapshot, SnapshotMeta, StoredMembership, Types, wire};
-use crate::state::{Audit, Image, Loader, State};
+use crate::shelf::{Checkpoints, Draft, Label};
+use crate::state::{Audit, Image, State};
 use railstock_cluster::faults::crash_point;
 
 /// An audit keeps old pages of bookings alive.
 const AUDIT_KEPT_FOR: Duration = Duration::from_secs(60);
+
+/// A snapshot's records.
+pub(crate) enum Transfer {
+    Outgoing(Image),
+    /// They went to the disk as they came.
+    Arrived(Box<Draft>),
+}
+
+impl Draft {
+    pub(crate) fn add(&mut self, record: pb::Record) -> io::Result<()> {
+        self.put(Label::try_from(&*record.key).map_err(corrupt)?, Some(record.value))
+    }
+}
 
 #[derive(Clone)]
 pub(crate) struct Machine {
@@ -32,16 +45,18 @@ pub(crate) struct Machine {
     checkpoints: Arc<Mutex<Checkpoints>>,
     /// Rung when something other than a run has changed.
     reshaped: watch::Sender<()>,
+    feed_end: watch::Sender<u64>,
     /// The last audit that was asked for, until it is collected or has waited too long.
     audit: Arc<Mutex<Option<Audit>>>,
 }
 
 impl Machine {
     pub(super) fn open(disk: Disk) -> io::Result<Machine> {
-        let mut loader = Loader::default();
-        let checkpoints = Checkpoints::open(disk, |record| loader.add(record).map_err(corrupt))?;
+        let checkpoints = Checkpoints::open(disk)?;
+        let state = State::open(checkpoints.shelf())?;
         Ok(Machine {
-            state: Arc::new(RwLock::new(loader.finish().map_err(corrupt)?)),
+            feed_end: watch::Sender::new(state.feed_end()),
+            state: Arc::new(RwLock::new(state)),
             checkpoints: Arc::new(Mutex::new(checkpoints)),
             reshaped: watch::Sender::default(),
             audit: Arc::default(),
@@ -54,6 +69,20 @@ impl Machine {
 
     pub(crate) fn watch_shape(&self) -> watch::Receiver<()> {
         self.reshaped.subscribe()
+    }
+
+    pub(crate) fn watch_feed(&self) -> watch::Receiver<u64> {
+        self.feed_end.subscribe()
+    }
+
+    /// For a snapshot that is arriving. It blocks.
+    pub(crate) fn draft(&self) -> io::Result<Draft> {
+        self.checkpoints.lock().draft()
+    }
+
+    /// It blocks, but not for a checkpoint that is under way: that sweeps when it is done.
+    pub(crate) fn sweep(&self) -> io::Result<()> {
+        self.checkpoints.try_lock().map_or(Ok(()), |mut checkpoints| checkpoints.sweep())
     }
 
     pub(crate) fn take_audit(&self, id: u64) -> Option<Audit> {
@@ -100,6 +129,8 @@ impl Machine {
         if outcome.answers.is_empty() {
             self.reshaped.send_replace(());
         }
+        let end = state.feed_end();
+        self.feed_end.send_if_modified(|known| std::mem::replace(known, end) != end);
         Ok(outcome)
     }
 
@@ -111,35 +142,46 @@ impl Machine {
             (state.position.clone(), state.take_changes())
         };
         let records = changes.len();
-        checkpoints.update(changes.into_changes())?;
+        let shelf = checkpoints.update(changes.encode())?;
+        self.state.write().shelve(shelf);
+        checkpoints.sweep()?;
         tracing::debug!(records, took = ?started.elapsed(), "wrote a checkpoint");
         wire::snapshot_meta_from(position).map_err(corrupt)
     }
 
-    fn install(&self, image: Image) -> io::Result<()> {
-        let records: Vec<_> = image.into_records().collect();
-        let state = Loader::load(records.iter().cloned()).map_err(corrupt)?;
+    fn install(&self, data: Transfer) -> io::Result<()> {
+        let mut draft = match data {
+            Transfer::Arrived(draft) => *draft,
+            Transfer::Outgoing(image) => {
+                let mut draft = self.draft()?;
+                image.into_records().try_for_each(|record| draft.add(record?))?;
+                draft
+            }
+        };
+        let shelf = draft.finish()?;
+        let state = State::open(shelf.clone())?;
         let mut checkpoints = self.checkpoints.lock();
-        checkpoints.replace(records)?;
-        *self.state.write() = state;
+        checkpoints.replace(draft, shelf)?;
+        self.feed_end.send_replace(state.feed_end());
+        let _dropped_outside_the_lock = std::mem::replace(&mut *self.state.write(), state);
         self.reshaped.send_replace(());
         Ok(())
     }
 }
 
 impl RaftSnapshotBuilder<Types> for Machine {
-    type SnapshotData = Image;
+    type SnapshotData = Transfer;
 
     async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
         let machine = self.clone();
         let meta = tokio::task::spawn_blocking(move || machine.checkpoint()).await??;
         // openraft keeps only the position, and asks for the current snapshot when it needs one.
-        Ok(Snapshot { meta, snapshot: Image::default() })
+        Ok(Snapshot { meta, snapshot: Transfer::Outgoing(Image::default()) })
     }
 }
 
 impl RaftStateMachine<Types> for Machine {
-    type SnapshotData = Image;
+    type SnapshotData = Transfer;
     type SnapshotBuilder = Machine;
 
     async fn applied_state(&mut self) -> io::Result<(Option<LogId>, StoredMembership)> {
@@ -166,15 +208,18 @@ impl RaftStateMachine<Types> for Machine {
         self.clone()
     }
 
-    async fn install_snapshot(&mut self, meta: &SnapshotMeta, image: Image) -> io::Result<()> {
+    async fn install_snapshot(&mut self, meta: &SnapshotMeta, data: Transfer) -> io::Result<()> {
         tracing::info!(index = meta.last_log_id.map(|id| id.index), "installing a snapshot");
         let machine = self.clone();
-        tokio::task::spawn_blocking(move || machine.install(image)).await?
+        tokio::task::spawn_blocking(move || machine.install(data)).await?
     }
 
     async fn get_current_snapshot(&mut self) -> io::Result<Option<Snapshot>> {
         let state = self.state.read();
         let meta = wire::snapshot_meta_from(state.position.clone()).map_err(corrupt)?;
-        Ok(meta.last_log_id.is_some().then(|| Snapshot { meta, snapshot: state.image() }))
+        Ok(meta
+            .last_log_id
+            .is_some()
+            .then(|| Snapshot { meta, snapshot: Transfer::Outgoing(state.image()) }))
     }
 }

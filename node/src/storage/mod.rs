@@ -1,17 +1,16 @@
 //! openraft's storage, on the disk: the log is the write path, and checkpoints let it be trimmed.
 
-mod checkpoint;
 mod log;
 mod machine;
 
 use std::io;
 
 pub(crate) use self::log::Log;
-pub(crate) use self::machine::Machine;
+pub(crate) use self::machine::{Machine, Transfer};
 use crate::disk::Disk;
 use crate::error::corrupt;
 
-/// Reads and checks everything that is stored. It blocks.
+/// Reads and checks what a start needs. It blocks.
 pub(crate) fn open(disk: &Disk) -> io::Result<(Log, Machine)> {
     let (log, machine) = (Log::open(disk.clone())?, Machine::open(disk.clone())?);
     let applied = machine.state().read().position.applied.map(|id| id.index);

@@ -1,0 +1,59 @@
+//! Serving the shard's feed. A reader asks for each piece, so a slow one costs the node nothing.
+
+use std::time::Duration;
+
+use prost::Message;
+use railstock_cluster::ENTRY_BYTES;
+use railstock_cluster::convert::ToWire;
+use railstock_proto::internal as pb;
+use tonic::Status;
+
+use crate::blocking;
+use crate::replica::Replica;
+
+/// How long a reader that is at the end is kept waiting for news.
+const FEED_WAIT: Duration = Duration::from_secs(1);
+
+fn forgotten() -> Status {
+    Status::out_of_range("the shard no longer has the events that follow it")
+}
+
+impl Replica {
+    pub(crate) async fn read_feed(
+        &self,
+        request: pb::ReadFeedRequest,
+    ) -> Result<pb::ReadFeedResponse, Status> {
+        self.identity.check(request.recipient)?;
+        self.catch_up().await?;
+        let now = self.now();
+        let position = self.state().feed_position(request.from, now).ok_or_else(forgotten)?;
+        let mut response = pb::ReadFeedResponse { position, ..Default::default() };
+        if let Some(pb::read_feed_request::From::Position(_)) = request.from {
+            let mut ends = self.machine.watch_feed();
+            drop(tokio::time::timeout(FEED_WAIT, ends.wait_for(|end| *end > position)).await);
+            let excerpt = self.state().excerpt(position);
+            if let Some(excerpt) = excerpt {
+                response.events = blocking::run(|| excerpt.read()).await?;
+            }
+        }
+        Ok(response)
+    }
+
+    pub(crate) async fn get_plans(
+        &self,
+        request: pb::GetPlansRequest,
+    ) -> Result<pb::GetPlansResponse, Status> {
+        self.identity.check(request.recipient)?;
+        self.catch_up().await?;
+        let (mut plans, mut bytes) = (Vec::new(), 0);
+        for hash in request.hashes {
+            let plan = self.state().plan(hash).ok_or_else(forgotten)?.plan.to_wire();
+            bytes += plan.encoded_len();
+            plans.push(plan);
+            if bytes >= ENTRY_BYTES {
+                break;
+            }
+        }
+        Ok(pb::GetPlansResponse { plans })
+    }
+}

@@ -1,0 +1,108 @@
+//! `railstock watch`: the feed, a line for each change. It resumes by itself when its router goes.
+
+use std::io::{self, ErrorKind, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use prost::Message;
+use prost_reflect::{DescriptorPool, DynamicMessage};
+use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
+use railstock_proto::v1::{Booking, WatchBookingsRequest, WatchBookingsResponse};
+use tonic::Status;
+use tonic::transport::Channel;
+
+use super::failure::{Answer, CallError};
+use super::output::{self, printable};
+use super::{Connection, booking, clock};
+
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Resume from a cursor that an earlier watch printed [default: from now]
+    #[arg(long, env = "RAILSTOCK_CURSOR")]
+    cursor: Option<String>,
+}
+
+pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
+    let client = InventoryServiceClient::new(connection.channel().await?);
+    let json = connection.json.then(|| DescriptorPool::decode(railstock_proto::DESCRIPTORS));
+    let cursor = args.cursor.unwrap_or_default();
+    let mut watch = Watch { client, json: json.transpose()?, cursor, connected: false };
+    let outcome = tokio::select! {
+        outcome = watch.persist() => outcome,
+        interrupted = tokio::signal::ctrl_c() => Ok(interrupted?),
+    };
+    if outcome.is_ok() && !watch.cursor.is_empty() {
+        output::note(&format!("To resume: railstock watch --cursor {}", watch.cursor));
+    }
+    outcome
+}
+
+struct Watch {
+    client: InventoryServiceClient<Channel>,
+    json: Option<DescriptorPool>,
+    /// After all that has been printed.
+    cursor: String,
+    connected: bool,
+}
+
+impl Watch {
+    async fn persist(&mut self) -> Result<()> {
+        loop {
+            let Err(error) = self.follow().await else { return Ok(()) };
+            let may_pass = error.downcast_ref().is_some_and(CallError::outcome_is_unknown);
+            if !may_pass || self.cursor.is_empty() {
+                return Err(error);
+            }
+            if std::mem::take(&mut self.connected) {
+                output::note(&format!("warning: {error}\nTrying again until it answers."));
+            }
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    /// Ends well when nobody reads the output any more.
+    async fn follow(&mut self) -> Result<()> {
+        let request = WatchBookingsRequest { cursor: self.cursor.clone() };
+        let mut responses = self.client.watch_bookings(request).await.answer()?;
+        loop {
+            let ended = || Status::unavailable("the router ended the feed");
+            let response = responses.message().await.and_then(|it| it.ok_or_else(ended));
+            let response = response.map_err(CallError::from)?;
+            if !std::mem::replace(&mut self.connected, true) && self.json.is_none() {
+                output::note(&format!("Watching from cursor {}", response.cursor));
+            }
+            match io::stdout().lock().write_all(self.text(&response)?.as_bytes()) {
+                Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(()),
+                written => written.context("cannot write to stdout")?,
+            }
+            self.cursor = response.cursor;
+        }
+    }
+
+    fn text(&self, response: &WatchBookingsResponse) -> Result<String> {
+        let Some(pool) = &self.json else { return response.bookings.iter().map(line).collect() };
+        let descriptor = pool.get_message_by_name("railstock.v1.WatchBookingsResponse");
+        let descriptor = descriptor.context("the API has no feed")?;
+        let message = DynamicMessage::decode(descriptor, response.encode_to_vec().as_slice())?;
+        Ok(output::to_json(&message)?.lines().map(str::trim_start).chain(["\n"]).collect())
+    }
+}
+
+fn line(booking: &Booking) -> Result<String> {
+    let (origin, departure) = clock::call(&booking.origin)?;
+    let (destination, _) = clock::call(&booking.destination)?;
+    let seatings = booking.tickets.iter().flat_map(|ticket| &ticket.seatings);
+    let places = seatings.filter_map(|seating| seating.place.as_ref());
+    let places: String = places.map(|place| format!(" {}:{}", place.car, place.seat)).collect();
+    let line = format!(
+        "{} v{}  {} on {}: {origin} to {destination}{places}  {}",
+        booking.id,
+        booking.version,
+        booking.train,
+        departure.date(),
+        booking::state(booking, departure.time_zone())?,
+    );
+    Ok(printable(&line) + "\n")
+}
