@@ -201,7 +201,7 @@ def overload(options: argparse.Namespace, findings: Findings) -> None:
         terms = report["raft_terms"].values()
         columns[f"A flood of {call}"] = {
             "Peak, a second": f"{capacity:,.0f}",
-            "Sent, a second": f"{sent / report['seconds']:,.0f}",
+            "Sent, a second": f"{sent / options.seconds:,.0f}",
             "Not sent, at the limit in flight": f"{report['unsent'] / report['operations']:.1%}",
             "Sent late by, p50 / p99 / max ms": latency({"latency_ms": report["lateness_ms"]}),
             "Succeeded, a second": f"{outcomes['per_second']:,.0f}",
