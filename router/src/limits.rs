@@ -14,6 +14,10 @@ pub(crate) const LABEL_BYTES: usize = 128;
 pub(crate) const TEXT_BYTES: usize = 512;
 /// The changes of one UpdateRun.
 pub(crate) const UPDATE_BYTES: usize = 256 << 10;
+pub(crate) const ITINERARIES: usize = 100;
+pub(crate) const MIN_CONNECTION: Duration = Duration::from_secs(24 * 60 * 60);
+/// Searches for transfers that run or wait for a core.
+pub(crate) const TRANSFER_SEARCHES: usize = 1_000;
 pub(crate) const FLEET_BYTES: usize = 16 << 20;
 pub(crate) const TIMETABLE_BYTES: usize = 128 << 20;
 /// A restore keeps a backup's plans in memory.

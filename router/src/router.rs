@@ -13,7 +13,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
 use crate::failure::{Outcome, Reason};
-use crate::inventory::{OwnPlans, StockCache};
+use crate::inventory::{OwnPlans, StockCache, TransferSearches};
 use crate::shards::{Operation, Shards, Task};
 use crate::view::{Planned, View};
 use crate::watch::Watching;
@@ -27,6 +27,7 @@ pub(crate) struct Router {
     pub(crate) cache: StockCache,
     pub(crate) own_plans: OwnPlans,
     pub(crate) watching: Watching,
+    pub(crate) transfer_searches: TransferSearches,
     /// An import or a restore takes much memory, so a router does one at a time.
     pub(crate) importing: Semaphore,
     view: watch::Sender<Option<Arc<View>>>,
@@ -41,6 +42,7 @@ impl Router {
             cache: StockCache::new(),
             own_plans: OwnPlans::new(),
             watching: Watching::new(),
+            transfer_searches: TransferSearches::new(),
             importing: Semaphore::new(1),
             view: watch::Sender::default(),
         }

@@ -12,7 +12,7 @@ use crate::{LookupError, StationEntry};
 /// A position in the timetable's stations.
 pub(crate) type StationIndex = u32;
 
-type Stations = SmallVec<[StationIndex; 4]>;
+pub(crate) type Stations = SmallVec<[StationIndex; 4]>;
 
 #[derive(Debug, Default)]
 pub(crate) struct Directory {
@@ -23,6 +23,8 @@ pub(crate) struct Directory {
     names: HashMap<Box<[u8]>, Stations>,
     cities: HashMap<Box<[u8]>, Stations>,
     entries: Vec<Entry>,
+    /// For each station, the first of its city.
+    first_in_city: Vec<StationIndex>,
 }
 
 /// A station, with its texts folded for comparing.
@@ -61,9 +63,12 @@ impl Directory {
                 add(&mut directory.ids, id, index);
             }
             add(&mut directory.names, &entry.station.name, index);
+            let mut first = index;
             if let Some(city) = &entry.city {
                 add(&mut directory.cities, city, index);
+                first = directory.cities[&fold(city)[..]][0];
             }
+            directory.first_in_city.push(first);
         }
         for stations in directory.names.values() {
             if let [only] = stations[..] {
@@ -75,6 +80,11 @@ impl Directory {
 
     pub(crate) fn city_count(&self) -> usize {
         self.cities.len()
+    }
+
+    /// A number that the stations of one city share. A station in no city has its own.
+    pub(crate) fn city_of(&self, station: StationIndex) -> StationIndex {
+        self.first_in_city[station as usize]
     }
 
     /// The one station that has this id, else this name.

@@ -18,6 +18,7 @@ mod rolling_stock;
 mod tests;
 mod text;
 mod timetable;
+mod transfers;
 mod zone;
 
 pub use calendar::{Calendar, Weekly};
@@ -27,3 +28,4 @@ pub use import::{EditError, Feed, ImportError, Imported, TrainDates, WrittenStop
 pub use query::{Departure, DepartureError, Found, LookupError, RideQuery, RunKey, Scheduled};
 pub use rolling_stock::RollingStock;
 pub use timetable::{Schedule, Summary, Timetable};
+pub use transfers::{Itinerary, TransferError, TransferQuery};

@@ -49,4 +49,6 @@ pub(crate) const CANDIDATES: usize = 10_000_000;
 pub(crate) const RETIRED: usize = 400_000;
 /// Dates listed for the schedules of one train, together.
 pub(crate) const LISTED_DATES: usize = 200_000;
+/// Calls and connections that one search for transfers looks at. `docs/api.md` lists this one.
+pub(crate) const TRANSFER_STEPS: usize = 2_000_000;
 pub(crate) const WARNINGS: usize = 100;

@@ -260,6 +260,15 @@ impl Timetable {
         self.trips_of(train).find(|trip| self.contents.dates_of(trip).contains(day))
     }
 
+    /// The trips that call at any of `stations`, each once.
+    pub(crate) fn trips_calling(&self, stations: &[StationIndex]) -> impl Iterator<Item = &Trip> {
+        let mut calling = vec![false; self.contents.trips.len()];
+        for &trip in stations.iter().flat_map(|&station| &self.calling[station as usize]) {
+            calling[trip as usize] = true;
+        }
+        self.contents.trips.iter().zip(calling).filter_map(|(trip, calls)| calls.then_some(trip))
+    }
+
     /// The trips that call at both stations, in either order.
     pub(crate) fn trips_serving(
         &self,

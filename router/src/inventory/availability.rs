@@ -7,7 +7,7 @@ use railstock_proto::internal::answer::Kind;
 use railstock_proto::v1::get_seat_map_response::Seat;
 use railstock_proto::{internal as pb, v1};
 use railstock_stock::{Name, Refusal, SaleState, Stock, Time};
-use railstock_timetable::{Departure, RideQuery};
+use railstock_timetable::{Departure, Found, RideQuery};
 use tokio::time::Instant;
 
 use super::refusals::explain;
@@ -22,7 +22,7 @@ use crate::{fields, render};
 /// A search waits out a failover, and then answers with what it has.
 const SEARCH_PATIENCE: Duration = Duration::from_millis(2_500);
 
-fn staleness(value: Option<prost_types::Duration>) -> Outcome<Duration> {
+pub(super) fn staleness(value: Option<prost_types::Duration>) -> Outcome<Duration> {
     fields::duration("max_staleness", value).map(Option::unwrap_or_default)
 }
 
@@ -40,24 +40,33 @@ impl Router {
 
         let found = view.timetable.search(origin, destination, date);
         let found = found.map_err(|error| view.not_found(error))?;
-        let found: Vec<_> = found.into_iter().map(|found| view.resolved(found)).collect();
-        let mut rides: Vec<_> = found.iter().map(|resolved| as_asked(&view, resolved)).collect();
+        Ok(self.offers(&view, &found, staleness, deadline).await?.into_iter().flatten().collect())
+    }
+
+    /// An offer for each ride, or `None` where the run has kept a plan that lacks the ride.
+    pub(super) async fn offers(
+        &self,
+        view: &View,
+        found: &[Found],
+        staleness: Duration,
+        deadline: Instant,
+    ) -> Outcome<Vec<Option<v1::Offer>>> {
+        let found: Vec<_> = found.iter().map(|&found| view.resolved(found)).collect();
+        let mut rides: Vec<_> = found.iter().map(|resolved| as_asked(view, resolved)).collect();
         let deadline = deadline.min(Instant::now() + SEARCH_PATIENCE);
         let patience = Patience { deadline, skip_dead_shards: true };
-        let counts = self.count(&view, &mut rides, staleness, patience).await;
+        let counts = self.count(view, &mut rides, staleness, patience).await;
 
-        let mut offers = Vec::with_capacity(rides.len());
-        for (ride, count) in rides.into_iter().zip(counts) {
+        let offer = |(ride, count): (Outcome<Asked>, Outcome<v1::Availability>)| {
             let availability = match count {
                 Ok(availability) => Some(availability),
                 Err(failure) if failure.reason == Reason::Unavailable => None,
-                // The run has kept a plan that lacks this ride.
-                Err(failure) if failure.reason == Reason::NoSuchRide => continue,
+                Err(failure) if failure.reason == Reason::NoSuchRide => return Ok(None),
                 Err(failure) => return Err(failure),
             };
-            offers.push(view.offer(&ride?.resolved, availability)?);
-        }
-        Ok(offers)
+            view.offer(&ride?.resolved, availability).map(Some)
+        };
+        rides.into_iter().zip(counts).map(offer).collect()
     }
 
     pub(super) async fn availability(

@@ -21,6 +21,7 @@ use tonic::{Request, Response, Status};
 
 pub(crate) use self::cache::StockCache;
 pub(crate) use self::rides::OwnPlans;
+pub(crate) use self::transfers::TransferSearches;
 use crate::failure::{Failure, Outcome, Reason};
 use crate::fields::{self, deadline};
 use crate::limits;

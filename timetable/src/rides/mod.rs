@@ -7,7 +7,7 @@ mod explain;
 mod stops;
 
 use jiff::civil::Date;
-use railstock_stock::{Plan, Ride, Station, Time};
+use railstock_stock::{Legs, Plan, Ride, Station, Time};
 use smallvec::SmallVec;
 
 pub(crate) use self::stops::Call;
@@ -19,7 +19,7 @@ use crate::zone::{self, Zone};
 use crate::{Departure, Found, LookupError, RideQuery, RunKey, Timetable, Trip};
 
 /// More than a change of the clocks can move a departure by.
-const CLOCK_CHANGE_SECONDS: i64 = 3 * 60 * 60;
+pub(crate) const CLOCK_CHANGE_SECONDS: i64 = 3 * 60 * 60;
 
 /// When a passenger wants to leave.
 #[derive(Clone, Copy)]
@@ -184,9 +184,14 @@ impl Timetable {
     }
 
     fn ride(&self, way: Way, day_start: i64, zone: &Zone) -> Ride {
-        let day = Day::containing(zone.clock_at(day_start + i64::from(way.departure_seconds)));
+        self.ride_leaving(way.legs, day_start + i64::from(way.departure_seconds), zone)
+    }
+
+    /// `zone` is the boarding station's.
+    pub(crate) fn ride_leaving(&self, legs: Legs, departure: i64, zone: &Zone) -> Ride {
+        let day = Day::containing(zone.clock_at(departure));
         let opens = zone.midnight(day + -i64::from(self.contents.presale_days));
-        Ride { legs: way.legs, opens: zone::time(opens) }
+        Ride { legs, opens: zone::time(opens) }
     }
 
     /// The instants of departure and arrival.

@@ -9,9 +9,9 @@ use crate::directory::StationIndex;
 pub(crate) struct Call {
     pub(crate) station: StationIndex,
     pub(crate) departure_seconds: u32,
-    arrival_seconds: u32,
-    boarding: bool,
-    alighting: bool,
+    pub(crate) arrival_seconds: u32,
+    pub(crate) boarding: bool,
+    pub(crate) alighting: bool,
 }
 
 impl Call {

@@ -8,6 +8,7 @@ mod identity;
 mod rides;
 mod rules;
 mod stations;
+mod transfers;
 
 use std::collections::BTreeMap;
 

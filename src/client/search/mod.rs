@@ -1,12 +1,17 @@
 //! `railstock search`: the trains between two places, with a column of counts for each class.
 
+mod transfers;
+
 use anyhow::Result;
+use jiff::{SignedDuration, ZonedDateTime};
 use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
 use railstock_proto::v1::{Availability, Offer, SaleState, SearchRequest};
 
 use super::failure::Answer;
 use super::output::{Table, printable};
 use super::{Connection, clock};
+
+const TRIP: [&str; 6] = ["Train", "From", "Departs", "To", "Arrives", "Takes"];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -16,53 +21,71 @@ pub(crate) struct Args {
     destination: String,
     /// The day of departure, YYYY-MM-DD [default: today at the origin]
     date: Option<String>,
+    #[command(flatten)]
+    transfers: transfers::Flags,
 }
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
-    let Args { origin, destination, date } = args;
+    let Args { origin, destination, date, transfers } = args;
     let channel = connection.channel().await?;
     let date = clock::date_or_today(date, &origin, &channel).await?;
     let asked = printable(&format!("from {origin} to {destination} on {date}"));
 
     let request = SearchRequest { origin, destination, date, max_staleness: None };
-    let response = InventoryServiceClient::new(channel).search(request).await.answer()?;
+    let mut client = InventoryServiceClient::new(channel);
+    if transfers.wanted {
+        let response = client.search_transfers(transfers.request(request)).await.answer()?;
+        let text = |response: &_| transfers::text(response, &asked);
+        return connection.show("SearchTransfersResponse", &response, text);
+    }
+    let response = client.search(request).await.answer()?;
     connection.show("SearchResponse", &response, |response| match &response.offers[..] {
-        [] => Ok(format!("No trains {asked}.")),
+        [] => Ok(format!("No trains {asked}. Add --transfers to allow a change of train.")),
         offers => Ok(format!("Trains {asked}\n\n{}", table(offers)?)),
     })
 }
 
 fn table(offers: &[Offer]) -> Result<Table> {
-    const TRIP: [&str; 6] = ["Train", "From", "Departs", "To", "Arrives", "Takes"];
     let classes = classes(offers);
     let mut table = Table::new(TRIP.iter().chain(&classes).chain(&["Sale"]))
         .align_right(TRIP.len() - 1..TRIP.len() + classes.len());
-
     for offer in offers {
-        let (origin, departure) = clock::call(&offer.origin)?;
-        let (destination, arrival) = clock::call(&offer.destination)?;
-        let minutes = arrival.duration_since(&departure).as_mins();
-        let availability = offer.availability.as_ref();
-
-        let mut row = vec![
-            offer.train.clone(),
-            origin.to_owned(),
-            clock::time_of_day(&departure, &departure),
-            destination.to_owned(),
-            clock::time_of_day(&arrival, &departure),
-            format!("{}h{:02}", minutes / 60, minutes % 60),
-        ];
-        row.extend(classes.iter().map(|class| count(availability, class)));
-        row.push(sale(availability).to_owned());
-        table.row(row);
+        let (_, departure) = clock::call(&offer.origin)?;
+        table.row(trip(offer, &departure)?.into_iter().chain(left(offer, &classes)));
     }
     Ok(table)
 }
 
+/// The cells under [`TRIP`], with days counted from `start`.
+fn trip(offer: &Offer, start: &ZonedDateTime) -> Result<[String; TRIP.len()]> {
+    let (origin, departure) = clock::call(&offer.origin)?;
+    let (destination, arrival) = clock::call(&offer.destination)?;
+    Ok([
+        offer.train.clone(),
+        origin.to_owned(),
+        clock::time_of_day(&departure, start),
+        destination.to_owned(),
+        clock::time_of_day(&arrival, start),
+        hours(arrival.duration_since(&departure)),
+    ])
+}
+
+/// A count for each class, and then the state of the sale.
+fn left(offer: &Offer, classes: &[&str]) -> impl Iterator<Item = String> {
+    let availability = offer.availability.as_ref();
+    let counts = classes.iter().map(move |class| count(availability, class));
+    counts.chain([sale(availability).to_owned()])
+}
+
+fn hours(duration: SignedDuration) -> String {
+    format!("{}h{:02}", duration.as_hours(), duration.as_mins() % 60)
+}
+
 /// Every class on offer, in order of first appearance.
-fn classes(offers: &[Offer]) -> Vec<&str> {
+fn classes<'a>(offers: impl IntoIterator<Item = &'a Offer>) -> Vec<&'a str> {
     let mut classes = Vec::new();
-    for class in offers.iter().flat_map(|offer| &offer.availability).flat_map(|it| &it.classes) {
+    for class in offers.into_iter().flat_map(|offer| &offer.availability).flat_map(|it| &it.classes)
+    {
         if !classes.contains(&class.seat_class.as_str()) {
             classes.push(class.seat_class.as_str());
         }
