@@ -1,16 +1,14 @@
 //! `railstock book`: one booking, sent again under the same request id while its outcome is unknown.
 
-use anyhow::{Context, Result, bail, ensure};
-use clap::builder::BoolishValueParser;
+use anyhow::{Context, Result, bail};
 use jiff::{SignedDuration, Timestamp};
 use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
-use railstock_proto::v1::{BookRequest, Passenger, Place};
+use railstock_proto::v1::{BookRequest, Place};
 use tonic::transport::Channel;
 
+use super::order::{Party, Terms};
 use super::ride::RideArgs;
 use super::{Connection, booking, clock, parse, resend};
-
-const DEFAULT_CLASS: &str = "second";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -18,45 +16,17 @@ pub(crate) struct Args {
     ride: RideArgs,
     #[command(flatten)]
     party: Party,
-    /// Sell at once, with no hold
-    #[arg(long, env = "RAILSTOCK_CONFIRM", value_parser = BoolishValueParser::new())]
-    confirm: bool,
-    /// How long to hold, such as 90s or 2h [default: 10m]
-    #[arg(long, env = "RAILSTOCK_HOLD", value_name = "DURATION", value_parser = parse::duration)]
-    #[arg(conflicts_with = "confirm")]
-    hold: Option<SignedDuration>,
-    #[command(flatten)]
-    wait: Wait,
-    /// Where no one seat is free all the way, allow this many changes of seat [default: 0]
-    #[arg(long, env = "RAILSTOCK_MAX_SEAT_CHANGES", value_name = "N")]
-    max_seat_changes: Option<u32>,
-    /// The same id with the same arguments never books twice [default: random]
-    #[arg(long, env = "RAILSTOCK_REQUEST_ID", value_name = "ID")]
-    request_id: Option<String>,
-    /// Your own order number, stored with the booking
-    #[arg(long, env = "RAILSTOCK_REFERENCE", value_name = "TEXT")]
-    reference: Option<String>,
-}
-
-#[derive(clap::Args)]
-struct Party {
-    /// A class from the fleet file, or "standing" [default: second, or the class of --seat]
-    #[arg(long, env = "RAILSTOCK_CLASS")]
-    class: Option<String>,
-    /// How many travel [default: one for each --passenger or --seat, else 1]
-    #[arg(long, env = "RAILSTOCK_COUNT", value_name = "N")]
-    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
-    count: Option<u16>,
-    /// A passenger's id; repeat it for a party
-    #[arg(long = "passenger", env = "RAILSTOCK_PASSENGER", value_name = "ID")]
-    passengers: Vec<String>,
     /// This place or none, such as 3:12F or 2:7-lower; repeat it for a party
     #[arg(long = "seat", env = "RAILSTOCK_SEAT", value_name = "CAR:SEAT")]
     #[arg(value_parser = parse::place, value_delimiter = ',')]
     seats: Vec<Place>,
-    /// A seat letter or a feature such as window; one for all, or one for each passenger
-    #[arg(long = "prefer", env = "RAILSTOCK_PREFER", value_name = "WISH", value_delimiter = ',')]
-    wishes: Vec<String>,
+    #[command(flatten)]
+    terms: Terms,
+    #[command(flatten)]
+    wait: Wait,
+    /// A confirmed booking to give up when this one is confirmed
+    #[arg(long, env = "RAILSTOCK_REPLACES", value_name = "BOOKING")]
+    replaces: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -71,19 +41,20 @@ struct Wait {
 }
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
-    let passengers = args.party.passengers()?;
+    let passengers = args.party.passengers(args.party.size(args.seats.len())?, &args.seats);
     let channel = connection.channel().await?;
     let ride = args.ride.resolve(&channel).await?;
     let wait_until = args.wait.end(&ride.origin, &channel).await?;
     let request = BookRequest {
-        request_id: args.request_id.unwrap_or_else(resend::random_id),
+        request_id: args.terms.request_id.unwrap_or_else(resend::random_id),
         ride: Some(ride),
         passengers,
-        confirm: args.confirm,
-        hold_duration: args.hold.map(clock::wire_duration),
-        reference: args.reference.unwrap_or_default(),
-        max_seat_changes: args.max_seat_changes.unwrap_or(0),
+        confirm: args.terms.confirm,
+        hold_duration: args.terms.hold.map(clock::wire_duration),
+        reference: args.terms.reference.unwrap_or_default(),
+        max_seat_changes: args.terms.max_seat_changes.unwrap_or(0),
         wait_until: wait_until.map(clock::wire_time),
+        replaces: args.replaces.unwrap_or_default(),
         ..BookRequest::default()
     };
 
@@ -115,29 +86,5 @@ impl Wait {
             bail!("--wait-until must be a time, such as 2026-12-26T07:30, not {text:?}")
         };
         Ok(Some(clock::zone(origin, channel).await?.to_timestamp(local)?))
-    }
-}
-
-impl Party {
-    /// The nth `--passenger` gets the nth `--seat` and the nth `--prefer`.
-    fn passengers(&self) -> Result<Vec<Passenger>> {
-        let described = self.passengers.len().max(self.seats.len()).max(self.wishes.len()).max(1);
-        let size = self.count.map_or(described, usize::from);
-        ensure!(size >= described, "--count is {size}, but the other flags describe {described}");
-        Ok((0..size).map(|index| self.passenger(index)).collect())
-    }
-
-    fn passenger(&self, index: usize) -> Passenger {
-        let place = self.seats.get(index).cloned();
-        // A place has a class of its own, which the default must not contradict.
-        let default_class = if place.is_some() { "" } else { DEFAULT_CLASS };
-        let wish =
-            if self.wishes.len() == 1 { self.wishes.first() } else { self.wishes.get(index) };
-        Passenger {
-            id: self.passengers.get(index).cloned().unwrap_or_default(),
-            seat_class: self.class.as_deref().unwrap_or(default_class).to_owned(),
-            place,
-            prefer: wish.cloned().unwrap_or_default(),
-        }
     }
 }

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
+use prost_types::Timestamp;
 use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
 use railstock_proto::v1::{
     Booking, BookingState, GetBookingRequest, Place, Seating, Ticket, TicketState,
@@ -26,6 +27,11 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
 
 pub(super) fn text(booking: &Option<Booking>) -> Result<String> {
     let booking = booking.as_ref().context("the router returned no booking")?;
+    describe(booking, &[("Reference", &booking.reference), ("Journey", &booking.journey_id)])
+}
+
+/// With a line for each of `notes` that has a value.
+pub(super) fn describe(booking: &Booking, notes: &[(&str, &String)]) -> Result<String> {
     let (origin, departure) = clock::call(&booking.origin)?;
     let (destination, arrival) = clock::call(&booking.destination)?;
 
@@ -39,25 +45,41 @@ pub(super) fn text(booking: &Option<Booking>) -> Result<String> {
             clock::time_of_day(&arrival, &departure),
         ),
     ];
-    if !booking.reference.is_empty() {
-        lines.push(format!("Reference: {}", booking.reference));
+    // A replacement that ended unconfirmed has left the old booking as it was.
+    let replaces = if booking.confirm_time.is_some() { "Replaces" } else { "Made to replace" };
+    for (label, value) in notes.iter().chain(&[(replaces, &booking.replaces)]) {
+        if !value.is_empty() {
+            lines.push(format!("{label}: {value}"));
+        }
     }
     let heading: Vec<_> = lines.iter().map(|line| printable(line)).collect();
     Ok(format!("{}\n\n{}", heading.join("\n"), tickets(&booking.tickets)))
 }
 
 pub(super) fn state(booking: &Booking, zone: &TimeZone) -> Result<String> {
+    match booking.state() {
+        BookingState::Replaced => Ok(format!("replaced by {}", booking.replaced_by)),
+        state => in_words(state, booking.expire_time, zone),
+    }
+}
+
+/// The state of a booking or of a journey.
+pub(super) fn in_words(
+    state: BookingState,
+    expiry: Option<Timestamp>,
+    zone: &TimeZone,
+) -> Result<String> {
     let until = |state| -> Result<String> {
-        let expiry = clock::instant(booking.expire_time.context("the booking has no expiry")?)?;
+        let expiry = clock::instant(expiry.context("the router gave no expiry")?)?;
         Ok(format!("{state} until {}", zone.to_datetime(expiry).strftime("%F %T")))
     };
-    Ok(match booking.state() {
+    Ok(match state {
         BookingState::Held => until("held")?,
         BookingState::Waitlisted => until("waitlisted")?,
         BookingState::Confirmed => "confirmed".to_owned(),
         BookingState::Cancelled => "cancelled".to_owned(),
         BookingState::Expired => "expired".to_owned(),
-        BookingState::Replaced => format!("replaced by {}", booking.replaced_by),
+        BookingState::Replaced => "replaced".to_owned(),
         BookingState::Displaced => "displaced: its places or its train were withdrawn".to_owned(),
         BookingState::Unspecified => "in a state that this version does not know".to_owned(),
     })

@@ -9,7 +9,9 @@ mod confirm;
 mod connection;
 pub(crate) mod failure;
 pub(crate) mod import;
+mod journey;
 mod operations;
+mod order;
 pub(crate) mod output;
 mod parse;
 mod report;
@@ -33,13 +35,16 @@ pub(crate) enum Command {
     /// List the trains between two stations or cities, with what is left
     Search(Connected<search::Args>),
     /// Hold or sell places on a train, for a whole party or for nobody
-    Book(Connected<book::Args>),
+    Book(Box<Connected<book::Args>>),
     /// Turn a hold into a sale
     Confirm(Connected<confirm::Args>),
     /// Cancel a booking, or some of its tickets
     Cancel(Connected<cancel::Args>),
     /// Show a booking as it stands now
     Booking(Connected<booking::Args>),
+    /// Book, confirm, cancel or show rides on several trains that are sold together
+    #[command(subcommand)]
+    Journey(journey::Command),
     /// Show which seats and berths are free for a ride
     Seats(Connected<seats::Args>),
     /// List the stations, or find some by id, name or city
@@ -62,6 +67,7 @@ pub(crate) async fn run(command: Command) -> Result<()> {
         Command::Confirm(command) => command.run(confirm::run).await,
         Command::Cancel(command) => command.run(cancel::run).await,
         Command::Booking(command) => command.run(booking::run).await,
+        Command::Journey(command) => journey::run(command).await,
         Command::Seats(command) => command.run(seats::run).await,
         Command::Stations(command) => command.run(stations::run).await,
         Command::Train(command) => command.run(train::run).await,

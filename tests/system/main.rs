@@ -20,6 +20,7 @@ mod faults;
 mod harness;
 mod holds;
 mod import;
+mod journey_commands;
 mod journeys;
 mod operations;
 mod paging;

@@ -1,0 +1,85 @@
+//! `railstock journey`: places on several trains, taken, sold and given back together.
+
+mod book;
+mod parts;
+
+use anyhow::{Context, Result};
+use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
+use railstock_proto::v1::{
+    CancelJourneyRequest, ConfirmJourneyRequest, GetJourneyRequest, Journey,
+};
+
+use super::failure::Answer;
+use super::output::printable;
+use super::{Connected, Connection, booking, clock, resend};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Hold or sell places on 2 to 8 rides, all or none
+    #[command(override_usage = "railstock journey book [OPTIONS] PART then PART [then PART]...")]
+    #[command(after_help = parts::HELP)]
+    Book(Connected<book::Args>),
+    /// Turn a journey's hold into a sale
+    Confirm(Connected<Args>),
+    /// Cancel every booking of a journey that still stands
+    Cancel(Connected<Args>),
+    /// Show a journey as it stands now
+    Show(Connected<Args>),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The id that `journey book` printed
+    journey: String,
+}
+
+pub(super) async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Book(command) => command.run(book::run).await,
+        Command::Confirm(command) => command.run(confirm).await,
+        Command::Cancel(command) => command.run(cancel).await,
+        Command::Show(command) => command.run(show).await,
+    }
+}
+
+async fn confirm(args: Args, connection: &Connection) -> Result<()> {
+    let mut client = InventoryServiceClient::new(connection.channel().await?);
+    let request = ConfirmJourneyRequest { journey_id: args.journey };
+    let advice = "the journey may have been confirmed; to find out, repeat this".to_owned();
+    let call = async || client.confirm_journey(request.clone()).await;
+    let response = resend::until_decided(advice, call).await?;
+    connection.show("ConfirmJourneyResponse", &response, |response| text(&response.journey))
+}
+
+async fn cancel(args: Args, connection: &Connection) -> Result<()> {
+    let mut client = InventoryServiceClient::new(connection.channel().await?);
+    let request = CancelJourneyRequest { journey_id: args.journey, unless_confirmed: false };
+    let advice = "the journey may have been cancelled; to find out, repeat this".to_owned();
+    let call = async || client.cancel_journey(request.clone()).await;
+    let response = resend::until_decided(advice, call).await?;
+    connection.show("CancelJourneyResponse", &response, |response| text(&response.journey))
+}
+
+async fn show(args: Args, connection: &Connection) -> Result<()> {
+    let mut client = InventoryServiceClient::new(connection.channel().await?);
+    let request = GetJourneyRequest { journey_id: args.journey };
+    let response = client.get_journey(request).await.answer()?;
+    connection.show("GetJourneyResponse", &response, |response| text(&response.journey))
+}
+
+fn text(journey: &Option<Journey>) -> Result<String> {
+    let journey = journey.as_ref().context("the router returned no journey")?;
+    let first = journey.bookings.first().context("the journey has no bookings")?;
+    let (_, departure) = clock::call(&first.origin)?;
+    let state = booking::in_words(journey.state(), journey.expire_time, departure.time_zone())?;
+
+    let mut heading = printable(&format!("Journey {} is {state}", journey.id));
+    if !first.reference.is_empty() {
+        heading += &format!("\nReference: {}", printable(&first.reference));
+    }
+    let mut sections = vec![heading];
+    for part in &journey.bookings {
+        sections.push(booking::describe(part, &[])?);
+    }
+    Ok(sections.join("\n\n"))
+}

@@ -1,0 +1,78 @@
+//! The flags that `book` and `journey book` share: who travels, and on what terms.
+
+use anyhow::{Result, ensure};
+use clap::builder::BoolishValueParser;
+use jiff::SignedDuration;
+use railstock_proto::v1::{Passenger, Place};
+
+use super::parse;
+
+const DEFAULT_CLASS: &str = "second";
+
+#[derive(Clone, clap::Args)]
+pub(super) struct Party {
+    /// A class from the fleet file, or "standing" [default: second, or that of a seat asked for]
+    #[arg(long, env = "RAILSTOCK_CLASS")]
+    pub(super) class: Option<String>,
+    /// How many travel [default: one for each passenger or seat that is named, else 1]
+    #[arg(long, env = "RAILSTOCK_COUNT", value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+    count: Option<u16>,
+    /// A passenger's id; repeat it for a party
+    #[arg(long = "passenger", env = "RAILSTOCK_PASSENGER", value_name = "ID")]
+    passengers: Vec<String>,
+    /// A seat letter or a feature such as window; one for all, or one for each passenger
+    #[arg(long = "prefer", env = "RAILSTOCK_PREFER", value_name = "WISH", value_delimiter = ',')]
+    pub(super) wishes: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Terms {
+    /// Sell at once, with no hold
+    #[arg(long, env = "RAILSTOCK_CONFIRM", value_parser = BoolishValueParser::new())]
+    pub(super) confirm: bool,
+    /// How long to hold, such as 90s or 2h [default: 10m]
+    #[arg(long, env = "RAILSTOCK_HOLD", value_name = "DURATION", value_parser = parse::duration)]
+    #[arg(conflicts_with = "confirm")]
+    pub(super) hold: Option<SignedDuration>,
+    /// Where no one seat is free all the way, allow this many changes of seat [default: 0]
+    #[arg(long, env = "RAILSTOCK_MAX_SEAT_CHANGES", value_name = "N")]
+    pub(super) max_seat_changes: Option<u32>,
+    /// The same id with the same arguments never books twice [default: random]
+    #[arg(long, env = "RAILSTOCK_REQUEST_ID", value_name = "ID")]
+    pub(super) request_id: Option<String>,
+    /// Your own order number, stored with the booking
+    #[arg(long, env = "RAILSTOCK_REFERENCE", value_name = "TEXT")]
+    pub(super) reference: Option<String>,
+}
+
+impl Party {
+    /// How many travel, if other arguments describe `elsewhere` of them.
+    pub(super) fn size(&self, elsewhere: usize) -> Result<usize> {
+        let described = self.passengers.len().max(self.wishes.len()).max(elsewhere).max(1);
+        let size = self.count.map_or(described, usize::from);
+        ensure!(
+            size >= described,
+            "--count is {size}, but the other arguments describe {described}"
+        );
+        Ok(size)
+    }
+
+    /// The nth `--passenger` gets the nth seat and the nth wish.
+    pub(super) fn passengers(&self, size: usize, seats: &[Place]) -> Vec<Passenger> {
+        (0..size).map(|index| self.passenger(index, seats.get(index).cloned())).collect()
+    }
+
+    fn passenger(&self, index: usize, place: Option<Place>) -> Passenger {
+        // A place has a class of its own, which the default must not contradict.
+        let default_class = if place.is_some() { "" } else { DEFAULT_CLASS };
+        let wish =
+            if self.wishes.len() == 1 { self.wishes.first() } else { self.wishes.get(index) };
+        Passenger {
+            id: self.passengers.get(index).cloned().unwrap_or_default(),
+            seat_class: self.class.as_deref().unwrap_or(default_class).to_owned(),
+            place,
+            prefer: wish.cloned().unwrap_or_default(),
+        }
+    }
+}
