@@ -31,6 +31,14 @@ need() {
   done
 }
 
+# need_python REQUIREMENTS: puts first on the PATH a virtual environment that has them.
+need_python() {
+  local venv=$tools/venv-${1//[^a-z]/-}
+  [[ -x $venv/bin/pip ]] || python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$1"
+  PATH=$venv/bin:$PATH
+}
+
 # start_dev BINARY [FLAG...]: returns once it sells, with its address in RAILSTOCK_ADDR.
 start_dev() {
   : >"$scratch/dev.out"

@@ -1,0 +1,200 @@
+"""A day at a ticket shop, on the demo railway. docs/trading.md explains each step, and the setup.
+
+Start `railstock dev`, and then: python trading.py 127.0.0.1:12306
+"""
+
+import random
+import sys
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import TypeVar, cast
+
+import grpc
+from google.rpc.error_details_pb2 import ErrorInfo, RetryInfo
+from grpc_status import rpc_status
+
+from railstock.v1 import inventory_pb2 as api
+from railstock.v1.inventory_pb2_grpc import InventoryServiceStub
+from railstock.v1.timetable_pb2 import GetTimetableRequest
+from railstock.v1.timetable_pb2_grpc import TimetableServiceStub
+from railstock.v1.types_pb2 import BOOKING_STATE_CONFIRMED as CONFIRMED
+from railstock.v1.types_pb2 import BOOKING_STATE_HELD as HELD
+from railstock.v1.types_pb2 import BOOKING_STATE_REPLACED as REPLACED
+from railstock.v1.types_pb2 import Booking
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+Detail = TypeVar("Detail", ErrorInfo, RetryInfo)
+
+TRANSIENT = {
+    grpc.StatusCode.UNAVAILABLE,
+    grpc.StatusCode.DEADLINE_EXCEEDED,
+    grpc.StatusCode.CANCELLED,
+    grpc.StatusCode.RESOURCE_EXHAUSTED,
+}
+
+
+def main(address: str) -> None:
+    with grpc.insecure_channel(address) as channel:
+        loaded = retry(TimetableServiceStub(channel).GetTimetable, GetTimetableRequest())
+        date = loaded.timetable.last_date
+        client = InventoryServiceStub(channel)
+
+        # A real shop stores its order number before it calls, and its cursor after each response.
+        order = f"order-{uuid.uuid4()}"
+        cursor = next(watch(client, "")).cursor
+
+        morning, noon = search(client, date)
+        ticket = sell(client, f"{order}/ticket", morning)
+        time_out_too_late(client, ticket)
+        changed = change(client, f"{order}/change", noon, ticket)
+        journey = connect(client, f"{order}/journey", date)
+
+        confirmed = {booking.id: CONFIRMED for booking in (changed, *journey.bookings)}
+        follow(client, cursor, {ticket.id: REPLACED, **confirmed})
+
+
+def retry(call: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request) -> Response:
+    """Sends the same request until it is decided. If this gives up, the outcome is unknown."""
+    for attempt in range(7):
+        try:
+            return call(request, timeout=15)
+        except grpc.RpcError as error:
+            if error.code() not in TRANSIENT:
+                raise
+            asked = detail(error, RetryInfo()).retry_delay.ToTimedelta().total_seconds()
+            time.sleep(asked + random.uniform(0, 0.2 * 2**attempt))
+    return call(request, timeout=15)
+
+
+def detail(error: grpc.RpcError, wanted: Detail) -> Detail:
+    """Fills in `wanted`, if the failure carries a detail of that type."""
+    status = rpc_status.from_call(cast(grpc.Call, error))
+    for packed in status.details if status else []:
+        packed.Unpack(wanted)
+    return wanted
+
+
+def search(client: InventoryServiceStub, date: str) -> list[api.Offer]:
+    """The first two trains that have room."""
+    request = api.SearchRequest(origin="Amberley", destination="Juniper", date=date)
+    offers = retry(client.Search, request).offers
+    print(f"{len(offers)} trains go from Amberley to Juniper on {date}")
+    return [offer for offer in offers if has_room(offer)][:2]
+
+
+def has_room(offer: api.Offer) -> bool:
+    return any(it.seat_class == "second" and it.available >= 2 for it in offer.availability.classes)
+
+
+def sell(
+    client: InventoryServiceStub, request_id: str, offer: api.Offer, replaces: str = ""
+) -> Booking:
+    """Hold, pay, confirm."""
+    request = api.BookRequest(
+        request_id=request_id, ride=offer.ride, seat_class="second", count=2, replaces=replaces
+    )
+    held = retry(client.Book, request).booking
+    check(held.state == HELD and len(held.tickets) == 2, "two places are held")
+    # A shop that had crashed here would send the request again, and get the same booking.
+    check(retry(client.Book, request).booking.id == held.id, "a retry books nothing more")
+
+    pay(held.id)
+    # HOLD_EXPIRED here would mean: give the money back.
+    sold = retry(client.Confirm, api.ConfirmRequest(booking_id=held.id)).booking
+    check(sold.state == CONFIRMED, "the booking is confirmed")
+    print(f"Sold {sold.id} on {sold.train}")
+    return sold
+
+
+def pay(key: str) -> None:
+    """Where a real shop charges the card, with the id as the payment's idempotency key."""
+    print(f"Took payment for {key}")
+
+
+def time_out_too_late(client: InventoryServiceStub, ticket: Booking) -> None:
+    """The shop's payment timer fires after the payment came in. The ticket must stand."""
+    try:
+        retry(
+            client.Cancel, api.CancelRequest(booking_id=ticket.id, all=True, unless_confirmed=True)
+        )
+    except grpc.RpcError as error:
+        if detail(error, ErrorInfo()).reason != "WRONG_STATE":
+            raise
+    else:
+        sys.exit("a paid ticket was cancelled")
+
+
+def change(
+    client: InventoryServiceStub, request_id: str, offer: api.Offer, old: Booking
+) -> Booking:
+    """A change is a sale that names the old booking, which stands until the new is confirmed."""
+    new = sell(client, request_id, offer, replaces=old.id)
+    old = retry(client.GetBooking, api.GetBookingRequest(booking_id=old.id)).booking
+    check(old.state == REPLACED and old.replaced_by == new.id, "the old booking is replaced")
+    print(f"It replaced {old.id}")
+    return new
+
+
+def connect(client: InventoryServiceStub, request_id: str, date: str) -> api.Journey:
+    """No train goes from Amberley to Fenmere, so this sells two, both or neither."""
+    query = api.SearchTransfersRequest(origin="Amberley", destination="Fenmere", date=date)
+    found = retry(client.SearchTransfers, query).itineraries
+    offers = next(it.offers for it in found if all(map(has_room, it.offers)))
+    parts = [
+        api.BookJourneyRequest.Part(ride=it.ride, seat_class="second", count=2) for it in offers
+    ]
+    held = retry(
+        client.BookJourney, api.BookJourneyRequest(request_id=request_id, parts=parts)
+    ).journey
+    check(held.state == HELD and len(held.bookings) == 2, "both trains are held")
+
+    pay(held.id)
+    sold = retry(client.ConfirmJourney, api.ConfirmJourneyRequest(journey_id=held.id)).journey
+    check(sold.state == CONFIRMED, "the journey is confirmed")
+    print(f"Sold {sold.id} on {sold.bookings[0].train} and {sold.bookings[1].train}")
+    return sold
+
+
+def watch(client: InventoryServiceStub, cursor: str) -> Iterator[api.WatchBookingsResponse]:
+    """The feed for a minute, resumed from the last cursor whenever it breaks."""
+    deadline = time.monotonic() + 60
+    while (left := deadline - time.monotonic()) > 0:
+        try:
+            for response in client.WatchBookings(
+                api.WatchBookingsRequest(cursor=cursor), timeout=left
+            ):
+                yield response
+                cursor = response.cursor
+        except grpc.RpcError as error:
+            # CURSOR_EXPIRED here would mean: reconcile.
+            if error.code() not in TRANSIENT:
+                raise
+        time.sleep(1)
+    sys.exit("the feed did not bring what was expected")
+
+
+def follow(client: InventoryServiceStub, cursor: str, expected: Mapping[str, int]) -> None:
+    """Builds a ledger from the feed alone, until it agrees with what the shop was told."""
+    ledger: defaultdict[str, Booking] = defaultdict(Booking)
+    for response in watch(client, cursor):
+        for booking in response.bookings:
+            # A change may come twice, or after a later one.
+            if booking.version > ledger[booking.id].version:
+                ledger[booking.id] = booking
+        if all(ledger[key].state == state for key, state in expected.items()):
+            print(f"The feed agrees on all {len(expected)} bookings")
+            return
+
+
+def check(holds: bool, claim: str) -> None:
+    if not holds:
+        sys.exit(f"it is not so that {claim}")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit("give a router's address, as HOST:PORT")
+    main(sys.argv[1])
