@@ -30,6 +30,12 @@ left() {
     jq --arg class "$1" '.availability.classes[] | select(.seatClass == $class).available'
 }
 
+# feed CURSOR: prints the responses of three seconds as one array.
+feed() {
+  { grpcurl -plaintext -max-time 3 -d "{\"cursor\": $1}" "$RAILSTOCK_ADDR" \
+    railstock.v1.InventoryService/WatchBookings 2>/dev/null || true; } | jq --slurp
+}
+
 cargo build --release --workspace
 start_dev "$railstock" --now 2016-03-01T00:00:00+08:00
 
@@ -77,6 +83,35 @@ book last-leg second "$(ride D7104 2016-03-02 陵水 三亚)" |
     | .origin.stopIndex == 14 and .destination.stopIndex == 15'
 left second "$(ride D7101 2016-03-02 三亚 陵水)" | expect "one seat is taken before 陵水" '. == 537'
 left second "$(ride D7101 2016-03-02 陵水 三亚)" | expect "and two after it" '. == 536'
+
+feed '""' | tee "$scratch/opened.json" |
+  expect "the feed starts from now" 'length == 1 and (.[0] | has("cursor") and .bookings == null)'
+call SearchTransfers '{"origin": "哈尔滨西", "destination": "广州南", "date": "2016-03-02"}' |
+  tee "$scratch/transfers.json" |
+  expect "哈尔滨西 to 广州南 has connections, shortest first" '.itineraries
+    | map(.offers | map(.origin.time, .destination.time | fromdate))
+    | length == 20 and all(length == 4 and .[2] - .[1] >= 15 * 60)
+      and (map(.[3] - .[0]) | . == sort)'
+trip=$(jq '{request_id: "trip", parts: [.itineraries[0].offers[]
+  | {ride, seat_class: "second", count: 2}]}' "$scratch/transfers.json")
+call BookJourney "$trip" | tee "$scratch/journey.json" |
+  expect "the first is held as a journey" '.journey
+    | .state == "BOOKING_STATE_HELD" and (.bookings | map(.tickets | length) == [2, 2])
+      and .bookings[0].origin.stationName == "哈尔滨西"
+      and .bookings[1].destination.stationName == "广州南"'
+journey=$(jq .journey.id "$scratch/journey.json")
+call BookJourney "$trip" | expect "a retry is the same journey" ".journey.id == $journey"
+
+# The state of each booking in the responses, at its highest version.
+states='[.[].bookings[]?] | group_by(.id) | map(max_by(.version | tonumber) | [.journeyId, .state])'
+feed "$(jq 'last.cursor' "$scratch/opened.json")" | tee "$scratch/resumed.json" |
+  expect "the resumed feed has both holds, and nothing older" \
+    "$states == [range(2) | [$journey, \"BOOKING_STATE_HELD\"]]"
+call ConfirmJourney "{\"journey_id\": $journey}" |
+  expect "both trains are confirmed" '.journey | all(., .bookings[]; .state == "BOOKING_STATE_CONFIRMED")'
+feed "$(jq 'last.cursor' "$scratch/resumed.json")" |
+  expect "resumed again, it has both sales" \
+    "$states == [range(2) | [$journey, \"BOOKING_STATE_CONFIRMED\"]]"
 
 diff <(grpcurl -plaintext -d "{\"booking_id\": $id, \"all\": true}" "$RAILSTOCK_ADDR" \
   railstock.v1.InventoryService/Cancel) <("$railstock" cancel "${id//\"/}" --json) ||
