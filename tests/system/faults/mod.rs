@@ -5,6 +5,8 @@ mod clocks;
 mod founding;
 #[cfg(debug_assertions)]
 mod handover;
+#[cfg(debug_assertions)]
+mod journeys;
 mod leaders;
 mod members;
 mod overload;

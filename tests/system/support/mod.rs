@@ -26,7 +26,7 @@ pub(crate) use outcome::{
 };
 pub(crate) use process::{BINARY, Outcome, Server, Signal, railstock, run};
 pub(crate) use proxy::{DeadAddress, Proxy};
-pub(crate) use testbed::{Id, Loss, Testbed};
+pub(crate) use testbed::{Id, Inspector, Loss, Testbed};
 
 /// Only ever used up by a test that fails, so it is generous.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);

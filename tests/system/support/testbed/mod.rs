@@ -3,6 +3,7 @@
 //! This file starts and stops them and cuts their links. `shards` asks how they are doing, and
 //! waits for them. If the test fails, the folder with their data and logs is kept.
 
+mod inspector;
 mod network;
 mod shards;
 mod sockets;
@@ -14,6 +15,7 @@ use std::{env, fs, thread};
 
 use tempfile::TempDir;
 
+pub(crate) use self::inspector::Inspector;
 pub(crate) use self::network::Loss;
 use self::network::{Cut, Network};
 use super::railway::Files;
@@ -63,8 +65,20 @@ impl Testbed {
         bed
     }
 
-    /// Starts the nodes, founds the cluster, starts two routers and imports the test railway.
-    pub(crate) async fn open(&mut self) {
+    /// A new cluster with a backup restored into it, and its clocks this far ahead.
+    pub(crate) async fn restored(shards: &[(&str, usize)], file: &str, offset: &str) -> Testbed {
+        let mut bed = Testbed::of(shards);
+        bed.set_env(&bed.nodes(), "RAILSTOCK_CLOCK_OFFSET", offset);
+        bed.found().await;
+        bed.command(&["restore", file]).success();
+        for api in bed.apis() {
+            api.has_timetable().await;
+        }
+        bed
+    }
+
+    /// Starts the nodes, founds the cluster and starts two routers.
+    pub(crate) async fn found(&mut self) {
         self.start_all();
         self.init().success();
         for _ in 0..ROUTERS {
@@ -72,6 +86,11 @@ impl Testbed {
         }
         self.start_all();
         self.settle().await;
+    }
+
+    /// The same, and imports the test railway.
+    pub(crate) async fn open(&mut self) {
+        self.found().await;
         let apis = self.apis();
         apis[0].import(&Files::new().with_shuttles()).await.unwrap();
         for api in apis {

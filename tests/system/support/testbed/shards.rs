@@ -9,7 +9,7 @@ use railstock_cluster::{Slot, Topology, transport};
 use railstock_proto::internal::node_service_client::NodeServiceClient;
 use railstock_proto::internal::{Condition, DescribeRequest, Member, Shard, ShardState};
 
-use super::{Id, Testbed};
+use super::{Id, Inspector, Testbed};
 use crate::support::{Outcome, PATIENCE, eventually, railstock, run};
 
 /// A node that takes longer, as a paused one does, counts as silent this time round.
@@ -63,6 +63,12 @@ impl Testbed {
     /// Waits until the cluster has recovered, and every slot is where the ring wants it.
     pub(crate) async fn settle(&self) {
         persist("settle", async || balance(&self.health().await?)).await;
+    }
+
+    /// Waits until the cluster has settled, and returns a way to look inside it.
+    pub(crate) async fn inspector(&self) -> Inspector {
+        self.settle().await;
+        Inspector::new(eventually("all nodes answer", async || self.health().await.ok()).await)
     }
 
     /// The latest topology, or what is amiss.

@@ -1,0 +1,75 @@
+//! A look at runs from inside the cluster. A router that meets a booking which is behind its
+//! primary puts it right, so only this can tell whether the shards would have done so alone.
+
+use railstock_cluster::convert::run_ref;
+use railstock_cluster::{Cluster, Slot, Topology};
+use railstock_proto::internal::{self as pb, Stage, answer, read};
+use railstock_proto::v1::RunId;
+use railstock_timetable::{RunKey, TrainId};
+use tokio::time::Instant;
+
+use crate::support::PATIENCE;
+
+/// It knows the slot table as it was when it was made.
+pub(crate) struct Inspector {
+    cluster: Cluster,
+    topology: Topology,
+}
+
+impl Inspector {
+    pub(super) fn new(topology: Topology) -> Inspector {
+        let cluster = Cluster::new(Vec::new());
+        cluster.offer(topology.clone().into());
+        Inspector { cluster, topology }
+    }
+
+    pub(crate) fn shard_of(&self, run: &RunId) -> &str {
+        &self.topology.shard(self.topology.owner(Slot::of(key(run)))).unwrap().name
+    }
+
+    /// With the hidden ones, unless they have been aborted.
+    pub(crate) async fn bookings(&self, run: &RunId) -> Vec<pb::Booking> {
+        let every = read::Bookings { limit: u32::MAX, ..Default::default() };
+        match self.read(run, read::Kind::Bookings(every)).await {
+            answer::Kind::Bookings(page) => page.bookings,
+            answer::Kind::Detour(detour) if detour == pb::Detour::Untouched as i32 => Vec::new(),
+            other => panic!("{run:?}: {other:?}"),
+        }
+    }
+
+    /// Whether nothing on the run is being prepared, or has a decision to pass on.
+    pub(crate) async fn is_settled(&self, run: &RunId) -> bool {
+        self.bookings(run).await.iter().all(is_settled)
+    }
+
+    /// The same for one booking, which may have been aborted.
+    pub(crate) async fn has_settled(&self, run: &RunId, booking: &pb::Booking) -> bool {
+        let wanted = pb::BookingRef { number: booking.number, tag: booking.tag };
+        let answer = self.read(run, read::Kind::Booking(wanted)).await;
+        matches!(answer, answer::Kind::Booking(booking) if is_settled(&booking))
+    }
+
+    async fn read(&self, run: &RunId, kind: read::Kind) -> answer::Kind {
+        let shard = self.topology.owner(Slot::of(key(run)));
+        let read = pb::Read { run: Some(run_ref(key(run), 0, Default::default())), kind: Some(kind) };
+        let call = self.cluster.on_leader(shard, Instant::now() + PATIENCE, |mut node, recipient| {
+            let reads = vec![read.clone()];
+            async move { node.query(pb::QueryRequest { recipient, reads }).await }
+        });
+        call.await.unwrap().answers.remove(0).kind.unwrap()
+    }
+}
+
+fn key(run: &RunId) -> RunKey {
+    let train = TrainId(run.train_id.trim_start_matches('t').parse().unwrap());
+    RunKey { train, date: run.service_date.parse().unwrap() }
+}
+
+fn is_settled(booking: &pb::Booking) -> bool {
+    let Some(pb::Links { primary, part, successor }) = booking.links.as_deref() else {
+        return true;
+    };
+    let heard = part.iter().chain(successor).map(|tie| &tie.heard);
+    let mut decisions = primary.iter().map(|it| &it.decision).chain(heard).flatten();
+    primary.iter().all(|it| it.untold == 0) && decisions.all(|it| it.stage() != Stage::Preparing)
+}
