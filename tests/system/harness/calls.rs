@@ -11,7 +11,7 @@ use super::history::*;
 use crate::support::railway::{Day, SHUTTLE_STOPS, SHUTTLES};
 use crate::support::{Api, duration, outcome_is_unknown};
 
-const LONG_HOLD: Duration = Duration::from_secs(24 * 60 * 60);
+pub(super) const LONG_HOLD: Duration = Duration::from_secs(24 * 60 * 60);
 /// The same for every attempt, since a retry must have the same fields.
 static END_OF_WAITS: LazyLock<SystemTime> = LazyLock::new(|| SystemTime::now() + LONG_HOLD / 2);
 /// More than a run's clients can book.
@@ -27,7 +27,7 @@ impl RunNumber {
         format!("{}-{}", ride.train, ride.date)
     }
 
-    fn ride(self, legs: &Legs) -> v1::Ride {
+    pub(super) fn ride(self, legs: &Legs) -> v1::Ride {
         let day = Day::from_today(2 + (self.0 / SHUTTLES) as i32);
         let [origin, destination] = [legs.start, legs.end].map(|it| SHUTTLE_STOPS[usize::from(it)]);
         day.ride(&format!("S{}", 1 + self.0 % SHUTTLES), origin, destination)
@@ -50,7 +50,7 @@ impl Attempt<'_> {
             [operation] => self.call(operation).await.map(|answer| vec![Some(answer)]),
             orders => self.batch_book(orders).await,
         };
-        answers.unwrap_or_else(|status| vec![refusal(&status); operations.len()])
+        answers.unwrap_or_else(|status| vec![reason(&status).map(Answer::Refused); operations.len()])
     }
 
     async fn call(&self, operation: &Operation) -> Result<Answer, Status> {
@@ -160,16 +160,20 @@ impl Attempt<'_> {
     }
 
     fn timed<T>(&self, message: T) -> Request<T> {
-        let mut request = Request::new(message);
-        request.set_timeout(self.timeout);
-        request
+        timed(message, self.timeout)
     }
 }
 
+pub(super) fn timed<T>(message: T, timeout: Duration) -> Request<T> {
+    let mut request = Request::new(message);
+    request.set_timeout(timeout);
+    request
+}
+
 /// Any failure that a caller is not told to retry is an answer, for the model to judge.
-fn refusal(status: &Status) -> Option<Answer> {
+pub(super) fn reason(status: &Status) -> Option<String> {
     let reason = || status.get_details_error_info().map_or(status.to_string(), |info| info.reason);
-    (!must_retry(status)).then(|| Answer::Refused(reason()))
+    (!must_retry(status)).then(reason)
 }
 
 fn must_retry(status: &Status) -> bool {

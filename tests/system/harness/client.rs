@@ -11,9 +11,9 @@ use crate::support::Api;
 
 /// Less than a failover takes, so that many outcomes are unknown. It doubles with each attempt,
 /// so that a slow machine gets there too.
-const FIRST_TIMEOUT: Duration = Duration::from_millis(500);
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(4);
-const RETRY_PAUSE: Duration = Duration::from_millis(20);
+pub(super) const FIRST_TIMEOUT: Duration = Duration::from_millis(500);
+pub(super) const LONGEST_TIMEOUT: Duration = Duration::from_secs(4);
+pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(20);
 
 /// What the clients of one run share.
 pub(super) struct Journal {

@@ -87,7 +87,7 @@ fn outcome(event: &Event) -> &str {
 }
 
 /// "3 (Kill 2, Pause 1)".
-fn tally<T: Ord + std::fmt::Display>(kinds: impl Iterator<Item = T>) -> String {
+pub(super) fn tally<T: Ord + std::fmt::Display>(kinds: impl Iterator<Item = T>) -> String {
     let mut counts = BTreeMap::<T, usize>::new();
     kinds.for_each(|kind| *counts.entry(kind).or_default() += 1);
     let each: Vec<_> = counts.iter().map(|(kind, count)| format!("{kind} {count}")).collect();

@@ -23,7 +23,7 @@ use crate::support::{Api, PATIENCE, Testbed, eventually};
 const CLIENTS_PER_RUN: u32 = 3;
 const DEEDS_PER_CLIENT: usize = 80;
 /// A client waits up to this long between deeds, which leaves the cluster time to recover.
-const LONGEST_REST: Duration = Duration::from_millis(60);
+pub(super) const LONGEST_REST: Duration = Duration::from_millis(60);
 const RUNS_CLOSED_AT_ONCE: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -66,6 +66,11 @@ impl Load {
         });
         let desks = (0..traffic.busy_runs).map(|_| shared.clone().sell_run_after_run()).collect();
         Load { shared, desks }
+    }
+
+    /// When the history's clock began.
+    pub(super) fn epoch(&self) -> Instant {
+        self.shared.epoch
     }
 
     /// The time on the history's clock.

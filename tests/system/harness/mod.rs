@@ -7,6 +7,7 @@
 //! | Clients | `load` runs them, `workload` and `operator` pick operations, `client` retries, `calls` and `wire` speak gRPC |
 //! | Checks | `verdict` puts each `history` through the `checker`, with its `model`, and the `audit` |
 //! | What both checks know | A run's `setup`, and the `vacancy` that its bookings leave |
+//! | Journeys and changes of ticket | `travel` has clients and an audit of its own |
 //!
 //! To add an operation, give it a variant in `history`, a call in `calls`, a rule in `model` and a
 //! share in `workload`. The checker needs it to be idempotent.
@@ -27,6 +28,7 @@ mod planted;
 mod schedule;
 mod setup;
 mod tests;
+mod travel;
 mod vacancy;
 mod verdict;
 mod wire;
@@ -37,7 +39,8 @@ use std::time::{Duration, Instant};
 
 pub(crate) use self::load::{Load, Traffic};
 use self::schedule::{FOUNDERS, REPLICAS, Schedule};
-use crate::support::Testbed;
+use self::travel::{Demand, Tours, Travel};
+use crate::support::{PATIENCE, Testbed};
 
 /// A trial that has not met its goals by then has all but stopped selling.
 const TIME_LIMIT: Duration = Duration::from_secs(60 * 60);
@@ -46,7 +49,8 @@ const TIME_LIMIT: Duration = Duration::from_secs(60 * 60);
 async fn short_trial() {
     // The same faults each time, so that a failure says something about the change.
     let seed = setting("HARNESS_SEED").unwrap_or(114_797_357);
-    trial(Traffic { seed, ..Traffic::LIGHT }, 8, 2_000).await;
+    let demand = Demand { seed, busy_tours: 4, abandons_orders: false };
+    trial(Traffic { seed, ..Traffic::LIGHT }, demand, 8, 2_000).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -55,20 +59,23 @@ async fn long_trial() {
     let busy_runs = setting("HARNESS_BUSY_RUNS").unwrap_or(128);
     let seed = setting("HARNESS_SEED").unwrap_or_else(|| rand::random::<u32>().into());
     let traffic = Traffic { seed, busy_runs, brief_holds: true };
-    trial(traffic, 200, 1_000_000).await;
+    let demand = Demand { seed, busy_tours: busy_runs.div_ceil(8), abandons_orders: true };
+    trial(traffic, demand, 200, 1_000_000).await;
 }
 
 /// Plays rounds under load until there have been at least this many faults and operations.
-async fn trial(traffic: Traffic, faults: usize, operations: usize) {
+async fn trial(traffic: Traffic, demand: Demand, faults: usize, operations: usize) {
     let faults = setting("HARNESS_FAULTS").unwrap_or(faults);
     let operations = setting("HARNESS_OPERATIONS").unwrap_or(operations);
     println!("seed: {}", traffic.seed);
     let began = Instant::now();
     let mut bed = Testbed::selling(&FOUNDERS.map(|shard| (shard, REPLICAS))).await;
     let load = Load::start(&bed, traffic);
+    let travel = Travel::start(&bed, demand, load.epoch());
     load.progress().await;
+    travel.await_calls(1).await;
 
-    let (mut played, mut struck) = (Vec::new(), 0);
+    let (mut played, mut backups, mut struck) = (Vec::new(), Vec::new(), 0);
     for round in Schedule::new(traffic.seed) {
         if struck >= faults && load.operations() >= operations {
             break;
@@ -79,20 +86,27 @@ async fn trial(traffic: Traffic, faults: usize, operations: usize) {
         }
         let start = load.now();
         println!("{start:.1?}, {} operations: {round:?}", load.operations());
-        nemesis::play(&mut bed, &round).await;
+        let backup = nemesis::play(&mut bed, &round).await;
+        backups.extend(backup.map(|file| (file, start..load.now())));
         struck += round.faults.len();
         played.push((round, start..load.now()));
     }
 
     nemesis::settle(&mut bed, &played).await;
     println!("{:.1?}: checking", load.now());
-    let verdict = load.finish(&bed).await;
+    let (tours, verdict) = tokio::join!(travel.stop(), load.finish(&bed));
     println!("seed: {}", traffic.seed);
     figures::print(&played, &verdict);
+    println!("calls about journeys and changes: {}", figures::tally(tours.outcomes()));
     verdict.assert_sound();
+    Tours::assert_none(&tours.breaches(&bed, PATIENCE).await);
     bed.check();
     // This fails on a process that has panicked, or ended by itself.
     bed.kill(&bed.all_but(&[]));
+    for (file, during) in &backups {
+        Tours::assert_none(&tours.breaches_in_backup(file, during).await);
+    }
+    println!("backups restored: {}", backups.len());
     println!("all checks passed, in {} s", began.elapsed().as_secs());
 }
 

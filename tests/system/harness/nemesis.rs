@@ -1,5 +1,6 @@
 //! Plays a round of the schedule on a cluster.
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio::task::{JoinHandle, spawn_blocking};
@@ -21,7 +22,8 @@ pub(super) async fn settle(bed: &mut Testbed, played: &[Played]) {
     }
 }
 
-pub(super) async fn play(bed: &mut Testbed, round: &Round) {
+/// Returns the file, if the round took a backup.
+pub(super) async fn play(bed: &mut Testbed, round: &Round) -> Option<PathBuf> {
     // A new shard can be a victim once it has a leader, and a drained one only while it has.
     if let Some(Change::Add(shard)) = &round.change {
         bed.add_shard(shard, REPLICAS);
@@ -33,7 +35,9 @@ pub(super) async fn play(bed: &mut Testbed, round: &Round) {
     if let Some(Change::Drain(shard)) = &round.change {
         bed.drain(shard);
     }
-    let backup = (round.change == Some(Change::Backup)).then(|| back_up(bed));
+    let new_file = || tempfile::tempdir_in(bed.folder()).unwrap().keep().join("backup");
+    let file = (round.change == Some(Change::Backup)).then(new_file);
+    let backup = file.as_ref().map(|file| (back_up(bed, file), file));
 
     sleep(round.delay).await;
     for (harm, ids) in &faults {
@@ -53,12 +57,13 @@ pub(super) async fn play(bed: &mut Testbed, round: &Round) {
     }
 
     // A fault may fail a backup, but must not spoil the next.
-    if let Some(backup) = backup
+    if let Some((backup, file)) = backup
         && !backup.await.unwrap().status.success()
     {
-        back_up(bed).await.unwrap().success();
+        back_up(bed, file).await.unwrap().success();
     }
     sleep(LULL).await;
+    file
 }
 
 async fn find(bed: &Testbed, victim: &Victim, chosen: &[(Harm, Vec<Id>)]) -> Vec<Id> {
@@ -96,8 +101,8 @@ fn strike(bed: &mut Testbed, harm: Harm, ids: &[Id]) {
     }
 }
 
-fn back_up(bed: &Testbed) -> JoinHandle<Outcome> {
-    let folder = tempfile::tempdir_in(bed.folder()).unwrap();
+fn back_up(bed: &Testbed, file: &Path) -> JoinHandle<Outcome> {
     let mut command = railstock(&["backup", "--addr", bed.address(bed.routers()[0])]);
-    spawn_blocking(move || run(command.arg(folder.path().join("backup"))))
+    command.arg(file);
+    spawn_blocking(move || run(&mut command))
 }

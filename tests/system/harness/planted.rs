@@ -6,7 +6,7 @@ use super::verdict::Verdict;
 use super::{Load, Traffic};
 use crate::support::Testbed;
 
-async fn with_bug(bug: &str, shards: &[(&str, usize)]) -> Testbed {
+pub(super) async fn with_bug(bug: &str, shards: &[(&str, usize)]) -> Testbed {
     let mut bed = Testbed::of(shards);
     bed.set_env(&bed.nodes(), "RAILSTOCK_FAULT", bug);
     bed.open().await;
