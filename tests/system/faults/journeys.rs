@@ -201,7 +201,8 @@ async fn two_routers_give_one_answer_while_journeys_compete_for_places() {
     // Half of them take their runs in the other order, so each holds what another needs.
     let races = [[&out, &back], [&back, &out]].into_iter().cycle().take(30).map(async |rides| {
         let request = BookJourneyRequest { confirm: true, ..journey(&rides) };
-        let through = |api| until_decided(async || Api::book_journey(api, request.clone()).await);
+        let through =
+            async |api: &Api| until_decided(async || api.book_journey(request.clone()).await).await;
         match tokio::join!(through(&apis[0]), through(&apis[1])) {
             (Ok(one), Ok(other)) => {
                 assert_eq!(one, other);

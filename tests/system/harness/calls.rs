@@ -50,7 +50,8 @@ impl Attempt<'_> {
             [operation] => self.call(operation).await.map(|answer| vec![Some(answer)]),
             orders => self.batch_book(orders).await,
         };
-        answers.unwrap_or_else(|status| vec![reason(&status).map(Answer::Refused); operations.len()])
+        answers
+            .unwrap_or_else(|status| vec![reason(&status).map(Answer::Refused); operations.len()])
     }
 
     async fn call(&self, operation: &Operation) -> Result<Answer, Status> {

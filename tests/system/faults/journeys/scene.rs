@@ -88,7 +88,7 @@ impl Case {
     /// Through both routers at once, which must agree.
     pub(super) async fn retry(&mut self, bed: &Testbed) {
         let apis = bed.apis();
-        let through = |api| until_decided(async || self.call.send(api).await);
+        let through = async |api| until_decided(async || self.call.send(api).await).await;
         let (one, other) = tokio::join!(through(&apis[0]), through(&apis[1]));
         if self.deed == Deed::OverbookJourney {
             assert_refused(one, "SOLD_OUT");
@@ -214,8 +214,9 @@ impl Scene {
             api.booking(&journey.bookings[1].id).await.unwrap();
             journey.id
         };
-        let change = async || {
-            BookRequest { confirm, ..change_of(&api.book(sale(second)).await.unwrap(), first) }
+        let change = async || BookRequest {
+            confirm,
+            ..change_of(&api.book(sale(second)).await.unwrap(), first)
         };
         let call = match deed {
             HoldJourney | SellJourney => Call::BookJourney(trip),

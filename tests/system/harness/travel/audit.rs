@@ -83,7 +83,8 @@ impl<'a> Audit<'a> {
         for booking in self.listed(is_live) {
             for seating in booking.tickets.iter().flat_map(|ticket| &ticket.seatings) {
                 for leg in seating.origin_stop_index..seating.destination_stop_index {
-                    let is_new = sold.insert((booking.run.as_ref(), place(&seating.place), leg as u8));
+                    let is_new =
+                        sold.insert((booking.run.as_ref(), place(&seating.place), leg as u8));
                     self.require(is_new, "a seat is sold twice", &booking.id);
                 }
             }
@@ -140,8 +141,7 @@ impl<'a> Audit<'a> {
 
     fn check_journey(&mut self, journey: &Journey) {
         let order = journey.bookings.first().and_then(|first| self.order(&first.request_id));
-        let has_all =
-            matches!(order, Some(Call::BookJourney(it)) if it.parts.len() == journey.bookings.len());
+        let has_all = matches!(order, Some(Call::BookJourney(it)) if it.parts.len() == journey.bookings.len());
         self.require(has_all && is_whole(journey), "a journey is not whole", journey);
     }
 
@@ -150,7 +150,8 @@ impl<'a> Audit<'a> {
         for told in entry.bookings() {
             let stands = |kept: &Booking| {
                 let is_paid = was_confirmed(kept) || !was_confirmed(told);
-                let is_later = kept.version > told.version && (is_live(told) || kept.state == told.state);
+                let is_later =
+                    kept.version > told.version && (is_live(told) || kept.state == told.state);
                 kept == told || (kept.id == told.id && is_later && is_paid)
             };
             self.require(!self.listed(stands).is_empty(), "a write is lost", told);
@@ -186,7 +187,8 @@ impl<'a> Audit<'a> {
             let Some(journey) = journey else { return };
             self.check_journey(journey);
             // A refund waits for a change of ticket that came just before it.
-            let is_locked = !self.listed(|new| new.replaces == id && new.state() == Held).is_empty();
+            let is_locked =
+                !self.listed(|new| new.replaces == id && new.state() == Held).is_empty();
             let is_left = journey.state() == Cancelled && is_live(booking) && !is_locked;
             self.require(!is_left, "a part outlives its journey", &id);
         }
@@ -195,7 +197,8 @@ impl<'a> Audit<'a> {
     /// A booking gives way to just one other, and just when that is confirmed. So each chain of
     /// changes has one ticket, at its end, unless a client has cancelled that.
     fn check_chain(&mut self, old: &Booking) {
-        let heirs = self.listed(|new| new.replaces == old.id && (is_live(new) || was_confirmed(new)));
+        let heirs =
+            self.listed(|new| new.replaces == old.id && (is_live(new) || was_confirmed(new)));
         let is_sound = match heirs[..] {
             [] => old.state() != Replaced && old.replaced_by.is_empty(),
             [new] if was_confirmed(new) => old.state() == Replaced && old.replaced_by == new.id,

@@ -133,7 +133,8 @@ impl Diary {
         let (sent, mut limit) = (self.epoch.elapsed(), FIRST_TIMEOUT);
         for router in routers.iter().cycle().skip(first) {
             let reply = call.send(router, limit).await;
-            let reply = reply.unwrap_or_else(|it| reason(&it).map_or(Reply::Unknown, Reply::Refused));
+            let reply =
+                reply.unwrap_or_else(|it| reason(&it).map_or(Reply::Unknown, Reply::Refused));
             if gives_up || !matches!(reply, Reply::Unknown) {
                 let answered = self.epoch.elapsed();
                 return self.entries().push(Entry { sent, answered, call: call.clone(), reply });

@@ -22,7 +22,12 @@ pub(super) struct Ending {
 
 impl Ending {
     /// Counts come before bookings: a router that reads a booking does its shard's errands.
-    pub(super) async fn of(runs: &[RunNumber], api: &Api, inspector: &Inspector, deadline: Instant) -> Ending {
+    pub(super) async fn of(
+        runs: &[RunNumber],
+        api: &Api,
+        inspector: &Inspector,
+        deadline: Instant,
+    ) -> Ending {
         let mut ending = Ending::default();
         let mut ids = Vec::new();
         for run in runs {

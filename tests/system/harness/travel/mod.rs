@@ -106,8 +106,9 @@ impl Shared {
             let number = self.next_tour.fetch_add(1, Relaxed);
             // One train on three days, so that a passenger can be on them all.
             let (train, first_day) = (number % SHUTTLES, number / SHUTTLES * RUNS_PER_TOUR);
-            let runs =
-                std::array::from_fn(|day| RunNumber(FIRST_RUN + (first_day + day) * SHUTTLES + train));
+            let runs = std::array::from_fn(|day| {
+                RunNumber(FIRST_RUN + (first_day + day) * SHUTTLES + train)
+            });
             let diary = Diary::new(self.epoch);
             join_all((0..CLIENTS_PER_TOUR).map(|client| self.travel(client, &runs, &diary))).await;
             tours.push(Tour { runs, entries: diary.into_entries() });
@@ -116,7 +117,8 @@ impl Shared {
     }
 
     async fn travel(&self, client: u64, runs: &[RunNumber], diary: &Diary) {
-        let random = &mut StdRng::seed_from_u64(self.demand.seed ^ ((runs[0].0 as u64) << 8 | client));
+        let random =
+            &mut StdRng::seed_from_u64(self.demand.seed ^ ((runs[0].0 as u64) << 8 | client));
         for deed in (0..DEEDS_PER_CLIENT).take_while(|_| !self.stopped.load(Relaxed)) {
             sleep(random.random_range(Duration::ZERO..LONGEST_REST)).await;
             let call = workload::next(random, runs, format!("{client}-{deed}"), &diary.entries());
@@ -152,7 +154,11 @@ impl Tours {
     }
 
     /// The same for the tours that were under way `during` a backup, once it has been restored.
-    pub(super) async fn breaches_in_backup(&self, file: &Path, during: &Range<Duration>) -> Vec<String> {
+    pub(super) async fn breaches_in_backup(
+        &self,
+        file: &Path,
+        during: &Range<Duration>,
+    ) -> Vec<String> {
         // By these clocks, every preparation in the backup has run out.
         let bed = Testbed::restored(&[("x", 1), ("y", 1)], file.to_str().unwrap(), "1m").await;
         let tours = self.0.iter().filter(|Tour { entries, .. }| {

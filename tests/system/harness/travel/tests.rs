@@ -30,7 +30,8 @@ async fn sound_tour() -> (Vec<Entry>, Ending) {
     let new = ask(Call::Book(change_of(&part, &later))).await;
     ask(Call::Confirm(new.id)).await;
     ask(order).await;
-    let ending = Ending::of(&runs, &apis[0], &bed.inspector().await, Instant::now() + PATIENCE).await;
+    let ending =
+        Ending::of(&runs, &apis[0], &bed.inspector().await, Instant::now() + PATIENCE).await;
     (diary.into_entries(), ending)
 }
 

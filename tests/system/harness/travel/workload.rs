@@ -1,10 +1,10 @@
 //! What a tour's client does next. It favours the latest bookings, so that clients collide on them.
 
+use railstock_proto::v1::book_journey_request::Part;
+use railstock_proto::v1::{BookJourneyRequest, BookRequest, Booking, BookingState, Passenger};
 use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use railstock_proto::v1::book_journey_request::Part;
-use railstock_proto::v1::{BookJourneyRequest, BookRequest, Booking, BookingState, Passenger};
 
 use super::diary::{Call, Entry};
 use crate::harness::calls::{LONG_HOLD, RunNumber};
@@ -15,7 +15,12 @@ use crate::support::duration;
 const RECENT_ENTRIES: usize = 12;
 
 /// `request_id` is for an order, if it makes one.
-pub(super) fn next(random: &mut StdRng, runs: &[RunNumber], request_id: String, past: &[Entry]) -> Call {
+pub(super) fn next(
+    random: &mut StdRng,
+    runs: &[RunNumber],
+    request_id: String,
+    past: &[Entry],
+) -> Call {
     let recent = &past[past.len().saturating_sub(RECENT_ENTRIES)..];
     let mut pick = |is_wanted: fn(&Booking) -> bool| {
         let shown = recent.iter().flat_map(Entry::bookings).filter(|it| is_wanted(it));
@@ -57,7 +62,12 @@ fn journey(random: &mut StdRng, runs: &[RunNumber], request_id: String) -> BookJ
 }
 
 /// To any of the runs, the old booking's included.
-fn change(random: &mut StdRng, runs: &[RunNumber], request_id: String, old: &Booking) -> BookRequest {
+fn change(
+    random: &mut StdRng,
+    runs: &[RunNumber],
+    request_id: String,
+    old: &Booking,
+) -> BookRequest {
     let (confirm, hold_duration) = terms(random);
     BookRequest {
         request_id,

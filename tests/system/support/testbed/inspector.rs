@@ -51,11 +51,13 @@ impl Inspector {
 
     async fn read(&self, run: &RunId, kind: read::Kind) -> answer::Kind {
         let shard = self.topology.owner(Slot::of(key(run)));
-        let read = pb::Read { run: Some(run_ref(key(run), 0, Default::default())), kind: Some(kind) };
-        let call = self.cluster.on_leader(shard, Instant::now() + PATIENCE, |mut node, recipient| {
-            let reads = vec![read.clone()];
-            async move { node.query(pb::QueryRequest { recipient, reads }).await }
-        });
+        let read =
+            pb::Read { run: Some(run_ref(key(run), 0, Default::default())), kind: Some(kind) };
+        let call =
+            self.cluster.on_leader(shard, Instant::now() + PATIENCE, |mut node, recipient| {
+                let reads = vec![read.clone()];
+                async move { node.query(pb::QueryRequest { recipient, reads }).await }
+            });
         call.await.unwrap().answers.remove(0).kind.unwrap()
     }
 }
