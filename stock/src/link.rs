@@ -232,7 +232,8 @@ impl Booking {
         // A missed decision counts too, as a caller may have been shown its version.
         self.version = self.version.saturating_add(steps);
         self.updated = self.updated.max(decision.at);
-        if self.state.has_ended() {
+        // A refund waits for a change of ticket that got here first.
+        if self.state.has_ended() || self.is_locked() {
             return;
         }
         self.confirmed = decision.confirmed;

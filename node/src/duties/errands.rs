@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use railstock_cluster::convert::{FromWire, Malformed, run_ref, tell};
-use railstock_cluster::{ShardId, Slot};
+use railstock_cluster::{Catalog, ShardId, Slot};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind as Answer;
 use railstock_proto::internal::command::{Kind, Writes};
@@ -73,7 +73,9 @@ fn due(
     redirects: &HashMap<Slot, ShardId>,
 ) -> BTreeMap<ShardId, Vec<Trip>> {
     let mut batches = BTreeMap::<_, Vec<_>>::new();
-    let topology = replica.cluster.topology().filter(|_| !planted("run-no-errands"));
+    // A restore puts the timetable in last. Until then a run that is absent may be yet to come.
+    let Catalog { topology, timetable } = replica.cluster.catalog();
+    let topology = topology.filter(|_| timetable.version > 0 && !planted("run-no-errands"));
     let Some(topology) = topology else { return batches };
     let now = replica.now();
     for (from, errand) in replica.state().errands(now) {

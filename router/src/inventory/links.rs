@@ -166,6 +166,14 @@ impl<'a> Courier<'a> {
         self.write(id.run, kind).await
     }
 
+    /// A restore puts the timetable in last. Until then a run that is absent may be yet to come.
+    pub(super) fn check_restored(self) -> Outcome<()> {
+        match self.view.file.version {
+            0 => Err(Reason::Unavailable.because("a restore is unfinished; send it again")),
+            _ => Ok(()),
+        }
+    }
+
     /// Asks the primary of each undecided follower, and passes on any news.
     pub(super) async fn catch_up(self, records: &mut [Record]) -> Outcome<()> {
         let undecided = records.iter_mut().filter_map(|record| {
@@ -173,6 +181,9 @@ impl<'a> Courier<'a> {
             Some((record, tie))
         });
         let undecided: Vec<_> = undecided.collect();
+        if !undecided.is_empty() {
+            self.check_restored()?;
+        }
         let reads = undecided.iter().map(|(_, tie)| {
             let Address { run, number, tag } = tie.follower.primary;
             (run, read::Kind::Booking(pb::BookingRef { number: number.0, tag }))
@@ -205,7 +216,8 @@ impl<'a> Courier<'a> {
 
     /// So that what a decision frees is free when the caller hears of it, if all shards are up.
     pub(super) async fn hurry(self, record: &Record) {
-        if record.booking.primary().is_some_and(|primary| primary.untold != 0) {
+        // This router may have gathered a follower after an abort was acknowledged.
+        if record.booking.primary().is_some_and(|it| it.untold != 0 || record.booking.is_hidden()) {
             drop(self.in_haste().announce(record).await);
         }
     }

@@ -136,7 +136,9 @@ impl Run {
         let Some(Role::Primary(followers)) = request.role.as_deref() else { return check(None) };
         let find = |old: Address| self.ledger.get(old.number).filter(|it| it.tag == old.tag);
         let Some(old) = followers.on_same_run().and_then(find) else { return check(None) };
-        check((old.state == BookingState::Confirmed).then_some(old.number))
+        // A part may not have heard that it is confirmed. Taking the lock will tell.
+        let may_be_confirmed = old.state == BookingState::Confirmed || old.part().is_some();
+        check(may_be_confirmed.then_some(old.number))
             .map_err(|conflict| check_replaceable(old).map_or_else(Refusal::from, |()| conflict))
     }
 

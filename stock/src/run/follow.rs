@@ -2,6 +2,7 @@
 
 use super::Run;
 use super::amend::release;
+use super::lead::EVERY_TICKET;
 use crate::{
     Booking, BookingNumber, BookingState, Decision, Follower, Reason, Refusal, Stage, Tie, Time,
 };
@@ -45,8 +46,11 @@ impl Run {
             return Ok(number);
         }
 
-        let ends =
-            if is_part { decision.stage.releases() } else { decision.stage == Stage::Confirmed };
+        let ends = match is_part {
+            true => decision.stage.releases() && !booking.is_locked(),
+            false => decision.stage == Stage::Confirmed,
+        };
+        let refund_waited = booking.part().is_some_and(|tie| tie.heard.stage.releases());
         let ends = ends && booking.state.is_live();
         let booking = self.ledger.annotate(number);
         if ends {
@@ -68,6 +72,8 @@ impl Run {
         self.note_errands(number);
         if ends {
             self.serve_waiters(now);
+        } else if refund_waited && decision.stage.releases() {
+            self.cancel_tickets(number, &EVERY_TICKET, now)?;
         }
         Ok(number)
     }

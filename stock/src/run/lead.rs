@@ -7,7 +7,8 @@ use crate::{
     Time,
 };
 
-const EVERY_TICKET: Cancellation = Cancellation { tickets: None, unless_confirmed: false };
+pub(super) const EVERY_TICKET: Cancellation =
+    Cancellation { tickets: None, unless_confirmed: false };
 
 impl Run {
     /// Ends a preparation: well, or with the refusal of the follower at an index. The first wins.

@@ -238,9 +238,13 @@ impl World {
                 let is_whole = match (primary.is_journey(), primary.decision.stage) {
                     (true, Stage::Held) => [found.state, booking.state] == [BookingState::Held; 2],
                     (true, Stage::Confirmed) => found.state != BookingState::Held,
-                    (true, _) => found.state.has_ended() && booking.state.has_ended(),
+                    (true, _) => {
+                        (found.state.has_ended() || found.is_locked()) && booking.state.has_ended()
+                    }
                     (false, Stage::Held) => found.is_locked() || found.state.has_ended(),
-                    (false, Stage::Confirmed) => found.state.has_ended(),
+                    (false, Stage::Confirmed) => {
+                        matches!(found.state, BookingState::Replaced | BookingState::Displaced)
+                    }
                     (false, _) => found.successor().is_none_or(|tie| tie.follower != follower),
                 };
                 assert!(is_whole, "{booking:?} and {found:?}");

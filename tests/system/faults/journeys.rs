@@ -100,7 +100,7 @@ async fn a_run_takes_its_errands_with_it_when_it_moves() {
 /// The router's write to the follower is held up until the primary has aborted and said so. The
 /// router then crashes at `step`, if there is one.
 async fn overtake(deed: Deed, step: Option<&str>) -> (Scene, Case) {
-    let mut scene = Scene::open().await;
+    let mut scene = Scene::asleep().await;
     let case = scene.case(deed, "a").await;
     let api = scene.arm(step.unwrap_or_default()).await;
     let Scene { bed, inspector, .. } = &mut scene;
@@ -147,11 +147,10 @@ async fn a_hold_or_a_lock_that_its_abort_overtook_gives_way_to_a_retry() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_router_takes_back_a_hold_that_it_made_too_late() {
-    let (Scene { api, .. }, case) = overtake(SellJourney, None).await;
-    // Well before the part would ask.
-    let freed = async || (api.left(&case.rides[1]).await == SEATS).then_some(());
-    let freed = tokio::time::timeout(Duration::from_secs(20), eventually("it is free", freed));
-    freed.await.unwrap();
+    let (scene, case) = overtake(SellJourney, None).await;
+    // The part's shard runs no errands, so it cannot have asked.
+    let freed = async || (scene.api.left(&case.rides[1]).await == SEATS).then_some(());
+    eventually("it is free", freed).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -104,6 +104,7 @@ impl Courier<'_> {
         mut primary: Record,
         mut known: Option<Vec<Outcome<Verdict>>>,
     ) -> Outcome<v1::Journey> {
+        self.check_restored()?;
         loop {
             let parts = match known.take() {
                 Some(parts) => parts,
@@ -113,13 +114,18 @@ impl Courier<'_> {
             // A part is gone only once its run has been deleted.
             let parts = parts.into_iter().collect::<Outcome<Vec<_>>>()?.into_iter().flatten();
             let mut parts: Vec<_> = parts.collect();
-            let is_ahead = |part: &Record| {
-                let tie = part.booking.links.as_ref().and_then(|links| links.part);
-                tie.is_some_and(|tie| tie.heard.step > decision.step)
-            };
+            let ties = parts.iter().filter_map(|part| part.booking.links.as_ref()?.part);
+            let heard: Vec<_> = ties.map(|tie| tie.heard.step).collect();
             // A journey has at most three decisions, so this ends.
-            if parts.iter().any(is_ahead) {
+            if heard.iter().any(|step| *step > decision.step) {
                 primary = leading(self.read(BookingId::of(primary.address())?).await?)?;
+                continue;
+            }
+            // A confirmed part is read without its primary, so it must hear of a refund before
+            // a caller does.
+            let is_refunded = decision.stage == Stage::Cancelled && decision.confirmed.is_some();
+            if is_refunded && heard.iter().any(|step| *step < decision.step) {
+                known = Some(self.announce(&primary).await?);
                 continue;
             }
             parts.iter_mut().for_each(|part| part.booking.follow(decision));
