@@ -68,6 +68,12 @@ impl Load {
         Load { shared, desks }
     }
 
+    /// Tells which runs it has taken so far.
+    pub(super) fn runs(&self) -> impl Fn() -> Vec<RunNumber> + use<> {
+        let shared = self.shared.clone();
+        move || (0..shared.next_run.load(Relaxed)).map(RunNumber).collect()
+    }
+
     /// When the history's clock began.
     pub(super) fn epoch(&self) -> Instant {
         self.shared.epoch

@@ -8,6 +8,7 @@
 //! | Checks | `verdict` puts each `history` through the `checker`, with its `model`, and the `audit` |
 //! | What both checks know | A run's `setup`, and the `vacancy` that its bookings leave |
 //! | Journeys and changes of ticket | `travel` has clients and an audit of its own |
+//! | The feed | `feed` follows it over all runs |
 //!
 //! To add an operation, give it a variant in `history`, a call in `calls`, a rule in `model` and a
 //! share in `workload`. The checker needs it to be idempotent.
@@ -16,6 +17,7 @@ mod audit;
 mod calls;
 mod checker;
 mod client;
+mod feed;
 mod figures;
 mod history;
 mod links;
@@ -37,13 +39,15 @@ mod workload;
 use std::env;
 use std::time::{Duration, Instant};
 
+use self::feed::{Figures, Follower};
 pub(crate) use self::load::{Load, Traffic};
-use self::schedule::{FOUNDERS, REPLICAS, Schedule};
-use self::travel::{Demand, Tours, Travel};
+use self::schedule::{Change, FOUNDERS, REPLICAS, Schedule};
+use self::travel::{Demand, Travel};
 use crate::support::{PATIENCE, Testbed};
 
 /// A trial that has not met its goals by then has all but stopped selling.
 const TIME_LIMIT: Duration = Duration::from_secs(60 * 60);
+const BREACHES_REPORTED: usize = 4;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn short_trial() {
@@ -70,8 +74,11 @@ async fn trial(traffic: Traffic, demand: Demand, faults: usize, operations: usiz
     println!("seed: {}", traffic.seed);
     let began = Instant::now();
     let mut bed = Testbed::selling(&FOUNDERS.map(|shard| (shard, REPLICAS))).await;
+    let follower = Follower::start(bed.apis()).await;
     let load = Load::start(&bed, traffic);
     let travel = Travel::start(&bed, demand, load.epoch());
+    follower.cover(load.runs());
+    follower.cover(travel.runs());
     load.progress().await;
     travel.await_calls(1).await;
 
@@ -99,15 +106,27 @@ async fn trial(traffic: Traffic, demand: Demand, faults: usize, operations: usiz
     figures::print(&played, &verdict);
     println!("calls about journeys and changes: {}", figures::tally(tours.outcomes()));
     verdict.assert_sound();
-    Tours::assert_none(&tours.breaches(&bed, PATIENCE).await);
+    assert_no_breach(&tours.breaches(&bed, PATIENCE).await);
+    assert_no_breach(&follower.breaches(PATIENCE).await);
+    let Figures { events, resumptions, expiries } = follower.figures();
+    println!("feed: {events} events, {resumptions} resumptions, {expiries} expired cursors");
+    let drains = played.iter().filter(|(round, _)| matches!(round.change, Some(Change::Drain(_))));
+    assert!(expiries <= drains.count(), "a cursor expired with no drain to explain it");
+    drop(follower);
     bed.check();
     // This fails on a process that has panicked, or ended by itself.
     bed.kill(&bed.all_but(&[]));
     for (file, during) in &backups {
-        Tours::assert_none(&tours.breaches_in_backup(file, during).await);
+        assert_no_breach(&tours.breaches_in_backup(file, during).await);
     }
     println!("backups restored: {}", backups.len());
     println!("all checks passed, in {} s", began.elapsed().as_secs());
+}
+
+#[track_caller]
+fn assert_no_breach(breaches: &[String]) {
+    let shown = &breaches[..breaches.len().min(BREACHES_REPORTED)];
+    assert!(shown.is_empty(), "a promise is broken\n{}", shown.join("\n"));
 }
 
 fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {

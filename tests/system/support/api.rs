@@ -191,14 +191,18 @@ impl Api {
 
     /// Every booking on the run of `ride`, oldest first.
     pub(crate) async fn bookings(&self, ride: &Ride) -> Vec<Booking> {
-        let run = self.availability(ride).await.unwrap().run;
+        self.try_bookings(ride).await.unwrap()
+    }
+
+    pub(crate) async fn try_bookings(&self, ride: &Ride) -> Result<Vec<Booking>, Status> {
+        let run = self.availability(ride).await?.run;
         let mut request = ListBookingsRequest { run, ..Default::default() };
         let mut bookings = Vec::new();
         loop {
-            let page = self.list(request.clone()).await.unwrap();
+            let page = self.list(request.clone()).await?;
             bookings.extend(page.bookings);
             if page.next_page_token.is_empty() {
-                return bookings;
+                return Ok(bookings);
             }
             request.page_token = page.next_page_token;
         }

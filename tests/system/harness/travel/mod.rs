@@ -38,7 +38,6 @@ const RUNS_PER_TOUR: usize = 3;
 const CLIENTS_PER_TOUR: u64 = 3;
 const DEEDS_PER_CLIENT: usize = 50;
 const TOURS_CLOSED_AT_ONCE: usize = 16;
-const BREACHES_REPORTED: usize = 6;
 
 #[derive(Clone, Copy)]
 pub(super) struct Demand {
@@ -84,6 +83,12 @@ impl Travel {
         Travel { shared, desks }
     }
 
+    /// Tells which runs it has taken so far.
+    pub(super) fn runs(&self) -> impl Fn() -> Vec<RunNumber> + use<> {
+        let shared = self.shared.clone();
+        move || (0..shared.next_tour.load(Relaxed)).flat_map(runs_of).collect()
+    }
+
     pub(super) async fn await_calls(&self, goal: usize) {
         let reached = async || (self.shared.calls.load(Relaxed) >= goal).then_some(());
         eventually("journeys are booked", reached).await;
@@ -99,16 +104,17 @@ impl Travel {
     }
 }
 
+/// One train on three days, so that a passenger can be on them all.
+fn runs_of(tour: usize) -> [RunNumber; RUNS_PER_TOUR] {
+    let (train, first_day) = (tour % SHUTTLES, tour / SHUTTLES * RUNS_PER_TOUR);
+    std::array::from_fn(|day| RunNumber(FIRST_RUN + (first_day + day) * SHUTTLES + train))
+}
+
 impl Shared {
     async fn tour_after_tour(self: Arc<Shared>) -> Vec<Tour> {
         let mut tours = Vec::new();
         while !self.stopped.load(Relaxed) {
-            let number = self.next_tour.fetch_add(1, Relaxed);
-            // One train on three days, so that a passenger can be on them all.
-            let (train, first_day) = (number % SHUTTLES, number / SHUTTLES * RUNS_PER_TOUR);
-            let runs = std::array::from_fn(|day| {
-                RunNumber(FIRST_RUN + (first_day + day) * SHUTTLES + train)
-            });
+            let runs = runs_of(self.next_tour.fetch_add(1, Relaxed));
             let diary = Diary::new(self.epoch);
             join_all((0..CLIENTS_PER_TOUR).map(|client| self.travel(client, &runs, &diary))).await;
             tours.push(Tour { runs, entries: diary.into_entries() });
@@ -133,10 +139,6 @@ impl Shared {
 }
 
 impl Tours {
-    pub(super) fn runs(&self) -> impl Iterator<Item = RunNumber> {
-        self.0.iter().flat_map(|tour| tour.runs)
-    }
-
     /// How each call ended, for a tally.
     pub(super) fn outcomes(&self) -> impl Iterator<Item = String> {
         self.0.iter().flat_map(|tour| &tour.entries).map(Entry::outcome)
@@ -145,12 +147,6 @@ impl Tours {
     /// A line for each breach on a healed cluster, whose shards have `patience` to finish their errands.
     pub(super) async fn breaches(&self, bed: &Testbed, patience: Duration) -> Vec<String> {
         judge(self.0.iter(), bed, Duration::MAX, patience, bed.folder()).await
-    }
-
-    #[track_caller]
-    pub(super) fn assert_none(breaches: &[String]) {
-        let shown = &breaches[..breaches.len().min(BREACHES_REPORTED)];
-        assert!(shown.is_empty(), "a journey is broken\n{}", shown.join("\n"));
     }
 
     /// The same for the tours that were under way `during` a backup, once it has been restored.

@@ -6,6 +6,7 @@ use railstock_proto::v1::{Booking, BookingState};
 use super::audit::audit;
 use super::diary::{Call, Reply};
 use super::*;
+use crate::harness::assert_no_breach;
 use crate::harness::history::LEGS;
 use crate::support::{change_of, journey};
 
@@ -63,7 +64,7 @@ async fn the_audit_finds_each_thing_that_is_doctored_in_a_sound_tour() {
         }),
     ];
     let sound = sound_tour().await;
-    Tours::assert_none(&audit(&sound.0, &sound.1, Duration::MAX));
+    assert_no_breach(&audit(&sound.0, &sound.1, Duration::MAX));
     for (breach, doctor) in doctors {
         let (mut entries, mut ending) = sound.clone();
         doctor(&mut entries, &mut ending);
