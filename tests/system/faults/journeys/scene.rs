@@ -45,6 +45,7 @@ pub(super) fn every_step() -> Vec<(Deed, &'static str)> {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a test keeps few of them")]
 pub(super) enum Call {
     BookJourney(BookJourneyRequest),
     ConfirmJourney(String),

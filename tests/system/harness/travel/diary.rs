@@ -11,6 +11,7 @@ use crate::harness::client::{FIRST_TIMEOUT, LONGEST_TIMEOUT, RETRY_PAUSE};
 use crate::support::Api;
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "many of them are orders")]
 pub(super) enum Call {
     BookJourney(BookJourneyRequest),
     ConfirmJourney(String),
