@@ -47,6 +47,10 @@ pub struct Config {
 /// How much a node keeps, and for how long. A shard goes by its leader's times.
 #[derive(Clone, Copy, Debug)]
 pub struct Keeping {
+    /// For the bookings that are in memory. Stock comes on top.
+    pub memory_budget_bytes: u64,
+    /// How long after its arrival a run is deleted.
+    pub retention: Duration,
     pub feed_retention: Duration,
 }
 
@@ -62,11 +66,11 @@ pub struct Node {
 impl Node {
     /// Opens the data folder, and checks what it reads.
     pub async fn open(config: Config) -> Result<Node, Error> {
-        let folder = config.data.clone();
+        let (folder, budget_bytes) = (config.data.clone(), config.keeping.memory_budget_bytes);
         let opening = |error| Error::opening(&config.data, &error);
         let opened = tokio::task::spawn_blocking(move || {
             let disk = Disk::open(&folder)?;
-            storage::open(&disk).map(|storage| (disk, storage))
+            storage::open(&disk, budget_bytes).map(|storage| (disk, storage))
         });
         // sled panics on some kinds of damage.
         let opened = opened.await.unwrap_or_else(|panic| Err(corrupt(panic)));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::BoxStream;
-use railstock_cluster::{Catalog, Topology};
+use railstock_cluster::{Catalog, Slot, Topology};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use tonic::{Request, Response, Status};
@@ -59,7 +59,10 @@ impl pb::node_service_server::NodeService for NodeService {
         let deadline = tokio::time::Instant::now() + AUDIT_WAIT;
         loop {
             if let Some(audit) = self.0.machine.take_audit(request.audit) {
-                return blocking::run(|| audit.finish()).await.map(Response::new);
+                let machine = self.0.machine.clone();
+                return blocking::run(move || audit.finish(machine.state()))
+                    .await
+                    .map(Response::new);
             }
             let changed = tokio::time::timeout_at(deadline, reshaped.changed()).await;
             changed.map_err(|_| unavailable("it has not caught up with its leader"))?.ok();
@@ -127,6 +130,9 @@ impl pb::node_service_server::NodeService for NodeService {
         ) {
             self.0.check_room()?;
         }
+        if matches!(command, Kind::Writes(_) | Kind::Adopt(_)) {
+            self.0.machine.await_checkpoints().await;
+        }
         Ok(Response::new(pb::ProposeResponse { outcome: Some(self.0.propose(command).await?) }))
     }
 
@@ -140,8 +146,15 @@ impl pb::node_service_server::NodeService for NodeService {
         self.0.check_clock()?;
         let now = self.0.now();
         loop {
-            if let Some(response) = self.0.state().read(&request.reads, now) {
-                return Ok(Response::new(response));
+            let reading = self.0.state().read(&request.reads, now).map_err(unavailable)?;
+            if let Some(reading) = reading {
+                let response = match reading.needs_disk().then(|| self.0.machine.clone()) {
+                    Some(machine) => {
+                        blocking::run(move || reading.finish(|it| machine.admit(it))).await
+                    }
+                    None => reading.finish(drop).map_err(unavailable),
+                };
+                return response.map(Response::new);
             }
             self.0.tick_to(now).await?;
         }
@@ -153,8 +166,15 @@ impl pb::node_service_server::NodeService for NodeService {
     ) -> Result<Response<pb::ListOpenRunsResponse>, Status> {
         self.0.identity.check(request.into_inner().recipient)?;
         self.0.catch_up().await?;
-        let now = self.0.now();
-        Ok(Response::new(self.0.state().runs_to_come(now)))
+        let (machine, now) = (self.0.machine.clone(), self.0.now());
+        let list = blocking::run(move || {
+            let mut list = pb::ListOpenRunsResponse::default();
+            for slot in Slot::all() {
+                machine.state().read().list_runs_to_come(slot, now, &mut list)?;
+            }
+            Ok(list)
+        });
+        list.await.map(Response::new)
     }
 
     async fn weigh_slots(

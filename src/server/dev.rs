@@ -111,7 +111,7 @@ async fn start_nodes(
             checkpoint_bytes: Config::CHECKPOINT_BYTES,
             replicas: Some(1),
             disk_reserve_bytes: None,
-            keeping: args.keeping.config(),
+            keeping: args.keeping.config(count),
         };
         nodes.spawn(Node::open(config).await?.serve(listener, stop.clone()));
     }

@@ -8,6 +8,7 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 use railstock_cluster::transport;
 use tokio::net::TcpListener;
@@ -41,6 +42,13 @@ impl Logging {
 
 #[derive(clap::Args)]
 struct Keeping {
+    /// Memory for bookings, as in 256MiB; those of idle runs go to the disk. Stock comes on top
+    #[arg(long, env = "RAILSTOCK_MEMORY_BUDGET", value_name = "SIZE", default_value = "512MiB")]
+    memory_budget: ByteSize,
+    /// How long after its arrival a run is deleted, with its bookings
+    #[arg(long, env = "RAILSTOCK_RETENTION", value_name = "DURATION")]
+    #[arg(default_value = "90d", value_parser = period)]
+    retention: Duration,
     /// How long a change stays in the feed, as in 12h or 30d
     #[arg(long, env = "RAILSTOCK_FEED_RETENTION", value_name = "DURATION")]
     #[arg(default_value = "7d", value_parser = period)]
@@ -48,8 +56,13 @@ struct Keeping {
 }
 
 impl Keeping {
-    fn config(&self) -> railstock_node::Keeping {
-        railstock_node::Keeping { feed_retention: self.feed_retention }
+    /// For each of the nodes in this process.
+    fn config(&self, nodes: u8) -> railstock_node::Keeping {
+        railstock_node::Keeping {
+            memory_budget_bytes: self.memory_budget.as_u64() / u64::from(nodes),
+            retention: self.retention,
+            feed_retention: self.feed_retention,
+        }
     }
 }
 

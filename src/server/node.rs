@@ -70,7 +70,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         checkpoint_bytes: args.checkpoint_bytes,
         replicas: args.replicas,
         disk_reserve_bytes: args.disk_reserve,
-        keeping: args.keeping.config(),
+        keeping: args.keeping.config(1),
     };
     let node = Node::open(config).await?;
     announce(&listener)?;

@@ -24,7 +24,7 @@ pub(super) async fn step(replica: &Replica) -> Result<(), Status> {
     let (target, deadline) = (ShardId(r#move.target), || Instant::now() + TIMEOUT);
 
     let encode = || {
-        let records = image.into_records().collect::<io::Result<_>>()?;
+        let records = image?.into_records().collect::<io::Result<_>>()?;
         Ok(pb::Records { records }.encode_to_vec())
     };
     let runs = blocking::run(encode).await?;

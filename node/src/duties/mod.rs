@@ -7,6 +7,7 @@ mod greeting;
 mod handover;
 mod health;
 mod membership;
+mod memory;
 mod rebalancing;
 mod retention;
 mod timers;
@@ -27,6 +28,7 @@ const PERIOD: Duration = Duration::from_millis(50);
 pub(crate) async fn perform(replica: &Replica) -> io::Result<Infallible> {
     let never = tokio::select! {
         failure = catalog::keep(replica) => return failure,
+        failure = memory::tend(replica) => return failure,
         failure = trimming::sweep(replica) => return failure,
         never = replica.cluster.follow_catalog() => never,
         never = catalog::publish(replica) => never,

@@ -12,5 +12,10 @@ pub(super) async fn step(replica: &Replica) -> Result<(), Status> {
     if is_due {
         replica.propose(Kind::TrimFeed(until.0)).await?;
     }
+    let arrived_by = replica.now() - replica.config.keeping.retention;
+    let is_due = replica.state().deletable(arrived_by).next().is_some();
+    if is_due {
+        replica.propose(Kind::DeleteRuns(arrived_by.0)).await?;
+    }
     Ok(())
 }

@@ -17,8 +17,8 @@ pub(super) async fn tick(replica: &Replica) -> Result<(), Status> {
         replica.propose(Kind::Found(Found { shard: shard.0, topology })).await?;
     }
     let now = replica.now();
-    let due = replica.state().next_due().is_some_and(|due| due <= now);
-    if due {
+    let is_due = || replica.state().next_due().is_some_and(|due| due <= now);
+    while is_due() {
         replica.tick_to(now).await?;
     }
     Ok(())

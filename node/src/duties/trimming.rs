@@ -2,14 +2,18 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::replica::Replica;
+use crate::state::Backlog;
 
 const PERIOD: Duration = Duration::from_millis(200);
+/// On a quiet shard too, runs leave memory and the disk only after a checkpoint.
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5 * 60);
 
 pub(super) async fn run(replica: &Replica) -> Infallible {
     let checkpoint_bytes = replica.config.checkpoint_bytes;
+    let mut last = Instant::now();
     loop {
         tokio::time::sleep(PERIOD).await;
         let metrics = replica.metrics();
@@ -19,7 +23,11 @@ pub(super) async fn run(replica: &Replica) -> Infallible {
         // These fail only if Raft has stopped, which stops the node.
         let overdue =
             replica.log.index_before_last(checkpoint_bytes).min(index(metrics.last_applied));
+        let wanted =
+            replica.machine.backlog() >= Backlog::Due || last.elapsed() > CHECKPOINT_INTERVAL;
+        let overdue = if wanted { index(metrics.last_applied) } else { overdue };
         if overdue > checkpointed && replica.space.fits_a_checkpoint() {
+            last = Instant::now();
             replica.raft.trigger().snapshot().await.ok();
         }
         // A replica that is only a little behind should not need a snapshot.

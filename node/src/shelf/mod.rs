@@ -105,6 +105,11 @@ impl Shelf {
         })
     }
 
+    /// Whether the two are of one checkpoint.
+    pub(crate) fn is(&self, other: &Shelf) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Stops the node, as the disk does not hold what was written.
     pub(crate) fn damaged(&self, cause: impl Display) -> io::Error {
         self.fail(corrupt(cause))

@@ -1,10 +1,13 @@
-//! Checking a replica: its stock against a recount from its bookings, and its hash against the
-//! other replicas'. The state is set aside quickly, and the work is done apart from it.
+//! Checking a replica: its hash against the other replicas', and its stock against a recount from
+//! its bookings. The hash is of an image, at one log entry. The recount takes a slot at a time, as
+//! it is then, so that neither holds up sales.
 
 use std::hash::{Hash, Hasher};
 use std::io;
 use std::sync::Arc;
 
+use parking_lot::RwLock;
+use prost::Message;
 use railstock_cluster::Slot;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Tenure;
@@ -12,23 +15,32 @@ use railstock_stock::{History, Page, Plan, Run, Stock, Time};
 use railstock_timetable::RunKey;
 use xxhash_rust::xxh3::Xxh3;
 
+use super::key::{Key, Part};
+use super::paging::Shelved;
+use super::tiers::Resident;
 use super::{Image, State};
 use crate::disk::checksum;
+use crate::error::corrupt;
 
 const PROBLEMS: usize = 100;
 
+pub(super) enum Bookings {
+    Pages(Arc<Plan>, Vec<Page>),
+    Shelved(Shelved),
+}
+
 pub(super) struct Sample {
     key: RunKey,
-    plan: Arc<Plan>,
-    day_start: Time,
-    pub(super) pages: Vec<Page>,
-    stock_hash: u64,
+    head: pb::RunRecord,
+    pub(super) bookings: Bookings,
+    /// `None` for a cold run.
+    stock_hash: Option<u64>,
+    lacks_timer: bool,
 }
 
 pub(crate) struct Audit {
     pub(crate) id: u64,
     image: Image,
-    pub(super) samples: Vec<Sample>,
     report: pb::GetAuditResponse,
 }
 
@@ -40,65 +52,92 @@ fn stock_hash(stock: &Stock) -> u64 {
 
 impl State {
     pub(crate) fn audit(&self, id: u64) -> Audit {
-        let mut report = pb::GetAuditResponse {
+        let report = pb::GetAuditResponse {
             index: self.position.applied.map_or(0, |applied| applied.index),
             slots: self.slots.records().to_vec(),
+            runs: self.runs.index.runs(),
+            bookings: self.runs.index.bookings,
             ..Default::default()
         };
-        let mut samples = Vec::new();
-        for slot in Slot::all() {
-            for (key, open) in self.runs.in_slot(slot) {
-                let (run, stock) = (&open.run, open.run.stock());
-                match self.slots.tenure(slot) {
-                    Tenure::Owned
-                        if run.next_due().is_some_and(|due| !self.runs.has_timer(due, key)) =>
-                    {
-                        report.problems.push(format!("{key:?} has a hold that would never expire"));
-                    }
-                    Tenure::Owned | Tenure::Frozen => {}
-                    _ => report
-                        .problems
-                        .push(format!("{key:?} is in a slot that is not the shard's")),
+        Audit { id, image: self.image(), report }
+    }
+
+    pub(super) fn samples(&self, slot: Slot) -> io::Result<Vec<Sample>> {
+        let (runs, is_owned) = (&self.runs, self.slots.tenure(slot) == Tenure::Owned);
+        let sample = |(key, head): (RunKey, pb::RunRecord)| {
+            let shelved = || Bookings::Shelved(runs.shelved(key, &head));
+            let (bookings, stock) = match runs.tiers.resident(key) {
+                Some(Resident::Hot(hot)) => {
+                    let (stock, pages) = (hot.open.run.stock(), hot.open.run.pages().to_vec());
+                    (Bookings::Pages(stock.plan().clone(), pages), Some(stock))
                 }
-                report.runs += 1;
-                report.bookings += run.booking_count() as u64;
-                samples.push(Sample {
-                    key,
-                    plan: stock.plan().clone(),
-                    day_start: stock.day_start(),
-                    pages: run.pages().to_vec(),
-                    stock_hash: stock_hash(stock),
-                });
+                Some(Resident::Idle(idle)) => (shelved(), Some(&idle.stock)),
+                _ => (shelved(), None),
+            };
+            let has_timer = |due| runs.index.timers.contains(&(Time(due), key));
+            let lacks_timer = is_owned && !head.next_due.is_none_or(has_timer);
+            Sample { key, head, bookings, stock_hash: stock.map(stock_hash), lacks_timer }
+        };
+        Ok(runs.tiers.heads(slot)?.into_iter().map(sample).collect())
+    }
+}
+
+impl Sample {
+    pub(super) fn problem(self) -> io::Result<Option<String>> {
+        let (plan, recounted) = match self.bookings {
+            Bookings::Pages(plan, pages) => {
+                let (day_start, history) = (Time(self.head.day_start), History::default());
+                let run = Run::restore(plan.clone(), day_start, pages, Vec::new(), history);
+                (plan, run.map_err(|damage| damage.to_string()))
             }
-        }
-        Audit { id, image: self.image(), samples, report }
+            Bookings::Shelved(shelved) => {
+                let open = shelved.fetch()?.open;
+                let (plan, is_sound) = (open.run.stock().plan().clone(), open.head() == self.head);
+                (
+                    plan,
+                    is_sound.then_some(open.run).ok_or("its head differs from its bookings".into()),
+                )
+            }
+        };
+        let problem = match recounted {
+            Err(problem) => problem,
+            Ok(run) if self.stock_hash.is_some_and(|hash| hash != stock_hash(run.stock())) => {
+                "its stock differs from a recount of its bookings".into()
+            }
+            Ok(_) if self.lacks_timer => "it has a hold that would never expire".into(),
+            Ok(_) => return Ok(None),
+        };
+        Ok(Some(format!("{} on {}: {problem}", plan.train, self.key.date)))
     }
 }
 
 impl Audit {
-    /// It takes time in proportion to the bookings.
-    pub(crate) fn finish(self) -> io::Result<pb::GetAuditResponse> {
-        let mut report = self.report;
-        for sample in self.samples {
-            let (train, date) = (sample.plan.train.clone(), sample.key.date);
-            let problem = match Run::restore(
-                sample.plan,
-                sample.day_start,
-                sample.pages,
-                Vec::new(),
-                History::default(),
-            ) {
-                Ok(run) if stock_hash(run.stock()) == sample.stock_hash => continue,
-                Ok(_) => "its stock differs from a recount of its bookings".to_owned(),
-                Err(damage) => damage.to_string(),
-            };
-            report.problems.push(format!("{train} on {date}: {problem}"));
-        }
-        report.problems.truncate(PROBLEMS);
-        for record in self.image.into_records() {
+    /// It blocks, for a time in proportion to all that is stored.
+    pub(crate) fn finish(self, state: &RwLock<State>) -> io::Result<pb::GetAuditResponse> {
+        let Audit { image, mut report, .. } = self;
+        let (mut runs, mut bookings, mut problems) = (0, 0, Vec::new());
+        for record in image.into_records() {
             let pb::Record { key, value } = record?;
             report.hash = report.hash.wrapping_add(checksum(&key, &value));
+            if let Ok(Key::Run(key, Part::Head)) = Key::decode(&key) {
+                runs += 1;
+                bookings += u64::from(pb::RunRecord::decode(value).map_err(corrupt)?.bookings);
+                let tenure = report.slots[Slot::of(key).index()].tenure();
+                if !matches!(tenure, Tenure::Owned | Tenure::Frozen) {
+                    problems.push(format!("{key:?} is in a slot that is not the shard's"));
+                }
+            }
         }
-        Ok(report)
+        if (runs, bookings) != (report.runs, report.bookings) {
+            problems.push("its totals differ from its runs".into());
+        }
+        for slot in Slot::all() {
+            let samples = state.read().samples(slot)?;
+            for sample in samples {
+                problems.extend(sample.problem()?);
+            }
+            problems.truncate(PROBLEMS);
+        }
+        Ok(pb::GetAuditResponse { problems, ..report })
     }
 }

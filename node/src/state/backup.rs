@@ -7,7 +7,6 @@ use std::io;
 use std::iter::Peekable;
 
 use prost::Message;
-use railstock_cluster::Slot;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Tenure;
 use railstock_proto::internal::command::Adopt;
@@ -63,15 +62,18 @@ impl State {
     }
 
     pub(super) fn adopt(&mut self, adopt: Adopt) -> Result<(), Declined> {
-        let runs = self.unpack(adopt.runs.unwrap_or_default())?;
-        if runs.iter().any(|(key, _)| self.slots.tenure(Slot::of(*key)) != Tenure::Owned) {
+        let unpacked = self.unpack(adopt.runs.unwrap_or_default())?;
+        if unpacked.slots().any(|slot| self.slots.tenure(slot) != Tenure::Owned) {
             return Err(refused("the shard does not own the slot of a run"));
         }
-        for (key, open) in runs {
-            // A late duplicate must not undo what has been sold since.
-            if self.runs.get(key).is_none() {
+        for (key, open) in unpacked.runs {
+            // A late duplicate must not undo what has been sold or deleted since.
+            if self.runs.tiers.head(key)?.is_none() && !self.runs.was_deleted(key) {
                 self.runs.insert(key, open);
             }
+        }
+        for (slot, deleted) in unpacked.deleted {
+            self.runs.note_deleted(slot, deleted, Time(adopt.clock));
         }
         self.clock = self.clock.max(Time(adopt.clock));
         Ok(())

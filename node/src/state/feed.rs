@@ -99,6 +99,10 @@ impl Feed {
         }
     }
 
+    pub(super) fn unsaved_bytes(&self) -> usize {
+        self.unsaved.len() * SEGMENT_BYTES
+    }
+
     /// The keys that have changed since [`Feed::mark_taken`].
     pub(super) fn changed(&self) -> impl Iterator<Item = Key> {
         let ended = self.unsaved.iter().filter(|(_, (end, _))| *end > self.taken);
@@ -182,7 +186,7 @@ impl State {
             position,
             first,
             events: feed.events(first),
-            shelf: self.runs.shelf.clone(),
+            shelf: self.runs.tiers.shelf.clone(),
         })
     }
 

@@ -4,17 +4,15 @@
 //! repeated, or that arrives after later moves, changes nothing. From freeze to install nobody
 //! serves the slot, so it never has two owners.
 
-use prost::Message;
-use railstock_cluster::Slot;
+use std::io;
+
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Tenure;
 use railstock_proto::internal::command::Install;
 use railstock_stock::Time;
-use railstock_timetable::RunKey;
 
-use super::runs::OpenRun;
 use super::slots::slots_of;
-use super::{Declined, Image, Loader, State, refused};
+use super::{Declined, Image, State, refused};
 use railstock_cluster::faults::crash_point;
 
 impl State {
@@ -30,7 +28,7 @@ impl State {
             }
             for slot in slots {
                 self.slots.freeze(slot);
-                self.runs.stop_timers(slot);
+                self.runs.stop_timers(slot)?;
             }
             self.outgoing = Some(r#move);
         }
@@ -38,7 +36,7 @@ impl State {
     }
 
     /// The move for which slots are frozen, their runs, and the time.
-    pub(crate) fn outgoing(&self) -> Option<(pb::Move, Image, Time)> {
+    pub(crate) fn outgoing(&self) -> Option<(pb::Move, io::Result<Image>, Time)> {
         let r#move = self.outgoing.clone()?;
         let image = self.image_of_slots(slots_of(&r#move).ok()?);
         Some((r#move, image, self.clock))
@@ -53,12 +51,16 @@ impl State {
             return Ok(());
         }
         crash_point("handover-installing");
-        let runs = self.unpack(parcel)?;
-        if !runs.iter().all(|(key, _)| slots.contains(&Slot::of(*key))) {
+        let unpacked = self.unpack(parcel)?;
+        if !unpacked.slots().all(|slot| slots.contains(&slot)) {
             return Err(refused("a run is not in the slots that are moving"));
         }
-        for (key, open) in runs {
+        for (key, open) in unpacked.runs {
+            self.runs.remove(key)?;
             self.runs.insert(key, open);
+        }
+        for (slot, deleted) in unpacked.deleted {
+            self.runs.note_deleted(slot, deleted, Time(install.clock));
         }
         for slot in slots {
             self.slots.settle(slot, Tenure::Owned, &r#move);
@@ -73,28 +75,13 @@ impl State {
         };
         for slot in slots_of(&r#move)? {
             self.slots.settle(slot, Tenure::Elsewhere, &r#move);
-            self.runs.take_slot(slot);
+            self.runs.clear_slot(slot)?;
         }
         Ok(())
     }
 
-    pub(super) fn unpack(
-        &mut self,
-        parcel: pb::Parcel,
-    ) -> Result<Vec<(RunKey, OpenRun)>, Declined> {
-        let records = pb::Records::decode(self.parcels.take(parcel)?);
-        let mut loaded =
-            Loader::load(records.map_err(|error| refused(&error.to_string()))?.records)?;
-        Ok(Slot::all().flat_map(|slot| loaded.runs.take_slot(slot)).collect())
-    }
-
     /// For each slot, about how much a hand-over would send.
     pub(crate) fn slot_weights(&self) -> Vec<u64> {
-        let weight = |open: &OpenRun| {
-            2_000 + 150 * open.run.booking_count() as u64 + 60 * open.run.refusal_count() as u64
-        };
-        Slot::all()
-            .map(|slot| self.runs.in_slot(slot).map(|(_, open)| weight(open)).sum())
-            .collect()
+        self.runs.index.slot_bytes.clone()
     }
 }

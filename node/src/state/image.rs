@@ -124,13 +124,18 @@ impl State {
     }
 
     /// The runs in some slots, and their plans.
-    pub(super) fn image_of_slots(&self, slots: impl IntoIterator<Item = Slot>) -> Image {
+    pub(super) fn image_of_slots(
+        &self,
+        slots: impl IntoIterator<Item = Slot>,
+    ) -> io::Result<Image> {
         let slots: BTreeSet<_> = slots.into_iter().collect();
-        let runs = slots.iter().flat_map(|slot| self.runs.in_slot(*slot));
-        let plans: BTreeSet<_> = runs.map(|(_, open)| open.plan_hash).collect();
+        let mut plans = BTreeSet::new();
+        for slot in &slots {
+            plans.extend(self.runs.tiers.heads(*slot)?.iter().map(|(_, head)| head.plan_hash));
+        }
         let is_wanted = |key: &Key| key.slot().is_some_and(|slot| slots.contains(&slot));
         let keys = self.unsaved().filter(is_wanted).chain(plans.into_iter().map(Key::Plan));
-        self.image_of(slots.iter().copied().map(Key::of_slot).collect(), keys)
+        Ok(self.image_of(slots.iter().copied().map(Key::of_slot).collect(), keys))
     }
 
     fn image_of(
@@ -138,7 +143,7 @@ impl State {
         ranges: Vec<RangeInclusive<Label>>,
         keys: impl Iterator<Item = Key>,
     ) -> Image {
-        Image { shelf: self.runs.shelf.clone(), ranges, changes: self.values(keys) }
+        Image { shelf: self.runs.tiers.shelf.clone(), ranges, changes: self.values(keys) }
     }
 
     /// What has changed since the last call. [`State::shelve`] must come before the next.
@@ -171,6 +176,7 @@ impl State {
         Changes(keys.map(|key| (key, self.value(key))).collect())
     }
 
+    /// For a key that is unsaved, so its run is hot if it is open.
     fn value(&self, key: Key) -> Option<Value> {
         Some(match key {
             Key::Shard => Value::of(&pb::ShardRecord {
@@ -202,6 +208,7 @@ impl State {
                     Part::Page(page) => Value::Page(open.run.pages().get(page as usize)?.clone()),
                 }
             }
+            Key::Deleted(slot) => Value::of(self.runs.deleted.get(&slot)?),
             Key::Piece(parcel, index) => Value::of(self.parcels.pieces.get(&(parcel, index))?),
             Key::Timetable if self.catalog.timetable.version == 0 => return None,
             Key::Timetable => Value::Timetable(self.catalog.timetable.clone()),

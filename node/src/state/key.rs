@@ -15,6 +15,8 @@ use crate::shelf::Label;
 
 /// The segments of 2 to this power of events are a group.
 const EVENT_GROUP_BITS: u32 = 20;
+/// The kind, the slot, the train and the date.
+const RUN_PREFIX_BYTES: usize = 11;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Key {
@@ -23,6 +25,7 @@ pub(super) enum Key {
     Plan(u64),
     Retired(u64),
     Run(RunKey, Part),
+    Deleted(Slot),
     /// By parcel and index.
     Piece(u64, u32),
     Timetable,
@@ -61,6 +64,18 @@ impl Key {
         beginning_as(label(b'r', slot.number(), 0, 0, 0), 3)
     }
 
+    pub(super) fn of_run(run: RunKey) -> RangeInclusive<Label> {
+        beginning_as(Key::Run(run, Part::Head).encode(), RUN_PREFIX_BYTES as u32)
+    }
+
+    /// For a label of a slot. It is quick for those that are no head's.
+    pub(super) fn run_headed_by(label: &Label) -> Option<RunKey> {
+        match (label[RUN_PREFIX_BYTES] == 0).then(|| Key::decode(label))? {
+            Ok(Key::Run(run, Part::Head)) => Some(run),
+            _ => None,
+        }
+    }
+
     /// Those of every plan and every slot.
     pub(super) fn of_runs() -> [RangeInclusive<Label>; 2] {
         [b'p', b'r'].map(|kind| beginning_as(label(kind, 0, 0, 0, 0), 1))
@@ -70,6 +85,7 @@ impl Key {
     pub(super) fn slot(self) -> Option<Slot> {
         match self {
             Key::Run(run, _) => Some(Slot::of(run)),
+            Key::Deleted(slot) => Some(slot),
             _ => None,
         }
     }
@@ -91,6 +107,7 @@ impl Key {
                     u64::from(run.train.0) << 32 | u64::from(days_since_epoch(run.date) as u32);
                 label(b'r', Slot::of(run).number(), id, part, page)
             }
+            Key::Deleted(slot) => label(b'r', slot.number(), u64::MAX, 4, 0),
             Key::Piece(parcel, index) => label(b's', 0, parcel, 0, index),
             Key::Timetable => label(b't', 0, 0, 0, 0),
             Key::Segment(first) => of_feed(first, 0),
@@ -104,7 +121,7 @@ impl Key {
         if key.len() != size_of::<Label>() {
             return Err(unknown());
         }
-        let (kind, _group, id) = (key.get_u8(), key.get_u16(), key.get_u64());
+        let (kind, group, id) = (key.get_u8(), key.get_u16(), key.get_u64());
         let of_run = |part| run_key((id >> 32) as u32, id as i32).map(|run| Key::Run(run, part));
         Ok(match (kind, key.get_u8(), key.get_u32()) {
             (b'h', 0, 0) => Key::Shard,
@@ -114,6 +131,7 @@ impl Key {
             (b'r', 1, 0) => of_run(Part::Refusals)?,
             (b'r', 2, page) => of_run(Part::Page(page))?,
             (b'r', 3, 0) => of_run(Part::Updates)?,
+            (b'r', 4, 0) => Key::Deleted(Slot::new(group.into()).ok_or_else(unknown)?),
             (b's', 0, index) => Key::Piece(id, index),
             (b't', 0, 0) => Key::Timetable,
             (b'v', 0, 0) => Key::Segment(id),

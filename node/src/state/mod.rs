@@ -1,22 +1,30 @@
 //! Everything that a shard's replicas agree on. It changes only by [`State::apply`], which takes
-//! its time from the log and does no I/O, so every replica comes to the same state.
+//! its time from the log and reads only its own checkpoint, so every replica comes to the same
+//! state.
 
 mod audit;
 mod backup;
 mod catalog;
+mod deletion;
 mod feed;
 mod handover;
 mod image;
+mod index;
 mod journeys;
 mod key;
 mod loader;
+mod open_run;
 mod operations;
+mod paging;
 mod parcels;
 mod plans;
 mod reads;
 mod runs;
 mod slots;
+mod tiers;
 mod writes;
+
+use std::io;
 
 use bytes::Bytes;
 use prost::Message;
@@ -30,7 +38,7 @@ use railstock_timetable::RunKey;
 pub(crate) use self::audit::Audit;
 pub(crate) use self::image::Image;
 use self::key::Key;
-use self::loader::Loader;
+pub(crate) use self::paging::{Backlog, Fetched};
 use self::parcels::Parcels;
 use self::runs::Runs;
 use self::slots::Slots;
@@ -58,6 +66,8 @@ pub(crate) struct State {
     saving: Vec<Key>,
     /// An audit that the last command asked for. It is no part of the replicated state.
     pub(crate) audit_due: Option<u64>,
+    /// A command failed part-way, so the state must not be stored or sent.
+    pub(crate) is_torn: bool,
 }
 
 /// Why a command did nothing.
@@ -65,6 +75,18 @@ pub(crate) struct State {
 enum Declined {
     Busy,
     Refused(String),
+    /// It may be half done, and the node must stop.
+    Fault(io::Error),
+}
+
+fn unknown(cause: impl std::fmt::Display) -> io::Error {
+    io::Error::other(format!("it needs a later release: {cause}"))
+}
+
+impl From<io::Error> for Declined {
+    fn from(fault: io::Error) -> Declined {
+        Declined::Fault(fault)
+    }
 }
 
 fn refused(why: &str) -> Declined {
@@ -78,18 +100,18 @@ impl From<Malformed> for Declined {
 }
 
 impl State {
-    /// Fails only for a command that this release does not know.
-    pub(crate) fn apply(&mut self, stamp: Time, command: Bytes) -> Result<pb::Outcome, Malformed> {
-        let command = pb::Command::decode(command)?.kind;
-        let command = command.ok_or_else(|| Malformed::new("an unknown command"))?;
+    /// Fails only for a command that this release does not know, or if the disk does.
+    pub(crate) fn apply(&mut self, stamp: Time, command: Bytes) -> io::Result<pb::Outcome> {
+        let command = pb::Command::decode(command).map_err(unknown)?.kind;
+        let command = command.ok_or_else(|| unknown("an unknown command"))?;
         self.clock = self.clock.max(stamp);
 
         let mut outcome = pb::Outcome { now: self.clock.0, ..Default::default() };
         let result = match command {
             Kind::Writes(batch) => {
                 let answers = batch.writes.into_iter().map(|write| {
-                    self.prepare(&write);
-                    self.write(write)
+                    self.prepare(&write)?;
+                    self.write(write).map_err(unknown)
                 });
                 outcome.answers = answers.collect::<Result<_, _>>()?;
                 outcome.set_verdict(pb::Verdict::Done);
@@ -116,6 +138,7 @@ impl State {
             }
             Kind::Adopt(adopt) => self.adopt(adopt),
             Kind::TrimFeed(until) => self.trim_feed(Time(until)),
+            Kind::DeleteRuns(arrived_by) => self.delete_runs(Time(arrived_by)),
             Kind::Audit(id) => {
                 self.audit_due = Some(id);
                 Ok(())
@@ -126,6 +149,7 @@ impl State {
         match result {
             Ok(()) => outcome.set_verdict(pb::Verdict::Done),
             Err(Declined::Busy) => outcome.set_verdict(pb::Verdict::Busy),
+            Err(Declined::Fault(fault)) => return Err(fault),
             Err(Declined::Refused(message)) => {
                 outcome.set_verdict(pb::Verdict::Refused);
                 outcome.message = message;
@@ -134,21 +158,22 @@ impl State {
         Ok(outcome)
     }
 
-    /// Brings the run that a write names up to the present.
-    fn prepare(&mut self, write: &pb::Write) {
+    /// Brings the run that a write names into memory, and up to the present.
+    fn prepare(&mut self, write: &pb::Write) -> io::Result<()> {
         if let Ok(key) = RunKey::from_wire(write.run.unwrap_or_default())
             && self.slots.detour(Slot::of(key)).is_none()
             && self.paused_for.is_none()
         {
-            self.runs.advance(key, self.clock);
+            self.runs.advance(key, self.clock)?;
         }
+        Ok(())
     }
 
     fn tick(&mut self) -> Result<(), Declined> {
         if self.paused_for.is_some() {
             return Err(Declined::Busy);
         }
-        self.runs.run_timers(self.clock);
+        self.runs.run_timers(self.clock)?;
         self.parcels.drop_abandoned(self.clock);
         Ok(())
     }
@@ -189,12 +214,13 @@ impl State {
 
     /// The parts of a replica's condition that its state knows.
     pub(crate) fn condition(&self) -> pb::Condition {
-        let (runs, bookings) = self.runs.totals();
         pb::Condition {
             applied_index: self.position.applied.map_or(0, |applied| applied.index),
             slots: self.slots.owned().count() as u32,
-            runs,
-            bookings,
+            runs: self.runs.index.runs(),
+            bookings: self.runs.index.bookings,
+            hot_runs: self.runs.tiers.hot_runs,
+            hot_bytes: self.runs.tiers.hot_bytes,
             ..Default::default()
         }
     }

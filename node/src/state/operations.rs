@@ -12,8 +12,8 @@ use railstock_stock::{BookingNumber, Reason, Rejection, Time, Update};
 use railstock_timetable::RunKey;
 
 use super::State;
+use super::open_run::OpenRun;
 use super::reads::overview;
-use super::runs::OpenRun;
 use super::writes::{answer, detour, with_plan};
 
 fn rejected(Rejection { reason, message, change }: Rejection) -> Answer {
@@ -24,6 +24,11 @@ fn rejected(Rejection { reason, message, change }: Rejection) -> Answer {
 fn too_large() -> pb::Answer {
     let message = format!("the run's stops, cars and rules would be over {PLAN_BYTES} bytes");
     answer(rejected(Rejection { reason: Reason::LimitExceeded, message, change: None }))
+}
+
+fn deleted() -> pb::Answer {
+    let message = "the run has arrived, and has been deleted".into();
+    answer(rejected(Rejection { reason: Reason::WrongState, message, change: None }))
 }
 
 impl State {
@@ -38,6 +43,7 @@ impl State {
             Some(open) => open.clone(),
             // The timetable does not have the run either.
             None if named.plan_hash == 0 => return Ok(detour(pb::Detour::Untouched)),
+            None if self.runs.was_deleted(key) => return Ok(deleted()),
             None => match self.plan_named(&named, write.plan)? {
                 Some(plan) => OpenRun::new(plan, Time(named.day_start)),
                 None => return Ok(detour(pb::Detour::NeedPlan)),
@@ -49,7 +55,7 @@ impl State {
                 each_to_wire(numbers.iter().filter_map(|number| open.run.booking(*number)))
             };
             Answer::Updated(Updated {
-                overview: Some(overview(&open.run)),
+                overview: Some(overview(open.run.stock(), &open.head())),
                 reseated: bookings(&moved.reseated),
                 displaced: bookings(&moved.displaced),
             })

@@ -1,88 +1,190 @@
 //! Answering questions about runs.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::io;
 
 use railstock_cluster::Slot;
 use railstock_cluster::convert::{FromWire, Malformed, ToWire, each_to_wire, run_ref};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind as Answer;
 use railstock_proto::internal::read::Kind;
-use railstock_stock::{Booking, BookingNumber, Follower, Ride, Run, Stage, Time};
+use railstock_stock::{Booking, BookingNumber, Follower, Ride, Run, Stage, Stock, Time};
 use railstock_timetable::RunKey;
 
 use super::State;
-use super::writes::{UNKNOWN_BOOKING, answer, booking_or_refusal, detour, find, with_plan};
+use super::open_run::OpenRun;
+use super::paging::{Fetched, Shelved};
+use super::tiers::{Idle, Resident};
+use super::writes::{
+    UNKNOWN_BOOKING, answer, booking_or_refusal, detour, find, with_plan, with_plan_of,
+};
+
+/// The answers to some reads, but for those that need runs from the disk.
+pub(crate) struct Reading {
+    response: pb::QueryResponse,
+    /// Each with its reads, and their places in the response.
+    shelved: BTreeMap<RunKey, (Shelved, Vec<(usize, pb::Read)>)>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "nearly every one is an answer")]
+enum Found {
+    Answer(pb::Answer),
+    Shelved(Shelved),
+    TickDue,
+}
+
+impl Reading {
+    pub(crate) fn needs_disk(&self) -> bool {
+        !self.shelved.is_empty()
+    }
+
+    /// The answers are as of [`State::read`], whatever has changed since.
+    pub(crate) fn finish(mut self, mut keep: impl FnMut(Fetched)) -> io::Result<pb::QueryResponse> {
+        for (shelved, reads) in self.shelved.into_values() {
+            let mut fetched = shelved.fetch()?;
+            for (index, read) in reads {
+                self.response.answers[index] =
+                    of_run(&fetched.open, &read, Time(self.response.now));
+                fetched.whole |= !matches!(read.kind, Some(Kind::Counts(_) | Kind::Overview(_)));
+            }
+            keep(fetched);
+        }
+        Ok(self.response)
+    }
+}
 
 impl State {
     /// `None` if one of the runs has a timer that is due: an expiry that a caller has seen must
     /// be in the log.
-    pub(crate) fn read(&self, reads: &[pb::Read], now: Time) -> Option<pb::QueryResponse> {
-        let malformed = |_| Some(detour(pb::Detour::Malformed));
-        let answers = reads.iter().map(|read| self.try_read(read, now).unwrap_or_else(malformed));
-        Some(pb::QueryResponse { now: now.0, answers: answers.collect::<Option<_>>()? })
+    pub(crate) fn read(&self, reads: &[pb::Read], now: Time) -> io::Result<Option<Reading>> {
+        let (mut answers, mut shelved) = (Vec::with_capacity(reads.len()), BTreeMap::new());
+        for (index, read) in reads.iter().enumerate() {
+            answers.push(match self.look_up(read, now)? {
+                Found::Answer(answer) => answer,
+                Found::Shelved(run) => {
+                    let (_, reads) = shelved.entry(run.key).or_insert((run, Vec::new()));
+                    reads.push((index, read.clone()));
+                    pb::Answer::default()
+                }
+                Found::TickDue if self.paused_for.is_some() => detour(pb::Detour::Busy),
+                Found::TickDue => return Ok(None),
+            });
+        }
+        Ok(Some(Reading { response: pb::QueryResponse { now: now.0, answers }, shelved }))
     }
 
-    fn try_read(&self, read: &pb::Read, now: Time) -> Result<Option<pb::Answer>, Malformed> {
-        let named = read.run.unwrap_or_default();
-        let key = RunKey::from_wire(named)?;
+    fn look_up(&self, read: &pb::Read, now: Time) -> io::Result<Found> {
+        let Ok(key) = RunKey::from_wire(read.run.unwrap_or_default()) else {
+            return Ok(Found::Answer(detour(pb::Detour::Malformed)));
+        };
         if let Some(detour) = self.slots.detour(Slot::of(key)) {
-            return Ok(Some(detour));
+            return Ok(Found::Answer(detour));
         }
-        let Some(open) = self.runs.get(key) else {
-            return Ok(Some(detour(pb::Detour::Untouched)));
-        };
-        let run = &open.run;
-        if run.next_due().is_some_and(|due| due <= now) {
-            return Ok(self.paused_for.map(|_| detour(pb::Detour::Busy)));
-        }
-        let found = match read.kind.as_ref().ok_or_else(|| Malformed::new("an unknown read"))? {
-            Kind::Counts(_) if !open.matches(&named) => detour(pb::Detour::OtherPlan),
-            Kind::Counts(ride) => answer(counts(run, Ride::from_wire(*ride)?, now)),
-            Kind::Overview(_) => answer(Answer::Overview(overview(run))),
-            Kind::Booking(wanted) => booking_or_refusal(find(run, *wanted)),
-            Kind::Follower(wanted) => booking_or_refusal(
-                run.follower(&Follower::from_wire(*wanted)?).ok_or(UNKNOWN_BOOKING),
-            ),
-            Kind::Bookings(wanted) => answer(Answer::Bookings(bookings(run, wanted))),
-        };
-        Ok(Some(with_plan(found, open, &named)))
+        let (tiers, is_due) =
+            (&self.runs.tiers, |due: Option<Time>| due.is_some_and(|it| it <= now));
+        Ok(match (tiers.resident(key), &read.kind) {
+            (Some(Resident::Hot(hot)), _) if is_due(hot.open.run.next_due()) => Found::TickDue,
+            (Some(Resident::Hot(hot)), kind) => {
+                if !matches!(kind, Some(Kind::Counts(_) | Kind::Overview(_))) {
+                    hot.touch();
+                }
+                Found::Answer(of_run(&hot.open, read, now))
+            }
+            (Some(Resident::Idle(idle)), _) if is_due(idle.next_due) => Found::TickDue,
+            (Some(Resident::Idle(idle)), Some(Kind::Counts(ride))) => {
+                Found::Answer(of_stock(idle, read, |matches| {
+                    counts(&idle.stock, matches, *ride, now)
+                }))
+            }
+            (resident, kind) => match (tiers.head(key)?, resident, kind) {
+                (None, ..) => Found::Answer(detour(pb::Detour::Untouched)),
+                (Some(head), ..) if is_due(head.next_due.map(Time)) => Found::TickDue,
+                (Some(head), Some(Resident::Idle(idle)), Some(Kind::Overview(_))) => {
+                    let overview = answer(Answer::Overview(overview(&idle.stock, &head)));
+                    Found::Answer(of_stock(idle, read, |_| Ok(overview)))
+                }
+                (Some(head), ..) => Found::Shelved(self.runs.shelved(key, &head)),
+            },
+        })
     }
 
-    /// The open runs that have not yet arrived.
-    pub(crate) fn runs_to_come(&self, now: Time) -> pb::ListOpenRunsResponse {
-        let runs = self.slots.owned().flat_map(|slot| self.runs.in_slot(slot));
-        let runs = runs.filter_map(|(key, open)| {
-            let (plan, day_start) = (open.run.stock().plan(), open.run.stock().day_start());
-            let arrival =
-                day_start + Duration::from_secs(plan.stops.last()?.arrival_seconds.into());
-            (arrival > now).then(|| pb::list_open_runs_response::OpenRun {
-                run: Some(run_ref(key, open.scheduled_hash, day_start)),
-                train: plan.train.to_string(),
-                bookings: open.run.booking_count() as u32,
-            })
-        });
-        let slots = self.slots.owned().map(|slot| slot.number().into()).collect();
-        pb::ListOpenRunsResponse { runs: runs.collect(), slots }
+    /// Adds a slot, if the shard owns it, and its open runs that have not yet arrived.
+    pub(crate) fn list_runs_to_come(
+        &self,
+        slot: Slot,
+        now: Time,
+        list: &mut pb::ListOpenRunsResponse,
+    ) -> io::Result<()> {
+        if self.slots.tenure(slot) != pb::Tenure::Owned {
+            return Ok(());
+        }
+        let heads = self.runs.tiers.heads(slot)?.into_iter();
+        list.runs.extend(heads.filter(|(_, head)| Time(head.arrival) > now).map(|(key, head)| {
+            let scheduled_hash = head.scheduled_hash.unwrap_or(head.plan_hash);
+            pb::list_open_runs_response::OpenRun {
+                run: Some(run_ref(key, scheduled_hash, Time(head.day_start))),
+                train: self
+                    .plan(head.plan_hash)
+                    .map(|it| it.plan.train.to_string())
+                    .unwrap_or_default(),
+                bookings: head.bookings,
+            }
+        }));
+        list.slots.push(slot.number().into());
+        Ok(())
     }
 }
 
-pub(super) fn overview(run: &Run) -> pb::answer::Overview {
-    pb::answer::Overview {
-        stock: Some(run.stock().image().to_wire()),
-        revision: run.history().revision,
-        waitlisted: run.waitlisted() as u32,
-        refused_passengers: run.history().refused_passengers,
-    }
+fn of_run(open: &OpenRun, read: &pb::Read, now: Time) -> pb::Answer {
+    let (run, named) = (&open.run, read.run.unwrap_or_default());
+    let found = match &read.kind {
+        Some(Kind::Counts(ride)) => counts(run.stock(), open.matches(&named), *ride, now),
+        Some(Kind::Overview(_)) => {
+            Ok(answer(Answer::Overview(overview(run.stock(), &open.head()))))
+        }
+        Some(Kind::Booking(wanted)) => Ok(booking_or_refusal(find(run, *wanted))),
+        Some(Kind::Follower(wanted)) => Follower::from_wire(*wanted)
+            .map(|wanted| booking_or_refusal(run.follower(&wanted).ok_or(UNKNOWN_BOOKING))),
+        Some(Kind::Bookings(wanted)) => Ok(answer(Answer::Bookings(bookings(run, wanted)))),
+        None => Err(Malformed::new("an unknown read")),
+    };
+    found.map_or_else(|_| detour(pb::Detour::Malformed), |found| with_plan(found, open, &named))
 }
 
-fn counts(run: &Run, ride: Ride, now: Time) -> Answer {
-    match run.stock().availability(ride, now) {
+/// `find` is told whether the run has the plan that the read names.
+fn of_stock(
+    idle: &Idle,
+    read: &pb::Read,
+    find: impl FnOnce(bool) -> Result<pb::Answer, Malformed>,
+) -> pb::Answer {
+    let named = read.run.unwrap_or_default();
+    let matches = (idle.plan_hash, idle.stock.day_start().0) == (named.plan_hash, named.day_start);
+    let found = find(matches).map(|found| with_plan_of(found, &idle.stock, matches, &named));
+    found.unwrap_or_else(|_| detour(pb::Detour::Malformed))
+}
+
+pub(super) fn overview(stock: &Stock, head: &pb::RunRecord) -> pb::answer::Overview {
+    let pb::RunRecord { revision, waitlisted, refused_passengers, .. } = *head;
+    let stock = Some(stock.image().to_wire());
+    pb::answer::Overview { stock, revision, waitlisted, refused_passengers }
+}
+
+fn counts(
+    stock: &Stock,
+    matches: bool,
+    ride: pb::Ride,
+    now: Time,
+) -> Result<pb::Answer, Malformed> {
+    if !matches {
+        return Ok(detour(pb::Detour::OtherPlan));
+    }
+    Ok(answer(match stock.availability(Ride::from_wire(ride)?, now) {
         Ok(left) => Answer::Counts(pb::answer::Counts {
             sale: left.sale.to_wire(),
             counts: left.counts.to_vec(),
         }),
         Err(refusal) => Answer::Refusal(refusal.to_wire()),
-    }
+    }))
 }
 
 fn bookings(run: &Run, wanted: &pb::read::Bookings) -> pb::answer::Bookings {

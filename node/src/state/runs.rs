@@ -1,122 +1,47 @@
 //! The runs that have been written to, with what must be kept in step with them: their shared
-//! plans, their timers, and which of their records the next checkpoint must write.
+//! plans, the index, the feed, and which of their records the next checkpoint must write.
 
-use std::collections::BTreeSet;
+use std::io;
+use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use railstock_cluster::convert::{ToWire, run_ref};
-use railstock_cluster::{HashedPlan, SLOTS, Slot};
+use railstock_cluster::{HashedPlan, Slot};
 use railstock_proto::internal as pb;
 use railstock_stock::{BookingNumber, PAGE_BOOKINGS, Run, Time};
 use railstock_timetable::RunKey;
 
+use super::deletion::Deleted;
 use super::feed::Feed;
+use super::index::Index;
 use super::key::{Key, Part};
+use super::open_run::OpenRun;
 use super::plans::Plans;
+use super::tiers::Tiers;
 use crate::shelf::Shelf;
 
 /// Refusals that a shard remembers at once.
-const REFUSALS: usize = 4_000_000;
+const REFUSALS: u64 = 4_000_000;
 
 /// Runs whose timers one tick runs, so that it never holds up sales for long.
-const RUNS_PER_TICK: usize = 2_000;
+const RUNS_PER_TICK: usize = 500;
 
-#[derive(Clone)]
-pub(super) struct OpenRun {
-    pub(super) run: Run,
-    pub(super) plan_hash: u64,
-    /// Of the plan that a timetable last gave it, before operators' changes. 0 once withdrawn.
-    pub(super) scheduled_hash: u64,
-    /// Of the last import that changed it.
-    pub(super) timetable_version: u64,
-}
-
-impl OpenRun {
-    pub(super) fn new(HashedPlan { hash, plan }: HashedPlan, day_start: Time) -> OpenRun {
-        let run = Run::new(plan, day_start);
-        OpenRun { run, plan_hash: hash, scheduled_hash: hash, timetable_version: 0 }
-    }
-
-    /// Whether the run has the plan that a router believes it to have.
-    pub(super) fn matches(&self, named: &pb::RunRef) -> bool {
-        self.plan_hash == named.plan_hash && self.run.stock().day_start().0 == named.day_start
-    }
-
-    pub(super) fn head(&self) -> pb::RunRecord {
-        pb::RunRecord {
-            plan_hash: self.plan_hash,
-            day_start: self.run.stock().day_start().0,
-            bookings: self.run.booking_count() as u32,
-            scheduled_hash: Some(self.scheduled_hash).filter(|hash| *hash != self.plan_hash),
-            timetable_version: self.timetable_version,
-            revision: self.run.history().revision,
-            refused_passengers: self.run.history().refused_passengers,
-        }
-    }
-
-    /// Puts the bookings that have changed in the feed, and lists them in `numbers`.
-    fn report(
-        &mut self,
-        key: RunKey,
-        numbers: &mut Vec<BookingNumber>,
-        feed: &mut Feed,
-        now: Time,
-    ) {
-        numbers.clear();
-        numbers.extend(self.run.drain_changed());
-        let bookings = numbers.iter().filter_map(|number| self.run.booking(*number));
-        for booking in bookings.filter(|booking| !booking.is_hidden()) {
-            let run = Some(run_ref(key, self.plan_hash, self.run.stock().day_start()));
-            feed.push(&pb::Event { run, booking: Some(booking.to_wire()) }, now);
-        }
-    }
-
-    pub(super) fn keys(&self, key: RunKey) -> impl Iterator<Item = Key> + use<> {
-        let pages = (0..self.run.pages().len() as u32).map(Part::Page);
-        [Part::Head, Part::Refusals, Part::Updates]
-            .into_iter()
-            .chain(pages)
-            .map(move |part| Key::Run(key, part))
-    }
-}
-
+#[derive(Default)]
 pub(super) struct Runs {
-    by_slot: Vec<HashMap<RunKey, OpenRun>>,
+    pub(super) tiers: Tiers,
+    pub(super) index: Index,
     pub(super) plans: Plans,
     pub(super) feed: Feed,
-    pub(super) shelf: Shelf,
-    timers: BTreeSet<(Time, RunKey)>,
-    with_errands: BTreeSet<RunKey>,
-    refusals: usize,
+    pub(super) deleted: Deleted,
     pub(super) changed: HashSet<Key>,
     /// Kept for its allocation.
     numbers: Vec<BookingNumber>,
 }
 
-impl Default for Runs {
-    fn default() -> Runs {
-        Runs {
-            by_slot: (0..SLOTS).map(|_| HashMap::default()).collect(),
-            plans: Plans::default(),
-            feed: Feed::default(),
-            shelf: Shelf::default(),
-            timers: BTreeSet::new(),
-            with_errands: BTreeSet::new(),
-            refusals: 0,
-            changed: HashSet::default(),
-            numbers: Vec::new(),
-        }
-    }
-}
-
 impl Runs {
+    /// A run that is hot. After [`Runs::advance`], one that is not is not open.
     pub(super) fn get(&self, key: RunKey) -> Option<&OpenRun> {
-        self.by_slot[Slot::of(key).index()].get(&key)
-    }
-
-    /// In no order.
-    pub(super) fn in_slot(&self, slot: Slot) -> impl Iterator<Item = (RunKey, &OpenRun)> {
-        self.by_slot[slot.index()].iter().map(|(key, open)| (*key, open))
+        self.tiers.hot(key)
     }
 
     pub(super) fn plan(&self, hash: u64) -> Option<HashedPlan> {
@@ -124,90 +49,90 @@ impl Runs {
     }
 
     pub(super) fn may_remember_refusals(&self) -> bool {
-        self.refusals < REFUSALS
+        self.index.refusals < REFUSALS
     }
 
-    /// Opens a run, or replaces it.
+    /// Opens a run, or replaces one that is hot.
     pub(super) fn insert(&mut self, key: RunKey, open: OpenRun) {
-        self.plans.acquire(open.plan_hash, open.run.stock().plan());
-        self.remove(key);
-        self.timers.extend(open.run.next_due().map(|due| (due, key)));
-        self.with_errands.extend(open.run.has_errands().then_some(key));
-        self.refusals += open.run.refusal_count();
-        self.changed.extend(open.keys(key));
-        self.by_slot[Slot::of(key).index()].insert(key, open);
-    }
-
-    pub(super) fn remove(&mut self, key: RunKey) -> Option<OpenRun> {
-        let open = self.by_slot[Slot::of(key).index()].remove(&key)?;
-        self.plans.release(open.plan_hash, &self.feed);
-        if let Some(due) = open.run.next_due() {
-            self.timers.remove(&(due, key));
+        let (run, old) = (&open.run, self.tiers.hot(key));
+        self.plans.acquire(open.plan_hash, run.stock().plan());
+        if let Some(old) = old {
+            self.plans.release(old.plan_hash, &self.feed);
         }
-        self.with_errands.remove(&key);
-        self.refusals -= open.run.refusal_count();
-        self.changed.extend(open.keys(key));
-        Some(open)
+        self.index.update(key, old.map(OpenRun::head).as_ref(), Some(&open.head()));
+
+        let old_page = |index: u32| old?.run.pages().get(index as usize);
+        let pages = (0..).zip(run.pages());
+        let pages =
+            pages.filter(|(at, page)| !old_page(*at).is_some_and(|it| Arc::ptr_eq(it, page)));
+        let refusals = (old.is_some() || run.refusal_count() > 0).then_some(Part::Refusals);
+        let updates = (!run.history().updates.is_empty()).then_some(Part::Updates);
+        let parts = pages.map(|(at, _)| Part::Page(at)).chain(refusals).chain(updates);
+        self.changed.extend(parts.chain([Part::Head]).map(|part| Key::Run(key, part)));
+        self.tiers.insert(key, open);
     }
 
-    /// Removes the runs of a slot, and returns them in order.
-    pub(super) fn take_slot(&mut self, slot: Slot) -> Vec<(RunKey, OpenRun)> {
-        let keys: BTreeSet<_> = self.in_slot(slot).map(|(key, _)| key).collect();
-        keys.into_iter().filter_map(|key| Some((key, self.remove(key)?))).collect()
+    /// Puts a changed copy of a run in its place.
+    pub(super) fn reshape(&mut self, key: RunKey, mut open: OpenRun, now: Time) {
+        report(key, &mut open, &mut self.numbers, &mut self.feed, now);
+        self.insert(key, open);
     }
 
-    /// How many runs there are, and bookings on them.
-    pub(super) fn totals(&self) -> (u64, u64) {
-        let runs = self.by_slot.iter().flat_map(HashMap::values);
-        runs.fold((0, 0), |(runs, sum), open| (runs + 1, sum + open.run.booking_count() as u64))
+    /// Returns its head, which is all that is read.
+    pub(super) fn remove(&mut self, key: RunKey) -> io::Result<Option<pb::RunRecord>> {
+        let Some(head) = self.tiers.head(key)? else { return Ok(None) };
+        self.plans.release(head.plan_hash, &self.feed);
+        self.index.update(key, Some(&head), None);
+        let pages = (0..head.bookings.div_ceil(PAGE_BOOKINGS as u32)).map(Part::Page);
+        let parts = pages.chain([Part::Head, Part::Refusals, Part::Updates]);
+        self.changed.extend(parts.map(|part| Key::Run(key, part)));
+        self.tiers.remove(key);
+        Ok(Some(head))
     }
 
-    /// Changes a run, if it is open.
+    pub(super) fn clear_slot(&mut self, slot: Slot) -> io::Result<()> {
+        for (key, _) in self.tiers.heads(slot)? {
+            self.remove(key)?;
+        }
+        self.changed.extend(self.deleted.remove(&slot).map(|_| Key::Deleted(slot)));
+        Ok(())
+    }
+
+    /// Changes a run, if it is hot.
     pub(super) fn change<T>(
         &mut self,
         key: RunKey,
         now: Time,
         change: impl FnOnce(&mut Run) -> T,
     ) -> Option<T> {
-        let open = self.by_slot[Slot::of(key).index()].get_mut(&key)?;
-        let run = &mut open.run;
-        let in_head = |run: &Run| (run.booking_count(), run.history().refused_passengers);
-        let (due, refusals, head) = (run.next_due(), run.refusal_count(), in_head(run));
-        let had_errands = run.has_errands();
-        let result = change(run);
+        self.tiers.change(key, |open| {
+            let before = open.head();
+            let result = change(&mut open.run);
+            let after = open.head();
+            report(key, open, &mut self.numbers, &mut self.feed, now);
 
-        if run.next_due() != due {
-            if let Some(due) = due {
-                self.timers.remove(&(due, key));
-            }
-            self.timers.extend(run.next_due().map(|due| (due, key)));
-        }
-        match (had_errands, run.has_errands()) {
-            (false, true) => drop(self.with_errands.insert(key)),
-            (true, false) => drop(self.with_errands.remove(&key)),
-            _ => {}
-        }
-        self.refusals = self.refusals + run.refusal_count() - refusals;
-        let head = (in_head(run) != head).then_some(Part::Head);
-        let refusals = run.take_refusals_changed().then_some(Part::Refusals);
-        open.report(key, &mut self.numbers, &mut self.feed, now);
-        let pages = self.numbers.iter().map(|number| Part::Page(number.0 / PAGE_BOOKINGS as u32));
-        self.changed.extend(pages.chain(head).chain(refusals).map(|part| Key::Run(key, part)));
-        Some(result)
+            let head = (after != before).then(|| {
+                self.index.update(key, Some(&before), Some(&after));
+                Part::Head
+            });
+            let refusals = open.run.take_refusals_changed().then_some(Part::Refusals);
+            let pages = self.numbers.iter().map(|it| Part::Page(it.0 / PAGE_BOOKINGS as u32));
+            let mut parts = pages.chain(head).chain(refusals).peekable();
+            let changed = parts.peek().is_some();
+            self.changed.extend(parts.map(|part| Key::Run(key, part)));
+            (result, changed)
+        })
     }
 
-    /// Runs a run's timers one at a time, so that the feed has each version of a booking.
-    pub(super) fn advance(&mut self, key: RunKey, now: Time) {
+    /// Pages a run in, and runs its timers one at a time, so that the feed has each version of a
+    /// booking.
+    pub(super) fn advance(&mut self, key: RunKey, now: Time) -> io::Result<()> {
+        self.page_in(key)?;
         while let Some(due) = self.get(key).and_then(|it| it.run.next_due()).filter(|it| *it <= now)
         {
             self.change(key, now, |run| run.advance(due));
         }
-    }
-
-    /// Puts a changed copy of a run in its place.
-    pub(super) fn reshape(&mut self, key: RunKey, mut open: OpenRun, now: Time) {
-        open.report(key, &mut self.numbers, &mut self.feed, now);
-        self.insert(key, open);
+        Ok(())
     }
 
     /// The keys that have changed since [`Runs::mark_taken`].
@@ -217,39 +142,57 @@ impl Runs {
 
     pub(super) fn mark_taken(&mut self) {
         (self.changed, self.plans.changed) = Default::default();
+        self.tiers.mark_taken();
         self.feed.mark_taken();
     }
 
     pub(super) fn mark_saved(&mut self, shelf: Shelf) {
-        self.shelf = shelf;
+        self.tiers.mark_saved(shelf);
         self.feed.mark_saved();
     }
 
+    /// They are always hot.
     pub(super) fn with_errands(&self) -> impl Iterator<Item = (RunKey, &Run)> {
-        self.with_errands.iter().filter_map(|key| Some((*key, &self.get(*key)?.run)))
+        self.index.with_errands.iter().filter_map(|key| Some((*key, &self.get(*key)?.run)))
     }
 
     pub(super) fn next_due(&self) -> Option<Time> {
-        self.timers.first().map(|(due, _)| *due)
-    }
-
-    pub(super) fn has_timer(&self, due: Time, key: RunKey) -> bool {
-        self.timers.contains(&(due, key))
+        self.index.timers.first().map(|(due, _)| *due)
     }
 
     /// For a frozen slot, whose runs must not change.
-    pub(super) fn stop_timers(&mut self, slot: Slot) {
-        for (key, open) in &self.by_slot[slot.index()] {
-            if let Some(due) = open.run.next_due() {
-                self.timers.remove(&(due, *key));
+    pub(super) fn stop_timers(&mut self, slot: Slot) -> io::Result<()> {
+        for (key, head) in self.tiers.heads(slot)? {
+            if let Some(due) = head.next_due {
+                self.index.timers.remove(&(Time(due), key));
             }
         }
+        Ok(())
     }
 
-    pub(super) fn run_timers(&mut self, now: Time) {
-        let due = self.timers.iter().take_while(|(due, _)| *due <= now).take(RUNS_PER_TICK);
-        for (_, key) in due.copied().collect::<Vec<_>>() {
-            self.advance(key, now);
+    pub(super) fn run_timers(&mut self, now: Time) -> io::Result<()> {
+        for _ in 0..RUNS_PER_TICK {
+            let due = self.next_due().filter(|due| *due <= now);
+            let Some((_, key)) = due.and_then(|_| self.index.timers.pop_first()) else { break };
+            self.advance(key, now)?;
         }
+        Ok(())
+    }
+}
+
+/// Puts the bookings that have changed in the feed, and lists them in `numbers`.
+fn report(
+    key: RunKey,
+    open: &mut OpenRun,
+    numbers: &mut Vec<BookingNumber>,
+    feed: &mut Feed,
+    now: Time,
+) {
+    numbers.clear();
+    numbers.extend(open.run.drain_changed());
+    let bookings = numbers.iter().filter_map(|number| open.run.booking(*number));
+    for booking in bookings.filter(|booking| !booking.is_hidden()) {
+        let run = Some(run_ref(key, open.plan_hash, open.run.stock().day_start()));
+        feed.push(&pb::Event { run, booking: Some(booking.to_wire()) }, now);
     }
 }

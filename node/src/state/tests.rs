@@ -1,8 +1,11 @@
 //! Shards as plain states, to which a test delivers commands in any order and at any time.
 
+mod paging;
+
 use std::sync::Arc;
 
 use jiff::civil::date;
+use parking_lot::RwLock;
 use pb::answer::Kind as Answer;
 use pb::{Detour, Verdict};
 use railstock_cluster::convert::{ToWire, run_ref};
@@ -87,6 +90,14 @@ fn the_move(number: u64, source: u32, target: u32) -> pb::Move {
     pb::Move { number, source, target, slots: vec![Slot::of(RUN).number().into()] }
 }
 
+fn audit(state: &mut State) -> pb::GetAuditResponse {
+    let (audit, shared) = (state.audit(0), RwLock::new(std::mem::take(state)));
+    let report = audit.finish(&shared).unwrap();
+    *state = shared.into_inner();
+    assert_eq!(report.problems, [""; 0]);
+    report
+}
+
 struct Shard {
     state: State,
     /// The leader's clock.
@@ -118,11 +129,11 @@ impl Shard {
     fn outcome(&mut self, kind: Kind) -> pb::Outcome {
         let command = pb::Command { kind: Some(kind) }.encode_to_vec();
         let outcome = self.state.apply(Time(self.now), command.into()).unwrap();
-        let before = self.state.audit(0).finish().unwrap();
+        let before = audit(&mut self.state);
         let shelf = self.checkpoints.update(self.state.take_changes().encode()).unwrap();
         self.checkpoints.sweep().unwrap();
-        let restarted = State::open(shelf).unwrap();
-        assert_eq!(restarted.audit(0).finish().unwrap(), before);
+        let mut restarted = State::open(shelf).unwrap();
+        assert_eq!(audit(&mut restarted), before);
         assert_eq!(restarted.next_due(), self.state.next_due());
         self.state = restarted;
         outcome
@@ -151,7 +162,14 @@ impl Shard {
     /// `None` if a tick must come first.
     fn count(&self) -> Option<Answer> {
         let read = pb::Read { run: named(), kind: Some(pb::read::Kind::Counts(ride())) };
-        self.state.read(&[read], Time(self.now))?.answers.remove(0).kind
+        self.state
+            .read(&[read], Time(self.now))
+            .unwrap()?
+            .finish(drop)
+            .unwrap()
+            .answers
+            .remove(0)
+            .kind
     }
 
     /// Freezes the run's slot, and returns the command that would install it.
@@ -159,7 +177,7 @@ impl Shard {
         assert_eq!(self.apply(Kind::Freeze(r#move)), Verdict::Busy);
         let (r#move, image, clock) = self.state.outgoing().unwrap();
         let rest = Bytes::from(
-            pb::Records { records: image.into_records().map(Result::unwrap).collect() }
+            pb::Records { records: image.unwrap().into_records().map(Result::unwrap).collect() }
                 .encode_to_vec(),
         );
         let runs = Some(pb::Parcel { id: xxh3_64(&rest), staged: 0, rest });
@@ -300,13 +318,14 @@ fn a_parcel_takes_effect_whole_or_not_at_all() {
 fn an_audit_finds_stock_that_its_bookings_do_not_explain() {
     let mut a = Shard::founded(1);
     a.write(hold("first"));
-    let healthy = a.state.audit(0).finish().unwrap();
-    assert_eq!((healthy.runs, healthy.bookings, healthy.problems.len()), (1, 1, 0));
+    let healthy = audit(&mut a.state);
+    assert_eq!((healthy.runs, healthy.bookings), (1, 1));
 
-    let mut audit = a.state.audit(0);
-    audit.samples[0].pages.clear();
+    a.state.runs.page_in(RUN).unwrap();
+    let mut sample = a.state.samples(Slot::of(RUN)).unwrap().remove(0);
+    sample.bookings = audit::Bookings::Pages(plan().plan, Vec::new());
     let problem = "G1 on 1970-01-01: its stock differs from a recount of its bookings";
-    assert_eq!(audit.finish().unwrap().problems, [problem]);
+    assert_eq!(sample.problem().unwrap().unwrap(), problem);
     a.write(confirm(0));
-    assert_ne!(a.state.audit(0).finish().unwrap().hash, healthy.hash);
+    assert_ne!(audit(&mut a.state).hash, healthy.hash);
 }

@@ -6,12 +6,12 @@ use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind as Answer;
 use railstock_proto::internal::write::Kind;
 use railstock_stock::{
-    Booking, BookingNumber, Cancellation, Reason, Refusal, Request, Run, Time, Update,
+    Booking, BookingNumber, Cancellation, Reason, Refusal, Request, Run, Stock, Time, Update,
 };
 use railstock_timetable::RunKey;
 
 use super::State;
-use super::runs::OpenRun;
+use super::open_run::OpenRun;
 
 pub(super) fn answer(kind: Answer) -> pb::Answer {
     pb::Answer { kind: Some(kind), ..Default::default() }
@@ -26,9 +26,18 @@ pub(crate) const NO_USE_FOR_PLAN: i64 = i64::MIN;
 
 /// Adds the run's plan, if the router named another.
 pub(super) fn with_plan(answer: pb::Answer, open: &OpenRun, named: &pb::RunRef) -> pb::Answer {
-    let stock = open.run.stock();
-    let plan = (!open.matches(named) && named.day_start != NO_USE_FOR_PLAN).then(|| {
-        pb::DatedPlan { plan: Some(stock.plan().to_wire()), day_start: stock.day_start().0 }
+    with_plan_of(answer, open.run.stock(), open.matches(named), named)
+}
+
+pub(super) fn with_plan_of(
+    answer: pb::Answer,
+    stock: &Stock,
+    matches: bool,
+    named: &pb::RunRef,
+) -> pb::Answer {
+    let plan = (!matches && named.day_start != NO_USE_FOR_PLAN).then(|| pb::DatedPlan {
+        plan: Some(stock.plan().to_wire()),
+        day_start: stock.day_start().0,
     });
     pb::Answer { plan, ..answer }
 }
@@ -111,6 +120,9 @@ impl State {
         match self.runs.get(key) {
             Some(open) if open.matches(named) => {}
             Some(_) => return Ok(detour(pb::Detour::OtherPlan)),
+            None if self.runs.was_deleted(key) => {
+                return Ok(booking_or_refusal(Err(Reason::SaleClosed.into())));
+            }
             None => {
                 let Some(plan) = self.plan_named(named, plan)? else {
                     return Ok(detour(pb::Detour::NeedPlan));

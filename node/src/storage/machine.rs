@@ -19,11 +19,18 @@ use crate::disk::Disk;
 use crate::error::corrupt;
 use crate::raft::{Entry, LogId, Snapshot, SnapshotMeta, StoredMembership, Types, wire};
 use crate::shelf::{Checkpoints, Draft, Label};
-use crate::state::{Audit, Image, State};
+use crate::state::{Audit, Backlog, Fetched, Image, State};
 use railstock_cluster::faults::crash_point;
 
-/// An audit keeps old pages of bookings alive.
+/// An audit keeps old records on the disk.
 const AUDIT_KEPT_FOR: Duration = Duration::from_secs(60);
+
+/// Runs that are evicted under one hold of the lock, beside as many as an entry may have paged in.
+const EVICTIONS: usize = 500;
+
+fn check_whole(state: &State) -> io::Result<()> {
+    if state.is_torn { Err(io::Error::other("a log entry is half applied")) } else { Ok(()) }
+}
 
 /// A snapshot's records.
 pub(crate) enum Transfer {
@@ -46,12 +53,14 @@ pub(crate) struct Machine {
     /// Rung when something other than a run has changed.
     reshaped: watch::Sender<()>,
     feed_end: watch::Sender<u64>,
+    backlog: watch::Sender<Backlog>,
+    budget_bytes: u64,
     /// The last audit that was asked for, until it is collected or has waited too long.
     audit: Arc<Mutex<Option<Audit>>>,
 }
 
 impl Machine {
-    pub(super) fn open(disk: Disk) -> io::Result<Machine> {
+    pub(super) fn open(disk: Disk, budget_bytes: u64) -> io::Result<Machine> {
         let checkpoints = Checkpoints::open(disk)?;
         let state = State::open(checkpoints.shelf())?;
         Ok(Machine {
@@ -59,6 +68,8 @@ impl Machine {
             state: Arc::new(RwLock::new(state)),
             checkpoints: Arc::new(Mutex::new(checkpoints)),
             reshaped: watch::Sender::default(),
+            backlog: watch::Sender::default(),
+            budget_bytes,
             audit: Arc::default(),
         })
     }
@@ -73,6 +84,32 @@ impl Machine {
 
     pub(crate) fn watch_feed(&self) -> watch::Receiver<u64> {
         self.feed_end.subscribe()
+    }
+
+    pub(crate) fn backlog(&self) -> Backlog {
+        *self.backlog.borrow()
+    }
+
+    /// Waits while they are so far behind that more writes would take too much memory.
+    pub(crate) async fn await_checkpoints(&self) {
+        if self.backlog() >= Backlog::Heavy {
+            drop(self.backlog.subscribe().wait_for(|backlog| *backlog < Backlog::Heavy).await);
+        }
+    }
+
+    pub(crate) fn admit(&self, fetched: Fetched) {
+        let mut state = self.state.write();
+        state.admit(fetched);
+        self.settle(&mut state, EVICTIONS);
+    }
+
+    /// Follows any change to the state. Returns whether there are more runs to evict.
+    fn settle(&self, state: &mut State, evictions: usize) -> bool {
+        let more = state.evict(self.budget_bytes, evictions);
+        let (end, backlog) = (state.feed_end(), state.backlog(self.budget_bytes));
+        self.feed_end.send_if_modified(|known| std::mem::replace(known, end) != end);
+        self.backlog.send_if_modified(|known| std::mem::replace(known, backlog) != backlog);
+        more
     }
 
     /// For a snapshot that is arriving. It blocks.
@@ -110,8 +147,9 @@ impl Machine {
             EntryPayload::Normal(stamped) => {
                 // Skipping it would leave this replica unlike the others.
                 outcome = state.apply(Time(stamped.time), stamped.command).map_err(|cause| {
+                    state.is_torn = true;
                     let index = entry.log_id.index;
-                    io::Error::other(format!("log entry {index} needs a later release: {cause}"))
+                    io::Error::new(cause.kind(), format!("cannot apply log entry {index}: {cause}"))
                 })?;
             }
             EntryPayload::Membership(membership) => {
@@ -129,8 +167,7 @@ impl Machine {
         if outcome.answers.is_empty() {
             self.reshaped.send_replace(());
         }
-        let end = state.feed_end();
-        self.feed_end.send_if_modified(|known| std::mem::replace(known, end) != end);
+        self.settle(&mut state, 2 * (EVICTIONS + outcome.answers.len()));
         Ok(outcome)
     }
 
@@ -139,11 +176,17 @@ impl Machine {
         let mut checkpoints = self.checkpoints.lock();
         let (position, changes) = {
             let mut state = self.state.write();
-            (state.position.clone(), state.take_changes())
+            check_whole(&state)?;
+            let taken = (state.position.clone(), state.take_changes());
+            self.settle(&mut state, 0);
+            taken
         };
         let records = changes.len();
         let shelf = checkpoints.update(changes.encode())?;
         self.state.write().shelve(shelf);
+        while self.settle(&mut self.state.write(), EVICTIONS) {
+            std::thread::yield_now();
+        }
         checkpoints.sweep()?;
         tracing::debug!(records, took = ?started.elapsed(), "wrote a checkpoint");
         wire::snapshot_meta_from(position).map_err(corrupt)
@@ -162,8 +205,8 @@ impl Machine {
         let state = State::open(shelf.clone())?;
         let mut checkpoints = self.checkpoints.lock();
         checkpoints.replace(draft, shelf)?;
-        self.feed_end.send_replace(state.feed_end());
         let _dropped_outside_the_lock = std::mem::replace(&mut *self.state.write(), state);
+        self.settle(&mut self.state.write(), 0);
         self.reshaped.send_replace(());
         Ok(())
     }
@@ -198,6 +241,11 @@ impl RaftStateMachine<Types> for Machine {
             if let Some(responder) = responder {
                 responder.send(outcome);
             }
+            // Only a leader can hold writes back, so a follower or a replay stops here.
+            if self.backlog() == Backlog::Full {
+                let machine = self.clone();
+                tokio::task::spawn_blocking(move || machine.checkpoint()).await??;
+            }
             // A long replay must not starve heartbeats.
             tokio::task::coop::consume_budget().await;
         }
@@ -216,6 +264,7 @@ impl RaftStateMachine<Types> for Machine {
 
     async fn get_current_snapshot(&mut self) -> io::Result<Option<Snapshot>> {
         let state = self.state.read();
+        check_whole(&state)?;
         let meta = wire::snapshot_meta_from(state.position.clone()).map_err(corrupt)?;
         Ok(meta
             .last_log_id

@@ -11,8 +11,8 @@ use crate::disk::Disk;
 use crate::error::corrupt;
 
 /// Reads and checks what a start needs. It blocks.
-pub(crate) fn open(disk: &Disk) -> io::Result<(Log, Machine)> {
-    let (log, machine) = (Log::open(disk.clone())?, Machine::open(disk.clone())?);
+pub(crate) fn open(disk: &Disk, budget_bytes: u64) -> io::Result<(Log, Machine)> {
+    let (log, machine) = (Log::open(disk.clone())?, Machine::open(disk.clone(), budget_bytes)?);
     let applied = machine.state().read().position.applied.map(|id| id.index);
     if log.purged_index() > applied {
         return Err(corrupt("the log begins after the checkpoint ends"));
@@ -34,7 +34,7 @@ mod tests {
     impl StoreBuilder<Types, Log, Machine, TempDir> for OnSled {
         async fn build(&self) -> Result<(TempDir, Log, Machine), StorageError<Types>> {
             let dir = tempfile::tempdir().unwrap();
-            let (log, machine) = open(&Disk::open(dir.path()).unwrap()).unwrap();
+            let (log, machine) = open(&Disk::open(dir.path()).unwrap(), 0).unwrap();
             Ok((dir, log, machine))
         }
     }

@@ -23,6 +23,8 @@ use super::{Api, Outcome, Server, Signal, railstock, run};
 
 /// Small, so that a replica that was away for a moment needs a snapshot.
 const CHECKPOINT_BYTES: &str = "65536";
+/// A few runs, so that nearly every write and read finds its run on the disk.
+const MEMORY_BUDGET: &str = "16KiB";
 const ROUTERS: usize = 2;
 
 /// A node or a router, through all its restarts.
@@ -107,6 +109,7 @@ impl Testbed {
     pub(crate) fn place_shard(&mut self, shard: &str, replicas: usize) -> Vec<Id> {
         let nodes: Vec<_> = (0..replicas).map(|_| self.place(Some(shard))).collect();
         self.set_env(&nodes, "RAILSTOCK_CHECKPOINT_BYTES", CHECKPOINT_BYTES);
+        self.set_env(&nodes, "RAILSTOCK_MEMORY_BUDGET", MEMORY_BUDGET);
         self.set_env(&nodes, "RAILSTOCK_REPLICAS", &replicas.to_string());
         nodes
     }

@@ -71,6 +71,11 @@ impl Testbed {
         Inspector::new(eventually("all nodes answer", async || self.health().await.ok()).await)
     }
 
+    /// Of those that answer.
+    pub(crate) async fn conditions(&self) -> Vec<Condition> {
+        self.survey(&self.nodes()).await.into_iter().map(|report| report.condition).collect()
+    }
+
     /// The latest topology, or what is amiss.
     async fn health(&self) -> Result<Topology, String> {
         let reports = self.survey(&self.nodes()).await;
