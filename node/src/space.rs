@@ -43,6 +43,11 @@ impl Space {
         self.free_bytes() >= self.reserve_bytes / 2
     }
 
+    /// Less, so that a snapshot that did not fit can be removed.
+    pub(crate) fn fits_a_sweep(&self) -> bool {
+        self.free_bytes() >= self.reserve_bytes / 4
+    }
+
     /// sled writes each byte a few times over before it collects the garbage.
     pub(crate) fn fits(&self, bytes: usize) -> bool {
         self.free_bytes() >= FLOOR_BYTES + 3 * bytes as u64

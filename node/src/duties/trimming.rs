@@ -42,7 +42,7 @@ pub(super) async fn run(replica: &Replica) -> Infallible {
 pub(super) async fn sweep(replica: &Replica) -> io::Result<Infallible> {
     loop {
         tokio::time::sleep(PERIOD).await;
-        if replica.space.fits_a_checkpoint() {
+        if replica.space.fits_a_sweep() {
             let machine = replica.machine.clone();
             tokio::task::spawn_blocking(move || machine.sweep()).await??;
         }

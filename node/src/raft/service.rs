@@ -100,7 +100,7 @@ impl pb::raft_service_server::RaftService for RaftService {
         let mut draft = blocking::run(move || machine.draft()).await?;
         while !message.last {
             message = messages.message().await?.ok_or_else(cut_short)?;
-            if !self.0.space.fits(message.encoded_len()) {
+            if !self.0.space.fits_a_checkpoint() {
                 return Err(disk_full());
             }
             let mut records = std::mem::take(&mut message.records).into_iter();

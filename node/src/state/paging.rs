@@ -86,13 +86,17 @@ impl State {
     pub(crate) fn admit(&mut self, Fetched { from, open, whole }: Fetched) {
         let tiers = &mut self.runs.tiers;
         if tiers.shelf.is(&from.shelf) && tiers.is_shelved(from.key) {
-            if whole { tiers.page_in(from.key, open) } else { tiers.keep_stock(from.key, open) }
+            if whole {
+                tiers.page_in(from.key, open)
+            } else {
+                tiers.keep_stock(from.key, open, self.clock)
+            }
         }
     }
 
     /// Returns whether there are more runs to evict than `limit` allowed.
     pub(crate) fn evict(&mut self, budget_bytes: u64, limit: usize) -> bool {
-        self.runs.tiers.evict(budget_bytes, limit)
+        self.runs.tiers.evict(budget_bytes, limit, self.clock)
     }
 
     /// The runs of a slot that are still to arrive and have no stock in memory, and how many it

@@ -166,22 +166,22 @@ impl Tiers {
         self.queue(key);
     }
 
-    /// Keeps the stock of a run that is as the shelf has it.
-    pub(super) fn keep_stock(&mut self, key: RunKey, open: OpenRun) {
+    /// Keeps the stock of a run that is as the shelf has it, unless it has arrived.
+    pub(super) fn keep_stock(&mut self, key: RunKey, open: OpenRun, now: Time) {
         let (next_due, arrival, plan_hash) = (open.run.next_due(), open.arrival(), open.plan_hash);
         let idle = Idle { stock: open.run.into_stock(), plan_hash, next_due, arrival };
-        self.set(key, Some(Resident::Idle(Box::new(idle))));
+        self.set(key, (arrival > now).then(|| Resident::Idle(Box::new(idle))));
     }
 
     /// Makes up to `limit` runs idle, to get within the budget. Returns whether there is more to do.
-    pub(super) fn evict(&mut self, budget_bytes: u64, limit: usize) -> bool {
+    pub(super) fn evict(&mut self, budget_bytes: u64, limit: usize, now: Time) -> bool {
         for _ in 0..limit {
             let oldest = self.evictable.values().next().filter(|_| self.hot_bytes > budget_bytes);
             let Some(&key) = oldest else { return false };
             if matches!(self.resident(key), Some(Resident::Hot(hot)) if hot.read.load(Relaxed)) {
                 self.queue(key);
             } else if let Some(Resident::Hot(hot)) = self.set(key, None) {
-                self.keep_stock(key, hot.open);
+                self.keep_stock(key, hot.open, now);
             }
         }
         true
