@@ -10,6 +10,8 @@ use crate::state::Backlog;
 const PERIOD: Duration = Duration::from_millis(200);
 /// On a quiet shard too, runs leave memory and the disk only after a checkpoint.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5 * 60);
+/// With a tiny budget, the node would otherwise do little but write checkpoints.
+const CROWDED_INTERVAL: Duration = Duration::from_secs(3);
 
 pub(super) async fn run(replica: &Replica) -> Infallible {
     let checkpoint_bytes = replica.config.checkpoint_bytes;
@@ -23,8 +25,11 @@ pub(super) async fn run(replica: &Replica) -> Infallible {
         // These fail only if Raft has stopped, which stops the node.
         let overdue =
             replica.log.index_before_last(checkpoint_bytes).min(index(metrics.last_applied));
-        let wanted =
-            replica.machine.backlog() >= Backlog::Due || last.elapsed() > CHECKPOINT_INTERVAL;
+        let wanted = match replica.machine.backlog() {
+            Backlog::Slight => last.elapsed() > CHECKPOINT_INTERVAL,
+            Backlog::Small => last.elapsed() > CROWDED_INTERVAL,
+            _ => true,
+        };
         let overdue = if wanted { index(metrics.last_applied) } else { overdue };
         if overdue > checkpointed && replica.space.fits_a_checkpoint() {
             last = Instant::now();

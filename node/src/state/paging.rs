@@ -73,6 +73,8 @@ impl Runs {
 pub(crate) enum Backlog {
     #[default]
     Slight,
+    /// Memory is over the budget, but by too little to hurry.
+    Small,
     /// A checkpoint should begin.
     Due,
     /// Callers' writes should wait for one.
@@ -131,7 +133,9 @@ impl State {
         match times_over.into_iter().max() {
             Some(2..) => Backlog::Full,
             Some(1) => Backlog::Heavy,
-            _ if records >= CHANGED_RECORDS || crowded => Backlog::Due,
+            _ if records >= CHANGED_RECORDS => Backlog::Due,
+            _ if crowded && changed_bytes >= SPARE_BYTES / 8 => Backlog::Due,
+            _ if crowded => Backlog::Small,
             _ => Backlog::Slight,
         }
     }

@@ -103,7 +103,10 @@ fn a_replica_that_pages_agrees_with_one_that_does_not() {
 fn only_a_run_that_a_checkpoint_has_leaves_memory() {
     let mut a = Shard::founded(1);
     apply(&mut a.state, 0, write(named(), hold("first")));
-    assert_eq!([0, 1 << 20].map(|budget| a.state.backlog(budget)), [Backlog::Due, Backlog::Slight]);
+    assert_eq!(
+        [0, 1 << 20].map(|budget| a.state.backlog(budget)),
+        [Backlog::Small, Backlog::Slight]
+    );
     a.state.evict(0, 100);
     assert_eq!(a.state.condition().hot_runs, 1);
 
