@@ -10,9 +10,17 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=railstock");
 
     let public = protox::compile(protos_in("railstock/v1")?, ["."])?;
-    let descriptors = PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin");
-    fs::write(descriptors, public.encode_to_vec())?;
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("descriptors.bin"), public.encode_to_vec())?;
     tonic_prost_build::configure().compile_fds(public)?;
+
+    fs::create_dir_all(out.join("serving"))?;
+    tonic_prost_build::configure()
+        .out_dir(out.join("serving"))
+        .build_client(false)
+        .extern_path(".railstock.v1", "crate::v1")
+        .extern_path(".railstock.v1.SearchResponse", "crate::internal::EncodedOffers")
+        .compile_fds(protox::compile(["railstock/v1/inventory.proto"], ["."])?)?;
 
     let internal = protox::compile(protos_in("railstock/internal/v1")?, ["."])?;
     tonic_prost_build::configure()

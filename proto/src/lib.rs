@@ -14,5 +14,11 @@ pub mod internal {
     tonic::include_proto!("railstock.internal.v1");
 }
 
+/// The InventoryService as routers serve it: the same on the wire, with offers already encoded.
+#[doc(hidden)]
+pub mod serving {
+    tonic::include_proto!("serving/railstock.v1");
+}
+
 /// The public API's file descriptor set, with comments, for reflection and JSON.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

@@ -107,6 +107,10 @@ impl Failure {
         Malformed::new("an answer of the wrong kind").into()
     }
 
+    pub(crate) fn overloaded() -> Failure {
+        Reason::Overloaded.because("too many calls are waiting; try again soon")
+    }
+
     /// This failure, as that of one field of a larger request.
     pub(crate) fn within(self, outer: &str) -> Failure {
         let field = self.field.map(|field| format!("{outer}.{field}"));

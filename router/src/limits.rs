@@ -30,9 +30,12 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 /// How long a backup or a restore waits for its next piece to be sent or read.
 pub(crate) const STREAM_PATIENCE: Duration = Duration::from_secs(60);
 
-/// Reads, and apart from them writes, that may wait for one shard.
+/// Of each kind (reads, sales and other writes), for one shard. Reads and sales have the same limit
+/// over all the shards that are answering.
 pub(crate) const QUEUED_OPERATIONS: usize = 50_000;
+/// Of stocks, for callers who allow a stale count, and of what searches found.
 pub(crate) const CACHE_BYTES: u64 = 256 << 20;
+pub(crate) const LISTING_BYTES: u64 = 128 << 20;
 
 /// WatchBookings streams on one router.
 pub(crate) const FEEDS: usize = 256;

@@ -5,7 +5,8 @@ use jiff::tz::Offset;
 use railstock_cluster::convert::FromWire;
 use railstock_proto::{internal as pb, v1};
 use railstock_stock::{
-    BookingState, Followers, Legs, Links, Place, SaleState, Stage, Station, Stop, StopIndex, Time,
+    Availability, BookingState, Followers, Legs, Links, Place, SaleState, Stage, Station, Stop,
+    StopIndex, Time,
 };
 
 use crate::failure::Outcome;
@@ -31,21 +32,26 @@ pub(crate) fn place(place: &Place) -> v1::Place {
     v1::Place { car: place.car.to_string(), seat: place.seat.to_string() }
 }
 
-pub(crate) fn availability(on: &Planned, sale: SaleState, counts: &[u32]) -> v1::Availability {
-    let sale_state = match sale {
+pub(crate) fn availability(on: &Planned, left: &Availability) -> v1::Availability {
+    let mut availability = v1::Availability { run: Some(run_id(on.run)), ..Default::default() };
+    fill_counts(&mut availability, on, left);
+    availability
+}
+
+/// Everything but the run. It reuses what `availability` has allocated.
+pub(crate) fn fill_counts(availability: &mut v1::Availability, on: &Planned, left: &Availability) {
+    availability.set_sale_state(match left.sale {
         SaleState::Open => v1::SaleState::Open,
         SaleState::NotYetOpen => v1::SaleState::NotYetOpen,
         SaleState::Closed => v1::SaleState::Closed,
         SaleState::TrainCancelled => v1::SaleState::TrainCancelled,
         SaleState::Suspended => v1::SaleState::Suspended,
-    };
-    let classes = on.plan.plan.consist.classes().iter().zip(counts).map(|(class, available)| {
-        v1::ClassAvailability { seat_class: class.as_str().into(), available: *available }
     });
-    v1::Availability {
-        run: Some(run_id(on.run)),
-        sale_state: sale_state.into(),
-        classes: classes.collect(),
+    availability.classes.resize_with(left.counts.len(), Default::default);
+    let counts = on.plan.plan.consist.classes().iter().zip(&left.counts);
+    for (class, (name, available)) in availability.classes.iter_mut().zip(counts) {
+        name.as_str().clone_into(&mut class.seat_class);
+        class.available = *available;
     }
 }
 

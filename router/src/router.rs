@@ -13,7 +13,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
 use crate::failure::{Outcome, Reason};
-use crate::inventory::{OwnPlans, StockCache, TransferSearches};
+use crate::inventory::{Listings, OwnPlans, StockCache, TransferSearches};
 use crate::shards::{Operation, Shards, Task};
 use crate::view::{Planned, View};
 use crate::watch::Watching;
@@ -25,6 +25,7 @@ pub(crate) struct Router {
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) shards: Shards,
     pub(crate) cache: StockCache,
+    pub(crate) listings: Listings,
     pub(crate) own_plans: OwnPlans,
     pub(crate) watching: Watching,
     pub(crate) transfer_searches: TransferSearches,
@@ -40,6 +41,7 @@ impl Router {
             shards: Shards::new(cluster.clone()),
             cluster,
             cache: StockCache::new(),
+            listings: Listings::new(),
             own_plans: OwnPlans::new(),
             watching: Watching::new(),
             transfer_searches: TransferSearches::new(),

@@ -4,8 +4,8 @@ use std::error::Error;
 use std::sync::Arc;
 
 use railstock_cluster::transport;
+use railstock_proto::serving::inventory_service_server::{self, InventoryServiceServer};
 use railstock_proto::v1::cluster_service_server::{self, ClusterServiceServer};
-use railstock_proto::v1::inventory_service_server::{self, InventoryServiceServer};
 use railstock_proto::v1::operations_service_server::{self, OperationsServiceServer};
 use railstock_proto::v1::timetable_service_server::{self, TimetableServiceServer};
 use tokio::net::TcpListener;

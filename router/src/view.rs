@@ -85,6 +85,11 @@ impl Planned {
         Ok(Some(Planned { run, plan, day_start: Time(dated.day_start) }))
     }
 
+    /// Whether it has the same stops, times, cars and rules.
+    pub(crate) fn is_like(&self, other: &Planned) -> bool {
+        (self.plan.hash, self.day_start) == (other.plan.hash, other.day_start)
+    }
+
     pub(crate) fn run_ref(&self) -> pb::RunRef {
         run_ref(self.run, self.plan.hash, self.day_start)
     }

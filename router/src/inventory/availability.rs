@@ -1,4 +1,4 @@
-//! What is left: searches, counts and seat maps.
+//! What is left: counts and seat maps.
 
 use std::time::Duration;
 
@@ -6,69 +6,22 @@ use railstock_cluster::convert::{FromWire, ToWire};
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::v1::get_seat_map_response::Seat;
 use railstock_proto::{internal as pb, v1};
-use railstock_stock::{Name, Refusal, SaleState, Stock, Time};
-use railstock_timetable::{Departure, Found, RideQuery};
+use railstock_stock::{Availability, Name, Refusal, SaleState, Stock, Time};
 use tokio::time::Instant;
 
 use super::refusals::explain;
 use super::rides::Asked;
-use crate::failure::{Failure, Outcome, Reason};
-use crate::limits::TEXT_BYTES;
+use crate::failure::{Failure, Outcome};
 use crate::router::Router;
 use crate::shards::{Patience, Reply, is_detour};
 use crate::view::{Resolved, View};
 use crate::{fields, render};
-
-/// A search waits out a failover, and then answers with what it has.
-const SEARCH_PATIENCE: Duration = Duration::from_millis(2_500);
 
 pub(super) fn staleness(value: Option<prost_types::Duration>) -> Outcome<Duration> {
     fields::duration("max_staleness", value).map(Option::unwrap_or_default)
 }
 
 impl Router {
-    pub(super) async fn search(
-        &self,
-        request: &v1::SearchRequest,
-        deadline: Instant,
-    ) -> Outcome<Vec<v1::Offer>> {
-        let origin = fields::required("origin", &request.origin, TEXT_BYTES)?;
-        let destination = fields::required("destination", &request.destination, TEXT_BYTES)?;
-        let date = fields::date("date", &request.date)?;
-        let staleness = staleness(request.max_staleness)?;
-        let view = self.view().await?;
-
-        let found = view.timetable.search(origin, destination, date);
-        let found = found.map_err(|error| view.not_found(error))?;
-        Ok(self.offers(&view, &found, staleness, deadline).await?.into_iter().flatten().collect())
-    }
-
-    /// An offer for each ride, or `None` where the run has kept a plan that lacks the ride.
-    pub(super) async fn offers(
-        &self,
-        view: &View,
-        found: &[Found],
-        staleness: Duration,
-        deadline: Instant,
-    ) -> Outcome<Vec<Option<v1::Offer>>> {
-        let found: Vec<_> = found.iter().map(|&found| view.resolved(found)).collect();
-        let mut rides: Vec<_> = found.iter().map(|resolved| as_asked(view, resolved)).collect();
-        let deadline = deadline.min(Instant::now() + SEARCH_PATIENCE);
-        let patience = Patience { deadline, skip_dead_shards: true };
-        let counts = self.count(view, &mut rides, staleness, patience).await;
-
-        let offer = |(ride, count): (Outcome<Asked>, Outcome<v1::Availability>)| {
-            let availability = match count {
-                Ok(availability) => Some(availability),
-                Err(failure) if failure.reason == Reason::Unavailable => None,
-                Err(failure) if failure.reason == Reason::NoSuchRide => return Ok(None),
-                Err(failure) => return Err(failure),
-            };
-            view.offer(&ride?.resolved, availability).map(Some)
-        };
-        rides.into_iter().zip(counts).map(offer).collect()
-    }
-
     pub(super) async fn availability(
         &self,
         rides: impl IntoIterator<Item = Option<&v1::Ride>>,
@@ -79,7 +32,12 @@ impl Router {
         let view = self.view().await?;
         let mut rides: Vec<_> =
             rides.into_iter().map(|ride| Asked::resolve(&view, fields::ride(ride)?)).collect();
-        Ok(self.count(&view, &mut rides, staleness, deadline.into()).await)
+        let counts = self.count(&view, &mut rides, staleness, deadline.into()).await;
+        let rendered = rides.into_iter().zip(counts).map(|(ride, left)| {
+            let left = left?;
+            Ok(render::availability(&ride?.resolved.on, &left))
+        });
+        Ok(rendered.collect())
     }
 
     pub(super) async fn seat_map(
@@ -103,13 +61,13 @@ impl Router {
         Ok(seats.collect())
     }
 
-    async fn count(
+    pub(super) async fn count(
         &self,
         view: &View,
         rides: &mut [Outcome<Asked<'_>>],
         staleness: Duration,
         patience: Patience,
-    ) -> Vec<Outcome<v1::Availability>> {
+    ) -> Vec<Outcome<Availability>> {
         if staleness.is_zero() {
             let read = |_, Resolved { on, ride }: &Resolved| {
                 let kind = Some(pb::read::Kind::Counts(ride.to_wire()));
@@ -135,32 +93,10 @@ impl Router {
     }
 }
 
-/// A ride that a search found, as a caller would name it.
-fn as_asked<'a>(view: &View, resolved: &'a Resolved) -> Outcome<Asked<'a>> {
-    let Resolved { on, ride } = resolved;
-    let (origin, destination) = (on.stop(ride.legs.from())?, on.stop(ride.legs.to())?);
-    let (local, offset) =
-        view.timetable.local_time(&origin.station, on.time(origin.departure_seconds));
-    let visits = on.plan.plan.stops.iter().filter(|stop| stop.station.id == origin.station.id);
-    let query = RideQuery {
-        train: "",
-        date: None,
-        origin: &origin.station.id,
-        destination: &destination.station.id,
-        departure: (visits.count() > 1)
-            .then_some(Departure { time: local.time(), offset: Some(offset) }),
-        run: Some(on.run),
-    };
-    Ok(Asked { query, resolved: resolved.clone() })
-}
-
-fn counted_by_shard(
-    resolved: &Resolved,
-    Reply { answer, now }: Reply,
-) -> Outcome<v1::Availability> {
+fn counted_by_shard(resolved: &Resolved, Reply { answer, now }: Reply) -> Outcome<Availability> {
     match answer.kind {
         Some(Kind::Counts(left)) => {
-            Ok(render::availability(&resolved.on, SaleState::from_wire(left.sale)?, &left.counts))
+            Ok(Availability { sale: SaleState::from_wire(left.sale)?, counts: left.counts.into() })
         }
         Some(Kind::Refusal(refusal)) => Err(explain(Refusal::from_wire(refusal)?)),
         _ if is_detour(&answer, pb::Detour::Untouched) => {
@@ -170,7 +106,6 @@ fn counted_by_shard(
     }
 }
 
-fn counted_here(resolved: &Resolved, stock: &Stock, now: Time) -> Outcome<v1::Availability> {
-    let left = stock.availability(resolved.ride, now).map_err(explain)?;
-    Ok(render::availability(&resolved.on, left.sale, &left.counts))
+fn counted_here(resolved: &Resolved, stock: &Stock, now: Time) -> Outcome<Availability> {
+    stock.availability(resolved.ride, now).map_err(explain)
 }

@@ -42,8 +42,7 @@ impl Seen {
 
     /// Makes a ride's stops those of the plan that this stock has.
     pub(super) fn adopt(&self, view: &View, asked: &mut Asked) -> Outcome<()> {
-        let on = &asked.resolved.on;
-        if (on.plan.hash, on.day_start) != (self.on.plan.hash, self.on.day_start) {
+        if !asked.resolved.on.is_like(&self.on) {
             asked.resolved = view.resolve_on(self.on.clone(), &asked.query)?;
         }
         Ok(())

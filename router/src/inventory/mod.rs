@@ -9,10 +9,13 @@ mod links;
 mod order;
 mod refusals;
 mod rides;
+mod search;
 mod transfers;
 
 use std::sync::Arc;
 
+use railstock_proto::internal::EncodedOffers;
+use railstock_proto::serving::inventory_service_server;
 use railstock_proto::v1;
 use railstock_proto::v1::batch_book_response::result::Outcome as Booked;
 use railstock_proto::v1::batch_get_availability_response::result::Outcome as Counted;
@@ -21,11 +24,13 @@ use tonic::{Request, Response, Status};
 
 pub(crate) use self::cache::StockCache;
 pub(crate) use self::rides::OwnPlans;
+pub(crate) use self::search::Listings;
 pub(crate) use self::transfers::TransferSearches;
 use crate::failure::{Failure, Outcome, Reason};
 use crate::fields::{self, deadline};
 use crate::limits;
 use crate::router::Router;
+use crate::shards::Traffic;
 
 pub(crate) struct InventoryService(pub(crate) Arc<Router>);
 
@@ -48,6 +53,7 @@ impl InventoryService {
         requests: Vec<v1::BookRequest>,
         deadline: Instant,
     ) -> Outcome<Vec<Outcome<v1::Booking>>> {
+        self.0.shards.admit(Traffic::Sales, requests.len())?;
         if requests.iter().all(|request| request.replaces.is_empty()) {
             return self.0.book(&requests, deadline).await;
         }
@@ -57,19 +63,21 @@ impl InventoryService {
 }
 
 #[tonic::async_trait]
-impl v1::inventory_service_server::InventoryService for InventoryService {
+impl inventory_service_server::InventoryService for InventoryService {
     async fn search(
         &self,
         request: Request<v1::SearchRequest>,
-    ) -> Result<Response<v1::SearchResponse>, Status> {
+    ) -> Result<Response<EncodedOffers>, Status> {
+        self.0.shards.admit(Traffic::Reads, 1)?;
         let offers = self.0.search(request.get_ref(), deadline(&request)).await?;
-        Ok(Response::new(v1::SearchResponse { offers }))
+        Ok(Response::new(EncodedOffers { offers }))
     }
 
     async fn search_transfers(
         &self,
         request: Request<v1::SearchTransfersRequest>,
     ) -> Result<Response<v1::SearchTransfersResponse>, Status> {
+        self.0.shards.admit(Traffic::Reads, 1)?;
         let itineraries = self.0.search_transfers(request.get_ref(), deadline(&request)).await?;
         Ok(Response::new(v1::SearchTransfersResponse { itineraries }))
     }
@@ -79,6 +87,7 @@ impl v1::inventory_service_server::InventoryService for InventoryService {
         request: Request<v1::GetAvailabilityRequest>,
     ) -> Result<Response<v1::GetAvailabilityResponse>, Status> {
         let v1::GetAvailabilityRequest { ride, max_staleness } = request.get_ref();
+        self.0.shards.admit(Traffic::Reads, 1)?;
         let results = self.0.availability([ride.as_ref()], *max_staleness, deadline(&request));
         let availability = Some(only(results.await?)?);
         Ok(Response::new(v1::GetAvailabilityResponse { availability }))
@@ -90,6 +99,7 @@ impl v1::inventory_service_server::InventoryService for InventoryService {
     ) -> Result<Response<v1::BatchGetAvailabilityResponse>, Status> {
         let v1::BatchGetAvailabilityRequest { rides, max_staleness } = request.get_ref();
         fields::at_most("rides", rides.len(), limits::ITEMS, "items")?;
+        self.0.shards.admit(Traffic::Reads, rides.len())?;
         let rides: Vec<_> = rides.iter().map(Some).collect();
         let results = self.0.availability(rides, *max_staleness, deadline(&request)).await?;
         let results =
@@ -174,6 +184,7 @@ impl v1::inventory_service_server::InventoryService for InventoryService {
         &self,
         request: Request<v1::BookJourneyRequest>,
     ) -> Result<Response<v1::BookJourneyResponse>, Status> {
+        self.0.shards.admit(Traffic::Sales, 1)?;
         let (router, deadline) = (self.0.clone(), deadline(&request));
         let booked = async move { router.book_journey(request.get_ref(), deadline).await };
         let journey = Some(seen_through(booked).await?);

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use tonic::Status;
 
 use super::Operation;
-use crate::failure::{Failure, Outcome, Reason};
+use crate::failure::{Failure, Outcome};
 use crate::limits::QUEUED_OPERATIONS;
 
 /// A batch of writes becomes one log entry.
@@ -49,6 +49,10 @@ impl<O: Operation> Lane<O> {
         Lane { queue, room: Arc::new(Semaphore::new(QUEUED_OPERATIONS)) }
     }
 
+    pub(super) fn waiting(&self) -> usize {
+        QUEUED_OPERATIONS - self.room.available_permits()
+    }
+
     pub(super) async fn send(
         &self,
         operations: Vec<O>,
@@ -59,15 +63,14 @@ impl<O: Operation> Lane<O> {
         if Instant::now() >= deadline {
             return Err(silent());
         }
-        let overloaded =
-            || Reason::Overloaded.because("too many calls are waiting; try again soon");
         // A large operation counts as several, so that the queue is bounded in bytes too.
         let weight = operations.len().max(bytes / 1_024) as u32;
-        let _room = self.room.clone().try_acquire_many_owned(weight).map_err(|_| overloaded())?;
+        let _room =
+            self.room.clone().try_acquire_many_owned(weight).map_err(|_| Failure::overloaded())?;
         let (caller, answered) = oneshot::channel();
         self.queue
             .try_send(Group { operations, bytes, caller, _room })
-            .map_err(|_| overloaded())?;
+            .map_err(|_| Failure::overloaded())?;
         let answered = tokio::time::timeout_at(deadline, answered).await;
         answered.ok().and_then(Result::ok).unwrap_or_else(|| Err(silent()))
     }

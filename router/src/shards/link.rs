@@ -1,5 +1,5 @@
-//! A router's link to one shard: a lane for writes, a lane for reads, and what their answers tell
-//! of the shard's clock and health.
+//! A router's link to one shard: a lane for each kind of traffic, and what their answers tell of the
+//! shard's clock and health.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,19 +15,22 @@ use tonic::Status;
 
 use super::Patience;
 use super::lane::{Answered, Lane};
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 
 /// Longer than a failover takes.
 const DEAD_AFTER: Duration = Duration::from_secs(2);
 /// A shard that looks dead may have come back since it was last tried.
 const DEAD_SHARD_PATIENCE: Duration = Duration::from_millis(100);
 
+/// However busy it is, a shard that is up answers some call this often.
+const ANSWERS_WITHIN: Duration = Duration::from_millis(250);
+
 /// A read or a write.
 pub(crate) trait Operation: Message + Clone + 'static {
     /// A copy to send.
     fn addressed(&self, deadline: Time, plan: Option<pb::Plan>) -> Self;
 
-    fn lane(link: &Link) -> &Lane<Self>;
+    fn lane<'a>(&self, link: &'a Link) -> &'a Lane<Self>;
 
     fn send_all(
         cluster: &Cluster,
@@ -42,8 +45,12 @@ impl Operation for pb::Write {
         pb::Write { plan, deadline: deadline.0, ..self.clone() }
     }
 
-    fn lane(link: &Link) -> &Lane<pb::Write> {
-        &link.writes
+    fn lane<'a>(&self, link: &'a Link) -> &'a Lane<pb::Write> {
+        if matches!(self.kind, Some(pb::write::Kind::Book(_))) {
+            &link.sales
+        } else {
+            &link.amendments
+        }
     }
 
     async fn send_all(
@@ -62,7 +69,7 @@ impl Operation for pb::Read {
         self.clone()
     }
 
-    fn lane(link: &Link) -> &Lane<pb::Read> {
+    fn lane<'a>(&self, link: &'a Link) -> &'a Lane<pb::Read> {
         &link.reads
     }
 
@@ -88,9 +95,17 @@ struct Heard {
     silent_since: Option<Instant>,
 }
 
-/// Reads and writes have lanes of their own, so that a rush of reads cannot hold up a sale.
+/// The traffic that comes in floods.
+#[derive(Clone, Copy)]
+pub(crate) enum Traffic {
+    Reads,
+    Sales,
+}
+
+/// A rush of reads cannot hold up a sale, nor a rush of sales the confirmation of a paid hold.
 pub(crate) struct Link {
-    writes: Lane<pb::Write>,
+    sales: Lane<pb::Write>,
+    amendments: Lane<pb::Write>,
     reads: Lane<pb::Read>,
     heard: Mutex<Heard>,
 }
@@ -99,7 +114,8 @@ impl Link {
     pub(super) fn new(cluster: &Arc<Cluster>, shard: ShardId) -> Arc<Link> {
         let clock = cluster.now().unwrap_or_default();
         Arc::new(Link {
-            writes: Lane::start(cluster.clone(), shard),
+            sales: Lane::start(cluster.clone(), shard),
+            amendments: Lane::start(cluster.clone(), shard),
             reads: Lane::start(cluster.clone(), shard),
             heard: Mutex::new(Heard { clock, at: Instant::now(), silent_since: None }),
         })
@@ -110,6 +126,16 @@ impl Link {
     pub(super) fn time_at(&self, instant: Instant) -> Time {
         let heard = self.heard.lock();
         heard.clock + instant.saturating_duration_since(heard.at)
+    }
+
+    /// How many operations wait for a shard that is answering. One that is down is not overloaded.
+    pub(super) fn backlog(&self, traffic: Traffic) -> usize {
+        let waiting = match traffic {
+            Traffic::Reads => self.reads.waiting(),
+            Traffic::Sales => self.sales.waiting(),
+        };
+        let is_answering = || self.heard.lock().at.elapsed() < ANSWERS_WITHIN;
+        if waiting > 0 && is_answering() { waiting } else { 0 }
     }
 
     pub(super) fn is_skipped(&self, patience: Patience) -> bool {
@@ -128,7 +154,8 @@ impl Link {
             true => patience.deadline.min(sent + DEAD_SHARD_PATIENCE),
             false => patience.deadline,
         };
-        let result = O::lane(self).send(operations, bytes, deadline).await;
+        let lane = operations.first().ok_or_else(Failure::unexpected_answer)?.lane(self);
+        let result = lane.send(operations, bytes, deadline).await;
         let mut heard = self.heard.lock();
         match &result {
             Ok((clock, _)) => {

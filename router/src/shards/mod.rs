@@ -23,8 +23,9 @@ use tonic::Status;
 
 use self::lane::BATCH_BYTES;
 use self::link::Link;
-pub(crate) use self::link::Operation;
+pub(crate) use self::link::{Operation, Traffic};
 use crate::failure::{Failure, Outcome, Reason};
+use crate::limits::QUEUED_OPERATIONS;
 
 /// A read or a write on its way.
 pub(crate) struct Task<O> {
@@ -77,6 +78,13 @@ pub(crate) struct Shards {
 impl Shards {
     pub(crate) fn new(cluster: Arc<Cluster>) -> Shards {
         Shards { cluster, links: RwLock::default() }
+    }
+
+    /// Refuses a whole call before any work is spent on it, which leaves the router's time to the
+    /// calls that it has taken.
+    pub(crate) fn admit(&self, traffic: Traffic, items: usize) -> Outcome<()> {
+        let backlog: usize = self.links.read().values().map(|link| link.backlog(traffic)).sum();
+        if backlog + items > QUEUED_OPERATIONS { Err(Failure::overloaded()) } else { Ok(()) }
     }
 
     pub(crate) async fn send_one<O: Operation>(
