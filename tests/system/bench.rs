@@ -92,6 +92,17 @@ fn the_mix_is_mostly_reads_and_leaves_some_holds_unpaid() {
 }
 
 #[test]
+fn searches_count_the_offers_that_they_find() {
+    let alike = selling("--stations 8 --trains 6 --days 1 --stops 4 --seats 10");
+    assert_eq!(report(&alike, "search --count 20")["calls"]["search"]["offers"], 20 * 3);
+
+    let report = report(&selling(SMALL_NATION), "transfers --count 100");
+    let offers = report["calls"]["transfers"]["offers"].as_u64().unwrap();
+    assert_eq!(succeeded(&report, "transfers"), 100);
+    assert!(offers > 0 && offers.is_multiple_of(2), "{report:#}");
+}
+
+#[test]
 fn refusals_are_counted_apart_from_throughput() {
     let server = selling("--stations 8 --trains 2 --days 1 --stops 2 --seats 10");
     let report = report(&server, "hot --raft-terms");
