@@ -15,12 +15,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     tonic_prost_build::configure().compile_fds(public)?;
 
     fs::create_dir_all(out.join("serving"))?;
-    tonic_prost_build::configure()
+    let mut serving = tonic_prost_build::configure()
         .out_dir(out.join("serving"))
         .build_client(false)
-        .extern_path(".railstock.v1", "crate::v1")
-        .extern_path(".railstock.v1.SearchResponse", "crate::internal::EncodedOffers")
-        .compile_fds(protox::compile(["railstock/v1/inventory.proto"], ["."])?)?;
+        .extern_path(".railstock.v1", "crate::v1");
+    for call in ["Search", "BatchGetAvailability", "BatchBook"] {
+        serving =
+            serving.extern_path(format!(".railstock.v1.{call}Response"), "crate::serving::Encoded");
+    }
+    serving.compile_fds(protox::compile(["railstock/v1/inventory.proto"], ["."])?)?;
 
     let internal = protox::compile(protos_in("railstock/internal/v1")?, ["."])?;
     tonic_prost_build::configure()

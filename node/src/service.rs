@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::BoxStream;
+use prost::Message;
+use railstock_cluster::convert::Malformed;
 use railstock_cluster::{Catalog, Slot, Topology};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
@@ -118,7 +120,10 @@ impl pb::node_service_server::NodeService for NodeService {
         self.0.identity.check(request.recipient)?;
         // An entry that this release cannot apply would stop the shard.
         let command = request.command.and_then(|command| command.kind).filter(|kind| match kind {
-            Kind::Writes(batch) => batch.writes.iter().all(|write| write.kind.is_some()),
+            Kind::Writes(batch) => batch
+                .writes
+                .iter()
+                .all(|it| pb::Write::decode(&**it).is_ok_and(|it| it.kind.is_some())),
             _ => true,
         });
         let command = command.ok_or_else(|| Status::unimplemented("upgrade the nodes first"))?;
@@ -144,9 +149,11 @@ impl pb::node_service_server::NodeService for NodeService {
         self.0.identity.check(request.recipient)?;
         self.0.catch_up().await?;
         self.0.check_clock()?;
+        let reads = request.reads.iter().map(|read| pb::Read::decode(&**read));
+        let reads = reads.collect::<Result<Vec<_>, _>>().map_err(Malformed::from)?;
         let now = self.0.now();
         loop {
-            let reading = self.0.state().read(&request.reads, now).map_err(unavailable)?;
+            let reading = self.0.state().read(&reads, now).map_err(unavailable)?;
             if let Some(reading) = reading {
                 let response = match reading.needs_disk().then(|| self.0.machine.clone()) {
                     Some(machine) => {

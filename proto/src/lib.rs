@@ -3,6 +3,8 @@
 // Generated code is not ours to restyle.
 #![allow(clippy::large_enum_variant, clippy::doc_lazy_continuation)]
 
+mod encoded;
+
 /// The public API.
 pub mod v1 {
     tonic::include_proto!("railstock.v1");
@@ -14,9 +16,12 @@ pub mod internal {
     tonic::include_proto!("railstock.internal.v1");
 }
 
-/// The InventoryService as routers serve it: the same on the wire, with offers already encoded.
+/// The InventoryService as routers serve it: the same on the wire, with its long responses already
+/// encoded.
 #[doc(hidden)]
 pub mod serving {
+    pub use crate::encoded::Encoded;
+
     tonic::include_proto!("serving/railstock.v1");
 }
 

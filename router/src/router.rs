@@ -84,12 +84,9 @@ impl Router {
     ) -> Outcome<(Option<Planned>, pb::Answer)> {
         let scheduled = view.run(run);
         let named = scheduled.as_ref().map_or_else(|| run_ref(run, 0, Time(0)), Planned::run_ref);
-        let task = Task {
-            run,
-            plan: scheduled.as_ref().map(|on| on.plan.clone()),
-            operation: operation(Some(named)),
-        };
-        let mut answer = self.shards.send_one(task, deadline).await?.answer;
+        let task =
+            Task::new(run, scheduled.as_ref().map(|on| on.plan.clone()), &operation(Some(named)));
+        let mut answer = self.shards.send_one(task, deadline).await?.answer()?;
         Ok((Planned::returned(run, &mut answer)?.or(scheduled), answer))
     }
 

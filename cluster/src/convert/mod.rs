@@ -8,9 +8,11 @@ mod timetable;
 
 use std::fmt::Display;
 
+use bytes::{Bytes, BytesMut};
 use jiff::SignedDuration;
 use jiff::civil::{Date, date};
 pub use link::{run_address, tell};
+use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_stock::{Name, Time};
 use railstock_timetable::{RunKey, TrainId};
@@ -61,6 +63,12 @@ pub trait FromWire<W>: Sized {
 
 pub fn each_to_wire<'a, T: ToWire + 'a>(items: impl IntoIterator<Item = &'a T>) -> Vec<T::Wire> {
     items.into_iter().map(T::to_wire).collect()
+}
+
+/// Encodes a message into a buffer that a whole batch shares.
+pub fn pack(buffer: &mut BytesMut, message: &impl Message) -> Bytes {
+    message.encode(buffer).expect("the buffer grows");
+    buffer.split().freeze()
 }
 
 /// Converts between two enums whose variants have the same names.

@@ -5,9 +5,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use prost::Message;
 use railstock_cluster::convert::{FromWire, Malformed, run_ref, tell};
 use railstock_cluster::{Catalog, ShardId, Slot};
 use railstock_proto::internal as pb;
@@ -100,6 +102,7 @@ async fn make(replica: &Replica, shard: ShardId, trips: Vec<Trip>) -> Result<Red
 
     let (mut writes, mut redirects) = (Vec::new(), Vec::new());
     for (trip, answer) in trips.iter().zip(outcome.answers) {
+        let answer = pb::Answer::decode(answer).map_err(Malformed::from)?;
         match answer.kind {
             Some(Answer::Detour(detour)) if detour == pb::Detour::NotOwned as i32 => {
                 redirects.push((Slot::of(trip.to), ShardId(answer.owner)));
@@ -152,7 +155,9 @@ fn reference(Address { number, tag, .. }: Address) -> Option<pb::BookingRef> {
 }
 
 /// It cannot come too late, as it changes nothing that a later step has changed.
-fn write_to(run: RunKey, kind: write::Kind) -> pb::Write {
+fn write_to(run: RunKey, kind: write::Kind) -> Bytes {
     let run = Some(run_ref(run, 0, Time(NO_USE_FOR_PLAN)));
     pb::Write { run, deadline: i64::MAX, kind: Some(kind), ..Default::default() }
+        .encode_to_vec()
+        .into()
 }

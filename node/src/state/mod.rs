@@ -26,9 +26,9 @@ mod writes;
 
 use std::io;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use prost::Message;
-use railstock_cluster::convert::{FromWire, Malformed};
+use railstock_cluster::convert::{FromWire, Malformed, pack};
 use railstock_cluster::{Catalog, HashedPlan, ShardId, Slot, Topology};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
@@ -43,6 +43,9 @@ use self::parcels::Parcels;
 use self::runs::Runs;
 use self::slots::Slots;
 pub(crate) use self::writes::NO_USE_FOR_PLAN;
+
+/// About the size of a booking for one.
+const ANSWER_BYTES: usize = 128;
 
 #[derive(Default)]
 pub(crate) struct State {
@@ -109,11 +112,13 @@ impl State {
         let mut outcome = pb::Outcome { now: self.clock.0, ..Default::default() };
         let result = match command {
             Kind::Writes(batch) => {
-                let answers = batch.writes.into_iter().map(|write| {
+                let mut buffer = BytesMut::with_capacity(batch.writes.len() * ANSWER_BYTES);
+                outcome.answers.reserve(batch.writes.len());
+                for write in &batch.writes {
+                    let write = pb::Write::decode(&**write).map_err(unknown)?;
                     self.prepare(&write)?;
-                    self.write(write).map_err(unknown)
-                });
-                outcome.answers = answers.collect::<Result<_, _>>()?;
+                    outcome.answers.push(pack(&mut buffer, &self.write(write).map_err(unknown)?));
+                }
                 outcome.set_verdict(pb::Verdict::Done);
                 return Ok(outcome);
             }

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use bytes::BytesMut;
+use prost::Message;
 use railstock_cluster::Slot;
-use railstock_cluster::convert::{FromWire, Malformed, ToWire, each_to_wire, run_ref};
+use railstock_cluster::convert::{FromWire, Malformed, ToWire, each_to_wire, pack, run_ref};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind as Answer;
 use railstock_proto::internal::read::Kind;
@@ -18,6 +20,9 @@ use super::tiers::{Idle, Resident};
 use super::writes::{
     UNKNOWN_BOOKING, answer, booking_or_refusal, detour, find, with_plan, with_plan_of,
 };
+
+/// About the size of the usual answer.
+const COUNTS_BYTES: usize = 24;
 
 /// The answers to some reads, but for those that need runs from the disk.
 pub(crate) struct Reading {
@@ -44,7 +49,7 @@ impl Reading {
             let mut fetched = shelved.fetch()?;
             for (index, read) in reads {
                 self.response.answers[index] =
-                    of_run(&fetched.open, &read, Time(self.response.now));
+                    of_run(&fetched.open, &read, Time(self.response.now)).encode_to_vec().into();
                 fetched.whole |= !matches!(read.kind, Some(Kind::Counts(_) | Kind::Overview(_)));
             }
             keep(fetched);
@@ -58,8 +63,9 @@ impl State {
     /// be in the log.
     pub(crate) fn read(&self, reads: &[pb::Read], now: Time) -> io::Result<Option<Reading>> {
         let (mut answers, mut shelved) = (Vec::with_capacity(reads.len()), BTreeMap::new());
+        let mut buffer = BytesMut::with_capacity(reads.len() * COUNTS_BYTES);
         for (index, read) in reads.iter().enumerate() {
-            answers.push(match self.look_up(read, now)? {
+            let answer = match self.look_up(read, now)? {
                 Found::Answer(answer) => answer,
                 Found::Shelved(run) => {
                     let (_, reads) = shelved.entry(run.key).or_insert((run, Vec::new()));
@@ -68,7 +74,8 @@ impl State {
                 }
                 Found::TickDue if self.paused_for.is_some() => detour(pb::Detour::Busy),
                 Found::TickDue => return Ok(None),
-            });
+            };
+            answers.push(pack(&mut buffer, &answer));
         }
         Ok(Some(Reading { response: pb::QueryResponse { now: now.0, answers }, shelved }))
     }

@@ -55,6 +55,14 @@ fn named() -> Option<pb::RunRef> {
     Some(run_ref(RUN, plan().hash, Time(0)))
 }
 
+fn batch_of(write: &pb::Write) -> Kind {
+    Kind::Writes(pb::command::Writes { writes: vec![write.encode_to_vec().into()] })
+}
+
+fn only(answers: &[Bytes]) -> Answer {
+    pb::Answer::decode(&*answers[0]).unwrap().kind.unwrap()
+}
+
 fn ride() -> pb::Ride {
     pb::Ride { legs: Some(Legs::between(0, 1).unwrap().to_wire()), opens: 0 }
 }
@@ -145,14 +153,9 @@ impl Shard {
 
     fn write_by(&mut self, deadline: i64, kind: pb::write::Kind) -> Answer {
         let plan = Some(plan().plan.to_wire());
-        let writes = vec![pb::Write {
-            run: named(),
-            plan,
-            deadline,
-            kind: Some(kind),
-            validate_only: false,
-        }];
-        self.outcome(Kind::Writes(pb::command::Writes { writes })).answers.remove(0).kind.unwrap()
+        let write =
+            pb::Write { run: named(), plan, deadline, kind: Some(kind), validate_only: false };
+        only(&self.outcome(batch_of(&write)).answers)
     }
 
     fn write(&mut self, kind: pb::write::Kind) -> Answer {
@@ -162,14 +165,8 @@ impl Shard {
     /// `None` if a tick must come first.
     fn count(&self) -> Option<Answer> {
         let read = pb::Read { run: named(), kind: Some(pb::read::Kind::Counts(ride())) };
-        self.state
-            .read(&[read], Time(self.now))
-            .unwrap()?
-            .finish(drop)
-            .unwrap()
-            .answers
-            .remove(0)
-            .kind
+        let reading = self.state.read(&[read], Time(self.now)).unwrap()?;
+        Some(only(&reading.finish(drop).unwrap().answers))
     }
 
     /// Freezes the run's slot, and returns the command that would install it.

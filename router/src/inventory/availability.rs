@@ -13,7 +13,7 @@ use super::refusals::explain;
 use super::rides::Asked;
 use crate::failure::{Failure, Outcome};
 use crate::router::Router;
-use crate::shards::{Patience, Reply, is_detour};
+use crate::shards::{Patience, Reply};
 use crate::view::{Resolved, View};
 use crate::{fields, render};
 
@@ -22,22 +22,23 @@ pub(super) fn staleness(value: Option<prost_types::Duration>) -> Outcome<Duratio
 }
 
 impl Router {
+    /// Passes what is left on each ride to `answer`, in order.
     pub(super) async fn availability(
         &self,
         rides: impl IntoIterator<Item = Option<&v1::Ride>>,
         max_staleness: Option<prost_types::Duration>,
         deadline: Instant,
-    ) -> Outcome<Vec<Outcome<v1::Availability>>> {
+        mut answer: impl FnMut(Outcome<v1::Availability>),
+    ) -> Outcome<()> {
         let staleness = staleness(max_staleness)?;
         let view = self.view().await?;
         let mut rides: Vec<_> =
             rides.into_iter().map(|ride| Asked::resolve(&view, fields::ride(ride)?)).collect();
-        let counts = self.count(&view, &mut rides, staleness, deadline.into()).await;
-        let rendered = rides.into_iter().zip(counts).map(|(ride, left)| {
-            let left = left?;
-            Ok(render::availability(&ride?.resolved.on, &left))
-        });
-        Ok(rendered.collect())
+        let (counts, _) = self.count(&view, &mut rides, staleness, deadline.into()).await;
+        for (ride, left) in rides.into_iter().zip(counts) {
+            answer(left.and_then(|left| Ok(render::availability(&ride?.resolved.on, &left))));
+        }
+        Ok(())
     }
 
     pub(super) async fn seat_map(
@@ -61,13 +62,15 @@ impl Router {
         Ok(seats.collect())
     }
 
+    /// Also returns an instant by which no write had finished that the counts lack.
     pub(super) async fn count(
         &self,
         view: &View,
         rides: &mut [Outcome<Asked<'_>>],
         staleness: Duration,
         patience: Patience,
-    ) -> Vec<Outcome<Availability>> {
+    ) -> (Vec<Outcome<Availability>>, Instant) {
+        let mut as_of = Instant::now();
         if staleness.is_zero() {
             let read = |_, Resolved { on, ride }: &Resolved| {
                 let kind = Some(pb::read::Kind::Counts(ride.to_wire()));
@@ -78,7 +81,7 @@ impl Router {
                 let reply = reply?;
                 counted_by_shard(&ride.as_ref().map_err(Clone::clone)?.resolved, reply)
             };
-            return rides.iter().zip(replies).map(counted).collect();
+            return (rides.iter().zip(replies).map(counted).collect(), as_of);
         }
 
         let runs: Vec<_> = rides.iter().flatten().map(|asked| &asked.resolved.on).collect();
@@ -86,21 +89,22 @@ impl Router {
         let counted = |ride: &mut Outcome<Asked>| {
             let asked = ride.as_mut().map_err(|failure| failure.clone())?;
             let seen = stocks.next().ok_or_else(Failure::unexpected_answer)??;
+            as_of = as_of.min(seen.asked_at);
             seen.adopt(view, asked)?;
             counted_here(&asked.resolved, &seen.stock, seen.now())
         };
-        rides.iter_mut().map(counted).collect()
+        (rides.iter_mut().map(counted).collect(), as_of)
     }
 }
 
-fn counted_by_shard(resolved: &Resolved, Reply { answer, now }: Reply) -> Outcome<Availability> {
-    match answer.kind {
+fn counted_by_shard(resolved: &Resolved, reply: Reply) -> Outcome<Availability> {
+    match reply.answer()?.kind {
         Some(Kind::Counts(left)) => {
             Ok(Availability { sale: SaleState::from_wire(left.sale)?, counts: left.counts.into() })
         }
         Some(Kind::Refusal(refusal)) => Err(explain(Refusal::from_wire(refusal)?)),
-        _ if is_detour(&answer, pb::Detour::Untouched) => {
-            counted_here(resolved, &resolved.on.untouched_stock(), now)
+        _ if reply.detour == pb::Detour::Untouched => {
+            counted_here(resolved, &resolved.on.untouched_stock(), reply.now)
         }
         _ => Err(Failure::unexpected_answer()),
     }

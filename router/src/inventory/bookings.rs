@@ -20,18 +20,21 @@ use crate::ids::BookingId;
 use crate::limits::ID_BYTES;
 use crate::router::Router;
 use crate::shards::is_detour;
-use crate::view::{Resolved, View};
+use crate::view::{Planned, Resolved, View};
 
 const DEFAULT_PAGE: usize = 100;
 
 impl Router {
+    /// Passes what came of each request to `answer`, in order.
     pub(super) async fn book(
         &self,
         requests: &[v1::BookRequest],
         deadline: Instant,
-    ) -> Outcome<Vec<Outcome<v1::Booking>>> {
+        mut answer: impl FnMut(Outcome<v1::Booking>),
+    ) -> Outcome<()> {
         let view = self.view().await?;
-        let (mut orders, mut rides) = (Vec::new(), Vec::new());
+        let (mut orders, mut rides) =
+            (Vec::with_capacity(requests.len()), Vec::with_capacity(requests.len()));
         for request in requests {
             let (order, ride) = match check(&view, request) {
                 Ok((order, ride)) => (order, Ok(ride)),
@@ -43,35 +46,32 @@ impl Router {
         let write = |n: usize, on: &Resolved| order::write(&orders[n], on, view.cluster_id);
         let replies = self.send_rides(&view, &mut rides, write, deadline.into()).await;
 
-        let (mut booked, mut linked) = (Vec::with_capacity(replies.len()), Vec::new());
-        for ((reply, ride), order) in replies.into_iter().zip(rides).zip(&orders) {
-            let position = booked.len();
-            let render = || {
-                let (answer, resolved) = (reply?.answer, ride?.resolved);
+        let courier = Courier::new(self, &view, deadline);
+        let mut replies =
+            replies.into_iter().zip(rides).zip(&orders).map(|((reply, ride), order)| {
+                let (answer, resolved) = (reply?.answer()?, ride?.resolved);
                 match answer.kind {
-                    Some(Kind::Booking(booking)) if booking.links.is_some() => {
-                        let booking = Booking::from_wire(booking)?;
-                        linked.push((position, Record { on: resolved.on, booking }));
-                        Ok(v1::Booking::default())
-                    }
-                    Some(Kind::Booking(booking)) => view.booking(&resolved.on, booking),
+                    Some(Kind::Booking(booking)) => Ok((resolved.on, booking)),
                     Some(Kind::Refusal(refusal)) => {
                         Err(explain_order(&view, Refusal::from_wire(refusal)?, order, &resolved)?)
                     }
                     _ => Err(Failure::unexpected_answer()),
                 }
-            };
-            booked.push(render());
-        }
-        // These have further steps to take, or another run to ask.
-        if !linked.is_empty() {
-            let courier = Courier::new(self, &view, deadline);
-            let complete = async |(position, record)| (position, courier.complete(record).await);
-            for (position, record) in join_all(linked.into_iter().map(complete)).await {
-                booked[position] = record.and_then(|record| record.render(&view));
+            });
+        // One with links has further steps to take, or another run to ask. The rest wait with it.
+        let has_links = |reply: &Outcome<(Planned, pb::Booking)>| {
+            reply.as_ref().is_ok_and(|it| it.1.links.is_some())
+        };
+        while let Some(reply) = replies.next() {
+            if has_links(&reply) {
+                let rest =
+                    std::iter::once(reply).chain(replies).map(|reply| courier.completed(reply));
+                Box::pin(join_all(rest.collect::<Vec<_>>())).await.into_iter().for_each(answer);
+                break;
             }
+            answer(reply.and_then(|(on, booking)| view.booking(&on, booking)));
         }
-        Ok(booked)
+        Ok(())
     }
 
     pub(super) async fn confirm(
@@ -172,6 +172,13 @@ impl Router {
             courier.catch_up(&mut record).await.map_err(Failure::in_doubt)?;
         }
         record[0].render(&view)
+    }
+}
+
+impl Courier<'_> {
+    async fn completed(self, booked: Outcome<(Planned, pb::Booking)>) -> Outcome<v1::Booking> {
+        let (on, booking) = booked?;
+        self.complete(Record { on, booking: Booking::from_wire(booking)? }).await?.render(self.view)
     }
 }
 

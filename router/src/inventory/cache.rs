@@ -26,14 +26,14 @@ pub(super) struct Seen {
     /// What the timetable gave, which `on` may differ from.
     asked_for: pb::RunRef,
     /// It has every write that had finished by then.
-    asked_at: Instant,
+    pub(super) asked_at: Instant,
     shard_clock: Time,
 }
 
 impl Seen {
-    fn new(asked: &Planned, asked_at: Instant, Reply { answer, now }: Reply) -> Outcome<Seen> {
-        let Overview { on, stock, .. } = Overview::from_answer(asked.clone(), answer)?;
-        Ok(Seen { on, stock, asked_for: asked.run_ref(), asked_at, shard_clock: now })
+    fn new(asked: &Planned, asked_at: Instant, reply: Reply) -> Outcome<Seen> {
+        let Overview { on, stock, .. } = Overview::from_answer(asked.clone(), reply.answer()?)?;
+        Ok(Seen { on, stock, asked_for: asked.run_ref(), asked_at, shard_clock: reply.now })
     }
 
     pub(super) fn now(&self) -> Time {
@@ -86,11 +86,7 @@ impl Router {
 
         let missing = runs.iter().zip(&cached).filter(|(_, seen)| seen.is_none());
         let missing: HashMap<_, _> = missing.map(|(on, _)| (on.run, *on)).collect();
-        let task = |on: &&Planned| Task {
-            run: on.run,
-            plan: None,
-            operation: read_overview(Some(on.run_ref())),
-        };
+        let task = |on: &&Planned| Task::new(on.run, None, &read_overview(Some(on.run_ref())));
         let tasks: Vec<_> = missing.values().map(task).collect();
         let mut fetched = HashMap::default();
         for (on, reply) in missing.values().zip(self.shards.send(&tasks, patience).await) {

@@ -21,7 +21,7 @@ use super::refusals::explain;
 use crate::failure::{Failure, Outcome, Reason};
 use crate::ids::BookingId;
 use crate::router::Router;
-use crate::shards::{Operation, Patience, Reply, Task};
+use crate::shards::{Operation, Patience, Task};
 use crate::view::{Planned, View};
 
 /// How long a call waits for a step that it could do without.
@@ -142,13 +142,13 @@ impl<'a> Courier<'a> {
             runs.push(RunKey::from_wire(address).map(|run| {
                 let on = self.view.run(run);
                 let named = on.as_ref().map_or_else(|| run_ref(run, 0, Time(0)), Planned::run_ref);
-                tasks.push(Task { run, plan: None, operation: operation(Some(named), Some(kind)) });
+                tasks.push(Task::new(run, None, &operation(Some(named), Some(kind))));
                 (run, on)
             }));
         }
         let mut replies = self.router.shards.send(&tasks, self.patience).await.into_iter();
         let mut verdict = |(run, on)| {
-            let Reply { answer, .. } = replies.next().ok_or_else(Failure::unexpected_answer)??;
+            let answer = replies.next().ok_or_else(Failure::unexpected_answer)??.answer()?;
             Record::from_answer(run, on, answer)
         };
         runs.into_iter().map(|run| verdict(run?)).collect()

@@ -14,8 +14,7 @@ mod transfers;
 
 use std::sync::Arc;
 
-use railstock_proto::internal::EncodedOffers;
-use railstock_proto::serving::inventory_service_server;
+use railstock_proto::serving::{Encoded, inventory_service_server};
 use railstock_proto::v1;
 use railstock_proto::v1::batch_book_response::result::Outcome as Booked;
 use railstock_proto::v1::batch_get_availability_response::result::Outcome as Counted;
@@ -31,6 +30,10 @@ use crate::fields::{self, deadline};
 use crate::limits;
 use crate::router::Router;
 use crate::shards::Traffic;
+
+/// The usual sizes, once encoded.
+const AVAILABILITY_BYTES: usize = 80;
+const BOOKING_BYTES: usize = 320;
 
 pub(crate) struct InventoryService(pub(crate) Arc<Router>);
 
@@ -48,17 +51,22 @@ async fn seen_through<T: Send + 'static>(
 }
 
 impl InventoryService {
-    async fn book_all(
+    /// Adds what came of each request to `response`.
+    async fn book_all<R: Send + 'static>(
         &self,
         requests: Vec<v1::BookRequest>,
         deadline: Instant,
-    ) -> Outcome<Vec<Outcome<v1::Booking>>> {
+        mut response: R,
+        add: fn(&mut R, Outcome<v1::Booking>),
+    ) -> Outcome<R> {
         self.0.shards.admit(Traffic::Sales, requests.len())?;
-        if requests.iter().all(|request| request.replaces.is_empty()) {
-            return self.0.book(&requests, deadline).await;
-        }
-        let router = self.0.clone();
-        seen_through(async move { router.book(&requests, deadline).await }).await
+        let (router, is_simple) =
+            (self.0.clone(), requests.iter().all(|it| it.replaces.is_empty()));
+        let work = async move {
+            router.book(&requests, deadline, |booked| add(&mut response, booked)).await?;
+            Ok(response)
+        };
+        if is_simple { work.await } else { seen_through(work).await }
     }
 }
 
@@ -67,10 +75,9 @@ impl inventory_service_server::InventoryService for InventoryService {
     async fn search(
         &self,
         request: Request<v1::SearchRequest>,
-    ) -> Result<Response<EncodedOffers>, Status> {
+    ) -> Result<Response<Encoded>, Status> {
         self.0.shards.admit(Traffic::Reads, 1)?;
-        let offers = self.0.search(request.get_ref(), deadline(&request)).await?;
-        Ok(Response::new(EncodedOffers { offers }))
+        Ok(Response::new(self.0.search(request.get_ref(), deadline(&request)).await?))
     }
 
     async fn search_transfers(
@@ -88,27 +95,31 @@ impl inventory_service_server::InventoryService for InventoryService {
     ) -> Result<Response<v1::GetAvailabilityResponse>, Status> {
         let v1::GetAvailabilityRequest { ride, max_staleness } = request.get_ref();
         self.0.shards.admit(Traffic::Reads, 1)?;
-        let results = self.0.availability([ride.as_ref()], *max_staleness, deadline(&request));
-        let availability = Some(only(results.await?)?);
+        let mut results = Vec::with_capacity(1);
+        self.0
+            .availability([ride.as_ref()], *max_staleness, deadline(&request), |left| {
+                results.push(left)
+            })
+            .await?;
+        let availability = Some(only(results)?);
         Ok(Response::new(v1::GetAvailabilityResponse { availability }))
     }
 
     async fn batch_get_availability(
         &self,
         request: Request<v1::BatchGetAvailabilityRequest>,
-    ) -> Result<Response<v1::BatchGetAvailabilityResponse>, Status> {
+    ) -> Result<Response<Encoded>, Status> {
         let v1::BatchGetAvailabilityRequest { rides, max_staleness } = request.get_ref();
         fields::at_most("rides", rides.len(), limits::ITEMS, "items")?;
         self.0.shards.admit(Traffic::Reads, rides.len())?;
         let rides: Vec<_> = rides.iter().map(Some).collect();
-        let results = self.0.availability(rides, *max_staleness, deadline(&request)).await?;
-        let results =
-            results.into_iter().map(|result| v1::batch_get_availability_response::Result {
-                outcome: Some(
-                    result.map_or_else(|f| Counted::Failure(f.into()), Counted::Availability),
-                ),
-            });
-        Ok(Response::new(v1::BatchGetAvailabilityResponse { results: results.collect() }))
+        let mut response = Encoded::with_capacity(rides.len() * AVAILABILITY_BYTES);
+        let add = |left: Outcome<_>| {
+            let outcome = left.map_or_else(|f| Counted::Failure(f.into()), Counted::Availability);
+            response.push(&v1::batch_get_availability_response::Result { outcome: Some(outcome) });
+        };
+        self.0.availability(rides, *max_staleness, deadline(&request), add).await?;
+        Ok(Response::new(response))
     }
 
     async fn get_seat_map(
@@ -124,21 +135,23 @@ impl inventory_service_server::InventoryService for InventoryService {
         request: Request<v1::BookRequest>,
     ) -> Result<Response<v1::BookResponse>, Status> {
         let deadline = deadline(&request);
-        let results = self.book_all(vec![request.into_inner()], deadline);
+        let results =
+            self.book_all(vec![request.into_inner()], deadline, Vec::with_capacity(1), Vec::push);
         Ok(Response::new(v1::BookResponse { booking: Some(only(results.await?)?) }))
     }
 
     async fn batch_book(
         &self,
         request: Request<v1::BatchBookRequest>,
-    ) -> Result<Response<v1::BatchBookResponse>, Status> {
+    ) -> Result<Response<Encoded>, Status> {
         let (deadline, requests) = (deadline(&request), request.into_inner().requests);
         fields::at_most("requests", requests.len(), limits::ITEMS, "items")?;
-        let results = self.book_all(requests, deadline).await?;
-        let results = results.into_iter().map(|result| v1::batch_book_response::Result {
-            outcome: Some(result.map_or_else(|f| Booked::Failure(f.into()), Booked::Booking)),
-        });
-        Ok(Response::new(v1::BatchBookResponse { results: results.collect() }))
+        let response = Encoded::with_capacity(requests.len() * BOOKING_BYTES);
+        let add = |response: &mut Encoded, booked: Outcome<_>| {
+            let outcome = booked.map_or_else(|f| Booked::Failure(f.into()), Booked::Booking);
+            response.push(&v1::batch_book_response::Result { outcome: Some(outcome) });
+        };
+        Ok(Response::new(self.book_all(requests, deadline, response, add).await?))
     }
 
     async fn confirm(

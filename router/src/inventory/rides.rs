@@ -11,7 +11,7 @@ use railstock_timetable::RideQuery;
 
 use crate::failure::{Outcome, Reason};
 use crate::router::Router;
-use crate::shards::{Operation, Patience, Reply, Task, is_detour};
+use crate::shards::{Operation, Patience, Reply, Task};
 use crate::view::{Planned, Resolved, View};
 
 /// More would take as many updates during one call.
@@ -41,7 +41,11 @@ impl Router {
         let scheduled = self.recall_own_plans(view, rides);
         let mut replies: Vec<_> = rides.iter().map(|_| None).collect();
         for _ in 0..PLAN_CHANGES {
-            let (mut positions, mut tasks) = (Vec::new(), Vec::new());
+            if replies.iter().all(Option::is_some) {
+                break;
+            }
+            let (mut positions, mut tasks) =
+                (Vec::with_capacity(rides.len()), Vec::with_capacity(rides.len()));
             for (position, (ride, reply)) in rides.iter().zip(&mut replies).enumerate() {
                 if reply.is_some() {
                     continue;
@@ -49,7 +53,7 @@ impl Router {
                 let task =
                     ride.as_ref().map_err(Clone::clone).and_then(|Asked { resolved, .. }| {
                         let (run, plan) = (resolved.on.run, Some(resolved.on.plan.clone()));
-                        Ok(Task { run, plan, operation: operation(position, resolved)? })
+                        Ok(Task::new(run, plan, &operation(position, resolved)?))
                     });
                 match task {
                     Ok(task) => {
@@ -59,14 +63,11 @@ impl Router {
                     Err(failure) => *reply = Some(Err(failure)),
                 }
             }
-            if tasks.is_empty() {
-                break;
-            }
             for (position, reply) in
                 positions.into_iter().zip(self.shards.send(&tasks, patience).await)
             {
                 replies[position] = match (reply, &mut rides[position]) {
-                    (Ok(reply), Ok(asked)) if is_detour(&reply.answer, pb::Detour::OtherPlan) => {
+                    (Ok(reply), Ok(asked)) if reply.detour == pb::Detour::OtherPlan => {
                         self.resolve_again(view, asked, scheduled[position], reply).err().map(Err)
                     }
                     (reply, _) => Some(reply),
@@ -79,6 +80,11 @@ impl Router {
 
     /// Returns each ride's run as the timetable has it.
     fn recall_own_plans(&self, view: &View, rides: &mut [Outcome<Asked<'_>>]) -> Vec<pb::RunRef> {
+        if self.own_plans.0.is_empty() {
+            let named =
+                |ride: &Outcome<Asked>| ride.as_ref().ok().map(|it| it.resolved.on.run_ref());
+            return rides.iter().map(|ride| named(ride).unwrap_or_default()).collect();
+        }
         // One look for each run: rides that named different plans could overtake each other.
         let mut recalled = HashMap::default();
         let recall = |ride: &mut Outcome<Asked>| {
@@ -98,9 +104,9 @@ impl Router {
         view: &View,
         asked: &mut Asked,
         scheduled: pb::RunRef,
-        mut reply: Reply,
+        reply: Reply,
     ) -> Outcome<()> {
-        if let Some(own) = Planned::returned(asked.resolved.on.run, &mut reply.answer)? {
+        if let Some(own) = Planned::returned(asked.resolved.on.run, &mut reply.answer()?)? {
             self.own_plans.0.insert(scheduled, own.clone());
             asked.resolved = view.resolve_on(own, &asked.query)?;
         }

@@ -4,10 +4,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::{Bytes, BytesMut};
 use jiff::civil::Date;
+use parking_lot::Mutex;
 use prost::Message;
 use quick_cache::sync::Cache;
+use railstock_proto::serving::Encoded;
 use railstock_proto::v1;
 use railstock_stock::{Availability, Name};
 use railstock_timetable::{Departure, Found, RideQuery};
@@ -36,20 +37,26 @@ struct Listed {
     encoded: Vec<u8>,
 }
 
+struct Listing {
+    rides: Vec<Listed>,
+    /// The last answer that allowed staleness, and how old its oldest count is.
+    last: Mutex<Option<(Instant, Encoded)>>,
+}
+
 /// The timetable's version, the origin, the destination and the date.
 type Question = (u64, Name, Name, Date);
 
 #[derive(Clone)]
 struct ByBytes;
 
-impl quick_cache::Weighter<Question, Arc<[Listed]>> for ByBytes {
-    fn weight(&self, (_, origin, destination, _): &Question, listing: &Arc<[Listed]>) -> u64 {
-        let rides = listing.iter().map(|it| 2 * size_of::<Listed>() + it.encoded.len());
+impl quick_cache::Weighter<Question, Arc<Listing>> for ByBytes {
+    fn weight(&self, (_, origin, destination, _): &Question, listing: &Arc<Listing>) -> u64 {
+        let rides = listing.rides.iter().map(|it| 2 * size_of::<Listed>() + 3 * it.encoded.len());
         (2 * size_of::<Question>() + origin.len() + destination.len() + rides.sum::<usize>()) as u64
     }
 }
 
-pub(crate) struct Listings(Cache<Question, Arc<[Listed]>, ByBytes>);
+pub(crate) struct Listings(Cache<Question, Arc<Listing>, ByBytes>);
 
 impl Listings {
     pub(crate) fn new() -> Listings {
@@ -62,14 +69,42 @@ impl Listings {
         origin: &str,
         destination: &str,
         date: Date,
-    ) -> Outcome<Arc<[Listed]>> {
+    ) -> Outcome<Arc<Listing>> {
         let question = (view.file.version, origin.into(), destination.into(), date);
         self.0.get_or_insert_with(&question, || {
             let found = view.timetable.search(origin, destination, date);
             let found = found.map_err(|error| view.not_found(error))?;
-            found.into_iter().map(|found| Listed::new(view, found)).collect()
+            let rides = found.into_iter().map(|found| Listed::new(view, found));
+            Ok(Arc::new(Listing { rides: rides.collect::<Outcome<_>>()?, last: Mutex::default() }))
         })
     }
+}
+
+impl Listing {
+    fn offers(&self, view: &View, counted: Vec<Option<Counted>>) -> Outcome<Encoded> {
+        let mut offers =
+            Encoded::with_capacity(self.rides.iter().map(|it| 3 * it.encoded.len() / 2).sum());
+        let mut counts = v1::Offer::default();
+        for (listed, counted) in self.rides.iter().zip(counted) {
+            match counted {
+                Some((Resolved { on, .. }, Some(left))) if on.is_like(&listed.resolved.on) => {
+                    let availability = counts.availability.get_or_insert_default();
+                    let run = availability.run.get_or_insert_default();
+                    run.train_id.clone_from(&listed.run.train_id);
+                    run.service_date.clone_from(&listed.run.service_date);
+                    render::fill_counts(availability, &on, &left);
+                    offers.push_merged(&listed.encoded, &counts);
+                }
+                Some(counted) => offers.push(&offer(view, counted)?),
+                None => {}
+            }
+        }
+        Ok(offers)
+    }
+}
+
+fn offer(view: &View, (resolved, left): Counted) -> Outcome<v1::Offer> {
+    view.offer(&resolved, left.map(|left| render::availability(&resolved.on, &left)))
 }
 
 impl Listed {
@@ -108,42 +143,28 @@ impl Listed {
 type Counted = (Resolved, Option<Availability>);
 
 impl Router {
-    /// Encoded offers.
     pub(super) async fn search(
         &self,
         request: &v1::SearchRequest,
         deadline: Instant,
-    ) -> Outcome<Vec<Bytes>> {
+    ) -> Outcome<Encoded> {
         let origin = fields::required("origin", &request.origin, TEXT_BYTES)?;
         let destination = fields::required("destination", &request.destination, TEXT_BYTES)?;
         let date = fields::date("date", &request.date)?;
         let staleness = staleness(request.max_staleness)?;
         let view = self.view().await?;
         let listing = self.listings.get(&view, origin, destination, date)?;
-        let counted = self.count_listed(&view, &listing, staleness, deadline).await?;
-
-        // Two encoded messages, end to end, are one with the fields of both.
-        let mut counts = v1::Offer::default();
-        let mut buffer =
-            BytesMut::with_capacity(listing.iter().map(|it| 3 * it.encoded.len() / 2).sum());
-        let mut offers = Vec::with_capacity(listing.len());
-        for (listed, (resolved, left)) in
-            listing.iter().zip(counted).filter_map(|(a, b)| Some((a, b?)))
+        if let Some((_, offers)) =
+            listing.last.lock().as_ref().filter(|(as_of, _)| as_of.elapsed() < staleness)
         {
-            if resolved.on.is_like(&listed.resolved.on) {
-                buffer.extend_from_slice(&listed.encoded);
-            } else {
-                buffer.extend_from_slice(&view.offer(&resolved, None)?.encode_to_vec());
-            }
-            if let Some(left) = left {
-                let availability = counts.availability.get_or_insert_default();
-                let run = availability.run.get_or_insert_default();
-                run.train_id.clone_from(&listed.run.train_id);
-                run.service_date.clone_from(&listed.run.service_date);
-                render::fill_counts(availability, &resolved.on, &left);
-                counts.encode_raw(&mut buffer);
-            }
-            offers.push(buffer.split().freeze());
+            return Ok(offers.clone());
+        }
+        let (counted, as_of) =
+            self.count_listed(&view, &listing.rides, staleness, deadline).await?;
+        let is_whole = counted.iter().flatten().all(|(_, left)| left.is_some());
+        let offers = listing.offers(&view, counted)?;
+        if is_whole && !staleness.is_zero() {
+            *listing.last.lock() = Some((as_of, offers.clone()));
         }
         Ok(offers)
     }
@@ -158,11 +179,8 @@ impl Router {
     ) -> Outcome<Vec<Option<v1::Offer>>> {
         let listing =
             found.iter().map(|found| Listed::new(view, *found)).collect::<Outcome<Vec<_>>>()?;
-        let offer = |(resolved, left): Counted| {
-            view.offer(&resolved, left.map(|left| render::availability(&resolved.on, &left)))
-        };
-        let counted = self.count_listed(view, &listing, staleness, deadline).await?;
-        counted.into_iter().map(|counted| counted.map(offer).transpose()).collect()
+        let (counted, _) = self.count_listed(view, &listing, staleness, deadline).await?;
+        counted.into_iter().map(|counted| counted.map(|it| offer(view, it)).transpose()).collect()
     }
 
     async fn count_listed(
@@ -171,11 +189,11 @@ impl Router {
         listing: &[Listed],
         staleness: Duration,
         deadline: Instant,
-    ) -> Outcome<Vec<Option<Counted>>> {
+    ) -> Outcome<(Vec<Option<Counted>>, Instant)> {
         let mut rides: Vec<_> = listing.iter().map(Listed::asked).collect();
         let deadline = deadline.min(Instant::now() + SEARCH_PATIENCE);
         let patience = Patience { deadline, skip_dead_shards: true };
-        let counts = self.count(view, &mut rides, staleness, patience).await;
+        let (counts, as_of) = self.count(view, &mut rides, staleness, patience).await;
         let mut counted = Vec::with_capacity(rides.len());
         for (ride, count) in rides.into_iter().zip(counts) {
             counted.push(match count {
@@ -187,6 +205,6 @@ impl Router {
                 Err(failure) => return Err(failure),
             });
         }
-        Ok(counted)
+        Ok((counted, as_of))
     }
 }

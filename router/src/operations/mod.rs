@@ -82,17 +82,13 @@ impl Router {
 
         let tasks: Vec<_> = planned
             .iter()
-            .map(|on| Task {
-                run: on.run,
-                plan: None,
-                operation: read_overview(Some(on.run_ref())),
-            })
+            .map(|on| Task::new(on.run, None, &read_overview(Some(on.run_ref()))))
             .collect();
         let replies = self.shards.send(&tasks, deadline.into()).await;
         let runs = planned
             .into_iter()
             .zip(replies)
-            .map(|(on, reply)| render::run(&view, &Overview::from_answer(on, reply?.answer)?));
+            .map(|(on, reply)| render::run(&view, &Overview::from_answer(on, reply?.answer()?)?));
         Ok(v1::ListRunsResponse {
             runs: runs.collect::<Outcome<_>>()?,
             next_page_token: next.unwrap_or_default(),

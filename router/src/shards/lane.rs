@@ -6,14 +6,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use railstock_cluster::{Cluster, ENTRY_BYTES, ShardId};
 use railstock_proto::internal as pb;
+use railstock_proto::internal::command::{Kind, Writes};
 use railstock_stock::Time;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::Instant;
 use tonic::Status;
 
-use super::Operation;
+use super::Traffic;
 use crate::failure::{Failure, Outcome};
 use crate::limits::QUEUED_OPERATIONS;
 
@@ -27,25 +29,25 @@ const BATCHES_IN_FLIGHT: usize = 2;
 const BATCH_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The shard's clock, and an answer for each operation.
-pub(super) type Answered = (Time, Vec<pb::Answer>);
+pub(super) type Answered = (Time, Vec<Bytes>);
 
 /// One caller's operations. They stay together and in order.
-struct Group<O> {
-    operations: Vec<O>,
+struct Group {
+    operations: Vec<Bytes>,
     bytes: usize,
     caller: oneshot::Sender<Outcome<Answered>>,
     _room: OwnedSemaphorePermit,
 }
 
-pub(crate) struct Lane<O> {
-    queue: mpsc::Sender<Group<O>>,
+pub(crate) struct Lane {
+    queue: mpsc::Sender<Group>,
     room: Arc<Semaphore>,
 }
 
-impl<O: Operation> Lane<O> {
-    pub(super) fn start(cluster: Arc<Cluster>, shard: ShardId) -> Lane<O> {
+impl Lane {
+    pub(super) fn start(cluster: Arc<Cluster>, shard: ShardId, traffic: Traffic) -> Lane {
         let (queue, waiting) = mpsc::channel(QUEUED_OPERATIONS);
-        tokio::spawn(run(cluster, shard, waiting));
+        tokio::spawn(run(cluster, shard, traffic, waiting));
         Lane { queue, room: Arc::new(Semaphore::new(QUEUED_OPERATIONS)) }
     }
 
@@ -55,7 +57,7 @@ impl<O: Operation> Lane<O> {
 
     pub(super) async fn send(
         &self,
-        operations: Vec<O>,
+        operations: Vec<Bytes>,
         bytes: usize,
         deadline: Instant,
     ) -> Outcome<Answered> {
@@ -76,18 +78,23 @@ impl<O: Operation> Lane<O> {
     }
 }
 
-async fn run<O: Operation>(
+async fn run(
     cluster: Arc<Cluster>,
     shard: ShardId,
-    mut waiting: mpsc::Receiver<Group<O>>,
+    traffic: Traffic,
+    mut waiting: mpsc::Receiver<Group>,
 ) {
-    let in_flight = Arc::new(Semaphore::new(BATCHES_IN_FLIGHT));
+    let in_flight = Arc::new(Semaphore::new(
+        std::env::var("INFLIGHT").map_or(BATCHES_IN_FLIGHT, |it| it.len()),
+    ));
     let mut next = None;
     while let Ok(turn) = in_flight.clone().acquire_owned().await {
         if next.is_none() {
             let Some(first) = waiting.recv().await else { return };
             next = Some(first);
         }
+        // Lets the calls that are ready to run join in. Otherwise the first would go alone.
+        tokio::task::yield_now().await;
         let (mut groups, mut bytes, mut count) = (Vec::new(), 0, 0);
         while let Some(group) = next.take().or_else(|| waiting.try_recv().ok()) {
             let full = bytes + group.bytes > BATCH_BYTES || count >= BATCH_OPERATIONS;
@@ -104,19 +111,17 @@ async fn run<O: Operation>(
         if !groups.is_empty() {
             let cluster = cluster.clone();
             tokio::spawn(async move {
-                send_batch(&cluster, shard, groups).await;
+                send_batch(&cluster, shard, traffic, groups).await;
                 drop(turn);
             });
         }
     }
 }
 
-async fn send_batch<O: Operation>(cluster: &Cluster, shard: ShardId, mut groups: Vec<Group<O>>) {
+async fn send_batch(cluster: &Cluster, shard: ShardId, traffic: Traffic, mut groups: Vec<Group>) {
     let sizes: Vec<_> = groups.iter().map(|group| group.operations.len()).collect();
     let operations = groups.iter_mut().flat_map(|group| group.operations.drain(..)).collect();
-    let mut result = match O::send_all(cluster, shard, operations, Instant::now() + BATCH_PATIENCE)
-        .await
-    {
+    let mut result = match ask(cluster, shard, traffic, operations).await {
         Ok((now, answers)) if answers.len() == sizes.iter().sum() => Ok((now, answers.into_iter())),
         Ok(_) => Err(Failure::unexpected_answer()),
         Err(status) => Err(status.into()),
@@ -129,4 +134,23 @@ async fn send_batch<O: Operation>(cluster: &Cluster, shard: ShardId, mut groups:
         // A caller that has gone retries, or never wanted it.
         group.caller.send(share).ok();
     }
+}
+
+async fn ask(
+    cluster: &Cluster,
+    shard: ShardId,
+    traffic: Traffic,
+    operations: Vec<Bytes>,
+) -> Result<Answered, Status> {
+    let deadline = Instant::now() + BATCH_PATIENCE;
+    if traffic != Traffic::Reads {
+        let outcome =
+            cluster.propose(shard, Kind::Writes(Writes { writes: operations }), deadline).await?;
+        return Ok((Time(outcome.now), outcome.answers));
+    }
+    let response = cluster.on_leader(shard, deadline, |mut node, recipient| {
+        let reads = operations.clone();
+        async move { node.query(pb::QueryRequest { recipient, reads }).await }
+    });
+    response.await.map(|response| (Time(response.now), response.answers))
 }

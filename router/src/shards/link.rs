@@ -4,18 +4,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
-use prost::Message;
 use railstock_cluster::{Cluster, ShardId};
-use railstock_proto::internal as pb;
-use railstock_proto::internal::command::{Kind, Writes};
 use railstock_stock::Time;
 use tokio::time::Instant;
-use tonic::Status;
 
-use super::Patience;
 use super::lane::{Answered, Lane};
-use crate::failure::{Failure, Outcome};
+use super::{Patience, Traffic};
+use crate::failure::Outcome;
 
 /// Longer than a failover takes.
 const DEAD_AFTER: Duration = Duration::from_secs(2);
@@ -25,68 +22,6 @@ const DEAD_SHARD_PATIENCE: Duration = Duration::from_millis(100);
 /// However busy it is, a shard that is up answers some call this often.
 const ANSWERS_WITHIN: Duration = Duration::from_millis(250);
 
-/// A read or a write.
-pub(crate) trait Operation: Message + Clone + 'static {
-    /// A copy to send.
-    fn addressed(&self, deadline: Time, plan: Option<pb::Plan>) -> Self;
-
-    fn lane<'a>(&self, link: &'a Link) -> &'a Lane<Self>;
-
-    fn send_all(
-        cluster: &Cluster,
-        shard: ShardId,
-        operations: Vec<Self>,
-        deadline: Instant,
-    ) -> impl Future<Output = Result<Answered, Status>> + Send;
-}
-
-impl Operation for pb::Write {
-    fn addressed(&self, deadline: Time, plan: Option<pb::Plan>) -> pb::Write {
-        pb::Write { plan, deadline: deadline.0, ..self.clone() }
-    }
-
-    fn lane<'a>(&self, link: &'a Link) -> &'a Lane<pb::Write> {
-        if matches!(self.kind, Some(pb::write::Kind::Book(_))) {
-            &link.sales
-        } else {
-            &link.amendments
-        }
-    }
-
-    async fn send_all(
-        cluster: &Cluster,
-        shard: ShardId,
-        writes: Vec<pb::Write>,
-        deadline: Instant,
-    ) -> Result<Answered, Status> {
-        let outcome = cluster.propose(shard, Kind::Writes(Writes { writes }), deadline).await?;
-        Ok((Time(outcome.now), outcome.answers))
-    }
-}
-
-impl Operation for pb::Read {
-    fn addressed(&self, _: Time, _: Option<pb::Plan>) -> pb::Read {
-        self.clone()
-    }
-
-    fn lane<'a>(&self, link: &'a Link) -> &'a Lane<pb::Read> {
-        &link.reads
-    }
-
-    async fn send_all(
-        cluster: &Cluster,
-        shard: ShardId,
-        reads: Vec<pb::Read>,
-        deadline: Instant,
-    ) -> Result<Answered, Status> {
-        let response = cluster.on_leader(shard, deadline, |mut node, recipient| {
-            let reads = reads.clone();
-            async move { node.query(pb::QueryRequest { recipient, reads }).await }
-        });
-        response.await.map(|response| (Time(response.now), response.answers))
-    }
-}
-
 struct Heard {
     /// The shard's clock at `at`.
     clock: Time,
@@ -95,18 +30,9 @@ struct Heard {
     silent_since: Option<Instant>,
 }
 
-/// The traffic that comes in floods.
-#[derive(Clone, Copy)]
-pub(crate) enum Traffic {
-    Reads,
-    Sales,
-}
-
-/// A rush of reads cannot hold up a sale, nor a rush of sales the confirmation of a paid hold.
 pub(crate) struct Link {
-    sales: Lane<pb::Write>,
-    amendments: Lane<pb::Write>,
-    reads: Lane<pb::Read>,
+    /// In the order of [`Traffic`].
+    lanes: [Lane; 3],
     heard: Mutex<Heard>,
 }
 
@@ -114,9 +40,8 @@ impl Link {
     pub(super) fn new(cluster: &Arc<Cluster>, shard: ShardId) -> Arc<Link> {
         let clock = cluster.now().unwrap_or_default();
         Arc::new(Link {
-            sales: Lane::start(cluster.clone(), shard),
-            amendments: Lane::start(cluster.clone(), shard),
-            reads: Lane::start(cluster.clone(), shard),
+            lanes: [Traffic::Reads, Traffic::Sales, Traffic::Amendments]
+                .map(|traffic| Lane::start(cluster.clone(), shard, traffic)),
             heard: Mutex::new(Heard { clock, at: Instant::now(), silent_since: None }),
         })
     }
@@ -130,10 +55,7 @@ impl Link {
 
     /// How many operations wait for a shard that is answering. One that is down is not overloaded.
     pub(super) fn backlog(&self, traffic: Traffic) -> usize {
-        let waiting = match traffic {
-            Traffic::Reads => self.reads.waiting(),
-            Traffic::Sales => self.sales.waiting(),
-        };
+        let waiting = self.lanes[traffic as usize].waiting();
         let is_answering = || self.heard.lock().at.elapsed() < ANSWERS_WITHIN;
         if waiting > 0 && is_answering() { waiting } else { 0 }
     }
@@ -143,9 +65,10 @@ impl Link {
             && self.heard.lock().silent_since.is_some_and(|since| since.elapsed() >= DEAD_AFTER)
     }
 
-    pub(super) async fn send<O: Operation>(
+    pub(super) async fn send(
         &self,
-        operations: Vec<O>,
+        traffic: Traffic,
+        operations: Vec<Bytes>,
         bytes: usize,
         patience: Patience,
     ) -> Outcome<Answered> {
@@ -154,8 +77,7 @@ impl Link {
             true => patience.deadline.min(sent + DEAD_SHARD_PATIENCE),
             false => patience.deadline,
         };
-        let lane = operations.first().ok_or_else(Failure::unexpected_answer)?.lane(self);
-        let result = lane.send(operations, bytes, deadline).await;
+        let result = self.lanes[traffic as usize].send(operations, bytes, deadline).await;
         let mut heard = self.heard.lock();
         match &result {
             Ok((clock, _)) => {

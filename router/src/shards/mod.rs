@@ -3,47 +3,30 @@
 
 mod lane;
 mod link;
+mod task;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bytes::{Bytes, BytesMut};
 use foldhash::{HashMap, HashSet};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use parking_lot::RwLock;
-use railstock_cluster::convert::{Malformed, ToWire};
-use railstock_cluster::{Cluster, HashedPlan, ShardId, Slot, pause_after};
+use prost::Message;
+use railstock_cluster::convert::{Malformed, ToWire, pack};
+use railstock_cluster::{Cluster, ShardId, Slot, pause_after};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Detour;
-use railstock_proto::internal::answer::Kind;
 use railstock_stock::Time;
-use railstock_timetable::RunKey;
 use tokio::time::Instant;
 use tonic::Status;
 
 use self::lane::BATCH_BYTES;
 use self::link::Link;
-pub(crate) use self::link::{Operation, Traffic};
+pub(crate) use self::task::{Operation, Reply, Task, Traffic, is_detour};
 use crate::failure::{Failure, Outcome, Reason};
 use crate::limits::QUEUED_OPERATIONS;
-
-/// A read or a write on its way.
-pub(crate) struct Task<O> {
-    pub(crate) run: RunKey,
-    /// The plan to send if the shard does not have it.
-    pub(crate) plan: Option<HashedPlan>,
-    pub(crate) operation: O,
-}
-
-pub(crate) struct Reply {
-    pub(crate) answer: pb::Answer,
-    /// The shard's clock.
-    pub(crate) now: Time,
-}
-
-pub(crate) fn is_detour(answer: &pb::Answer, detour: Detour) -> bool {
-    answer.kind == Some(Kind::Detour(detour.into()))
-}
 
 /// How long to keep trying.
 #[derive(Clone, Copy)]
@@ -87,21 +70,13 @@ impl Shards {
         if backlog + items > QUEUED_OPERATIONS { Err(Failure::overloaded()) } else { Ok(()) }
     }
 
-    pub(crate) async fn send_one<O: Operation>(
-        &self,
-        task: Task<O>,
-        deadline: Instant,
-    ) -> Outcome<Reply> {
+    pub(crate) async fn send_one(&self, task: Task, deadline: Instant) -> Outcome<Reply> {
         let reply = self.send(&[task], deadline.into()).await.pop();
         reply.unwrap_or_else(|| Err(Failure::unexpected_answer()))
     }
 
-    /// One reply for each task. Shards are worked on at once; tasks on one run stay in order.
-    pub(crate) async fn send<O: Operation>(
-        &self,
-        tasks: &[Task<O>],
-        patience: Patience,
-    ) -> Vec<Outcome<Reply>> {
+    /// One reply for each task, all of one kind of traffic. Shards are worked on at once; tasks on one run stay in order.
+    pub(crate) async fn send(&self, tasks: &[Task], patience: Patience) -> Vec<Outcome<Reply>> {
         let mut replies: Vec<_> = tasks.iter().map(|_| None).collect();
         let mut unrouted: Vec<_> = (0..tasks.len())
             .map(|index| Pending {
@@ -127,11 +102,7 @@ impl Shards {
         replies.into_iter().map(|reply| reply.unwrap_or_else(lost)).collect()
     }
 
-    fn route<O>(
-        &self,
-        tasks: &[Task<O>],
-        pending: Vec<Pending>,
-    ) -> BTreeMap<ShardId, Vec<Pending>> {
+    fn route(&self, tasks: &[Task], pending: Vec<Pending>) -> BTreeMap<ShardId, Vec<Pending>> {
         let mut by_shard = BTreeMap::<_, Vec<_>>::new();
         let Some(topology) = self.cluster.topology() else { return by_shard };
         // A redirect holds for every task in the slot, or they could overtake each other.
@@ -147,11 +118,11 @@ impl Shards {
         by_shard
     }
 
-    /// Sends as many tasks as fit in a batch. Returns those that are settled, and the rest in order.
-    async fn attempt<O: Operation>(
+    /// Sends as many tasks as fit in a batch, of at least one. Returns those that are settled, and the rest in order.
+    async fn attempt(
         &self,
         shard: ShardId,
-        tasks: &[Task<O>],
+        tasks: &[Task],
         mut pending: Vec<Pending>,
         patience: Patience,
     ) -> (Vec<(usize, Outcome<Reply>)>, Vec<Pending>) {
@@ -161,8 +132,9 @@ impl Shards {
         }
         let link = self.link(shard);
         let (operations, bytes) = batch(tasks, &pending, link.time_at(patience.deadline));
+        let traffic = tasks[pending[0].index].traffic;
         let unsent = pending.split_off(operations.len());
-        let (now, answers) = match link.send(operations, bytes, patience).await {
+        let (now, answers) = match link.send(traffic, operations, bytes, patience).await {
             Ok(answered) => answered,
             Err(failure) => {
                 pending.extend(unsent);
@@ -173,12 +145,10 @@ impl Shards {
 
         let (mut settled, mut rest) = (Vec::with_capacity(pending.len()), Vec::new());
         for (mut task, answer) in pending.into_iter().zip(answers) {
-            let detour = match answer.kind {
-                Some(Kind::Detour(detour)) => Detour::try_from(detour).unwrap_or_default(),
-                _ => Detour::Unspecified,
-            };
+            let head = pb::AnswerHead::decode(&*answer);
+            let (detour, owner) = head.map_or((Detour::Malformed, 0), |it| (it.detour(), it.owner));
             match detour {
-                Detour::NotOwned => task.redirected = Some(ShardId(answer.owner)),
+                Detour::NotOwned => task.redirected = Some(ShardId(owner)),
                 Detour::NeedPlan => task.needs_plan = true,
                 Detour::Busy | Detour::Late => {}
                 Detour::Malformed => {
@@ -187,7 +157,7 @@ impl Shards {
                     continue;
                 }
                 Detour::Unspecified | Detour::OtherPlan | Detour::Untouched => {
-                    settled.push((task.index, Ok(Reply { answer, now })));
+                    settled.push((task.index, Ok(Reply { answer, detour, now })));
                     continue;
                 }
             }
@@ -208,20 +178,33 @@ impl Shards {
 
 /// The first tasks that fit in a batch, and their size. Each plan that is needed goes once, with
 /// the first task that has it.
-fn batch<O: Operation>(tasks: &[Task<O>], pending: &[Pending], deadline: Time) -> (Vec<O>, usize) {
+fn batch(tasks: &[Task], pending: &[Pending], deadline: Time) -> (Vec<Bytes>, usize) {
     let plan = |task: &Pending| tasks[task.index].plan.as_ref();
     let mut needed: HashSet<_> =
         pending.iter().filter(|task| task.needs_plan).filter_map(plan).map(|p| p.hash).collect();
+    // Two encoded messages, end to end, are one with the fields of both.
+    let deadline = pb::Write { deadline: deadline.0, ..Default::default() }.encode_to_vec();
+    let sizes = pending.iter().map(|task| tasks[task.index].operation.len() + deadline.len());
+    let mut buffer = BytesMut::with_capacity(sizes.sum::<usize>().min(BATCH_BYTES));
     let (mut operations, mut bytes) = (Vec::with_capacity(pending.len()), 0);
     for task in pending {
-        let plan = plan(task).filter(|plan| needed.remove(&plan.hash));
+        let Task { traffic, operation, .. } = &tasks[task.index];
+        buffer.extend_from_slice(operation);
+        if *traffic != Traffic::Reads {
+            buffer.extend_from_slice(&deadline);
+        }
         let operation =
-            tasks[task.index].operation.addressed(deadline, plan.map(|p| p.plan.to_wire()));
-        let size = operation.encoded_len();
-        if bytes + size > BATCH_BYTES && !operations.is_empty() {
+            match plan(task).filter(|plan| !needed.is_empty() && needed.remove(&plan.hash)) {
+                Some(it) => pack(
+                    &mut buffer,
+                    &pb::Write { plan: Some(it.plan.to_wire()), ..Default::default() },
+                ),
+                None => buffer.split().freeze(),
+            };
+        if bytes + operation.len() > BATCH_BYTES && !operations.is_empty() {
             break;
         }
-        bytes += size;
+        bytes += operation.len();
         operations.push(operation);
     }
     (operations, bytes)

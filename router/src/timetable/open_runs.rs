@@ -105,7 +105,7 @@ pub(super) async fn replan(
     for some in runs.chunks(REPLANS_AT_ONCE) {
         let tasks = Vec::from_iter(some.iter().map(|run| run.task(timetable_version, options)));
         for reply in router.shards.send(&tasks, (Instant::now() + PATIENCE).into()).await {
-            verdicts.push(match reply?.answer.kind {
+            verdicts.push(match reply?.answer()?.kind {
                 Some(Answer::Replanned(moved)) => Ok(moved),
                 Some(Answer::Rejection(rejection)) => Err(rejection),
                 _ => return Err(Failure::unexpected_answer()),
@@ -116,7 +116,7 @@ pub(super) async fn replan(
 }
 
 impl StaleRun {
-    fn task(&self, timetable_version: u64, options: Options) -> Task<pb::Write> {
+    fn task(&self, timetable_version: u64, options: Options) -> Task {
         let (run, wanted) = (self.run, self.wanted.as_ref());
         let Options { validate_only, allow_displacement } = options;
         let replan =
@@ -127,6 +127,6 @@ impl StaleRun {
             kind: Some(pb::write::Kind::Replan(replan)),
             ..Default::default()
         };
-        Task { run, plan: wanted.map(|it| it.plan.clone()), operation }
+        Task::new(run, wanted.map(|it| it.plan.clone()), &operation)
     }
 }

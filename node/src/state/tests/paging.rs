@@ -15,7 +15,7 @@ fn run_of(train: u32) -> Option<pb::RunRef> {
 fn write(run: Option<pb::RunRef>, kind: pb::write::Kind) -> Kind {
     let plan = Some(plan().plan.to_wire());
     let write = pb::Write { run, plan, deadline: i64::MAX, kind: Some(kind), validate_only: false };
-    Kind::Writes(pb::command::Writes { writes: vec![write] })
+    batch_of(&write)
 }
 
 fn random_command(random: &mut StdRng, now: i64) -> Kind {
@@ -144,8 +144,8 @@ fn a_deleted_run_is_never_opened_again_wherever_its_slot_goes() {
         a.hand_over(&mut b, the_move(1, 1, 2));
         // As after an import that made it leave much later.
         let later = Some(run_ref(RUN, plan().hash, Time(deleted_at)));
-        let answer = b.outcome(write(later, hold("second"))).answers.remove(0).kind;
-        assert_eq!(answer, Some(refusal(pb::Reason::SaleClosed)));
+        let answer = only(&b.outcome(write(later, hold("second"))).answers);
+        assert_eq!(answer, refusal(pb::Reason::SaleClosed));
         assert_eq!(b.state.condition().runs, 0);
         assert!(a.state.runs.deleted.is_empty());
 

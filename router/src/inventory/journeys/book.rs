@@ -79,7 +79,8 @@ impl Courier<'_> {
         let write = |n: usize, on: &Resolved| order::write(&orders[n], on, self.view.cluster_id);
         let replies = self.router.send_rides(self.view, rides, write, self.patience).await;
         let verdicts = replies.into_iter().zip(rides).map(|(reply, ride)| {
-            let (answer, on) = (reply?.answer, &ride.as_ref().map_err(Clone::clone)?.resolved.on);
+            let (answer, on) =
+                (reply?.answer()?, &ride.as_ref().map_err(Clone::clone)?.resolved.on);
             Record::from_answer(on.run, Some(on.clone()), answer)
         });
         verdicts.collect()

@@ -1,6 +1,7 @@
 //! A look at runs from inside the cluster. A router that meets a booking which is behind its
 //! primary puts it right, so only this can tell whether the shards would have done so alone.
 
+use prost::Message;
 use railstock_cluster::convert::run_ref;
 use railstock_cluster::{Cluster, Slot, Topology};
 use railstock_proto::internal::{self as pb, Stage, answer, read};
@@ -55,10 +56,10 @@ impl Inspector {
             pb::Read { run: Some(run_ref(key(run), 0, Default::default())), kind: Some(kind) };
         let call =
             self.cluster.on_leader(shard, Instant::now() + PATIENCE, |mut node, recipient| {
-                let reads = vec![read.clone()];
+                let reads = vec![read.encode_to_vec().into()];
                 async move { node.query(pb::QueryRequest { recipient, reads }).await }
             });
-        call.await.unwrap().answers.remove(0).kind.unwrap()
+        pb::Answer::decode(call.await.unwrap().answers.remove(0)).unwrap().kind.unwrap()
     }
 }
 
