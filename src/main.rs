@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Every message is many small strings, and the system's allocator took a third of the time.
+/// Every message is many small strings, often freed by another thread, which suits mimalloc.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

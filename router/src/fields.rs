@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use tonic::Request;
 
 use crate::failure::{Failure, Outcome, Reason};
-use crate::ids::{BookingId, parse_train_id};
+use crate::ids::{BookingId, JourneyId, parse_train_id};
 use crate::limits::{self, TEXT_BYTES};
 
 pub(crate) fn invalid(field: impl Display, problem: impl Display) -> Failure {
@@ -86,8 +86,10 @@ pub(crate) fn run(field: &str, id: Option<&v1::RunId>) -> Outcome<RunKey> {
 }
 
 pub(crate) fn booking_id(field: &str, text: &str) -> Outcome<BookingId> {
-    BookingId::parse(required(field, text, TEXT_BYTES)?)
-        .ok_or_else(|| Reason::UnknownBooking.because(format_args!("{text:?} is not a booking id")))
+    BookingId::parse(required(field, text, TEXT_BYTES)?).ok_or_else(|| {
+        let hint = JourneyId::parse(text).map_or("", |_| ", but a journey's");
+        Reason::UnknownBooking.because(format_args!("{field} {text:?} is not a booking id{hint}"))
+    })
 }
 
 pub(crate) fn ride(ride: Option<&v1::Ride>) -> Outcome<RideQuery<'_>> {

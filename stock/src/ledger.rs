@@ -11,12 +11,19 @@ pub const PAGE_BOOKINGS: usize = 32;
 
 pub type Page = Arc<Vec<Booking>>;
 
+#[derive(Clone, Copy, Debug)]
+pub struct Changed {
+    pub number: BookingNumber,
+    /// It has a new version, and not merely news in its links.
+    pub is_seen: bool,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger {
     pages: Vec<Page>,
     len: usize,
     by_request: IdIndex,
-    changed: Vec<BookingNumber>,
+    changed: Vec<Changed>,
 }
 
 impl Ledger {
@@ -82,7 +89,7 @@ impl Ledger {
         if booking.answers_its_request() {
             self.by_request.insert(&booking.request_id, booking.number.0);
         }
-        self.changed.push(booking.number);
+        self.changed.push(Changed { number: booking.number, is_seen: true });
         let bookings = Arc::make_mut(&mut self.pages[page]);
         if line == bookings.capacity() {
             // Many runs have only a few bookings, so the first page grows by doubling.
@@ -94,7 +101,7 @@ impl Ledger {
 
     /// Starts a new version of a booking that exists.
     pub(crate) fn amend(&mut self, number: BookingNumber, at: Time) -> &mut Booking {
-        let booking = self.annotate(number);
+        let booking = self.change(number, true);
         booking.version = booking.version.saturating_add(1);
         booking.updated = at;
         booking
@@ -102,8 +109,12 @@ impl Ledger {
 
     /// Changes what callers do not see of a booking that exists.
     pub(crate) fn annotate(&mut self, number: BookingNumber) -> &mut Booking {
+        self.change(number, false)
+    }
+
+    pub(crate) fn change(&mut self, number: BookingNumber, is_seen: bool) -> &mut Booking {
         let (page, line) = locate(number);
-        self.changed.push(number);
+        self.changed.push(Changed { number, is_seen });
         &mut Arc::make_mut(&mut self.pages[page])[line]
     }
 
@@ -112,9 +123,9 @@ impl Ledger {
         self.by_request.remove(&self.pages[page][line].request_id, number.0);
     }
 
-    pub(crate) fn drain_changed(&mut self) -> impl Iterator<Item = BookingNumber> {
-        self.changed.sort_unstable();
-        self.changed.dedup();
+    pub(crate) fn drain_changed(&mut self) -> impl Iterator<Item = Changed> {
+        self.changed.sort_unstable_by_key(|it| (it.number, !it.is_seen));
+        self.changed.dedup_by_key(|it| it.number);
         self.changed.drain(..)
     }
 }

@@ -41,7 +41,7 @@ pub use booking::{
 };
 pub use consist::{Car, Consist, ConsistError, Place, Row, STANDING, Section, SectionError};
 pub use damage::Damage;
-pub use ledger::{PAGE_BOOKINGS, Page};
+pub use ledger::{Changed, PAGE_BOOKINGS, Page};
 pub use link::{
     Address, Decision, Follower, Followers, Links, Primary, Role, RunAddress, Stage, Tie,
 };

@@ -22,7 +22,7 @@ use crate::ledger::Ledger;
 use crate::refusal_memory::RefusalMemory;
 use crate::travellers::Travellers;
 use crate::waitlist::Waitlist;
-use crate::{Booking, BookingNumber, History, Page, Plan, RememberedRefusal, Stock, Time};
+use crate::{Booking, BookingNumber, Changed, History, Page, Plan, RememberedRefusal, Stock, Time};
 
 /// One train on one day. Every call that can change it first calls [`Run::advance`].
 #[derive(Clone, Debug)]
@@ -130,7 +130,7 @@ impl Run {
 
     /// The bookings made or changed since the last call, each once and in order. They pile up until
     /// this is called. It does not allocate.
-    pub fn drain_changed(&mut self) -> impl Iterator<Item = BookingNumber> {
+    pub fn drain_changed(&mut self) -> impl Iterator<Item = Changed> {
         self.ledger.drain_changed()
     }
 

@@ -8,7 +8,7 @@ use foldhash::HashSet;
 use railstock_cluster::convert::{ToWire, run_ref};
 use railstock_cluster::{HashedPlan, Slot};
 use railstock_proto::internal as pb;
-use railstock_stock::{BookingNumber, PAGE_BOOKINGS, Run, Time};
+use railstock_stock::{Changed, PAGE_BOOKINGS, Run, Time};
 use railstock_timetable::RunKey;
 
 use super::deletion::Deleted;
@@ -35,7 +35,7 @@ pub(super) struct Runs {
     pub(super) deleted: Deleted,
     pub(super) changed: HashSet<Key>,
     /// Kept for its allocation.
-    numbers: Vec<BookingNumber>,
+    numbers: Vec<Changed>,
 }
 
 impl Runs {
@@ -116,7 +116,8 @@ impl Runs {
                 Part::Head
             });
             let refusals = open.run.take_refusals_changed().then_some(Part::Refusals);
-            let pages = self.numbers.iter().map(|it| Part::Page(it.0 / PAGE_BOOKINGS as u32));
+            let pages =
+                self.numbers.iter().map(|it| Part::Page(it.number.0 / PAGE_BOOKINGS as u32));
             let mut parts = pages.chain(head).chain(refusals).peekable();
             let changed = parts.peek().is_some();
             self.changed.extend(parts.map(|part| Key::Run(key, part)));
@@ -181,16 +182,11 @@ impl Runs {
 }
 
 /// Puts the bookings that have changed in the feed, and lists them in `numbers`.
-fn report(
-    key: RunKey,
-    open: &mut OpenRun,
-    numbers: &mut Vec<BookingNumber>,
-    feed: &mut Feed,
-    now: Time,
-) {
+fn report(key: RunKey, open: &mut OpenRun, numbers: &mut Vec<Changed>, feed: &mut Feed, now: Time) {
     numbers.clear();
     numbers.extend(open.run.drain_changed());
-    let bookings = numbers.iter().filter_map(|number| open.run.booking(*number));
+    let bookings =
+        numbers.iter().filter(|it| it.is_seen).filter_map(|it| open.run.booking(it.number));
     for booking in bookings.filter(|booking| !booking.is_hidden()) {
         let run = Some(run_ref(key, open.plan_hash, open.run.stock().day_start()));
         feed.push(&pb::Event { run, booking: Some(booking.to_wire()) }, now);

@@ -84,9 +84,7 @@ async fn run(
     traffic: Traffic,
     mut waiting: mpsc::Receiver<Group>,
 ) {
-    let in_flight = Arc::new(Semaphore::new(
-        std::env::var("INFLIGHT").map_or(BATCHES_IN_FLIGHT, |it| it.len()),
-    ));
+    let in_flight = Arc::new(Semaphore::new(BATCHES_IN_FLIGHT));
     let mut next = None;
     while let Ok(turn) = in_flight.clone().acquire_owned().await {
         if next.is_none() {

@@ -52,7 +52,7 @@ impl Run {
         };
         let refund_waited = booking.part().is_some_and(|tie| tie.heard.stage.releases());
         let ends = ends && booking.state.is_live();
-        let booking = self.ledger.annotate(number);
+        let booking = self.ledger.change(number, is_part);
         if ends {
             for (_, ticket) in booking.active_tickets() {
                 release(&mut self.stock, &mut self.travellers, ticket, booking.legs, number);

@@ -3,15 +3,20 @@
 use std::collections::HashSet;
 
 use futures::future::join_all;
-use railstock_proto::v1::BackupRequest;
 use railstock_proto::v1::cluster_service_client::ClusterServiceClient;
+use railstock_proto::v1::{BackupRequest, ConfirmRequest};
+use tokio::task::JoinSet;
 
 use super::*;
 use crate::support::railway::G11_SEATS;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_storm_of_retries_on_one_hot_train_sells_each_seat_once() {
-    let bed = Testbed::selling(&[("a", 3)]).await;
+    let mut bed = Testbed::selling(&[("a", 3)]).await;
+    // With the testbed's tiny budget, the whole train would be read back after every checkpoint.
+    let nodes = bed.nodes();
+    restart_with(&mut bed, &nodes, "RAILSTOCK_MEMORY_BUDGET", "64MiB");
+    bed.recover().await;
     let (apis, ride) = (bed.apis(), Day::from_today(2).ride("G11", "VI1", "VI2"));
     let batches: Vec<Vec<_>> = (0..30).map(|_| (0..200).map(|_| sale(&ride)).collect()).collect();
 
@@ -52,4 +57,31 @@ async fn a_caller_that_never_reads_its_backup_holds_up_no_sale() {
         outcome.unwrap();
     }
     bed.check();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_flood_is_refused_past_the_limit_and_leaves_room_for_confirmations() {
+    let mut bed = Testbed::selling(&[("a", 1)]).await;
+    let (api, node, ride) = (bed.apis().remove(0), bed.nodes()[0], rides().remove(0));
+    let held = api.book(hold(&ride)).await.unwrap();
+
+    // Nothing is answered, so the router's queue fills however fast the machine is.
+    bed.pause(node);
+    let request = sale(&ride);
+    let mut flood = JoinSet::new();
+    for _ in 0..70 {
+        let (api, batch) = (api.clone(), vec![request.clone(); 1_000]);
+        flood.spawn(async move { api.batch_book(batch).await });
+    }
+    match flood.join_next().await.unwrap().unwrap() {
+        Ok(results) => assert_failure(&results[0], "OVERLOADED"),
+        refused => drop(assert_refused(refused, "OVERLOADED")),
+    }
+    let confirmation = ConfirmRequest { booking_id: held.id.clone() };
+    assert_unanswered(api.inventory().confirm(briefly(confirmation)).await);
+
+    flood.shutdown().await;
+    bed.resume(node);
+    until_decided(async || api.confirm(&held.id).await).await.unwrap();
+    assert!(audit(&api, &ride).await.len() <= 2);
 }

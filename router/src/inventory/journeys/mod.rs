@@ -141,7 +141,9 @@ impl Courier<'_> {
 
 fn journey_id(text: &str) -> Outcome<BookingId> {
     let id = JourneyId::parse(fields::required("journey_id", text, limits::TEXT_BYTES)?);
-    let unknown = || Reason::UnknownBooking.because(format_args!("{text:?} is not a journey id"));
+    let hint = BookingId::parse(text).map_or("", |_| ", but a booking's");
+    let unknown =
+        || Reason::UnknownBooking.because(format_args!("{text:?} is not a journey id{hint}"));
     id.map(|JourneyId(primary)| primary).ok_or_else(unknown)
 }
 

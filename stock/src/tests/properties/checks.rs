@@ -47,7 +47,7 @@ impl Trial {
         }
         let refusals_changed = !run.refusals().eq(before.refusals());
         for (_, run) in &mut self.runs {
-            assert_eq!(run.drain_changed().collect::<Vec<_>>(), changed);
+            assert_eq!(run.drain_changed().map(|it| it.number).collect::<Vec<_>>(), changed);
             assert_eq!(run.take_refusals_changed(), refusals_changed);
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! It asks the nodes themselves, so that it works whatever has become of the routers.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
@@ -126,10 +127,13 @@ impl Testbed {
     }
 }
 
-/// As `eventually`, but it says what was still amiss when it gave up.
+/// As `eventually`, but it says what was still amiss when it gave up, and waits on while that changes.
 async fn persist(goal: &str, check: impl AsyncFn() -> Result<(), String>) {
-    let deadline = Instant::now() + PATIENCE;
+    let (mut deadline, mut seen) = (Instant::now(), HashSet::new());
     while let Err(amiss) = check().await {
+        if seen.insert(amiss.clone()) {
+            deadline = Instant::now() + PATIENCE;
+        }
         assert!(Instant::now() < deadline, "the cluster did not {goal}: {amiss}");
         tokio::time::sleep(SURVEY_INTERVAL).await;
     }
@@ -137,7 +141,9 @@ async fn persist(goal: &str, check: impl AsyncFn() -> Result<(), String>) {
 
 fn balance(topology: &Topology) -> Result<(), String> {
     let owners = Slot::all().map(|slot| topology.owner(slot));
-    require(owners.eq(topology.wanted_owners().iter().copied()), "slots have still to move")?;
+    let misplaced =
+        owners.zip(topology.wanted_owners()).filter(|(is, wanted)| is != *wanted).count();
+    require(misplaced == 0, format_args!("{misplaced} slots have still to move"))?;
     let is_draining = topology.serving().any(|shard| shard.state() == ShardState::Draining);
     require(topology.moves.is_empty() && !is_draining, "the last move has not ended")
 }
