@@ -5,7 +5,7 @@ import json
 import shlex
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,9 @@ from processes import HERE, LOOPBACK, BenchError, Process, disk_mib, note, run, 
 
 # What `railstock bench --json` prints.
 Report = dict[str, Any]
+
+# The flags of `railstock bench generate`, or what writes a timetable to a folder as it does.
+Timetable = str | Callable[[Path], None]
 
 # Checkpoints are logged only at this level.
 NODE_LOG = "info,railstock_node::storage::machine=debug"
@@ -39,9 +42,12 @@ class Cluster:
         self._benches = 0
         self.nodes: list[Process] = []
 
-    def found(self, timetable: str, shards: int, replicas: int) -> None:
+    def found(self, timetable: Timetable, shards: int, replicas: int) -> None:
         files = self._folder / "timetable"
-        run([self._binary, "bench", "generate", files, *timetable.split()])
+        if isinstance(timetable, str):
+            run([self._binary, "bench", "generate", files, *timetable.split()])
+        else:
+            timetable(files)
         self._shards = [f"s{shard}" for shard in range(shards) for _ in range(replicas)]
         self.nodes = [self._node(at, f"--listen={LOOPBACK}:0") for at in range(len(self._shards))]
         self._addresses = [_address(node) for node in self.nodes]
@@ -111,9 +117,9 @@ class Cluster:
 
 @contextmanager
 def cluster(
-    options: argparse.Namespace, timetable: str, shards: int = 1, replicas: int = 1
+    options: argparse.Namespace, timetable: Timetable, shards: int = 1, replicas: int = 1
 ) -> Iterator[Cluster]:
-    """A new cluster that sells what `railstock bench generate` writes with those flags."""
+    """A new cluster that sells that timetable."""
     if not options.binary.is_file():
         raise BenchError(f"there is no {options.binary}; `cargo build --release`, or use --binary")
     with scratch_folder(options.scratch) as folder, ExitStack() as stack:

@@ -11,7 +11,9 @@ import time
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
+import departures
 import processes
 import railstock
 import results
@@ -103,8 +105,10 @@ def one_size(options: argparse.Namespace, share: int, record: dict[str, object])
         opened = bench("opening", f"book {until_done} --spread sweep --count {runs}")
         column["Runs opened a second"] = rate(opened, "book")
         usage("with every run written to")
-        filled = bench("filling", f"book {until_done} --count {max(1, options.bookings // share)}")
-        column["Bookings a second, while filling"] = rate(filled, "book")
+        count_more = max(1, options.bookings // share)
+        run_by_run = f"--spread sweep --burst {-(-count_more // runs)}"
+        filled = bench("filling", f"book {until_done} {run_by_run} --count {count_more}")
+        column["Bookings a second, while filling run by run"] = rate(filled, "book")
         usage("with the bookings")
         sold = sum(report["calls"]["book"]["succeeded"] for report in (opened, filled))
         column["Runs, bookings"] = f"{runs:,}, {sold:,}"
@@ -125,10 +129,12 @@ def one_size(options: argparse.Namespace, share: int, record: dict[str, object])
             ("Batched lookups", "lookup", batched),
             ("Unary lookups", "lookup", ""),
             ("Searches", "search", "--staleness 1s"),
+            ("The mix's searches", "mix", ""),
             ("Unary bookings", "book", f"--count {most}"),
             ("Batched bookings", "book", f"{batched} --count {most}"),
         ]:
-            column[f"{name} a second"] = rate(bench(name, f"{call} {flags} {timed}"), call)
+            report = bench(name, f"{call} {flags} {timed}")
+            column[f"{name} a second"] = rate(report, "search" if call == "mix" else call)
     return column
 
 
@@ -148,10 +154,15 @@ def size(options: argparse.Namespace, findings: Findings) -> None:
 
 def soak(options: argparse.Namespace, findings: Findings) -> None:
     """Books and cancels for a long time, with memory and disk sampled."""
-    pace = f"--rate {options.rate}" if options.rate else ""
-    with nation(options) as cluster:
-        line = f"churn {pace} --runs {options.runs} --duration {options.seconds}s --raft-terms"
+    kept = f"--retention {options.retention}s --feed-retention {options.retention}s"
+    options.node_flags = f"{kept} {options.node_flags}"
+    timetable = partial(departures.write, trains=options.seconds + 1)
+    with railstock.cluster(options, timetable, options.shards, options.replicas) as cluster:
+        # Each run is on the counter for one second. The audit would miss those that are deleted.
+        sweep = f"--rate {options.rate} --spread sweep --burst {options.rate} --notice 1s"
+        line = f"churn {sweep} --duration {options.seconds}s --raft-terms --no-audit"
         report, samples = watch(cluster, cluster.start_bench(line), options.period)
+        findings.record["check"] = cluster.command("cluster", "check")
         checkpoints = cluster.checkpoints()
     findings.record |= {"report": report, "samples": samples, "checkpoints": checkpoints}
     shown = [*samples[: -1 : max(1, len(samples) // 20)], samples[-1]]
@@ -255,7 +266,7 @@ def parse() -> argparse.Namespace:
     commands = parser.add_subparsers(required=True, dest="command")
     batch = (100, "items in a batch")
     callers = (16, "callers that send batches")
-    numbers: dict[object, dict[str, tuple[int | None, str]]] = {
+    numbers: dict[object, dict[str, tuple[int, str]]] = {
         size: {
             "bookings": (10_000_000, "on top of one for each run"),
             "seconds": (5, "for each figure of throughput"),
@@ -265,8 +276,8 @@ def parse() -> argparse.Namespace:
         },
         soak: {
             "seconds": (20 * 60, "how long it lasts"),
-            "rate": (None, "bookings a second; without it, 64 callers go as fast as they can"),
-            "runs": (1_000_000, "use at most this many"),
+            "rate": (2_000, "bookings a second"),
+            "retention": (30, "seconds for which arrived runs and the feed are kept"),
             "period": (5, "seconds between samples"),
         },
         overload: {
@@ -285,10 +296,12 @@ def parse() -> argparse.Namespace:
             "hubs": (30, "how many of the busiest stations count as hubs"),
         },
     }
-    shared = {
+    size_of = {
         "stations": (3_000, "in the timetable"),
         "trains": (7_000, "a day"),
         "days": (60, "on sale"),
+    }
+    shape = {
         "shards": (1, "in the cluster"),
         "replicas": (1, "of each shard"),
     }
@@ -297,8 +310,9 @@ def parse() -> argparse.Namespace:
         command = commands.add_parser(measure.__name__, help=text, description=text)
         command.set_defaults(measure=measure)
         railstock.add_flags(command)
-        for name, (default, use) in (shared | numbers[measure]).items():
-            use += f" ({default:,})" if default else ""
+        flags = shape | ({} if measure is soak else size_of) | numbers[measure]
+        for name, (default, use) in flags.items():
+            use += f" ({default:,})"
             command.add_argument(f"--{name}", type=positive, default=default, metavar="N", help=use)
         if measure is size:
             command.add_argument("--only", choices=["tenth", "all"], help="just this size")

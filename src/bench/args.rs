@@ -52,6 +52,14 @@ pub(crate) struct Args {
     /// How each operation's run is chosen [default: even, but popular for mix]
     #[arg(long, env = "RAILSTOCK_SPREAD")]
     pub(super) spread: Option<Spread>,
+    /// Operations that a sweep spends on each run before it takes the next
+    #[arg(long, env = "RAILSTOCK_BURST", value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = value_parser!(u64).range(1..))]
+    pub(super) burst: u64,
+    /// Only runs that leave at least this long from now. A sooner one might close meanwhile
+    #[arg(long, env = "RAILSTOCK_NOTICE", value_name = "DURATION", value_parser = duration)]
+    #[arg(default_value = "1h")]
+    pub(super) notice: Duration,
     /// The same seed asks for the same rides, under new request ids
     #[arg(long, env = "RAILSTOCK_SEED", value_name = "N", default_value_t = 1)]
     pub(super) seed: u64,
@@ -72,7 +80,7 @@ pub(super) enum Spread {
     Even,
     /// A hundredth of the runs get a fifth of the operations, and a tenth nearly half
     Popular,
-    /// Each in turn, so that as many operations as runs reach them all
+    /// Each in turn, by departure, so that as many operations as runs reach them all
     Sweep,
 }
 

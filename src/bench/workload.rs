@@ -254,7 +254,7 @@ impl Load {
     }
 
     fn draw(&self, number: u64, rng: &mut SmallRng) -> Target<'_> {
-        self.targets.draw(self.spread, number, rng)
+        self.targets.draw(self.spread, number / self.args.burst, rng)
     }
 
     fn book_request(

@@ -110,7 +110,8 @@ impl Draft {
 
     fn write(&mut self, version: Version, value: Bytes) -> io::Result<()> {
         self.written.push(version);
-        self.bulk.push(Change::Add(version.key(), value))
+        // sled copies and writes each byte several times over, and reads it again at a start.
+        self.bulk.push(Change::Add(version.key(), lz4_flex::compress_prepend_size(&value).into()))
     }
 }
 

@@ -65,7 +65,8 @@ impl Version {
 
     fn read(self, disk: &Disk) -> io::Result<Bytes> {
         let missing = || format!("the record {} is missing", self.label.escape_ascii());
-        disk.read(&self.key())?.ok_or_else(|| corrupt(missing()))
+        let stored = disk.read(&self.key())?.ok_or_else(|| corrupt(missing()))?;
+        lz4_flex::decompress_size_prepended(&stored).map(Bytes::from).map_err(corrupt)
     }
 }
 

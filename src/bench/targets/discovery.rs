@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::civil::Date;
 use jiff::tz::Offset;
-use jiff::{SignedDuration, Timestamp, ToSpan};
+use jiff::{Timestamp, ToSpan};
 use railstock_proto::v1::batch_get_availability_response::result::Outcome;
 use railstock_proto::v1::operations_service_client::OperationsServiceClient;
 use railstock_proto::v1::timetable_service_client::TimetableServiceClient;
@@ -22,7 +22,7 @@ use rand::rngs::SmallRng;
 use rand::seq::SliceRandom;
 
 use super::{Run, Stop, Targets, Train};
-use crate::bench::args::Args;
+use crate::bench::args::{Args, Spread};
 use crate::bench::wire::{Client, LookupRequest, RESPONSE_BYTES, path};
 use crate::client::failure::{Answer, CallError};
 use crate::client::output;
@@ -31,8 +31,6 @@ use crate::client::output;
 const DAYS: usize = 400;
 /// A week of listings names every train that runs weekly.
 const DAYS_LISTED: usize = 7;
-/// A run that leaves sooner might close during the measurement.
-const NOTICE: SignedDuration = SignedDuration::from_hours(1);
 const PAGE: usize = 1_000;
 const CALLS_AT_ONCE: usize = 32;
 
@@ -63,7 +61,7 @@ impl Targets {
         for schedule in schedules {
             if let Some(train) = Train::new(&schedule)? {
                 let position = targets.trains.len() as u32;
-                let days = days_ahead(&schedule, first, now + NOTICE)?.into_iter();
+                let days = days_ahead(&schedule, first, now + args.notice)?.into_iter();
                 candidates.extend(days.map(|day| Run { train: position, day, free_places: 0 }));
                 targets.trains.push(train);
             }
@@ -76,9 +74,13 @@ impl Targets {
                 break;
             }
         }
-        ensure!(!targets.runs.is_empty(), "no run that leaves in an hour or more is on sale");
+        ensure!(!targets.runs.is_empty(), "no run that leaves after the --notice is on sale");
         targets.runs.truncate(args.runs as usize);
         targets.runs.sort_unstable_by_key(|run| (run.train, run.day));
+        if matches!(args.spread, Some(Spread::Sweep)) {
+            let trains = &targets.trains;
+            targets.runs.sort_by_key(|run| (run.day, trains[run.train as usize].leaves_seconds));
+        }
         Ok(targets)
     }
 
@@ -203,6 +205,15 @@ impl Train {
             let days_later = (leaves - shown).get_days().try_into()?;
             stops.push(Stop { station: stop.station_id.clone().into(), days_later });
         }
-        Ok(Some(Train { id: schedule.train_id.clone().into(), stops, rides, classes, places }))
+        let leaves: Timestamp = schedule.stops[0].departure.parse()?;
+        let leaves_seconds = Offset::UTC.to_datetime(leaves).duration_since(shown.into()).as_secs();
+        Ok(Some(Train {
+            id: schedule.train_id.clone().into(),
+            leaves_seconds,
+            stops,
+            rides,
+            classes,
+            places,
+        }))
     }
 }

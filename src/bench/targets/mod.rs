@@ -11,7 +11,8 @@ use super::wire::{Ride, RunId};
 #[derive(Default)]
 pub(super) struct Targets {
     trains: Vec<Train>,
-    /// By train, and the trains in a random order, so that the first runs are a few trains'.
+    /// By train, and the trains in a random order, so that the first runs are a few trains'. For a
+    /// sweep, by departure.
     runs: Vec<Run>,
     /// YYYY-MM-DD, for each day from the first.
     dates: Vec<Bytes>,
@@ -20,6 +21,8 @@ pub(super) struct Targets {
 /// One of a train's schedules.
 struct Train {
     id: Bytes,
+    /// From the start of its service date, in UTC.
+    leaves_seconds: i64,
     stops: Vec<Stop>,
     /// Every pair of stops that can be booked, in order. Never empty.
     rides: Vec<(u8, u8)>,
