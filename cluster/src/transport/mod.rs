@@ -1,7 +1,10 @@
 //! The gRPC settings that every Railstock server and internal client uses.
 
+mod cork;
+
 use std::time::Duration;
 
+use futures::TryStreamExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
@@ -9,6 +12,7 @@ use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Channel, Endpoint, Server};
 use tonic::{Response, Status};
 
+use self::cork::Corked;
 use crate::convert::Malformed;
 
 /// The largest internal message: a whole timetable must fit.
@@ -77,7 +81,7 @@ pub async fn serve(
         .http2_keepalive_timeout(Some(CLIENT_TIMEOUT))
         .add_routes(routes)
         .serve_with_incoming_shutdown(
-            TcpIncoming::from(listener).with_nodelay(Some(true)),
+            TcpIncoming::from(listener).with_nodelay(Some(true)).map_ok(Corked::new),
             stop.cancelled(),
         );
     let grace = async {
