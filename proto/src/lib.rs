@@ -20,7 +20,7 @@ pub mod internal {
 /// encoded.
 #[doc(hidden)]
 pub mod serving {
-    pub use crate::encoded::Encoded;
+    pub use crate::encoded::{Encoded, Items};
 
     tonic::include_proto!("serving/railstock.v1");
 }

@@ -4,22 +4,22 @@
 use std::fmt;
 
 use jiff::civil::Date;
-use railstock_cluster::convert::{FromWire, Malformed, run_address};
-use railstock_proto::{internal as pb, v1};
+use railstock_cluster::convert::{FromWire, Malformed, booking_ref, run_address};
+use railstock_proto::internal as pb;
 use railstock_stock::{Address, BookingNumber};
 use railstock_timetable::{RunKey, TrainId};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-pub(crate) fn train_id(train: TrainId) -> String {
-    format!("t{}", train.0)
+pub(crate) struct PublicTrainId(pub(crate) TrainId);
+
+impl fmt::Display for PublicTrainId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "t{}", self.0.0)
+    }
 }
 
 pub(crate) fn parse_train_id(text: &str) -> Option<TrainId> {
     text.strip_prefix('t')?.parse().ok().map(TrainId)
-}
-
-pub(crate) fn run_id(run: RunKey) -> v1::RunId {
-    v1::RunId { train_id: train_id(run.train), service_date: run.date.to_string() }
 }
 
 /// It names its run, so any router can find it.
@@ -36,11 +36,8 @@ impl BookingId {
         xxh3_64_with_seed(request_id.as_bytes(), cluster_id) as u32
     }
 
-    pub(crate) fn of(Address { run, number, tag }: Address) -> Result<BookingId, Malformed> {
-        Ok(BookingId {
-            run: RunKey::from_wire(run)?,
-            booking: pb::BookingRef { number: number.0, tag },
-        })
+    pub(crate) fn of(address: Address) -> Result<BookingId, Malformed> {
+        Ok(BookingId { run: RunKey::from_wire(address.run)?, booking: booking_ref(address) })
     }
 
     pub(crate) fn address(self) -> Address {

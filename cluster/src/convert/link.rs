@@ -19,6 +19,11 @@ pub fn run_address(run: RunKey) -> RunAddress {
     RunAddress { train: run.train.0, date: days_since_epoch(run.date) }
 }
 
+/// What names the booking within its run.
+pub fn booking_ref(Address { number, tag, .. }: Address) -> pb::BookingRef {
+    pb::BookingRef { number: number.0, tag }
+}
+
 /// The write that passes a decision on.
 pub fn tell(follower: &Follower, decision: &Decision) -> pb::write::Kind {
     let (follower, decision) = (Some(follower.to_wire()), Some(decision.to_wire()));

@@ -3,12 +3,12 @@
 use std::io;
 use std::os::unix::fs::FileExt;
 
+use railstock_cluster::faults::planted;
 use tokio::sync::mpsc;
 
 use super::folder::Folder;
 use super::{Change, Durability, QUEUE, checksum, chunks, keys};
 use crate::error::corrupt;
-use railstock_cluster::faults::planted;
 
 pub(super) struct Job {
     pub(super) changes: Vec<Change>,

@@ -10,13 +10,14 @@ use foldhash::{HashMap, HashSet};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use prost::Message;
-use railstock_cluster::convert::{FromWire, Malformed, run_ref, tell};
+use railstock_cluster::convert::{FromWire, Malformed, booking_ref, run_ref, tell};
+use railstock_cluster::faults::{crash_point, planted};
 use railstock_cluster::{Catalog, ShardId, Slot};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind as Answer;
 use railstock_proto::internal::command::{Kind, Writes};
 use railstock_proto::internal::write::{self, Consult, Told};
-use railstock_stock::{Address, Decision, Errand, Time};
+use railstock_stock::{Decision, Errand, Time};
 use railstock_timetable::RunKey;
 use tokio::time::{Instant, MissedTickBehavior};
 use tonic::Status;
@@ -24,7 +25,6 @@ use tonic::Status;
 use super::PERIOD;
 use crate::replica::Replica;
 use crate::state::NO_USE_FOR_PLAN;
-use railstock_cluster::faults::{crash_point, planted};
 
 /// To one shard at a time.
 const BATCH: usize = 1_000;
@@ -123,9 +123,10 @@ async fn make(replica: &Replica, shard: ShardId, trips: Vec<Trip>) -> Result<Red
 fn question(errand: &Errand) -> write::Kind {
     match errand {
         Errand::Tell { follower, decision, .. } => tell(follower, decision),
-        Errand::Ask { follower, lost } => {
-            write::Kind::Consult(Consult { primary: reference(follower.primary), lost: *lost })
-        }
+        Errand::Ask { follower, lost } => write::Kind::Consult(Consult {
+            primary: Some(booking_ref(follower.primary)),
+            lost: *lost,
+        }),
     }
 }
 
@@ -134,7 +135,7 @@ fn question(errand: &Errand) -> write::Kind {
 fn sequel(errand: &Errand, answer: Answer, now: Time) -> Result<Option<write::Kind>, Malformed> {
     Ok(match errand {
         Errand::Tell { follower, decision, .. } => Some(write::Kind::Told(Told {
-            primary: reference(follower.primary),
+            primary: Some(booking_ref(follower.primary)),
             index: follower.index.into(),
             step: decision.step,
         })),
@@ -148,10 +149,6 @@ fn sequel(errand: &Errand, answer: Answer, now: Time) -> Result<Option<write::Ki
             (decision.step > 0).then(|| tell(follower, &decision))
         }
     })
-}
-
-fn reference(Address { number, tag, .. }: Address) -> Option<pb::BookingRef> {
-    Some(pb::BookingRef { number: number.0, tag })
 }
 
 /// It cannot come too late, as it changes nothing that a later step has changed.

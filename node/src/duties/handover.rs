@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use prost::Message;
 use railstock_cluster::ShardId;
+use railstock_cluster::faults::crash_point;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{Install, Kind};
 use tokio::time::Instant;
@@ -13,7 +14,6 @@ use tonic::Status;
 
 use crate::blocking;
 use crate::replica::Replica;
-use railstock_cluster::faults::crash_point;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::future::join_all;
+use railstock_cluster::faults::crash_point;
 use railstock_cluster::{ShardId, Slot, Topology};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{AddShard, EndMove, Kind, Tick};
@@ -12,7 +13,6 @@ use tokio::time::Instant;
 use tonic::Status;
 
 use crate::replica::Replica;
-use railstock_cluster::faults::crash_point;
 
 /// These bound how long a move keeps its runs frozen.
 const MOVE_BYTES: u64 = 256 << 10;

@@ -6,6 +6,7 @@
 
 use std::io;
 
+use railstock_cluster::faults::crash_point;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Tenure;
 use railstock_proto::internal::command::Install;
@@ -13,7 +14,6 @@ use railstock_stock::Time;
 
 use super::slots::slots_of;
 use super::{Declined, Image, State, refused};
-use railstock_cluster::faults::crash_point;
 
 impl State {
     /// Done only once the move has been released.

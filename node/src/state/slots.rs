@@ -1,12 +1,12 @@
 //! Which slots the shard owns, by its own log. A router's table is only a hint.
 
 use railstock_cluster::convert::Malformed;
+use railstock_cluster::faults::planted;
 use railstock_cluster::{SLOTS, ShardId, Slot, Topology};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Tenure;
 
 use super::writes::detour;
-use railstock_cluster::faults::planted;
 
 pub(super) fn slots_of(r#move: &pb::Move) -> Result<Vec<Slot>, Malformed> {
     let slots: Option<Vec<_>> = r#move.slots.iter().map(|number| Slot::new(*number)).collect();

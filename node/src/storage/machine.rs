@@ -11,6 +11,7 @@ use futures::{Stream, TryStreamExt};
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::{EntryPayload, RaftSnapshotBuilder};
 use parking_lot::{Mutex, RwLock};
+use railstock_cluster::faults::crash_point;
 use railstock_proto::internal as pb;
 use railstock_stock::Time;
 use tokio::sync::watch;
@@ -20,7 +21,6 @@ use crate::error::corrupt;
 use crate::raft::{Entry, LogId, Snapshot, SnapshotMeta, StoredMembership, Types, wire};
 use crate::shelf::{Checkpoints, Draft, Label};
 use crate::state::{Audit, Backlog, Fetched, Image, State};
-use railstock_cluster::faults::crash_point;
 
 /// An audit keeps old records on the disk.
 const AUDIT_KEPT_FOR: Duration = Duration::from_secs(60);

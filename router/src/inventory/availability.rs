@@ -28,15 +28,19 @@ impl Router {
         rides: impl IntoIterator<Item = Option<&v1::Ride>>,
         max_staleness: Option<prost_types::Duration>,
         deadline: Instant,
-        mut answer: impl FnMut(Outcome<v1::Availability>),
+        mut answer: impl FnMut(Outcome<&mut v1::Availability>),
     ) -> Outcome<()> {
         let staleness = staleness(max_staleness)?;
         let view = self.view().await?;
         let mut rides: Vec<_> =
             rides.into_iter().map(|ride| Asked::resolve(&view, fields::ride(ride)?)).collect();
         let (counts, _) = self.count(&view, &mut rides, staleness, deadline.into()).await;
+        let mut shown = v1::Availability::default();
         for (ride, left) in rides.into_iter().zip(counts) {
-            answer(left.and_then(|left| Ok(render::availability(&ride?.resolved.on, &left))));
+            answer(left.and_then(|left| {
+                render::fill_availability(&mut shown, &ride?.resolved.on, &left);
+                Ok(&mut shown)
+            }));
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ use crate::fields::{self, invalid};
 use crate::ids::BookingId;
 use crate::limits::ID_BYTES;
 use crate::router::Router;
-use crate::shards::is_detour;
+use crate::shards::{Reply, is_detour};
 use crate::view::{Planned, Resolved, View};
 
 const DEFAULT_PAGE: usize = 100;
@@ -30,7 +30,7 @@ impl Router {
         &self,
         requests: &[v1::BookRequest],
         deadline: Instant,
-        mut answer: impl FnMut(Outcome<v1::Booking>),
+        mut answer: impl FnMut(Outcome<&mut v1::Booking>),
     ) -> Outcome<()> {
         let view = self.view().await?;
         let (mut orders, mut rides) =
@@ -47,29 +47,20 @@ impl Router {
         let replies = self.send_rides(&view, &mut rides, write, deadline.into()).await;
 
         let courier = Courier::new(self, &view, deadline);
-        let mut replies =
-            replies.into_iter().zip(rides).zip(&orders).map(|((reply, ride), order)| {
-                let (answer, resolved) = (reply?.answer()?, ride?.resolved);
-                match answer.kind {
-                    Some(Kind::Booking(booking)) => Ok((resolved.on, booking)),
-                    Some(Kind::Refusal(refusal)) => {
-                        Err(explain_order(&view, Refusal::from_wire(refusal)?, order, &resolved)?)
-                    }
-                    _ => Err(Failure::unexpected_answer()),
+        let (mut shown, mut waiting) = (v1::Booking::default(), Vec::new());
+        for ((reply, ride), order) in replies.into_iter().zip(rides).zip(&orders) {
+            match booked(&view, reply, ride, order) {
+                Ok((on, booking)) if waiting.is_empty() && booking.links.is_none() => {
+                    answer(view.fill_booking(&mut shown, &on, booking).map(|()| &mut shown));
                 }
-            });
-        // One with links has further steps to take, or another run to ask. The rest wait with it.
-        let has_links = |reply: &Outcome<(Planned, pb::Booking)>| {
-            reply.as_ref().is_ok_and(|it| it.1.links.is_some())
-        };
-        while let Some(reply) = replies.next() {
-            if has_links(&reply) {
-                let rest =
-                    std::iter::once(reply).chain(replies).map(|reply| courier.completed(reply));
-                Box::pin(join_all(rest.collect::<Vec<_>>())).await.into_iter().for_each(answer);
-                break;
+                Err(failure) if waiting.is_empty() => answer(Err(failure)),
+                // One with links has further steps to take, or another run to ask. The rest wait.
+                booked => waiting.push(booked),
             }
-            answer(reply.and_then(|(on, booking)| view.booking(&on, booking)));
+        }
+        let completing = waiting.into_iter().map(|booked| courier.completed(booked));
+        for mut completed in Box::pin(join_all(completing)).await {
+            answer(completed.as_mut().map_err(|failure| failure.clone()));
         }
         Ok(())
     }
@@ -189,4 +180,20 @@ fn check<'a>(view: &View, request: &'a v1::BookRequest) -> Outcome<(pb::Request,
         order.role = Some(order::replacing(&request.replaces, ride.resolved.on.run)?);
     }
     Ok((order, ride))
+}
+
+fn booked(
+    view: &View,
+    reply: Outcome<Reply>,
+    ride: Outcome<Asked>,
+    order: &pb::Request,
+) -> Outcome<(Planned, pb::Booking)> {
+    let (answer, resolved) = (reply?.answer()?, ride?.resolved);
+    match answer.kind {
+        Some(Kind::Booking(booking)) => Ok((resolved.on, booking)),
+        Some(Kind::Refusal(refusal)) => {
+            Err(explain_order(view, Refusal::from_wire(refusal)?, order, &resolved)?)
+        }
+        _ => Err(Failure::unexpected_answer()),
+    }
 }

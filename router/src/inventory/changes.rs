@@ -1,6 +1,7 @@
 //! A change of ticket: the new booking is a primary, and the old one its only follower.
 
 use railstock_cluster::convert::ToWire;
+use railstock_cluster::faults::crash_point;
 use railstock_proto::internal::write;
 use railstock_stock::Reason as Stock;
 
@@ -8,7 +9,6 @@ use super::links::{Courier, Gathered, Record};
 use super::refusals::explain;
 use crate::failure::{Failure, Outcome, Reason};
 use crate::ids::BookingId;
-use railstock_cluster::faults::crash_point;
 
 impl Courier<'_> {
     /// Takes a booking that Book has made, or found again, to where its caller may see it.

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use railstock_cluster::convert::{FromWire, ToWire, run_address, run_ref, tell};
+use railstock_cluster::convert::{FromWire, ToWire, booking_ref, run_address, run_ref, tell};
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::{read, write};
 use railstock_proto::{internal as pb, v1};
@@ -185,8 +185,8 @@ impl<'a> Courier<'a> {
             self.check_restored()?;
         }
         let reads = undecided.iter().map(|(_, tie)| {
-            let Address { run, number, tag } = tie.follower.primary;
-            (run, read::Kind::Booking(pb::BookingRef { number: number.0, tag }))
+            let primary = tie.follower.primary;
+            (primary.run, read::Kind::Booking(booking_ref(primary)))
         });
         let primaries = self.read_each(reads.collect()).await;
 

@@ -12,12 +12,11 @@ mod rides;
 mod search;
 mod transfers;
 
+use std::mem;
 use std::sync::Arc;
 
-use railstock_proto::serving::{Encoded, inventory_service_server};
+use railstock_proto::serving::{Encoded, Items, inventory_service_server};
 use railstock_proto::v1;
-use railstock_proto::v1::batch_book_response::result::Outcome as Booked;
-use railstock_proto::v1::batch_get_availability_response::result::Outcome as Counted;
 use tokio::time::Instant;
 use tonic::{Request, Response, Status};
 
@@ -42,6 +41,10 @@ fn only<T>(mut results: Vec<Outcome<T>>) -> Outcome<T> {
     results.pop().unwrap_or_else(|| Err(Failure::unexpected_answer()))
 }
 
+fn add_result<M: prost::Message>(response: &mut Items, result: Outcome<&mut M>) {
+    response.push_result(result.map(|answer| &*answer).map_err(Into::into));
+}
+
 /// Runs work of several steps to its end even if its caller goes, which would drop the handler and
 /// leave places taken until the preparation lapsed.
 async fn seen_through<T: Send + 'static>(
@@ -57,7 +60,7 @@ impl InventoryService {
         requests: Vec<v1::BookRequest>,
         deadline: Instant,
         mut response: R,
-        add: fn(&mut R, Outcome<v1::Booking>),
+        add: fn(&mut R, Outcome<&mut v1::Booking>),
     ) -> Outcome<R> {
         self.0.shards.admit(Traffic::Sales, requests.len())?;
         let (router, is_simple) =
@@ -98,7 +101,7 @@ impl inventory_service_server::InventoryService for InventoryService {
         let mut results = Vec::with_capacity(1);
         self.0
             .availability([ride.as_ref()], *max_staleness, deadline(&request), |left| {
-                results.push(left)
+                results.push(left.map(mem::take))
             })
             .await?;
         let availability = Some(only(results)?);
@@ -113,13 +116,10 @@ impl inventory_service_server::InventoryService for InventoryService {
         fields::at_most("rides", rides.len(), limits::ITEMS, "items")?;
         self.0.shards.admit(Traffic::Reads, rides.len())?;
         let rides: Vec<_> = rides.iter().map(Some).collect();
-        let mut response = Encoded::with_capacity(rides.len() * AVAILABILITY_BYTES);
-        let add = |left: Outcome<_>| {
-            let outcome = left.map_or_else(|f| Counted::Failure(f.into()), Counted::Availability);
-            response.push(&v1::batch_get_availability_response::Result { outcome: Some(outcome) });
-        };
+        let mut response = Items::with_capacity(rides.len() * AVAILABILITY_BYTES);
+        let add = |left: Outcome<&mut _>| add_result(&mut response, left);
         self.0.availability(rides, *max_staleness, deadline(&request), add).await?;
-        Ok(Response::new(response))
+        Ok(Response::new(response.finish()))
     }
 
     async fn get_seat_map(
@@ -135,8 +135,9 @@ impl inventory_service_server::InventoryService for InventoryService {
         request: Request<v1::BookRequest>,
     ) -> Result<Response<v1::BookResponse>, Status> {
         let deadline = deadline(&request);
+        let keep = |kept: &mut Vec<_>, it: Outcome<&mut _>| kept.push(it.map(mem::take));
         let results =
-            self.book_all(vec![request.into_inner()], deadline, Vec::with_capacity(1), Vec::push);
+            self.book_all(vec![request.into_inner()], deadline, Vec::with_capacity(1), keep);
         Ok(Response::new(v1::BookResponse { booking: Some(only(results.await?)?) }))
     }
 
@@ -146,12 +147,8 @@ impl inventory_service_server::InventoryService for InventoryService {
     ) -> Result<Response<Encoded>, Status> {
         let (deadline, requests) = (deadline(&request), request.into_inner().requests);
         fields::at_most("requests", requests.len(), limits::ITEMS, "items")?;
-        let response = Encoded::with_capacity(requests.len() * BOOKING_BYTES);
-        let add = |response: &mut Encoded, booked: Outcome<_>| {
-            let outcome = booked.map_or_else(|f| Booked::Failure(f.into()), Booked::Booking);
-            response.push(&v1::batch_book_response::Result { outcome: Some(outcome) });
-        };
-        Ok(Response::new(self.book_all(requests, deadline, response, add).await?))
+        let response = Items::with_capacity(requests.len() * BOOKING_BYTES);
+        Ok(Response::new(self.book_all(requests, deadline, response, add_result).await?.finish()))
     }
 
     async fn confirm(

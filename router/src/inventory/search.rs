@@ -8,7 +8,7 @@ use jiff::civil::Date;
 use parking_lot::Mutex;
 use prost::Message;
 use quick_cache::sync::Cache;
-use railstock_proto::serving::Encoded;
+use railstock_proto::serving::{Encoded, Items};
 use railstock_proto::v1;
 use railstock_stock::{Availability, Name};
 use railstock_timetable::{Departure, Found, RideQuery};
@@ -17,7 +17,6 @@ use tokio::time::Instant;
 use super::availability::staleness;
 use super::rides::Asked;
 use crate::failure::{Outcome, Reason};
-use crate::ids::run_id;
 use crate::limits::{LISTING_BYTES, TEXT_BYTES};
 use crate::router::Router;
 use crate::shards::Patience;
@@ -83,7 +82,7 @@ impl Listings {
 impl Listing {
     fn offers(&self, view: &View, counted: Vec<Option<Counted>>) -> Outcome<Encoded> {
         let mut offers =
-            Encoded::with_capacity(self.rides.iter().map(|it| 3 * it.encoded.len() / 2).sum());
+            Items::with_capacity(self.rides.iter().map(|it| 3 * it.encoded.len() / 2).sum());
         let mut counts = v1::Offer::default();
         for (listed, counted) in self.rides.iter().zip(counted) {
             match counted {
@@ -99,7 +98,7 @@ impl Listing {
                 None => {}
             }
         }
-        Ok(offers)
+        Ok(offers.finish())
     }
 }
 
@@ -118,7 +117,7 @@ impl Listed {
         Ok(Listed {
             departure: (visits.count() > 1)
                 .then_some(Departure { time: local.time(), offset: Some(offset) }),
-            run: run_id(on.run),
+            run: render::run_id(on.run),
             encoded: view.offer(&resolved, None)?.encode_to_vec(),
             resolved,
         })

@@ -4,8 +4,8 @@ use railstock_proto::v1;
 use railstock_stock::{Car, Endpoint, Legs, Name, Places, Rides, Rule, RuleKind, RunState};
 
 use crate::failure::Outcome;
-use crate::ids::run_id;
 use crate::overview::Overview;
+use crate::render::run_id;
 use crate::view::View;
 
 pub(super) fn run(view: &View, overview: &Overview) -> Outcome<v1::Run> {

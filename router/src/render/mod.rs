@@ -1,44 +1,71 @@
 //! The stock's values in the terms of the public API.
+//!
+//! Each `fill_` function overwrites a message and keeps its allocations, so a batch needs only one.
 
-use jiff::civil::DateTime;
+mod booking;
+
+use std::fmt::{Display, Write};
+
+use jiff::fmt::temporal::DateTimePrinter;
 use jiff::tz::Offset;
-use railstock_cluster::convert::FromWire;
-use railstock_proto::{internal as pb, v1};
-use railstock_stock::{
-    Availability, BookingState, Followers, Legs, Links, Place, SaleState, Stage, Station, Stop,
-    StopIndex, Time,
-};
+use railstock_proto::v1;
+use railstock_stock::{Availability, Legs, Place, SaleState, Station, Stop, StopIndex, Time};
+use railstock_timetable::RunKey;
 
 use crate::failure::Outcome;
-use crate::ids::{BookingId, JourneyId, run_id};
+use crate::ids::PublicTrainId;
 use crate::view::{Planned, Resolved, View};
+
+const ISO_8601: DateTimePrinter = DateTimePrinter::new();
+const INFALLIBLE: &str = "a string takes any text";
 
 pub(crate) fn timestamp(time: Time) -> prost_types::Timestamp {
     let nanos = time.0.rem_euclid(1_000) as i32 * 1_000_000;
     prost_types::Timestamp { seconds: time.0.div_euclid(1_000), nanos }
 }
 
-fn offset_text(offset: Offset) -> String {
-    let (sign, minutes) =
-        (if offset.is_negative() { '-' } else { '+' }, offset.seconds().abs() / 60);
-    format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60)
+fn overwrite(text: &mut String, value: impl Display) {
+    text.clear();
+    write!(text, "{value}").expect(INFALLIBLE);
 }
 
-fn rfc_3339((local, offset): (DateTime, Offset)) -> String {
-    format!("{local}{}", offset_text(offset))
+fn push_offset(text: &mut String, offset: Offset) {
+    let minutes = offset.seconds().abs() / 60;
+    let digits = |number: i32| [number / 10, number % 10].map(|it| char::from(b'0' + it as u8));
+    text.push(if offset.is_negative() { '-' } else { '+' });
+    text.extend(digits(minutes / 60));
+    text.push(':');
+    text.extend(digits(minutes % 60));
 }
 
 pub(crate) fn place(place: &Place) -> v1::Place {
     v1::Place { car: place.car.to_string(), seat: place.seat.to_string() }
 }
 
+pub(crate) fn run_id(run: RunKey) -> v1::RunId {
+    let mut id = v1::RunId::default();
+    fill_run(&mut id, run);
+    id
+}
+
+fn fill_run(v1::RunId { train_id, service_date }: &mut v1::RunId, run: RunKey) {
+    overwrite(train_id, PublicTrainId(run.train));
+    service_date.clear();
+    ISO_8601.print_date(&run.date, service_date).expect(INFALLIBLE);
+}
+
 pub(crate) fn availability(on: &Planned, left: &Availability) -> v1::Availability {
-    let mut availability = v1::Availability { run: Some(run_id(on.run)), ..Default::default() };
-    fill_counts(&mut availability, on, left);
+    let mut availability = v1::Availability::default();
+    fill_availability(&mut availability, on, left);
     availability
 }
 
-/// Everything but the run. It reuses what `availability` has allocated.
+pub(crate) fn fill_availability(shown: &mut v1::Availability, on: &Planned, left: &Availability) {
+    fill_run(shown.run.get_or_insert_default(), on.run);
+    fill_counts(shown, on, left);
+}
+
+/// Everything but the run.
 pub(crate) fn fill_counts(availability: &mut v1::Availability, on: &Planned, left: &Availability) {
     availability.set_sale_state(match left.sale {
         SaleState::Open => v1::SaleState::Open,
@@ -56,35 +83,44 @@ pub(crate) fn fill_counts(availability: &mut v1::Availability, on: &Planned, lef
 }
 
 impl View {
+    /// In RFC 3339.
     pub(crate) fn local_time(&self, station: &Station, time: Time) -> String {
-        rfc_3339(self.timetable.local_time(station, time))
+        let mut text = String::new();
+        self.fill_local_time(&mut text, station, time);
+        text
     }
 
-    fn call(&self, station: &Station, index: StopIndex, time: Time) -> v1::Call {
-        v1::Call {
-            station_id: station.id.as_str().into(),
-            station_name: station.name.as_str().into(),
-            time: Some(timestamp(time)),
-            local_time: self.local_time(station, time),
-            stop_index: index.0.into(),
-        }
+    fn fill_local_time(&self, text: &mut String, station: &Station, time: Time) {
+        let (local, offset) = self.timetable.local_time(station, time);
+        text.clear();
+        ISO_8601.print_datetime(&local, &mut *text).expect(INFALLIBLE);
+        push_offset(text, offset);
+    }
+
+    fn fill_call(&self, call: &mut v1::Call, station: &Station, index: StopIndex, at: Time) {
+        let v1::Call { station_id, station_name, time, local_time, stop_index } = call;
+        station.id.as_str().clone_into(station_id);
+        station.name.as_str().clone_into(station_name);
+        (*time, *stop_index) = (Some(timestamp(at)), index.0.into());
+        self.fill_local_time(local_time, station, at);
     }
 
     /// Where some legs begin and end.
     pub(crate) fn calls(&self, on: &Planned, legs: Legs) -> Outcome<(v1::Call, v1::Call)> {
-        Ok(self.calls_at(on, legs, ends(on, legs)?))
+        let mut calls = <[v1::Call; 2]>::default();
+        self.fill_calls(calls.each_mut(), on, legs, ends(on, legs)?);
+        Ok(calls.into())
     }
 
-    fn calls_at(
+    fn fill_calls(
         &self,
+        [first, last]: [&mut v1::Call; 2],
         on: &Planned,
         legs: Legs,
         [origin, destination]: [&Stop; 2],
-    ) -> (v1::Call, v1::Call) {
-        (
-            self.call(&origin.station, legs.from(), on.time(origin.departure_seconds)),
-            self.call(&destination.station, legs.to(), on.time(destination.arrival_seconds)),
-        )
+    ) {
+        self.fill_call(first, &origin.station, legs.from(), on.time(origin.departure_seconds));
+        self.fill_call(last, &destination.station, legs.to(), on.time(destination.arrival_seconds));
     }
 
     pub(crate) fn offer(
@@ -106,7 +142,7 @@ impl View {
             .count()
             > 1
         {
-            departure += &offset_text(offset);
+            push_offset(&mut departure, offset);
         }
         let ride = v1::Ride {
             train: plan.train.as_str().into(),
@@ -124,98 +160,8 @@ impl View {
             availability,
         })
     }
-
-    pub(crate) fn booking(&self, on: &Planned, booking: pb::Booking) -> Outcome<v1::Booking> {
-        // A booking outlives a stop that an import removes.
-        let former: Vec<_> = Stop::from_each(booking.former_stops)?;
-        let ends_of = |legs| match former.as_slice() {
-            [origin, destination] => Ok([origin, destination]),
-            _ => ends(on, legs),
-        };
-        let legs = Legs::from_field(booking.legs)?;
-        let (origin, destination) = self.calls_at(on, legs, ends_of(legs)?);
-        let state = match BookingState::from_wire(booking.state)? {
-            BookingState::Held => v1::BookingState::Held,
-            BookingState::Confirmed => v1::BookingState::Confirmed,
-            BookingState::Cancelled => v1::BookingState::Cancelled,
-            BookingState::Expired => v1::BookingState::Expired,
-            BookingState::Waitlisted => v1::BookingState::Waitlisted,
-            BookingState::Replaced => v1::BookingState::Replaced,
-            BookingState::Displaced => v1::BookingState::Displaced,
-        };
-        let tickets =
-            (1..).zip(booking.tickets).map(|(number, each)| ticket(number, each, ends_of));
-        let reference = pb::BookingRef { number: booking.number, tag: booking.tag };
-        let time = |millis| timestamp(Time(millis));
-        let id = BookingId { run: on.run, booking: reference };
-        let links = booking.links.map(|it| link_ids(id, Links::from_wire(*it)?)).transpose()?;
-        let [journey_id, replaces, replaced_by] = links.unwrap_or_default();
-        Ok(v1::Booking {
-            id: id.to_string(),
-            request_id: booking.request_id,
-            state: state.into(),
-            version: booking.version.into(),
-            run: Some(run_id(on.run)),
-            train: on.plan.plan.train.as_str().into(),
-            origin: Some(origin),
-            destination: Some(destination),
-            tickets: tickets.collect::<Outcome<_>>()?,
-            create_time: Some(time(booking.created)),
-            expire_time: booking.expires.map(time),
-            reference: booking.reference,
-            confirm_time: booking.confirmed.map(time),
-            update_time: Some(time(booking.updated)),
-            journey_id,
-            replaces,
-            replaced_by,
-        })
-    }
-}
-
-/// Of a booking's journey, of the booking that it replaces, and of the one that has replaced it.
-fn link_ids(own: BookingId, Links { primary, part, successor }: Links) -> Outcome<[String; 3]> {
-    let (journey, replaces) = match primary.map(|primary| primary.followers) {
-        Some(Followers::Parts(_)) => (Some(own.address()), None),
-        Some(Followers::Replaced { booking, .. }) => (None, Some(booking)),
-        None => (part.map(|tie| tie.follower.primary), None),
-    };
-    let successor = successor.filter(|tie| tie.heard.stage == Stage::Confirmed);
-    let id = |address: Option<_>| address.map(BookingId::of).transpose();
-    let ids = [
-        id(journey)?.map(|id| JourneyId(id).to_string()),
-        id(replaces)?.map(|id| id.to_string()),
-        id(successor.map(|tie| tie.follower.primary))?.map(|id| id.to_string()),
-    ];
-    Ok(ids.map(Option::unwrap_or_default))
 }
 
 fn ends(on: &Planned, legs: Legs) -> Outcome<[&Stop; 2]> {
     Ok([on.stop(legs.from())?, on.stop(legs.to())?])
-}
-
-fn ticket<'a>(
-    number: u32,
-    ticket: pb::Ticket,
-    ends_of: impl Fn(Legs) -> Outcome<[&'a Stop; 2]>,
-) -> Outcome<v1::Ticket> {
-    let seatings = ticket.seatings.into_iter().map(|seating| {
-        let legs = Legs::from_field(seating.legs)?;
-        let [origin_id, destination_id] =
-            ends_of(legs)?.map(|stop| stop.station.id.as_str().into());
-        Ok(v1::Seating {
-            place: seating.place.map(|pb::Place { car, seat }| v1::Place { car, seat }),
-            origin_id,
-            destination_id,
-            origin_stop_index: legs.from().0.into(),
-            destination_stop_index: legs.to().0.into(),
-        })
-    });
-    let state = if ticket.cancelled { v1::TicketState::Cancelled } else { v1::TicketState::Active };
-    Ok(v1::Ticket {
-        number,
-        passenger_id: ticket.passenger,
-        seat_class: ticket.class,
-        seatings: seatings.collect::<Outcome<_>>()?,
-        state: state.into(),
-    })
 }

@@ -120,7 +120,9 @@ async fn send_batch(cluster: &Cluster, shard: ShardId, traffic: Traffic, mut gro
     let sizes: Vec<_> = groups.iter().map(|group| group.operations.len()).collect();
     let operations = groups.iter_mut().flat_map(|group| group.operations.drain(..)).collect();
     let mut result = match ask(cluster, shard, traffic, operations).await {
-        Ok((now, answers)) if answers.len() == sizes.iter().sum() => Ok((now, answers.into_iter())),
+        Ok((now, answers)) if answers.len() == sizes.iter().sum::<usize>() => {
+            Ok((now, answers.into_iter()))
+        }
         Ok(_) => Err(Failure::unexpected_answer()),
         Err(status) => Err(status.into()),
     };

@@ -30,7 +30,7 @@ impl Effects {
     fn replanned(&self) -> impl Iterator<Item = OpenRun> {
         self.0.values().filter_map(|(stale, verdict)| {
             verdict.as_ref().ok().map(|moved| OpenRun {
-                run: Some(ids::run_id(stale.run)),
+                run: Some(crate::render::run_id(stale.run)),
                 train: stale.train.to_string(),
                 withdrawn: stale.wanted.is_none(),
                 reseated: moved.reseated,
@@ -75,7 +75,7 @@ fn train(change: &TrainChange) -> Train {
         ChangeKind::Rules => Kind::Rules,
     });
     Train {
-        train_id: ids::train_id(change.train),
+        train_id: ids::PublicTrainId(change.train).to_string(),
         train: change.numbers.to_string(),
         kinds: kinds.map(i32::from).collect(),
         runs: change.runs,

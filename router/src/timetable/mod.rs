@@ -159,7 +159,7 @@ fn schedule(
         alighting: stop.alighting,
     });
     Some(v1::Schedule {
-        train_id: ids::train_id(schedule.train),
+        train_id: ids::PublicTrainId(schedule.train).to_string(),
         train: plan.train.to_string(),
         trip_id: schedule.trip_id.into(),
         stops: stops.collect(),

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use railstock_cluster::convert::ToWire;
+use railstock_cluster::faults::crash_point;
 use railstock_proto::v1;
 use railstock_stock::{Reason as Stock, Refusal, Role};
 use tokio::time::Instant;
@@ -17,7 +18,6 @@ use crate::inventory::refusals::{explain, explain_order};
 use crate::inventory::{only, order};
 use crate::router::Router;
 use crate::view::Resolved;
-use railstock_cluster::faults::crash_point;
 
 impl Router {
     pub(in crate::inventory) async fn book_journey(

@@ -5,6 +5,7 @@ mod book;
 mod itinerary;
 
 use railstock_cluster::convert::ToWire;
+use railstock_cluster::faults::crash_point;
 use railstock_proto::internal::{read, write};
 use railstock_proto::v1;
 use railstock_stock::{BookingState, Reason as Stock, Refusal, Stage};
@@ -18,7 +19,6 @@ use crate::render::timestamp;
 use crate::router::Router;
 use crate::view::View;
 use crate::{fields, limits};
-use railstock_cluster::faults::crash_point;
 
 impl Router {
     pub(super) async fn get_journey(

@@ -1,0 +1,125 @@
+//! A booking in the terms of the public API.
+
+use railstock_cluster::convert::FromWire;
+use railstock_proto::{internal as pb, v1};
+use railstock_stock::{BookingState, Followers, Legs, Links, Stage, Stop, Time};
+
+use super::{ends, fill_run, overwrite, timestamp};
+use crate::failure::Outcome;
+use crate::ids::{BookingId, JourneyId};
+use crate::view::{Planned, View};
+
+impl View {
+    pub(crate) fn booking(&self, on: &Planned, booking: pb::Booking) -> Outcome<v1::Booking> {
+        let mut shown = v1::Booking::default();
+        self.fill_booking(&mut shown, on, booking).map(|()| shown)
+    }
+
+    pub(crate) fn fill_booking(
+        &self,
+        shown: &mut v1::Booking,
+        on: &Planned,
+        booking: pb::Booking,
+    ) -> Outcome<()> {
+        // A booking outlives a stop that an import removes.
+        let former: Vec<_> = Stop::from_each(booking.former_stops)?;
+        let ends_of = |legs| match former.as_slice() {
+            [origin, destination] => Ok([origin, destination]),
+            _ => ends(on, legs),
+        };
+        let reference = pb::BookingRef { number: booking.number, tag: booking.tag };
+        let id = BookingId { run: on.run, booking: reference };
+        let links = booking.links.map(|it| link_ids(id, Links::from_wire(*it)?)).transpose()?;
+        let legs = Legs::from_field(booking.legs)?;
+        let time = |millis| timestamp(Time(millis));
+
+        // Each is named, so that a new field cannot keep its value from the booking before.
+        let v1::Booking {
+            id: own_id,
+            request_id,
+            state,
+            version,
+            run,
+            train,
+            origin,
+            destination,
+            tickets,
+            create_time,
+            expire_time,
+            reference,
+            journey_id,
+            replaces,
+            replaced_by,
+            confirm_time,
+            update_time,
+        } = shown;
+        overwrite(own_id, id);
+        [*journey_id, *replaces, *replaced_by] = links.unwrap_or_default();
+        (*request_id, *reference) = (booking.request_id, booking.reference);
+        *state = public_state(BookingState::from_wire(booking.state)?).into();
+        *version = booking.version.into();
+        fill_run(run.get_or_insert_default(), on.run);
+        on.plan.plan.train.as_str().clone_into(train);
+        let calls = [origin, destination].map(Option::get_or_insert_default);
+        self.fill_calls(calls, on, legs, ends_of(legs)?);
+        (*create_time, *update_time) = (Some(time(booking.created)), Some(time(booking.updated)));
+        (*expire_time, *confirm_time) = (booking.expires.map(time), booking.confirmed.map(time));
+        tickets.resize_with(booking.tickets.len(), Default::default);
+        for ((shown, ticket), number) in tickets.iter_mut().zip(booking.tickets).zip(1..) {
+            fill_ticket(shown, number, ticket, ends_of)?;
+        }
+        Ok(())
+    }
+}
+
+fn public_state(state: BookingState) -> v1::BookingState {
+    match state {
+        BookingState::Held => v1::BookingState::Held,
+        BookingState::Confirmed => v1::BookingState::Confirmed,
+        BookingState::Cancelled => v1::BookingState::Cancelled,
+        BookingState::Expired => v1::BookingState::Expired,
+        BookingState::Waitlisted => v1::BookingState::Waitlisted,
+        BookingState::Replaced => v1::BookingState::Replaced,
+        BookingState::Displaced => v1::BookingState::Displaced,
+    }
+}
+
+/// Of a booking's journey, of the booking that it replaces, and of the one that has replaced it.
+fn link_ids(own: BookingId, Links { primary, part, successor }: Links) -> Outcome<[String; 3]> {
+    let (journey, replaces) = match primary.map(|primary| primary.followers) {
+        Some(Followers::Parts(_)) => (Some(own.address()), None),
+        Some(Followers::Replaced { booking, .. }) => (None, Some(booking)),
+        None => (part.map(|tie| tie.follower.primary), None),
+    };
+    let successor = successor.filter(|tie| tie.heard.stage == Stage::Confirmed);
+    let id = |address: Option<_>| address.map(BookingId::of).transpose();
+    let ids = [
+        id(journey)?.map(|id| JourneyId(id).to_string()),
+        id(replaces)?.map(|id| id.to_string()),
+        id(successor.map(|tie| tie.follower.primary))?.map(|id| id.to_string()),
+    ];
+    Ok(ids.map(Option::unwrap_or_default))
+}
+
+fn fill_ticket<'a>(
+    shown: &mut v1::Ticket,
+    position: u32,
+    ticket: pb::Ticket,
+    ends_of: impl Fn(Legs) -> Outcome<[&'a Stop; 2]>,
+) -> Outcome<()> {
+    let v1::Ticket { number, passenger_id, seat_class, seatings, state } = shown;
+    (*number, *passenger_id, *seat_class) = (position, ticket.passenger, ticket.class);
+    *state =
+        if ticket.cancelled { v1::TicketState::Cancelled } else { v1::TicketState::Active }.into();
+    seatings.resize_with(ticket.seatings.len(), Default::default);
+    for (shown, seating) in seatings.iter_mut().zip(ticket.seatings) {
+        let legs = Legs::from_field(seating.legs)?;
+        let [origin, destination] = ends_of(legs)?;
+        shown.place = seating.place.map(|pb::Place { car, seat }| v1::Place { car, seat });
+        origin.station.id.as_str().clone_into(&mut shown.origin_id);
+        destination.station.id.as_str().clone_into(&mut shown.destination_id);
+        shown.origin_stop_index = legs.from().0.into();
+        shown.destination_stop_index = legs.to().0.into();
+    }
+    Ok(())
+}
