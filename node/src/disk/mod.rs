@@ -4,6 +4,7 @@
 
 mod chunks;
 mod folder;
+mod pace;
 mod writer;
 
 use std::io;
@@ -14,6 +15,7 @@ use prost::Message;
 use tokio::sync::{mpsc, oneshot, watch};
 
 pub(crate) use self::chunks::checksum;
+pub(crate) use self::pace::Pace;
 use self::writer::{Job, Writer};
 use crate::error::corrupt;
 
@@ -158,7 +160,7 @@ pub(crate) struct Bulk {
 
 impl Bulk {
     const CHANGES: usize = 128;
-    const BYTES: usize = 128 << 10;
+    const BYTES: usize = 64 << 10;
 
     pub(crate) fn new(disk: &Disk) -> Bulk {
         Bulk { disk: disk.clone(), changes: Vec::new(), bytes: 0 }

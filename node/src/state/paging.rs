@@ -75,7 +75,7 @@ pub(crate) enum Backlog {
     Slight,
     /// Memory is over the budget, but by too little to hurry.
     Small,
-    /// A checkpoint should begin.
+    /// A checkpoint should begin, and not pace itself.
     Due,
     /// Callers' writes should wait for one.
     Heavy,
@@ -134,6 +134,7 @@ impl State {
             Some(2..) => Backlog::Full,
             Some(1) => Backlog::Heavy,
             _ if records >= CHANGED_RECORDS => Backlog::Due,
+            _ if self.runs.feed.unsaved_bytes() >= UNSAVED_FEED_BYTES * 3 / 4 => Backlog::Due,
             _ if crowded && changed_bytes >= SPARE_BYTES / 8 => Backlog::Due,
             _ if crowded => Backlog::Small,
             _ => Backlog::Slight,

@@ -14,12 +14,13 @@ use prost::Message;
 use railstock_cluster::ENTRY_BYTES;
 use railstock_proto::internal as pb;
 
-use crate::disk::{Bulk, Change, Disk, Durability, keys};
+use crate::disk::{Bulk, Change, Disk, Durability, Pace, keys};
 use crate::error::corrupt;
 use crate::raft::{Entry, LogId, Types, Vote, wire};
 
 /// What an entry costs beside its command, so that many small ones also bring a checkpoint.
 const ENTRY_OVERHEAD_BYTES: u64 = 512;
+const REMOVAL_BYTES: u64 = 128 << 10;
 
 #[derive(Default)]
 struct Contents {
@@ -48,6 +49,21 @@ fn weight(entry: &Entry) -> u64 {
 fn remove_all(disk: &Disk, indexes: impl IntoIterator<Item = u64>) -> io::Result<()> {
     let mut bulk = Bulk::new(disk);
     indexes.into_iter().try_for_each(|index| bulk.push(Change::Remove(key(index))))?;
+    bulk.flush(Durability::Buffered)
+}
+
+/// A little at a time, as commits wait behind it for the writer.
+fn remove_slowly(disk: &Disk, entries: BTreeMap<u64, Entry>) -> io::Result<()> {
+    let (mut bulk, mut pace, mut bytes) = (Bulk::new(disk), Pace::new(), 0);
+    for (index, entry) in entries {
+        bulk.push(Change::Remove(key(index)))?;
+        bytes += weight(&entry);
+        if bytes >= REMOVAL_BYTES {
+            bytes = 0;
+            bulk.flush(Durability::Buffered)?;
+            pace.step(|| true);
+        }
+    }
     bulk.flush(Durability::Buffered)
 }
 
@@ -181,7 +197,7 @@ impl RaftLogStorage<Types> for Log {
         self.disk.submit(mark, Durability::Buffered, drop).await?;
         // Raft need not wait for this. If it fails, so does the next append.
         let disk = self.disk.clone();
-        tokio::task::spawn_blocking(move || remove_all(&disk, removed.into_keys()));
+        tokio::task::spawn_blocking(move || remove_slowly(&disk, removed));
         Ok(())
     }
 }

@@ -16,7 +16,7 @@ use railstock_proto::internal as pb;
 use railstock_stock::Time;
 use tokio::sync::watch;
 
-use crate::disk::Disk;
+use crate::disk::{Disk, Pace};
 use crate::error::corrupt;
 use crate::raft::{Entry, LogId, Snapshot, SnapshotMeta, StoredMembership, Types, wire};
 use crate::shelf::{Checkpoints, Draft, Label};
@@ -182,7 +182,14 @@ impl Machine {
             taken
         };
         let records = changes.len();
-        let shelf = checkpoints.update(changes.encode())?;
+        let (mut pace, mut feed) = (Pace::new(), self.feed_end.subscribe());
+        // It makes way only while there are sales, and memory for them.
+        let mut may_rest = || {
+            let is_selling = feed.has_changed().unwrap_or(false);
+            feed.mark_unchanged();
+            is_selling && self.backlog() < Backlog::Due
+        };
+        let shelf = checkpoints.update(changes.encode().inspect(|_| pace.step(&mut may_rest)))?;
         self.state.write().shelve(shelf);
         while self.settle(&mut self.state.write(), EVICTIONS) {
             std::thread::yield_now();
