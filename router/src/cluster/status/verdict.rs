@@ -14,7 +14,8 @@ pub(super) fn judge(status: &GetStatusResponse, restoring: bool) -> (Health, Str
         findings.push((Health::Unavailable, cause.to_owned()));
     }
     for shard in status.shards.iter().filter(|shard| shard.state() != ShardState::Drained) {
-        findings.extend(of_shard(shard));
+        let is_target = status.moves.iter().any(|moving| moving.target == shard.name);
+        findings.extend(of_shard(shard, is_target));
         findings.extend(shard.nodes.iter().filter_map(|node| of_node(shard, node)));
     }
     match status.slots_to_move {
@@ -40,7 +41,7 @@ pub(super) fn judge(status: &GetStatusResponse, restoring: bool) -> (Health, Str
     (health, format!("{word}: {}.", causes.join("; ")))
 }
 
-fn of_shard(shard: &ShardStatus) -> Option<Finding> {
+fn of_shard(shard: &ShardStatus, is_target: bool) -> Option<Finding> {
     let name = &shard.name;
     let voters = || shard.nodes.iter().filter(|node| node.role() != Role::Learner);
     let mostly_full = voters().filter(|node| node.disk_full).count() * 2 > voters().count();
@@ -52,8 +53,8 @@ fn of_shard(shard: &ShardStatus) -> Option<Finding> {
         Some(_) => None,
     };
     if let Some(obstacle) = obstacle {
-        // A shard with no slots has nothing to sell.
-        let health = if shard.slots == 0 { Health::Degraded } else { Health::Unavailable };
+        // A shard with no slots has nothing to sell, unless some are frozen on their way to it.
+        let health = if shard.slots == 0 && !is_target { Health::Degraded } else { Health::Unavailable };
         Some((health, format!("shard {name} {obstacle}")))
     } else if shard.state() == ShardState::Draining {
         Some((Health::Rebalancing, format!("shard {name} is draining")))
@@ -74,6 +75,8 @@ fn of_node(shard: &ShardStatus, node: &NodeStatus) -> Option<Finding> {
 
 #[cfg(test)]
 mod tests {
+    use railstock_proto::v1::SlotMove;
+
     use super::*;
 
     /// The verdict on a sound shard of three, once `change` has happened to it.
@@ -119,6 +122,15 @@ mod tests {
             shard.nodes[2].set_role(Role::Down);
         });
         assert_eq!(verdict, "Degraded: n3 of shard a is down; shard a is draining.");
+    }
+
+    #[test]
+    fn a_leaderless_empty_shard_stops_sales_only_if_slots_wait_for_it() {
+        let shards = vec![ShardStatus { name: "b".into(), ..Default::default() }];
+        let mut status = GetStatusResponse { shards, ..Default::default() };
+        assert_eq!(judge(&status, false).0, Health::Degraded);
+        status.moves.push(SlotMove { source: "a".into(), target: "b".into(), slots: 256 });
+        assert_eq!(judge(&status, false).0, Health::Unavailable);
     }
 
     #[test]
