@@ -5,11 +5,12 @@ mod bench;
 mod client;
 mod cluster;
 mod demo;
+mod security;
 mod server;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Every message is many small strings, often freed by another thread, which suits mimalloc.
 #[global_allocator]
@@ -34,8 +35,18 @@ enum Command {
     /// Measure a cluster under load, which makes real bookings, or generate a timetable for that
     #[command(subcommand)]
     Bench(bench::Command),
+    /// Make the certificates and tokens of a cluster
+    Secrets(security::secrets::Args),
     #[command(flatten)]
     Client(client::Command),
+    /// Print the script with which a shell completes these commands
+    Completions { shell: clap_complete::Shell },
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "railstock", &mut script);
+    client::output::print(str::from_utf8(&script)?.trim_end())
 }
 
 #[tokio::main]
@@ -48,7 +59,9 @@ async fn main() -> ExitCode {
         Command::Backup(command) => command.run(backup::take::run).await,
         Command::Restore(command) => command.run(backup::restore::run).await,
         Command::Bench(command) => bench::run(command).await,
+        Command::Secrets(args) => security::secrets::run(args),
         Command::Client(command) => client::run(command).await,
+        Command::Completions { shell } => completions(shell),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

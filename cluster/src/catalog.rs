@@ -8,7 +8,7 @@ use railstock_proto::internal as pb;
 use railstock_stock::Time;
 use tonic::Status;
 
-use crate::{Cluster, ShardId, Topology};
+use crate::{Cluster, ShardId, Topology, transport};
 
 /// Long enough for the node's own wait, and for a national timetable to cross a slow link.
 const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
@@ -75,7 +75,10 @@ impl Cluster {
                 continue;
             };
             if !std::mem::replace(&mut warned, true) {
-                tracing::info!(cause = cause.message(), "waiting for a node of the cluster");
+                tracing::info!(
+                    cause = transport::cause(&cause),
+                    "waiting for a node of the cluster"
+                );
             }
             tokio::time::sleep(RETRY_PAUSE).await;
         }
@@ -119,7 +122,7 @@ impl Cluster {
             timetable_version: known.timetable.version,
         };
         let mut node = self.node(address)?;
-        let news = crate::transport::within(FETCH_TIMEOUT, node.get_catalog(request)).await?;
+        let news = transport::within(FETCH_TIMEOUT, node.get_catalog(request)).await?;
         *self.clock.lock() = Some((Time(news.now), tokio::time::Instant::now()));
         let topology = news.topology.map(Topology::try_from).transpose()?.map(Arc::new);
         let timetable = news.timetable.unwrap_or_default();

@@ -11,11 +11,12 @@ use railstock_stock::Time;
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tonic::metadata::MetadataValue;
+use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Channel;
-use tonic::{Code, Response, Status};
+use tonic::{Code, Request, Response, Status};
 
-use crate::transport::{self, MESSAGE_BYTES};
-use crate::{Catalog, ShardId, Topology};
+use crate::transport::{self, MESSAGE_BYTES, Peers};
+use crate::{Catalog, ShardId, Topology, traces};
 
 const LEADER_TRAILER: &str = "railstock-leader-bin";
 
@@ -25,7 +26,8 @@ const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(1);
 /// Nodes come and go, so connections are forgotten once there are this many.
 const CONNECTIONS: usize = 1_024;
 
-pub type NodeClient = NodeServiceClient<Channel>;
+type Interceptor = fn(Request<()>) -> Result<Request<()>, Status>;
+pub type NodeClient = NodeServiceClient<InterceptedService<Channel, Interceptor>>;
 
 /// A follower's answer to a call that needs the leader.
 pub fn not_leader(leader: Option<&str>) -> Status {
@@ -44,6 +46,7 @@ fn leader_named_by(status: &Status) -> Option<String> {
 /// One process's view of the cluster, and its connections to the nodes.
 pub struct Cluster {
     pub(crate) seeds: Vec<String>,
+    peers: Peers,
     /// A node of the first shard, which may have moved since the catalog was copied.
     pub(crate) sighting: Mutex<Option<String>>,
     pub(crate) catalog: watch::Sender<Catalog>,
@@ -54,9 +57,10 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(seeds: Vec<String>) -> Cluster {
+    pub fn new(seeds: Vec<String>, peers: Peers) -> Cluster {
         Cluster {
             seeds,
+            peers,
             sighting: Mutex::default(),
             catalog: watch::Sender::default(),
             clock: Mutex::default(),
@@ -85,8 +89,9 @@ impl Cluster {
         if connections.len() >= CONNECTIONS {
             connections.clear();
         }
-        let node =
-            NodeClient::new(transport::channel(address)?).max_decoding_message_size(MESSAGE_BYTES);
+        let channel = transport::channel(address, &self.peers)?;
+        let node = NodeClient::new(InterceptedService::new(channel, traces::carry))
+            .max_decoding_message_size(MESSAGE_BYTES);
         connections.insert(address.to_owned(), node.clone());
         Ok(node)
     }

@@ -13,15 +13,17 @@ use tonic::Status;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::topology::ring_owners;
+use crate::transport::Peers;
 use crate::{Cluster, ShardId, Topology, pause_after, transport};
 
-/// Nodes that were started a moment ago may not be listening yet.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 const READY_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, thiserror::Error)]
 pub enum FoundingError {
-    #[error("the node at {address} did not answer ({cause}); every listed node must be running")]
+    #[error(
+        "the node at {address} did not answer ({cause}); every listed node must be running, and have the same --peer-ca as this command"
+    )]
     Silent { address: String, cause: String },
     #[error("shard {name} would have {nodes} nodes; a shard has 1, 3 or 5")]
     ShardSize { name: String, nodes: usize },
@@ -41,10 +43,17 @@ pub struct Founded {
     pub new: bool,
 }
 
-/// Founds a cluster of the nodes at `addresses`, and waits until every shard can sell.
-pub async fn found(addresses: &[String]) -> Result<Founded, FoundingError> {
-    let cluster = Cluster::new(addresses.to_vec());
-    let nodes = try_join_all(addresses.iter().map(|address| describe(&cluster, address))).await?;
+/// Founds a cluster of the nodes at `addresses`, and waits until every shard can sell. Nodes
+/// that were started a moment ago may not be listening yet, so each has `patience` to answer.
+pub async fn found(
+    addresses: &[String],
+    peers: Peers,
+    patience: Duration,
+) -> Result<Founded, FoundingError> {
+    let cluster = Cluster::new(addresses.to_vec(), peers);
+    let deadline = Instant::now() + patience;
+    let described = addresses.iter().map(|address| describe(&cluster, address, deadline));
+    let nodes = try_join_all(described).await?;
     let existing = existing_topology(addresses, &nodes)?;
     let new = existing.is_none();
     let topology = existing.map_or_else(|| founding_topology(&nodes), Ok)?;
@@ -77,8 +86,11 @@ async fn until_ready(cluster: &Cluster, topology: &Topology) -> Result<(), Found
     Ok(())
 }
 
-async fn describe(cluster: &Cluster, address: &str) -> Result<pb::DescribeResponse, FoundingError> {
-    let deadline = Instant::now() + ANSWER_TIMEOUT;
+async fn describe(
+    cluster: &Cluster,
+    address: &str,
+    deadline: Instant,
+) -> Result<pb::DescribeResponse, FoundingError> {
     let mut node = cluster.node(address)?;
     let mut attempts = 0;
     loop {
@@ -86,7 +98,7 @@ async fn describe(cluster: &Cluster, address: &str) -> Result<pb::DescribeRespon
             Ok(description) => return Ok(description),
             Err(_) if Instant::now() < deadline => attempts += 1,
             Err(status) => {
-                let (address, cause) = (address.into(), status.message().into());
+                let (address, cause) = (address.into(), transport::cause(&status));
                 return Err(FoundingError::Silent { address, cause });
             }
         }

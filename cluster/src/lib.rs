@@ -12,6 +12,7 @@ mod parcel;
 mod plan;
 mod ring;
 mod topology;
+pub mod traces;
 pub mod transport;
 
 pub use catalog::Catalog;

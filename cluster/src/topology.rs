@@ -71,6 +71,16 @@ impl Topology {
         self.wanted_owners.get_or_init(|| ring_owners(&self.shards))
     }
 
+    pub fn slots_of(&self, shard: &pb::Shard) -> u32 {
+        self.owners.iter().filter(|owner| **owner == shard.id).count() as u32
+    }
+
+    /// Those that are not yet where the ring wants them.
+    pub fn slots_to_move(&self) -> u32 {
+        let wanted = self.wanted_owners();
+        self.owners.iter().zip(wanted.iter()).filter(|(now, then)| **now != then.0).count() as u32
+    }
+
     pub fn shard(&self, id: ShardId) -> Option<&pb::Shard> {
         self.shards.iter().find(|shard| shard.id == id.0)
     }

@@ -14,6 +14,7 @@ mod error;
 mod feed;
 mod fitness;
 mod identity;
+mod monitor;
 mod node;
 mod raft;
 mod replica;
@@ -26,4 +27,5 @@ mod storage;
 
 pub use clock::Clock;
 pub use error::Error;
+pub use monitor::Monitor;
 pub use node::{Config, Keeping, Node};

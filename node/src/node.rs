@@ -1,17 +1,20 @@
 //! Starting a node, and stopping it.
 
+use std::convert::Infallible;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use railstock_cluster::Cluster;
-use railstock_cluster::transport::{self, MESSAGE_BYTES};
+use railstock_cluster::transport::{self, MESSAGE_BYTES, Peers};
+use railstock_cluster::{Cluster, traces};
 use railstock_proto::internal::node_service_server::NodeServiceServer;
 use railstock_proto::internal::raft_service_server::RaftServiceServer;
 use railstock_stock::Time;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
+use tonic_health::ServingStatus;
+use tonic_health::server::HealthReporter;
 
 use crate::disk::Disk;
 use crate::error::corrupt;
@@ -21,10 +24,11 @@ use crate::replica::Replica;
 use crate::roster::Roster;
 use crate::service::NodeService;
 use crate::space::Space;
-use crate::{Clock, Error, duties, storage};
+use crate::{Clock, Error, Monitor, duties, storage};
 
 /// How long a stopping node spends on its last duties.
 const PARTING: Duration = Duration::from_secs(2);
+const READINESS_PERIOD: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -34,6 +38,7 @@ pub struct Config {
     pub advertise: String,
     /// Nodes to ask for the catalog.
     pub join: Vec<String>,
+    pub peers: Peers,
     pub clock: Clock,
     /// How much log may follow a checkpoint before the next is taken.
     pub checkpoint_bytes: u64,
@@ -76,7 +81,7 @@ impl Node {
         let opened = opened.await.unwrap_or_else(|panic| Err(corrupt(panic)));
         let (disk, (log, machine)) = opened.map_err(opening)?;
 
-        let cluster = Cluster::new(config.join.clone());
+        let cluster = Cluster::new(config.join.clone(), config.peers.clone());
         let identity =
             Identity::open(disk.clone(), &config.shard, &config.advertise, &cluster).await;
         let identity = Arc::new(identity.map_err(opening)?);
@@ -86,7 +91,11 @@ impl Node {
         let raft_config = Arc::new(raft::config().validate().map_err(Error::stopped)?);
         let space = Space::new(&config.data, config.disk_reserve_bytes).map_err(opening)?;
         let roster = Arc::new(Roster::default());
-        let network = Network { identity: identity.clone(), roster: roster.clone() };
+        let network = Network {
+            identity: identity.clone(),
+            roster: roster.clone(),
+            peers: config.peers.clone(),
+        };
         let raft = Raft::new(identity.node_id, raft_config, network, log.clone(), machine.clone());
         let raft = raft.await.map_err(Error::stopped)?;
         tracing::info!(node = format!("{:016x}", identity.node_id), data = ?config.data, "opened");
@@ -95,12 +104,21 @@ impl Node {
         Ok(Node { replica: Arc::new(replica), disk })
     }
 
+    pub fn join_monitor(&self, monitor: &mut Monitor) {
+        monitor.0.push(Arc::downgrade(&self.replica));
+    }
+
     /// Serves until `stop` is cancelled, or a fault stops the node.
     pub async fn serve(self, listener: TcpListener, stop: CancellationToken) -> Result<(), Error> {
         let Node { replica, disk } = self;
         let node_service = NodeServiceServer::new(NodeService(replica.clone()));
         let raft_service = RaftServiceServer::new(RaftService(replica.clone()));
-        let routes = Routes::new(node_service.max_decoding_message_size(MESSAGE_BYTES))
+        let (health, health_service) = tonic_health::server::health_reporter();
+        health.set_service_status("", ServingStatus::NotServing).await;
+        let server = transport::server(replica.config.peers.answering()).map_err(Error::stopped)?;
+        let server = server.trace_fn(traces::continuing);
+        let routes = Routes::new(health_service)
+            .add_service(node_service.max_decoding_message_size(MESSAGE_BYTES))
             .add_service(raft_service.max_decoding_message_size(MESSAGE_BYTES));
 
         let parted = CancellationToken::new();
@@ -114,12 +132,13 @@ impl Node {
                     Ok(())
                 }
                 Err(error) = duties::perform(&replica) => Err(Error::stopped(error)),
+                never = report_readiness(&replica, &health) => match never {},
                 error = raft_failure(&replica) => Err(error),
             };
             replica.raft.shutdown().await.map_err(Error::stopped).and(outcome)
         };
         let serving = async {
-            transport::serve(routes, listener, parted.clone()).await.map_err(Error::stopped)
+            transport::serve(server, routes, listener, parted.clone()).await.map_err(Error::stopped)
         };
         tokio::try_join!(working, serving).map(drop)
     }
@@ -135,6 +154,18 @@ async fn part(replica: &Replica) {
         && let Some(heir) = replica.heirs().first()
     {
         replica.hand_lead_to(heir.member.id).await;
+    }
+}
+
+async fn report_readiness(replica: &Replica, health: &HealthReporter) -> Infallible {
+    let mut was_ready = false;
+    loop {
+        let is_ready = replica.is_ready();
+        if std::mem::replace(&mut was_ready, is_ready) != is_ready {
+            let status = if is_ready { ServingStatus::Serving } else { ServingStatus::NotServing };
+            health.set_service_status("", status).await;
+        }
+        tokio::time::sleep(READINESS_PERIOD).await;
     }
 }
 

@@ -8,11 +8,13 @@ use openraft::ReadPolicy;
 use openraft::async_runtime::WatchReceiver;
 use parking_lot::RwLockReadGuard;
 use prost::Message;
+use railstock_cluster::traces::step;
 use railstock_cluster::{Cluster, ENTRY_BYTES, ShardId, not_leader};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_stock::Time;
 use tonic::Status;
+use tracing::Instrument;
 
 use crate::fitness::disk_full;
 use crate::identity::Identity;
@@ -106,14 +108,15 @@ impl Replica {
             return Err(disk_full());
         }
         let stamped = Stamped { time: time.0, command: command.into() };
-        let written = self.raft.client_write(stamped).await;
+        let written = self.raft.client_write(stamped).instrument(step("commit")).await;
         // Even an error that names a new leader may follow a write that took effect.
         written.map(|response| response.data).map_err(|_| unavailable("the leader changed"))
     }
 
     /// Waits until the state has every write that was acknowledged before this call.
     pub(crate) async fn catch_up(&self) -> Result<(), Status> {
-        let confirmed = self.raft.ensure_linearizable(ReadPolicy::ReadIndex).await;
+        let confirmed = self.raft.ensure_linearizable(ReadPolicy::ReadIndex);
+        let confirmed = confirmed.instrument(step("confirm the lead")).await;
         confirmed.map(drop).map_err(|_| self.redirect())
     }
 

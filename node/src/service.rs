@@ -31,7 +31,7 @@ impl pb::node_service_server::NodeService for NodeService {
             member: Some(self.0.identity.member()),
             shard_name: self.0.identity.shard_name.clone(),
             topology: self.0.cluster.topology().map(|topology| topology.to_wire()),
-            condition: Some(self.condition()),
+            condition: Some(self.0.condition()),
         }))
     }
 
@@ -228,24 +228,6 @@ impl pb::node_service_server::NodeService for NodeService {
 }
 
 impl NodeService {
-    fn condition(&self) -> pb::Condition {
-        let replica = &self.0;
-        let (metrics, of_state) = (replica.metrics(), replica.state().condition());
-        let voters: Vec<_> = metrics.membership_config.voter_ids().collect();
-        pb::Condition {
-            shard: replica.identity.shard().map_or(0, |shard| shard.0),
-            leads: replica.leads_a_majority(),
-            term: metrics.current_term,
-            clock_astray: voters.contains(&metrics.id) && replica.clock_is_astray(),
-            voters,
-            disk_used_bytes: replica.space.used_bytes(),
-            disk_free_bytes: replica.space.free_bytes(),
-            disk_full: replica.space.is_full(),
-            waiting: replica.waiting_nodes(),
-            ..of_state
-        }
-    }
-
     /// `None` is a caller that does not know its cluster yet.
     fn check_cluster(&self, cluster_id: Option<u64>) -> Result<(), Status> {
         match self.0.cluster.catalog().cluster_id() {

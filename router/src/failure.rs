@@ -23,6 +23,8 @@ macro_rules! reasons {
         pub(crate) enum Reason { $($($variant,)+)+ }
 
         impl Reason {
+            pub(crate) const NAMES: &[&str] = &[$($($name,)+)+];
+
             fn describe(self) -> (Code, &'static str) {
                 match self { $($(Reason::$variant => (Code::$code, $name),)+)+ }
             }
@@ -64,6 +66,10 @@ reasons! {
     ResourceExhausted:
         Overloaded = "OVERLOADED",
         DiskFull = "DISK_FULL";
+    Unauthenticated:
+        Unauthenticated = "UNAUTHENTICATED";
+    PermissionDenied:
+        PermissionDenied = "PERMISSION_DENIED";
     Unavailable:
         Unavailable = "UNAVAILABLE";
     Internal:
@@ -134,6 +140,7 @@ impl From<Failure> for Status {
     fn from(failure: Failure) -> Status {
         let (code, reason) = failure.reason.describe();
         tracing::debug!(reason, "refused");
+        crate::metrics::count_refusal(reason);
         let part = failure.part.map(|part| ("part".to_owned(), part.to_string()));
         let mut details = ErrorDetails::with_error_info(reason, DOMAIN, HashMap::from_iter(part));
         if let Some(field) = failure.field {

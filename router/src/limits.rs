@@ -37,6 +37,9 @@ pub(crate) const QUEUED_OPERATIONS: usize = 50_000;
 pub(crate) const CACHE_BYTES: u64 = 256 << 20;
 pub(crate) const LISTING_BYTES: u64 = 128 << 20;
 
+/// Requests for the console's data that are being answered.
+pub(crate) const CONSOLE_CALLS: usize = 64;
+
 /// WatchBookings streams on one router.
 pub(crate) const FEEDS: usize = 256;
 /// A response of the feed ends with the booking that takes it past this.

@@ -3,11 +3,14 @@
 use railstock_cluster::convert::{FromWire, Malformed};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind;
-use railstock_stock::{Stock, StockImage};
+use railstock_stock::{Seating, Stock, StockImage};
+use railstock_timetable::RunKey;
+use tokio::time::Instant;
 
 use crate::failure::{Failure, Outcome};
+use crate::router::Router;
 use crate::shards::is_detour;
-use crate::view::Planned;
+use crate::view::{Planned, View};
 
 pub(crate) struct Overview {
     pub(crate) on: Planned,
@@ -15,15 +18,31 @@ pub(crate) struct Overview {
     pub(crate) revision: u64,
     pub(crate) waitlisted: u32,
     pub(crate) refused_passengers: u64,
+    /// Empty unless they were asked for.
+    pub(crate) held: Vec<Seating>,
 }
 
 pub(crate) fn read_overview(run: Option<pb::RunRef>) -> pb::Read {
-    pb::Read { run, kind: Some(pb::read::Kind::Overview(pb::read::Overview {})) }
+    pb::Read { run, kind: Some(pb::read::Kind::Overview(pb::read::Overview::default())) }
+}
+
+impl Router {
+    pub(crate) async fn overview(
+        &self,
+        view: &View,
+        run: RunKey,
+        with_holds: bool,
+        deadline: Instant,
+    ) -> Outcome<Overview> {
+        let kind = Some(pb::read::Kind::Overview(pb::read::Overview { with_holds }));
+        let (on, answer) = self.on_run(view, run, |run| pb::Read { run, kind }, deadline).await?;
+        Overview::from_answer(on.ok_or_else(|| view.unknown_run())?, answer)
+    }
 }
 
 impl Overview {
     pub(crate) fn new(on: Planned, wire: pb::answer::Overview) -> Outcome<Overview> {
-        let pb::answer::Overview { stock, revision, waitlisted, refused_passengers } = wire;
+        let pb::answer::Overview { stock, revision, waitlisted, refused_passengers, held } = wire;
         let stock =
             Stock::from_image(on.plan.plan.clone(), on.day_start, StockImage::from_field(stock)?);
         Ok(Overview {
@@ -32,6 +51,7 @@ impl Overview {
             revision,
             waitlisted,
             refused_passengers,
+            held: Seating::from_each(held)?,
         })
     }
 
@@ -42,7 +62,14 @@ impl Overview {
             Some(Kind::Overview(wire)) => Overview::new(on, wire),
             _ if is_detour(&answer, pb::Detour::Untouched) => {
                 let stock = on.untouched_stock();
-                Ok(Overview { on, stock, revision: 0, waitlisted: 0, refused_passengers: 0 })
+                Ok(Overview {
+                    on,
+                    stock,
+                    revision: 0,
+                    waitlisted: 0,
+                    refused_passengers: 0,
+                    held: Vec::new(),
+                })
             }
             _ => Err(Failure::unexpected_answer()),
         }

@@ -4,8 +4,9 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use railstock_cluster::Cluster;
 use railstock_cluster::convert::run_ref;
+use railstock_cluster::transport::Peers;
+use railstock_cluster::{Cluster, Topology};
 use railstock_proto::internal as pb;
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
@@ -13,7 +14,9 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
 use crate::failure::{Outcome, Reason};
+use crate::gate::Tokens;
 use crate::inventory::{Listings, OwnPlans, StockCache, TransferSearches};
+use crate::metrics::Metrics;
 use crate::shards::{Operation, Shards, Task};
 use crate::view::{Planned, View};
 use crate::watch::Watching;
@@ -24,6 +27,8 @@ const WARM_UP: Duration = Duration::from_secs(2);
 pub(crate) struct Router {
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) shards: Shards,
+    pub(crate) tokens: Tokens,
+    pub(crate) metrics: Metrics,
     pub(crate) cache: StockCache,
     pub(crate) listings: Listings,
     pub(crate) own_plans: OwnPlans,
@@ -35,11 +40,13 @@ pub(crate) struct Router {
 }
 
 impl Router {
-    pub(crate) fn new(seeds: Vec<String>) -> Router {
-        let cluster = Arc::new(Cluster::new(seeds));
+    pub(crate) fn new(seeds: Vec<String>, peers: Peers, tokens: Tokens) -> Router {
+        let cluster = Arc::new(Cluster::new(seeds, peers));
         Router {
             shards: Shards::new(cluster.clone()),
             cluster,
+            tokens,
+            metrics: Metrics::new(),
             cache: StockCache::new(),
             listings: Listings::new(),
             own_plans: OwnPlans::new(),
@@ -59,6 +66,13 @@ impl Router {
                 "this router has not found its cluster; check --join, and run `railstock cluster init`",
             )
         })
+    }
+
+    /// The router's copy, once it has one.
+    pub(crate) async fn topology(&self) -> Outcome<Arc<Topology>> {
+        self.view().await?;
+        let topology = self.cluster.topology();
+        topology.ok_or_else(|| Reason::Internal.because("the router has a view but no topology"))
     }
 
     /// Waits for a timetable of this version or later.

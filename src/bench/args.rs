@@ -69,7 +69,7 @@ pub(crate) struct Args {
     /// Do not audit the stock afterwards
     #[arg(long, env = "RAILSTOCK_NO_AUDIT")]
     pub(super) no_audit: bool,
-    /// Report each shard's Raft term before and after. The nodes must be reachable from here
+    /// Report each shard's Raft term before and after
     #[arg(long, env = "RAILSTOCK_RAFT_TERMS")]
     pub(super) raft_terms: bool,
 }

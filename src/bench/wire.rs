@@ -11,12 +11,11 @@ use prost::Message;
 use prost_types::Duration;
 use tonic::client::Grpc;
 use tonic::codegen::http::uri::PathAndQuery;
-use tonic::transport::Channel;
 use tonic::{Request, Status};
 use tonic_prost::ProstCodec;
 use tonic_types::StatusExt;
 
-use crate::client::Connection;
+use crate::client::{Channel, Connection};
 
 pub(super) const RESPONSE_BYTES: usize = 256 << 20;
 

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, bail};
 use jiff::{SignedDuration, Timestamp};
 use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
 use railstock_proto::v1::{BookRequest, Place};
-use tonic::transport::Channel;
 
+use super::Channel;
 use super::order::{Party, Terms};
 use super::ride::RideArgs;
 use super::{Connection, booking, clock, parse, resend};

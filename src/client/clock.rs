@@ -9,8 +9,8 @@ use railstock_proto::v1::timetable_service_client::TimetableServiceClient;
 use railstock_proto::v1::{
     Call, FindStationsRequest, GetTimetableRequest, GetTrainRequest, ListStationsRequest,
 };
-use tonic::transport::Channel;
 
+use super::Channel;
 use super::failure::Answer;
 
 /// `date`, or else today at `station` by the cluster's clock, which may be replaying another year.

@@ -1,25 +1,68 @@
-//! The flags that every client command shares: which router to call, and how to show its answer.
+//! The flags that every client command shares: which router to call, as whom, and how to show its
+//! answer.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::builder::BoolishValueParser;
 use prost::Message;
 use tonic::Status;
-use tonic::transport::{Channel, Endpoint};
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::{ClientTlsConfig, Endpoint};
 
 use super::failure::{self, CallError};
-use super::output;
+use super::{Token, output};
+use crate::security::Authority;
 
 /// How long a router may take to accept a connection, or to answer a ping.
 const PATIENCE: Duration = Duration::from_secs(10);
+const HTTPS: &str = "https://";
+
+pub(crate) type Channel = InterceptedService<tonic::transport::Channel, Token>;
+
+pub(crate) async fn connect(
+    given: &str,
+    tls: Option<ClientTlsConfig>,
+    token: Token,
+) -> Result<Channel> {
+    let addr = given.trim_start_matches(HTTPS).trim_start_matches("http://");
+    let scheme = if tls.is_some() { "https" } else { "http" };
+    let mut endpoint = Endpoint::from_shared(format!("{scheme}://{addr}"))
+        .ok()
+        .filter(|endpoint| endpoint.uri().port().is_some())
+        .with_context(|| format!("--addr must be HOST:PORT, not {given:?}"))?
+        .connect_timeout(PATIENCE)
+        // An import may take long, so a dead router is found by pings and not by a deadline.
+        .http2_keep_alive_interval(PATIENCE)
+        .keep_alive_timeout(PATIENCE);
+    let mut advice =
+        "Start one with `railstock dev`, or name another with --addr or RAILSTOCK_ADDR.";
+    if let Some(tls) = tls {
+        endpoint = endpoint.tls_config(tls.timeout(PATIENCE)).context("cannot set up TLS")?;
+        advice =
+            "It must use TLS, with a certificate for that name from the authority in --tls-ca.";
+    }
+    let channel = endpoint.connect().await.map_err(|error| {
+        let cause = failure::root_cause(&error);
+        let message = format!("cannot reach a router at {addr}: {cause}\n{advice}");
+        CallError::from(Status::unavailable(message))
+    })?;
+    Ok(InterceptedService::new(channel, token))
+}
 
 #[derive(clap::Args)]
 pub(crate) struct Connection {
-    /// A router's address
+    /// A router's address. With https:// before it, use TLS and trust the system's authorities
     #[arg(long, env = "RAILSTOCK_ADDR", value_name = "HOST:PORT")]
     #[arg(default_value = "127.0.0.1:12306")]
     pub(crate) addr: String,
+    /// Use TLS, and trust only this authority
+    #[arg(long, env = "RAILSTOCK_TLS_CA", value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
+    /// A file with the token to send [default: the token in RAILSTOCK_TOKEN]
+    #[arg(long, env = "RAILSTOCK_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
     /// Print the response, or the failure, as JSON
     #[arg(long, env = "RAILSTOCK_JSON", value_parser = BoolishValueParser::new())]
     pub(crate) json: bool,
@@ -27,23 +70,15 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub(crate) async fn channel(&self) -> Result<Channel> {
-        let addr = self.addr.strip_prefix("http://").unwrap_or(&self.addr);
-        let endpoint = Endpoint::from_shared(format!("http://{addr}"))
-            .ok()
-            .filter(|endpoint| endpoint.uri().port().is_some())
-            .with_context(|| format!("--addr must be HOST:PORT, not {:?}", self.addr))?
-            .connect_timeout(PATIENCE)
-            // An import may take long, so a dead router is found by pings and not by a deadline.
-            .http2_keep_alive_interval(PATIENCE)
-            .keep_alive_timeout(PATIENCE);
-        endpoint.connect().await.map_err(|error| {
-            let cause = failure::root_cause(&error);
-            CallError::from(Status::unavailable(format!(
-                "cannot reach a router at {addr}: {cause}\n\
-                 Start one with `railstock dev`, or name another with --addr or RAILSTOCK_ADDR."
-            )))
-            .into()
-        })
+        let tls = match &self.tls_ca {
+            Some(file) => {
+                Some(ClientTlsConfig::new().ca_certificate(Authority::read(file)?.certificate))
+            }
+            None => {
+                self.addr.starts_with(HTTPS).then(|| ClientTlsConfig::new().with_native_roots())
+            }
+        };
+        connect(&self.addr, tls, Token::find(self.token_file.as_deref())?).await
     }
 
     /// Prints `response`, a `railstock.v1` message called `name`, as JSON or as `text` renders it.

@@ -25,7 +25,10 @@ impl From<Status> for CallError {
     fn from(status: Status) -> CallError {
         // Only a status made on this side has a source, and tonic gives those various codes.
         if let Some(source) = status.source() {
-            let message = format!("the connection to the router failed: {}", root_cause(source));
+            let cause = root_cause(source);
+            let message = format!(
+                "the connection to the router failed: {cause}; if it uses TLS, give --tls-ca"
+            );
             return CallError { code: Code::Unavailable, reason: None, message };
         }
         let message = match status.message() {
@@ -43,6 +46,9 @@ impl From<Status> for CallError {
 impl fmt::Display for CallError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.reason {
+            Some(reason) if self.code == Code::Unauthenticated => {
+                write!(f, "{reason}: {}; see --token-file and RAILSTOCK_TOKEN", self.message)
+            }
             Some(reason) => write!(f, "{reason}: {}", self.message),
             None => f.write_str(&self.message),
         }

@@ -1,18 +1,23 @@
 //! `railstock import`: streams a GTFS feed and a fleet file to a router, which checks and loads them.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use jiff::civil::Date;
+use jiff::tz::Offset;
 use railstock_proto::v1::timetable_changes::Kind;
 use railstock_proto::v1::timetable_service_client::TimetableServiceClient;
-use railstock_proto::v1::{ImportTimetableRequest, ImportTimetableResponse, TimetableChanges};
+use railstock_proto::v1::{
+    GetTimetableRequest, ImportTimetableRequest, ImportTimetableResponse, TimetableChanges,
+    TimetableSummary,
+};
 use railstock_timetable::Feed;
-use tonic::transport::Channel;
 
-use super::Connection;
 use super::failure::{Answer, CallError};
 use super::output::{self, Table, counted, printable};
+use super::{Channel, Connection, clock};
+use crate::demo;
 
 const PIECE_BYTES: usize = 256 * 1024;
 /// Of each table. `--json` has more.
@@ -21,10 +26,17 @@ const ROWS_SHOWN: usize = 20;
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A GTFS folder or zip
-    gtfs: PathBuf,
+    #[arg(required_unless_present = "demo", requires = "fleet")]
+    gtfs: Option<PathBuf>,
     /// What the trains are made of, and how they are sold
     #[arg(long, env = "RAILSTOCK_FLEET", value_name = "FILE")]
-    fleet: PathBuf,
+    fleet: Option<PathBuf>,
+    /// In place of those, the railway of `railstock dev`, for a year from today
+    #[arg(long, conflicts_with = "gtfs")]
+    demo: bool,
+    /// Do nothing if the cluster has a timetable
+    #[arg(long, env = "RAILSTOCK_IF_EMPTY")]
+    if_empty: bool,
     /// List what would change, and change nothing
     #[arg(long, env = "RAILSTOCK_DRY_RUN")]
     dry_run: bool,
@@ -34,15 +46,25 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
-    let feed = Feed::read(&args.gtfs)?;
-    let fleet_name = args.fleet.display().to_string();
-    let fleet = fs::read(&args.fleet).with_context(|| format!("cannot read {fleet_name}"))?;
+    let given = args.gtfs.zip(args.fleet).map(|(gtfs, fleet)| Files::read(&gtfs, &fleet));
+    let (given, channel) = (given.transpose()?, connection.channel().await?);
+    let files = match given {
+        Some(files) => files,
+        None => Files::demo(today(&channel).await?)?,
+    };
+    if args.if_empty
+        && let Some(timetable) = in_force(&channel).await?
+    {
+        let kept = ImportTimetableResponse { timetable: Some(timetable), ..Default::default() };
+        output::note("The cluster has a timetable, so nothing was imported.");
+        return connection.show("ImportTimetableResponse", &kept, |kept| text(kept, false));
+    }
 
     let Args { dry_run, allow_displacement, .. } = args;
     let mut requests =
         vec![ImportTimetableRequest { dry_run, allow_displacement, ..Default::default() }];
-    requests.extend(files(&feed, &fleet_name, &fleet));
-    let response = stream(connection.channel().await?, requests).await?;
+    requests.extend(files.requests());
+    let response = stream(channel, requests).await?;
     for warning in &response.warnings {
         output::note(&format!("warning: {warning}"));
     }
@@ -50,13 +72,19 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
 }
 
 /// Returns the last response, with the summary and the warnings. Shows progress on a terminal.
-pub(crate) async fn send(
-    channel: Channel,
-    feed: &Feed,
-    fleet_name: &str,
-    fleet: &[u8],
-) -> Result<ImportTimetableResponse> {
-    stream(channel, files(feed, fleet_name, fleet)).await
+pub(crate) async fn send(channel: Channel, files: &Files) -> Result<ImportTimetableResponse> {
+    stream(channel, files.requests()).await
+}
+
+pub(crate) async fn in_force(channel: &Channel) -> Result<Option<TimetableSummary>> {
+    let mut client = TimetableServiceClient::new(channel.clone());
+    let timetable = client.get_timetable(GetTimetableRequest {}).await.answer()?.timetable;
+    Ok(timetable.filter(|timetable| timetable.version > 0))
+}
+
+/// In UTC, by the cluster's clock.
+pub(crate) async fn today(channel: &Channel) -> Result<Date> {
+    Ok(Offset::UTC.to_datetime(clock::now(channel).await?).date())
 }
 
 async fn stream(
@@ -81,9 +109,27 @@ async fn stream(
     bail!("the router ended the import without a summary; it is safe to import again")
 }
 
-fn files(feed: &Feed, fleet_name: &str, fleet: &[u8]) -> Vec<ImportTimetableRequest> {
-    let gtfs = feed.files().flat_map(|(name, data)| pieces(name, false, data));
-    gtfs.chain(pieces(fleet_name, true, fleet)).collect()
+pub(crate) struct Files {
+    feed: Feed,
+    fleet_name: String,
+    fleet: Vec<u8>,
+}
+
+impl Files {
+    pub(crate) fn read(gtfs: &Path, fleet: &Path) -> Result<Files> {
+        let (feed, fleet_name) = (Feed::read(gtfs)?, fleet.display().to_string());
+        let fleet = fs::read(fleet).with_context(|| format!("cannot read {fleet_name}"))?;
+        Ok(Files { feed, fleet_name, fleet })
+    }
+
+    pub(crate) fn demo(today: Date) -> Result<Files> {
+        Ok(Files { feed: demo::feed(today)?, fleet_name: "demo".into(), fleet: demo::FLEET.into() })
+    }
+
+    fn requests(&self) -> Vec<ImportTimetableRequest> {
+        let gtfs = self.feed.files().flat_map(|(name, data)| pieces(name, false, data));
+        gtfs.chain(pieces(&self.fleet_name, true, &self.fleet)).collect()
+    }
 }
 
 /// An empty file is one empty piece, so that the router does not think it missing.

@@ -8,6 +8,7 @@ mod clock;
 mod confirm;
 mod connection;
 pub(crate) mod failure;
+mod health;
 pub(crate) mod import;
 mod journey;
 mod operations;
@@ -21,12 +22,14 @@ mod run;
 mod search;
 mod seats;
 mod stations;
+mod token;
 mod train;
 mod watch;
 
 use anyhow::Result;
 
-pub(crate) use connection::{Connected, Connection};
+pub(crate) use connection::{Channel, Connected, Connection, connect};
+pub(crate) use token::Token;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -57,6 +60,8 @@ pub(crate) enum Command {
     Report(Connected<report::Args>),
     /// Follow every change to every booking, until interrupted
     Watch(Connected<watch::Args>),
+    /// Succeed only if a router, or a node, is ready
+    Health(Connected<health::Args>),
 }
 
 pub(crate) async fn run(command: Command) -> Result<()> {
@@ -74,5 +79,6 @@ pub(crate) async fn run(command: Command) -> Result<()> {
         Command::Run(command) => command.run(run::run).await,
         Command::Report(command) => command.run(report::run).await,
         Command::Watch(command) => command.run(watch::run).await,
+        Command::Health(command) => command.run(health::run).await,
     }
 }

@@ -8,8 +8,8 @@ use jiff::civil::Date;
 use railstock_proto::v1::operations_service_client::OperationsServiceClient;
 use railstock_proto::v1::run::Leg;
 use railstock_proto::v1::{ListRunsRequest, Run, RunState};
-use tonic::transport::Channel;
 
+use super::Channel;
 use super::clock;
 use super::failure::Answer;
 

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use railstock_proto::v1::Ride;
-use tonic::transport::Channel;
 
+use super::Channel;
 use super::clock;
 
 #[derive(clap::Args)]

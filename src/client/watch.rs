@@ -9,8 +9,8 @@ use prost_reflect::{DescriptorPool, DynamicMessage};
 use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
 use railstock_proto::v1::{Booking, WatchBookingsRequest, WatchBookingsResponse};
 use tonic::Status;
-use tonic::transport::Channel;
 
+use super::Channel;
 use super::failure::{Answer, CallError};
 use super::output::{self, printable};
 use super::{Connection, booking, clock};

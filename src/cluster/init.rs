@@ -1,10 +1,13 @@
 //! `railstock cluster init`: founds a cluster.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use railstock_cluster::Founded;
 
 use crate::client::output::{self, Table};
-use crate::server::address;
+use crate::security::peers::PeerFlags;
+use crate::server::{address, period};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -12,13 +15,20 @@ pub(crate) struct Args {
     #[arg(long, env = "RAILSTOCK_JOIN", value_name = "A,B,C", required = true)]
     #[arg(value_delimiter = ',', value_parser = address)]
     join: Vec<String>,
+    /// How long to keep trying a node that does not answer
+    #[arg(long, env = "RAILSTOCK_WAIT", value_name = "DURATION")]
+    #[arg(default_value = "5s", value_parser = period)]
+    wait: Duration,
+    #[command(flatten)]
+    peers: PeerFlags,
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
-    let Founded { topology, new } = railstock_cluster::found(&args.join).await?;
+    let Founded { topology, new } =
+        railstock_cluster::found(&args.join, args.peers.read()?, args.wait).await?;
     let mut table = Table::new(["SHARD", "SLOTS", "NODES"]).align_right([1]);
     for shard in topology.serving() {
-        let slots = topology.owners.iter().filter(|owner| **owner == shard.id).count();
+        let slots = topology.slots_of(shard);
         let nodes: Vec<_> = shard.members.iter().map(|member| member.address.as_str()).collect();
         table.row([shard.name.clone(), slots.to_string(), nodes.join(", ")]);
     }

@@ -2,24 +2,27 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Error, Result, ensure};
 use jiff::Timestamp;
-use jiff::tz::Offset;
-use railstock_node::{Clock, Config, Node};
-use railstock_proto::v1::GetTimetableRequest;
-use railstock_proto::v1::timetable_service_client::TimetableServiceClient;
-use railstock_timetable::Feed;
+use railstock_cluster::transport::Peers;
+use railstock_node::{Clock, Config, Monitor, Node};
+use railstock_proto::v1::TimetableSummary;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{Keeping, Logging, address, announce, listen, stop_on_signal};
-use crate::client::failure::Answer;
-use crate::client::{Connection, import, output};
+use super::http::Watched;
+use super::{Keeping, Serving, address, announce, listen, stop_on_signal};
+use crate::client::import::Files;
+use crate::client::{Token, connect, import, output};
 use crate::demo::{self, EXAMPLE};
 
 const DEFAULT_SHARDS: u8 = 2;
 const DEFAULT_ADDRESS: &str = "127.0.0.1:12306";
+const ANY_PORT: &str = "127.0.0.1:0";
+const FOUNDING_PATIENCE: Duration = Duration::from_secs(5);
 
 /// In the data folder while its timetable is the demo, which each start may then renew.
 const DEMO_MARK: &str = "DEMO";
@@ -49,30 +52,40 @@ pub(crate) struct Args {
     #[command(flatten)]
     keeping: Keeping,
     #[command(flatten)]
-    logging: Logging,
+    serving: Serving,
 }
 
-pub(crate) async fn run(args: Args) -> Result<()> {
-    args.logging.start("warn")?;
+pub(crate) async fn run(mut args: Args) -> Result<()> {
+    let _exporting = args.serving.telemetry.start("railstock-dev", "warn")?;
+    args.serving.http.get_or_insert_with(|| ANY_PORT.to_owned());
     let stop = stop_on_signal()?;
     let scratch = tempfile::Builder::new().prefix("railstock-").tempdir()?;
     let data = args.data.as_deref().unwrap_or(scratch.path());
-    let listener = listen(&args.listen).await?;
+    let remedy = "run `railstock node` and `railstock router`, which take credentials";
+    let (listener, http) = args.serving.listen(&args.listen, Some(remedy)).await?;
     let address = listener.local_addr()?.to_string();
     announce(&listener)?;
+    http.announce("console")?;
 
     // The nodes outlast the router, so that calls in progress can finish.
     let stop_nodes = CancellationToken::new();
     let mut nodes = JoinSet::new();
-    let join = start_nodes(&args, data, &mut nodes, &stop_nodes).await?;
-    let router = railstock_router::Config { join: join.clone(), needs_timetable: true };
-    let router = railstock_router::serve(router, listener, stop);
+    let mut monitor = Monitor::default();
+    let join = start_nodes(&args, data, &mut nodes, &mut monitor, &stop_nodes).await?;
+    let config = railstock_router::Config {
+        join: join.clone(),
+        needs_timetable: true,
+        ..Default::default()
+    };
+    let router = Arc::new(railstock_router::Server::new(config));
+    let watched = Watched { router: Some(router.clone()), nodes: monitor };
     let loading = async {
-        railstock_cluster::found(&join).await?;
+        railstock_cluster::found(&join, Peers::default(), FOUNDING_PATIENCE).await?;
         load(&args, data, address).await
     };
     let outcome = tokio::select! {
-        served = router => served.map_err(Error::from_boxed),
+        served = router.serve(listener, stop) => served.map_err(Error::from_boxed),
+        Err(error) = http.serve(watched) => Err(error),
         Err(error) = loading => Err(error),
         Some(failed) = nodes.join_next() => Ok(failed??),
     };
@@ -85,6 +98,7 @@ async fn start_nodes(
     args: &Args,
     data: &Path,
     nodes: &mut JoinSet<Result<(), railstock_node::Error>>,
+    monitor: &mut Monitor,
     stop: &CancellationToken,
 ) -> Result<Vec<String>> {
     let name = |number: u8| format!("s{number}");
@@ -96,7 +110,7 @@ async fn start_nodes(
 
     let (mut listeners, mut addresses) = (Vec::new(), Vec::new());
     for _ in 0..count {
-        let listener = listen("127.0.0.1:0").await?;
+        let listener = listen(ANY_PORT).await?;
         addresses.push(listener.local_addr()?.to_string());
         listeners.push(listener);
     }
@@ -107,44 +121,40 @@ async fn start_nodes(
             shard: name(number),
             advertise: address.clone(),
             join: addresses.clone(),
+            peers: Peers::default(),
             clock: clock.clone(),
             checkpoint_bytes: Config::CHECKPOINT_BYTES,
             replicas: Some(1),
             disk_reserve_bytes: None,
             keeping: args.keeping.config(count),
         };
-        nodes.spawn(Node::open(config).await?.serve(listener, stop.clone()));
+        let node = Node::open(config).await?;
+        node.join_monitor(monitor);
+        nodes.spawn(node.serve(listener, stop.clone()));
     }
     Ok(addresses)
 }
 
 /// Puts the right timetable in force, and says what to try.
 async fn load(args: &Args, data: &Path, address: String) -> Result<()> {
-    let connection = Connection { addr: address, json: false };
-    let channel = connection.channel().await?;
-    let mut timetables = TimetableServiceClient::new(channel.clone());
-    let mut stored = timetables.get_timetable(GetTimetableRequest {}).await.answer()?;
-    let version = stored.timetable.as_ref().map_or(0, |timetable| timetable.version).to_string();
-    let is_demo =
-        version == "0" || fs::read_to_string(data.join(DEMO_MARK)).is_ok_and(|v| v == version);
-
-    if let Some((timetable, fleet)) = args.timetable.as_ref().zip(args.fleet.as_ref()) {
-        let name = fleet.display().to_string();
-        let fleet = fs::read(fleet).with_context(|| format!("cannot read {name}"))?;
-        let imported = import::send(channel, &Feed::read(timetable)?, &name, &fleet).await?;
+    let channel = connect(&address, None, Token::NONE).await?;
+    let is_demo = |stored: &TimetableSummary| {
+        fs::read_to_string(data.join(DEMO_MARK)).is_ok_and(|it| it == stored.version.to_string())
+    };
+    let timetable = if let Some((gtfs, fleet)) = args.timetable.as_ref().zip(args.fleet.as_ref()) {
+        let imported = import::send(channel, &Files::read(gtfs, fleet)?).await?;
         imported.warnings.iter().for_each(|warning| output::note(&format!("warning: {warning}")));
-        stored.timetable = imported.timetable;
-    } else if is_demo {
-        let now = Timestamp::from_second(stored.now.unwrap_or_default().seconds)?;
-        let today = Offset::UTC.to_datetime(now).date();
-        let feed = demo::feed(today)?;
-        let imported = import::send(channel, &feed, "demo", demo::FLEET.as_bytes()).await?;
+        imported.timetable.unwrap_or_default()
+    } else if let Some(stored) = import::in_force(&channel).await?.filter(|it| !is_demo(it)) {
+        stored
+    } else {
+        let today = import::today(&channel).await?;
+        let imported = import::send(channel, &Files::demo(today)?).await?;
         let version = imported.timetable.unwrap_or_default().version;
         fs::write(data.join(DEMO_MARK), version.to_string())?;
-        return output::print(&demo_examples(&connection.addr, &today.tomorrow()?.to_string()));
-    }
-    let timetable = stored.timetable.unwrap_or_default();
-    let (program, flag) = (program(), addr_flag(&connection.addr));
+        return output::print(&demo_examples(&address, &today.tomorrow()?.to_string()));
+    };
+    let (program, flag) = (program(), addr_flag(&address));
     output::print(&format!(
         "\nOn sale: {} trains, from {} to {}. Try, in another terminal:\n\n  {program} stations{flag}\n",
         timetable.trains, timetable.first_date, timetable.last_date

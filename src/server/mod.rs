@@ -1,10 +1,11 @@
-//! The commands that run servers, and what they have in common: logs, a socket and a clean stop.
+//! The commands that run servers, and what they have in common: flags, sockets and a clean stop.
 
 pub(crate) mod dev;
+mod http;
 pub(crate) mod node;
 pub(crate) mod router;
+mod telemetry;
 
-use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -14,29 +15,36 @@ use railstock_cluster::transport;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::EnvFilter;
 
+use self::http::Http;
+use self::telemetry::Telemetry;
 use crate::client::output;
+use crate::security::Exposure;
 
 #[derive(clap::Args)]
-struct Logging {
-    /// What to log, as in "debug" or "info,railstock_node=debug"
-    #[arg(long, env = "RAILSTOCK_LOG", value_name = "FILTER")]
-    log: Option<String>,
+struct Serving {
+    /// Serve /metrics, /livez and /readyz here, and a router's console
+    #[arg(long, env = "RAILSTOCK_HTTP", value_name = "HOST:PORT", value_parser = address)]
+    http: Option<String>,
+    #[command(flatten)]
+    exposure: Exposure,
+    #[command(flatten)]
+    telemetry: Telemetry,
 }
 
-impl Logging {
-    fn start(&self, default: &str) -> Result<()> {
-        // openraft logs every failed heartbeat as an error. Nodes say what matters themselves.
-        let filter = format!("openraft=off,{}", self.log.as_deref().unwrap_or(default));
-        tracing_subscriber::fmt()
-            .with_env_filter(EnvFilter::builder().parse(filter).context("--log is not a filter")?)
-            .with_writer(io::stderr)
-            .with_ansi(io::stderr().is_terminal())
-            .with_target(false)
-            .log_internal_errors(false)
-            .init();
-        Ok(())
+impl Serving {
+    /// For gRPC, and for HTTP. `lacking` is as for [`Exposure::check`].
+    async fn listen(&self, grpc: &str, lacking: Option<&str>) -> Result<(TcpListener, Http)> {
+        let checked = async |address| -> Result<_> {
+            let listener = listen(address).await?;
+            self.exposure.check(&listener, lacking).map(|()| listener)
+        };
+        let grpc = checked(grpc).await?;
+        let listener = match &self.http {
+            Some(address) => Some(checked(address).await?),
+            None => None,
+        };
+        Ok((grpc, Http { listener, tls: None }))
     }
 }
 
@@ -67,7 +75,7 @@ impl Keeping {
 }
 
 /// A clap parser for a length of time, in which a day is 24 hours.
-fn period(text: &str) -> Result<Duration> {
+pub(crate) fn period(text: &str) -> Result<Duration> {
     let duration = text.parse::<Span>()?.to_duration(SpanRelativeTo::days_are_24_hours());
     let duration = duration.context("give it in days or less, as in 90d")?;
     ensure!(duration >= SignedDuration::from_secs(1), "it must be at least 1s");

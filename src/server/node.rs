@@ -8,12 +8,15 @@ use jiff::SignedDuration;
 use railstock_cluster::check_shard_name;
 use railstock_node::{Clock, Config, Node};
 
-use super::{Keeping, Logging, address, announce, listen, stop_on_signal};
+use super::http::Watched;
+use super::{Keeping, Serving, address, announce, stop_on_signal};
+use crate::security::peers::PeerFlags;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Where routers and other nodes connect
     #[arg(long, env = "RAILSTOCK_LISTEN", value_name = "HOST:PORT", value_parser = address)]
+    #[arg(default_value = "127.0.0.1:7001")]
     listen: String,
     /// This node's own folder, made if it is missing
     #[arg(long, env = "RAILSTOCK_DATA", value_name = "DIR")]
@@ -47,14 +50,19 @@ pub(crate) struct Args {
     #[command(flatten)]
     keeping: Keeping,
     #[command(flatten)]
-    logging: Logging,
+    peers: PeerFlags,
+    #[command(flatten)]
+    serving: Serving,
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
-    args.logging.start("info")?;
+    let _exporting = args.serving.telemetry.start("railstock-node", "info")?;
     check_shard_name(&args.shard)?;
     let stop = stop_on_signal()?;
-    let listener = listen(&args.listen).await?;
+    let peers = args.peers.read()?;
+    let remedy = "give --peer-cert, --peer-key and --peer-ca, which `railstock secrets` can make";
+    let lacking = (!peers.are_verified()).then_some(remedy);
+    let (listener, http) = args.serving.listen(&args.listen, lacking).await?;
     let local = listener.local_addr()?;
     ensure!(
         args.advertise.is_some() || !local.ip().is_unspecified(),
@@ -66,6 +74,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         shard: args.shard,
         advertise: args.advertise.unwrap_or(listening_at),
         join: args.join,
+        peers,
         clock: Clock::offset_by(args.clock_offset.as_millis().try_into()?),
         checkpoint_bytes: args.checkpoint_bytes,
         replicas: args.replicas,
@@ -74,5 +83,11 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     };
     let node = Node::open(config).await?;
     announce(&listener)?;
-    Ok(node.serve(listener, stop).await?)
+    http.announce("metrics")?;
+    let mut watched = Watched::default();
+    node.join_monitor(&mut watched.nodes);
+    tokio::select! {
+        served = node.serve(listener, stop) => Ok(served?),
+        Err(error) = http.serve(watched) => Err(error),
+    }
 }

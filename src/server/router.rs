@@ -1,9 +1,15 @@
 //! `railstock router`: the public API.
 
-use anyhow::{Error, Result};
-use railstock_router::Config;
+use std::sync::Arc;
 
-use super::{Logging, address, announce, listen, stop_on_signal};
+use anyhow::{Error, Result};
+use railstock_router::{Config, Server};
+use tonic::transport::ServerTlsConfig;
+
+use super::http::Watched;
+use super::{Serving, address, announce, stop_on_signal};
+use crate::security::peers::PeerFlags;
+use crate::security::public::PublicFlags;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -16,14 +22,28 @@ pub(crate) struct Args {
     #[arg(value_delimiter = ',', value_parser = address)]
     join: Vec<String>,
     #[command(flatten)]
-    logging: Logging,
+    public: PublicFlags,
+    #[command(flatten)]
+    peers: PeerFlags,
+    #[command(flatten)]
+    serving: Serving,
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
-    args.logging.start("info")?;
+    let _exporting = args.serving.telemetry.start("railstock-router", "info")?;
     let stop = stop_on_signal()?;
-    let listener = listen(&args.listen).await?;
+    let (peers, tokens) = (args.peers.read()?, args.public.tokens()?);
+    let (identity, https) = args.public.credentials()?.map(|it| (it.identity, it.server)).unzip();
+    let (listener, mut http) = args.serving.listen(&args.listen, args.public.lacking()).await?;
+    http.tls = https;
     announce(&listener)?;
-    let config = Config { join: args.join, needs_timetable: false };
-    railstock_router::serve(config, listener, stop).await.map_err(Error::from_boxed)
+    http.announce("console")?;
+
+    let tls = identity.map(|identity| ServerTlsConfig::new().identity(identity));
+    let config = Config { join: args.join, peers, tls, tokens, needs_timetable: false };
+    let router = Arc::new(Server::new(config));
+    tokio::select! {
+        served = router.serve(listener, stop) => served.map_err(Error::from_boxed),
+        Err(error) = http.serve(Watched { router: Some(router.clone()), ..Watched::default() }) => Err(error),
+    }
 }

@@ -6,6 +6,7 @@
 //! This crate is a part of the `railstock` binary, and has no stable API of its own.
 
 mod booking;
+mod chart;
 mod consist;
 mod damage;
 mod grid;
@@ -39,6 +40,7 @@ mod waitlist;
 pub use booking::{
     Booking, BookingState, Cancellation, Passenger, Request, Ride, Seating, Terms, Ticket,
 };
+pub use chart::{ChartRow, Use};
 pub use consist::{Car, Consist, ConsistError, Place, Row, STANDING, Section, SectionError};
 pub use damage::Damage;
 pub use ledger::{Changed, PAGE_BOOKINGS, Page};

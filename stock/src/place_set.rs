@@ -20,7 +20,7 @@ pub(crate) fn blocks_for(places: usize) -> usize {
 }
 
 /// A place's position in its train, from the front.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct PlaceIndex(pub(crate) u16);
 
 impl PlaceIndex {

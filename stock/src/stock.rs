@@ -287,7 +287,7 @@ impl Stock {
     }
 }
 
-fn empty_grid(plan: &Plan) -> Grid {
+pub(crate) fn empty_grid(plan: &Plan) -> Grid {
     let layout = plan.consist.layout();
     // No `Legs` can name a stop beyond the limit.
     let legs = u8::try_from(plan.stops.len().saturating_sub(1)).unwrap_or(u8::MAX);

@@ -1,7 +1,9 @@
 //! The gRPC settings that every Railstock server and internal client uses.
 
 mod cork;
+mod peers;
 
+use std::error::Error;
 use std::time::Duration;
 
 use futures::TryStreamExt;
@@ -9,10 +11,11 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use tonic::transport::server::TcpIncoming;
-use tonic::transport::{Channel, Endpoint, Server};
+use tonic::transport::{Channel, Endpoint, Server, ServerTlsConfig};
 use tonic::{Response, Status};
 
 use self::cork::Corked;
+pub use self::peers::{PEER_NAME, Peers};
 use crate::convert::Malformed;
 
 /// The largest internal message: a whole timetable must fit.
@@ -32,7 +35,11 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// Checks that an address is `host:port`.
 pub fn endpoint(address: &str) -> Result<Endpoint, Malformed> {
-    Endpoint::from_shared(format!("http://{address}"))
+    endpoint_by("http", address)
+}
+
+fn endpoint_by(scheme: &str, address: &str) -> Result<Endpoint, Malformed> {
+    Endpoint::from_shared(format!("{scheme}://{address}"))
         .ok()
         .filter(|endpoint| {
             let authority = endpoint.uri().authority();
@@ -43,8 +50,15 @@ pub fn endpoint(address: &str) -> Result<Endpoint, Malformed> {
 }
 
 /// A connection that is made when it is first used, and again whenever it breaks.
-pub fn channel(address: &str) -> Result<Channel, Malformed> {
-    Ok(endpoint(address)?
+pub fn channel(address: &str, peers: &Peers) -> Result<Channel, Malformed> {
+    let endpoint = match peers.calling() {
+        Some(tls) => {
+            let secured = endpoint_by("https", address)?.tls_config(tls.timeout(PEER_TIMEOUT));
+            secured.map_err(Malformed::new)?
+        }
+        None => endpoint(address)?,
+    };
+    Ok(endpoint
         .connect_timeout(PEER_TIMEOUT)
         .http2_keep_alive_interval(PEER_TIMEOUT / 2)
         .keep_alive_timeout(PEER_TIMEOUT)
@@ -65,25 +79,38 @@ pub async fn within<T>(
     }
 }
 
-/// Serves until `stop` is cancelled and the calls in progress have had their grace.
-pub async fn serve(
-    routes: Routes,
-    listener: TcpListener,
-    stop: CancellationToken,
-) -> Result<(), tonic::transport::Error> {
-    let server = Server::builder()
+/// Why a call failed. Of a broken connection, the message only says "transport error".
+pub fn cause(status: &Status) -> String {
+    let sources = std::iter::successors(status.source(), |&error| error.source());
+    sources.last().map_or_else(|| status.message().to_owned(), ToString::to_string)
+}
+
+pub fn server(tls: Option<ServerTlsConfig>) -> Result<Server, tonic::transport::Error> {
+    let server = match tls {
+        Some(tls) => Server::builder().tls_config(tls.timeout(CLIENT_TIMEOUT))?,
+        None => Server::builder(),
+    };
+    Ok(server
         .max_concurrent_streams(STREAMS_PER_CONNECTION)
         // Callers that time out in a burst must not lose their connection for it.
         .http2_max_pending_accept_reset_streams(Some(STREAMS_PER_CONNECTION as usize))
         .initial_stream_window_size(STREAM_WINDOW_BYTES)
         .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
         .http2_keepalive_interval(Some(CLIENT_TIMEOUT))
-        .http2_keepalive_timeout(Some(CLIENT_TIMEOUT))
-        .add_routes(routes)
-        .serve_with_incoming_shutdown(
-            TcpIncoming::from(listener).with_nodelay(Some(true)).map_ok(Corked::new),
-            stop.cancelled(),
-        );
+        .http2_keepalive_timeout(Some(CLIENT_TIMEOUT)))
+}
+
+/// Serves until `stop` is cancelled and the calls in progress have had their grace.
+pub async fn serve(
+    mut server: Server,
+    routes: Routes,
+    listener: TcpListener,
+    stop: CancellationToken,
+) -> Result<(), tonic::transport::Error> {
+    let server = server.add_routes(routes).serve_with_incoming_shutdown(
+        TcpIncoming::from(listener).with_nodelay(Some(true)).map_ok(Corked::new),
+        stop.cancelled(),
+    );
     let grace = async {
         stop.cancelled().await;
         tokio::time::sleep(GRACE).await;

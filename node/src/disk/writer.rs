@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::unix::fs::FileExt;
+use std::time::Instant;
 
 use railstock_cluster::faults::planted;
 use tokio::sync::mpsc;
@@ -9,6 +10,7 @@ use tokio::sync::mpsc;
 use super::folder::Folder;
 use super::{Change, Durability, QUEUE, checksum, chunks, keys};
 use crate::error::corrupt;
+use crate::monitor::SYNCS;
 
 pub(super) struct Job {
     pub(super) changes: Vec<Change>,
@@ -68,7 +70,9 @@ impl Writer {
             }
         }
         if jobs.iter().any(|job| job.durability == Durability::Synced) {
+            let began = Instant::now();
             self.sync()?;
+            SYNCS.observe(began.elapsed().as_secs_f64());
         }
         Ok(())
     }

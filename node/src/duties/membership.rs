@@ -12,13 +12,12 @@ use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{Kind, SetMembers};
 use tonic::Status;
 
+use crate::fitness::CAUGHT_UP_ENTRIES;
 use crate::replica::{Replica, unavailable};
 
 /// Longer than a restart takes.
 const LOST_AFTER: Duration = Duration::from_secs(5);
 const LEARNERS: usize = 4;
-/// A busy shard's learner is always a few entries behind.
-const CAUGHT_UP_ENTRIES: u64 = 200;
 const TIMEOUT: Duration = Duration::from_secs(3);
 
 type Change = ChangeMembers<u64, BasicNode>;

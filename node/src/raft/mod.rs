@@ -16,7 +16,7 @@ pub(crate) use self::service::RaftService;
 use crate::storage::{Machine, Transfer};
 
 /// An encoded command, with the leader's time.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Stamped {
     pub(crate) time: i64,
     pub(crate) command: Bytes,
@@ -25,6 +25,13 @@ pub(crate) struct Stamped {
 impl fmt::Display for Stamped {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} bytes", self.command.len())
+    }
+}
+
+/// A command has passenger ids, which must not reach a log.
+impl fmt::Debug for Stamped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

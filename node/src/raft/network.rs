@@ -12,7 +12,7 @@ use openraft::raft::{
     TransferLeaderResponse, VoteRequest, VoteResponse,
 };
 use openraft::{BasicNode, RaftNetworkFactory};
-use railstock_cluster::transport::{self, within};
+use railstock_cluster::transport::{self, Peers, within};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::append_entries_response::Result as Appended;
 use railstock_proto::internal::raft_service_client::RaftServiceClient;
@@ -34,6 +34,7 @@ const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 pub(crate) struct Network {
     pub(crate) identity: Arc<Identity>,
     pub(crate) roster: Arc<Roster>,
+    pub(crate) peers: Peers,
 }
 
 impl RaftNetworkFactory<Types> for Network {
@@ -66,8 +67,8 @@ impl Peer {
         if let Some(client) = &self.client {
             return Ok(client.clone());
         }
-        let channel =
-            transport::channel(&self.address).map_err(|error| Unreachable::new(&error))?;
+        let channel = transport::channel(&self.address, &self.network.peers)
+            .map_err(|error| Unreachable::new(&error))?;
         Ok(self.client.insert(RaftServiceClient::new(channel)).clone())
     }
 

@@ -50,7 +50,7 @@ impl Reading {
             for (index, read) in reads {
                 self.response.answers[index] =
                     of_run(&fetched.open, &read, Time(self.response.now)).encode_to_vec().into();
-                fetched.whole |= !matches!(read.kind, Some(Kind::Counts(_) | Kind::Overview(_)));
+                fetched.whole |= needs_bookings(&read.kind);
             }
             keep(fetched);
         }
@@ -92,7 +92,7 @@ impl State {
         Ok(match (tiers.resident(key), &read.kind) {
             (Some(Resident::Hot(hot)), _) if is_due(hot.open.run.next_due()) => Found::TickDue,
             (Some(Resident::Hot(hot)), kind) => {
-                if !matches!(kind, Some(Kind::Counts(_) | Kind::Overview(_))) {
+                if needs_bookings(kind) {
                     hot.touch();
                 }
                 Found::Answer(of_run(&hot.open, read, now))
@@ -106,7 +106,7 @@ impl State {
             (resident, kind) => match (tiers.head(key)?, resident, kind) {
                 (None, ..) => Found::Answer(detour(pb::Detour::Untouched)),
                 (Some(head), ..) if is_due(head.next_due.map(Time)) => Found::TickDue,
-                (Some(head), Some(Resident::Idle(idle)), Some(Kind::Overview(_))) => {
+                (Some(head), Some(Resident::Idle(idle)), _) if !needs_bookings(kind) => {
                     let overview = answer(Answer::Overview(overview(&idle.stock, &head)));
                     Found::Answer(of_stock(idle, read, |_| Ok(overview)))
                 }
@@ -142,12 +142,22 @@ impl State {
     }
 }
 
+fn needs_bookings(kind: &Option<Kind>) -> bool {
+    !matches!(
+        kind,
+        Some(Kind::Counts(_) | Kind::Overview(pb::read::Overview { with_holds: false }))
+    )
+}
+
 fn of_run(open: &OpenRun, read: &pb::Read, now: Time) -> pb::Answer {
     let (run, named) = (&open.run, read.run.unwrap_or_default());
     let found = match &read.kind {
         Some(Kind::Counts(ride)) => counts(run.stock(), open.matches(&named), *ride, now),
-        Some(Kind::Overview(_)) => {
-            Ok(answer(Answer::Overview(overview(run.stock(), &open.head()))))
+        Some(Kind::Overview(wanted)) => {
+            let held =
+                if wanted.with_holds { each_to_wire(run.held_seatings()) } else { Vec::new() };
+            let overview = pb::answer::Overview { held, ..overview(run.stock(), &open.head()) };
+            Ok(answer(Answer::Overview(overview)))
         }
         Some(Kind::Booking(wanted)) => Ok(booking_or_refusal(find(run, *wanted))),
         Some(Kind::Follower(wanted)) => Follower::from_wire(*wanted)
@@ -173,7 +183,7 @@ fn of_stock(
 pub(super) fn overview(stock: &Stock, head: &pb::RunRecord) -> pb::answer::Overview {
     let pb::RunRecord { revision, waitlisted, refused_passengers, .. } = *head;
     let stock = Some(stock.image().to_wire());
-    pb::answer::Overview { stock, revision, waitlisted, refused_passengers }
+    pb::answer::Overview { stock, revision, waitlisted, refused_passengers, held: Vec::new() }
 }
 
 fn counts(

@@ -18,6 +18,7 @@ use tokio::sync::watch;
 
 use crate::disk::{Disk, Pace};
 use crate::error::corrupt;
+use crate::monitor::CHECKPOINTS;
 use crate::raft::{Entry, LogId, Snapshot, SnapshotMeta, StoredMembership, Types, wire};
 use crate::shelf::{Checkpoints, Draft, Label};
 use crate::state::{Audit, Backlog, Fetched, Image, State};
@@ -195,6 +196,7 @@ impl Machine {
             std::thread::yield_now();
         }
         checkpoints.sweep()?;
+        CHECKPOINTS.observe(started.elapsed().as_secs_f64());
         tracing::debug!(records, took = ?started.elapsed(), "wrote a checkpoint");
         wire::snapshot_meta_from(position).map_err(corrupt)
     }

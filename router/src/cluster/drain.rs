@@ -5,7 +5,7 @@ use railstock_proto::internal::command::{Drain, Kind, Tick};
 use railstock_proto::{internal as pb, v1};
 use tokio::time::Instant;
 
-use super::{shard_state, slots_of, topology_at};
+use super::{shard_state, topology_at};
 use crate::failure::{Outcome, Reason};
 
 pub(super) async fn drain(
@@ -24,7 +24,7 @@ pub(super) async fn drain(
         tracing::info!(shard = name, "draining");
     }
     let shard = last_named(&topology, name)?;
-    let (state, slots) = (shard_state(shard).into(), slots_of(&topology, shard));
+    let (state, slots) = (shard_state(shard).into(), topology.slots_of(shard));
     Ok(v1::DrainShardResponse { state, slots })
 }
 

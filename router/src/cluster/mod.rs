@@ -14,6 +14,7 @@ use railstock_proto::{internal as pb, v1};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::{Request, Response, Status, Streaming};
 
+pub(crate) use self::status::status;
 use crate::failure::{Outcome, Reason};
 use crate::fields;
 use crate::limits::LABEL_BYTES;
@@ -31,13 +32,6 @@ impl ClusterService {
         let one = || Arc::new(Semaphore::new(1));
         ClusterService { router, checking: one(), backing_up: one() }
     }
-
-    /// The router's copy, once it has one.
-    async fn topology(&self) -> Outcome<Arc<Topology>> {
-        self.router.view().await?;
-        let topology = self.router.cluster.topology();
-        topology.ok_or_else(|| Reason::Internal.because("the router has a view but no topology"))
-    }
 }
 
 #[tonic::async_trait]
@@ -46,7 +40,7 @@ impl v1::cluster_service_server::ClusterService for ClusterService {
         &self,
         _: Request<v1::GetStatusRequest>,
     ) -> Result<Response<v1::GetStatusResponse>, Status> {
-        Ok(Response::new(status::status(&self.router.cluster, self.topology().await?).await))
+        Ok(Response::new(status(&self.router.cluster, self.router.topology().await?).await))
     }
 
     async fn drain_shard(
@@ -55,7 +49,7 @@ impl v1::cluster_service_server::ClusterService for ClusterService {
     ) -> Result<Response<v1::DrainShardResponse>, Status> {
         let name = fields::required("shard", &request.get_ref().shard, LABEL_BYTES)?;
         let deadline = fields::deadline(&request);
-        self.topology().await?;
+        self.router.topology().await?;
         Ok(Response::new(drain::drain(&self.router.cluster, name, deadline).await?))
     }
 
@@ -64,7 +58,7 @@ impl v1::cluster_service_server::ClusterService for ClusterService {
         _: Request<v1::CheckClusterRequest>,
     ) -> Result<Response<v1::CheckClusterResponse>, Status> {
         let _turn = take_turn(&self.checking, "check")?;
-        Ok(Response::new(check::check(&self.router.cluster, &*self.topology().await?).await))
+        Ok(Response::new(check::check(&self.router.cluster, &*self.router.topology().await?).await))
     }
 
     type BackupStream = BoxStream<'static, Result<v1::BackupResponse, Status>>;
@@ -74,7 +68,7 @@ impl v1::cluster_service_server::ClusterService for ClusterService {
         _: Request<v1::BackupRequest>,
     ) -> Result<Response<Self::BackupStream>, Status> {
         let turn = take_turn(&self.backing_up, "backup")?;
-        let topology = self.topology().await?;
+        let topology = self.router.topology().await?;
         Ok(Response::new(backup::start(self.router.cluster.clone(), topology, turn)))
     }
 
@@ -99,10 +93,6 @@ fn topology_at(cluster: &Cluster, outcome: pb::Outcome) -> Result<Topology, Malf
     let topology = Topology::try_from(outcome.topology.unwrap_or_default())?;
     cluster.offer(topology.clone().into());
     Ok(topology)
-}
-
-fn slots_of(topology: &Topology, shard: &pb::Shard) -> u32 {
-    topology.owners.iter().filter(|owner| **owner == shard.id).count() as u32
 }
 
 fn shard_name(topology: &Topology, id: u32) -> String {

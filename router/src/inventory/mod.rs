@@ -19,6 +19,7 @@ use railstock_proto::serving::{Encoded, Items, inventory_service_server};
 use railstock_proto::v1;
 use tokio::time::Instant;
 use tonic::{Request, Response, Status};
+use tracing::Instrument;
 
 pub(crate) use self::cache::StockCache;
 pub(crate) use self::rides::OwnPlans;
@@ -26,9 +27,9 @@ pub(crate) use self::search::Listings;
 pub(crate) use self::transfers::TransferSearches;
 use crate::failure::{Failure, Outcome, Reason};
 use crate::fields::{self, deadline};
+use crate::gate::Pass;
 use crate::limits;
 use crate::router::Router;
-use crate::shards::Traffic;
 
 /// The usual sizes, once encoded.
 const AVAILABILITY_BYTES: usize = 80;
@@ -50,7 +51,9 @@ fn add_result<M: prost::Message>(response: &mut Items, result: Outcome<&mut M>) 
 async fn seen_through<T: Send + 'static>(
     work: impl Future<Output = Outcome<T>> + Send + 'static,
 ) -> Outcome<T> {
-    tokio::spawn(work).await.unwrap_or_else(|cause| Err(Reason::Internal.because(cause)))
+    tokio::spawn(work.in_current_span())
+        .await
+        .unwrap_or_else(|cause| Err(Reason::Internal.because(cause)))
 }
 
 impl InventoryService {
@@ -62,7 +65,6 @@ impl InventoryService {
         mut response: R,
         add: fn(&mut R, Outcome<&mut v1::Booking>),
     ) -> Outcome<R> {
-        self.0.shards.admit(Traffic::Sales, requests.len())?;
         let (router, is_simple) =
             (self.0.clone(), requests.iter().all(|it| it.replaces.is_empty()));
         let work = async move {
@@ -79,7 +81,6 @@ impl inventory_service_server::InventoryService for InventoryService {
         &self,
         request: Request<v1::SearchRequest>,
     ) -> Result<Response<Encoded>, Status> {
-        self.0.shards.admit(Traffic::Reads, 1)?;
         Ok(Response::new(self.0.search(request.get_ref(), deadline(&request)).await?))
     }
 
@@ -87,7 +88,6 @@ impl inventory_service_server::InventoryService for InventoryService {
         &self,
         request: Request<v1::SearchTransfersRequest>,
     ) -> Result<Response<v1::SearchTransfersResponse>, Status> {
-        self.0.shards.admit(Traffic::Reads, 1)?;
         let itineraries = self.0.search_transfers(request.get_ref(), deadline(&request)).await?;
         Ok(Response::new(v1::SearchTransfersResponse { itineraries }))
     }
@@ -97,7 +97,6 @@ impl inventory_service_server::InventoryService for InventoryService {
         request: Request<v1::GetAvailabilityRequest>,
     ) -> Result<Response<v1::GetAvailabilityResponse>, Status> {
         let v1::GetAvailabilityRequest { ride, max_staleness } = request.get_ref();
-        self.0.shards.admit(Traffic::Reads, 1)?;
         let mut results = Vec::with_capacity(1);
         self.0
             .availability([ride.as_ref()], *max_staleness, deadline(&request), |left| {
@@ -114,7 +113,6 @@ impl inventory_service_server::InventoryService for InventoryService {
     ) -> Result<Response<Encoded>, Status> {
         let v1::BatchGetAvailabilityRequest { rides, max_staleness } = request.get_ref();
         fields::at_most("rides", rides.len(), limits::ITEMS, "items")?;
-        self.0.shards.admit(Traffic::Reads, rides.len())?;
         let rides: Vec<_> = rides.iter().map(Some).collect();
         let mut response = Items::with_capacity(rides.len() * AVAILABILITY_BYTES);
         let add = |left: Outcome<&mut _>| add_result(&mut response, left);
@@ -194,7 +192,6 @@ impl inventory_service_server::InventoryService for InventoryService {
         &self,
         request: Request<v1::BookJourneyRequest>,
     ) -> Result<Response<v1::BookJourneyResponse>, Status> {
-        self.0.shards.admit(Traffic::Sales, 1)?;
         let (router, deadline) = (self.0.clone(), deadline(&request));
         let booked = async move { router.book_journey(request.get_ref(), deadline).await };
         let journey = Some(seen_through(booked).await?);
@@ -231,7 +228,9 @@ impl inventory_service_server::InventoryService for InventoryService {
         &self,
         request: Request<v1::WatchBookingsRequest>,
     ) -> Result<Response<crate::watch::Feed>, Status> {
-        let deadline = deadline(&request);
-        Ok(Response::new(self.0.clone().watch_bookings(request.into_inner(), deadline).await?))
+        let (deadline, pass) = (deadline(&request), request.extensions().get::<Pass>().copied());
+        Ok(Response::new(
+            self.0.clone().watch_bookings(request.into_inner(), pass, deadline).await?,
+        ))
     }
 }

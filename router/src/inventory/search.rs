@@ -142,7 +142,7 @@ impl Listed {
 type Counted = (Resolved, Option<Availability>);
 
 impl Router {
-    pub(super) async fn search(
+    pub(crate) async fn search(
         &self,
         request: &v1::SearchRequest,
         deadline: Instant,

@@ -2,7 +2,7 @@
 
 mod changes;
 mod rejection;
-mod render;
+pub(crate) mod render;
 
 use std::sync::Arc;
 
@@ -42,8 +42,7 @@ impl v1::operations_service_server::OperationsService for OperationsService {
     ) -> Result<Response<v1::GetRunResponse>, Status> {
         let run = fields::run("run", request.get_ref().run.as_ref())?;
         let view = self.0.view().await?;
-        let (on, answer) = self.0.on_run(&view, run, read_overview, deadline(&request)).await?;
-        let overview = Overview::from_answer(on.ok_or_else(|| view.unknown_run())?, answer)?;
+        let overview = self.0.overview(&view, run, false, deadline(&request)).await?;
         Ok(Response::new(v1::GetRunResponse { run: Some(render::run(&view, &overview)?) }))
     }
 

@@ -8,7 +8,7 @@ use crate::overview::Overview;
 use crate::render::run_id;
 use crate::view::View;
 
-pub(super) fn run(view: &View, overview: &Overview) -> Outcome<v1::Run> {
+pub(crate) fn run(view: &View, overview: &Overview) -> Outcome<v1::Run> {
     let Overview { on, stock, .. } = overview;
     let plan = &on.plan.plan;
     let by_class =

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use railstock_cluster::traces::{self, Traced};
 use railstock_cluster::{Cluster, ENTRY_BYTES, ShardId};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{Kind, Writes};
@@ -14,10 +15,12 @@ use railstock_stock::Time;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::Instant;
 use tonic::Status;
+use tracing::Instrument;
 
 use super::Traffic;
 use crate::failure::{Failure, Outcome};
 use crate::limits::QUEUED_OPERATIONS;
+use crate::metrics;
 
 /// A batch of writes becomes one log entry.
 pub(super) const BATCH_BYTES: usize = ENTRY_BYTES / 4;
@@ -36,6 +39,7 @@ struct Group {
     operations: Vec<Bytes>,
     bytes: usize,
     caller: oneshot::Sender<Outcome<Answered>>,
+    traced: Option<Traced>,
     _room: OwnedSemaphorePermit,
 }
 
@@ -71,7 +75,7 @@ impl Lane {
             self.room.clone().try_acquire_many_owned(weight).map_err(|_| Failure::overloaded())?;
         let (caller, answered) = oneshot::channel();
         self.queue
-            .try_send(Group { operations, bytes, caller, _room })
+            .try_send(Group { operations, bytes, caller, traced: Traced::here(), _room })
             .map_err(|_| Failure::overloaded())?;
         let answered = tokio::time::timeout_at(deadline, answered).await;
         answered.ok().and_then(Result::ok).unwrap_or_else(|| Err(silent()))
@@ -118,11 +122,12 @@ async fn run(
 
 async fn send_batch(cluster: &Cluster, shard: ShardId, traffic: Traffic, mut groups: Vec<Group>) {
     let sizes: Vec<_> = groups.iter().map(|group| group.operations.len()).collect();
-    let operations = groups.iter_mut().flat_map(|group| group.operations.drain(..)).collect();
-    let mut result = match ask(cluster, shard, traffic, operations).await {
-        Ok((now, answers)) if answers.len() == sizes.iter().sum::<usize>() => {
-            Ok((now, answers.into_iter()))
-        }
+    let operations: Vec<_> = groups.iter_mut().flat_map(|it| it.operations.drain(..)).collect();
+    let count = operations.len();
+    metrics::count_operations(traffic, count);
+    let span = traces::batch(shard.0, count, groups.iter_mut().filter_map(|it| it.traced.take()));
+    let mut result = match ask(cluster, shard, traffic, operations).instrument(span).await {
+        Ok((now, answers)) if answers.len() == count => Ok((now, answers.into_iter())),
         Ok(_) => Err(Failure::unexpected_answer()),
         Err(status) => Err(status.into()),
     };

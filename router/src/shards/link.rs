@@ -40,8 +40,7 @@ impl Link {
     pub(super) fn new(cluster: &Arc<Cluster>, shard: ShardId) -> Arc<Link> {
         let clock = cluster.now().unwrap_or_default();
         Arc::new(Link {
-            lanes: [Traffic::Reads, Traffic::Sales, Traffic::Amendments]
-                .map(|traffic| Lane::start(cluster.clone(), shard, traffic)),
+            lanes: Traffic::ALL.map(|traffic| Lane::start(cluster.clone(), shard, traffic)),
             heard: Mutex::new(Heard { clock, at: Instant::now(), silent_since: None }),
         })
     }
@@ -53,9 +52,13 @@ impl Link {
         heard.clock + instant.saturating_duration_since(heard.at)
     }
 
+    pub(super) fn waiting(&self, traffic: Traffic) -> usize {
+        self.lanes[traffic as usize].waiting()
+    }
+
     /// How many operations wait for a shard that is answering. One that is down is not overloaded.
     pub(super) fn backlog(&self, traffic: Traffic) -> usize {
-        let waiting = self.lanes[traffic as usize].waiting();
+        let waiting = self.waiting(traffic);
         let is_answering = || self.heard.lock().at.elapsed() < ANSWERS_WITHIN;
         if waiting > 0 && is_answering() { waiting } else { 0 }
     }

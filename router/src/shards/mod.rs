@@ -70,6 +70,10 @@ impl Shards {
         if backlog + items > QUEUED_OPERATIONS { Err(Failure::overloaded()) } else { Ok(()) }
     }
 
+    pub(crate) fn waiting(&self, traffic: Traffic) -> usize {
+        self.links.read().values().map(|link| link.waiting(traffic)).sum()
+    }
+
     pub(crate) async fn send_one(&self, task: Task, deadline: Instant) -> Outcome<Reply> {
         let reply = self.send(&[task], deadline.into()).await.pop();
         reply.unwrap_or_else(|| Err(Failure::unexpected_answer()))

@@ -24,6 +24,10 @@ pub(crate) enum Traffic {
     Amendments,
 }
 
+impl Traffic {
+    pub(crate) const ALL: [Traffic; 3] = [Traffic::Reads, Traffic::Sales, Traffic::Amendments];
+}
+
 /// A read or a write.
 pub(crate) trait Operation: Message {
     fn traffic(&self) -> Traffic;

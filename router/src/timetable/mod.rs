@@ -106,7 +106,7 @@ impl v1::timetable_service_server::TimetableService for TimetableService {
     }
 }
 
-fn summary(view: &View) -> v1::TimetableSummary {
+pub(crate) fn summary(view: &View) -> v1::TimetableSummary {
     let summary = view.timetable.summary();
     let dates = summary.dates.map(|(first, last)| (first.to_string(), last.to_string()));
     let (first_date, last_date) = dates.unwrap_or_default();
@@ -121,7 +121,7 @@ fn summary(view: &View) -> v1::TimetableSummary {
     }
 }
 
-fn station(entry: &StationEntry) -> v1::Station {
+pub(crate) fn station(entry: &StationEntry) -> v1::Station {
     v1::Station {
         id: entry.station.id.to_string(),
         name: entry.station.name.to_string(),

@@ -28,6 +28,7 @@ use tonic::Status;
 use self::cursor::Cursor;
 use self::source::{Piece, Source, final_end};
 use crate::failure::{Failure, Outcome, Reason};
+use crate::gate::Pass;
 use crate::limits::{FEED_PLAN_BYTES, FEEDS};
 use crate::router::Router;
 
@@ -80,6 +81,7 @@ impl Router {
     pub(crate) async fn watch_bookings(
         self: Arc<Router>,
         request: v1::WatchBookingsRequest,
+        pass: Option<Pass>,
         deadline: Instant,
     ) -> Outcome<Feed> {
         let turn = self.watching.turns.clone().try_acquire_owned().map_err(|_| {
@@ -94,8 +96,13 @@ impl Router {
         let catalogs = self.cluster.watch_catalog();
         let (shards, reads) = Default::default();
         let reader = Reader { router: self, cursor, catalogs, shards, reads, _turn: turn };
-        let rest = stream::try_unfold(reader, |mut reader| async move {
-            let bookings = reader.next().await?;
+        let rest = stream::try_unfold(reader, move |mut reader| async move {
+            let router = reader.router.clone();
+            let bookings = tokio::select! {
+                biased;
+                failure = router.tokens.revocation(pass) => Err(failure),
+                bookings = reader.next() => bookings,
+            }?;
             let response = v1::WatchBookingsResponse { bookings, cursor: reader.cursor.text() };
             Ok(Some((response, reader)))
         });

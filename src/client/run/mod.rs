@@ -7,10 +7,10 @@ use anyhow::{Result, bail};
 use clap::builder::BoolishValueParser;
 use jiff::civil::Date;
 use railstock_proto::v1::{GetRunResponse, Run, UpdateRunRequest};
-use tonic::transport::Channel;
 
 use self::changes::Changes;
 use super::{Connection, clock, operations, parse, resend};
+use crate::client::Channel;
 
 #[derive(clap::Args)]
 #[command(after_help = changes::HELP)]

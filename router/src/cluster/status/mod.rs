@@ -11,7 +11,7 @@ use futures::future::join_all;
 use railstock_cluster::{Cluster, ShardId, Topology, transport};
 use railstock_proto::{internal as pb, v1};
 
-use super::{hex, shard_name, shard_state, slots_of};
+use super::{hex, shard_name, shard_state};
 
 /// A node that takes longer is shown as down.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
@@ -19,7 +19,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 /// By node id. One that is down has none.
 type Conditions = BTreeMap<u64, pb::Condition>;
 
-pub(super) async fn status(
+pub(crate) async fn status(
     cluster: &Cluster,
     mut topology: Arc<Topology>,
 ) -> v1::GetStatusResponse {
@@ -32,12 +32,11 @@ pub(super) async fn status(
     }
 
     let wanted = topology.wanted_owners();
-    let misplaced = topology.owners.iter().zip(wanted.iter()).filter(|(now, then)| **now != then.0);
     let name_is_reused =
         |old: &pb::Shard| topology.shards.iter().any(|new| new.name == old.name && new.id > old.id);
     let shards = topology.shards.iter().filter(|shard| !name_is_reused(shard)).map(|shard| {
         v1::ShardStatus {
-            slots: slots_of(&topology, shard),
+            slots: topology.slots_of(shard),
             wanted_slots: wanted.iter().filter(|owner| owner.0 == shard.id).count() as u32,
             ..shard_status(shard, &conditions)
         }
@@ -51,7 +50,7 @@ pub(super) async fn status(
         cluster_id: hex(topology.cluster_id),
         shards: shards.collect(),
         moves: moves.collect(),
-        slots_to_move: misplaced.count() as u32,
+        slots_to_move: topology.slots_to_move(),
         waiting: waiting(&topology, &conditions),
         ..Default::default()
     };
@@ -94,6 +93,7 @@ fn shard_status(shard: &pb::Shard, conditions: &Conditions) -> v1::ShardStatus {
     if let Some((_, condition)) = best_informed {
         (status.runs, status.bookings) = (condition.runs, condition.bookings);
     }
+    status.term = best_informed.map_or(0, |(_, condition)| condition.term);
     let leader_index = leader.map_or(0, |(_, condition)| condition.applied_index);
 
     for member in &shard.members {

@@ -1,0 +1,98 @@
+//! A node as its operator sees it: whether it is ready, and its metrics.
+
+use std::sync::{Arc, LazyLock, Weak};
+
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use crate::fitness::CAUGHT_UP_ENTRIES;
+use crate::raft::LogId;
+use crate::replica::Replica;
+
+/// The nodes of one process share a disk, and these.
+pub(crate) static SYNCS: LazyLock<Histogram> =
+    LazyLock::new(|| Histogram::new(exponential_buckets(125e-6, 2.0, 16)));
+pub(crate) static CHECKPOINTS: LazyLock<Histogram> =
+    LazyLock::new(|| Histogram::new(exponential_buckets(0.01, 2.0, 14)));
+
+/// Watches the nodes of one process.
+#[derive(Default)]
+pub struct Monitor(pub(crate) Vec<Weak<Replica>>);
+
+impl Monitor {
+    pub fn are_ready(&self) -> bool {
+        self.0.iter().all(|node| node.upgrade().is_some_and(|node| node.is_ready()))
+    }
+
+    /// Adds their metrics as they stand.
+    pub fn measure(&self, registry: &mut Registry) {
+        let nodes: Vec<Arc<Replica>> = self.0.iter().filter_map(Weak::upgrade).collect();
+        let readings: Vec<_> = nodes.iter().map(|node| node.readings()).collect();
+        let shards: Vec<_> = nodes.iter().map(|node| node.identity.shard_name.as_str()).collect();
+        let Some(first) = readings.first() else { return };
+
+        let registry = registry.sub_registry_with_prefix("railstock_node");
+        for (index, (name, help, _)) in first.iter().enumerate() {
+            let gauges = Family::<[(&str, String); 1], Gauge>::default();
+            for (shard, readings) in shards.iter().zip(&readings) {
+                let (labels, (_, _, value)) = ([("shard", shard.to_string())], readings[index]);
+                gauges.get_or_create(&labels).set(value.try_into().unwrap_or(i64::MAX));
+            }
+            registry.register(*name, *help, gauges);
+        }
+        let registry = registry.sub_registry_with_label(("shard".into(), shards.join(",").into()));
+        registry.register("sync_duration_seconds", "How long syncs took", SYNCS.clone());
+        let help = "How long checkpoints took";
+        registry.register("checkpoint_duration_seconds", help, CHECKPOINTS.clone());
+    }
+}
+
+fn index(id: Option<LogId>) -> u64 {
+    id.map_or(0, |id| id.index)
+}
+
+impl Replica {
+    /// Whether it is in touch with a leader, and has applied what that leader has committed.
+    pub(crate) fn is_ready(&self) -> bool {
+        let metrics = self.metrics();
+        let is_led = match metrics.current_leader {
+            Some(leader) if leader == metrics.id => self.leads_a_majority(),
+            Some(leader) => self.roster.live().iter().any(|heard| heard.member.id == leader),
+            None => false,
+        };
+        let is_near = |end: LogId| index(metrics.last_applied) + CAUGHT_UP_ENTRIES >= end.index;
+        is_led && self.state().is_founded() && metrics.cluster_committed.is_some_and(is_near)
+    }
+
+    /// A leader's is its slowest voter's.
+    fn lag(&self) -> u64 {
+        let metrics = self.metrics();
+        let Some(matched) = &metrics.replication else {
+            return index(metrics.cluster_committed).saturating_sub(index(metrics.last_applied));
+        };
+        let others = metrics.membership_config.voter_ids().filter(|id| *id != metrics.id);
+        let slowest = others.map(|id| index(matched.get(&id).copied().flatten())).min();
+        slowest.map_or(0, |has| metrics.last_log_index.unwrap_or(0).saturating_sub(has))
+    }
+
+    fn readings(&self) -> Vec<(&'static str, &'static str, u64)> {
+        let (it, budget) = (self.condition(), self.config.keeping.memory_budget_bytes);
+        vec![
+            ("leader", "1 if it leads a majority", it.leads.into()),
+            ("ready", "1 if it has caught up with a leader", self.is_ready().into()),
+            ("raft_term", "Grows with each election", it.term),
+            ("raft_lag_entries", "How far it, or a leader's slowest voter, is behind", self.lag()),
+            ("slots", "Slots that its shard owns", it.slots.into()),
+            ("runs", "Runs that have been written to", it.runs),
+            ("bookings", "Bookings in every state", it.bookings),
+            ("booking_memory_bytes", "What counts against the memory budget", it.hot_bytes),
+            ("memory_budget_bytes", "The memory budget for bookings", budget),
+            ("disk_used_bytes", "The size of its data folder", it.disk_used_bytes),
+            ("disk_free_bytes", "What is free on its disk", it.disk_free_bytes),
+            ("disk_full", "1 if it refuses writes for want of room", it.disk_full.into()),
+            ("clock_astray", "1 if its clock is far from its shard's", it.clock_astray.into()),
+        ]
+    }
+}

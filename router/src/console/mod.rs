@@ -1,0 +1,51 @@
+//! The read-only web console: its files, which anyone may fetch, and its `data`, which takes the
+//! same tokens as the calls that it mirrors.
+
+mod data;
+
+use std::sync::Arc;
+
+use axum::http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
+};
+use axum::middleware::map_response;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+
+use crate::router::Router;
+
+/// Even if markup got into the page, it could run and load nothing.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'";
+
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const FILES: [(&str, &str, &str); 10] = [
+    ("/", "text/html; charset=utf-8", include_str!("files/index.html")),
+    ("/console.css", "text/css; charset=utf-8", include_str!("files/console.css")),
+    ("/icon.svg", "image/svg+xml", include_str!("files/icon.svg")),
+    ("/api.js", SCRIPT, include_str!("files/api.js")),
+    ("/chart.js", SCRIPT, include_str!("files/chart.js")),
+    ("/cluster.js", SCRIPT, include_str!("files/cluster.js")),
+    ("/dom.js", SCRIPT, include_str!("files/dom.js")),
+    ("/main.js", SCRIPT, include_str!("files/main.js")),
+    ("/run.js", SCRIPT, include_str!("files/run.js")),
+    ("/search.js", SCRIPT, include_str!("files/search.js")),
+];
+
+pub(crate) fn routes(router: Arc<Router>) -> axum::Router {
+    let with_file = |routes: axum::Router, (path, kind, text): (_, &'static str, &'static str)| {
+        routes.route(path, get(move || async move { ([(CONTENT_TYPE, kind)], text) }))
+    };
+    FILES.into_iter().fold(data::routes(router), with_file).layer(map_response(harden))
+}
+
+async fn harden(response: Response) -> impl IntoResponse {
+    let headers = [
+        (CONTENT_SECURITY_POLICY, POLICY),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (REFERRER_POLICY, "no-referrer"),
+        (CACHE_CONTROL, "no-store"),
+    ];
+    (headers, response)
+}

@@ -1,0 +1,82 @@
+//! What every call passes before it is decoded: the check of its token, and of the room for it.
+//! It is also counted and traced here.
+
+mod methods;
+mod token_file;
+mod tokens;
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::Response;
+use futures::StreamExt;
+use railstock_cluster::traces;
+use tonic::{Code, Status};
+use tracing::Instrument;
+
+use self::methods::Method;
+pub use self::token_file::TokensError;
+pub use self::tokens::Tokens;
+pub(crate) use self::tokens::{Pass, Role};
+use crate::failure::Failure;
+use crate::limits::REQUEST_BYTES;
+use crate::router::Router;
+
+pub(crate) async fn guard(
+    State(router): State<Arc<Router>>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    let method = Method::at(request.uri().path());
+    let call = router.metrics.begin(method.name);
+    let response = match method.role.map(|role| router.tokens.admit(request.headers(), role)) {
+        None => next.run(request).await,
+        Some(Err(failure)) => refusal(failure),
+        Some(Ok(pass)) => {
+            if let Some(pass) = pass {
+                request.extensions_mut().insert(pass);
+            }
+            let span = traces::answering(request.uri().path(), request.headers());
+            let response = answer(&router, method, request, next).instrument(span.clone()).await;
+            let code = code(&response);
+            span.record("rpc.grpc.status_code", code as i64);
+            if matches!(code, Code::Unavailable | Code::Internal) {
+                span.record("otel.status_code", "ERROR");
+            }
+            response
+        }
+    };
+    call.end(code(&response));
+    response
+}
+
+async fn answer(router: &Router, method: Method, request: Request, next: Next) -> Response {
+    match method.load.map(|(traffic, items)| router.shards.admit(traffic, items)) {
+        Some(Err(failure)) => {
+            discard(request.into_body()).await;
+            refusal(failure)
+        }
+        _ => next.run(request).await,
+    }
+}
+
+/// A request that is left unread resets its stream, and h2 closes a connection with many of those.
+async fn discard(body: Body) {
+    let (mut pieces, mut bytes) = (body.into_data_stream(), 0);
+    while bytes <= REQUEST_BYTES
+        && let Some(Ok(piece)) = pieces.next().await
+    {
+        bytes += piece.len();
+    }
+}
+
+fn refusal(failure: Failure) -> Response {
+    Status::from(failure).into_http()
+}
+
+/// A stream's is that of its opening.
+fn code(response: &Response) -> Code {
+    response.extensions().get::<Status>().map_or(Code::Ok, Status::code)
+}

@@ -1,0 +1,127 @@
+//! Bearer tokens and their roles. The file is read again every second, so they can be changed while
+//! the router runs.
+
+use std::convert::Infallible;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use axum::http::HeaderMap;
+use axum::http::header::AUTHORIZATION;
+use tokio::sync::watch;
+
+use super::token_file::{self, Digest, Roles, TokensError};
+use crate::failure::{Failure, Outcome, Reason};
+
+const PERIOD: Duration = Duration::from_secs(1);
+
+/// Each may do all that the one before it may.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Role {
+    Read,
+    Trade,
+    Operate,
+}
+
+impl Role {
+    fn name(self) -> &'static str {
+        match self {
+            Role::Read => "read",
+            Role::Trade => "trade",
+            Role::Operate => "operate",
+        }
+    }
+
+    pub(super) fn named(name: &str) -> Option<Role> {
+        let all = [Role::Read, Role::Trade, Role::Operate];
+        all.into_iter().find(|role| role.name().eq_ignore_ascii_case(name))
+    }
+}
+
+/// A token that was let in, and the role that it needed.
+#[derive(Clone, Copy)]
+pub(crate) struct Pass(Digest, Role);
+
+impl Pass {
+    fn check(self, roles: &Roles) -> Outcome<Pass> {
+        let Pass(token, needed) = self;
+        match roles.get(&token) {
+            None => Err(Reason::Unauthenticated.because("this router does not know that token")),
+            Some(role) if *role < needed => Err(Reason::PermissionDenied.because(format_args!(
+                "this needs the role {}, and the token has the role {}",
+                needed.name(),
+                role.name()
+            ))),
+            Some(_) => Ok(self),
+        }
+    }
+}
+
+/// The default asks for none, and lets everyone do everything.
+#[derive(Default)]
+pub struct Tokens {
+    file: Option<PathBuf>,
+    roles: watch::Sender<Roles>,
+    is_stale: AtomicBool,
+}
+
+impl Tokens {
+    pub fn open(file: PathBuf) -> Result<Tokens, TokensError> {
+        let roles = watch::Sender::new(token_file::read(&file)?);
+        Ok(Tokens { file: Some(file), roles, is_stale: false.into() })
+    }
+
+    /// `None` where no token is asked for.
+    pub(crate) fn admit(&self, headers: &HeaderMap, needed: Role) -> Outcome<Option<Pass>> {
+        if self.file.is_none() {
+            return Ok(None);
+        }
+        let header = headers.get(AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
+        let (_, token) = header
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .ok_or_else(|| {
+                Reason::Unauthenticated
+                    .because("this router needs a token, in an `authorization: Bearer` header")
+            })?;
+        Pass(Digest::of(token.trim()), needed).check(&self.roles.borrow()).map(Some)
+    }
+
+    /// Waits until the pass would no longer be let in.
+    pub(crate) async fn revocation(&self, pass: Option<Pass>) -> Failure {
+        let Some(pass) = pass else { return std::future::pending().await };
+        let mut changes = self.roles.subscribe();
+        loop {
+            if let Err(failure) = pass.check(&changes.borrow_and_update()) {
+                return failure;
+            }
+            changes.changed().await.ok();
+        }
+    }
+
+    /// Whether the file has gone bad, so that its last good contents are in force.
+    pub(crate) fn is_stale(&self) -> bool {
+        self.is_stale.load(Relaxed)
+    }
+
+    pub(crate) async fn follow(&self) -> Infallible {
+        let Some(file) = &self.file else { return std::future::pending().await };
+        loop {
+            tokio::time::sleep(PERIOD).await;
+            let file = file.clone();
+            let Ok(read) = tokio::task::spawn_blocking(move || token_file::read(&file)).await
+            else {
+                continue;
+            };
+            let was_stale = self.is_stale.swap(read.is_err(), Relaxed);
+            match read {
+                Ok(roles) if was_stale || roles != *self.roles.borrow() => {
+                    tracing::info!(tokens = roles.len(), "read the tokens file again");
+                    self.roles.send_replace(roles);
+                }
+                Err(cause) if !was_stale => tracing::error!(%cause, "keeping the old tokens"),
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! The token that a command sends with each call. No flag takes it, since other users can read a
+//! command line.
+
+use std::path::Path;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use tonic::metadata::AsciiMetadataValue;
+use tonic::service::Interceptor;
+use tonic::{Request, Status};
+
+#[derive(Clone)]
+pub(crate) struct Token(Option<AsciiMetadataValue>);
+
+impl Token {
+    pub(crate) const NONE: Token = Token(None);
+
+    /// From `file`, or else from RAILSTOCK_TOKEN.
+    pub(super) fn find(file: Option<&Path>) -> Result<Token> {
+        let (text, source) = match (file, env::var("RAILSTOCK_TOKEN")) {
+            (Some(file), _) => {
+                let text = fs::read_to_string(file);
+                (text.with_context(|| format!("cannot read {file:?}"))?, format!("{file:?}"))
+            }
+            (None, Ok(text)) if !text.is_empty() => (text, "RAILSTOCK_TOKEN".to_owned()),
+            (None, _) => return Ok(Token::NONE),
+        };
+        let token = Some(text.trim_start_matches('\u{feff}').trim());
+        let token = token.filter(|it| !it.is_empty() && it.bytes().all(|it| it.is_ascii_graphic()));
+        let token = token.with_context(|| format!("{source} must hold one token and no more"))?;
+        let mut header: AsciiMetadataValue = format!("Bearer {token}").parse()?;
+        header.set_sensitive(true);
+        Ok(Token(Some(header)))
+    }
+}
+
+impl Interceptor for Token {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        if let Some(header) = &self.0 {
+            request.metadata_mut().insert("authorization", header.clone());
+        }
+        Ok(request)
+    }
+}

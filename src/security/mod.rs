@@ -1,0 +1,36 @@
+//! Credentials: making them, reading them, and the rule that a server which others can reach needs
+//! them.
+
+pub(crate) mod peers;
+mod pem;
+pub(crate) mod public;
+pub(crate) mod secrets;
+
+use anyhow::{Result, ensure};
+use clap::builder::BoolishValueParser;
+use tokio::net::TcpListener;
+
+pub(crate) use self::pem::Authority;
+
+#[derive(clap::Args)]
+pub(crate) struct Exposure {
+    /// Listen beyond this machine without credentials, so that anyone there may do anything
+    #[arg(long, env = "RAILSTOCK_INSECURE", value_parser = BoolishValueParser::new())]
+    insecure: bool,
+}
+
+impl Exposure {
+    /// `lacking` says what would make the listener safe, unless it is.
+    pub(crate) fn check(&self, listener: &TcpListener, lacking: Option<&str>) -> Result<()> {
+        let address = listener.local_addr()?;
+        if let Some(remedy) = lacking.filter(|_| !address.ip().to_canonical().is_loopback()) {
+            ensure!(
+                self.insecure,
+                "other machines can reach {address}, and nothing would keep them out; {remedy}, \
+                 or accept that with --insecure"
+            );
+            tracing::warn!(%address, "listening without credentials");
+        }
+        Ok(())
+    }
+}
