@@ -55,3 +55,38 @@ async fn servers_stop_cleanly_on_either_signal() {
         assert_eq!(cluster.nodes[index].server.stop(signal).code(), Some(0), "{signal:?}");
     }
 }
+
+#[tokio::test]
+async fn all_but_drains_the_shards_that_are_not_named() {
+    let (cluster, api) = Cluster::selling(&["a", "b", "c", "d"]).await;
+    let addr = &cluster.routers[0].addr;
+    let drain =
+        |kept| run(&mut railstock(&["cluster", "drain", "--all-but", kept, "--addr", addr]));
+    let ride = Day::from_today(2).ride("G1", "NOR", "SEA");
+    let sold = api.book(sale(&ride)).await.unwrap();
+
+    assert!(drain("b,c").failure().contains("must name a"));
+    assert!(drain("a,bb").failure().contains("nothing was drained"));
+    let drained = drain("a,c").success();
+    let names: Vec<_> = drained.lines().map(|line| line.split(". ").next().unwrap()).collect();
+    assert_eq!(names, ["Shard b is drained", "Shard d is drained"]);
+    assert_eq!(drain("a,c,e").success().trim(), "There is no shard to drain.");
+    assert_eq!(audit(&api, &ride).await, [sold]);
+}
+
+#[tokio::test]
+async fn the_demo_is_imported_only_into_an_empty_cluster_if_asked() {
+    let mut cluster = Cluster::of(&["a"]);
+    cluster.init().success();
+    let api = cluster.add_router();
+    api.serving().await;
+    let command = |words: &[&str]| run(railstock(words).args(["--addr", &cluster.routers[0].addr]));
+    let import = ["import", "--demo", "--if-empty"];
+    command(&["health"]).success();
+    command(&import).success();
+    assert!(command(&["stations"]).success().contains("Amberley"));
+
+    api.import(&crate::support::railway::Files::new()).await.unwrap();
+    command(&import).success();
+    assert!(command(&["stations"]).success().contains("Lakeside"));
+}

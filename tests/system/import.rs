@@ -300,7 +300,7 @@ async fn sales_and_retries_go_on_through_new_trip_ids_times_and_stops() {
 
 /// Leaves the cluster as a router does that dies right after it has put `files` in force.
 pub(crate) async fn cut_short(node: &str, files: &Files) {
-    let cluster = railstock_cluster::Cluster::new(vec![node.to_owned()]);
+    let cluster = railstock_cluster::Cluster::new(vec![node.to_owned()], Default::default());
     let known = eventually("the catalog is known", async || {
         Some(cluster.catalog().timetable).filter(|file| file.version > 0)
     });

@@ -263,3 +263,17 @@ async fn a_closed_pipe_is_no_failure() {
     let output = stations.stdout(writer).stderr(Stdio::piped()).output().unwrap();
     assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]));
 }
+
+#[test]
+fn bash_completes_commands_and_flags() {
+    let complete = |words: &str| {
+        let script = format!(
+            r#"source <("$0" completions bash); COMP_WORDS=(railstock {words})
+            COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+            _railstock railstock "${{COMP_WORDS[COMP_CWORD]}}" ""; echo "${{COMPREPLY[*]}}""#
+        );
+        run(std::process::Command::new("bash").args(["-c", &script, BINARY])).success()
+    };
+    assert_eq!(complete("clu"), "cluster\n");
+    assert_eq!(complete("cluster drain --all"), "--all-but\n");
+}

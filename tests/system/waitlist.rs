@@ -75,7 +75,8 @@ async fn an_expiry_serves_a_waiter_with_nobody_calling() {
     let (cluster, api) = Cluster::selling(&["a"]).await;
     // Any read of the run would move its time on, so the node's log is watched instead.
     let applied = async || {
-        let channel = transport::channel(&cluster.nodes[0].server.addr).unwrap();
+        let channel =
+            transport::channel(&cluster.nodes[0].server.addr, &Default::default()).unwrap();
         let node = NodeServiceClient::new(channel).describe(DescribeRequest {}).await;
         node.unwrap().into_inner().condition.unwrap().applied_index
     };

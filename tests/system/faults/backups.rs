@@ -9,8 +9,14 @@ use super::*;
 async fn an_abandoned_pause_ends_by_itself_and_does_not_spoil_the_next_backup() {
     let bed = Testbed::selling(&[("a", 1)]).await;
     let node = bed.address(bed.nodes()[0]).to_owned();
-    let dying_router = Cluster::new(Vec::new());
-    dying_router.offer(railstock_cluster::found(&[node]).await.unwrap().topology.into());
+    let dying_router = Cluster::new(Vec::new(), Default::default());
+    dying_router.offer(
+        railstock_cluster::found(&[node], Default::default(), crate::support::PATIENCE)
+            .await
+            .unwrap()
+            .topology
+            .into(),
+    );
     let deadline = tokio::time::Instant::now() + PATIENCE;
     dying_router.commit(ShardId::FIRST, Kind::PauseWrites(7), deadline).await.unwrap();
 

@@ -5,12 +5,14 @@ mod audit;
 pub(crate) mod change;
 mod cluster;
 mod desk;
+mod http;
 mod journeys;
 mod operations;
 mod outcome;
 mod process;
 mod proxy;
 pub(crate) mod railway;
+mod secured;
 mod testbed;
 
 use std::time::{Duration, Instant};
@@ -19,6 +21,7 @@ pub(crate) use api::{Api, duration, hold, party, place, places, sale, seat};
 pub(crate) use audit::audit;
 pub(crate) use cluster::Cluster;
 pub(crate) use desk::Desk;
+pub(crate) use http::Web;
 pub(crate) use journeys::{change_of, journey};
 pub(crate) use operations::{update, waiter};
 pub(crate) use outcome::{
@@ -26,6 +29,7 @@ pub(crate) use outcome::{
 };
 pub(crate) use process::{BINARY, Outcome, Server, Signal, railstock, run};
 pub(crate) use proxy::{DeadAddress, Proxy};
+pub(crate) use secured::{Secrets, Secured, bearing, tls_channel};
 pub(crate) use testbed::{Id, Inspector, Loss, Testbed};
 
 /// Only ever used up by a test that fails, so it is generous.

@@ -19,6 +19,7 @@ fn code_of(reason: &str) -> Code {
         "SOLD_OUT" | "NO_THROUGH_SEAT" | "QUOTA_REACHED" | "PLACE_TAKEN" | "PASSENGER_CONFLICT"
         | "SALE_NOT_OPEN" | "SALE_CLOSED" | "SALE_SUSPENDED" | "TRAIN_CANCELLED"
         | "HOLD_EXPIRED" | "WRONG_STATE" | "WOULD_DISPLACE" => Code::FailedPrecondition,
+        "UNAUTHENTICATED" => Code::Unauthenticated,
         "CURSOR_EXPIRED" => Code::OutOfRange,
         "REQUEST_ID_REUSED" => Code::AlreadyExists,
         "OVERLOADED" | "DISK_FULL" => Code::ResourceExhausted,

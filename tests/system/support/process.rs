@@ -11,7 +11,7 @@ use tempfile::TempDir;
 pub(crate) use rustix::process::Signal;
 
 use super::railway::Files;
-use super::{PATIENCE, POLL_INTERVAL};
+use super::{PATIENCE, POLL_INTERVAL, Web};
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_railstock");
 const LOG_LINES_SHOWN: usize = 60;
@@ -115,6 +115,14 @@ impl Server {
             let lines: Vec<_> = indented.map(str::to_owned).collect();
             (!lines.is_empty() && stdout.ends_with("\n\n")).then_some(lines)
         })
+    }
+
+    /// Its `--http` port.
+    pub(crate) fn web(&mut self) -> Web {
+        let url = self.await_stdout(|stdout| {
+            Some(stdout.split_once(" at ")?.1.split_once('\n')?.0.to_owned())
+        });
+        Web { url, authority: None, token: None }
     }
 
     /// Waits until `find` sees what it wants in everything printed so far.

@@ -19,7 +19,7 @@ pub(crate) struct Inspector {
 
 impl Inspector {
     pub(super) fn new(topology: Topology) -> Inspector {
-        let cluster = Cluster::new(Vec::new());
+        let cluster = Cluster::new(Vec::new(), Default::default());
         cluster.offer(topology.clone().into());
         Inspector { cluster, topology }
     }

@@ -119,7 +119,9 @@ impl Testbed {
     }
 
     async fn ask(&self, node: Id) -> Option<Report> {
-        let mut client = NodeServiceClient::new(transport::channel(self.address(node)).unwrap());
+        let mut client = NodeServiceClient::new(
+            transport::channel(self.address(node), &Default::default()).unwrap(),
+        );
         let answer = transport::within(ANSWER_TIMEOUT, client.describe(DescribeRequest {}));
         let answer = answer.await.ok()?;
         let topology = answer.topology.map(|topology| topology.try_into().unwrap());
