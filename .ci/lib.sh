@@ -4,9 +4,18 @@
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/railstock-ci
 scratch=$(mktemp -d)
 dev_pid=
+background_pids=()
+
+# A script that has more to remove redefines this. It is given the exit status.
+tear_down() { :; }
 
 clean_up() {
-  local status=$?
+  local status=$? pid
+  tear_down "$status" || true
+  for pid in "${background_pids[@]}"; do
+    kill -TERM "$pid" 2>/dev/null || continue
+    wait "$pid" || true
+  done
   if [[ -n $dev_pid ]]; then
     kill -KILL "$dev_pid" 2>/dev/null || true
     ((status == 0)) || tail -n 40 "$scratch/dev.log" >&2
@@ -20,15 +29,63 @@ fail() {
   exit 1
 }
 
-# need TOOL...: puts each on the PATH, from conda-forge if it is not there already.
+# await SECONDS WHAT COMMAND...: repeats the command until it succeeds.
+await() {
+  local deadline=$((SECONDS + $1))
+  until "${@:3}" >"$scratch/await.out" 2>&1; do
+    ((SECONDS < deadline)) || fail "$2: not within $1 s: $(tail -c 2000 "$scratch/await.out")"
+    sleep 0.3
+  done
+  echo "ok: $2"
+}
+
+# refused WHAT PATTERN COMMAND...: the command must fail, and say something that matches.
+refused() {
+  local said
+  said=$("${@:3}" 2>&1) && fail "$1: it succeeded"
+  grep -qE -- "$2" <<<"$said" || fail "$1: it failed without saying $2: ${said:0:2000}"
+  echo "ok: $1"
+}
+
+# background NAME COMMAND...: runs it until the script ends, with its output in $scratch/NAME.log.
+background() {
+  "${@:2}" >"$scratch/$1.log" 2>&1 &
+  background_pids=("$!" "${background_pids[@]}")
+}
+
+# conda_package PACKAGE: prints the folder of its programs, once it has them from conda-forge.
+conda_package() {
+  compgen -G "$tools/$1/conda-meta/$1-*.json" >/dev/null ||
+    micromamba create -q -y -p "$tools/$1" -c conda-forge "$1" >&2 || return
+  echo "$tools/$1/bin"
+}
+
+# need TOOL[:PACKAGE]...: puts each on the PATH, from conda-forge if it is not there already.
 need() {
   local tool
   for tool; do
-    command -v "$tool" >/dev/null && continue
-    [[ -x $tools/$tool/bin/$tool ]] ||
-      micromamba create -q -y -p "$tools/$tool" -c conda-forge "$tool"
-    PATH=$PATH:$tools/$tool/bin
+    command -v "${tool%:*}" >/dev/null || PATH=$PATH:$(conda_package "${tool#*:}")
   done
+}
+
+# apt_get VERB PACKAGE...
+apt_get() {
+  apt-get -qq update
+  apt-get -qq --no-install-recommends "$@"
+}
+
+# need_release: sets `railstock` to a release build, or to RAILSTOCK_BINARY if that is given.
+need_release() {
+  [[ -n ${RAILSTOCK_BINARY:-} ]] || cargo build --release --locked
+  # shellcheck disable=SC2034
+  railstock=$(realpath "${RAILSTOCK_BINARY:-${CARGO_TARGET_DIR:-target}/release/railstock}")
+}
+
+# need_docker: ends the script, with success, where no Docker daemon answers.
+need_docker() {
+  docker info >/dev/null 2>&1 && return
+  echo "SKIPPED: $0 needs Docker, and no daemon answers."
+  exit 0
 }
 
 # need_python REQUIREMENTS: puts first on the PATH a virtual environment that has them.

@@ -1,0 +1,34 @@
+{{- /*
+Not a hook: `--wait` would wait for the nodes before it ran, and they wait for this. It is there
+until the first shard is seen ready, so that an upgrade can mend a failed install. It lists every
+node, so it founds nothing while any of them remembers a cluster.
+*/}}
+{{- $name := include "railstock.name" . }}
+{{- $first := lookup "apps/v1" "StatefulSet" .Release.Namespace (print $name "-s1") }}
+{{- if not (dig "status" "readyReplicas" 0 $first) }}
+apiVersion: batch/v1
+kind: Job
+metadata:
+  {{- /* A Job cannot be changed, only replaced. */}}
+  name: {{ $name }}-found-{{ list .Release.Revision .Chart.Version .Values | toJson | sha256sum | trunc 6 }}
+  labels: {{- include "railstock.labels" (list . "found") | nindent 4 }}
+spec:
+  template:
+    metadata:
+      labels: {{- include "railstock.labels" (list . "found") | nindent 8 }}
+    spec:
+      {{- include "railstock.pod" (list . .Values.router) | nindent 6 }}
+      restartPolicy: Never
+      containers:
+        - name: found
+          {{- include "railstock.container" (list . .Values.job) | nindent 10 }}
+          args:
+            - cluster
+            - init
+            - --wait=10m
+            - --join={{ include "railstock.addresses" (list . (include "railstock.shards" .)) }}
+            {{- include "railstock.peerFlags" . | nindent 12 }}
+          volumeMounts: {{- include "railstock.secretMount" . | nindent 12 }}
+      volumes:
+        {{- include "railstock.secretVolume" (list . "peer-ca.crt" "peer.crt" "peer.key") | nindent 8 }}
+{{- end }}
