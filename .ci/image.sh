@@ -50,7 +50,10 @@ else
   cargo_home=${CARGO_HOME:-$HOME/.cargo}
   programs=("${shell[@]}" "$toolchain"/bin/{cargo,rustc})
   {
-    printf '%s\n' "${programs[@]}" "$cargo_home/registry"
+    printf '%s\n' "${programs[@]}" "$cargo_home"/registry/{index,cache}
+    # Docker is slow with many files, and cargo needs only these of a dependency that is built.
+    find "$cargo_home/registry/src" -maxdepth 4 -regextype egrep \
+      -regex '.*/(Cargo.toml|.cargo-ok|build.rs|lib.rs)'
     find "$cargo_home" -maxdepth 1 -name config.toml
     libraries "${programs[@]}"
     artifacts
