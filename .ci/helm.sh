@@ -74,9 +74,9 @@ status() {
 
 # selling COUNT: that many shards have slots, all is in its place, and no booking is missing.
 selling() {
-  await 60 "$1 shards are healthy" status ".health == \"HEALTH_HEALTHY\" and .clusterId == $cluster
+  await 60 "it is healthy with shards=$1" status ".health == \"HEALTH_HEALTHY\" and .clusterId == $cluster
     and (.shards | map(select(.slots > 0)) | length == $1)"
-  "$railstock" cluster check --json | expect "they are sound, with every booking" \
+  "$railstock" cluster check --json | expect "and sound, with every booking" \
     ".problems == null and (.shards | map(.bookings // 0 | tonumber) | add == $sold)"
 }
 
@@ -86,6 +86,17 @@ first_pods() {
 
 no_pods() {
   kubectl get pods --selector "$1" --output json | expect pods '.items == []'
+}
+
+founded_already() {
+  local pod
+  pod=$(kubectl get pods --selector app.kubernetes.io/component=found --output name)
+  grep "Cluster ${cluster//\"/} was already founded" "$scratch/pods/${pod#pod/}.log"
+}
+
+uninstall() {
+  helm uninstall railstock >/dev/null
+  await 30 "every pod is gone" no_pods app.kubernetes.io/instance=railstock
 }
 
 cat >"$scratch/other.yaml" <<'EOF'
@@ -152,8 +163,11 @@ release upgrade --set shards=2
 selling 2
 [[ $(first_pods) == "$pods" ]] || fail "resizing restarted the first shard"
 
-helm uninstall railstock
-await 30 "every pod is gone" no_pods app.kubernetes.io/instance=railstock
+release upgrade --set shards=2,node.env.RAILSTOCK_MEMORY_BUDGET=64MiB
+[[ $(first_pods) != "$pods" ]] || fail "a new setting restarted no node"
+selling 2
+
+uninstall
 refused "an install that would leave a shard behind is refused" "hold 2 shards" release install
 release install --set shards=2 --wait-for-jobs
 selling 2
@@ -165,6 +179,18 @@ await 30 "a rollback removes s3" no_pods railstock/shard=s3
 selling 2
 refused "the old token is still refused" UNAUTHENTICATED \
   "$railstock" stations --token-file "$scratch/operate.token"
+
+uninstall
+"$railstock" secrets "$scratch/mine" --name "${RAILSTOCK_ADDR%:*}" >/dev/null
+kubectl create secret generic mine --from-file "$scratch/mine"
+export RAILSTOCK_TLS_CA=$scratch/mine/ca.crt RAILSTOCK_TOKEN_FILE=$scratch/mine/operate.token
+release install --set shards=2,secrets.existing=mine
+selling 2
+
+uninstall
+kubectl delete pvc --selector railstock/shard=s1 --timeout 30s
+helm install railstock "$chart" --set shards=2 >/dev/null
+await 60 "with the first shard's volumes lost, no second cluster is founded" founded_already
 
 ! grep Failed "$scratch/kubelet.log" || fail "a pod failed"
 echo "Helm passed in $SECONDS s."

@@ -58,7 +58,7 @@ for metric in $(grep -ohP '(?<![\w:])(railstock|process)_\w+' "$alerts" "$dashbo
   query "$metric" 'length > 0' >/dev/null
 done
 echo "ok: every metric that the alerts and the dashboard name is exported"
-query 'railstock_calls_total{method="Book", code="OK"}' 'length == 1'
+query 'railstock_calls_total{method="Book", code="OK"}' 'length == 1' >/dev/null
 
 jq --compact-output '.panels[].targets[]?' "$dashboard" | while read -r target; do
   expression=$(jq --raw-output '.expr | gsub("\\$__rate_interval"; "1m")' <<<"$target")
@@ -69,6 +69,5 @@ echo "ok: every query of the dashboard gives series, with the labels that its le
 
 ask rules | expect "every rule is evaluated, and none fires" '[.data.groups[].rules[]]
   | length > 0 and all(.health == "ok" and .state != "firing")'
-query 'ALERTS{severity="critical"}' 'length == 0'
 stop_dev
 echo "Monitoring passed in $SECONDS s."
