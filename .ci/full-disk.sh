@@ -4,8 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source .ci/lib.sh
 
-cargo build --release --locked
-railstock=$PWD/target/release/railstock
+need_release
 disk=$scratch/disk
 mkdir "$disk"
 mount -t tmpfs -o size=128m railstock "$disk"

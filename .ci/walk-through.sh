@@ -6,7 +6,6 @@ source .ci/lib.sh
 need grpcurl jq
 
 data=../shared/data/china-hsr-2016
-railstock=${CARGO_TARGET_DIR:-target}/release/railstock
 
 # call METHOD REQUEST: prints the response, with its zeroes, or the status of a refusal.
 call() {
@@ -36,7 +35,7 @@ feed() {
     railstock.v1.InventoryService/WatchBookings 2>/dev/null || true; } | jq --slurp
 }
 
-cargo build --release --workspace
+need_release
 start_dev "$railstock" --now 2016-03-01T00:00:00+08:00
 
 TIMEFORMAT='The import took %R s.'
