@@ -92,7 +92,7 @@ services:
   # Nodes are not healthy until this has run.
   found:
     <<: *container
-    command: cluster init --wait 2m
+    command: cluster init --patience 2m
     environment: *peer-environment
     volumes: [*peer-secrets]
     depends_on: [a1, a2, a3]

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use openraft::Instant;
-use railstock_proto::internal as pb;
 use tonic::Status;
 
 use crate::replica::{Replica, unavailable};
@@ -12,42 +11,11 @@ use crate::roster::Heard;
 /// A leader that a majority has not answered for this long has been replaced, or could be.
 const QUORUM_MEMORY: Duration = Duration::from_secs(1);
 
-/// A busy shard's follower is always a few entries behind.
-pub(crate) const CAUGHT_UP_ENTRIES: u64 = 200;
-
 pub(crate) fn disk_full() -> Status {
     Status::resource_exhausted("the shard's disks are full; it sells again once there is room")
 }
 
 impl Replica {
-    pub(crate) fn presence(&self) -> pb::Presence {
-        pb::Presence {
-            member: Some(self.identity.member()),
-            shard_name: self.identity.shard_name.clone(),
-            shard: self.identity.shard().map_or(0, |shard| shard.0),
-            replicas: self.config.replicas.unwrap_or(0).into(),
-            clock: self.clock.now().0,
-            disk_full: self.space.is_full(),
-        }
-    }
-
-    pub(crate) fn condition(&self) -> pb::Condition {
-        let (metrics, of_state) = (self.metrics(), self.state().condition());
-        let voters: Vec<_> = metrics.membership_config.voter_ids().collect();
-        pb::Condition {
-            shard: self.identity.shard().map_or(0, |shard| shard.0),
-            leads: self.leads_a_majority(),
-            term: metrics.current_term,
-            clock_astray: voters.contains(&metrics.id) && self.clock_is_astray(),
-            voters,
-            disk_used_bytes: self.space.used_bytes(),
-            disk_free_bytes: self.space.free_bytes(),
-            disk_full: self.space.is_full(),
-            waiting: self.waiting_nodes(),
-            ..of_state
-        }
-    }
-
     /// Whether this node, with the other voters that pass `test`, makes a majority.
     fn has_majority(&self, test: impl Fn(u64) -> bool) -> bool {
         let voters: Vec<_> = self.raft.voter_ids().collect();

@@ -8,6 +8,7 @@
 
 mod blocking;
 mod clock;
+mod condition;
 mod disk;
 mod duties;
 mod error;

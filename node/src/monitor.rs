@@ -1,4 +1,4 @@
-//! A node as its operator sees it: whether it is ready, and its metrics.
+//! The nodes of a process, for its probes and for Prometheus.
 
 use std::sync::{Arc, LazyLock, Weak};
 
@@ -7,8 +7,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::fitness::CAUGHT_UP_ENTRIES;
-use crate::raft::LogId;
+use crate::raft::index;
 use crate::replica::Replica;
 
 /// The nodes of one process share a disk, and these.
@@ -49,32 +48,18 @@ impl Monitor {
     }
 }
 
-fn index(id: Option<LogId>) -> u64 {
-    id.map_or(0, |id| id.index)
-}
-
 impl Replica {
-    /// Whether it is in touch with a leader, and has applied what that leader has committed.
-    pub(crate) fn is_ready(&self) -> bool {
-        let metrics = self.metrics();
-        let is_led = match metrics.current_leader {
-            Some(leader) if leader == metrics.id => self.leads_a_majority(),
-            Some(leader) => self.roster.live().iter().any(|heard| heard.member.id == leader),
-            None => false,
-        };
-        let is_near = |end: LogId| index(metrics.last_applied) + CAUGHT_UP_ENTRIES >= end.index;
-        is_led && self.state().is_founded() && metrics.cluster_committed.is_some_and(is_near)
-    }
-
     /// A leader's is its slowest voter's.
     fn lag(&self) -> u64 {
         let metrics = self.metrics();
+        let behind =
+            |has: Option<u64>, end: Option<u64>| end.unwrap_or(0).saturating_sub(has.unwrap_or(0));
         let Some(matched) = &metrics.replication else {
-            return index(metrics.cluster_committed).saturating_sub(index(metrics.last_applied));
+            return behind(index(metrics.last_applied), index(metrics.cluster_committed));
         };
         let others = metrics.membership_config.voter_ids().filter(|id| *id != metrics.id);
         let slowest = others.map(|id| index(matched.get(&id).copied().flatten())).min();
-        slowest.map_or(0, |has| metrics.last_log_index.unwrap_or(0).saturating_sub(has))
+        slowest.map_or(0, |has| behind(has, metrics.last_log_index))
     }
 
     fn readings(&self) -> Vec<(&'static str, &'static str, u64)> {

@@ -128,6 +128,7 @@ impl Node {
                 biased;
                 fault = disk.fault() => Err(Error::opening(&replica.config.data, &fault)),
                 () = stop.cancelled() => {
+                    health.set_service_status("", ServingStatus::NotServing).await;
                     tokio::time::timeout(PARTING, part(&replica)).await.ok();
                     Ok(())
                 }

@@ -25,7 +25,7 @@ macro_rules! reasons {
         impl Reason {
             pub(crate) const NAMES: &[&str] = &[$($($name,)+)+];
 
-            fn describe(self) -> (Code, &'static str) {
+            pub(crate) fn describe(self) -> (Code, &'static str) {
                 match self { $($(Reason::$variant => (Code::$code, $name),)+)+ }
             }
         }

@@ -4,11 +4,9 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use railstock_cluster::convert::run_ref;
 use railstock_cluster::transport::Peers;
 use railstock_cluster::{Cluster, Topology};
 use railstock_proto::internal as pb;
-use railstock_stock::Time;
 use railstock_timetable::RunKey;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
@@ -96,8 +94,7 @@ impl Router {
         operation: impl FnOnce(Option<pb::RunRef>) -> O,
         deadline: Instant,
     ) -> Outcome<(Option<Planned>, pb::Answer)> {
-        let scheduled = view.run(run);
-        let named = scheduled.as_ref().map_or_else(|| run_ref(run, 0, Time(0)), Planned::run_ref);
+        let (scheduled, named) = view.named(run);
         let task =
             Task::new(run, scheduled.as_ref().map(|on| on.plan.clone()), &operation(Some(named)));
         let mut answer = self.shards.send_one(task, deadline).await?.answer()?;

@@ -50,6 +50,13 @@ impl View {
         self.timetable.run(run).map(|scheduled| self.planned(scheduled))
     }
 
+    /// The same, and how to name it to its shard either way.
+    pub(crate) fn named(&self, run: RunKey) -> (Option<Planned>, pb::RunRef) {
+        let scheduled = self.run(run);
+        let named = scheduled.as_ref().map_or_else(|| run_ref(run, 0, Time(0)), Planned::run_ref);
+        (scheduled, named)
+    }
+
     pub(crate) fn resolved(&self, found: Found) -> Resolved {
         Resolved { on: self.planned(found.scheduled), ride: found.ride }
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use clap::builder::BoolishValueParser;
 use clap::value_parser;
 use jiff::{SignedDuration, Timestamp};
 
@@ -67,10 +68,10 @@ pub(crate) struct Args {
     #[arg(long, env = "RAILSTOCK_START_AT", value_name = "RFC3339")]
     pub(super) start_at: Option<Timestamp>,
     /// Do not audit the stock afterwards
-    #[arg(long, env = "RAILSTOCK_NO_AUDIT")]
+    #[arg(long, env = "RAILSTOCK_NO_AUDIT", value_parser = BoolishValueParser::new())]
     pub(super) no_audit: bool,
     /// Report each shard's Raft term before and after
-    #[arg(long, env = "RAILSTOCK_RAFT_TERMS")]
+    #[arg(long, env = "RAILSTOCK_RAFT_TERMS", value_parser = BoolishValueParser::new())]
     pub(super) raft_terms: bool,
 }
 

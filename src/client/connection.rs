@@ -1,10 +1,11 @@
 //! The flags that every client command shares: which router to call, as whom, and how to show its
 //! answer.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::builder::BoolishValueParser;
 use prost::Message;
 use tonic::Status;
@@ -17,6 +18,7 @@ use crate::security::Authority;
 
 /// How long a router may take to accept a connection, or to answer a ping.
 const PATIENCE: Duration = Duration::from_secs(10);
+const HTTP: &str = "http://";
 const HTTPS: &str = "https://";
 
 pub(crate) type Channel = InterceptedService<tonic::transport::Channel, Token>;
@@ -26,7 +28,7 @@ pub(crate) async fn connect(
     tls: Option<ClientTlsConfig>,
     token: Token,
 ) -> Result<Channel> {
-    let addr = given.trim_start_matches(HTTPS).trim_start_matches("http://");
+    let addr = given.trim_start_matches(HTTPS).trim_start_matches(HTTP);
     let scheme = if tls.is_some() { "https" } else { "http" };
     let mut endpoint = Endpoint::from_shared(format!("{scheme}://{addr}"))
         .ok()
@@ -36,6 +38,11 @@ pub(crate) async fn connect(
         // An import may take long, so a dead router is found by pings and not by a deadline.
         .http2_keep_alive_interval(PATIENCE)
         .keep_alive_timeout(PATIENCE);
+    let may_be_clear = given.starts_with(HTTP) || endpoint.uri().host().is_some_and(is_loopback);
+    ensure!(
+        tls.is_some() || may_be_clear || !token.is_some(),
+        "the token would cross the network in the clear; give --tls-ca, or put {HTTPS} or, if you mean it, {HTTP} before the address"
+    );
     let mut advice =
         "Start one with `railstock dev`, or name another with --addr or RAILSTOCK_ADDR.";
     if let Some(tls) = tls {
@@ -49,6 +56,11 @@ pub(crate) async fn connect(
         CallError::from(Status::unavailable(message))
     })?;
     Ok(InterceptedService::new(channel, token))
+}
+
+fn is_loopback(host: &str) -> bool {
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 #[derive(clap::Args)]

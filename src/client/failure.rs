@@ -19,6 +19,15 @@ impl CallError {
     pub(crate) fn outcome_is_unknown(&self) -> bool {
         matches!(self.code, Code::Unavailable | Code::DeadlineExceeded)
     }
+
+    /// Whether it was turned away before the request was looked at, so that it says nothing of an
+    /// earlier attempt.
+    pub(crate) fn was_turned_away(&self) -> bool {
+        matches!(
+            self.code,
+            Code::Unauthenticated | Code::PermissionDenied | Code::ResourceExhausted
+        )
+    }
 }
 
 impl From<Status> for CallError {
@@ -27,7 +36,7 @@ impl From<Status> for CallError {
         if let Some(source) = status.source() {
             let cause = root_cause(source);
             let message = format!(
-                "the connection to the router failed: {cause}; if it uses TLS, give --tls-ca"
+                "the connection to the router failed: {cause}\nIt may have stopped, or want TLS (--tls-ca)."
             );
             return CallError { code: Code::Unavailable, reason: None, message };
         }

@@ -29,12 +29,18 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     let (answer, needs) = if let Some(node) = &args.node {
         let mut client = HealthClient::new(transport::channel(node, &args.peers.read()?)?);
         let silent = |it| anyhow!("the node at {node} did not answer: {}", transport::cause(&it));
-        (within(PATIENCE, client.check(request)).await.map_err(silent)?, "caught up with a leader")
+        (
+            within(PATIENCE, client.check(request)).await.map_err(silent)?,
+            "it has not caught up with a leader",
+        )
     } else {
         let mut client = HealthClient::new(connection.channel().await?);
         let answer = within(PATIENCE, client.check(request)).await;
-        (answer.map_err(CallError::from)?, "found its cluster")
+        (
+            answer.map_err(CallError::from)?,
+            "it is starting or stopping, or has not found its cluster",
+        )
     };
-    ensure!(answer.status() == ServingStatus::Serving, "it is running, but has not {needs}");
+    ensure!(answer.status() == ServingStatus::Serving, "it is running, but is not ready: {needs}");
     output::print(if connection.json { r#"{"status": "SERVING"}"# } else { "Ready." })
 }

@@ -24,6 +24,9 @@ pub(super) async fn until_decided<T>(
     loop {
         let error = match call().await.answer() {
             Err(error) if error.outcome_is_unknown() => error,
+            Err(error) if resends > 0 && error.was_turned_away() => {
+                return Err(anyhow::Error::new(error).context(advice));
+            }
             decided => return Ok(decided?),
         };
         if resends == RESENDS {

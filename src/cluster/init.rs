@@ -16,16 +16,16 @@ pub(crate) struct Args {
     #[arg(value_delimiter = ',', value_parser = address)]
     join: Vec<String>,
     /// How long to keep trying a node that does not answer
-    #[arg(long, env = "RAILSTOCK_WAIT", value_name = "DURATION")]
+    #[arg(long, env = "RAILSTOCK_PATIENCE", value_name = "DURATION")]
     #[arg(default_value = "5s", value_parser = period)]
-    wait: Duration,
+    patience: Duration,
     #[command(flatten)]
     peers: PeerFlags,
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
     let Founded { topology, new } =
-        railstock_cluster::found(&args.join, args.peers.read()?, args.wait).await?;
+        railstock_cluster::found(&args.join, args.peers.read()?, args.patience).await?;
     let mut table = Table::new(["SHARD", "SLOTS", "NODES"]).align_right([1]);
     for shard in topology.serving() {
         let slots = topology.slots_of(shard);

@@ -6,11 +6,19 @@ mod pem;
 pub(crate) mod public;
 pub(crate) mod secrets;
 
-use anyhow::{Result, ensure};
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
 use clap::builder::BoolishValueParser;
 use tokio::net::TcpListener;
 
 pub(crate) use self::pem::Authority;
+
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let text = fs::read_to_string(path).with_context(|| format!("cannot read {path:?}"))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
 
 #[derive(clap::Args)]
 pub(crate) struct Exposure {

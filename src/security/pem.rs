@@ -1,7 +1,6 @@
 //! Certificates and keys in files. They are checked as they are read, since a handshake that fails
 //! later cannot say which file is at fault.
 
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,18 +11,15 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{RootCertStore, ServerConfig};
 use tonic::transport::{Certificate, Identity};
 
+use super::read_text;
+
 #[expect(deprecated, reason = "it is not post-quantum, but it is far less C to build")]
 pub(super) fn ciphers() -> Arc<CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
 
-fn read(path: &Path) -> Result<String> {
-    let text = fs::read_to_string(path).with_context(|| format!("cannot read {path:?}"))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
-}
-
 fn certificates(path: &Path) -> Result<(String, Vec<CertificateDer<'static>>)> {
-    let text = read(path)?;
+    let text = read_text(path)?;
     let found = CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>();
     let found = found.ok().filter(|found| !found.is_empty());
     Ok((text, found.with_context(|| format!("{path:?} is not a certificate in PEM"))?))
@@ -54,7 +50,7 @@ pub(crate) struct Credentials {
 
 impl Credentials {
     pub(super) fn read(certificate: &Path, key: &Path) -> Result<Credentials> {
-        let ((chain_text, chain), key_text) = (certificates(certificate)?, read(key)?);
+        let ((chain_text, chain), key_text) = (certificates(certificate)?, read_text(key)?);
         // The parser's own message may quote the key.
         let parsed = PrivateKeyDer::from_pem_slice(key_text.as_bytes()).ok();
         let parsed = parsed.with_context(|| format!("{key:?} is not an unencrypted key in PEM"))?;

@@ -138,6 +138,7 @@ def test_the_ring_shows_a_move_until_it_is_done(page: Page, cluster: Cluster) ->
     page.shows(address, "td")
     page.shows("slots from a to b")
     page.shows("down", "td")
+    page.shows("unavailable", ".heading .badge")
     assert len(page.texts(".ring .moving")) == 1
     page.look("cluster")
 

@@ -52,7 +52,7 @@ async fn a_node_is_alive_without_a_quorum_and_ready_only_with_one() {
         let data = format!("--data={}/{n}", data.path().display());
         Server::start(&["node", "--shard=a", &data, "--http=127.0.0.1:0"])
     };
-    let mut nodes = [0, 1, 2].map(start);
+    let mut nodes = [0, 1, 2, 3, 4].map(start);
     let webs = nodes.each_mut().map(Server::web);
     let probes = |at: usize| ["/livez", "/readyz"].map(|path| webs[at].status(path));
     let until = async |at, wanted| {
@@ -61,21 +61,26 @@ async fn a_node_is_alive_without_a_quorum_and_ready_only_with_one() {
     assert_eq!(probes(0), [200, 503], "there is no cluster yet");
     let join = nodes.each_ref().map(|node| node.addr.as_str()).join(",");
     run(&mut railstock(&["cluster", "init", "--join", &join])).success();
-    for at in 0..3 {
+    for at in 0..5 {
         until(at, [200, 200]).await;
     }
 
     let metric =
         |at: usize, name| webs[at].metrics()[&format!("railstock_node_{name}{{shard=\"a\"}}")];
     let leader =
-        eventually("one leads", async || (0..3).find(|at| metric(*at, "leader") == 1.0)).await;
-    let [lost, left] = [1, 2].map(|step| (leader + step) % 3);
+        eventually("one leads", async || (0..5).find(|at| metric(*at, "leader") == 1.0)).await;
+    let [left, lost, others @ ..] = [1, 2, 3, 4].map(|step| (leader + step) % 5);
     nodes[lost].stop(Signal::KILL);
     // Founding again commits an entry, which the lost node lacks.
     run(&mut railstock(&["cluster", "init", "--join", &nodes[leader].addr])).success();
-    let lags = || [leader, left].iter().any(|at| metric(*at, "raft_lag_entries") >= 1.0);
+    let lags = || {
+        [leader, left, others[0], others[1]].iter().any(|at| metric(*at, "raft_lag_entries") >= 1.0)
+    };
     eventually("the leader reports it", async || lags().then_some(())).await;
-    nodes[leader].stop(Signal::KILL);
+    for at in others {
+        nodes[at].stop(Signal::KILL);
+    }
+    until(leader, [200, 503]).await;
     until(left, [200, 503]).await;
     let health = || run(&mut railstock(&["health", "--node", &nodes[left].addr])).stderr;
     eventually("so does gRPC", async || health().contains("not caught up").then_some(())).await;

@@ -106,6 +106,8 @@ async fn nodes_replicate_over_mutual_tls_and_answer_only_their_peers() {
     assert!(run(&mut railstock(&plain)).failure().contains("--tls-ca"));
     let other_ca = run(railstock(&plain).args(["--tls-ca", &secrets.path("peer-ca.crt")]));
     assert!(other_ca.failure().contains("certificate"));
+    let mut in_the_clear = railstock(&["stations", "--addr=0.0.0.0:1"]);
+    assert!(run(in_the_clear.env("RAILSTOCK_TOKEN", "any")).failure().contains("in the clear"));
     let no_token = run(railstock(&plain).envs(secrets.environment())).failure();
     assert!(
         no_token.contains("UNAUTHENTICATED") && no_token.contains("--token-file"),
@@ -145,6 +147,16 @@ async fn tokens_are_rotated_while_it_runs() {
     assert_refused(call(&old).await, "UNAUTHENTICATED");
     call(new).await.unwrap();
     assert!(!is_stale() && !cluster.router.log().contains(new));
+}
+
+#[tokio::test]
+async fn refusals_of_large_calls_do_not_break_their_connection() {
+    let cluster = Secured::selling(1, &[]).await;
+    let request = BookRequest { reference: "x".repeat(40_000), ..Default::default() };
+    let calls = (0..1_500).map(|_| cluster.api.book(request.clone()));
+    for refused in futures::future::join_all(calls).await {
+        assert_refused(refused, "UNAUTHENTICATED");
+    }
 }
 
 #[tokio::test]

@@ -12,7 +12,7 @@ use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{Kind, SetMembers};
 use tonic::Status;
 
-use crate::fitness::CAUGHT_UP_ENTRIES;
+use crate::condition::CAUGHT_UP_ENTRIES;
 use crate::replica::{Replica, unavailable};
 
 /// Longer than a restart takes.

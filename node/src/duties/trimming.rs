@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use std::io;
 use std::time::{Duration, Instant};
 
+use crate::raft::index;
 use crate::replica::Replica;
 use crate::state::Backlog;
 
@@ -46,7 +47,6 @@ pub(super) async fn run(replica: &Replica) -> Infallible {
     loop {
         tokio::time::sleep(PERIOD).await;
         let metrics = replica.metrics();
-        let index = |id: Option<crate::raft::LogId>| id.map(|id| id.index);
         let checkpointed = index(metrics.snapshot);
 
         // These fail only if Raft has stopped, which stops the node.

@@ -46,6 +46,10 @@ pub(crate) type StoredMembership = alias::StoredMembershipOf<Types>;
 pub(crate) type SnapshotMeta = alias::SnapshotMetaOf<Types>;
 pub(crate) type Snapshot = alias::SnapshotOf<Types, Transfer>;
 
+pub(crate) fn index(id: Option<LogId>) -> Option<u64> {
+    id.map(|id| id.index)
+}
+
 pub(crate) fn config() -> Config {
     Config {
         heartbeat_interval: 100,

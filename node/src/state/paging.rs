@@ -124,17 +124,18 @@ impl State {
         let (tiers, records) = (&self.runs.tiers, self.runs.changed.len());
         let [changed_bytes, saving_bytes] = tiers.unsaved_bytes();
         let unsaved_bytes = (changed_bytes + saving_bytes).min(tiers.hot_bytes);
-        let times_over = [
-            (records + self.saving.len()) / (2 * CHANGED_RECORDS),
-            (unsaved_bytes / budget_bytes.saturating_add(SPARE_BYTES)) as usize,
-            self.runs.feed.unsaved_bytes() / UNSAVED_FEED_BYTES,
+        // In percent of the most that may await a checkpoint.
+        let fullness = [
+            100 * (records + self.saving.len()) / (2 * CHANGED_RECORDS),
+            (100 * unsaved_bytes / budget_bytes.saturating_add(SPARE_BYTES)) as usize,
+            100 * self.runs.feed.unsaved_bytes() / UNSAVED_FEED_BYTES,
         ];
         let crowded = tiers.hot_bytes > budget_bytes && changed_bytes > budget_bytes / 2;
-        match times_over.into_iter().max() {
-            Some(2..) => Backlog::Full,
-            Some(1) => Backlog::Heavy,
+        match fullness.into_iter().max() {
+            Some(200..) => Backlog::Full,
+            Some(100..) => Backlog::Heavy,
+            Some(65..) => Backlog::Due,
             _ if records >= CHANGED_RECORDS => Backlog::Due,
-            _ if self.runs.feed.unsaved_bytes() >= UNSAVED_FEED_BYTES * 3 / 4 => Backlog::Due,
             _ if crowded && changed_bytes >= SPARE_BYTES / 8 => Backlog::Due,
             _ if crowded => Backlog::Small,
             _ => Backlog::Slight,

@@ -52,21 +52,6 @@ fn remove_all(disk: &Disk, indexes: impl IntoIterator<Item = u64>) -> io::Result
     bulk.flush(Durability::Buffered)
 }
 
-/// A little at a time, as commits wait behind it for the writer.
-fn remove_slowly(disk: &Disk, entries: BTreeMap<u64, Entry>) -> io::Result<()> {
-    let (mut bulk, mut pace, mut bytes) = (Bulk::new(disk), Pace::new(), 0);
-    for (index, entry) in entries {
-        bulk.push(Change::Remove(key(index)))?;
-        bytes += weight(&entry);
-        if bytes >= REMOVAL_BYTES {
-            bytes = 0;
-            bulk.flush(Durability::Buffered)?;
-            pace.step(|| true);
-        }
-    }
-    bulk.flush(Durability::Buffered)
-}
-
 impl Log {
     pub(super) fn open(disk: Disk) -> io::Result<Log> {
         let mut contents = Contents {
@@ -90,6 +75,23 @@ impl Log {
         }
         remove_all(&disk, left_by_a_purge)?;
         Ok(Log { disk, contents: Arc::new(RwLock::new(contents)) })
+    }
+
+    /// While the log grows it makes way, as commits wait behind it for the writer. It blocks.
+    fn remove_purged(&self, entries: BTreeMap<u64, Entry>) -> io::Result<()> {
+        let (mut bulk, mut pace, mut bytes) = (Bulk::new(&self.disk), Pace::new(), 0);
+        let mut length = 0;
+        for (index, entry) in entries {
+            bulk.push(Change::Remove(key(index)))?;
+            bytes += weight(&entry);
+            if bytes >= REMOVAL_BYTES {
+                bytes = 0;
+                bulk.flush(Durability::Buffered)?;
+                let now = self.contents.read().entries.len();
+                pace.step(|| std::mem::replace(&mut length, now) != now);
+            }
+        }
+        bulk.flush(Durability::Buffered)
     }
 
     pub(super) fn purged_index(&self) -> Option<u64> {
@@ -196,8 +198,8 @@ impl RaftLogStorage<Types> for Log {
         let mark = vec![Change::put(keys::PURGED, &wire::log_id(&last))];
         self.disk.submit(mark, Durability::Buffered, drop).await?;
         // Raft need not wait for this. If it fails, so does the next append.
-        let disk = self.disk.clone();
-        tokio::task::spawn_blocking(move || remove_slowly(&disk, removed));
+        let log = self.clone();
+        tokio::task::spawn_blocking(move || log.remove_purged(removed));
         Ok(())
     }
 }

@@ -135,8 +135,8 @@ fn as_json(name: &str, message: &impl Message) -> Outcome<Value> {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let v1::Failure { code, reason, message, .. } = self.into();
-        let status = match Code::from(code) {
+        let ((code, reason), message) = (self.reason.describe(), self.message);
+        let status = match code {
             Code::Unauthenticated => StatusCode::UNAUTHORIZED,
             Code::PermissionDenied => StatusCode::FORBIDDEN,
             Code::NotFound => StatusCode::NOT_FOUND,

@@ -6,8 +6,8 @@ mod token_file;
 mod tokens;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
@@ -24,6 +24,9 @@ use crate::failure::Failure;
 use crate::limits::REQUEST_BYTES;
 use crate::router::Router;
 
+/// A stream that is refused may never end.
+const DISCARD_PATIENCE: Duration = Duration::from_millis(250);
+
 pub(crate) async fn guard(
     State(router): State<Arc<Router>>,
     mut request: Request,
@@ -33,7 +36,7 @@ pub(crate) async fn guard(
     let call = router.metrics.begin(method.name);
     let response = match method.role.map(|role| router.tokens.admit(request.headers(), role)) {
         None => next.run(request).await,
-        Some(Err(failure)) => refusal(failure),
+        Some(Err(failure)) => refuse(request, failure).await,
         Some(Ok(pass)) => {
             if let Some(pass) = pass {
                 request.extensions_mut().insert(pass);
@@ -54,25 +57,22 @@ pub(crate) async fn guard(
 
 async fn answer(router: &Router, method: Method, request: Request, next: Next) -> Response {
     match method.load.map(|(traffic, items)| router.shards.admit(traffic, items)) {
-        Some(Err(failure)) => {
-            discard(request.into_body()).await;
-            refusal(failure)
-        }
+        Some(Err(failure)) => refuse(request, failure).await,
         _ => next.run(request).await,
     }
 }
 
 /// A request that is left unread resets its stream, and h2 closes a connection with many of those.
-async fn discard(body: Body) {
-    let (mut pieces, mut bytes) = (body.into_data_stream(), 0);
-    while bytes <= REQUEST_BYTES
-        && let Some(Ok(piece)) = pieces.next().await
-    {
-        bytes += piece.len();
-    }
-}
-
-fn refusal(failure: Failure) -> Response {
+async fn refuse(request: Request, failure: Failure) -> Response {
+    let discarding = async {
+        let (mut pieces, mut bytes) = (request.into_body().into_data_stream(), 0);
+        while bytes <= REQUEST_BYTES
+            && let Some(Ok(piece)) = pieces.next().await
+        {
+            bytes += piece.len();
+        }
+    };
+    tokio::time::timeout(DISCARD_PATIENCE, discarding).await.ok();
     Status::from(failure).into_http()
 }
 

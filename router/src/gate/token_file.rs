@@ -46,7 +46,9 @@ fn parse(text: &str) -> Result<Roles, String> {
         return Err("it is over the limit of 1 MiB".into());
     }
     let mut roles = Roles::default();
-    for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+    for (line, number) in
+        text.trim_start_matches('\u{feff}').lines().flat_map(|it| it.split('\r')).zip(1..)
+    {
         add(&mut roles, line).map_err(|problem| format!("line {number} {problem}"))?;
     }
     // An editor may have emptied it for a moment, which must not lock everyone out.
@@ -82,7 +84,7 @@ mod tests {
     fn a_file_as_people_save_it_reads_like_a_clean_one() {
         let clean = parse(&format!("read {ONE}\noperate {TWO}\n")).unwrap();
         assert_eq!(clean[&Digest::of(TWO)], Role::Operate);
-        let saved = format!("\u{feff}READ\t{ONE} # the kiosks\r\n\r\n# ours\r\n Operate  {TWO}");
+        let saved = format!("\u{feff}READ\t{ONE} # the kiosks\r\n\r\n# ours\r Operate  {TWO}");
         assert!(parse(&saved).unwrap() == clean);
     }
 

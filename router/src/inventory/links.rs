@@ -5,13 +5,12 @@
 
 use std::time::Duration;
 
-use railstock_cluster::convert::{FromWire, ToWire, booking_ref, run_address, run_ref, tell};
+use railstock_cluster::convert::{FromWire, ToWire, booking_ref, run_address, tell};
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::{read, write};
 use railstock_proto::{internal as pb, v1};
 use railstock_stock::{
     Address, Booking, Decision, Follower, Primary, Reason as Stock, Refusal, RunAddress, Stage,
-    Time,
 };
 use railstock_timetable::RunKey;
 use tokio::time::Instant;
@@ -140,8 +139,7 @@ impl<'a> Courier<'a> {
         let (mut tasks, mut runs) = (Vec::new(), Vec::new());
         for (address, kind) in questions {
             runs.push(RunKey::from_wire(address).map(|run| {
-                let on = self.view.run(run);
-                let named = on.as_ref().map_or_else(|| run_ref(run, 0, Time(0)), Planned::run_ref);
+                let (on, named) = self.view.named(run);
                 tasks.push(Task::new(run, None, &operation(Some(named), Some(kind))));
                 (run, on)
             }));

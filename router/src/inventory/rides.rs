@@ -80,6 +80,7 @@ impl Router {
 
     /// Returns each ride's run as the timetable has it.
     fn recall_own_plans(&self, view: &View, rides: &mut [Outcome<Asked<'_>>]) -> Vec<pb::RunRef> {
+        // Most routers know of none, and need not hash each ride's run.
         if self.own_plans.0.is_empty() {
             let named =
                 |ride: &Outcome<Asked>| ride.as_ref().ok().map(|it| it.resolved.on.run_ref());

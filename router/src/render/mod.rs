@@ -3,6 +3,7 @@
 //! Each `fill_` function overwrites a message and keeps its allocations, so a batch needs only one.
 
 mod booking;
+mod offer;
 
 use std::fmt::{Display, Write};
 
@@ -14,7 +15,7 @@ use railstock_timetable::RunKey;
 
 use crate::failure::Outcome;
 use crate::ids::PublicTrainId;
-use crate::view::{Planned, Resolved, View};
+use crate::view::{Planned, View};
 
 const ISO_8601: DateTimePrinter = DateTimePrinter::new();
 const INFALLIBLE: &str = "a string takes any text";
@@ -121,44 +122,6 @@ impl View {
     ) {
         self.fill_call(first, &origin.station, legs.from(), on.time(origin.departure_seconds));
         self.fill_call(last, &destination.station, legs.to(), on.time(destination.arrival_seconds));
-    }
-
-    pub(crate) fn offer(
-        &self,
-        Resolved { on, ride }: &Resolved,
-        availability: Option<v1::Availability>,
-    ) -> Outcome<v1::Offer> {
-        let (origin, destination) = self.calls(on, ride.legs)?;
-        let boarding = on.stop(ride.legs.from())?;
-        let (local, offset) =
-            self.timetable.local_time(&boarding.station, on.time(boarding.departure_seconds));
-        let mut departure = format!("{:02}:{:02}", local.hour(), local.minute());
-        // With the run given, only a second visit in the hour that clocks repeat is ambiguous.
-        let plan = &on.plan.plan;
-        if plan
-            .stops
-            .iter()
-            .filter(|stop| stop.boarding && stop.station == boarding.station)
-            .count()
-            > 1
-        {
-            push_offset(&mut departure, offset);
-        }
-        let ride = v1::Ride {
-            train: plan.train.as_str().into(),
-            date: local.date().to_string(),
-            origin: origin.station_id.clone(),
-            destination: destination.station_id.clone(),
-            departure,
-            run: Some(run_id(on.run)),
-        };
-        Ok(v1::Offer {
-            train: ride.train.clone(),
-            ride: Some(ride),
-            origin: Some(origin),
-            destination: Some(destination),
-            availability,
-        })
     }
 }
 

@@ -25,7 +25,7 @@ spec:
           args:
             - cluster
             - init
-            - --wait=10m
+            - --patience=10m
             - --join={{ include "railstock.addresses" (list . (include "railstock.shards" .)) }}
             {{- include "railstock.peerFlags" . | nindent 12 }}
           volumeMounts: {{- include "railstock.secretMount" . | nindent 12 }}

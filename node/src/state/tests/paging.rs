@@ -192,3 +192,12 @@ fn a_late_tick_reports_each_version() {
     let versions: Vec<_> = bookings.map(|it| (it.number, it.version)).collect();
     assert_eq!(versions, [(2, 1), (0, 2), (1, 2), (2, 2), (2, 3)]);
 }
+
+#[test]
+fn a_large_checkpoint_stops_pacing_itself_before_writes_must_wait() {
+    let saving = |records| State { saving: vec![Key::Shard; records], ..State::default() };
+    assert_eq!(
+        [100_000, 150_000, 200_000, 400_000].map(|records| saving(records).backlog(1 << 30)),
+        [Backlog::Slight, Backlog::Due, Backlog::Heavy, Backlog::Full]
+    );
+}

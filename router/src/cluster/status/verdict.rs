@@ -54,7 +54,8 @@ fn of_shard(shard: &ShardStatus, is_target: bool) -> Option<Finding> {
     };
     if let Some(obstacle) = obstacle {
         // A shard with no slots has nothing to sell, unless some are frozen on their way to it.
-        let health = if shard.slots == 0 && !is_target { Health::Degraded } else { Health::Unavailable };
+        let health =
+            if shard.slots == 0 && !is_target { Health::Degraded } else { Health::Unavailable };
         Some((health, format!("shard {name} {obstacle}")))
     } else if shard.state() == ShardState::Draining {
         Some((Health::Rebalancing, format!("shard {name} is draining")))

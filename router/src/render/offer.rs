@@ -1,0 +1,47 @@
+//! A ride that can be bought, in the terms of the public API.
+
+use railstock_proto::v1;
+
+use super::{push_offset, run_id};
+use crate::failure::Outcome;
+use crate::view::{Resolved, View};
+
+impl View {
+    pub(crate) fn offer(
+        &self,
+        Resolved { on, ride }: &Resolved,
+        availability: Option<v1::Availability>,
+    ) -> Outcome<v1::Offer> {
+        let (origin, destination) = self.calls(on, ride.legs)?;
+        let boarding = on.stop(ride.legs.from())?;
+        let (local, offset) =
+            self.timetable.local_time(&boarding.station, on.time(boarding.departure_seconds));
+        let mut departure = format!("{:02}:{:02}", local.hour(), local.minute());
+        // With the run given, only a second visit in the hour that clocks repeat is ambiguous.
+        let plan = &on.plan.plan;
+        if plan
+            .stops
+            .iter()
+            .filter(|stop| stop.boarding && stop.station == boarding.station)
+            .count()
+            > 1
+        {
+            push_offset(&mut departure, offset);
+        }
+        let ride = v1::Ride {
+            train: plan.train.as_str().into(),
+            date: local.date().to_string(),
+            origin: origin.station_id.clone(),
+            destination: destination.station_id.clone(),
+            departure,
+            run: Some(run_id(on.run)),
+        };
+        Ok(v1::Offer {
+            train: ride.train.clone(),
+            ride: Some(ride),
+            origin: Some(origin),
+            destination: Some(destination),
+            availability,
+        })
+    }
+}

@@ -1,0 +1,47 @@
+//! A GTFS feed and a fleet file, and the pieces in which they are sent.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use jiff::civil::Date;
+use railstock_proto::v1::ImportTimetableRequest;
+use railstock_timetable::Feed;
+
+use crate::demo;
+
+const PIECE_BYTES: usize = 256 * 1024;
+
+pub(crate) struct Files {
+    feed: Feed,
+    fleet_name: String,
+    fleet: Vec<u8>,
+}
+
+impl Files {
+    pub(crate) fn read(gtfs: &Path, fleet: &Path) -> Result<Files> {
+        let (feed, fleet_name) = (Feed::read(gtfs)?, fleet.display().to_string());
+        let fleet = fs::read(fleet).with_context(|| format!("cannot read {fleet_name}"))?;
+        Ok(Files { feed, fleet_name, fleet })
+    }
+
+    pub(crate) fn demo(today: Date) -> Result<Files> {
+        Ok(Files { feed: demo::feed(today)?, fleet_name: "demo".into(), fleet: demo::FLEET.into() })
+    }
+
+    pub(super) fn requests(&self) -> Vec<ImportTimetableRequest> {
+        let gtfs = self.feed.files().flat_map(|(name, data)| pieces(name, false, data));
+        gtfs.chain(pieces(&self.fleet_name, true, &self.fleet)).collect()
+    }
+}
+
+/// An empty file is one empty piece, so that the router does not think it missing.
+fn pieces(name: &str, fleet: bool, data: &[u8]) -> Vec<ImportTimetableRequest> {
+    let piece = |data: &[u8]| ImportTimetableRequest {
+        file_name: name.to_owned(),
+        fleet,
+        data: data.into(),
+        ..Default::default()
+    };
+    if data.is_empty() { vec![piece(data)] } else { data.chunks(PIECE_BYTES).map(piece).collect() }
+}

@@ -1,0 +1,107 @@
+//! `railstock import`: streams a GTFS feed and a fleet file to a router, which checks and loads them.
+
+mod files;
+mod text;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::builder::BoolishValueParser;
+use jiff::civil::Date;
+use jiff::tz::Offset;
+use railstock_proto::v1::timetable_service_client::TimetableServiceClient;
+use railstock_proto::v1::{
+    GetTimetableRequest, ImportTimetableRequest, ImportTimetableResponse, TimetableSummary,
+};
+
+pub(crate) use self::files::Files;
+use self::text::text;
+use super::failure::{Answer, CallError};
+use super::output::{self, printable};
+use super::{Channel, Connection, clock};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A GTFS folder or zip
+    #[arg(required_unless_present = "demo", requires = "fleet")]
+    gtfs: Option<PathBuf>,
+    /// What the trains are made of, and how they are sold
+    #[arg(long, env = "RAILSTOCK_FLEET", value_name = "FILE")]
+    fleet: Option<PathBuf>,
+    /// In place of those, the railway of `railstock dev`, for a year from today
+    #[arg(long, conflicts_with = "gtfs")]
+    demo: bool,
+    /// Do nothing if the cluster has a timetable
+    #[arg(long, env = "RAILSTOCK_IF_EMPTY", value_parser = BoolishValueParser::new())]
+    if_empty: bool,
+    /// List what would change, and change nothing
+    #[arg(long, env = "RAILSTOCK_DRY_RUN", value_parser = BoolishValueParser::new())]
+    dry_run: bool,
+    /// Go ahead even if some bookings lose their stop, their run or their places
+    #[arg(long, env = "RAILSTOCK_ALLOW_DISPLACEMENT", value_parser = BoolishValueParser::new())]
+    allow_displacement: bool,
+}
+
+pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
+    let given = args.gtfs.zip(args.fleet).map(|(gtfs, fleet)| Files::read(&gtfs, &fleet));
+    let (given, channel) = (given.transpose()?, connection.channel().await?);
+    let files = match given {
+        Some(files) => files,
+        None => Files::demo(today(&channel).await?)?,
+    };
+    if args.if_empty
+        && let Some(timetable) = in_force(&channel).await?
+    {
+        let kept = ImportTimetableResponse { timetable: Some(timetable), ..Default::default() };
+        output::note("The cluster has a timetable, so nothing was imported.");
+        return connection.show("ImportTimetableResponse", &kept, |kept| text(kept, false));
+    }
+
+    let Args { dry_run, allow_displacement, .. } = args;
+    let mut requests =
+        vec![ImportTimetableRequest { dry_run, allow_displacement, ..Default::default() }];
+    requests.extend(files.requests());
+    let response = stream(channel, requests).await?;
+    for warning in &response.warnings {
+        output::note(&format!("warning: {warning}"));
+    }
+    connection.show("ImportTimetableResponse", &response, |response| text(response, dry_run))
+}
+
+/// Returns the last response, with the summary and the warnings. Shows progress on a terminal.
+pub(crate) async fn send(channel: Channel, files: &Files) -> Result<ImportTimetableResponse> {
+    stream(channel, files.requests()).await
+}
+
+pub(crate) async fn in_force(channel: &Channel) -> Result<Option<TimetableSummary>> {
+    let mut client = TimetableServiceClient::new(channel.clone());
+    let timetable = client.get_timetable(GetTimetableRequest {}).await.answer()?.timetable;
+    Ok(timetable.filter(|timetable| timetable.version > 0))
+}
+
+/// In UTC, by the cluster's clock.
+pub(crate) async fn today(channel: &Channel) -> Result<Date> {
+    Ok(Offset::UTC.to_datetime(clock::now(channel).await?).date())
+}
+
+async fn stream(
+    channel: Channel,
+    requests: Vec<ImportTimetableRequest>,
+) -> Result<ImportTimetableResponse> {
+    let size = requests.iter().map(|request| request.data.len() as u64).sum();
+    let bar = output::progress_bar("{bar:30} {bytes}/{total_bytes} {msg}", size)?;
+    bar.set_message("sending");
+    let sent = bar.clone();
+    let requests = requests.into_iter().inspect(move |request| sent.inc(request.data.len() as u64));
+
+    let mut client = TimetableServiceClient::new(channel);
+    let mut responses = client.import_timetable(futures::stream::iter(requests)).await.answer()?;
+    while let Some(response) = responses.message().await.map_err(CallError::from)? {
+        if response.timetable.is_some() {
+            bar.finish_and_clear();
+            return Ok(response);
+        }
+        bar.set_message(printable(&response.stage));
+    }
+    bail!("the router ended the import without a summary; it is safe to import again")
+}
