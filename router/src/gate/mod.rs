@@ -8,10 +8,11 @@ mod tokens;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
-use futures::StreamExt;
+use futures::{StreamExt, stream};
 use railstock_cluster::traces;
 use tonic::{Code, Status};
 use tracing::Instrument;
@@ -55,11 +56,29 @@ pub(crate) async fn guard(
     response
 }
 
-async fn answer(router: &Router, method: Method, request: Request, next: Next) -> Response {
-    match method.load.map(|(traffic, items)| router.shards.admit(traffic, items)) {
-        Some(Err(failure)) => refuse(request, failure).await,
-        _ => next.run(request).await,
+async fn answer(router: &Router, method: Method, mut request: Request, next: Next) -> Response {
+    let Some((traffic, items)) = method.load else { return next.run(request).await };
+    // Otherwise all the batches that are on their way would be given the same room.
+    if items > 1 {
+        *request.body_mut() = arrived(std::mem::take(request.body_mut())).await;
     }
+    match router.shards.admit(traffic, items) {
+        Ok(()) => next.run(request).await,
+        Err(failure) => refuse(request, failure).await,
+    }
+}
+
+/// The same body, once it is all here or is known to be too large.
+async fn arrived(body: Body) -> Body {
+    let (mut rest, mut pieces, mut bytes) = (body.into_data_stream().fuse(), Vec::new(), 0);
+    while bytes <= REQUEST_BYTES
+        && let Some(piece) = rest.next().await
+    {
+        // An error ends it, and an empty piece takes memory too.
+        bytes += piece.as_ref().map_or(REQUEST_BYTES + 1, |it| it.len().max(size_of_val(it)));
+        pieces.push(piece);
+    }
+    Body::from_stream(stream::iter(pieces).chain(rest))
 }
 
 /// A request that is left unread resets its stream, and h2 closes a connection with many of those.

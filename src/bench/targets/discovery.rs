@@ -55,7 +55,7 @@ impl Targets {
         let mut rng = SmallRng::seed_from_u64(args.seed);
         schedules.shuffle(&mut rng);
 
-        let dates = dates.iter().map(|date| date.to_string().into()).collect();
+        let dates = dates.iter().map(|date| lasting(&date.to_string())).collect();
         let mut targets = Targets { dates, ..Targets::default() };
         let mut candidates = Vec::new();
         for schedule in schedules {
@@ -189,9 +189,8 @@ impl Train {
             let ends = numbered().filter(|(at, stop)| *at > origin && stop.alighting);
             rides.extend(ends.map(|(destination, _)| (origin, destination)));
         }
-        let mut classes: Vec<_> = (schedule.capacity.iter())
-            .map(|(class, places)| (Bytes::from(class.clone()), *places))
-            .collect();
+        let mut classes: Vec<_> =
+            (schedule.capacity.iter()).map(|(class, places)| (lasting(class), *places)).collect();
         classes.sort();
         let places = classes.iter().map(|(_, places)| places).sum();
         if rides.is_empty() || places == 0 {
@@ -203,12 +202,12 @@ impl Train {
         for stop in &schedule.stops {
             let leaves: Date = stop.departure.parse()?;
             let days_later = (leaves - shown).get_days().try_into()?;
-            stops.push(Stop { station: stop.station_id.clone().into(), days_later });
+            stops.push(Stop { station: lasting(&stop.station_id), days_later });
         }
         let leaves: Timestamp = schedule.stops[0].departure.parse()?;
         let leaves_seconds = Offset::UTC.to_datetime(leaves).duration_since(shown.into()).as_secs();
         Ok(Some(Train {
-            id: schedule.train_id.clone().into(),
+            id: lasting(&schedule.train_id),
             leaves_seconds,
             stops,
             rides,
@@ -216,4 +215,9 @@ impl Train {
             places,
         }))
     }
+}
+
+/// It is needed until the process ends, and this way its clones count no references.
+fn lasting(text: &str) -> Bytes {
+    Bytes::from_static(text.to_owned().leak().as_bytes())
 }
