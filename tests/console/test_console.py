@@ -61,7 +61,8 @@ def page(chromium: webdriver.Chrome, cluster: Cluster) -> Iterator[Page]:
     page.resize(1280, 800)
     yield page
     # The browser logs each refusal too, as a network error.
-    assert [it for it in chromium.get_log("browser") if it["source"] != "network"] == []
+    errors = chromium.execute("getLog", {"type": "browser"})["value"]
+    assert [it for it in errors if it["source"] != "network"] == []
 
 
 def test_a_run_is_found_and_read_by_keyboard_alone(page: Page, cluster: Cluster) -> None:
