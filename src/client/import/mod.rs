@@ -29,7 +29,8 @@ pub(crate) struct Args {
     #[arg(long, env = "RAILSTOCK_FLEET", value_name = "FILE")]
     fleet: Option<PathBuf>,
     /// In place of those, the railway of `railstock dev`, for a year from today
-    #[arg(long, conflicts_with = "gtfs")]
+    #[arg(long, env = "RAILSTOCK_DEMO", value_parser = BoolishValueParser::new())]
+    #[arg(conflicts_with = "gtfs")]
     demo: bool,
     /// Do nothing if the cluster has a timetable
     #[arg(long, env = "RAILSTOCK_IF_EMPTY", value_parser = BoolishValueParser::new())]
@@ -47,7 +48,8 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     let (given, channel) = (given.transpose()?, connection.channel().await?);
     let files = match given {
         Some(files) => files,
-        None => Files::demo(today(&channel).await?)?,
+        None if args.demo => Files::demo(today(&channel).await?)?,
+        None => bail!("give a GTFS feed and --fleet, or --demo"),
     };
     if args.if_empty
         && let Some(timetable) = in_force(&channel).await?
