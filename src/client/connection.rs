@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::builder::BoolishValueParser;
 use prost::Message;
+use railstock_cluster::transport::root_cause;
 use tonic::Status;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{ClientTlsConfig, Endpoint};
@@ -51,7 +52,7 @@ pub(crate) async fn connect(
             "It must use TLS, with a certificate for that name from the authority in --tls-ca.";
     }
     let channel = endpoint.connect().await.map_err(|error| {
-        let cause = failure::root_cause(&error);
+        let cause = root_cause(&error);
         let message = format!("cannot reach a router at {addr}: {cause}\n{advice}");
         CallError::from(Status::unavailable(message))
     })?;

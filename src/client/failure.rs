@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::fmt;
 
+use railstock_cluster::transport::root_cause;
 use railstock_proto::v1::Failure;
 use tonic::{Code, Response, Status};
 use tonic_types::StatusExt;
@@ -96,9 +97,4 @@ pub(super) fn describe(error: &anyhow::Error) -> Failure {
     };
     let code = call.map_or(Code::Unknown, |call| call.code);
     Failure { code: code.into(), reason, message, details: Vec::new() }
-}
-
-/// Transport errors wrap "connection refused" in layers that only say "transport error".
-pub(super) fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
-    error.source().map_or(error, root_cause)
 }

@@ -79,10 +79,14 @@ pub async fn within<T>(
     }
 }
 
-/// Why a call failed. Of a broken connection, the message only says "transport error".
+/// Why a call failed, whether at the other end or on the way.
 pub fn cause(status: &Status) -> String {
-    let sources = std::iter::successors(status.source(), |&error| error.source());
-    sources.last().map_or_else(|| status.message().to_owned(), ToString::to_string)
+    status.source().map_or_else(|| status.message().to_owned(), |it| root_cause(it).to_string())
+}
+
+/// Transport errors wrap "connection refused" in layers that only say "transport error".
+pub fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    error.source().map_or(error, root_cause)
 }
 
 pub fn server(tls: Option<ServerTlsConfig>) -> Result<Server, tonic::transport::Error> {

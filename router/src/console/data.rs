@@ -20,12 +20,12 @@ use tonic::Code;
 
 use crate::failure::{Failure, Outcome};
 use crate::gate::Role;
-use crate::limits::{CONSOLE_CALLS, DEFAULT_PATIENCE, TEXT_BYTES};
+use crate::limits::{CONSOLE_CALLS, DEFAULT_PATIENCE};
 use crate::router::Router;
 use crate::shards::Traffic;
-use crate::{cluster, fields, operations, render, timetable};
+use crate::{cluster, fields, operations};
 
-const SUGGESTIONS: usize = 8;
+const SUGGESTIONS: u32 = 8;
 
 static API: LazyLock<DescriptorPool> = LazyLock::new(|| {
     DescriptorPool::decode(railstock_proto::DESCRIPTORS).expect("the build made them")
@@ -64,17 +64,12 @@ where
 }
 
 async fn summary(router: Arc<Router>, _: Asked) -> Outcome<Value> {
-    let timetable = Some(timetable::summary(&*router.view().await?));
-    let now = router.cluster.now().map(render::timestamp);
-    as_json("GetTimetableResponse", &v1::GetTimetableResponse { timetable, now })
+    as_json("GetTimetableResponse", &router.get_timetable().await?)
 }
 
 async fn stations(router: Arc<Router>, mut asked: Asked) -> Outcome<Value> {
-    let (view, query) = (router.view().await?, asked.take("query"));
-    let query = fields::required("query", &query, TEXT_BYTES)?;
-    let found = view.timetable.find_stations(query, SUGGESTIONS).into_iter();
-    let stations = found.map(timetable::station).collect();
-    as_json("FindStationsResponse", &v1::FindStationsResponse { stations })
+    let request = v1::FindStationsRequest { query: asked.take("query"), limit: SUGGESTIONS };
+    as_json("FindStationsResponse", &router.find_stations(&request).await?)
 }
 
 async fn search(router: Arc<Router>, mut asked: Asked) -> Outcome<Value> {

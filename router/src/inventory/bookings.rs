@@ -58,6 +58,9 @@ impl Router {
                 booked => waiting.push(booked),
             }
         }
+        if waiting.is_empty() {
+            return Ok(());
+        }
         let completing = waiting.into_iter().map(|booked| courier.completed(booked));
         for mut completed in Box::pin(join_all(completing)).await {
             answer(completed.as_mut().map_err(|failure| failure.clone()));

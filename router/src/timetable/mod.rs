@@ -16,6 +16,7 @@ use railstock_stock::Time;
 use railstock_timetable::{RunKey, Schedule, StationEntry};
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::failure::Outcome;
 use crate::limits::TEXT_BYTES;
 use crate::router::Router;
 use crate::view::View;
@@ -32,9 +33,7 @@ impl v1::timetable_service_server::TimetableService for TimetableService {
         &self,
         _: Request<v1::GetTimetableRequest>,
     ) -> Result<Response<v1::GetTimetableResponse>, Status> {
-        let timetable = Some(summary(&*self.0.view().await?));
-        let now = self.0.cluster.now().map(render::timestamp);
-        Ok(Response::new(v1::GetTimetableResponse { timetable, now }))
+        Ok(Response::new(self.0.get_timetable().await?))
     }
 
     async fn list_stations(
@@ -57,13 +56,7 @@ impl v1::timetable_service_server::TimetableService for TimetableService {
         &self,
         request: Request<v1::FindStationsRequest>,
     ) -> Result<Response<v1::FindStationsResponse>, Status> {
-        let request = request.into_inner();
-        let query = fields::required("query", &request.query, TEXT_BYTES)?;
-        let limit = fields::page_size("limit", request.limit, DEFAULT_MATCHES)?;
-        let view = self.0.view().await?;
-        let stations =
-            view.timetable.find_stations(query, limit).into_iter().map(station).collect();
-        Ok(Response::new(v1::FindStationsResponse { stations }))
+        Ok(Response::new(self.0.find_stations(request.get_ref()).await?))
     }
 
     async fn get_train(
@@ -106,7 +99,27 @@ impl v1::timetable_service_server::TimetableService for TimetableService {
     }
 }
 
-pub(crate) fn summary(view: &View) -> v1::TimetableSummary {
+impl Router {
+    pub(crate) async fn get_timetable(&self) -> Outcome<v1::GetTimetableResponse> {
+        let timetable = Some(summary(&*self.view().await?));
+        let now = self.cluster.now().map(render::timestamp);
+        Ok(v1::GetTimetableResponse { timetable, now })
+    }
+
+    pub(crate) async fn find_stations(
+        &self,
+        request: &v1::FindStationsRequest,
+    ) -> Outcome<v1::FindStationsResponse> {
+        let query = fields::required("query", &request.query, TEXT_BYTES)?;
+        let limit = fields::page_size("limit", request.limit, DEFAULT_MATCHES)?;
+        let view = self.view().await?;
+        let stations =
+            view.timetable.find_stations(query, limit).into_iter().map(station).collect();
+        Ok(v1::FindStationsResponse { stations })
+    }
+}
+
+fn summary(view: &View) -> v1::TimetableSummary {
     let summary = view.timetable.summary();
     let dates = summary.dates.map(|(first, last)| (first.to_string(), last.to_string()));
     let (first_date, last_date) = dates.unwrap_or_default();
@@ -121,7 +134,7 @@ pub(crate) fn summary(view: &View) -> v1::TimetableSummary {
     }
 }
 
-pub(crate) fn station(entry: &StationEntry) -> v1::Station {
+fn station(entry: &StationEntry) -> v1::Station {
     v1::Station {
         id: entry.station.id.to_string(),
         name: entry.station.name.to_string(),
