@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use comfy_table::{CellAlignment, presets};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use prost::Message;
-use prost_reflect::{DescriptorPool, DynamicMessage};
+use railstock_cluster::reflected;
 use serde::Serialize;
 
 /// Writes `text` and a newline to stdout. A reader that has gone, as `head` does, is no failure.
@@ -46,10 +46,7 @@ fn is_control(character: char) -> bool {
 
 /// The proto3 JSON of the `railstock.v1` message called `name`, as grpcurl prints it.
 pub(crate) fn json(name: &str, message: &impl Message) -> Result<String> {
-    let descriptor = DescriptorPool::decode(railstock_proto::DESCRIPTORS)?
-        .get_message_by_name(&format!("railstock.v1.{name}"))
-        .with_context(|| format!("the API has no message called {name}"))?;
-    to_json(&DynamicMessage::decode(descriptor, message.encode_to_vec().as_slice())?)
+    to_json(&reflected(name, message)?)
 }
 
 pub(crate) fn to_json(value: &impl Serialize) -> Result<String> {

@@ -4,8 +4,6 @@ use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use prost::Message;
-use prost_reflect::{DescriptorPool, DynamicMessage};
 use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
 use railstock_proto::v1::{Booking, WatchBookingsRequest, WatchBookingsResponse};
 use tonic::Status;
@@ -26,9 +24,8 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     let client = InventoryServiceClient::new(connection.channel().await?);
-    let json = connection.json.then(|| DescriptorPool::decode(railstock_proto::DESCRIPTORS));
     let cursor = args.cursor.unwrap_or_default();
-    let mut watch = Watch { client, json: json.transpose()?, cursor, connected: false };
+    let mut watch = Watch { client, json: connection.json, cursor, connected: false };
     let outcome = tokio::select! {
         outcome = watch.persist() => outcome,
         interrupted = tokio::signal::ctrl_c() => Ok(interrupted?),
@@ -41,7 +38,7 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
 
 struct Watch {
     client: InventoryServiceClient<Channel>,
-    json: Option<DescriptorPool>,
+    json: bool,
     /// After all that has been printed.
     cursor: String,
     connected: bool,
@@ -70,7 +67,7 @@ impl Watch {
             let ended = || Status::unavailable("the router ended the feed");
             let response = responses.message().await.and_then(|it| it.ok_or_else(ended));
             let response = response.map_err(CallError::from)?;
-            if !std::mem::replace(&mut self.connected, true) && self.json.is_none() {
+            if !std::mem::replace(&mut self.connected, true) && !self.json {
                 output::note(&format!("Watching from cursor {}", response.cursor));
             }
             match io::stdout().lock().write_all(self.text(&response)?.as_bytes()) {
@@ -82,11 +79,11 @@ impl Watch {
     }
 
     fn text(&self, response: &WatchBookingsResponse) -> Result<String> {
-        let Some(pool) = &self.json else { return response.bookings.iter().map(line).collect() };
-        let descriptor = pool.get_message_by_name("railstock.v1.WatchBookingsResponse");
-        let descriptor = descriptor.context("the API has no feed")?;
-        let message = DynamicMessage::decode(descriptor, response.encode_to_vec().as_slice())?;
-        Ok(output::to_json(&message)?.lines().map(str::trim_start).chain(["\n"]).collect())
+        if !self.json {
+            return response.bookings.iter().map(line).collect();
+        }
+        let json = output::json("WatchBookingsResponse", response)?;
+        Ok(json.lines().map(str::trim_start).chain(["\n"]).collect())
     }
 }
 

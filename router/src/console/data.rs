@@ -1,7 +1,7 @@
 //! What the console asks for, as JSON. It is for the console alone, and may change with it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Query, State};
@@ -9,8 +9,9 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
 use prost::Message;
-use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
+use prost_reflect::SerializeOptions;
 use railstock_cluster::convert::Malformed;
+use railstock_cluster::reflected;
 use railstock_proto::v1;
 use railstock_stock::{ChartRow, Use};
 use serde_json::{Value, json};
@@ -26,10 +27,6 @@ use crate::shards::Traffic;
 use crate::{cluster, fields, operations};
 
 const SUGGESTIONS: u32 = 8;
-
-static API: LazyLock<DescriptorPool> = LazyLock::new(|| {
-    DescriptorPool::decode(railstock_proto::DESCRIPTORS).expect("the build made them")
-});
 
 /// A request's query string.
 struct Asked(HashMap<String, String>);
@@ -118,10 +115,7 @@ async fn ring(router: Arc<Router>, _: Asked) -> Outcome<Value> {
 
 /// A `railstock.v1` message, with every field present.
 fn as_json(name: &str, message: &impl Message) -> Outcome<Value> {
-    let kind = API.get_message_by_name(&format!("railstock.v1.{name}"));
-    let kind = kind.ok_or_else(|| Malformed::new(name))?;
-    let message =
-        DynamicMessage::decode(kind, &*message.encode_to_vec()).map_err(Malformed::new)?;
+    let message = reflected(name, message)?;
     let options =
         SerializeOptions::new().skip_default_fields(false).stringify_64_bit_integers(false);
     let value = message.serialize_with_options(serde_json::value::Serializer, &options);
