@@ -8,6 +8,10 @@ use std::time::{Duration, Instant};
 const FORMAT: &str = "railstock data folder 1\n";
 const CACHE_BYTES: u64 = 32 << 20;
 
+/// sled's flusher also empties one half-dead segment of 512 KiB at each turn. At its default of
+/// 500 ms it falls behind a busy log, and the file grows while its contents do not.
+const CLEAN_EVERY_MS: u64 = 10;
+
 /// sled's lock can outlive the process that held it by a moment.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -50,9 +54,13 @@ fn check_format(path: &Path) -> io::Result<()> {
 }
 
 fn open_sled(path: &Path) -> io::Result<sled::Db> {
+    let config = sled::Config::new()
+        .path(path)
+        .cache_capacity(CACHE_BYTES)
+        .flush_every_ms(Some(CLEAN_EVERY_MS));
     let started = Instant::now();
     loop {
-        match sled::Config::new().path(path).cache_capacity(CACHE_BYTES).open() {
+        match config.open() {
             Err(sled::Error::Io(error)) if error.to_string().contains("acquire lock") => {
                 if started.elapsed() > LOCK_PATIENCE {
                     return Err(io::Error::other("another node is using it"));
