@@ -69,12 +69,21 @@ async fn all_but(
     client: &mut ClusterServiceClient<Channel>,
     kept: &[String],
 ) -> Result<Vec<String>> {
-    let shards = client.get_status(GetStatusRequest {}).await.answer()?.shards;
+    let status = client.get_status(GetStatusRequest {}).await.answer()?;
+    let shards = status.shards;
     let first = &shards.first().context("the cluster has no shards")?.name;
     ensure!(
         kept.contains(first),
         "--all-but must name {first}, as the first shard cannot be drained"
     );
+    // The caller goes on to stop all other nodes, and by then these could own slots.
+    if let Some(node) = status.waiting.iter().find(|node| !kept.contains(&node.shard)) {
+        bail!(
+            "shard {:?} is about to join, and would then take slots; nothing was drained. Wait \
+             until it has joined, or stop its nodes",
+            node.shard
+        );
+    }
     // A drain cannot be undone, so a slip of the finger must not start one.
     let unknown = kept.iter().find(|name| shards.iter().all(|shard| shard.name != **name)).cloned();
     let serving = shards.into_iter().filter(|shard| shard.state() != ShardState::Drained);

@@ -75,6 +75,24 @@ async fn all_but_drains_the_shards_that_are_not_named() {
 }
 
 #[tokio::test]
+async fn all_but_is_refused_while_a_shard_that_is_not_named_waits_to_join() {
+    let (mut cluster, _api) = Cluster::selling(&["a", "a", "a"]).await;
+    cluster.add_node("b");
+    let addr = cluster.routers[0].addr.clone();
+    let command = |words: &[&str]| run(railstock(&["cluster"]).args(words).args(["--addr", &addr]));
+    let drain = |kept| command(&["drain", "--all-but", kept]);
+    let waits = || command(&["status", "--json"]).json()["waiting"][0]["shard"] == "b";
+
+    eventually("b waits", async || waits().then_some(())).await;
+    assert!(drain("a").failure().contains("shard \"b\" is about to join"));
+    assert_eq!(drain("a,b").success().trim(), "There is no shard to drain.");
+
+    cluster.nodes[3].server.stop(Signal::TERM);
+    eventually("b is forgotten", async || (!waits()).then_some(())).await;
+    assert_eq!(drain("a").success().trim(), "There is no shard to drain.");
+}
+
+#[tokio::test]
 async fn the_demo_is_imported_only_into_an_empty_cluster_if_asked() {
     let mut cluster = Cluster::of(&["a"]);
     cluster.init().success();

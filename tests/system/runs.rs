@@ -311,7 +311,7 @@ async fn reshaped_runs_survive_a_kill_a_hand_over_and_a_restore() {
     let api = cluster.add_router();
     assert_all_kept(&cluster, &api).await;
 
-    cluster.add_shard("b");
+    cluster.add_node("b");
     let newcomer = eventually("slots have moved to the new shard", async || {
         let mut client = ClusterServiceClient::new(api.channel.clone());
         let status = client.get_status(GetStatusRequest {}).await.ok()?.into_inner();

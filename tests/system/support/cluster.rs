@@ -50,8 +50,8 @@ impl Cluster {
         api
     }
 
-    /// Starts the one node of a new shard. Slots then move to it by themselves.
-    pub(crate) fn add_shard(&mut self, shard: &str) {
+    /// Starts a node of a new shard. Slots move to that once it has as many nodes as the first.
+    pub(crate) fn add_node(&mut self, shard: &str) {
         let data = TempDir::new().unwrap();
         let server = start_node(shard, &data, &["--join", &self.join()]);
         self.nodes.push(Node { server, shard: shard.to_owned(), data });
