@@ -56,21 +56,25 @@ async fn servers_stop_cleanly_on_either_signal() {
     }
 }
 
+async fn drain_all_but(cluster: &Cluster, kept: &str) -> Outcome {
+    cluster.command(&["cluster", "drain", "--all-but", kept]).await
+}
+
 #[tokio::test]
 async fn all_but_drains_the_shards_that_are_not_named() {
     let (cluster, api) = Cluster::selling(&["a", "b", "c", "d"]).await;
-    let addr = &cluster.routers[0].addr;
-    let drain =
-        |kept| run(&mut railstock(&["cluster", "drain", "--all-but", kept, "--addr", addr]));
     let ride = Day::from_today(2).ride("G1", "NOR", "SEA");
     let sold = api.book(sale(&ride)).await.unwrap();
 
-    assert!(drain("b,c").failure().contains("must name a"));
-    assert!(drain("a,bb").failure().contains("nothing was drained"));
-    let drained = drain("a,c").success();
+    assert!(drain_all_but(&cluster, "b,c").await.failure().contains("must name a"));
+    assert!(drain_all_but(&cluster, "a,bb").await.failure().contains("nothing was drained"));
+    let drained = drain_all_but(&cluster, "a,c").await.success();
     let names: Vec<_> = drained.lines().map(|line| line.split(". ").next().unwrap()).collect();
     assert_eq!(names, ["Shard b is drained", "Shard d is drained"]);
-    assert_eq!(drain("a,c,e").success().trim(), "There is no shard to drain.");
+    assert_eq!(
+        drain_all_but(&cluster, "a,c,e").await.success().trim(),
+        "There is no shard to drain."
+    );
     assert_eq!(audit(&api, &ride).await, [sold]);
 }
 
@@ -78,18 +82,20 @@ async fn all_but_drains_the_shards_that_are_not_named() {
 async fn all_but_is_refused_while_a_shard_that_is_not_named_waits_to_join() {
     let (mut cluster, _api) = Cluster::selling(&["a", "a", "a"]).await;
     cluster.add_node("b");
-    let addr = cluster.routers[0].addr.clone();
-    let command = |words: &[&str]| run(railstock(&["cluster"]).args(words).args(["--addr", &addr]));
-    let drain = |kept| command(&["drain", "--all-but", kept]);
-    let waits = || command(&["status", "--json"]).json()["waiting"][0]["shard"] == "b";
+    let waits = async |cluster: &Cluster| {
+        cluster.command(&["cluster", "status", "--json"]).await.json()["waiting"][0]["shard"] == "b"
+    };
 
-    eventually("b waits", async || waits().then_some(())).await;
-    assert!(drain("a").failure().contains("shard \"b\" is about to join"));
-    assert_eq!(drain("a,b").success().trim(), "There is no shard to drain.");
+    eventually("b waits", async || waits(&cluster).await.then_some(())).await;
+    assert!(drain_all_but(&cluster, "a").await.failure().contains("shard \"b\" is about to join"));
+    assert_eq!(
+        drain_all_but(&cluster, "a,b").await.success().trim(),
+        "There is no shard to drain."
+    );
 
     cluster.nodes[3].server.stop(Signal::TERM);
-    eventually("b is forgotten", async || (!waits()).then_some(())).await;
-    assert_eq!(drain("a").success().trim(), "There is no shard to drain.");
+    eventually("b is forgotten", async || (!waits(&cluster).await).then_some(())).await;
+    assert_eq!(drain_all_but(&cluster, "a").await.success().trim(), "There is no shard to drain.");
 }
 
 #[tokio::test]
@@ -98,13 +104,12 @@ async fn the_demo_is_imported_only_into_an_empty_cluster_if_asked() {
     cluster.init().success();
     let api = cluster.add_router();
     api.serving().await;
-    let command = |words: &[&str]| run(railstock(words).args(["--addr", &cluster.routers[0].addr]));
     let import = ["import", "--demo", "--if-empty"];
-    command(&["health"]).success();
-    command(&import).success();
-    assert!(command(&["stations"]).success().contains("Amberley"));
+    cluster.command(&["health"]).await.success();
+    cluster.command(&import).await.success();
+    assert!(cluster.command(&["stations"]).await.success().contains("Amberley"));
 
     api.import(&crate::support::railway::Files::new()).await.unwrap();
-    command(&import).success();
-    assert!(command(&["stations"]).success().contains("Lakeside"));
+    cluster.command(&import).await.success();
+    assert!(cluster.command(&["stations"]).await.success().contains("Lakeside"));
 }

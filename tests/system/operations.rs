@@ -14,16 +14,9 @@ use tonic::Status;
 use crate::support::railway::{Day, Files, G11_SEATS};
 use crate::support::*;
 
-/// Runs a command on the cluster's router, while the test's other tasks go on.
-async fn command(cluster: &Cluster, words: &[&str]) -> Outcome {
-    let mut command = railstock(words);
-    command.args(["--addr", &cluster.routers[0].addr]);
-    tokio::task::spawn_blocking(move || run(&mut command)).await.unwrap()
-}
-
 async fn status_once(cluster: &Cluster, health: &str) -> Value {
     eventually(health, async || {
-        let outcome = command(cluster, &["cluster", "status", "--json"]).await;
+        let outcome = cluster.command(&["cluster", "status", "--json"]).await;
         assert!(outcome.status.success(), "{outcome:#?}");
         Some(outcome.json()).filter(|status| status["health"] == health)
     })
@@ -96,15 +89,15 @@ async fn a_backup_under_load_is_one_cut_and_restores_into_other_shards() {
     let (old, old_api) = Cluster::selling(&["a", "b"]).await;
     let (sales, folder) = (Sales::default(), TempDir::new().unwrap());
     let file = path(&folder, "monday");
-    let backup = async { (sales.counts(), command(&old, &["backup", &file, "--json"]).await) };
+    let backup = async { (sales.counts(), old.command(&["backup", &file, "--json"]).await) };
     let (sold_before, backup) = sales.around(&old_api, backup).await;
     assert!(backup.status.success(), "{backup:#?}");
-    assert!(command(&old, &["backup", &file]).await.failure().contains("never overwrites"));
+    assert!(old.command(&["backup", &file]).await.failure().contains("never overwrites"));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 
     let (new, api) = new_cluster(&["x", "y", "z"]);
-    assert_eq!(command(&new, &["restore", &file, "--json"]).await.json(), backup.json());
-    command(&new, &["cluster", "check"]).await.success();
+    assert_eq!(new.command(&["restore", &file, "--json"]).await.json(), backup.json());
+    new.command(&["cluster", "check"]).await.success();
     let restored = all_bookings(&api).await;
     assert_eq!(backup.json()["summary"]["bookings"], restored.len().to_string());
 
@@ -137,18 +130,18 @@ async fn runs_larger_than_a_log_entry_are_restored() {
     }
     let folder = TempDir::new().unwrap();
     let file = path(&folder, "large");
-    command(&old, &["backup", &file]).await.success();
+    old.command(&["backup", &file]).await.success();
     assert!(fs::metadata(&file).unwrap().len() > 2 << 20);
 
     let (new, api) = new_cluster(&["x"]);
-    command(&new, &["restore", &file]).await.success();
+    new.command(&["restore", &file]).await.success();
     for ride in rides {
         assert_eq!(api.left(ride).await, G11_SEATS - 4_000);
     }
     let last = sold.pop().unwrap().unwrap();
     assert_eq!(api.booking(&last.id).await.unwrap(), last);
     // The refusal comes while the command is still sending.
-    assert!(command(&new, &["restore", &file]).await.failure().contains("newly founded"));
+    assert!(new.command(&["restore", &file]).await.failure().contains("newly founded"));
 }
 
 /// As a gRPC client that checks nothing would.
@@ -164,8 +157,8 @@ async fn only_a_sound_file_is_restored_and_only_into_a_new_cluster() {
     let booking = old_api.book(hold(&rides()[0])).await.unwrap();
     let folder = TempDir::new().unwrap();
     let (file, bad_file) = (path(&folder, "sound"), path(&folder, "bad"));
-    command(&old, &["backup", &file]).await.success();
-    assert!(command(&old, &["restore", &file]).await.failure().contains("newly founded"));
+    old.command(&["backup", &file]).await.success();
+    assert!(old.command(&["restore", &file]).await.failure().contains("newly founded"));
     old_api.cancel(&booking.id).await.unwrap();
 
     let sound = fs::read(&file).unwrap();
@@ -183,7 +176,7 @@ async fn only_a_sound_file_is_restored_and_only_into_a_new_cluster() {
     let (new, api) = new_cluster(&["x"]);
     for (bytes, cause) in &bad_files {
         fs::write(&bad_file, bytes).unwrap();
-        let message = command(&new, &["restore", &bad_file]).await.failure();
+        let message = new.command(&["restore", &bad_file]).await.failure();
         assert!(message.contains(cause), "{message}");
     }
     status_once(&new, "HEALTH_HEALTHY").await;
@@ -198,7 +191,7 @@ async fn only_a_sound_file_is_restored_and_only_into_a_new_cluster() {
     assert!(status["verdict"].to_string().contains("restore is unfinished"), "{status}");
     assert_refused(api.import(&Files::new()).await, "WRONG_STATE");
 
-    command(&new, &["restore", &file]).await.success();
+    new.command(&["restore", &file]).await.success();
     assert_eq!(api.booking(&booking.id).await.unwrap(), booking);
     api.confirm(&booking.id).await.unwrap();
 }
@@ -207,8 +200,8 @@ async fn only_a_sound_file_is_restored_and_only_into_a_new_cluster() {
 async fn a_cluster_with_no_timetable_can_be_backed_up_and_restored() {
     let ((cluster, api), folder) = (new_cluster(&["a"]), TempDir::new().unwrap());
     let file = path(&folder, "empty");
-    assert!(command(&cluster, &["backup", &file]).await.success().contains("no timetable"));
-    command(&cluster, &["restore", &file]).await.success();
+    assert!(cluster.command(&["backup", &file]).await.success().contains("no timetable"));
+    cluster.command(&["restore", &file]).await.success();
     api.import(&Files::new()).await.unwrap();
 }
 
@@ -220,26 +213,26 @@ async fn status_and_check_name_what_is_down() {
     let mut roles: Vec<_> = nodes.iter().map(|node| node["role"].as_str().unwrap()).collect();
     roles.sort_unstable();
     assert_eq!(roles, ["ROLE_FOLLOWER", "ROLE_FOLLOWER", "ROLE_LEADER"]);
-    assert!(command(&cluster, &["cluster", "check"]).await.success().contains("3 of 3"));
+    assert!(cluster.command(&["cluster", "check"]).await.success().contains("3 of 3"));
 
     let lost = cluster.nodes[3].server.addr.clone();
     cluster.nodes[3].server.stop(Signal::TERM);
     let status = status_once(&cluster, "HEALTH_DEGRADED").await;
     assert_eq!(status["verdict"], format!("Degraded: {lost} of shard b is down."));
-    let check = command(&cluster, &["cluster", "check", "--json"]).await;
+    let check = cluster.command(&["cluster", "check", "--json"]).await;
     assert!(check.json()["problems"][0].to_string().contains(&format!("{lost} could not be")));
     assert!(check.failure().contains("1 problem"));
 
     cluster.nodes[0].server.stop(Signal::KILL);
     status_once(&cluster, "HEALTH_UNAVAILABLE").await;
-    let table = command(&cluster, &["cluster", "status"]).await.success();
+    let table = cluster.command(&["cluster", "status"]).await.success();
     assert!(table.contains("Unavailable: shard a has no leader"), "{table}");
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_shard_drains_under_load_while_every_check_passes() {
     let (mut cluster, api) = Cluster::selling(&["a", "b", "c"]).await;
-    let drain = async |name| command(&cluster, &["cluster", "drain", name]).await;
+    let drain = async |name| cluster.command(&["cluster", "drain", name]).await;
     assert!(drain("a").await.failure().contains("cannot be drained"));
     assert!(drain("d").await.failure().contains("shards: a, b, c"));
 
@@ -250,15 +243,15 @@ async fn a_shard_drains_under_load_while_every_check_passes() {
     };
     let checking = async {
         while !drained.get() {
-            command(&cluster, &["cluster", "check"]).await.success();
+            cluster.command(&["cluster", "check"]).await.success();
         }
     };
     sales.around(&api, async { tokio::join!(draining, checking) }).await;
 
     cluster.nodes[1].server.stop(Signal::TERM);
-    command(&cluster, &["cluster", "drain", "b"]).await.success();
+    cluster.command(&["cluster", "drain", "b"]).await.success();
     let status = status_once(&cluster, "HEALTH_HEALTHY").await;
     assert_eq!(status["shards"][1]["state"], "SHARD_STATE_DRAINED");
-    command(&cluster, &["cluster", "check"]).await.success();
+    cluster.command(&["cluster", "check"]).await.success();
     assert_eq!(all_bookings(&api).await.len(), sales.counts().iter().sum::<usize>());
 }

@@ -250,10 +250,6 @@ async fn another_router_follows_an_update_in_its_counts_maps_and_sales() {
     audit(&reader, &ride).await;
 }
 
-fn command(cluster: &Cluster, words: &[&str]) {
-    run(railstock(words).args(["--addr", &cluster.routers.last().unwrap().addr])).success();
-}
-
 /// A run that has been reshaped and has a waiter, with all that must be kept of it.
 struct Reshaped {
     ride: Ride,
@@ -303,7 +299,7 @@ async fn reshaped_runs_survive_a_kill_a_hand_over_and_a_restore() {
         for run in &runs {
             run.assert_kept(api).await;
         }
-        command(cluster, &["cluster", "check"]);
+        cluster.command(&["cluster", "check"]).await.success();
     };
 
     cluster.nodes[0].server.stop(Signal::KILL);
@@ -323,11 +319,11 @@ async fn reshaped_runs_survive_a_kill_a_hand_over_and_a_restore() {
 
     let folder = TempDir::new().unwrap();
     let file = folder.path().join("backup").to_str().unwrap().to_owned();
-    command(&cluster, &["backup", &file]);
+    cluster.command(&["backup", &file]).await.success();
     let mut cluster = Cluster::of(&["x"]);
     cluster.init().success();
     let api = cluster.add_router();
-    command(&cluster, &["restore", &file]);
+    cluster.command(&["restore", &file]).await.success();
     assert_all_kept(&cluster, &api).await;
 
     let Reshaped { ride, bookings, .. } = &runs[0];

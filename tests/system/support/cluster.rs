@@ -50,6 +50,13 @@ impl Cluster {
         api
     }
 
+    /// Runs a command on the newest router, while the test's other tasks go on.
+    pub(crate) async fn command(&self, words: &[&str]) -> Outcome {
+        let mut command = railstock(words);
+        command.args(["--addr", &self.routers.last().unwrap().addr]);
+        tokio::task::spawn_blocking(move || run(&mut command)).await.unwrap()
+    }
+
     /// Starts a node of a new shard. Slots move to that once it has as many nodes as the first.
     pub(crate) fn add_node(&mut self, shard: &str) {
         let data = TempDir::new().unwrap();
