@@ -4,6 +4,8 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use rustix::fs::{FallocateFlags, fallocate};
+
 /// Deleted when the disk fills, so that a node can still vote, tick and restart after something
 /// else has taken every last byte.
 const BALLAST_BYTES: u64 = 8 << 20;
@@ -20,13 +22,14 @@ pub(crate) struct Space {
 
 impl Space {
     pub(crate) fn new(folder: &Path, reserve_bytes: Option<u64>) -> io::Result<Space> {
-        let default = (fs4::total_space(folder)? / 16).min(512 << 20);
+        let default =
+            (rustix::fs::statvfs(folder).map(|it| it.f_blocks * it.f_frsize)? / 16).min(512 << 20);
         let reserve_bytes = reserve_bytes.unwrap_or(default).max(2 * BALLAST_BYTES);
         Ok(Space { folder: folder.to_owned(), reserve_bytes })
     }
 
     pub(crate) fn free_bytes(&self) -> u64 {
-        fs4::available_space(&self.folder).unwrap_or(0)
+        rustix::fs::statvfs(&self.folder).map_or(0, |it| it.f_bavail * it.f_frsize)
     }
 
     pub(crate) fn used_bytes(&self) -> u64 {
@@ -58,7 +61,7 @@ impl Space {
         match path.exists() {
             true if free < FLOOR_BYTES => fs::remove_file(path),
             false if free > self.reserve_bytes + BALLAST_BYTES => {
-                fs4::FileExt::allocate(&fs::File::create(path)?, BALLAST_BYTES)
+                Ok(fallocate(fs::File::create(path)?, FallocateFlags::empty(), 0, BALLAST_BYTES)?)
             }
             _ => Ok(()),
         }

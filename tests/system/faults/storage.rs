@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use rustix::fs::{FallocateFlags, fallocate, statvfs};
+
 use super::*;
 
 /// Writes enough that the log is checkpointed and trimmed.
@@ -78,8 +80,10 @@ async fn full_disks_refuse_writes_until_there_is_room() {
     let mut bed = Testbed::selling(&[("a", 3)]).await;
     let (api, ride, nodes) = (bed.apis().remove(0), &rides()[0], bed.nodes());
     let filler = bed.folder().join("filler");
-    fs4::FileExt::allocate(&fs::File::create(&filler).unwrap(), 2 * MARGIN_BYTES).unwrap();
-    let reserve = (fs4::available_space(bed.folder()).unwrap() + MARGIN_BYTES).to_string();
+    let file = fs::File::create(&filler).unwrap();
+    fallocate(file, FallocateFlags::empty(), 0, 2 * MARGIN_BYTES).unwrap();
+    let disk = statvfs(bed.folder()).unwrap();
+    let reserve = (disk.f_bavail * disk.f_frsize + MARGIN_BYTES).to_string();
     let (first, second) = (sale(ride), sale(ride));
 
     restart_with(&mut bed, &nodes[..1], "RAILSTOCK_DISK_RESERVE", &reserve);
