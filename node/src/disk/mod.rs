@@ -5,6 +5,8 @@
 mod chunks;
 mod folder;
 mod pace;
+#[cfg(target_os = "linux")]
+mod sync;
 mod writer;
 
 use std::io;
@@ -69,10 +71,7 @@ pub(crate) struct Disk {
 
 impl Disk {
     pub(crate) fn open(path: &Path) -> io::Result<Disk> {
-        Disk::start(Writer::new(folder::open(path)?)?)
-    }
-
-    fn start(writer: Writer) -> io::Result<Disk> {
+        let writer = Writer::new(folder::open(path)?)?;
         let (jobs, queue) = mpsc::channel(QUEUE);
         let db = writer.folder.db.clone();
         std::thread::Builder::new().name("disk".into()).spawn(|| writer.run(queue))?;

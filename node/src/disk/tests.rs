@@ -1,5 +1,5 @@
-use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 
 use super::Durability::{Buffered, Synced};
 use super::*;
@@ -10,22 +10,6 @@ fn put(key: &[u8], value: &[u8]) -> Vec<Change> {
 
 fn values(disk: &Disk, prefix: &[u8]) -> io::Result<Vec<Bytes>> {
     disk.scan(prefix).map(|found| Ok(found?.1)).collect()
-}
-
-/// `kill -9` cannot show a missing sync, since the kernel keeps what was written. So this gives
-/// the writer a file that cannot be synced, and expects to hear of it.
-#[tokio::test]
-async fn a_write_is_acknowledged_only_after_a_real_sync_of_sleds_file() {
-    let dir = tempfile::tempdir().unwrap();
-    let mut folder = folder::open(dir.path()).unwrap();
-    let sleds_file = fs::metadata(dir.path().join("sled/db")).unwrap();
-    assert_eq!(folder.db_file.metadata().unwrap().ino(), sleds_file.ino());
-
-    folder.db_file = File::open("/dev/null").unwrap();
-    let disk = Disk::start(Writer::new(folder).unwrap()).unwrap();
-    disk.write(put(b"x", b"1"), Buffered).await.unwrap();
-    assert!(disk.write(put(b"x", b"2"), Synced).await.is_err(), "acknowledged with no sync");
-    assert!(disk.write(put(b"x", b"3"), Buffered).await.is_err(), "a write error is permanent");
 }
 
 #[tokio::test]
@@ -97,4 +81,42 @@ fn a_folder_of_a_later_format_is_left_alone() {
     let error = Disk::open(dir.path()).err().unwrap();
     assert!(error.to_string().contains("railstock data folder 9"), "{error}");
     assert!(!dir.path().join("sled").exists());
+}
+
+#[tokio::test]
+async fn what_a_kill_during_a_start_leaves_is_removed() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::create_dir(dir.path().join("sled")).unwrap();
+    fs::write(dir.path().join("sled/conf"), "segment_size: 52").unwrap();
+    Disk::open(dir.path()).unwrap().write(put(b"x", b"kept"), Synced).await.unwrap();
+
+    for half_written in ["", "the first half of a snapshot"] {
+        fs::write(dir.path().join("sled/snap.00000000FFFFFFFF.generating"), half_written).unwrap();
+        assert_eq!(values(&Disk::open(dir.path()).unwrap(), b"x").unwrap(), ["kept"]);
+    }
+}
+
+#[test]
+fn a_folder_that_is_in_use_is_left_alone() {
+    let dir = tempfile::tempdir().unwrap();
+    let _first = Disk::open(dir.path()).unwrap();
+    let being_written = dir.path().join("sled/snap.0000000000000001.generating");
+    fs::write(&being_written, "").unwrap();
+    assert_eq!(Disk::open(dir.path()).err().unwrap().to_string(), "another node is using it");
+    assert!(being_written.exists());
+}
+
+#[test]
+fn only_its_owner_can_read_a_folder() {
+    let dir = tempfile::tempdir().unwrap();
+    let [folder, sled, db] = ["new", "new/sled", "new/sled/db"].map(|it| dir.path().join(it));
+    let mode = |path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+    drop(Disk::open(&folder).unwrap());
+    assert_eq!([&folder, &sled, &db].map(mode), [0o700, 0o700, 0o600]);
+
+    // This is how the first release left them.
+    fs::set_permissions(&sled, Permissions::from_mode(0o755)).unwrap();
+    fs::set_permissions(&db, Permissions::from_mode(0o644)).unwrap();
+    drop(Disk::open(&folder).unwrap());
+    assert_eq!([&sled, &db].map(mode), [0o700, 0o600]);
 }

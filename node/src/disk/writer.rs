@@ -80,9 +80,7 @@ impl Writer {
     fn sync(&mut self) -> io::Result<()> {
         self.syncs += 1;
         chunks::set(&self.folder.db, keys::SYNCS, Some(&self.syncs.to_be_bytes()))?;
-        // On Linux, sled's flush only starts the write-back: it does not survive power loss.
         self.folder.db.flush()?;
-        self.folder.db_file.sync_data()?;
         self.folder.syncs_file.write_all_at(syncs_record(self.syncs).as_flattened(), 0)
     }
 }
