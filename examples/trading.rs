@@ -7,9 +7,9 @@ use std::error::Error;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
-use railstock_proto::v1::timetable_service_client::TimetableServiceClient;
-use railstock_proto::v1::*;
+use railstock_proto::api::inventory_service_client::InventoryServiceClient;
+use railstock_proto::api::timetable_service_client::TimetableServiceClient;
+use railstock_proto::api::*;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Response, Status};
 use tonic_types::StatusExt;

@@ -8,17 +8,22 @@ use prost::Message;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=railstock");
+    println!("cargo:rerun-if-changed=released");
 
     let public = protox::compile(protos_in("railstock/v1")?, ["."])?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("descriptors.bin"), public.encode_to_vec())?;
     tonic_prost_build::configure().compile_fds(public)?;
 
+    fs::create_dir_all(out.join("released"))?;
+    let released = Message::decode(&*fs::read("released/v1.binpb")?)?;
+    tonic_prost_build::configure().out_dir(out.join("released")).compile_fds(released)?;
+
     fs::create_dir_all(out.join("serving"))?;
     let mut serving = tonic_prost_build::configure()
         .out_dir(out.join("serving"))
         .build_client(false)
-        .extern_path(".railstock.v1", "crate::v1");
+        .extern_path(".railstock.v1", "crate::api");
     for call in ["Search", "BatchGetAvailability", "BatchBook"] {
         serving =
             serving.extern_path(format!(".railstock.v1.{call}Response"), "crate::serving::Encoded");

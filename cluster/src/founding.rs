@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::topology::ring_owners;
 use crate::transport::Peers;
-use crate::{Cluster, ShardId, Topology, pause_after, transport};
+use crate::{Cluster, ShardId, Topology, Version, pause_after, transport};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 const READY_TIMEOUT: Duration = Duration::from_secs(20);
@@ -67,19 +67,30 @@ pub async fn found(
     cluster.offer(topology.clone().into());
     // A cluster that has got further is not kept waiting for a shard that may be down.
     if topology.version == 1 {
+        let supported = nodes.iter().filter_map(|node| node.condition.as_ref());
+        let version = supported.map(|it| Version::from_wire(it.supported_version)).min();
+        // Otherwise the list may lack some of the nodes.
+        let version = version.filter(|_| new).unwrap_or_default();
         tokio::select! {
-            ready = until_ready(&cluster, &topology) => ready?,
+            ready = until_ready(&cluster, &topology, version) => ready?,
             never = cluster.follow_catalog() => match never {},
         }
     }
     Ok(Founded { topology, new })
 }
 
-async fn until_ready(cluster: &Cluster, topology: &Topology) -> Result<(), FoundingError> {
+async fn until_ready(
+    cluster: &Cluster,
+    topology: &Topology,
+    version: Version,
+) -> Result<(), FoundingError> {
     let deadline = Instant::now() + READY_TIMEOUT;
+    let command = match version {
+        Version::FIRST => pb::command::Kind::Tick(pb::command::Tick {}),
+        _ => pb::command::Kind::RaiseVersion(version.to_wire()),
+    };
     for shard in topology.serving() {
-        let tick = pb::command::Kind::Tick(pb::command::Tick {});
-        cluster.commit(ShardId(shard.id), tick, deadline).await.map_err(|status| {
+        cluster.commit(ShardId(shard.id), command.clone(), deadline).await.map_err(|status| {
             FoundingError::NotReady { name: shard.name.clone(), cause: status.message().into() }
         })?;
     }

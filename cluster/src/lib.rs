@@ -15,6 +15,7 @@ mod ring;
 mod topology;
 pub mod traces;
 pub mod transport;
+mod version;
 
 pub use catalog::Catalog;
 pub use client::{Cluster, NodeClient, not_leader, pause_after};
@@ -24,3 +25,4 @@ pub use plan::{HashedPlan, PLAN_BYTES};
 pub use reflection::reflected;
 pub use ring::{SLOTS, Slot};
 pub use topology::{ShardId, Topology, check_shard_name, new_shard};
+pub use version::Version;

@@ -17,6 +17,7 @@ impl Replica {
             replicas: self.config.replicas.unwrap_or(0).into(),
             clock: self.clock.now().0,
             disk_full: self.space.is_full(),
+            supported_version: self.supported_version().to_wire(),
             cut_off: self.raft.is_leader() && !self.leads_a_majority(),
         }
     }
@@ -33,6 +34,7 @@ impl Replica {
             disk_used_bytes: self.space.used_bytes(),
             disk_free_bytes: self.space.free_bytes(),
             disk_full: self.space.is_full(),
+            supported_version: self.supported_version().to_wire(),
             waiting: self.waiting_nodes(),
             ..of_state
         }

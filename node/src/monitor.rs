@@ -67,6 +67,7 @@ impl Replica {
         vec![
             ("leader", "1 if it leads a majority", it.leads.into()),
             ("ready", "1 if it has caught up with a leader", self.is_ready().into()),
+            ("shard_version", "The version of its shard", it.version.max(1).into()),
             ("raft_term", "Grows with each election", it.term),
             ("raft_lag_entries", "How far it, or a leader's slowest voter, is behind", self.lag()),
             ("slots", "Slots that its shard owns", it.slots.into()),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use railstock_cluster::transport::{self, MESSAGE_BYTES, Peers};
-use railstock_cluster::{Cluster, traces};
+use railstock_cluster::{Cluster, Version, traces};
 use railstock_proto::internal::node_service_server::NodeServiceServer;
 use railstock_proto::internal::raft_service_server::RaftServiceServer;
 use railstock_stock::Time;
@@ -47,6 +47,8 @@ pub struct Config {
     /// Writes are refused when the disk has less free. `None` suits the size of the disk.
     pub disk_reserve_bytes: Option<u64>,
     pub keeping: Keeping,
+    /// The shard's version does not rise above this.
+    pub max_version: Version,
 }
 
 /// How much a node keeps, and for how long. A shard goes by its leader's times.

@@ -9,7 +9,7 @@ use openraft::async_runtime::WatchReceiver;
 use parking_lot::RwLockReadGuard;
 use prost::Message;
 use railstock_cluster::traces::step;
-use railstock_cluster::{Cluster, ENTRY_BYTES, ShardId, not_leader};
+use railstock_cluster::{Cluster, ENTRY_BYTES, ShardId, Version, not_leader};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_stock::Time;
@@ -65,13 +65,26 @@ impl Replica {
         members
     }
 
-    pub(crate) fn heard(&self, presence: pb::Presence) {
+    pub(crate) fn supported_version(&self) -> Version {
+        self.config.max_version.max(self.state().version())
+    }
+
+    /// A node that could not apply the log is turned away, so it never becomes a member.
+    pub(crate) fn heard(&self, presence: pb::Presence) -> Result<(), Status> {
+        let (needed, has) =
+            (self.state().version(), Version::from_wire(presence.supported_version));
+        if has < needed {
+            return Err(Status::failed_precondition(format!(
+                "the cluster has version {needed}, and this node supports only {has}; upgrade it"
+            )));
+        }
         if let Some(member) =
             presence.member.as_ref().filter(|_| presence.shard == ShardId::FIRST.0)
         {
             self.cluster.saw_first_shard_at(&member.address);
         }
         self.roster.note(presence);
+        Ok(())
     }
 
     /// Live nodes whose shard is not in the cluster yet.

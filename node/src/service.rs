@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::stream::BoxStream;
 use prost::Message;
 use railstock_cluster::convert::Malformed;
-use railstock_cluster::{Catalog, Slot, Topology};
+use railstock_cluster::{Catalog, Slot, Topology, Version};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use tonic::{Request, Response, Status};
@@ -44,7 +44,7 @@ impl pb::node_service_server::NodeService for NodeService {
         let caller = request.presence.unwrap_or_default();
         let mut fellows = self.0.roster.live();
         fellows.retain(|heard| heard.presence.shard_name == caller.shard_name);
-        self.0.heard(caller);
+        self.0.heard(caller)?;
         Ok(Response::new(pb::GreetResponse {
             presence: Some(self.0.presence()),
             fellows: fellows.into_iter().map(|heard| heard.member.address).collect(),
@@ -124,6 +124,7 @@ impl pb::node_service_server::NodeService for NodeService {
                 .writes
                 .iter()
                 .all(|it| pb::Write::decode(&**it).is_ok_and(|it| it.kind.is_some())),
+            Kind::RaiseVersion(number) => Version::known(*number).is_some(),
             _ => true,
         });
         let command = command.ok_or_else(|| Status::unimplemented("upgrade the nodes first"))?;

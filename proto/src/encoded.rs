@@ -25,7 +25,7 @@ impl Items {
     }
 
     /// The `Result` of one item of a batch: its answer in field 1, or its failure in field 2.
-    pub fn push_result(&mut self, result: Result<&impl Message, crate::v1::Failure>) {
+    pub fn push_result(&mut self, result: Result<&impl Message, crate::api::Failure>) {
         match result {
             Ok(answer) => self.push_wrapped(1, answer),
             Err(failure) => self.push_wrapped(2, &failure),

@@ -5,9 +5,18 @@
 
 mod encoded;
 
-/// The public API.
-pub mod v1 {
+/// The public API, which is the package `railstock.v1` on the wire.
+///
+/// Its types grow with each release. So end a struct literal with `..Default::default()`, end a
+/// struct pattern with `..`, and give a `match` on an enum a wildcard arm.
+pub mod api {
     tonic::include_proto!("railstock.v1");
+}
+
+/// The public API as the first release had it. It never changes, so programs that were written
+/// against it keep compiling, and they can call every later release. New programs use [`api`].
+pub mod v1 {
+    tonic::include_proto!("released/railstock.v1");
 }
 
 /// What nodes and routers say to each other, and what nodes store. It has no stable Rust API.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use prost::Message;
 use railstock_cluster::convert::Malformed;
-use railstock_proto::v1;
+use railstock_proto::api;
 use railstock_timetable::LookupError;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
@@ -58,7 +58,8 @@ reasons! {
         TrainCancelled = "TRAIN_CANCELLED",
         HoldExpired = "HOLD_EXPIRED",
         WrongState = "WRONG_STATE",
-        WouldDisplace = "WOULD_DISPLACE";
+        WouldDisplace = "WOULD_DISPLACE",
+        UpgradePending = "UPGRADE_PENDING";
     AlreadyExists:
         RequestIdReused = "REQUEST_ID_REUSED";
     OutOfRange:
@@ -153,12 +154,12 @@ impl From<Failure> for Status {
     }
 }
 
-impl From<Failure> for v1::Failure {
-    fn from(failure: Failure) -> v1::Failure {
+impl From<Failure> for api::Failure {
+    fn from(failure: Failure) -> api::Failure {
         let reason = failure.reason.describe().1.to_owned();
         let tonic_types::Status { code, message, details } =
             Message::decode(Status::from(failure).details()).unwrap_or_default();
-        v1::Failure { code, reason, message, details }
+        api::Failure { code, reason, message, details }
     }
 }
 
@@ -182,6 +183,7 @@ impl From<Status> for Failure {
         match status.code() {
             Code::ResourceExhausted => Reason::DiskFull.because(cause),
             Code::FailedPrecondition => Reason::WrongState.because(cause),
+            Code::Unimplemented => Reason::UpgradePending.because(cause),
             Code::Unavailable => Reason::Unavailable.because(format_args!(
                 "the outcome is unknown ({cause}); send the same request again"
             )),

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use jiff::civil::Date;
-use railstock_proto::v1;
+use railstock_proto::api;
 use railstock_stock::Time;
 use railstock_timetable::{RideQuery, RunKey};
 use tokio::time::Instant;
@@ -74,7 +74,7 @@ pub(crate) fn page_start(token: &str) -> Outcome<u32> {
     start.map_err(|_| invalid("page_token", "must come from an earlier response"))
 }
 
-pub(crate) fn run(field: &str, id: Option<&v1::RunId>) -> Outcome<RunKey> {
+pub(crate) fn run(field: &str, id: Option<&api::RunId>) -> Outcome<RunKey> {
     let id = id.ok_or_else(|| invalid(field, "is required"))?;
     let train = required(format_args!("{field}.train_id"), &id.train_id, TEXT_BYTES)?;
     let date = date(format_args!("{field}.service_date"), &id.service_date)?;
@@ -92,7 +92,7 @@ pub(crate) fn booking_id(field: &str, text: &str) -> Outcome<BookingId> {
     })
 }
 
-pub(crate) fn ride(ride: Option<&v1::Ride>) -> Outcome<RideQuery<'_>> {
+pub(crate) fn ride(ride: Option<&api::Ride>) -> Outcome<RideQuery<'_>> {
     let ride = ride.ok_or_else(|| invalid("ride", "is required"))?;
     let run = ride.run.as_ref().map(|id| run("ride.run", Some(id))).transpose()?;
     if run.is_none() {

@@ -7,7 +7,7 @@ pub(crate) mod take;
 use anyhow::{Context, Result};
 use indicatif::HumanBytes;
 use jiff::Timestamp;
-use railstock_proto::v1::BackupSummary;
+use railstock_proto::api::BackupSummary;
 
 use crate::client::output::counted;
 

@@ -5,8 +5,8 @@ use std::io::{self, Read, Seek};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use railstock_proto::v1::RestoreRequest;
-use railstock_proto::v1::cluster_service_client::ClusterServiceClient;
+use railstock_proto::api::RestoreRequest;
+use railstock_proto::api::cluster_service_client::ClusterServiceClient;
 use railstock_router::BackupReader;
 
 use crate::client::Connection;

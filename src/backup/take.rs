@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use railstock_proto::v1::cluster_service_client::ClusterServiceClient;
-use railstock_proto::v1::{BackupRequest, BackupResponse};
+use railstock_proto::api::cluster_service_client::ClusterServiceClient;
+use railstock_proto::api::{BackupRequest, BackupResponse};
 use railstock_router::BackupReader;
 
 use crate::client::Connection;

@@ -9,8 +9,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::Result;
 use futures::{StreamExt, stream};
-use railstock_proto::v1::cluster_service_client::ClusterServiceClient;
-use railstock_proto::v1::{BookingState, CheckClusterRequest};
+use railstock_proto::api::cluster_service_client::ClusterServiceClient;
+use railstock_proto::api::{BookingState, CheckClusterRequest};
 use serde::Serialize;
 
 use super::targets::Targets;

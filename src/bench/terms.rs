@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use railstock_proto::v1::GetStatusRequest;
-use railstock_proto::v1::cluster_service_client::ClusterServiceClient;
+use railstock_proto::api::GetStatusRequest;
+use railstock_proto::api::cluster_service_client::ClusterServiceClient;
 use serde::Serialize;
 
 use super::wire::Client;

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result, bail};
 use jiff::{SignedDuration, Timestamp};
-use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
-use railstock_proto::v1::{BookRequest, Place};
+use railstock_proto::api::inventory_service_client::InventoryServiceClient;
+use railstock_proto::api::{BookRequest, Place};
 
 use super::Channel;
 use super::order::{Party, Terms};

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
 use prost_types::Timestamp;
-use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
-use railstock_proto::v1::{
+use railstock_proto::api::inventory_service_client::InventoryServiceClient;
+use railstock_proto::api::{
     Booking, BookingState, GetBookingRequest, Place, Seating, Ticket, TicketState,
 };
 

@@ -1,8 +1,8 @@
 //! `railstock cancel`: gives back a booking's places, or those of some of its tickets.
 
 use anyhow::Result;
-use railstock_proto::v1::CancelRequest;
-use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
+use railstock_proto::api::CancelRequest;
+use railstock_proto::api::inventory_service_client::InventoryServiceClient;
 
 use super::failure::Answer;
 use super::{Connection, booking};

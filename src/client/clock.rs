@@ -5,8 +5,8 @@ use jiff::civil::Date;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
-use railstock_proto::v1::timetable_service_client::TimetableServiceClient;
-use railstock_proto::v1::{
+use railstock_proto::api::timetable_service_client::TimetableServiceClient;
+use railstock_proto::api::{
     Call, FindStationsRequest, GetTimetableRequest, GetTrainRequest, ListStationsRequest,
 };
 

@@ -1,8 +1,8 @@
 //! `railstock confirm`: a hold becomes a sale.
 
 use anyhow::Result;
-use railstock_proto::v1::ConfirmRequest;
-use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
+use railstock_proto::api::ConfirmRequest;
+use railstock_proto::api::inventory_service_client::InventoryServiceClient;
 
 use super::failure::Answer;
 use super::{Connection, booking};

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 use jiff::ZonedDateTime;
 use jiff::civil::Date;
-use railstock_proto::v1::operations_service_client::OperationsServiceClient;
-use railstock_proto::v1::run::Leg;
-use railstock_proto::v1::{ListRunsRequest, Run, RunState};
+use railstock_proto::api::operations_service_client::OperationsServiceClient;
+use railstock_proto::api::run::Leg;
+use railstock_proto::api::{ListRunsRequest, Run, RunState};
 
 use super::Channel;
 use super::clock;

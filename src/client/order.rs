@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use jiff::SignedDuration;
-use railstock_proto::v1::{Passenger, Place};
+use railstock_proto::api::{Passenger, Place};
 
 use super::parse;
 

@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
-use railstock_proto::v1::Place;
+use railstock_proto::api::Place;
 
 pub(super) fn place(text: &str) -> Result<Place, &'static str> {
     let (car, seat) = text.split_once(':').ok_or("write the car and the seat, such as 3:12F")?;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::BoolishValueParser;
 use jiff::ToSpan;
 use jiff::civil::Date;
-use railstock_proto::v1::{Call, Run};
+use railstock_proto::api::{Call, Run};
 use serde::Serialize;
 
 use super::operations::{self, percent};

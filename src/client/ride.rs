@@ -1,7 +1,7 @@
 //! The arguments that name a ride, for the commands that take one.
 
 use anyhow::Result;
-use railstock_proto::v1::Ride;
+use railstock_proto::api::Ride;
 
 use super::Channel;
 use super::clock;

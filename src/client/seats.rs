@@ -1,9 +1,9 @@
 //! `railstock seats`: each car seen from above, with its rows running across the screen.
 
 use anyhow::Result;
-use railstock_proto::v1::GetSeatMapRequest;
-use railstock_proto::v1::get_seat_map_response::Seat;
-use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
+use railstock_proto::api::GetSeatMapRequest;
+use railstock_proto::api::get_seat_map_response::Seat;
+use railstock_proto::api::inventory_service_client::InventoryServiceClient;
 
 use super::Connection;
 use super::failure::Answer;

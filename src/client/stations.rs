@@ -1,8 +1,8 @@
 //! `railstock stations`: all of them, or those like some text.
 
 use anyhow::Result;
-use railstock_proto::v1::timetable_service_client::TimetableServiceClient;
-use railstock_proto::v1::{
+use railstock_proto::api::timetable_service_client::TimetableServiceClient;
+use railstock_proto::api::{
     FindStationsRequest, ListStationsRequest, ListStationsResponse, Station,
 };
 

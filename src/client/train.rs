@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 use jiff::civil::Date;
-use railstock_proto::v1::schedule::Stop;
-use railstock_proto::v1::timetable_service_client::TimetableServiceClient;
-use railstock_proto::v1::{GetTrainRequest, Schedule};
+use railstock_proto::api::schedule::Stop;
+use railstock_proto::api::timetable_service_client::TimetableServiceClient;
+use railstock_proto::api::{GetTrainRequest, Schedule};
 
 use super::failure::Answer;
 use super::output::{Table, printable};

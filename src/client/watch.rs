@@ -4,8 +4,8 @@ use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
-use railstock_proto::v1::{Booking, WatchBookingsRequest, WatchBookingsResponse};
+use railstock_proto::api::inventory_service_client::InventoryServiceClient;
+use railstock_proto::api::{Booking, WatchBookingsRequest, WatchBookingsResponse};
 use tonic::Status;
 
 use super::Channel;

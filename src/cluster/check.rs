@@ -1,8 +1,8 @@
 //! `railstock cluster check`: audits every replica, and fails if anything is amiss.
 
 use anyhow::{Result, ensure};
-use railstock_proto::v1::cluster_service_client::ClusterServiceClient;
-use railstock_proto::v1::{CheckClusterRequest, CheckClusterResponse};
+use railstock_proto::api::cluster_service_client::ClusterServiceClient;
+use railstock_proto::api::{CheckClusterRequest, CheckClusterResponse};
 
 use crate::client::Connection;
 use crate::client::failure::{Answer, Shown};

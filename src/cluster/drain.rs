@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use railstock_proto::v1::cluster_service_client::ClusterServiceClient;
-use railstock_proto::v1::{
+use railstock_proto::api::cluster_service_client::ClusterServiceClient;
+use railstock_proto::api::{
     DrainShardRequest, DrainShardResponse, GetStatusRequest, Health, ShardState,
 };
 

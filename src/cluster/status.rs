@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use indicatif::HumanBytes;
-use railstock_proto::v1::cluster_service_client::ClusterServiceClient;
-use railstock_proto::v1::{
+use railstock_proto::api::cluster_service_client::ClusterServiceClient;
+use railstock_proto::api::{
     GetStatusRequest, GetStatusResponse, NodeStatus, Role, ShardState, ShardStatus,
 };
 
@@ -52,9 +52,23 @@ fn text(status: &GetStatusResponse) -> String {
             addresses.join(", "),
         ));
     }
+    lines.extend(versions(status));
     lines.push(status.verdict.clone());
     let lines: Vec<_> = lines.iter().map(|line| printable(line)).collect();
     format!("{table}\n\n{}", lines.join("\n"))
+}
+
+/// The cluster's version, and what keeps it from rising.
+fn versions(status: &GetStatusResponse) -> Option<String> {
+    let known = status.shards.iter().map(|shard| shard.version).filter(|version| *version > 0);
+    let nodes = || status.shards.iter().flat_map(|shard| &shard.nodes);
+    let (current, highest) = (known.min()?, nodes().map(|node| node.version).max()?);
+    let behind = nodes().filter(|node| node.version < highest).map(|node| node.address.as_str());
+    Some(match behind.collect::<Vec<_>>().join(", ") {
+        _ if current >= highest => format!("Version {current}."),
+        none if none.is_empty() => format!("Version {current}, rising to {highest}."),
+        behind => format!("Version {current}. Version {highest} waits for {behind}."),
+    })
 }
 
 fn shard_cells(shard: &ShardStatus) -> [String; 5] {

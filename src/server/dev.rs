@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use anyhow::{Error, Result, ensure};
 use jiff::Timestamp;
+use railstock_cluster::Version;
 use railstock_cluster::transport::Peers;
 use railstock_node::{Clock, Config, Monitor, Node};
-use railstock_proto::v1::TimetableSummary;
+use railstock_proto::api::TimetableSummary;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -125,6 +126,7 @@ async fn start_nodes(
             clock: clock.clone(),
             checkpoint_bytes: Config::CHECKPOINT_BYTES,
             replicas: Some(1),
+            max_version: Version::NEWEST,
             disk_reserve_bytes: None,
             keeping: args.keeping.config(count),
         };

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::SignedDuration;
-use railstock_cluster::check_shard_name;
+use railstock_cluster::{Version, check_shard_name};
 use railstock_node::{Clock, Config, Node};
 
 use super::http::Watched;
@@ -47,12 +47,20 @@ pub(crate) struct Args {
     #[arg(long, env = "RAILSTOCK_CLOCK_OFFSET", value_name = "DURATION")]
     #[arg(default_value = "0s", allow_hyphen_values = true)]
     clock_offset: SignedDuration,
+    /// Keep the cluster at this version, so that an upgrade can still be undone [default: the newest]
+    #[arg(long, env = "RAILSTOCK_MAX_VERSION", value_name = "N", value_parser = version)]
+    max_version: Option<Version>,
     #[command(flatten)]
     keeping: Keeping,
     #[command(flatten)]
     peers: PeerFlags,
     #[command(flatten)]
     serving: Serving,
+}
+
+fn version(text: &str) -> Result<Version> {
+    let known = text.trim().parse().ok().and_then(Version::known);
+    known.with_context(|| format!("this release has versions 1 to {}", Version::NEWEST))
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
@@ -78,6 +86,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         clock: Clock::offset_by(args.clock_offset.as_millis().try_into()?),
         checkpoint_bytes: args.checkpoint_bytes,
         replicas: args.replicas,
+        max_version: args.max_version.unwrap_or(Version::NEWEST),
         disk_reserve_bytes: args.disk_reserve,
         keeping: args.keeping.config(1),
     };

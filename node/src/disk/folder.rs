@@ -6,7 +6,8 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-const FORMAT: &str = "railstock data folder 1\n";
+use railstock_cluster::Version;
+
 const CACHE_BYTES: u64 = 32 << 20;
 
 /// The folder holds passenger ids, so only its owner may read it.
@@ -59,17 +60,32 @@ fn restrict(path: &Path, mode: u32) -> io::Result<()> {
     }
 }
 
+fn format_line(version: u32) -> String {
+    format!(
+        "railstock data folder {version}
+"
+    )
+}
+
 fn check_format(path: &Path) -> io::Result<()> {
     let mut file = open_file(path)?;
-    match io::read_to_string(&file)?.as_str() {
-        "" => file.write_all(FORMAT.as_bytes()).and_then(|()| file.sync_all()),
-        FORMAT => Ok(()),
-        other => Err(io::Error::other(format!(
-            "its FORMAT file says {:?}, and this release reads {:?}; use the release that wrote it",
-            other.trim(),
-            FORMAT.trim()
-        ))),
+    let (found, newest) = (io::read_to_string(&file)?, Version::NEWEST.number());
+    if found.is_empty() {
+        return file.write_all(format_line(1).as_bytes()).and_then(|()| file.sync_all());
     }
+    if (1..=newest).any(|version| found == format_line(version)) {
+        return Ok(());
+    }
+    Err(io::Error::other(format!(
+        "its FORMAT file says {:?}, and this release reads up to {newest}; use a later release",
+        found.trim(),
+    )))
+}
+
+/// Keeps earlier releases out. The line is never shorter than before, and lies in one sector.
+pub(super) fn raise_format(path: &Path, version: u32) -> io::Result<()> {
+    let mut file = open_file(&path.join("FORMAT"))?;
+    file.write_all(format_line(version).as_bytes()).and_then(|()| file.sync_all())
 }
 
 /// Undoes what a killed process left half done, while holding the lock that sled takes next.

@@ -10,7 +10,7 @@ mod sync;
 mod writer;
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use prost::Message;
@@ -64,6 +64,7 @@ pub(crate) enum Durability {
 
 #[derive(Clone)]
 pub(crate) struct Disk {
+    path: PathBuf,
     db: sled::Db,
     jobs: mpsc::Sender<Job>,
     fault: watch::Sender<Option<(io::ErrorKind, String)>>,
@@ -75,7 +76,11 @@ impl Disk {
         let (jobs, queue) = mpsc::channel(QUEUE);
         let db = writer.folder.db.clone();
         std::thread::Builder::new().name("disk".into()).spawn(|| writer.run(queue))?;
-        Ok(Disk { db, jobs, fault: watch::Sender::default() })
+        Ok(Disk { path: path.to_owned(), db, jobs, fault: watch::Sender::default() })
+    }
+
+    pub(crate) fn raise_format(&self, version: u32) -> io::Result<()> {
+        folder::raise_format(&self.path, version)
     }
 
     pub(crate) fn get<M: Message + Default>(&self, key: &[u8]) -> io::Result<Option<M>> {

@@ -63,6 +63,6 @@ async fn greet(replica: &Replica, address: &str) -> Result<Vec<String>, Status> 
     let cluster_id = replica.cluster.catalog().cluster_id();
     let request = pb::GreetRequest { cluster_id, presence: Some(replica.presence()) };
     let answer = transport::within(TIMEOUT, replica.cluster.node(address)?.greet(request)).await?;
-    replica.heard(answer.presence.unwrap_or_default());
+    replica.heard(answer.presence.unwrap_or_default()).ok();
     Ok(answer.fellows)
 }

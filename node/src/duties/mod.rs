@@ -12,6 +12,7 @@ mod rebalancing;
 mod retention;
 mod timers;
 mod trimming;
+mod upgrade;
 
 use std::convert::Infallible;
 use std::io;
@@ -51,6 +52,7 @@ async fn lead(replica: &Replica) -> Infallible {
             () = repeat(replica, "timers", || timers::tick(replica)) => {}
             () = repeat(replica, "retention", || retention::step(replica)) => {}
             () = errands::run(replica) => {}
+            () = upgrade::run(replica) => {}
             () = repeat(replica, "fitness", || health::step_aside_if_unfit(replica)) => {}
             () = repeat(replica, "membership", || membership::reconcile(replica, since)) => {}
             () = repeat(replica, "report", || membership::report(replica)) => {}

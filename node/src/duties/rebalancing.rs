@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use railstock_cluster::faults::crash_point;
-use railstock_cluster::{ShardId, Slot, Topology};
+use railstock_cluster::{ShardId, Slot, Topology, Version};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{AddShard, EndMove, Kind, Tick};
 use tokio::time::Instant;
@@ -93,8 +93,11 @@ async fn begin(
         node.weigh_slots(pb::WeighSlotsRequest { recipient }).await
     });
     let weights = weights.await?.bytes;
-    // Frozen slots wait for the target, so see first that it can write.
-    replica.cluster.commit(target, Kind::Tick(Tick {}), deadline).await?;
+    // Frozen slots wait for the target, so see first that it can write, and can read the runs.
+    let ticked = replica.cluster.commit(target, Kind::Tick(Tick {}), deadline).await?;
+    if Version::from_wire(ticked.version) < replica.state().version() {
+        return Err(Status::unavailable("the target's version has not risen yet"));
+    }
 
     let mut bytes = 0;
     let slots = slots.into_iter().take(MOVE_SLOTS).take_while(|slot| {

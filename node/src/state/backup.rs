@@ -53,11 +53,13 @@ impl State {
         let owned: Vec<_> = self.slots.owned().collect();
         let head = Head {
             clock: self.clock.0,
+            version: self.version.to_wire(),
             slots: owned.iter().map(|slot| slot.number().into()).collect(),
             timetable: self.catalog.topology.is_some().then(|| self.catalog.timetable.clone()),
         };
         let mut records = self.image_of_runs().into_records().peekable();
-        let parts = std::iter::from_fn(move || next_part(&mut records).transpose());
+        let version = self.version_record();
+        let parts = std::iter::from_fn(move || next_part(&mut records, &version).transpose());
         Some([Ok(Part::Head(head))].into_iter().chain(parts))
     }
 
@@ -83,6 +85,7 @@ impl State {
 /// Takes a plan's record, or all those of a slot.
 fn next_part(
     records: &mut Peekable<impl Iterator<Item = io::Result<pb::Record>>>,
+    version: &Option<pb::Record>,
 ) -> io::Result<Option<Part>> {
     let Some(first) = records.next().transpose()? else { return Ok(None) };
     let slot = match Key::decode(&first.key).map_err(corrupt)? {
@@ -95,6 +98,7 @@ fn next_part(
     let rest =
         std::iter::from_fn(|| records.next_if(|it| !matches!(it, Ok(it) if *it.key > last[..])));
     let mut export = pb::SlotExport { slot: slot.number().into(), ..Default::default() };
+    export.records.extend(version.clone());
     for record in [Ok(first)].into_iter().chain(rest) {
         let record = record?;
         if let Ok(Key::Run(_, key::Part::Head)) = Key::decode(&record.key) {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use prost::Message;
 use railstock_cluster::convert::{ToWire, each_to_wire};
-use railstock_cluster::{ENTRY_BYTES, Slot};
+use railstock_cluster::{ENTRY_BYTES, Slot, Version};
 use railstock_proto::internal as pb;
 use railstock_stock::{Page, Plan, RememberedRefusal};
 
@@ -135,6 +135,7 @@ impl State {
         }
         let is_wanted = |key: &Key| key.slot().is_some_and(|slot| slots.contains(&slot));
         let keys = self.unsaved().filter(is_wanted).chain(plans.into_iter().map(Key::Plan));
+        let keys = keys.chain([Key::Version]);
         Ok(self.image_of(slots.iter().copied().map(Key::of_slot).collect(), keys))
     }
 
@@ -163,7 +164,8 @@ impl State {
 
     fn changed(&self) -> impl Iterator<Item = Key> {
         let timetable = self.timetable_changed.then_some(Key::Timetable);
-        let rest = self.parcels.changed.iter().copied().chain(timetable).chain([Key::Shard]);
+        let rest =
+            self.parcels.changed.iter().copied().chain(timetable).chain([Key::Version, Key::Shard]);
         self.runs.changed().chain(rest)
     }
 
@@ -176,9 +178,16 @@ impl State {
         Changes(keys.map(|key| (key, self.value(key))).collect())
     }
 
+    pub(super) fn version_record(&self) -> Option<pb::Record> {
+        let value = pb::VersionRecord { version: self.version.to_wire() }.encode_to_vec().into();
+        (self.version > Version::FIRST)
+            .then(|| pb::Record { key: Key::Version.encode().to_vec().into(), value })
+    }
+
     /// For a key that is unsaved, so its run is hot if it is open.
     fn value(&self, key: Key) -> Option<Value> {
         Some(match key {
+            Key::Version => Value::Encoded(self.version_record()?.value),
             Key::Shard => Value::of(&pb::ShardRecord {
                 position: Some(self.position.clone()),
                 shard: self.shard.map_or(0, |shard| shard.0),

@@ -20,6 +20,7 @@ const RUN_PREFIX_BYTES: usize = 11;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Key {
+    Version,
     Shard,
     /// These two are by the plan's hash.
     Plan(u64),
@@ -93,6 +94,7 @@ impl Key {
     pub(super) fn encode(self) -> Label {
         let of_feed = |first, part| label(b'v', (first >> EVENT_GROUP_BITS) as u16, first, part, 0);
         match self {
+            Key::Version => label(b'a', 0, 0, 0, 0),
             Key::Shard => label(b'h', 0, 0, 0, 0),
             Key::Plan(hash) => label(b'p', 0, hash, 0, 0),
             Key::Retired(hash) => label(b'q', 0, hash, 0, 0),
@@ -124,6 +126,7 @@ impl Key {
         let (kind, group, id) = (key.get_u8(), key.get_u16(), key.get_u64());
         let of_run = |part| run_key((id >> 32) as u32, id as i32).map(|run| Key::Run(run, part));
         Ok(match (kind, key.get_u8(), key.get_u32()) {
+            (b'a', 0, 0) => Key::Version,
             (b'h', 0, 0) => Key::Shard,
             (b'p', 0, 0) => Key::Plan(id),
             (b'q', 0, 0) => Key::Retired(id),

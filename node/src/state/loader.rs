@@ -8,7 +8,7 @@ use bytes::Bytes;
 use foldhash::HashMap;
 use prost::Message;
 use railstock_cluster::convert::{FromWire, Malformed};
-use railstock_cluster::{HashedPlan, ShardId, Slot, Topology};
+use railstock_cluster::{HashedPlan, ShardId, Slot, Topology, Version};
 use railstock_proto::internal as pb;
 use railstock_stock::{Plan, Time};
 use railstock_timetable::RunKey;
@@ -67,6 +67,11 @@ impl State {
     fn load(&mut self, key: Key, value: Bytes) -> Result<(), Malformed> {
         let runs = &mut self.runs;
         match key {
+            Key::Version => {
+                let number = pb::VersionRecord::decode(value)?.version;
+                let later = || Malformed::new(format_args!("it has version {number}"));
+                self.version = Version::known(number).ok_or_else(later)?;
+            }
             Key::Shard => self.load_shard(Message::decode(value)?)?,
             Key::Plan(hash) => runs.plans.load(hash, plan_from(value)?),
             Key::Retired(hash) => {
@@ -108,6 +113,12 @@ impl State {
         let mut unpacked = Unpacked::default();
         for pb::Record { key, value } in records.records {
             match Key::decode(&key)? {
+                Key::Version => {
+                    let record = pb::VersionRecord::decode(value).map_err(Malformed::from)?;
+                    if Version::from_wire(record.version) > self.version {
+                        return Err(refused("the runs are of a later version than the shard"));
+                    }
+                }
                 Key::Plan(hash) => {
                     let plan =
                         self.plan(hash).map_or_else(|| plan_from(value), |it| Ok(it.plan))?;

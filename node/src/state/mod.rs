@@ -29,7 +29,7 @@ use std::io;
 use bytes::{Bytes, BytesMut};
 use prost::Message;
 use railstock_cluster::convert::{FromWire, Malformed, pack};
-use railstock_cluster::{Catalog, HashedPlan, ShardId, Slot, Topology};
+use railstock_cluster::{Catalog, HashedPlan, ShardId, Slot, Topology, Version};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_stock::Time;
@@ -52,6 +52,7 @@ pub(crate) struct State {
     pub(crate) position: pb::Position,
     /// `None` until the shard is founded.
     shard: Option<ShardId>,
+    version: Version,
     clock: Time,
     slots: Slots,
     /// The move for which slots are frozen.
@@ -109,7 +110,11 @@ impl State {
         let command = command.ok_or_else(|| unknown("an unknown command"))?;
         self.clock = self.clock.max(stamp);
 
-        let mut outcome = pb::Outcome { now: self.clock.0, ..Default::default() };
+        let mut outcome = pb::Outcome {
+            now: self.clock.0,
+            version: self.version.to_wire(),
+            ..Default::default()
+        };
         let result = match command {
             Kind::Writes(batch) => {
                 let mut buffer = BytesMut::with_capacity(batch.writes.len() * ANSWER_BYTES);
@@ -144,6 +149,12 @@ impl State {
             Kind::Adopt(adopt) => self.adopt(adopt),
             Kind::TrimFeed(until) => self.trim_feed(Time(until)),
             Kind::DeleteRuns(arrived_by) => self.delete_runs(Time(arrived_by)),
+            Kind::RaiseVersion(number) => {
+                let known = Version::known(number).ok_or_else(|| unknown("an unknown version"))?;
+                self.version = self.version.max(known);
+                outcome.version = self.version.to_wire();
+                Ok(())
+            }
             Kind::Audit(id) => {
                 self.audit_due = Some(id);
                 Ok(())
@@ -199,6 +210,10 @@ impl State {
         self.shard.is_some()
     }
 
+    pub(crate) fn version(&self) -> Version {
+        self.version
+    }
+
     pub(crate) fn clock(&self) -> Time {
         self.clock
     }
@@ -224,6 +239,7 @@ impl State {
             slots: self.slots.owned().count() as u32,
             runs: self.runs.index.runs(),
             bookings: self.runs.index.bookings,
+            version: self.version.to_wire(),
             hot_runs: self.runs.tiers.hot_runs,
             hot_bytes: self.runs.tiers.hot_bytes,
             ..Default::default()

@@ -60,7 +60,10 @@ impl State {
     /// Fails only for a write that this release does not know.
     pub(super) fn write(&mut self, mut write: pb::Write) -> Result<pb::Answer, Malformed> {
         let kind = write.kind.take().ok_or_else(|| Malformed::new("an unknown write"))?;
-        Ok(self.try_write(write, kind).unwrap_or_else(|_| detour(pb::Detour::Malformed)))
+        match self.try_write(write, kind) {
+            Err(_) if self.version.skips_malformed_writes() => Ok(detour(pb::Detour::Malformed)),
+            answer => answer,
+        }
     }
 
     fn try_write(&mut self, write: pb::Write, kind: Kind) -> Result<pb::Answer, Malformed> {

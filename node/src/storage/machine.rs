@@ -48,6 +48,7 @@ impl Draft {
 
 #[derive(Clone)]
 pub(crate) struct Machine {
+    disk: Disk,
     state: Arc<RwLock<State>>,
     /// Locked before the state, and for the whole of a checkpoint or an install.
     checkpoints: Arc<Mutex<Checkpoints>>,
@@ -62,9 +63,10 @@ pub(crate) struct Machine {
 
 impl Machine {
     pub(super) fn open(disk: Disk, budget_bytes: u64) -> io::Result<Machine> {
-        let checkpoints = Checkpoints::open(disk)?;
+        let checkpoints = Checkpoints::open(disk.clone())?;
         let state = State::open(checkpoints.shelf())?;
         Ok(Machine {
+            disk,
             feed_end: watch::Sender::new(state.feed_end()),
             state: Arc::new(RwLock::new(state)),
             checkpoints: Arc::new(Mutex::new(checkpoints)),
@@ -142,7 +144,7 @@ impl Machine {
 
     fn apply_entry(&self, entry: Entry) -> io::Result<pb::Outcome> {
         let mut state = self.state.write();
-        let mut outcome = pb::Outcome::default();
+        let (mut outcome, version) = (pb::Outcome::default(), state.version());
         match entry.payload {
             EntryPayload::Blank => {}
             EntryPayload::Normal(stamped) => {
@@ -162,6 +164,9 @@ impl Machine {
             }
         }
         state.position.applied = Some(wire::log_id(&entry.log_id));
+        if state.version() > version {
+            self.disk.raise_format(state.version().number())?;
+        }
         if let Some(id) = state.audit_due.take() {
             self.set_audit_aside(&state, id);
         }
@@ -212,6 +217,7 @@ impl Machine {
         };
         let shelf = draft.finish()?;
         let state = State::open(shelf.clone())?;
+        self.disk.raise_format(state.version().number())?;
         let mut checkpoints = self.checkpoints.lock();
         checkpoints.replace(draft, shelf)?;
         let _dropped_outside_the_lock = std::mem::replace(&mut *self.state.write(), state);

@@ -2,7 +2,7 @@
 
 use railstock_cluster::{Cluster, ShardId, Topology};
 use railstock_proto::internal::command::{Drain, Kind, Tick};
-use railstock_proto::{internal as pb, v1};
+use railstock_proto::{api, internal as pb};
 use tokio::time::Instant;
 
 use super::{shard_state, topology_at};
@@ -12,7 +12,7 @@ pub(super) async fn drain(
     cluster: &Cluster,
     name: &str,
     deadline: Instant,
-) -> Outcome<v1::DrainShardResponse> {
+) -> Outcome<api::DrainShardResponse> {
     let commit = async |command| -> Outcome<Topology> {
         Ok(topology_at(cluster, cluster.commit(ShardId::FIRST, command, deadline).await?)?)
     };
@@ -25,7 +25,7 @@ pub(super) async fn drain(
     }
     let shard = last_named(&topology, name)?;
     let (state, slots) = (shard_state(shard).into(), topology.slots_of(shard));
-    Ok(v1::DrainShardResponse { state, slots })
+    Ok(api::DrainShardResponse { state, slots })
 }
 
 fn last_named<'a>(topology: &'a Topology, name: &str) -> Outcome<&'a pb::Shard> {

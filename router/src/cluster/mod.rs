@@ -10,7 +10,7 @@ use std::sync::Arc;
 use futures::stream::BoxStream;
 use railstock_cluster::convert::Malformed;
 use railstock_cluster::{Cluster, Topology};
-use railstock_proto::{internal as pb, v1};
+use railstock_proto::{api, internal as pb};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::{Request, Response, Status, Streaming};
 
@@ -35,18 +35,18 @@ impl ClusterService {
 }
 
 #[tonic::async_trait]
-impl v1::cluster_service_server::ClusterService for ClusterService {
+impl api::cluster_service_server::ClusterService for ClusterService {
     async fn get_status(
         &self,
-        _: Request<v1::GetStatusRequest>,
-    ) -> Result<Response<v1::GetStatusResponse>, Status> {
+        _: Request<api::GetStatusRequest>,
+    ) -> Result<Response<api::GetStatusResponse>, Status> {
         Ok(Response::new(status(&self.router.cluster, self.router.topology().await?).await))
     }
 
     async fn drain_shard(
         &self,
-        request: Request<v1::DrainShardRequest>,
-    ) -> Result<Response<v1::DrainShardResponse>, Status> {
+        request: Request<api::DrainShardRequest>,
+    ) -> Result<Response<api::DrainShardResponse>, Status> {
         let name = fields::required("shard", &request.get_ref().shard, LABEL_BYTES)?;
         let deadline = fields::deadline(&request);
         self.router.topology().await?;
@@ -55,17 +55,17 @@ impl v1::cluster_service_server::ClusterService for ClusterService {
 
     async fn check_cluster(
         &self,
-        _: Request<v1::CheckClusterRequest>,
-    ) -> Result<Response<v1::CheckClusterResponse>, Status> {
+        _: Request<api::CheckClusterRequest>,
+    ) -> Result<Response<api::CheckClusterResponse>, Status> {
         let _turn = take_turn(&self.checking, "check")?;
         Ok(Response::new(check::check(&self.router.cluster, &*self.router.topology().await?).await))
     }
 
-    type BackupStream = BoxStream<'static, Result<v1::BackupResponse, Status>>;
+    type BackupStream = BoxStream<'static, Result<api::BackupResponse, Status>>;
 
     async fn backup(
         &self,
-        _: Request<v1::BackupRequest>,
+        _: Request<api::BackupRequest>,
     ) -> Result<Response<Self::BackupStream>, Status> {
         let turn = take_turn(&self.backing_up, "backup")?;
         let topology = self.router.topology().await?;
@@ -74,10 +74,10 @@ impl v1::cluster_service_server::ClusterService for ClusterService {
 
     async fn restore(
         &self,
-        request: Request<Streaming<v1::RestoreRequest>>,
-    ) -> Result<Response<v1::RestoreResponse>, Status> {
+        request: Request<Streaming<api::RestoreRequest>>,
+    ) -> Result<Response<api::RestoreResponse>, Status> {
         let summary = backup::restore(&self.router, request.into_inner()).await?;
-        Ok(Response::new(v1::RestoreResponse { summary: Some(summary) }))
+        Ok(Response::new(api::RestoreResponse { summary: Some(summary) }))
     }
 }
 
@@ -100,12 +100,12 @@ fn shard_name(topology: &Topology, id: u32) -> String {
     shard.map_or_else(|| format!("#{id}"), |shard| shard.name.clone())
 }
 
-fn shard_state(shard: &pb::Shard) -> v1::ShardState {
+fn shard_state(shard: &pb::Shard) -> api::ShardState {
     match shard.state() {
-        pb::ShardState::Unspecified => v1::ShardState::Unspecified,
-        pb::ShardState::Active => v1::ShardState::Active,
-        pb::ShardState::Draining => v1::ShardState::Draining,
-        pb::ShardState::Drained => v1::ShardState::Drained,
+        pb::ShardState::Unspecified => api::ShardState::Unspecified,
+        pb::ShardState::Active => api::ShardState::Active,
+        pb::ShardState::Draining => api::ShardState::Draining,
+        pb::ShardState::Drained => api::ShardState::Drained,
     }
 }
 

@@ -12,7 +12,7 @@ use prost::Message;
 use prost_reflect::SerializeOptions;
 use railstock_cluster::convert::Malformed;
 use railstock_cluster::reflected;
-use railstock_proto::v1;
+use railstock_proto::api;
 use railstock_stock::{ChartRow, Use};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
@@ -65,19 +65,19 @@ async fn summary(router: Arc<Router>, _: Asked) -> Outcome<Value> {
 }
 
 async fn stations(router: Arc<Router>, mut asked: Asked) -> Outcome<Value> {
-    let request = v1::FindStationsRequest { query: asked.take("query"), limit: SUGGESTIONS };
+    let request = api::FindStationsRequest { query: asked.take("query"), limit: SUGGESTIONS };
     as_json("FindStationsResponse", &router.find_stations(&request).await?)
 }
 
 async fn search(router: Arc<Router>, mut asked: Asked) -> Outcome<Value> {
     router.shards.admit(Traffic::Reads, 1)?;
     let [origin, destination, date] = ["origin", "destination", "date"].map(|it| asked.take(it));
-    let request = v1::SearchRequest { origin, destination, date, max_staleness: None };
+    let request = api::SearchRequest { origin, destination, date, max_staleness: None };
     as_json("SearchResponse", &router.search(&request, Instant::now() + DEFAULT_PATIENCE).await?)
 }
 
 async fn run(router: Arc<Router>, mut asked: Asked) -> Outcome<Value> {
-    let id = v1::RunId { train_id: asked.take("train"), service_date: asked.take("date") };
+    let id = api::RunId { train_id: asked.take("train"), service_date: asked.take("date") };
     let (run, view) = (fields::run("run", Some(&id))?, router.view().await?);
     let overview = router.overview(&view, run, true, Instant::now() + DEFAULT_PATIENCE).await?;
     let chart = overview.stock.chart(&overview.held, router.cluster.now().unwrap_or_default());

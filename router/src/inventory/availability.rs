@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use railstock_cluster::convert::{FromWire, ToWire};
+use railstock_proto::api::get_seat_map_response::Seat;
 use railstock_proto::internal::answer::Kind;
-use railstock_proto::v1::get_seat_map_response::Seat;
-use railstock_proto::{internal as pb, v1};
+use railstock_proto::{api, internal as pb};
 use railstock_stock::{Availability, Name, Refusal, SaleState, Stock, Time};
 use tokio::time::Instant;
 
@@ -25,17 +25,17 @@ impl Router {
     /// Passes what is left on each ride to `answer`, in order.
     pub(super) async fn availability(
         &self,
-        rides: impl IntoIterator<Item = Option<&v1::Ride>>,
+        rides: impl IntoIterator<Item = Option<&api::Ride>>,
         max_staleness: Option<prost_types::Duration>,
         deadline: Instant,
-        mut answer: impl FnMut(Outcome<&mut v1::Availability>),
+        mut answer: impl FnMut(Outcome<&mut api::Availability>),
     ) -> Outcome<()> {
         let staleness = staleness(max_staleness)?;
         let view = self.view().await?;
         let mut rides: Vec<_> =
             rides.into_iter().map(|ride| Asked::resolve(&view, fields::ride(ride)?)).collect();
         let (counts, _) = self.count(&view, &mut rides, staleness, deadline.into()).await;
-        let mut shown = v1::Availability::default();
+        let mut shown = api::Availability::default();
         for (ride, left) in rides.into_iter().zip(counts) {
             answer(left.and_then(|left| {
                 render::fill_availability(&mut shown, &ride?.resolved.on, &left);
@@ -47,7 +47,7 @@ impl Router {
 
     pub(super) async fn seat_map(
         &self,
-        ride: Option<&v1::Ride>,
+        ride: Option<&api::Ride>,
         deadline: Instant,
     ) -> Outcome<Vec<Seat>> {
         let query = fields::ride(ride)?;

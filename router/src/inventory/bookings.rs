@@ -5,7 +5,7 @@ use railstock_cluster::convert::FromWire;
 use railstock_cluster::faults::crash_point;
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::{read, write};
-use railstock_proto::{internal as pb, v1};
+use railstock_proto::{api, internal as pb};
 use railstock_stock::limits::PASSENGERS;
 use railstock_stock::{Booking, Refusal};
 use tokio::time::Instant;
@@ -28,9 +28,9 @@ impl Router {
     /// Passes what came of each request to `answer`, in order.
     pub(super) async fn book(
         &self,
-        requests: &[v1::BookRequest],
+        requests: &[api::BookRequest],
         deadline: Instant,
-        mut answer: impl FnMut(Outcome<&mut v1::Booking>),
+        mut answer: impl FnMut(Outcome<&mut api::Booking>),
     ) -> Outcome<()> {
         let view = self.view().await?;
         let (mut orders, mut rides) =
@@ -47,7 +47,7 @@ impl Router {
         let replies = self.send_rides(&view, &mut rides, write, deadline.into()).await;
 
         let courier = Courier::new(self, &view, deadline);
-        let (mut shown, mut waiting) = (v1::Booking::default(), Vec::new());
+        let (mut shown, mut waiting) = (api::Booking::default(), Vec::new());
         for ((reply, ride), order) in replies.into_iter().zip(rides).zip(&orders) {
             match booked(&view, reply, ride, order) {
                 Ok((on, booking)) if waiting.is_empty() && booking.links.is_none() => {
@@ -70,18 +70,18 @@ impl Router {
 
     pub(super) async fn confirm(
         &self,
-        request: &v1::ConfirmRequest,
+        request: &api::ConfirmRequest,
         deadline: Instant,
-    ) -> Outcome<v1::Booking> {
+    ) -> Outcome<api::Booking> {
         let id = fields::booking_id("booking_id", &request.booking_id)?;
         self.amend(id, write::Kind::Confirm(id.booking), deadline).await
     }
 
     pub(super) async fn extend_hold(
         &self,
-        request: &v1::ExtendHoldRequest,
+        request: &api::ExtendHoldRequest,
         deadline: Instant,
-    ) -> Outcome<v1::Booking> {
+    ) -> Outcome<api::Booking> {
         let until = fields::time("expire_time", request.expire_time)?.0;
         let id = fields::booking_id("booking_id", &request.booking_id)?;
         let extension = write::ExtendHold { booking: Some(id.booking), until };
@@ -90,10 +90,10 @@ impl Router {
 
     pub(super) async fn cancel(
         &self,
-        request: &v1::CancelRequest,
+        request: &api::CancelRequest,
         deadline: Instant,
-    ) -> Outcome<v1::Booking> {
-        let v1::CancelRequest { booking_id, ticket_numbers, all, unless_confirmed } = request;
+    ) -> Outcome<api::Booking> {
+        let api::CancelRequest { booking_id, ticket_numbers, all, unless_confirmed } = request;
         if *all != ticket_numbers.is_empty() {
             return Err(invalid("ticket_numbers", "or all must be set, and not both"));
         }
@@ -109,9 +109,9 @@ impl Router {
 
     pub(super) async fn get_booking(
         &self,
-        request: &v1::GetBookingRequest,
+        request: &api::GetBookingRequest,
         deadline: Instant,
-    ) -> Outcome<v1::Booking> {
+    ) -> Outcome<api::Booking> {
         let id = fields::booking_id("booking_id", &request.booking_id)?;
         let view = self.view().await?;
         let courier = Courier::new(self, &view, deadline);
@@ -122,9 +122,9 @@ impl Router {
 
     pub(super) async fn list_bookings(
         &self,
-        request: &v1::ListBookingsRequest,
+        request: &api::ListBookingsRequest,
         deadline: Instant,
-    ) -> Outcome<v1::ListBookingsResponse> {
+    ) -> Outcome<api::ListBookingsResponse> {
         let run = fields::run("run", request.run.as_ref())?;
         let wanted = read::Bookings {
             first: fields::page_start(&request.page_token)?,
@@ -145,7 +145,7 @@ impl Router {
         let mut records = page.bookings.into_iter().map(record).collect::<Outcome<Vec<_>>>()?;
         Courier::new(self, &view, deadline).catch_up(&mut records).await?;
         records.retain(|record| !record.booking.is_hidden());
-        Ok(v1::ListBookingsResponse {
+        Ok(api::ListBookingsResponse {
             bookings: records.iter().map(|record| record.render(&view)).collect::<Outcome<_>>()?,
             next_page_token: next.map(|number| number.to_string()).unwrap_or_default(),
         })
@@ -156,7 +156,7 @@ impl Router {
         id: BookingId,
         kind: write::Kind,
         deadline: Instant,
-    ) -> Outcome<v1::Booking> {
+    ) -> Outcome<api::Booking> {
         let view = self.view().await?;
         let courier = Courier::new(self, &view, deadline);
         let mut record = [courier.insist(id, kind).await?.map_err(explain)?];
@@ -170,13 +170,13 @@ impl Router {
 }
 
 impl Courier<'_> {
-    async fn completed(self, booked: Outcome<(Planned, pb::Booking)>) -> Outcome<v1::Booking> {
+    async fn completed(self, booked: Outcome<(Planned, pb::Booking)>) -> Outcome<api::Booking> {
         let (on, booking) = booked?;
         self.complete(Record { on, booking: Booking::from_wire(booking)? }).await?.render(self.view)
     }
 }
 
-fn check<'a>(view: &View, request: &'a v1::BookRequest) -> Outcome<(pb::Request, Asked<'a>)> {
+fn check<'a>(view: &View, request: &'a api::BookRequest) -> Outcome<(pb::Request, Asked<'a>)> {
     let mut order = order::check(request)?;
     let ride = Asked::resolve(view, fields::ride(request.ride.as_ref())?)?;
     if !request.replaces.is_empty() {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use railstock_cluster::convert::{FromWire, ToWire, booking_ref, run_address, tell};
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::{read, write};
-use railstock_proto::{internal as pb, v1};
+use railstock_proto::{api, internal as pb};
 use railstock_stock::{
     Address, Booking, Decision, Follower, Primary, Reason as Stock, Refusal, RunAddress, Stage,
 };
@@ -73,7 +73,7 @@ impl Record {
         self.booking.primary().is_some_and(|it| it.decision.stage == Stage::Preparing)
     }
 
-    pub(super) fn render(&self, view: &View) -> Outcome<v1::Booking> {
+    pub(super) fn render(&self, view: &View) -> Outcome<api::Booking> {
         if self.booking.is_hidden() {
             return Err(Reason::UnknownBooking.because("no booking has that id"));
         }

@@ -15,8 +15,8 @@ mod transfers;
 use std::mem;
 use std::sync::Arc;
 
+use railstock_proto::api;
 use railstock_proto::serving::{Encoded, Items, inventory_service_server};
-use railstock_proto::v1;
 use tokio::time::Instant;
 use tonic::{Request, Response, Status};
 use tracing::Instrument;
@@ -60,10 +60,10 @@ impl InventoryService {
     /// Adds what came of each request to `response`.
     async fn book_all<R: Send + 'static>(
         &self,
-        requests: Vec<v1::BookRequest>,
+        requests: Vec<api::BookRequest>,
         deadline: Instant,
         mut response: R,
-        add: fn(&mut R, Outcome<&mut v1::Booking>),
+        add: fn(&mut R, Outcome<&mut api::Booking>),
     ) -> Outcome<R> {
         let (router, is_simple) =
             (self.0.clone(), requests.iter().all(|it| it.replaces.is_empty()));
@@ -79,24 +79,24 @@ impl InventoryService {
 impl inventory_service_server::InventoryService for InventoryService {
     async fn search(
         &self,
-        request: Request<v1::SearchRequest>,
+        request: Request<api::SearchRequest>,
     ) -> Result<Response<Encoded>, Status> {
         Ok(Response::new(self.0.search(request.get_ref(), deadline(&request)).await?))
     }
 
     async fn search_transfers(
         &self,
-        request: Request<v1::SearchTransfersRequest>,
-    ) -> Result<Response<v1::SearchTransfersResponse>, Status> {
+        request: Request<api::SearchTransfersRequest>,
+    ) -> Result<Response<api::SearchTransfersResponse>, Status> {
         let itineraries = self.0.search_transfers(request.get_ref(), deadline(&request)).await?;
-        Ok(Response::new(v1::SearchTransfersResponse { itineraries }))
+        Ok(Response::new(api::SearchTransfersResponse { itineraries }))
     }
 
     async fn get_availability(
         &self,
-        request: Request<v1::GetAvailabilityRequest>,
-    ) -> Result<Response<v1::GetAvailabilityResponse>, Status> {
-        let v1::GetAvailabilityRequest { ride, max_staleness } = request.get_ref();
+        request: Request<api::GetAvailabilityRequest>,
+    ) -> Result<Response<api::GetAvailabilityResponse>, Status> {
+        let api::GetAvailabilityRequest { ride, max_staleness } = request.get_ref();
         let mut results = Vec::with_capacity(1);
         self.0
             .availability([ride.as_ref()], *max_staleness, deadline(&request), |left| {
@@ -104,14 +104,14 @@ impl inventory_service_server::InventoryService for InventoryService {
             })
             .await?;
         let availability = Some(only(results)?);
-        Ok(Response::new(v1::GetAvailabilityResponse { availability }))
+        Ok(Response::new(api::GetAvailabilityResponse { availability }))
     }
 
     async fn batch_get_availability(
         &self,
-        request: Request<v1::BatchGetAvailabilityRequest>,
+        request: Request<api::BatchGetAvailabilityRequest>,
     ) -> Result<Response<Encoded>, Status> {
-        let v1::BatchGetAvailabilityRequest { rides, max_staleness } = request.get_ref();
+        let api::BatchGetAvailabilityRequest { rides, max_staleness } = request.get_ref();
         fields::at_most("rides", rides.len(), limits::ITEMS, "items")?;
         let rides: Vec<_> = rides.iter().map(Some).collect();
         let mut response = Items::with_capacity(rides.len() * AVAILABILITY_BYTES);
@@ -122,26 +122,26 @@ impl inventory_service_server::InventoryService for InventoryService {
 
     async fn get_seat_map(
         &self,
-        request: Request<v1::GetSeatMapRequest>,
-    ) -> Result<Response<v1::GetSeatMapResponse>, Status> {
+        request: Request<api::GetSeatMapRequest>,
+    ) -> Result<Response<api::GetSeatMapResponse>, Status> {
         let seats = self.0.seat_map(request.get_ref().ride.as_ref(), deadline(&request)).await?;
-        Ok(Response::new(v1::GetSeatMapResponse { seats }))
+        Ok(Response::new(api::GetSeatMapResponse { seats }))
     }
 
     async fn book(
         &self,
-        request: Request<v1::BookRequest>,
-    ) -> Result<Response<v1::BookResponse>, Status> {
+        request: Request<api::BookRequest>,
+    ) -> Result<Response<api::BookResponse>, Status> {
         let deadline = deadline(&request);
         let keep = |kept: &mut Vec<_>, it: Outcome<&mut _>| kept.push(it.map(mem::take));
         let results =
             self.book_all(vec![request.into_inner()], deadline, Vec::with_capacity(1), keep);
-        Ok(Response::new(v1::BookResponse { booking: Some(only(results.await?)?) }))
+        Ok(Response::new(api::BookResponse { booking: Some(only(results.await?)?) }))
     }
 
     async fn batch_book(
         &self,
-        request: Request<v1::BatchBookRequest>,
+        request: Request<api::BatchBookRequest>,
     ) -> Result<Response<Encoded>, Status> {
         let (deadline, requests) = (deadline(&request), request.into_inner().requests);
         fields::at_most("requests", requests.len(), limits::ITEMS, "items")?;
@@ -151,82 +151,82 @@ impl inventory_service_server::InventoryService for InventoryService {
 
     async fn confirm(
         &self,
-        request: Request<v1::ConfirmRequest>,
-    ) -> Result<Response<v1::ConfirmResponse>, Status> {
+        request: Request<api::ConfirmRequest>,
+    ) -> Result<Response<api::ConfirmResponse>, Status> {
         let booking = Some(self.0.confirm(request.get_ref(), deadline(&request)).await?);
-        Ok(Response::new(v1::ConfirmResponse { booking }))
+        Ok(Response::new(api::ConfirmResponse { booking }))
     }
 
     async fn extend_hold(
         &self,
-        request: Request<v1::ExtendHoldRequest>,
-    ) -> Result<Response<v1::ExtendHoldResponse>, Status> {
+        request: Request<api::ExtendHoldRequest>,
+    ) -> Result<Response<api::ExtendHoldResponse>, Status> {
         let booking = Some(self.0.extend_hold(request.get_ref(), deadline(&request)).await?);
-        Ok(Response::new(v1::ExtendHoldResponse { booking }))
+        Ok(Response::new(api::ExtendHoldResponse { booking }))
     }
 
     async fn cancel(
         &self,
-        request: Request<v1::CancelRequest>,
-    ) -> Result<Response<v1::CancelResponse>, Status> {
+        request: Request<api::CancelRequest>,
+    ) -> Result<Response<api::CancelResponse>, Status> {
         let booking = Some(self.0.cancel(request.get_ref(), deadline(&request)).await?);
-        Ok(Response::new(v1::CancelResponse { booking }))
+        Ok(Response::new(api::CancelResponse { booking }))
     }
 
     async fn get_booking(
         &self,
-        request: Request<v1::GetBookingRequest>,
-    ) -> Result<Response<v1::GetBookingResponse>, Status> {
+        request: Request<api::GetBookingRequest>,
+    ) -> Result<Response<api::GetBookingResponse>, Status> {
         let booking = Some(self.0.get_booking(request.get_ref(), deadline(&request)).await?);
-        Ok(Response::new(v1::GetBookingResponse { booking }))
+        Ok(Response::new(api::GetBookingResponse { booking }))
     }
 
     async fn list_bookings(
         &self,
-        request: Request<v1::ListBookingsRequest>,
-    ) -> Result<Response<v1::ListBookingsResponse>, Status> {
+        request: Request<api::ListBookingsRequest>,
+    ) -> Result<Response<api::ListBookingsResponse>, Status> {
         Ok(Response::new(self.0.list_bookings(request.get_ref(), deadline(&request)).await?))
     }
 
     async fn book_journey(
         &self,
-        request: Request<v1::BookJourneyRequest>,
-    ) -> Result<Response<v1::BookJourneyResponse>, Status> {
+        request: Request<api::BookJourneyRequest>,
+    ) -> Result<Response<api::BookJourneyResponse>, Status> {
         let (router, deadline) = (self.0.clone(), deadline(&request));
         let booked = async move { router.book_journey(request.get_ref(), deadline).await };
         let journey = Some(seen_through(booked).await?);
-        Ok(Response::new(v1::BookJourneyResponse { journey }))
+        Ok(Response::new(api::BookJourneyResponse { journey }))
     }
 
     async fn confirm_journey(
         &self,
-        request: Request<v1::ConfirmJourneyRequest>,
-    ) -> Result<Response<v1::ConfirmJourneyResponse>, Status> {
+        request: Request<api::ConfirmJourneyRequest>,
+    ) -> Result<Response<api::ConfirmJourneyResponse>, Status> {
         let journey = Some(self.0.confirm_journey(request.get_ref(), deadline(&request)).await?);
-        Ok(Response::new(v1::ConfirmJourneyResponse { journey }))
+        Ok(Response::new(api::ConfirmJourneyResponse { journey }))
     }
 
     async fn cancel_journey(
         &self,
-        request: Request<v1::CancelJourneyRequest>,
-    ) -> Result<Response<v1::CancelJourneyResponse>, Status> {
+        request: Request<api::CancelJourneyRequest>,
+    ) -> Result<Response<api::CancelJourneyResponse>, Status> {
         let journey = Some(self.0.cancel_journey(request.get_ref(), deadline(&request)).await?);
-        Ok(Response::new(v1::CancelJourneyResponse { journey }))
+        Ok(Response::new(api::CancelJourneyResponse { journey }))
     }
 
     async fn get_journey(
         &self,
-        request: Request<v1::GetJourneyRequest>,
-    ) -> Result<Response<v1::GetJourneyResponse>, Status> {
+        request: Request<api::GetJourneyRequest>,
+    ) -> Result<Response<api::GetJourneyResponse>, Status> {
         let journey = Some(self.0.get_journey(request.get_ref(), deadline(&request)).await?);
-        Ok(Response::new(v1::GetJourneyResponse { journey }))
+        Ok(Response::new(api::GetJourneyResponse { journey }))
     }
 
     type WatchBookingsStream = crate::watch::Feed;
 
     async fn watch_bookings(
         &self,
-        request: Request<v1::WatchBookingsRequest>,
+        request: Request<api::WatchBookingsRequest>,
     ) -> Result<Response<crate::watch::Feed>, Status> {
         let (deadline, pass) = (deadline(&request), request.extensions().get::<Pass>().copied());
         Ok(Response::new(

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use prost::Message;
 use railstock_cluster::convert::ToWire;
-use railstock_proto::{internal as pb, v1};
+use railstock_proto::{api, internal as pb};
 use railstock_stock::limits::{HOLD, PASSENGERS, SEAT_CHANGES};
 use railstock_stock::{Followers, Role};
 use railstock_timetable::RunKey;
@@ -19,7 +19,7 @@ use crate::view::Resolved;
 const DEFAULT_HOLD: Duration = Duration::from_secs(10 * 60);
 
 /// What is ordered, with the defaults filled in and without its ride.
-pub(super) fn check(request: &v1::BookRequest) -> Outcome<pb::Request> {
+pub(super) fn check(request: &api::BookRequest) -> Outcome<pb::Request> {
     let wait_until = request.wait_until.map(|until| fields::time("wait_until", Some(until)));
     let terms =
         terms(&request.request_id, request.confirm, request.hold_duration, &request.reference)?;
@@ -103,7 +103,7 @@ fn hold(confirm: bool, duration: Option<prost_types::Duration>) -> Outcome<Optio
 pub(super) fn party(
     seat_class: &str,
     count: u32,
-    passengers: &[v1::Passenger],
+    passengers: &[api::Passenger],
 ) -> Outcome<Vec<pb::Passenger>> {
     let class = optional("seat_class", seat_class, LABEL_BYTES)?;
     if passengers.is_empty() {
@@ -118,14 +118,14 @@ pub(super) fn party(
     passengers.iter().enumerate().map(|(n, each)| passenger(n, each, class)).collect()
 }
 
-fn passenger(n: usize, passenger: &v1::Passenger, default_class: &str) -> Outcome<pb::Passenger> {
-    let v1::Passenger { id, seat_class, place, prefer } = passenger;
+fn passenger(n: usize, passenger: &api::Passenger, default_class: &str) -> Outcome<pb::Passenger> {
+    let api::Passenger { id, seat_class, place, prefer } = passenger;
     let class = optional(format_args!("passengers[{n}].seat_class"), seat_class, LABEL_BYTES)?;
     let class = if class.is_empty() { default_class } else { class };
     if class.is_empty() && place.is_none() {
         return Err(invalid("seat_class", format_args!("is required, for passengers[{n}]")));
     }
-    let place = place.as_ref().map(|v1::Place { car, seat }| -> Outcome<_> {
+    let place = place.as_ref().map(|api::Place { car, seat }| -> Outcome<_> {
         Ok(pb::Place {
             car: required(format_args!("passengers[{n}].place.car"), car, LABEL_BYTES)?.into(),
             seat: required(format_args!("passengers[{n}].place.seat"), seat, LABEL_BYTES)?.into(),

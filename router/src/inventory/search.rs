@@ -8,8 +8,8 @@ use jiff::civil::Date;
 use parking_lot::Mutex;
 use prost::Message;
 use quick_cache::sync::Cache;
+use railstock_proto::api;
 use railstock_proto::serving::{Encoded, Items};
-use railstock_proto::v1;
 use railstock_stock::{Availability, Name};
 use railstock_timetable::{Departure, Found, RideQuery};
 use tokio::time::Instant;
@@ -31,7 +31,7 @@ struct Listed {
     resolved: Resolved,
     /// Where the train calls at the origin more than once.
     departure: Option<Departure>,
-    run: v1::RunId,
+    run: api::RunId,
     /// Its offer, without the counts.
     encoded: Vec<u8>,
 }
@@ -83,7 +83,7 @@ impl Listing {
     fn offers(&self, view: &View, counted: Vec<Option<Counted>>) -> Outcome<Encoded> {
         let mut offers =
             Items::with_capacity(self.rides.iter().map(|it| 3 * it.encoded.len() / 2).sum());
-        let mut counts = v1::Offer::default();
+        let mut counts = api::Offer::default();
         for (listed, counted) in self.rides.iter().zip(counted) {
             match counted {
                 Some((Resolved { on, .. }, Some(left))) if on.is_like(&listed.resolved.on) => {
@@ -102,7 +102,7 @@ impl Listing {
     }
 }
 
-fn offer(view: &View, (resolved, left): Counted) -> Outcome<v1::Offer> {
+fn offer(view: &View, (resolved, left): Counted) -> Outcome<api::Offer> {
     view.offer(&resolved, left.map(|left| render::availability(&resolved.on, &left)))
 }
 
@@ -144,7 +144,7 @@ type Counted = (Resolved, Option<Availability>);
 impl Router {
     pub(crate) async fn search(
         &self,
-        request: &v1::SearchRequest,
+        request: &api::SearchRequest,
         deadline: Instant,
     ) -> Outcome<Encoded> {
         let origin = fields::required("origin", &request.origin, TEXT_BYTES)?;
@@ -175,7 +175,7 @@ impl Router {
         found: &[Found],
         staleness: Duration,
         deadline: Instant,
-    ) -> Outcome<Vec<Option<v1::Offer>>> {
+    ) -> Outcome<Vec<Option<api::Offer>>> {
         let listing =
             found.iter().map(|found| Listed::new(view, *found)).collect::<Outcome<Vec<_>>>()?;
         let (counted, _) = self.count_listed(view, &listing, staleness, deadline).await?;

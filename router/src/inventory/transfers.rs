@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use railstock_proto::v1;
+use railstock_proto::api;
 use railstock_timetable::{Found, Itinerary, TransferError, TransferQuery};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
@@ -22,9 +22,9 @@ const DEFAULT_LIMIT: usize = 20;
 impl Router {
     pub(super) async fn search_transfers(
         &self,
-        request: &v1::SearchTransfersRequest,
+        request: &api::SearchTransfersRequest,
         deadline: Instant,
-    ) -> Outcome<Vec<v1::Itinerary>> {
+    ) -> Outcome<Vec<api::Itinerary>> {
         let origin = fields::required("origin", &request.origin, TEXT_BYTES)?.to_owned();
         let destination =
             fields::required("destination", &request.destination, TEXT_BYTES)?.to_owned();
@@ -82,12 +82,16 @@ fn distinct_rides(itineraries: &[Itinerary]) -> (Vec<Found>, Vec<[usize; 2]>) {
 
 /// The itinerary and its length in seconds, unless the change is too tight. An offer has the times
 /// of its run's own plan, which may not be the timetable's.
-fn connect(first: &v1::Offer, second: &v1::Offer, least: Duration) -> Option<(i64, v1::Itinerary)> {
-    let at = |call: &Option<v1::Call>| Some(call.as_ref()?.time?.seconds);
+fn connect(
+    first: &api::Offer,
+    second: &api::Offer,
+    least: Duration,
+) -> Option<(i64, api::Itinerary)> {
+    let at = |call: &Option<api::Call>| Some(call.as_ref()?.time?.seconds);
     let wait_seconds = u64::try_from(at(&second.origin)? - at(&first.destination)?).ok()?;
     let total_seconds = at(&second.destination)? - at(&first.origin)?;
     (wait_seconds >= least.as_secs())
-        .then(|| (total_seconds, v1::Itinerary { offers: vec![first.clone(), second.clone()] }))
+        .then(|| (total_seconds, api::Itinerary { offers: vec![first.clone(), second.clone()] }))
 }
 
 /// Runs searches off the async threads, on half of the cores, so that sales go on beside them.

@@ -1,8 +1,8 @@
 //! The changes of an UpdateRun, checked, and with their names looked up in the timetable and the
 //! fleet. Whether the run has the cars and stations that they name is for the run to say.
 
-use railstock_proto::v1;
-use railstock_proto::v1::update_run_request::change::Kind;
+use railstock_proto::api;
+use railstock_proto::api::update_run_request::change::Kind;
 use railstock_stock::{
     Car, Change, Endpoint, Name, Place, Places, Rides, Rule, RuleKind, RunState,
 };
@@ -16,7 +16,7 @@ use crate::view::View;
 pub(super) fn resolve(
     view: &View,
     run: RunKey,
-    changes: &[v1::update_run_request::Change],
+    changes: &[api::update_run_request::Change],
 ) -> Outcome<Vec<Change>> {
     let at = |position| Field { view, run, path: format!("changes[{position}]") };
     changes.iter().enumerate().map(|(position, change)| at(position).change(change)).collect()
@@ -46,7 +46,7 @@ impl Field<'_> {
         fields::required(&self.path, text, LABEL_BYTES).map(Name::from)
     }
 
-    fn change(&self, change: &v1::update_run_request::Change) -> Outcome<Change> {
+    fn change(&self, change: &api::update_run_request::Change) -> Outcome<Change> {
         Ok(match change.kind.as_ref().ok_or_else(|| self.invalid("is empty"))? {
             Kind::AddCar(car) => Change::AddCar(self.at("add_car").car(car)?),
             Kind::RemoveCar(label) => Change::RemoveCar(self.at("remove_car").label(label)?),
@@ -57,10 +57,10 @@ impl Field<'_> {
             }
             Kind::PutRule(rule) => Change::PutRule(self.at("put_rule").rule(rule)?),
             Kind::DeleteRule(name) => Change::DeleteRule(self.at("delete_rule").label(name)?),
-            Kind::SetState(state) => Change::SetState(match v1::RunState::try_from(*state) {
-                Ok(v1::RunState::Running) => RunState::Running,
-                Ok(v1::RunState::Suspended) => RunState::Suspended,
-                Ok(v1::RunState::Cancelled) => RunState::Cancelled,
+            Kind::SetState(state) => Change::SetState(match api::RunState::try_from(*state) {
+                Ok(api::RunState::Running) => RunState::Running,
+                Ok(api::RunState::Suspended) => RunState::Suspended,
+                Ok(api::RunState::Cancelled) => RunState::Cancelled,
                 _ => {
                     return Err(self
                         .at("set_state")
@@ -70,7 +70,7 @@ impl Field<'_> {
         })
     }
 
-    fn car(&self, car: &v1::Car) -> Outcome<Car> {
+    fn car(&self, car: &api::Car) -> Outcome<Car> {
         let (label, field) = (self.at("label").label(&car.label)?, self.at("type"));
         let kind = field.label(&car.r#type)?;
         let sections =
@@ -110,11 +110,11 @@ impl Field<'_> {
         (!text.is_empty()).then(|| self.endpoint(text)).transpose()
     }
 
-    fn rule(&self, rule: &v1::Rule) -> Outcome<Rule> {
+    fn rule(&self, rule: &api::Rule) -> Outcome<Rule> {
         let name = self.at("name").label(&rule.name)?;
         let kind = match &rule.kind {
             None => return Err(self.invalid("must be a quota, a reserve or a block")),
-            Some(v1::rule::Kind::Quota(quota)) => {
+            Some(api::rule::Kind::Quota(quota)) => {
                 let (field, class) = (self.at("quota"), &quota.seat_class);
                 RuleKind::Quota {
                     rides: field.at("rides").rides(quota.rides.as_ref())?,
@@ -124,11 +124,11 @@ impl Field<'_> {
                     max: quota.max.ok_or_else(|| field.at("max").invalid("is required"))?,
                 }
             }
-            Some(v1::rule::Kind::Reserve(reserve)) => RuleKind::Reserve {
+            Some(api::rule::Kind::Reserve(reserve)) => RuleKind::Reserve {
                 places: self.at("reserve.places").places(reserve.places.as_ref())?,
                 rides: self.at("reserve.rides").rides(reserve.rides.as_ref())?,
             },
-            Some(v1::rule::Kind::Block(block)) => RuleKind::Block {
+            Some(api::rule::Kind::Block(block)) => RuleKind::Block {
                 places: self.at("block.places").places(block.places.as_ref())?,
                 origin: self.at("block.origin").optional_endpoint(&block.origin)?,
                 destination: self.at("block.destination").optional_endpoint(&block.destination)?,
@@ -141,7 +141,7 @@ impl Field<'_> {
         Ok(Rule { name, kind, release_before_seconds })
     }
 
-    fn rides(&self, rides: Option<&v1::Rides>) -> Outcome<Rides> {
+    fn rides(&self, rides: Option<&api::Rides>) -> Outcome<Rides> {
         let Some(rides) = rides else { return Ok(Rides::default()) };
         let endpoints = |name, texts: &[String]| {
             let field = self.at(name);
@@ -154,12 +154,12 @@ impl Field<'_> {
         })
     }
 
-    fn places(&self, places: Option<&v1::Places>) -> Outcome<Places> {
+    fn places(&self, places: Option<&api::Places>) -> Outcome<Places> {
         let places = places.filter(|places| !places.cars.is_empty() || !places.seats.is_empty());
-        let v1::Places { cars, seats } =
+        let api::Places { cars, seats } =
             places.ok_or_else(|| self.invalid("must name a car or a seat"))?;
         let (of_cars, of_seats) = (self.at("cars"), self.at("seats"));
-        let seat = |v1::Place { car, seat }: &_| {
+        let seat = |api::Place { car, seat }: &_| {
             Ok(Place { car: of_seats.label(car)?, seat: of_seats.label(seat)? })
         };
         Ok(Places {

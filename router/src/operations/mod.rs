@@ -9,7 +9,7 @@ use std::sync::Arc;
 use prost::Message;
 use railstock_cluster::convert::each_to_wire;
 use railstock_proto::internal::answer::Kind;
-use railstock_proto::{internal as pb, v1};
+use railstock_proto::{api, internal as pb};
 use railstock_timetable::{RunKey, TrainId};
 use tokio::time::Instant;
 use tonic::{Request, Response, Status};
@@ -28,28 +28,28 @@ const DEFAULT_PAGE: usize = 100;
 pub(crate) struct OperationsService(pub(crate) Arc<Router>);
 
 #[tonic::async_trait]
-impl v1::operations_service_server::OperationsService for OperationsService {
+impl api::operations_service_server::OperationsService for OperationsService {
     async fn list_runs(
         &self,
-        request: Request<v1::ListRunsRequest>,
-    ) -> Result<Response<v1::ListRunsResponse>, Status> {
+        request: Request<api::ListRunsRequest>,
+    ) -> Result<Response<api::ListRunsResponse>, Status> {
         Ok(Response::new(self.0.list_runs(request.get_ref(), deadline(&request)).await?))
     }
 
     async fn get_run(
         &self,
-        request: Request<v1::GetRunRequest>,
-    ) -> Result<Response<v1::GetRunResponse>, Status> {
+        request: Request<api::GetRunRequest>,
+    ) -> Result<Response<api::GetRunResponse>, Status> {
         let run = fields::run("run", request.get_ref().run.as_ref())?;
         let view = self.0.view().await?;
         let overview = self.0.overview(&view, run, false, deadline(&request)).await?;
-        Ok(Response::new(v1::GetRunResponse { run: Some(render::run(&view, &overview)?) }))
+        Ok(Response::new(api::GetRunResponse { run: Some(render::run(&view, &overview)?) }))
     }
 
     async fn update_run(
         &self,
-        request: Request<v1::UpdateRunRequest>,
-    ) -> Result<Response<v1::UpdateRunResponse>, Status> {
+        request: Request<api::UpdateRunRequest>,
+    ) -> Result<Response<api::UpdateRunResponse>, Status> {
         Ok(Response::new(self.0.update_run(request.get_ref(), deadline(&request)).await?))
     }
 }
@@ -58,9 +58,9 @@ impl Router {
     /// A page token is the first train id of its page, so an import cannot make a page skip a run.
     async fn list_runs(
         &self,
-        request: &v1::ListRunsRequest,
+        request: &api::ListRunsRequest,
         deadline: Instant,
-    ) -> Outcome<v1::ListRunsResponse> {
+    ) -> Outcome<api::ListRunsResponse> {
         let date = fields::date("service_date", &request.service_date)?;
         let size = fields::page_size("page_size", request.page_size, DEFAULT_PAGE)?;
         let first = TrainId(fields::page_start(&request.page_token)?);
@@ -88,7 +88,7 @@ impl Router {
             .into_iter()
             .zip(replies)
             .map(|(on, reply)| render::run(&view, &Overview::from_answer(on, reply?.answer()?)?));
-        Ok(v1::ListRunsResponse {
+        Ok(api::ListRunsResponse {
             runs: runs.collect::<Outcome<_>>()?,
             next_page_token: next.unwrap_or_default(),
         })
@@ -96,9 +96,9 @@ impl Router {
 
     async fn update_run(
         &self,
-        request: &v1::UpdateRunRequest,
+        request: &api::UpdateRunRequest,
         deadline: Instant,
-    ) -> Outcome<v1::UpdateRunResponse> {
+    ) -> Outcome<api::UpdateRunResponse> {
         let id = fields::required("request_id", &request.request_id, ID_BYTES)?.into();
         let run = fields::run("run", request.run.as_ref())?;
         if request.changes.is_empty() {
@@ -134,15 +134,19 @@ impl Router {
             let (revision, moved) = (overview.revision, reseated.len() + displaced.len());
             tracing::info!(train = ?overview.on.plan.plan.train, date = %run.date, revision, moved, "updated a run");
         }
-        Ok(v1::UpdateRunResponse { run: Some(render::run(&view, &overview)?), reseated, displaced })
+        Ok(api::UpdateRunResponse {
+            run: Some(render::run(&view, &overview)?),
+            reseated,
+            displaced,
+        })
     }
 }
 
 /// Tells a retry from a reused id. It is stored, so it can never change. It is of the caller's own
 /// words, which an import in between may resolve otherwise.
-fn fingerprint(request: &v1::UpdateRunRequest) -> u64 {
+fn fingerprint(request: &api::UpdateRunRequest) -> u64 {
     xxh3_64(
-        &v1::UpdateRunRequest { run: None, validate_only: false, ..request.clone() }
+        &api::UpdateRunRequest { run: None, validate_only: false, ..request.clone() }
             .encode_to_vec(),
     )
 }

@@ -1,7 +1,7 @@
 //! A booking in the terms of the public API.
 
 use railstock_cluster::convert::FromWire;
-use railstock_proto::{internal as pb, v1};
+use railstock_proto::{api, internal as pb};
 use railstock_stock::{BookingState, Followers, Legs, Links, Stage, Stop, Time};
 
 use super::{ends, fill_run, overwrite, timestamp};
@@ -10,14 +10,14 @@ use crate::ids::{BookingId, JourneyId};
 use crate::view::{Planned, View};
 
 impl View {
-    pub(crate) fn booking(&self, on: &Planned, booking: pb::Booking) -> Outcome<v1::Booking> {
-        let mut shown = v1::Booking::default();
+    pub(crate) fn booking(&self, on: &Planned, booking: pb::Booking) -> Outcome<api::Booking> {
+        let mut shown = api::Booking::default();
         self.fill_booking(&mut shown, on, booking).map(|()| shown)
     }
 
     pub(crate) fn fill_booking(
         &self,
-        shown: &mut v1::Booking,
+        shown: &mut api::Booking,
         on: &Planned,
         booking: pb::Booking,
     ) -> Outcome<()> {
@@ -34,7 +34,7 @@ impl View {
         let time = |millis| timestamp(Time(millis));
 
         // Each is named, so that a new field cannot keep its value from the booking before.
-        let v1::Booking {
+        let api::Booking {
             id: own_id,
             request_id,
             state,
@@ -72,15 +72,15 @@ impl View {
     }
 }
 
-fn public_state(state: BookingState) -> v1::BookingState {
+fn public_state(state: BookingState) -> api::BookingState {
     match state {
-        BookingState::Held => v1::BookingState::Held,
-        BookingState::Confirmed => v1::BookingState::Confirmed,
-        BookingState::Cancelled => v1::BookingState::Cancelled,
-        BookingState::Expired => v1::BookingState::Expired,
-        BookingState::Waitlisted => v1::BookingState::Waitlisted,
-        BookingState::Replaced => v1::BookingState::Replaced,
-        BookingState::Displaced => v1::BookingState::Displaced,
+        BookingState::Held => api::BookingState::Held,
+        BookingState::Confirmed => api::BookingState::Confirmed,
+        BookingState::Cancelled => api::BookingState::Cancelled,
+        BookingState::Expired => api::BookingState::Expired,
+        BookingState::Waitlisted => api::BookingState::Waitlisted,
+        BookingState::Replaced => api::BookingState::Replaced,
+        BookingState::Displaced => api::BookingState::Displaced,
     }
 }
 
@@ -102,20 +102,20 @@ fn link_ids(own: BookingId, Links { primary, part, successor }: Links) -> Outcom
 }
 
 fn fill_ticket<'a>(
-    shown: &mut v1::Ticket,
+    shown: &mut api::Ticket,
     position: u32,
     ticket: pb::Ticket,
     ends_of: impl Fn(Legs) -> Outcome<[&'a Stop; 2]>,
 ) -> Outcome<()> {
-    let v1::Ticket { number, passenger_id, seat_class, seatings, state } = shown;
+    let api::Ticket { number, passenger_id, seat_class, seatings, state } = shown;
     (*number, *passenger_id, *seat_class) = (position, ticket.passenger, ticket.class);
-    *state =
-        if ticket.cancelled { v1::TicketState::Cancelled } else { v1::TicketState::Active }.into();
+    *state = if ticket.cancelled { api::TicketState::Cancelled } else { api::TicketState::Active }
+        .into();
     seatings.resize_with(ticket.seatings.len(), Default::default);
     for (shown, seating) in seatings.iter_mut().zip(ticket.seatings) {
         let legs = Legs::from_field(seating.legs)?;
         let [origin, destination] = ends_of(legs)?;
-        shown.place = seating.place.map(|pb::Place { car, seat }| v1::Place { car, seat });
+        shown.place = seating.place.map(|pb::Place { car, seat }| api::Place { car, seat });
         origin.station.id.as_str().clone_into(&mut shown.origin_id);
         destination.station.id.as_str().clone_into(&mut shown.destination_id);
         shown.origin_stop_index = legs.from().0.into();

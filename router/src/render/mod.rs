@@ -9,7 +9,7 @@ use std::fmt::{Display, Write};
 
 use jiff::fmt::temporal::DateTimePrinter;
 use jiff::tz::Offset;
-use railstock_proto::v1;
+use railstock_proto::api;
 use railstock_stock::{Availability, Legs, Place, SaleState, Station, Stop, StopIndex, Time};
 use railstock_timetable::RunKey;
 
@@ -39,41 +39,41 @@ fn push_offset(text: &mut String, offset: Offset) {
     text.extend(digits(minutes % 60));
 }
 
-pub(crate) fn place(place: &Place) -> v1::Place {
-    v1::Place { car: place.car.to_string(), seat: place.seat.to_string() }
+pub(crate) fn place(place: &Place) -> api::Place {
+    api::Place { car: place.car.to_string(), seat: place.seat.to_string() }
 }
 
-pub(crate) fn run_id(run: RunKey) -> v1::RunId {
-    let mut id = v1::RunId::default();
+pub(crate) fn run_id(run: RunKey) -> api::RunId {
+    let mut id = api::RunId::default();
     fill_run(&mut id, run);
     id
 }
 
-fn fill_run(v1::RunId { train_id, service_date }: &mut v1::RunId, run: RunKey) {
+fn fill_run(api::RunId { train_id, service_date }: &mut api::RunId, run: RunKey) {
     overwrite(train_id, PublicTrainId(run.train));
     service_date.clear();
     ISO_8601.print_date(&run.date, service_date).expect(INFALLIBLE);
 }
 
-pub(crate) fn availability(on: &Planned, left: &Availability) -> v1::Availability {
-    let mut availability = v1::Availability::default();
+pub(crate) fn availability(on: &Planned, left: &Availability) -> api::Availability {
+    let mut availability = api::Availability::default();
     fill_availability(&mut availability, on, left);
     availability
 }
 
-pub(crate) fn fill_availability(shown: &mut v1::Availability, on: &Planned, left: &Availability) {
+pub(crate) fn fill_availability(shown: &mut api::Availability, on: &Planned, left: &Availability) {
     fill_run(shown.run.get_or_insert_default(), on.run);
     fill_counts(shown, on, left);
 }
 
 /// Everything but the run.
-pub(crate) fn fill_counts(availability: &mut v1::Availability, on: &Planned, left: &Availability) {
+pub(crate) fn fill_counts(availability: &mut api::Availability, on: &Planned, left: &Availability) {
     availability.set_sale_state(match left.sale {
-        SaleState::Open => v1::SaleState::Open,
-        SaleState::NotYetOpen => v1::SaleState::NotYetOpen,
-        SaleState::Closed => v1::SaleState::Closed,
-        SaleState::TrainCancelled => v1::SaleState::TrainCancelled,
-        SaleState::Suspended => v1::SaleState::Suspended,
+        SaleState::Open => api::SaleState::Open,
+        SaleState::NotYetOpen => api::SaleState::NotYetOpen,
+        SaleState::Closed => api::SaleState::Closed,
+        SaleState::TrainCancelled => api::SaleState::TrainCancelled,
+        SaleState::Suspended => api::SaleState::Suspended,
     });
     availability.classes.resize_with(left.counts.len(), Default::default);
     let counts = on.plan.plan.consist.classes().iter().zip(&left.counts);
@@ -98,8 +98,8 @@ impl View {
         push_offset(text, offset);
     }
 
-    fn fill_call(&self, call: &mut v1::Call, station: &Station, index: StopIndex, at: Time) {
-        let v1::Call { station_id, station_name, time, local_time, stop_index } = call;
+    fn fill_call(&self, call: &mut api::Call, station: &Station, index: StopIndex, at: Time) {
+        let api::Call { station_id, station_name, time, local_time, stop_index } = call;
         station.id.as_str().clone_into(station_id);
         station.name.as_str().clone_into(station_name);
         (*time, *stop_index) = (Some(timestamp(at)), index.0.into());
@@ -107,15 +107,15 @@ impl View {
     }
 
     /// Where some legs begin and end.
-    pub(crate) fn calls(&self, on: &Planned, legs: Legs) -> Outcome<(v1::Call, v1::Call)> {
-        let mut calls = <[v1::Call; 2]>::default();
+    pub(crate) fn calls(&self, on: &Planned, legs: Legs) -> Outcome<(api::Call, api::Call)> {
+        let mut calls = <[api::Call; 2]>::default();
         self.fill_calls(calls.each_mut(), on, legs, ends(on, legs)?);
         Ok(calls.into())
     }
 
     fn fill_calls(
         &self,
-        [first, last]: [&mut v1::Call; 2],
+        [first, last]: [&mut api::Call; 2],
         on: &Planned,
         legs: Legs,
         [origin, destination]: [&Stop; 2],

@@ -1,6 +1,6 @@
 //! A ride that can be bought, in the terms of the public API.
 
-use railstock_proto::v1;
+use railstock_proto::api;
 
 use super::{push_offset, run_id};
 use crate::failure::Outcome;
@@ -10,8 +10,8 @@ impl View {
     pub(crate) fn offer(
         &self,
         Resolved { on, ride }: &Resolved,
-        availability: Option<v1::Availability>,
-    ) -> Outcome<v1::Offer> {
+        availability: Option<api::Availability>,
+    ) -> Outcome<api::Offer> {
         let (origin, destination) = self.calls(on, ride.legs)?;
         let boarding = on.stop(ride.legs.from())?;
         let (local, offset) =
@@ -28,7 +28,7 @@ impl View {
         {
             push_offset(&mut departure, offset);
         }
-        let ride = v1::Ride {
+        let ride = api::Ride {
             train: plan.train.as_str().into(),
             date: local.date().to_string(),
             origin: origin.station_id.clone(),
@@ -36,7 +36,7 @@ impl View {
             departure,
             run: Some(run_id(on.run)),
         };
-        Ok(v1::Offer {
+        Ok(api::Offer {
             train: ride.train.clone(),
             ride: Some(ride),
             origin: Some(origin),

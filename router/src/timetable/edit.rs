@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::civil::Weekday;
-use railstock_proto::v1;
+use railstock_proto::api;
 use railstock_timetable::{EditError, Imported, Timetable, TrainDates, WrittenStop};
 use tokio::time::{Instant, timeout_at};
 
@@ -17,10 +17,10 @@ use crate::router::Router;
 
 pub(super) async fn put(
     router: Arc<Router>,
-    request: v1::PutTrainRequest,
+    request: api::PutTrainRequest,
     deadline: Instant,
-) -> Outcome<v1::PutTrainResponse> {
-    let v1::PutTrainRequest { runs, stops, consist, validate_only, allow_displacement } = request;
+) -> Outcome<api::PutTrainResponse> {
+    let api::PutTrainRequest { runs, stops, consist, validate_only, allow_displacement } = request;
     let runs = train_dates(runs)?;
     fields::at_most("stops", stops.len(), railstock_stock::limits::STOPS, "stops")?;
     for (index, stop) in stops.iter().enumerate() {
@@ -33,19 +33,19 @@ pub(super) async fn put(
     let options = Options { validate_only, allow_displacement };
     let Report { timetable, warnings, changes } =
         edit(router, runs, options, deadline, make).await?;
-    Ok(v1::PutTrainResponse { timetable, warnings, changes })
+    Ok(api::PutTrainResponse { timetable, warnings, changes })
 }
 
 pub(super) async fn remove(
     router: Arc<Router>,
-    request: v1::RemoveTrainRequest,
+    request: api::RemoveTrainRequest,
     deadline: Instant,
-) -> Outcome<v1::RemoveTrainResponse> {
-    let v1::RemoveTrainRequest { runs, validate_only, allow_displacement } = request;
+) -> Outcome<api::RemoveTrainResponse> {
+    let api::RemoveTrainRequest { runs, validate_only, allow_displacement } = request;
     let (runs, options) = (train_dates(runs)?, Options { validate_only, allow_displacement });
     let Report { timetable, warnings, changes } =
         edit(router, runs, options, deadline, Timetable::without_train).await?;
-    Ok(v1::RemoveTrainResponse { timetable, warnings, changes })
+    Ok(api::RemoveTrainResponse { timetable, warnings, changes })
 }
 
 /// Waits for its turn until `deadline`. It runs in a task of its own, as an import does.
@@ -66,7 +66,7 @@ async fn edit(
     task.await.map_err(|error| Reason::Internal.because(error))?
 }
 
-fn train_dates(runs: Option<v1::TrainDates>) -> Outcome<TrainDates> {
+fn train_dates(runs: Option<api::TrainDates>) -> Outcome<TrainDates> {
     let runs = runs.ok_or_else(|| invalid("runs", "is required"))?;
     let numbers = fields::required("runs.train", &runs.train, TEXT_BYTES)?;
     let not_an_id = || invalid("runs.train_id", "must come from GetTrain or Search");
@@ -80,7 +80,7 @@ fn train_dates(runs: Option<v1::TrainDates>) -> Outcome<TrainDates> {
     Ok(TrainDates::new(numbers, train, (first, last), &weekdays)?)
 }
 
-fn written(stop: &v1::put_train_request::Stop) -> WrittenStop<'_> {
+fn written(stop: &api::put_train_request::Stop) -> WrittenStop<'_> {
     WrittenStop {
         station: &stop.station,
         arrival: &stop.arrival,

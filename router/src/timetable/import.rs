@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::BoxStream;
-use railstock_proto::v1;
+use railstock_proto::api;
 use railstock_timetable::{Feed, ImportError};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
@@ -20,19 +20,19 @@ use crate::router::Router;
 /// A caller that stalls would keep everyone else from importing.
 const UPLOAD_PATIENCE: Duration = Duration::from_secs(10 * 60);
 
-type Response = Result<v1::ImportTimetableResponse, Status>;
+type Response = Result<api::ImportTimetableResponse, Status>;
 
 /// The import runs in a task of its own, so that a caller who goes away cannot stop it half-way.
 pub(super) fn start(
     router: Arc<Router>,
-    files: Streaming<v1::ImportTimetableRequest>,
+    files: Streaming<api::ImportTimetableRequest>,
 ) -> BoxStream<'static, Response> {
     let (responses, mut stream) = mpsc::channel(8);
     tokio::spawn(async move {
         let progress = |stage: &str| {
             let stage = stage.to_owned();
             responses
-                .try_send(Ok(v1::ImportTimetableResponse { stage, ..Default::default() }))
+                .try_send(Ok(api::ImportTimetableResponse { stage, ..Default::default() }))
                 .ok();
         };
         let result = import(&router, files, &progress).await;
@@ -43,9 +43,9 @@ pub(super) fn start(
 
 async fn import(
     router: &Router,
-    files: Streaming<v1::ImportTimetableRequest>,
+    files: Streaming<api::ImportTimetableRequest>,
     progress: &(dyn Fn(&str) + Sync),
-) -> Outcome<v1::ImportTimetableResponse> {
+) -> Outcome<api::ImportTimetableResponse> {
     let busy = |_| Reason::Overloaded.because("another import is under way on this router");
     let _turn = router.importing.try_acquire().map_err(busy)?;
     let stalled = |_| Reason::LimitExceeded.because("the files took over ten minutes to arrive");
@@ -57,7 +57,7 @@ async fn import(
         railstock_timetable::import(&feed, &fleet_name, &fleet, previous).map_err(bad_input)
     });
     let Report { timetable, warnings, changes } = report.await?;
-    Ok(v1::ImportTimetableResponse { stage: "Done".into(), timetable, warnings, changes })
+    Ok(api::ImportTimetableResponse { stage: "Done".into(), timetable, warnings, changes })
 }
 
 #[derive(Default)]
@@ -72,7 +72,7 @@ fn bad_input(error: ImportError) -> Failure {
     Reason::InvalidField.about("data", error)
 }
 
-async fn receive(mut files: Streaming<v1::ImportTimetableRequest>) -> Outcome<Upload> {
+async fn receive(mut files: Streaming<api::ImportTimetableRequest>) -> Outcome<Upload> {
     let mut upload = Upload::default();
     let broken =
         |status: Status| invalid("data", format_args!("did not arrive: {}", status.message()));

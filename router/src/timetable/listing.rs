@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use railstock_proto::api;
+use railstock_proto::api::timetable_changes::{Kind, OpenRun, Train};
 use railstock_proto::internal::answer::Rejection;
-use railstock_proto::v1;
-use railstock_proto::v1::timetable_changes::{Kind, OpenRun, Train};
 use railstock_timetable::{ChangeKind, RunKey, TrainChange};
 
 use super::open_runs::{StaleRun, Verdict};
@@ -40,11 +40,11 @@ impl Effects {
     }
 }
 
-pub(super) fn changes(trains: &[TrainChange], effects: &Effects) -> v1::TimetableChanges {
+pub(super) fn changes(trains: &[TrainChange], effects: &Effects) -> api::TimetableChanges {
     let mut open_runs: Vec<_> = effects.replanned().collect();
     open_runs.sort_by_key(|run| Reverse((run.displaced, run.reseated)));
     let affected: BTreeSet<_> = trains.iter().map(|change| change.train).collect();
-    let mut changes = v1::TimetableChanges {
+    let mut changes = api::TimetableChanges {
         trains_affected: affected.len() as u32,
         trains: trains.iter().take(ITEMS).map(train).collect(),
         open_runs_affected: open_runs.len() as u32,

@@ -10,7 +10,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use railstock_proto::{internal as pb, v1};
+use railstock_proto::{api, internal as pb};
 use railstock_timetable::{Imported, Timetable, TrainChange, TrainDates};
 use tonic::Status;
 
@@ -37,9 +37,9 @@ pub(super) struct Pipeline<'a> {
 }
 
 pub(super) struct Report {
-    pub(super) timetable: Option<v1::TimetableSummary>,
+    pub(super) timetable: Option<api::TimetableSummary>,
     pub(super) warnings: Vec<String>,
-    pub(super) changes: Option<v1::TimetableChanges>,
+    pub(super) changes: Option<api::TimetableChanges>,
 }
 
 struct Draft {

@@ -18,7 +18,7 @@ use futures::stream::{self, BoxStream};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use railstock_cluster::{Catalog, HashedPlan, ShardId};
-use railstock_proto::v1;
+use railstock_proto::api;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -36,7 +36,7 @@ const HEARTBEAT: Duration = Duration::from_secs(30);
 /// How long a stream from now waits to hear where each shard's feed ends.
 const OPENING: Duration = Duration::from_secs(2);
 
-pub(crate) type Feed = BoxStream<'static, Result<v1::WatchBookingsResponse, Status>>;
+pub(crate) type Feed = BoxStream<'static, Result<api::WatchBookingsResponse, Status>>;
 
 fn expired(why: impl Display) -> Failure {
     Reason::CursorExpired.because(format_args!(
@@ -80,7 +80,7 @@ impl Watching {
 impl Router {
     pub(crate) async fn watch_bookings(
         self: Arc<Router>,
-        request: v1::WatchBookingsRequest,
+        request: api::WatchBookingsRequest,
         pass: Option<Pass>,
         deadline: Instant,
     ) -> Outcome<Feed> {
@@ -92,7 +92,7 @@ impl Router {
             "" => self.present(deadline.min(Instant::now() + OPENING)).await?,
             text => Cursor::parse(text, cluster_id)?,
         };
-        let first = v1::WatchBookingsResponse { bookings: Vec::new(), cursor: cursor.text() };
+        let first = api::WatchBookingsResponse { bookings: Vec::new(), cursor: cursor.text() };
         let catalogs = self.cluster.watch_catalog();
         let (shards, reads) = Default::default();
         let reader = Reader { router: self, cursor, catalogs, shards, reads, _turn: turn };
@@ -103,7 +103,7 @@ impl Router {
                 failure = router.tokens.revocation(pass) => Err(failure),
                 bookings = reader.next() => bookings,
             }?;
-            let response = v1::WatchBookingsResponse { bookings, cursor: reader.cursor.text() };
+            let response = api::WatchBookingsResponse { bookings, cursor: reader.cursor.text() };
             Ok(Some((response, reader)))
         });
         Ok(stream::iter([Ok(first)]).chain(rest).boxed())
@@ -147,7 +147,7 @@ struct Reader {
 
 impl Reader {
     /// Empty if nothing has happened for a while.
-    async fn next(&mut self) -> Outcome<Vec<v1::Booking>> {
+    async fn next(&mut self) -> Outcome<Vec<api::Booking>> {
         let heartbeat = Instant::now() + HEARTBEAT;
         loop {
             let topology = self.catalogs.borrow_and_update().topology.clone();

@@ -8,7 +8,7 @@ use prost::Message;
 use railstock_cluster::convert::{FromWire, Malformed};
 use railstock_cluster::{HashedPlan, ShardId};
 use railstock_proto::internal::read_feed_request::From;
-use railstock_proto::{internal as pb, v1};
+use railstock_proto::{api, internal as pb};
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
 use tokio::time::Instant;
@@ -31,7 +31,7 @@ const GATHERING: Duration = Duration::from_millis(10);
 const FEW_EVENTS: usize = 100;
 
 pub(super) struct Piece {
-    pub(super) bookings: Vec<v1::Booking>,
+    pub(super) bookings: Vec<api::Booking>,
     /// The position after them.
     pub(super) next: u64,
 }

@@ -10,10 +10,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::civil::Date;
 use jiff::tz::Offset;
 use jiff::{Timestamp, ToSpan};
-use railstock_proto::v1::batch_get_availability_response::result::Outcome;
-use railstock_proto::v1::operations_service_client::OperationsServiceClient;
-use railstock_proto::v1::timetable_service_client::TimetableServiceClient;
-use railstock_proto::v1::{
+use railstock_proto::api::batch_get_availability_response::result::Outcome;
+use railstock_proto::api::operations_service_client::OperationsServiceClient;
+use railstock_proto::api::timetable_service_client::TimetableServiceClient;
+use railstock_proto::api::{
     BatchGetAvailabilityResponse, GetTimetableRequest, GetTrainRequest, ListRunsRequest, SaleState,
     Schedule, TimetableSummary,
 };

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use jiff::civil::Date;
-use railstock_proto::v1::ImportTimetableRequest;
+use railstock_proto::api::ImportTimetableRequest;
 use railstock_timetable::Feed;
 
 use crate::demo;

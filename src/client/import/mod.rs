@@ -9,8 +9,8 @@ use anyhow::{Result, bail};
 use clap::builder::BoolishValueParser;
 use jiff::civil::Date;
 use jiff::tz::Offset;
-use railstock_proto::v1::timetable_service_client::TimetableServiceClient;
-use railstock_proto::v1::{
+use railstock_proto::api::timetable_service_client::TimetableServiceClient;
+use railstock_proto::api::{
     GetTimetableRequest, ImportTimetableRequest, ImportTimetableResponse, TimetableSummary,
 };
 

@@ -1,8 +1,8 @@
 //! What an import changed, for people.
 
 use anyhow::{Context, Result};
-use railstock_proto::v1::timetable_changes::Kind;
-use railstock_proto::v1::{ImportTimetableResponse, TimetableChanges};
+use railstock_proto::api::timetable_changes::Kind;
+use railstock_proto::api::{ImportTimetableResponse, TimetableChanges};
 
 use crate::client::output::{Table, counted, printable};
 

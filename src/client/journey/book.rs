@@ -1,8 +1,8 @@
 //! `railstock journey book`: one party on every part, sent again while the outcome is unknown.
 
 use anyhow::Result;
-use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
-use railstock_proto::v1::{BookJourneyRequest, Booking, Ride, book_journey_request};
+use railstock_proto::api::inventory_service_client::InventoryServiceClient;
+use railstock_proto::api::{BookJourneyRequest, Booking, Ride, book_journey_request};
 
 use super::parts;
 use crate::client::order::{Party, Terms};

@@ -4,8 +4,8 @@ mod book;
 mod parts;
 
 use anyhow::{Context, Result};
-use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
-use railstock_proto::v1::{
+use railstock_proto::api::inventory_service_client::InventoryServiceClient;
+use railstock_proto::api::{
     CancelJourneyRequest, ConfirmJourneyRequest, GetJourneyRequest, Journey,
 };
 

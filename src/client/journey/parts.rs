@@ -1,7 +1,7 @@
 //! The parts of a journey as they are typed: `X1 Amberley Dunlin then R7 Dunlin Fenmere`.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use railstock_proto::v1::{Place, Ride};
+use railstock_proto::api::{Place, Ride};
 
 use crate::client::parse;
 

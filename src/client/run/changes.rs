@@ -1,10 +1,10 @@
 //! The flags of `railstock run` that change a run. A car or a rule is written `NAME,key=value,…`.
 
 use clap::builder::BoolishValueParser;
-use railstock_proto::v1::rule::{self, Block, Quota, Reserve};
-use railstock_proto::v1::update_run_request::Change;
-use railstock_proto::v1::update_run_request::change::Kind;
-use railstock_proto::v1::{Car, Places, Rides, Rule, RunState};
+use railstock_proto::api::rule::{self, Block, Quota, Reserve};
+use railstock_proto::api::update_run_request::Change;
+use railstock_proto::api::update_run_request::change::Kind;
+use railstock_proto::api::{Car, Places, Rides, Rule, RunState};
 
 use crate::client::{clock, parse};
 

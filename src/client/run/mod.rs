@@ -6,7 +6,7 @@ mod text;
 use anyhow::{Result, bail};
 use clap::builder::BoolishValueParser;
 use jiff::civil::Date;
-use railstock_proto::v1::{GetRunResponse, Run, UpdateRunRequest};
+use railstock_proto::api::{GetRunResponse, Run, UpdateRunRequest};
 
 use self::changes::Changes;
 use super::{Connection, clock, operations, parse, resend};

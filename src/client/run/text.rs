@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use jiff::SignedDuration;
-use railstock_proto::v1::rule::Kind;
-use railstock_proto::v1::{
+use railstock_proto::api::rule::Kind;
+use railstock_proto::api::{
     Booking, Car, Place, Places, Rides, Rule, Run, Ticket, TicketState, UpdateRunResponse,
 };
 

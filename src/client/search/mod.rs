@@ -4,8 +4,8 @@ mod transfers;
 
 use anyhow::Result;
 use jiff::{SignedDuration, ZonedDateTime};
-use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
-use railstock_proto::v1::{Availability, Offer, SaleState, SearchRequest};
+use railstock_proto::api::inventory_service_client::InventoryServiceClient;
+use railstock_proto::api::{Availability, Offer, SaleState, SearchRequest};
 
 use super::failure::Answer;
 use super::output::{Table, printable};

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use clap::builder::BoolishValueParser;
 use jiff::SignedDuration;
-use railstock_proto::v1::{
+use railstock_proto::api::{
     Itinerary, SearchRequest, SearchTransfersRequest, SearchTransfersResponse,
 };
 

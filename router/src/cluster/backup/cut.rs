@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
 use railstock_cluster::convert::Malformed;
-use railstock_cluster::{Cluster, SLOTS, ShardId, Topology, pause_after};
+use railstock_cluster::{Cluster, SLOTS, ShardId, Topology, Version, pause_after};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_proto::internal::export_response::{Head, Part};
@@ -27,6 +27,8 @@ const ABANDONED_PAUSE_TIMEOUT: Duration = Duration::from_secs(10);
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Cut {
+    /// The highest of the shards'.
+    pub(super) version: Version,
     pub(super) head: pb::backup_frame::Head,
     /// What follows each shard's head.
     pub(super) exports: Vec<Streaming<pb::ExportResponse>>,
@@ -79,7 +81,8 @@ async fn attempt(cluster: &Cluster, backup: u64) -> Outcome<Cut> {
     }
     let clock = heads.iter().map(|head| head.clock).max().unwrap_or_default();
     let head = pb::backup_frame::Head { backup, cluster_id: topology.cluster_id, clock, timetable };
-    Ok(Cut { head, exports })
+    let version = Version::from_wire(heads.iter().map(|it| it.version).max().unwrap_or_default());
+    Ok(Cut { version, head, exports })
 }
 
 /// Finds the shard's leader, by a read of nothing.

@@ -6,9 +6,9 @@ use futures::StreamExt;
 use futures::stream::{BoxStream, select_all};
 use railstock_cluster::convert::Malformed;
 use railstock_cluster::{Cluster, Topology};
+use railstock_proto::api;
 use railstock_proto::internal::backup_frame::Part;
 use railstock_proto::internal::export_response::Part as Exported;
-use railstock_proto::v1;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::timeout;
 use tonic::Status;
@@ -21,7 +21,7 @@ use crate::limits::STREAM_PATIENCE;
 const PIECE_BYTES: usize = 256 << 10;
 const PIECES_QUEUED: usize = 4;
 
-type Response = Result<v1::BackupResponse, Status>;
+type Response = Result<api::BackupResponse, Status>;
 
 /// The backup runs in a task of its own, so that a caller who goes away cannot leave sales paused.
 pub(in crate::cluster) fn start(
@@ -36,14 +36,14 @@ pub(in crate::cluster) fn start(
         let summary =
             async { export(cut::take(&cluster, topology).await?, &responses).await }.await;
         drop(turn);
-        let response = |summary| v1::BackupResponse { data: Vec::new(), summary: Some(summary) };
+        let response = |summary| api::BackupResponse { data: Vec::new(), summary: Some(summary) };
         last.send(summary.map(response).map_err(Status::from));
     });
     Box::pin(futures::stream::poll_fn(move |context| stream.poll_recv(context)))
 }
 
-async fn export(cut: Cut, responses: &mpsc::Sender<Response>) -> Outcome<v1::BackupSummary> {
-    let mut file = BackupWriter::default();
+async fn export(cut: Cut, responses: &mpsc::Sender<Response>) -> Outcome<api::BackupSummary> {
+    let mut file = BackupWriter::new(cut.version);
     send(file.write(Part::Head(cut.head)).map_err(unsound)?, responses).await?;
 
     let mut exports = select_all(cut.exports);
@@ -66,7 +66,7 @@ async fn export(cut: Cut, responses: &mpsc::Sender<Response>) -> Outcome<v1::Bac
 
 async fn send(data: Vec<u8>, responses: &mpsc::Sender<Response>) -> Outcome<()> {
     for piece in data.chunks(PIECE_BYTES) {
-        let response = Ok(v1::BackupResponse { data: piece.to_vec(), summary: None });
+        let response = Ok(api::BackupResponse { data: piece.to_vec(), summary: None });
         let sent = responses.send_timeout(response, STREAM_PATIENCE).await;
         sent.map_err(|_| broken("the caller stopped reading"))?;
     }

@@ -7,10 +7,10 @@ use bytes::Bytes;
 use foldhash::HashMap;
 use prost::Message;
 use railstock_cluster::convert::decode_timetable;
-use railstock_cluster::{Cluster, ENTRY_BYTES, ShardId, Slot, Topology};
+use railstock_cluster::{Cluster, ENTRY_BYTES, ShardId, Slot, Topology, Version};
 use railstock_proto::internal::backup_frame::{Head, Part};
-use railstock_proto::internal::command::{Adopt, Kind, PutTimetable};
-use railstock_proto::{internal as pb, v1};
+use railstock_proto::internal::command::{Adopt, Kind, PutTimetable, Tick};
+use railstock_proto::{api, internal as pb};
 use tokio::time::{Instant, timeout};
 use tonic::{Status, Streaming};
 
@@ -25,8 +25,8 @@ const BATCH_BYTES: usize = ENTRY_BYTES * 3 / 4;
 
 pub(in crate::cluster) async fn restore(
     router: &Router,
-    pieces: Streaming<v1::RestoreRequest>,
-) -> Outcome<v1::BackupSummary> {
+    pieces: Streaming<api::RestoreRequest>,
+) -> Outcome<api::BackupSummary> {
     let busy = |_| Reason::Overloaded.because("an import or a restore is under way on this router");
     let _turn = router.importing.try_acquire().map_err(busy)?;
     router.view().await?;
@@ -39,6 +39,8 @@ pub(in crate::cluster) async fn restore(
     if timetable.version > 0 {
         check_timetable(timetable.data.clone()).await?;
     }
+
+    check_version(&router.cluster, &*router.topology().await?, upload.file.version()).await?;
 
     let mut restore = Restore::begin(&router.cluster, head).await?;
     while let Some(part) = upload.next().await? {
@@ -61,6 +63,22 @@ fn bad_file(cause: impl std::fmt::Display) -> Failure {
     Reason::InvalidField.about("data", cause)
 }
 
+/// Every shard must be able to read the backup's runs.
+async fn check_version(cluster: &Cluster, topology: &Topology, needed: Version) -> Outcome<()> {
+    for shard in topology.serving().collect::<Vec<_>>() {
+        let (tick, deadline) = (Kind::Tick(Tick {}), Instant::now() + PATIENCE);
+        let outcome = cluster.propose(ShardId(shard.id), tick, deadline).await?;
+        let has = Version::from_wire(outcome.version);
+        if has < needed {
+            return Err(Reason::UpgradePending.because(format_args!(
+                "the backup has version {needed}, and shard {} has only {has}; upgrade every node",
+                shard.name
+            )));
+        }
+    }
+    Ok(())
+}
+
 async fn check_timetable(data: Bytes) -> Outcome<()> {
     let decoding = tokio::task::spawn_blocking(move || decode_timetable(&data).map(drop));
     let decoded = decoding.await.map_err(|error| Reason::Internal.because(error))?;
@@ -68,7 +86,7 @@ async fn check_timetable(data: Bytes) -> Outcome<()> {
 }
 
 struct Upload {
-    pieces: Streaming<v1::RestoreRequest>,
+    pieces: Streaming<api::RestoreRequest>,
     file: BackupReader,
 }
 

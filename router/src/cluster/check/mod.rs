@@ -10,7 +10,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use railstock_cluster::{Cluster, ShardId, Topology, transport};
 use railstock_proto::internal::command::{Kind, Tick};
-use railstock_proto::{internal as pb, v1};
+use railstock_proto::{api, internal as pb};
 use tokio::time::Instant;
 use tonic::Status;
 
@@ -23,18 +23,18 @@ const COMMIT_TIMEOUT: Duration = Duration::from_secs(3);
 const RECOUNT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const PROBLEMS_LISTED: usize = 100;
 
-pub(super) async fn check(cluster: &Cluster, known: &Topology) -> v1::CheckClusterResponse {
+pub(super) async fn check(cluster: &Cluster, known: &Topology) -> api::CheckClusterResponse {
     // Any table from before the audits will do, but a fresh one leaves fewer slots in doubt.
     let fresh = fresh_table(cluster).await;
     let table = fresh.as_ref().unwrap_or(known);
     let audits: Vec<_> = table.serving().map(|shard| audit(cluster, table, shard)).collect();
     let audits = join_all(audits).await;
 
-    let mut response = v1::CheckClusterResponse::default();
+    let mut response = api::CheckClusterResponse::default();
     let mut tenures = Vec::new();
     for (shard, Comparison { nodes, checked, problems, report }) in table.serving().zip(audits) {
         let owned = report.slots.iter().filter(|slot| slot.tenure() == pb::Tenure::Owned);
-        response.shards.push(v1::ShardCheck {
+        response.shards.push(api::ShardCheck {
             name: shard.name.clone(),
             nodes: nodes as u32,
             nodes_checked: checked as u32,

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-use railstock_cluster::{Cluster, ShardId, Topology, transport};
-use railstock_proto::{internal as pb, v1};
+use railstock_cluster::{Cluster, ShardId, Topology, Version, transport};
+use railstock_proto::{api, internal as pb};
 
 use super::{hex, shard_name, shard_state};
 
@@ -22,7 +22,7 @@ type Conditions = BTreeMap<u64, pb::Condition>;
 pub(crate) async fn status(
     cluster: &Cluster,
     mut topology: Arc<Topology>,
-) -> v1::GetStatusResponse {
+) -> api::GetStatusResponse {
     let mut conditions = survey(cluster, members(&topology)).await;
     // A node may have known of members that the router did not.
     if let Some(newer) = cluster.topology().filter(|newer| newer.version > topology.version) {
@@ -35,18 +35,18 @@ pub(crate) async fn status(
     let name_is_reused =
         |old: &pb::Shard| topology.shards.iter().any(|new| new.name == old.name && new.id > old.id);
     let shards = topology.shards.iter().filter(|shard| !name_is_reused(shard)).map(|shard| {
-        v1::ShardStatus {
+        api::ShardStatus {
             slots: topology.slots_of(shard),
             wanted_slots: wanted.iter().filter(|owner| owner.0 == shard.id).count() as u32,
             ..shard_status(shard, &conditions)
         }
     });
-    let moves = topology.moves.iter().map(|moving| v1::SlotMove {
+    let moves = topology.moves.iter().map(|moving| api::SlotMove {
         source: shard_name(&topology, moving.source),
         target: shard_name(&topology, moving.target),
         slots: moving.slots.len() as u32,
     });
-    let mut status = v1::GetStatusResponse {
+    let mut status = api::GetStatusResponse {
         cluster_id: hex(topology.cluster_id),
         shards: shards.collect(),
         moves: moves.collect(),
@@ -56,7 +56,7 @@ pub(crate) async fn status(
     };
     let (health, verdict) = verdict::judge(&status, topology.restoring != 0);
     status.set_health(health);
-    v1::GetStatusResponse { verdict, ..status }
+    api::GetStatusResponse { verdict, ..status }
 }
 
 fn members(topology: &Topology) -> impl Iterator<Item = &pb::Member> {
@@ -80,8 +80,8 @@ async fn describe(cluster: &Cluster, member: &pb::Member) -> Option<(u64, pb::Co
     Some((member.id, answer.condition?))
 }
 
-fn shard_status(shard: &pb::Shard, conditions: &Conditions) -> v1::ShardStatus {
-    let mut status = v1::ShardStatus { name: shard.name.clone(), ..Default::default() };
+fn shard_status(shard: &pb::Shard, conditions: &Conditions) -> api::ShardStatus {
+    let mut status = api::ShardStatus { name: shard.name.clone(), ..Default::default() };
     status.set_state(shard_state(shard));
     if shard.state() == pb::ShardState::Drained {
         return status;
@@ -92,43 +92,45 @@ fn shard_status(shard: &pb::Shard, conditions: &Conditions) -> v1::ShardStatus {
     let best_informed = leader.or_else(|| live().max_by_key(|(_, it)| it.applied_index));
     if let Some((_, condition)) = best_informed {
         (status.runs, status.bookings) = (condition.runs, condition.bookings);
+        status.version = Version::from_wire(condition.version).number();
     }
     status.term = best_informed.map_or(0, |(_, condition)| condition.term);
     let leader_index = leader.map_or(0, |(_, condition)| condition.applied_index);
 
     for member in &shard.members {
         let role = if !conditions.contains_key(&member.id) {
-            v1::Role::Down
+            api::Role::Down
         } else if leader.is_some_and(|(id, _)| id == member.id) {
-            v1::Role::Leader
+            api::Role::Leader
         } else if best_informed.is_some_and(|(_, it)| it.voters.contains(&member.id)) {
-            v1::Role::Follower
+            api::Role::Follower
         } else {
-            v1::Role::Learner
+            api::Role::Learner
         };
-        let known = conditions.get(&member.id).map(|condition| v1::NodeStatus {
+        let known = conditions.get(&member.id).map(|condition| api::NodeStatus {
             lag: leader_index.saturating_sub(condition.applied_index),
             disk_used_bytes: condition.disk_used_bytes,
             disk_free_bytes: condition.disk_free_bytes,
             disk_full: condition.disk_full,
+            version: Version::from_wire(condition.supported_version).number(),
             clock_astray: condition.clock_astray,
             ..Default::default()
         });
         let (id, address, role) = (hex(member.id), member.address.clone(), role.into());
-        status.nodes.push(v1::NodeStatus { id, address, role, ..known.unwrap_or_default() });
+        status.nodes.push(api::NodeStatus { id, address, role, ..known.unwrap_or_default() });
     }
     status.nodes.sort_by(|a, b| a.address.cmp(&b.address));
     status
 }
 
-fn waiting(topology: &Topology, conditions: &Conditions) -> Vec<v1::WaitingNode> {
+fn waiting(topology: &Topology, conditions: &Conditions) -> Vec<api::WaitingNode> {
     let usual = topology.shard(ShardId::FIRST).map_or(0, |first| first.founders.len() as u32);
     let heard = conditions.values().flat_map(|condition| &condition.waiting);
     let mut waiting: Vec<_> = heard
         .filter(|node| topology.shard_named(&node.shard_name).is_none())
         .filter_map(|node| {
             let member = node.member.as_ref()?;
-            Some(v1::WaitingNode {
+            Some(api::WaitingNode {
                 id: hex(member.id),
                 address: member.address.clone(),
                 shard: node.shard_name.clone(),

@@ -1,6 +1,6 @@
 //! What a status comes to, in a word and in a line.
 
-use railstock_proto::v1::{GetStatusResponse, Health, NodeStatus, Role, ShardState, ShardStatus};
+use railstock_proto::api::{GetStatusResponse, Health, NodeStatus, Role, ShardState, ShardStatus};
 
 const CAUSES_NAMED: usize = 3;
 
@@ -76,7 +76,7 @@ fn of_node(shard: &ShardStatus, node: &NodeStatus) -> Option<Finding> {
 
 #[cfg(test)]
 mod tests {
-    use railstock_proto::v1::SlotMove;
+    use railstock_proto::api::SlotMove;
 
     use super::*;
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use railstock_cluster::convert::ToWire;
 use railstock_cluster::faults::crash_point;
-use railstock_proto::v1;
+use railstock_proto::api;
 use railstock_stock::{Reason as Stock, Refusal, Role};
 use tokio::time::Instant;
 
@@ -22,9 +22,9 @@ use crate::view::Resolved;
 impl Router {
     pub(in crate::inventory) async fn book_journey(
         &self,
-        request: &v1::BookJourneyRequest,
+        request: &api::BookJourneyRequest,
         deadline: Instant,
-    ) -> Outcome<v1::Journey> {
+    ) -> Outcome<api::Journey> {
         let view = self.view().await?;
         let courier = Courier::new(self, &view, deadline);
         let mut itinerary = Itinerary::new(&view, request)?;

@@ -1,7 +1,7 @@
 //! A BookJourneyRequest, checked and resolved.
 
 use railstock_cluster::convert::{ToWire, run_address};
-use railstock_proto::{internal as pb, v1};
+use railstock_proto::{api, internal as pb};
 use railstock_stock::limits::PARTS;
 use railstock_stock::{Followers, Reason as Stock, Refusal, Role, Time};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -20,8 +20,8 @@ pub(super) struct Itinerary<'a> {
 }
 
 impl<'a> Itinerary<'a> {
-    pub(super) fn new(view: &View, request: &'a v1::BookJourneyRequest) -> Outcome<Itinerary<'a>> {
-        let v1::BookJourneyRequest { request_id, parts, confirm, hold_duration, reference } =
+    pub(super) fn new(view: &View, request: &'a api::BookJourneyRequest) -> Outcome<Itinerary<'a>> {
+        let api::BookJourneyRequest { request_id, parts, confirm, hold_duration, reference } =
             request;
         let shared = order::terms(request_id, *confirm, *hold_duration, reference)?;
         at_most("parts", parts.len(), PARTS, "parts")?;

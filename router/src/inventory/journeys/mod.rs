@@ -6,8 +6,8 @@ mod itinerary;
 
 use railstock_cluster::convert::ToWire;
 use railstock_cluster::faults::crash_point;
+use railstock_proto::api;
 use railstock_proto::internal::{read, write};
-use railstock_proto::v1;
 use railstock_stock::{BookingState, Reason as Stock, Refusal, Stage};
 use tokio::time::Instant;
 
@@ -23,9 +23,9 @@ use crate::{fields, limits};
 impl Router {
     pub(super) async fn get_journey(
         &self,
-        request: &v1::GetJourneyRequest,
+        request: &api::GetJourneyRequest,
         deadline: Instant,
-    ) -> Outcome<v1::Journey> {
+    ) -> Outcome<api::Journey> {
         let (id, view) = (journey_id(&request.journey_id)?, self.view().await?);
         let courier = Courier::new(self, &view, deadline);
         courier.show(leading(courier.read(id).await?)?, None).await
@@ -33,9 +33,9 @@ impl Router {
 
     pub(super) async fn confirm_journey(
         &self,
-        request: &v1::ConfirmJourneyRequest,
+        request: &api::ConfirmJourneyRequest,
         deadline: Instant,
-    ) -> Outcome<v1::Journey> {
+    ) -> Outcome<api::Journey> {
         let (id, view) = (journey_id(&request.journey_id)?, self.view().await?);
         let courier = Courier::new(self, &view, deadline);
 
@@ -61,9 +61,9 @@ impl Router {
 
     pub(super) async fn cancel_journey(
         &self,
-        request: &v1::CancelJourneyRequest,
+        request: &api::CancelJourneyRequest,
         deadline: Instant,
-    ) -> Outcome<v1::Journey> {
+    ) -> Outcome<api::Journey> {
         let (id, view) = (journey_id(&request.journey_id)?, self.view().await?);
         let (courier, unless_confirmed) =
             (Courier::new(self, &view, deadline), request.unless_confirmed);
@@ -83,7 +83,7 @@ impl Router {
 }
 
 impl Courier<'_> {
-    async fn decide(self, id: BookingId, decision: write::Kind) -> Outcome<v1::Journey> {
+    async fn decide(self, id: BookingId, decision: write::Kind) -> Outcome<api::Journey> {
         let primary = leading(self.insist(id, decision).await?)?;
         crash_point("journey-decided");
         let parts = self.announce(&primary).await?;
@@ -103,7 +103,7 @@ impl Courier<'_> {
         self,
         mut primary: Record,
         mut known: Option<Vec<Outcome<Verdict>>>,
-    ) -> Outcome<v1::Journey> {
+    ) -> Outcome<api::Journey> {
         self.check_restored()?;
         loop {
             let parts = match known.take() {
@@ -161,15 +161,15 @@ fn leading(verdict: Verdict) -> Outcome<Record> {
     }
 }
 
-fn render(view: &View, parts: &[Record]) -> Outcome<v1::Journey> {
+fn render(view: &View, parts: &[Record]) -> Outcome<api::Journey> {
     let (primary, decision) = (&parts[0], parts[0].primary()?.decision);
     let state = match decision.stage {
-        Stage::Preparing | Stage::Held => v1::BookingState::Held,
-        Stage::Confirmed => v1::BookingState::Confirmed,
-        Stage::Cancelled | Stage::Aborted => v1::BookingState::Cancelled,
-        Stage::Expired => v1::BookingState::Expired,
+        Stage::Preparing | Stage::Held => api::BookingState::Held,
+        Stage::Confirmed => api::BookingState::Confirmed,
+        Stage::Cancelled | Stage::Aborted => api::BookingState::Cancelled,
+        Stage::Expired => api::BookingState::Expired,
     };
-    Ok(v1::Journey {
+    Ok(api::Journey {
         id: JourneyId(BookingId::of(primary.address())?).to_string(),
         state: state.into(),
         bookings: parts.iter().map(|part| part.render(view)).collect::<Outcome<_>>()?,

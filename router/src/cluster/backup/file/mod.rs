@@ -10,16 +10,16 @@ mod tests;
 
 use bytes::{Buf, BufMut, BytesMut};
 use prost::Message;
+use railstock_cluster::Version;
 use railstock_cluster::transport::MESSAGE_BYTES;
+use railstock_proto::api::BackupSummary;
 use railstock_proto::internal::BackupFrame;
 use railstock_proto::internal::backup_frame::Part;
-use railstock_proto::v1::BackupSummary;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use self::contents::Contents;
 
 const MAGIC: &[u8] = b"RAILSTOCK BACKUP";
-const VERSION: u32 = 1;
 const PREAMBLE_BYTES: usize = MAGIC.len() + size_of::<u32>();
 const LENGTH_BYTES: usize = 2 * size_of::<u32>();
 const CHECKSUM_BYTES: usize = size_of::<u64>();
@@ -30,7 +30,7 @@ const FRAME_BYTES: usize = MESSAGE_BYTES;
 pub enum BackupError {
     #[error("it is not a Railstock backup")]
     NotABackup,
-    #[error("it has format version {0}, and this release reads {VERSION}; use a later release")]
+    #[error("it has format version {0}, and this release reads up to {newest}; use a later release", newest = Version::NEWEST)]
     UnknownVersion(u32),
     #[error("it is truncated: it stops after {0} bytes, before its end frame")]
     Truncated(u64),
@@ -41,6 +41,7 @@ pub enum BackupError {
 /// How far a file has been written or read.
 #[derive(Default)]
 struct Progress {
+    version: Version,
     offset: u64,
     checksum: u64,
     contents: Contents,
@@ -71,10 +72,13 @@ impl Progress {
     }
 }
 
-#[derive(Default)]
 pub(super) struct BackupWriter(Progress);
 
 impl BackupWriter {
+    pub(super) fn new(version: Version) -> BackupWriter {
+        BackupWriter(Progress { version, ..Progress::default() })
+    }
+
     /// The bytes that add `part` to the file.
     pub(super) fn write(&mut self, part: Part) -> Result<Vec<u8>, BackupError> {
         let (progress, length) = (&mut self.0, part.encoded_len());
@@ -82,7 +86,7 @@ impl BackupWriter {
         let mut bytes = Vec::with_capacity(PREAMBLE_BYTES + LENGTH_BYTES + length + CHECKSUM_BYTES);
         if progress.offset == 0 {
             bytes.put_slice(MAGIC);
-            bytes.put_u32(VERSION);
+            bytes.put_u32(progress.version.number());
             progress.offset = PREAMBLE_BYTES as u64;
         }
         bytes.put_u32(length as u32);
@@ -127,6 +131,11 @@ impl BackupReader {
             _ if self.progress.contents.ended => Ok(self.progress.summary()),
             size => Err(BackupError::Truncated(size)),
         }
+    }
+
+    /// That of the shards whose runs it holds, once a part has been read.
+    pub(super) fn version(&self) -> Version {
+        self.progress.version
     }
 
     pub(super) fn feed(&mut self, data: &[u8]) {
@@ -176,9 +185,9 @@ impl BackupReader {
         }
         self.unread.advance(MAGIC.len());
         self.progress.offset = PREAMBLE_BYTES as u64;
-        match self.unread.get_u32() {
-            VERSION => Ok(true),
-            other => Err(BackupError::UnknownVersion(other)),
-        }
+        let number = self.unread.get_u32();
+        self.progress.version =
+            Version::known(number).ok_or(BackupError::UnknownVersion(number))?;
+        Ok(true)
     }
 }

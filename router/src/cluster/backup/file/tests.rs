@@ -18,7 +18,7 @@ fn slot(slot: u32) -> Part {
 }
 
 fn frames(parts: Vec<Part>) -> Result<Vec<Vec<u8>>, BackupError> {
-    let mut writer = BackupWriter::default();
+    let mut writer = BackupWriter::new(Version::FIRST);
     let mut frames: Vec<_> =
         parts.into_iter().map(|it| writer.write(it)).collect::<Result<_, _>>()?;
     frames.push(writer.finish()?.0);

@@ -1,0 +1,55 @@
+//! A shard's version says by which rules its log is applied.
+//!
+//! The log holds requests, and every replica decides them again at each restart. So whatever a
+//! release changes in `apply` must depend on the version at the entry's place in the log, or it
+//! would move sold seats and split a shard. Every such difference is a method here.
+
+use std::fmt;
+
+/// It also numbers the formats of data folders and backups, since they hold a shard's state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(u32);
+
+impl Version {
+    /// The first release's.
+    pub const FIRST: Version = Version(1);
+    /// The highest that this release supports.
+    pub const NEWEST: Version = Version(2);
+
+    /// Version 1 answers a write whose fields it cannot read as malformed, and goes on. That would
+    /// split a shard if another replica could read them, so later versions stop the replica.
+    pub fn skips_malformed_writes(self) -> bool {
+        self == Version::FIRST
+    }
+
+    /// `None` unless this release supports it.
+    pub fn known(number: u32) -> Option<Version> {
+        Some(Version(number)).filter(|it| (Version::FIRST..=Version::NEWEST).contains(it))
+    }
+
+    /// It may be a later release's.
+    pub fn from_wire(field: u32) -> Version {
+        Version(field.max(Version::FIRST.0))
+    }
+
+    /// Version 1 leaves the field unset, so that its bytes are those of the first release.
+    pub fn to_wire(self) -> u32 {
+        if self == Version::FIRST { 0 } else { self.0 }
+    }
+
+    pub fn number(self) -> u32 {
+        self.0
+    }
+}
+
+impl Default for Version {
+    fn default() -> Version {
+        Version::FIRST
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
