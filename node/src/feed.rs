@@ -24,7 +24,7 @@ impl Replica {
         request: pb::ReadFeedRequest,
     ) -> Result<pb::ReadFeedResponse, Status> {
         self.identity.check(request.recipient)?;
-        self.catch_up().await?;
+        self.read_index().await?;
         let now = self.now();
         let position = self.state().feed_position(request.from, now).ok_or_else(forgotten)?;
         let mut response = pb::ReadFeedResponse { position, ..Default::default() };
@@ -44,7 +44,7 @@ impl Replica {
         request: pb::GetPlansRequest,
     ) -> Result<pb::GetPlansResponse, Status> {
         self.identity.check(request.recipient)?;
-        self.catch_up().await?;
+        self.read_index().await?;
         let (mut plans, mut bytes) = (Vec::new(), 0);
         for hash in request.hashes {
             let plan = self.state().plan(hash).ok_or_else(forgotten)?.plan.to_wire();

@@ -127,7 +127,7 @@ impl Replica {
     }
 
     /// Waits until the state has every write that was acknowledged before this call.
-    pub(crate) async fn catch_up(&self) -> Result<(), Status> {
+    pub(crate) async fn read_index(&self) -> Result<(), Status> {
         let confirmed = self.raft.ensure_linearizable(ReadPolicy::ReadIndex);
         let confirmed = confirmed.instrument(step("confirm the lead")).await;
         confirmed.map(drop).map_err(|_| self.redirect())

@@ -148,7 +148,7 @@ impl pb::node_service_server::NodeService for NodeService {
     ) -> Result<Response<pb::QueryResponse>, Status> {
         let request = request.into_inner();
         self.0.identity.check(request.recipient)?;
-        self.0.catch_up().await?;
+        self.0.read_index().await?;
         self.0.check_clock()?;
         let reads = request.reads.iter().map(|read| pb::Read::decode(&**read));
         let reads = reads.collect::<Result<Vec<_>, _>>().map_err(Malformed::from)?;
@@ -173,7 +173,7 @@ impl pb::node_service_server::NodeService for NodeService {
         request: Request<pb::ListOpenRunsRequest>,
     ) -> Result<Response<pb::ListOpenRunsResponse>, Status> {
         self.0.identity.check(request.into_inner().recipient)?;
-        self.0.catch_up().await?;
+        self.0.read_index().await?;
         let (machine, now) = (self.0.machine.clone(), self.0.now());
         let list = blocking::run(move || {
             let mut list = pb::ListOpenRunsResponse::default();
@@ -190,7 +190,7 @@ impl pb::node_service_server::NodeService for NodeService {
         request: Request<pb::WeighSlotsRequest>,
     ) -> Result<Response<pb::WeighSlotsResponse>, Status> {
         self.0.identity.check(request.into_inner().recipient)?;
-        self.0.catch_up().await?;
+        self.0.read_index().await?;
         Ok(Response::new(pb::WeighSlotsResponse { bytes: self.0.state().slot_weights() }))
     }
 
@@ -202,7 +202,7 @@ impl pb::node_service_server::NodeService for NodeService {
     ) -> Result<Response<Self::ExportStream>, Status> {
         let pb::ExportRequest { recipient, backup } = request.into_inner();
         self.0.identity.check(recipient)?;
-        self.0.catch_up().await?;
+        self.0.read_index().await?;
         let parts = self.0.state().export(backup);
         let parts =
             parts.ok_or_else(|| Status::failed_precondition("writes are no longer paused"))?;

@@ -65,7 +65,7 @@ impl fmt::Display for BookingId {
     }
 }
 
-/// It names the journey's primary.
+/// It names the journey's coordinator.
 pub(crate) struct JourneyId(pub(crate) BookingId);
 
 impl JourneyId {

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use crate::failure::{Failure, Outcome};
 use crate::router::Router;
-use crate::shards::is_detour;
+use crate::shards::is_error;
 use crate::view::{Planned, View};
 
 pub(crate) struct Overview {
@@ -60,7 +60,7 @@ impl Overview {
         let on = Planned::returned(asked.run, &mut answer)?.unwrap_or(asked);
         match answer.kind {
             Some(Kind::Overview(wire)) => Overview::new(on, wire),
-            _ if is_detour(&answer, pb::Detour::Untouched) => {
+            _ if is_error(&answer, pb::ShardError::Untouched) => {
                 let stock = on.untouched_stock();
                 Ok(Overview {
                     on,

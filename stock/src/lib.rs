@@ -45,12 +45,13 @@ pub use consist::{Car, Consist, ConsistError, Place, Row, STANDING, Section, Sec
 pub use damage::Damage;
 pub use ledger::{Changed, PAGE_BOOKINGS, Page};
 pub use link::{
-    Address, Decision, Follower, Followers, Links, Primary, Role, RunAddress, Stage, Tie,
+    Address, Coordinator, Decision, Links, Participant, Participants, Participation, Role,
+    RunAddress, Stage,
 };
 pub use plan::{Amendments, Plan, RunState, Station, Stop};
 pub use refusal::{Reason, Refusal, RememberedRefusal};
 pub use rule::{Endpoint, Places, Rides, Rule, RuleKind};
-pub use run::{Errand, Run};
+pub use run::{OutboxMessage, Run};
 pub use stock::{Availability, LegLoad, SaleState, SeatView, Stock, StockImage};
 pub use units::{BookingNumber, Legs, Name, StopIndex, Time};
 pub use update::{Change, History, Moved, PastUpdate, Rejection, Update};

@@ -27,7 +27,7 @@ pub const PASSENGERS: usize = 100;
 pub const PARTS: usize = 8;
 /// Bookings in a run that have a journey's decision to pass on, or to hear.
 pub const UNSETTLED: usize = 10_000;
-/// How long a journey or a change of ticket may take to gather its followers.
+/// How long a journey or a change of ticket may take to prepare its participants.
 pub const PREPARATION: Duration = Duration::from_secs(30);
 /// Bookings in a run, in every state.
 pub const BOOKINGS: usize = 2_000_000;

@@ -1,7 +1,8 @@
-//! What ties bookings together across runs: a journey's parts, and a change of ticket.
+//! The records of the two-phase commit that journeys and changes of ticket use.
 //!
-//! One booking is the *primary*, and holds the only [`Decision`]. The others are its *followers*:
-//! the journey's other parts, or the booking that it replaces. They change only as they are told.
+//! One booking is the *coordinator*. It is the transaction record, and holds the only [`Decision`].
+//! The others are its *participants*: the journey's other parts, or the booking that it replaces.
+//! They change only when they are notified of a decision.
 
 use std::time::Duration;
 
@@ -24,7 +25,7 @@ pub struct Address {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
-    /// Its followers are being gathered.
+    /// Its participants are being prepared.
     Preparing,
     /// Also a change of ticket that is waitlisted.
     Held,
@@ -50,7 +51,7 @@ impl Stage {
     }
 }
 
-/// Each includes all that came before it, so a follower may miss one.
+/// Each includes all that came before it, so a participant may miss one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Decision {
     pub stage: Stage,
@@ -66,14 +67,14 @@ impl Decision {
         Decision { stage: Stage::Preparing, step: 0, at, expires: None, confirmed: None }
     }
 
-    /// What a follower goes by when there is no such primary.
+    /// What a participant goes by when there is no such coordinator.
     pub fn orphaned(at: Time) -> Decision {
         Decision { stage: Stage::Aborted, step: 1, ..Decision::preparing(at) }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Followers {
+pub enum Participants {
     /// The runs of a journey's parts, from the second on.
     Parts(Vec<RunAddress>),
     Replaced {
@@ -82,11 +83,11 @@ pub enum Followers {
     },
 }
 
-/// One follower, as a run finds it.
+/// One participant, as a run finds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Follower {
-    pub primary: Address,
-    /// From 1: the primary is part 0.
+pub struct Participant {
+    pub coordinator: Address,
+    /// From 1: the coordinator is part 0.
     pub index: u8,
     /// `None` for a part of a journey.
     pub replaced: Option<Address>,
@@ -95,37 +96,39 @@ pub struct Follower {
 /// The role that a request asks for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Role {
-    Primary(Followers),
-    Part(Follower),
+    Coordinator(Participants),
+    Part(Participant),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Primary {
-    pub followers: Followers,
+pub struct Coordinator {
+    pub participants: Participants,
     pub decision: Decision,
-    /// A bit, by index, for each follower that has not acknowledged the decision.
-    pub untold: u8,
+    /// A bit, by index, for each participant that has not acknowledged the decision.
+    pub unacknowledged: u8,
     /// What the request asked for, which applies once it is prepared.
     pub hold: Option<Duration>,
     pub wait_until: Option<Time>,
-    /// The follower at fault, and why. An abort without one was abandoned, and answers nobody.
+    /// The participant at fault, and why. An abort without one was abandoned, and answers nobody.
     pub refusal: Option<(u8, Refusal)>,
 }
 
-impl Primary {
+impl Coordinator {
     /// Each with its run. `own` is this booking's address.
-    pub fn each_follower(&self, own: Address) -> Vec<(RunAddress, Follower)> {
-        let follower = |index, replaced| Follower { primary: own, index, replaced };
-        match &self.followers {
-            Followers::Parts(runs) => {
-                runs.iter().zip(1..=u8::MAX).map(|(run, n)| (*run, follower(n, None))).collect()
+    pub fn each_participant(&self, own: Address) -> Vec<(RunAddress, Participant)> {
+        let participant = |index, replaced| Participant { coordinator: own, index, replaced };
+        match &self.participants {
+            Participants::Parts(runs) => {
+                runs.iter().zip(1..=u8::MAX).map(|(run, n)| (*run, participant(n, None))).collect()
             }
-            Followers::Replaced { booking, .. } => vec![(booking.run, follower(1, Some(*booking)))],
+            Participants::Replaced { booking, .. } => {
+                vec![(booking.run, participant(1, Some(*booking)))]
+            }
         }
     }
 
     pub fn is_journey(&self) -> bool {
-        matches!(self.followers, Followers::Parts(_))
+        matches!(self.participants, Participants::Parts(_))
     }
 
     pub fn is_abandoned(&self) -> bool {
@@ -133,15 +136,15 @@ impl Primary {
     }
 }
 
-/// A follower's side: whom it follows, and the last that it heard.
+/// A participant's side: its coordinator, and the last that it heard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Tie {
-    pub follower: Follower,
+pub struct Participation {
+    pub participant: Participant,
     pub heard: Decision,
 }
 
-impl Tie {
-    /// When to ask the primary unprompted. A hold or a lock that arrives after its abort has been
+impl Participation {
+    /// When to ask the coordinator unprompted. A hold or a lock that arrives after its abort has been
     /// acknowledged would otherwise never be told.
     pub(crate) fn doubts_from(&self) -> Option<Time> {
         (self.heard.stage == Stage::Preparing).then(|| self.heard.at + limits::PREPARATION)
@@ -150,11 +153,11 @@ impl Tie {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Links {
-    pub primary: Option<Primary>,
+    pub coordinator: Option<Coordinator>,
     /// To the journey of which this is a later part.
-    pub part: Option<Tie>,
+    pub part: Option<Participation>,
     /// To the booking that has locked this one, or has replaced it.
-    pub successor: Option<Tie>,
+    pub successor: Option<Participation>,
 }
 
 impl Links {
@@ -165,13 +168,16 @@ impl Links {
 
     /// Of the journey or change that made the booking.
     pub fn stage(&self) -> Option<Stage> {
-        let decision = self.primary.as_ref().map(|it| it.decision);
+        let decision = self.coordinator.as_ref().map(|it| it.decision);
         decision.or(self.part.map(|it| it.heard)).map(|it| it.stage)
     }
 
-    /// The tie by which the booking may be behind its primary.
-    pub fn undecided(&self) -> Option<&Tie> {
-        self.part.iter().chain(&self.successor).find(|tie| tie.heard.stage.is_undecided())
+    /// The participation by which the booking may be behind its coordinator.
+    pub fn undecided(&self) -> Option<&Participation> {
+        self.part
+            .iter()
+            .chain(&self.successor)
+            .find(|participation| participation.heard.stage.is_undecided())
     }
 }
 
@@ -180,37 +186,37 @@ impl Booking {
         self.links.as_ref().is_some_and(|links| links.is_hidden())
     }
 
-    pub fn primary(&self) -> Option<&Primary> {
-        self.links.as_ref()?.primary.as_ref()
+    pub fn coordinator(&self) -> Option<&Coordinator> {
+        self.links.as_ref()?.coordinator.as_ref()
     }
 
-    pub(crate) fn part(&self) -> Option<&Tie> {
+    pub(crate) fn part(&self) -> Option<&Participation> {
         self.links.as_ref()?.part.as_ref()
     }
 
-    pub(crate) fn successor(&self) -> Option<&Tie> {
+    pub(crate) fn successor(&self) -> Option<&Participation> {
         self.links.as_ref()?.successor.as_ref()
     }
 
     pub fn is_locked(&self) -> bool {
-        self.successor().is_some_and(|tie| tie.heard.stage.is_undecided())
+        self.successor().is_some_and(|participation| participation.heard.stage.is_undecided())
     }
 
     /// Whether only its journey, or the end of its preparation, can change it.
     pub(crate) fn is_bound(&self) -> bool {
-        let binds = |it: &Primary| match it.decision.stage {
+        let binds = |it: &Coordinator| match it.decision.stage {
             Stage::Held => it.is_journey(),
             stage => stage == Stage::Preparing,
         };
-        self.primary().is_some_and(binds)
-            || self.part().is_some_and(|tie| tie.heard.stage.is_undecided())
+        self.coordinator().is_some_and(binds)
+            || self.part().is_some_and(|participation| participation.heard.stage.is_undecided())
     }
 
-    /// Whether its request id leads to it. A part is found by its primary, and a retry of an
+    /// Whether its request id leads to it. A part is found by its coordinator, and a retry of an
     /// abandoned request starts afresh.
     #[inline]
     pub(crate) fn answers_its_request(&self) -> bool {
-        self.part().is_none() && !self.primary().is_some_and(Primary::is_abandoned)
+        self.part().is_none() && !self.coordinator().is_some_and(Coordinator::is_abandoned)
     }
 
     /// When the run ends it. A part never expires alone.
@@ -221,14 +227,16 @@ impl Booking {
 
     /// The booking on the same run whose passengers it may share.
     pub(crate) fn predecessor(&self) -> Option<BookingNumber> {
-        self.primary()?.followers.on_same_run().map(|booking| booking.number)
+        self.coordinator()?.participants.on_same_run().map(|booking| booking.number)
     }
 
     /// A part as it is once it has heard a decision. Its places are the run's affair.
     pub fn follow(&mut self, decision: Decision) {
-        let Some(tie) = self.links.as_mut().and_then(|links| links.part.as_mut()) else { return };
-        let Some(steps @ 1..) = decision.step.checked_sub(tie.heard.step) else { return };
-        tie.heard = decision;
+        let Some(participation) = self.links.as_mut().and_then(|links| links.part.as_mut()) else {
+            return;
+        };
+        let Some(steps @ 1..) = decision.step.checked_sub(participation.heard.step) else { return };
+        participation.heard = decision;
         // A missed decision counts too, as a caller may have been shown its version.
         self.version = self.version.saturating_add(steps);
         self.updated = self.updated.max(decision.at);
@@ -251,10 +259,10 @@ impl Booking {
     }
 }
 
-impl Followers {
+impl Participants {
     pub(crate) fn on_same_run(&self) -> Option<Address> {
         match self {
-            Followers::Replaced { booking, on_same_run: true } => Some(*booking),
+            Participants::Replaced { booking, on_same_run: true } => Some(*booking),
             _ => None,
         }
     }
@@ -262,8 +270,8 @@ impl Followers {
     /// A bit for each, by index.
     pub(crate) fn all(&self) -> u8 {
         let count = match self {
-            Followers::Parts(runs) => runs.len().min(limits::PARTS - 1),
-            Followers::Replaced { .. } => 1,
+            Participants::Parts(runs) => runs.len().min(limits::PARTS - 1),
+            Participants::Replaced { .. } => 1,
         };
         ((1 << count) - 1) << 1
     }

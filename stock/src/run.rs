@@ -5,10 +5,10 @@
 
 mod amend;
 mod book;
-mod errands;
-mod follow;
-mod lead;
+mod coordinator;
 mod operate;
+mod outbox;
+mod participant;
 mod restore;
 mod serve;
 mod transfer;
@@ -16,8 +16,8 @@ mod transfer;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub use self::errands::Errand;
-use self::errands::Linked;
+use self::outbox::Linked;
+pub use self::outbox::OutboxMessage;
 use crate::ledger::Ledger;
 use crate::refusal_memory::RefusalMemory;
 use crate::travellers::Travellers;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use railstock_proto::internal as pb;
 use railstock_stock::{
-    Address, BookingNumber, Decision, Follower, Followers, Links, Primary, Refusal, Role,
-    RunAddress, Stage, Tie, Time,
+    Address, BookingNumber, Coordinator, Decision, Links, Participant, Participants, Participation,
+    Refusal, Role, RunAddress, Stage, Time,
 };
 use railstock_timetable::RunKey;
 
@@ -25,9 +25,9 @@ pub fn booking_ref(Address { number, tag, .. }: Address) -> pb::BookingRef {
 }
 
 /// The write that passes a decision on.
-pub fn tell(follower: &Follower, decision: &Decision) -> pb::write::Kind {
-    let (follower, decision) = (Some(follower.to_wire()), Some(decision.to_wire()));
-    pb::write::Kind::Tell(pb::write::Tell { follower, decision })
+pub fn notify(participant: &Participant, decision: &Decision) -> pb::write::Kind {
+    let (participant, decision) = (Some(participant.to_wire()), Some(decision.to_wire()));
+    pb::write::Kind::Notify(pb::write::Notify { participant, decision })
 }
 
 impl FromWire<RunAddress> for RunKey {
@@ -90,15 +90,15 @@ impl FromWire<pb::Decision> for Decision {
     }
 }
 
-impl ToWire for Followers {
-    type Wire = pb::Followers;
+impl ToWire for Participants {
+    type Wire = pb::Participants;
 
-    fn to_wire(&self) -> pb::Followers {
+    fn to_wire(&self) -> pb::Participants {
         match self {
-            Followers::Parts(runs) => {
-                pb::Followers { parts: each_to_wire(runs), ..Default::default() }
+            Participants::Parts(runs) => {
+                pb::Participants { parts: each_to_wire(runs), ..Default::default() }
             }
-            Followers::Replaced { booking, on_same_run } => pb::Followers {
+            Participants::Replaced { booking, on_same_run } => pb::Participants {
                 parts: Vec::new(),
                 replaced: Some(booking.to_wire()),
                 on_same_run: *on_same_run,
@@ -107,31 +107,31 @@ impl ToWire for Followers {
     }
 }
 
-impl FromWire<pb::Followers> for Followers {
-    fn from_wire(wire: pb::Followers) -> Result<Followers, Malformed> {
+impl FromWire<pb::Participants> for Participants {
+    fn from_wire(wire: pb::Participants) -> Result<Participants, Malformed> {
         Ok(match wire.replaced.map(Address::from_wire).transpose()? {
-            Some(booking) => Followers::Replaced { booking, on_same_run: wire.on_same_run },
-            None => Followers::Parts(RunAddress::from_each(wire.parts)?),
+            Some(booking) => Participants::Replaced { booking, on_same_run: wire.on_same_run },
+            None => Participants::Parts(RunAddress::from_each(wire.parts)?),
         })
     }
 }
 
-impl ToWire for Follower {
-    type Wire = pb::Follower;
+impl ToWire for Participant {
+    type Wire = pb::Participant;
 
-    fn to_wire(&self) -> pb::Follower {
-        pb::Follower {
-            primary: Some(self.primary.to_wire()),
+    fn to_wire(&self) -> pb::Participant {
+        pb::Participant {
+            coordinator: Some(self.coordinator.to_wire()),
             index: self.index.into(),
             replaced: self.replaced.as_ref().map(Address::to_wire),
         }
     }
 }
 
-impl FromWire<pb::Follower> for Follower {
-    fn from_wire(wire: pb::Follower) -> Result<Follower, Malformed> {
-        Ok(Follower {
-            primary: Address::from_field(wire.primary)?,
+impl FromWire<pb::Participant> for Participant {
+    fn from_wire(wire: pb::Participant) -> Result<Participant, Malformed> {
+        Ok(Participant {
+            coordinator: Address::from_field(wire.coordinator)?,
             index: narrow(wire.index)?,
             replaced: wire.replaced.map(Address::from_wire).transpose()?,
         })
@@ -143,8 +143,8 @@ impl ToWire for Role {
 
     fn to_wire(&self) -> pb::Role {
         let kind = match self {
-            Role::Primary(followers) => pb::role::Kind::Primary(followers.to_wire()),
-            Role::Part(follower) => pb::role::Kind::Part(follower.to_wire()),
+            Role::Coordinator(participants) => pb::role::Kind::Coordinator(participants.to_wire()),
+            Role::Part(participant) => pb::role::Kind::Part(participant.to_wire()),
         };
         pb::Role { kind: Some(kind) }
     }
@@ -153,36 +153,38 @@ impl ToWire for Role {
 impl FromWire<pb::Role> for Role {
     fn from_wire(wire: pb::Role) -> Result<Role, Malformed> {
         match wire.kind.ok_or_else(|| Malformed::new("an unknown role"))? {
-            pb::role::Kind::Primary(followers) => {
-                Followers::from_wire(followers).map(Role::Primary)
+            pb::role::Kind::Coordinator(participants) => {
+                Participants::from_wire(participants).map(Role::Coordinator)
             }
-            pb::role::Kind::Part(follower) => Follower::from_wire(follower).map(Role::Part),
+            pb::role::Kind::Part(participant) => {
+                Participant::from_wire(participant).map(Role::Part)
+            }
         }
     }
 }
 
 impl ToWire for (u8, Refusal) {
-    type Wire = pb::FollowerRefusal;
+    type Wire = pb::ParticipantRefusal;
 
-    fn to_wire(&self) -> pb::FollowerRefusal {
-        pb::FollowerRefusal { index: self.0.into(), refusal: Some(self.1.to_wire()) }
+    fn to_wire(&self) -> pb::ParticipantRefusal {
+        pb::ParticipantRefusal { index: self.0.into(), refusal: Some(self.1.to_wire()) }
     }
 }
 
-impl FromWire<pb::FollowerRefusal> for (u8, Refusal) {
-    fn from_wire(wire: pb::FollowerRefusal) -> Result<(u8, Refusal), Malformed> {
+impl FromWire<pb::ParticipantRefusal> for (u8, Refusal) {
+    fn from_wire(wire: pb::ParticipantRefusal) -> Result<(u8, Refusal), Malformed> {
         Ok((narrow(wire.index)?, Refusal::from_field(wire.refusal)?))
     }
 }
 
-impl ToWire for Primary {
-    type Wire = pb::Primary;
+impl ToWire for Coordinator {
+    type Wire = pb::Coordinator;
 
-    fn to_wire(&self) -> pb::Primary {
-        pb::Primary {
-            followers: Some(self.followers.to_wire()),
+    fn to_wire(&self) -> pb::Coordinator {
+        pb::Coordinator {
+            participants: Some(self.participants.to_wire()),
             decision: Some(self.decision.to_wire()),
-            untold: self.untold.into(),
+            unacknowledged: self.unacknowledged.into(),
             hold_millis: self.hold.map(|hold| hold.as_millis() as u64),
             wait_until: self.wait_until.map(|time| time.0),
             refusal: self.refusal.as_ref().map(ToWire::to_wire),
@@ -190,12 +192,12 @@ impl ToWire for Primary {
     }
 }
 
-impl FromWire<pb::Primary> for Primary {
-    fn from_wire(wire: pb::Primary) -> Result<Primary, Malformed> {
-        Ok(Primary {
-            followers: Followers::from_field(wire.followers)?,
+impl FromWire<pb::Coordinator> for Coordinator {
+    fn from_wire(wire: pb::Coordinator) -> Result<Coordinator, Malformed> {
+        Ok(Coordinator {
+            participants: Participants::from_field(wire.participants)?,
             decision: Decision::from_field(wire.decision)?,
-            untold: narrow(wire.untold)?,
+            unacknowledged: narrow(wire.unacknowledged)?,
             hold: wire.hold_millis.map(Duration::from_millis),
             wait_until: wire.wait_until.map(Time),
             refusal: wire.refusal.map(FromWire::from_wire).transpose()?,
@@ -203,17 +205,25 @@ impl FromWire<pb::Primary> for Primary {
     }
 }
 
-impl ToWire for Tie {
-    type Wire = pb::Tie;
+impl ToWire for Participation {
+    type Wire = pb::Participation;
 
-    fn to_wire(&self) -> pb::Tie {
-        pb::Tie { follower: Some(self.follower.to_wire()), heard: Some(self.heard.to_wire()) }
+    fn to_wire(&self) -> pb::Participation {
+        pb::Participation {
+            participant: Some(self.participant.to_wire()),
+            heard: Some(self.heard.to_wire()),
+        }
     }
 }
 
-impl FromWire<pb::Tie> for Tie {
-    fn from_wire(pb::Tie { follower, heard }: pb::Tie) -> Result<Tie, Malformed> {
-        Ok(Tie { follower: Follower::from_field(follower)?, heard: Decision::from_field(heard)? })
+impl FromWire<pb::Participation> for Participation {
+    fn from_wire(
+        pb::Participation { participant, heard }: pb::Participation,
+    ) -> Result<Participation, Malformed> {
+        Ok(Participation {
+            participant: Participant::from_field(participant)?,
+            heard: Decision::from_field(heard)?,
+        })
     }
 }
 
@@ -222,9 +232,9 @@ impl ToWire for Links {
 
     fn to_wire(&self) -> pb::Links {
         pb::Links {
-            primary: self.primary.as_ref().map(Primary::to_wire),
-            part: self.part.as_ref().map(Tie::to_wire),
-            successor: self.successor.as_ref().map(Tie::to_wire),
+            coordinator: self.coordinator.as_ref().map(Coordinator::to_wire),
+            part: self.part.as_ref().map(Participation::to_wire),
+            successor: self.successor.as_ref().map(Participation::to_wire),
         }
     }
 }
@@ -232,9 +242,9 @@ impl ToWire for Links {
 impl FromWire<pb::Links> for Links {
     fn from_wire(wire: pb::Links) -> Result<Links, Malformed> {
         Ok(Links {
-            primary: wire.primary.map(Primary::from_wire).transpose()?,
-            part: wire.part.map(Tie::from_wire).transpose()?,
-            successor: wire.successor.map(Tie::from_wire).transpose()?,
+            coordinator: wire.coordinator.map(Coordinator::from_wire).transpose()?,
+            part: wire.part.map(Participation::from_wire).transpose()?,
+            successor: wire.successor.map(Participation::from_wire).transpose()?,
         })
     }
 }

@@ -11,7 +11,7 @@ use std::fmt::Display;
 use bytes::{Bytes, BytesMut};
 use jiff::SignedDuration;
 use jiff::civil::{Date, date};
-pub use link::{booking_ref, run_address, tell};
+pub use link::{booking_ref, notify, run_address};
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_stock::{Name, Time};

@@ -87,7 +87,7 @@ pub(super) async fn report(replica: &Replica) -> Result<(), Status> {
         return Ok(());
     }
     // A leader that has been replaced must not undo its successor's report.
-    replica.catch_up().await?;
+    replica.read_index().await?;
     let command = Kind::SetMembers(SetMembers { shard: shard.0, members });
     if shard == ShardId::FIRST {
         // The catalog may have only old addresses for the shard that holds it.

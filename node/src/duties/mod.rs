@@ -2,12 +2,12 @@
 //! step, so a crash or a change of leader needs no recovery of its own.
 
 mod catalog;
-mod errands;
 mod greeting;
 mod handover;
 mod health;
 mod membership;
 mod memory;
+mod outbox;
 mod rebalancing;
 mod retention;
 mod timers;
@@ -51,7 +51,7 @@ async fn lead(replica: &Replica) -> Infallible {
             () = until(|| !replica.raft.is_leader()) => {}
             () = repeat(replica, "timers", || timers::tick(replica)) => {}
             () = repeat(replica, "retention", || retention::step(replica)) => {}
-            () = errands::run(replica) => {}
+            () = outbox::run(replica) => {}
             () = upgrade::run(replica) => {}
             () = repeat(replica, "fitness", || health::step_aside_if_unfit(replica)) => {}
             () = repeat(replica, "membership", || membership::reconcile(replica, since)) => {}

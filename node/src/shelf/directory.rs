@@ -45,7 +45,7 @@ impl Directory {
         }
         let labels: Vec<_> = entries.iter().map(|(label, _)| *label).collect();
         let (labels, values) = (labels.into_flattened().into(), values.into_boxed_slice().into());
-        Directory(pb::Directory { labels, generations, ends, values })
+        Directory(pb::Directory { keys: labels, generations, ends, values })
     }
 
     pub(super) fn decode(bytes: Bytes) -> io::Result<Directory> {
@@ -62,7 +62,7 @@ impl Directory {
     }
 
     pub(super) fn labels(&self) -> &[Label] {
-        self.0.labels.as_chunks().0
+        self.0.keys.as_chunks().0
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = (Label, Place<'_>)> {

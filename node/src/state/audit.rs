@@ -10,7 +10,7 @@ use parking_lot::RwLock;
 use prost::Message;
 use railstock_cluster::Slot;
 use railstock_proto::internal as pb;
-use railstock_proto::internal::Tenure;
+use railstock_proto::internal::Ownership;
 use railstock_stock::{History, Page, Plan, Run, Stock, Time};
 use railstock_timetable::RunKey;
 use xxhash_rust::xxh3::Xxh3;
@@ -63,7 +63,7 @@ impl State {
     }
 
     pub(super) fn samples(&self, slot: Slot) -> io::Result<Vec<Sample>> {
-        let (runs, is_owned) = (&self.runs, self.slots.tenure(slot) == Tenure::Owned);
+        let (runs, is_owned) = (&self.runs, self.slots.ownership(slot) == Ownership::Owned);
         let sample = |(key, head): (RunKey, pb::RunRecord)| {
             let shelved = || Bookings::Shelved(runs.shelved(key, &head));
             let (bookings, stock) = match runs.tiers.resident(key) {
@@ -122,8 +122,8 @@ impl Audit {
             if let Ok(Key::Run(key, Part::Head)) = Key::decode(&key) {
                 runs += 1;
                 bookings += u64::from(pb::RunRecord::decode(value).map_err(corrupt)?.bookings);
-                let tenure = report.slots[Slot::of(key).index()].tenure();
-                if !matches!(tenure, Tenure::Owned | Tenure::Frozen) {
+                let ownership = report.slots[Slot::of(key).index()].ownership();
+                if !matches!(ownership, Ownership::Owned | Ownership::Frozen) {
                     problems.push(format!("{key:?} is in a slot that is not the shard's"));
                 }
             }

@@ -8,7 +8,7 @@ use std::iter::Peekable;
 
 use prost::Message;
 use railstock_proto::internal as pb;
-use railstock_proto::internal::Tenure;
+use railstock_proto::internal::Ownership;
 use railstock_proto::internal::command::Adopt;
 use railstock_proto::internal::export_response::{Head, Part};
 use railstock_stock::Time;
@@ -65,7 +65,7 @@ impl State {
 
     pub(super) fn adopt(&mut self, adopt: Adopt) -> Result<(), Declined> {
         let unpacked = self.unpack(adopt.runs.unwrap_or_default())?;
-        if unpacked.slots().any(|slot| self.slots.tenure(slot) != Tenure::Owned) {
+        if unpacked.slots().any(|slot| self.slots.ownership(slot) != Ownership::Owned) {
             return Err(refused("the shard does not own the slot of a run"));
         }
         for (key, open) in unpacked.runs {

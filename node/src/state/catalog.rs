@@ -44,10 +44,10 @@ impl State {
     }
 
     pub(super) fn put_timetable(&mut self, put: PutTimetable) -> Result<(), Declined> {
-        let parcel = put.timetable.unwrap_or_default();
+        let upload = put.timetable.unwrap_or_default();
         let (current, restoring) = (&self.catalog.timetable, self.topology()?.restoring);
-        if restoring == 0 && xxh3_64(&current.data) == parcel.id {
-            self.parcels.discard(parcel.id);
+        if restoring == 0 && xxh3_64(&current.data) == upload.id {
+            self.uploads.discard(upload.id);
             return Ok(());
         }
         if restoring != put.restored {
@@ -55,10 +55,10 @@ impl State {
         }
         // Train ids were chosen against the version that the import began from.
         if current.version != put.replaces {
-            self.parcels.discard(parcel.id);
+            self.uploads.discard(upload.id);
             return Err(refused("another import came first; import again"));
         }
-        let data = self.parcels.take(parcel)?;
+        let data = self.uploads.take(upload)?;
         if !data.is_empty() {
             self.catalog.timetable = pb::TimetableFile { version: put.replaces + 1, data };
             self.timetable_changed = true;

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use railstock_cluster::Slot;
 use railstock_cluster::convert::days_since_epoch;
 use railstock_proto::internal as pb;
-use railstock_proto::internal::Tenure;
+use railstock_proto::internal::Ownership;
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
 
@@ -60,7 +60,8 @@ impl State {
         let index = &self.runs.index;
         let arrived = index.arrivals.iter().take_while(move |(arrival, _)| *arrival <= arrived_by);
         arrived.map(|(_, key)| *key).filter(|key| {
-            !index.with_errands.contains(key) && self.slots.tenure(Slot::of(*key)) == Tenure::Owned
+            !index.with_messages.contains(key)
+                && self.slots.ownership(Slot::of(*key)) == Ownership::Owned
         })
     }
 

@@ -8,7 +8,7 @@ use std::io;
 
 use railstock_cluster::faults::crash_point;
 use railstock_proto::internal as pb;
-use railstock_proto::internal::Tenure;
+use railstock_proto::internal::Ownership;
 use railstock_proto::internal::command::Install;
 use railstock_stock::Time;
 
@@ -23,7 +23,7 @@ impl State {
             return Ok(());
         }
         if self.outgoing.is_none() {
-            if !slots.iter().all(|slot| self.slots.tenure(*slot) == Tenure::Owned) {
+            if !slots.iter().all(|slot| self.slots.ownership(*slot) == Ownership::Owned) {
                 return Err(refused("the shard does not own those slots"));
             }
             for slot in slots {
@@ -45,13 +45,13 @@ impl State {
     pub(super) fn install(&mut self, install: Install) -> Result<(), Declined> {
         let r#move = install.r#move.unwrap_or_default();
         let slots = slots_of(&r#move)?;
-        let parcel = install.runs.unwrap_or_default();
+        let upload = install.runs.unwrap_or_default();
         if self.slots.have_seen(&slots, r#move.number) {
-            self.parcels.discard(parcel.id);
+            self.uploads.discard(upload.id);
             return Ok(());
         }
         crash_point("handover-installing");
-        let unpacked = self.unpack(parcel)?;
+        let unpacked = self.unpack(upload)?;
         if !unpacked.slots().all(|slot| slots.contains(&slot)) {
             return Err(refused("a run is not in the slots that are moving"));
         }
@@ -63,7 +63,7 @@ impl State {
             self.runs.note_deleted(slot, deleted, Time(install.clock));
         }
         for slot in slots {
-            self.slots.settle(slot, Tenure::Owned, &r#move);
+            self.slots.settle(slot, Ownership::Owned, &r#move);
         }
         self.clock = self.clock.max(Time(install.clock));
         Ok(())
@@ -74,7 +74,7 @@ impl State {
             return Ok(());
         };
         for slot in slots_of(&r#move)? {
-            self.slots.settle(slot, Tenure::Elsewhere, &r#move);
+            self.slots.settle(slot, Ownership::Elsewhere, &r#move);
             self.runs.clear_slot(slot)?;
         }
         Ok(())

@@ -151,7 +151,7 @@ impl State {
     pub(crate) fn take_changes(&mut self) -> Changes {
         self.saving = self.changed().collect();
         self.runs.mark_taken();
-        self.parcels.changed.clear();
+        self.uploads.changed.clear();
         self.timetable_changed = false;
         self.values(self.saving.iter().copied())
     }
@@ -165,7 +165,7 @@ impl State {
     fn changed(&self) -> impl Iterator<Item = Key> {
         let timetable = self.timetable_changed.then_some(Key::Timetable);
         let rest =
-            self.parcels.changed.iter().copied().chain(timetable).chain([Key::Version, Key::Shard]);
+            self.uploads.changed.iter().copied().chain(timetable).chain([Key::Version, Key::Shard]);
         self.runs.changed().chain(rest)
     }
 
@@ -218,7 +218,7 @@ impl State {
                 }
             }
             Key::Deleted(slot) => Value::of(self.runs.deleted.get(&slot)?),
-            Key::Piece(parcel, index) => Value::of(self.parcels.pieces.get(&(parcel, index))?),
+            Key::Piece(upload, index) => Value::of(self.uploads.pieces.get(&(upload, index))?),
             Key::Timetable if self.catalog.timetable.version == 0 => return None,
             Key::Timetable => Value::Timetable(self.catalog.timetable.clone()),
             Key::Segment(first) => Value::of(&self.runs.feed.segment(first)?),

@@ -12,7 +12,7 @@ pub(super) struct Index {
     /// A frozen run has none.
     pub(super) timers: BTreeSet<(Time, RunKey)>,
     pub(super) arrivals: BTreeSet<(Time, RunKey)>,
-    pub(super) with_errands: BTreeSet<RunKey>,
+    pub(super) with_messages: BTreeSet<RunKey>,
     pub(super) bookings: u64,
     pub(super) refusals: u64,
     /// For each slot, about how much a hand-over would send.
@@ -21,9 +21,9 @@ pub(super) struct Index {
 
 impl Default for Index {
     fn default() -> Index {
-        let (timers, arrivals, with_errands) = Default::default();
+        let (timers, arrivals, with_messages) = Default::default();
         let slot_bytes = vec![0; SLOTS];
-        Index { timers, arrivals, with_errands, bookings: 0, refusals: 0, slot_bytes }
+        Index { timers, arrivals, with_messages, bookings: 0, refusals: 0, slot_bytes }
     }
 }
 
@@ -39,7 +39,7 @@ impl Index {
         let heads = [before, after];
         reorder(&mut self.timers, heads.map(|it| Some((Time(it?.next_due?), key))));
         reorder(&mut self.arrivals, heads.map(|it| Some((Time(it?.arrival), key))));
-        reorder(&mut self.with_errands, heads.map(|it| it?.has_errands.then_some(key)));
+        reorder(&mut self.with_messages, heads.map(|it| it?.has_messages.then_some(key)));
 
         let recount = |total: &mut u64, of: fn(&pb::RunRecord) -> u64| {
             *total = *total + after.map_or(0, of) - before.map_or(0, of);

@@ -3,61 +3,57 @@
 use railstock_cluster::Slot;
 use railstock_cluster::convert::{FromWire, Malformed, run_address};
 use railstock_proto::internal as pb;
-use railstock_proto::internal::Tenure;
-use railstock_proto::internal::write::{CancelJourney, Conclude, Consult, Tell, Told};
-use railstock_stock::{Decision, Errand, Follower, Time};
+use railstock_proto::internal::Ownership;
+use railstock_proto::internal::write::{Acknowledge, CancelJourney, Decide, Notify, Query};
+use railstock_stock::{Decision, OutboxMessage, Participant, Time};
 use railstock_timetable::RunKey;
 
 use super::State;
 
 impl State {
-    pub(super) fn conclude(
-        &mut self,
-        key: RunKey,
-        step: Conclude,
-    ) -> Result<pb::Answer, Malformed> {
+    pub(super) fn decide(&mut self, key: RunKey, step: Decide) -> Result<pb::Answer, Malformed> {
         let (refusal, now) = (step.refusal.map(FromWire::from_wire).transpose()?, self.clock);
-        Ok(self.amend(key, step.primary, |run, number| run.conclude(number, refusal, now)))
+        Ok(self.amend(key, step.coordinator, |run, number| run.decide(number, refusal, now)))
     }
 
     pub(super) fn cancel_journey(&mut self, key: RunKey, step: CancelJourney) -> pb::Answer {
         let (unless_confirmed, now) = (step.unless_confirmed, self.clock);
-        self.amend(key, step.primary, |run, it| run.cancel_journey(it, unless_confirmed, now))
+        self.amend(key, step.coordinator, |run, it| run.cancel_journey(it, unless_confirmed, now))
     }
 
-    pub(super) fn consult(&mut self, key: RunKey, step: Consult) -> pb::Answer {
+    pub(super) fn query(&mut self, key: RunKey, step: Query) -> pb::Answer {
         let now = self.clock;
-        self.amend(key, step.primary, |run, number| {
+        self.amend(key, step.coordinator, |run, number| {
             run.advance(now);
             if step.lost { run.lose_part(number, now) } else { Ok(()) }
         })
     }
 
-    pub(super) fn told(&mut self, key: RunKey, step: Told) -> pb::Answer {
+    pub(super) fn acknowledge(&mut self, key: RunKey, step: Acknowledge) -> pb::Answer {
         let index = step.index.try_into().unwrap_or(u8::MAX);
-        self.amend(key, step.primary, |run, number| run.told(number, index, step.step))
+        self.amend(key, step.coordinator, |run, number| run.acknowledge(number, index, step.step))
     }
 
     pub(super) fn lock(
         &mut self,
         key: RunKey,
-        step: pb::Follower,
+        step: pb::Participant,
     ) -> Result<pb::Answer, Malformed> {
-        let (follower, now) = (Follower::from_wire(step)?, self.clock);
-        Ok(self.change_booking(key, |run| run.lock(follower, now)))
+        let (participant, now) = (Participant::from_wire(step)?, self.clock);
+        Ok(self.change_booking(key, |run| run.lock(participant, now)))
     }
 
-    pub(super) fn tell(&mut self, key: RunKey, step: Tell) -> Result<pb::Answer, Malformed> {
-        let follower = Follower::from_field(step.follower)?;
+    pub(super) fn notify(&mut self, key: RunKey, step: Notify) -> Result<pb::Answer, Malformed> {
+        let participant = Participant::from_field(step.participant)?;
         let (decision, now) = (Decision::from_field(step.decision)?, self.clock);
-        Ok(self.change_booking(key, |run| run.tell(&follower, decision, now)))
+        Ok(self.change_booking(key, |run| run.notify(&participant, decision, now)))
     }
 
     /// Each with the run that has it. A frozen run's go with it.
-    pub(crate) fn errands(&self, now: Time) -> impl Iterator<Item = (RunKey, Errand)> {
-        let runs = self.runs.with_errands();
-        runs.filter(|(key, _)| self.slots.tenure(Slot::of(*key)) == Tenure::Owned).flat_map(
-            move |(key, run)| run.errands(run_address(key), now).map(move |errand| (key, errand)),
+    pub(crate) fn outbox(&self, now: Time) -> impl Iterator<Item = (RunKey, OutboxMessage)> {
+        let runs = self.runs.with_messages();
+        runs.filter(|(key, _)| self.slots.ownership(Slot::of(*key)) == Ownership::Owned).flat_map(
+            move |(key, run)| run.outbox(run_address(key), now).map(move |message| (key, message)),
         )
     }
 }

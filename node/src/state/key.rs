@@ -27,7 +27,7 @@ pub(super) enum Key {
     Retired(u64),
     Run(RunKey, Part),
     Deleted(Slot),
-    /// By parcel and index.
+    /// By upload and index.
     Piece(u64, u32),
     Timetable,
     /// These two are by the position of the segment's first event.
@@ -110,7 +110,7 @@ impl Key {
                 label(b'r', Slot::of(run).number(), id, part, page)
             }
             Key::Deleted(slot) => label(b'r', slot.number(), u64::MAX, 4, 0),
-            Key::Piece(parcel, index) => label(b's', 0, parcel, 0, index),
+            Key::Piece(upload, index) => label(b's', 0, upload, 0, index),
             Key::Timetable => label(b't', 0, 0, 0, 0),
             Key::Segment(first) => of_feed(first, 0),
             Key::Events(first) => of_feed(first, 1),

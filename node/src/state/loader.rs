@@ -1,4 +1,4 @@
-//! Building a state from a shelf, and runs from a parcel.
+//! Building a state from a shelf, and runs from an upload.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -40,7 +40,7 @@ fn plan_from(value: Bytes) -> Result<Arc<Plan>, Malformed> {
 }
 
 impl State {
-    /// Of a run it reads only the head, unless the run has errands. It blocks.
+    /// Of a run it reads only the head, unless the run has messages. It blocks.
     pub(crate) fn open(shelf: Shelf) -> io::Result<State> {
         let mut state = State::default();
         state.runs.tiers.shelf = shelf.clone();
@@ -57,7 +57,7 @@ impl State {
             let tail = shelf.get(&Key::Events(*first).encode())?;
             runs.feed.tail = tail.ok_or_else(|| corrupt("the last events are missing"))?.into();
         }
-        runs.index.with_errands.clone().into_iter().try_for_each(|key| runs.page_in(key))?;
+        runs.index.with_messages.clone().into_iter().try_for_each(|key| runs.page_in(key))?;
         let frozen = state.outgoing.as_ref().map(slots_of).transpose().map_err(corrupt)?;
         frozen.into_iter().flatten().try_for_each(|slot| runs.stop_timers(slot))?;
         Ok(state)
@@ -85,8 +85,8 @@ impl State {
                 runs.index.update(key, None, Some(&head));
             }
             Key::Deleted(slot) => drop(runs.deleted.insert(slot, Message::decode(value)?)),
-            Key::Piece(parcel, index) => {
-                self.parcels.pieces.insert((parcel, index), Message::decode(value)?);
+            Key::Piece(upload, index) => {
+                self.uploads.pieces.insert((upload, index), Message::decode(value)?);
             }
             Key::Timetable => self.catalog.timetable = Message::decode(value)?,
             Key::Segment(first) => runs.feed.segments.push_back((first, Message::decode(value)?)),
@@ -107,8 +107,8 @@ impl State {
         Ok(())
     }
 
-    pub(super) fn unpack(&mut self, parcel: pb::Parcel) -> Result<Unpacked, Declined> {
-        let records = pb::Records::decode(self.parcels.take(parcel)?).map_err(Malformed::from)?;
+    pub(super) fn unpack(&mut self, upload: pb::Upload) -> Result<Unpacked, Declined> {
+        let records = pb::Records::decode(self.uploads.take(upload)?).map_err(Malformed::from)?;
         let (mut plans, mut runs) = (HashMap::default(), BTreeMap::<_, Assembly>::new());
         let mut unpacked = Unpacked::default();
         for pb::Record { key, value } in records.records {

@@ -16,12 +16,12 @@ mod loader;
 mod open_run;
 mod operations;
 mod paging;
-mod parcels;
 mod plans;
 mod reads;
 mod runs;
 mod slots;
 mod tiers;
+mod uploads;
 mod writes;
 
 use std::io;
@@ -39,9 +39,9 @@ pub(crate) use self::audit::Audit;
 pub(crate) use self::image::Image;
 use self::key::Key;
 pub(crate) use self::paging::{Backlog, Fetched};
-use self::parcels::Parcels;
 use self::runs::Runs;
 use self::slots::Slots;
+use self::uploads::Uploads;
 pub(crate) use self::writes::NO_USE_FOR_PLAN;
 
 /// About the size of a booking for one.
@@ -62,7 +62,7 @@ pub(crate) struct State {
     /// The latest backups whose pause has ended, oldest first.
     resumed: Vec<u64>,
     runs: Runs,
-    parcels: Parcels,
+    uploads: Uploads,
     /// Empty on every shard but the first.
     catalog: Catalog,
     timetable_changed: bool,
@@ -130,7 +130,7 @@ impl State {
             Kind::Found(found) => self.found(found),
             _ if !self.is_founded() => Err(Declined::Busy),
             Kind::Tick(_) => self.tick(),
-            Kind::Stage(stage) => self.parcels.stage(stage, self.clock),
+            Kind::Stage(stage) => self.uploads.stage(stage, self.clock),
             Kind::PutTimetable(put) => self.put_timetable(put),
             Kind::SetMembers(members) => self.set_members(members),
             Kind::AddShard(shard) => self.add_shard(shard),
@@ -177,7 +177,7 @@ impl State {
     /// Brings the run that a write names into memory, and up to the present.
     fn prepare(&mut self, write: &pb::Write) -> io::Result<()> {
         if let Ok(key) = RunKey::from_wire(write.run.unwrap_or_default())
-            && self.slots.detour(Slot::of(key)).is_none()
+            && self.slots.error(Slot::of(key)).is_none()
             && self.paused_for.is_none()
         {
             self.runs.advance(key, self.clock)?;
@@ -190,7 +190,7 @@ impl State {
             return Err(Declined::Busy);
         }
         self.runs.run_timers(self.clock)?;
-        self.parcels.drop_abandoned(self.clock);
+        self.uploads.drop_abandoned(self.clock);
         Ok(())
     }
 
@@ -228,7 +228,7 @@ impl State {
 
     /// When a tick would next change something.
     pub(crate) fn next_due(&self) -> Option<Time> {
-        let due = self.runs.next_due().into_iter().chain(self.parcels.next_due());
+        let due = self.runs.next_due().into_iter().chain(self.uploads.next_due());
         due.min().filter(|_| self.paused_for.is_none())
     }
 

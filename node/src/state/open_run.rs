@@ -63,7 +63,7 @@ impl OpenRun {
             next_due: run.next_due().map(|due| due.0),
             refusals: run.refusal_count() as u32,
             waitlisted: run.waitlisted() as u32,
-            has_errands: run.has_errands(),
+            has_messages: run.has_messages(),
         }
     }
 }

@@ -14,7 +14,7 @@ use railstock_timetable::RunKey;
 use super::State;
 use super::open_run::OpenRun;
 use super::reads::overview;
-use super::writes::{answer, detour, with_plan};
+use super::writes::{answer, error, with_plan};
 
 fn rejected(Rejection { reason, message, change }: Rejection) -> Answer {
     let change = change.map(|position| position as u32);
@@ -42,11 +42,11 @@ impl State {
         let mut open = match self.runs.get(key) {
             Some(open) => open.clone(),
             // The timetable does not have the run either.
-            None if named.plan_hash == 0 => return Ok(detour(pb::Detour::Untouched)),
+            None if named.plan_hash == 0 => return Ok(error(pb::ShardError::Untouched)),
             None if self.runs.was_deleted(key) => return Ok(deleted()),
             None => match self.plan_named(&named, write.plan)? {
                 Some(plan) => OpenRun::new(plan, Time(named.day_start)),
-                None => return Ok(detour(pb::Detour::NeedPlan)),
+                None => return Ok(error(pb::ShardError::NeedPlan)),
             },
         };
         let outcome = open.run.update(update, self.clock, self.runs.may_remember_refusals());
@@ -76,7 +76,7 @@ impl State {
         let Some(open) = open else { return Ok(answer(Answer::Replanned(Replanned::default()))) };
         let plan = match self.plan_named(&named, write.plan)? {
             _ if replan.withdraw => None,
-            None => return Ok(detour(pb::Detour::NeedPlan)),
+            None => return Ok(error(pb::ShardError::NeedPlan)),
             plan => plan,
         };
         let mut open = OpenRun {

@@ -10,7 +10,7 @@ use railstock_cluster::convert::{FromWire, Malformed, ToWire, each_to_wire, pack
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind as Answer;
 use railstock_proto::internal::read::Kind;
-use railstock_stock::{Booking, BookingNumber, Follower, Ride, Run, Stage, Stock, Time};
+use railstock_stock::{Booking, BookingNumber, Participant, Ride, Run, Stage, Stock, Time};
 use railstock_timetable::RunKey;
 
 use super::State;
@@ -18,7 +18,7 @@ use super::open_run::OpenRun;
 use super::paging::{Fetched, Shelved};
 use super::tiers::{Idle, Resident};
 use super::writes::{
-    UNKNOWN_BOOKING, answer, booking_or_refusal, detour, find, with_plan, with_plan_of,
+    UNKNOWN_BOOKING, answer, booking_or_refusal, error, find, with_plan, with_plan_of,
 };
 
 /// About the size of the usual answer.
@@ -72,7 +72,7 @@ impl State {
                     reads.push((index, read.clone()));
                     pb::Answer::default()
                 }
-                Found::TickDue if self.paused_for.is_some() => detour(pb::Detour::Busy),
+                Found::TickDue if self.paused_for.is_some() => error(pb::ShardError::Busy),
                 Found::TickDue => return Ok(None),
             };
             answers.push(pack(&mut buffer, &answer));
@@ -82,10 +82,10 @@ impl State {
 
     fn look_up(&self, read: &pb::Read, now: Time) -> io::Result<Found> {
         let Ok(key) = RunKey::from_wire(read.run.unwrap_or_default()) else {
-            return Ok(Found::Answer(detour(pb::Detour::Malformed)));
+            return Ok(Found::Answer(error(pb::ShardError::Malformed)));
         };
-        if let Some(detour) = self.slots.detour(Slot::of(key)) {
-            return Ok(Found::Answer(detour));
+        if let Some(error) = self.slots.error(Slot::of(key)) {
+            return Ok(Found::Answer(error));
         }
         let (tiers, is_due) =
             (&self.runs.tiers, |due: Option<Time>| due.is_some_and(|it| it <= now));
@@ -104,7 +104,7 @@ impl State {
                 }))
             }
             (resident, kind) => match (tiers.head(key)?, resident, kind) {
-                (None, ..) => Found::Answer(detour(pb::Detour::Untouched)),
+                (None, ..) => Found::Answer(error(pb::ShardError::Untouched)),
                 (Some(head), ..) if is_due(head.next_due.map(Time)) => Found::TickDue,
                 (Some(head), Some(Resident::Idle(idle)), _) if !needs_bookings(kind) => {
                     let overview = answer(Answer::Overview(overview(&idle.stock, &head)));
@@ -122,7 +122,7 @@ impl State {
         now: Time,
         list: &mut pb::ListOpenRunsResponse,
     ) -> io::Result<()> {
-        if self.slots.tenure(slot) != pb::Tenure::Owned {
+        if self.slots.ownership(slot) != pb::Ownership::Owned {
             return Ok(());
         }
         let heads = self.runs.tiers.heads(slot)?.into_iter();
@@ -160,12 +160,12 @@ fn of_run(open: &OpenRun, read: &pb::Read, now: Time) -> pb::Answer {
             Ok(answer(Answer::Overview(overview)))
         }
         Some(Kind::Booking(wanted)) => Ok(booking_or_refusal(find(run, *wanted))),
-        Some(Kind::Follower(wanted)) => Follower::from_wire(*wanted)
-            .map(|wanted| booking_or_refusal(run.follower(&wanted).ok_or(UNKNOWN_BOOKING))),
+        Some(Kind::Participant(wanted)) => Participant::from_wire(*wanted)
+            .map(|wanted| booking_or_refusal(run.participant(&wanted).ok_or(UNKNOWN_BOOKING))),
         Some(Kind::Bookings(wanted)) => Ok(answer(Answer::Bookings(bookings(run, wanted)))),
         None => Err(Malformed::new("an unknown read")),
     };
-    found.map_or_else(|_| detour(pb::Detour::Malformed), |found| with_plan(found, open, &named))
+    found.map_or_else(|_| error(pb::ShardError::Malformed), |found| with_plan(found, open, &named))
 }
 
 /// `find` is told whether the run has the plan that the read names.
@@ -177,7 +177,7 @@ fn of_stock(
     let named = read.run.unwrap_or_default();
     let matches = (idle.plan_hash, idle.stock.day_start().0) == (named.plan_hash, named.day_start);
     let found = find(matches).map(|found| with_plan_of(found, &idle.stock, matches, &named));
-    found.unwrap_or_else(|_| detour(pb::Detour::Malformed))
+    found.unwrap_or_else(|_| error(pb::ShardError::Malformed))
 }
 
 pub(super) fn overview(stock: &Stock, head: &pb::RunRecord) -> pb::answer::Overview {
@@ -193,7 +193,7 @@ fn counts(
     now: Time,
 ) -> Result<pb::Answer, Malformed> {
     if !matches {
-        return Ok(detour(pb::Detour::OtherPlan));
+        return Ok(error(pb::ShardError::OtherPlan));
     }
     Ok(answer(match stock.availability(Ride::from_wire(ride)?, now) {
         Ok(left) => Answer::Counts(pb::answer::Counts {

@@ -153,8 +153,8 @@ impl Runs {
     }
 
     /// They are always hot.
-    pub(super) fn with_errands(&self) -> impl Iterator<Item = (RunKey, &Run)> {
-        self.index.with_errands.iter().filter_map(|key| Some((*key, &self.get(*key)?.run)))
+    pub(super) fn with_messages(&self) -> impl Iterator<Item = (RunKey, &Run)> {
+        self.index.with_messages.iter().filter_map(|key| Some((*key, &self.get(*key)?.run)))
     }
 
     pub(super) fn next_due(&self) -> Option<Time> {

@@ -4,9 +4,9 @@ use railstock_cluster::convert::Malformed;
 use railstock_cluster::faults::planted;
 use railstock_cluster::{SLOTS, ShardId, Slot, Topology};
 use railstock_proto::internal as pb;
-use railstock_proto::internal::Tenure;
+use railstock_proto::internal::Ownership;
 
-use super::writes::detour;
+use super::writes::error;
 
 pub(super) fn slots_of(r#move: &pb::Move) -> Result<Vec<Slot>, Malformed> {
     let slots: Option<Vec<_>> = r#move.slots.iter().map(|number| Slot::new(*number)).collect();
@@ -27,8 +27,8 @@ impl Slots {
     pub(super) fn founded(shard: ShardId, topology: &Topology) -> Slots {
         let record = |slot| {
             let owned = topology.owner(slot) == shard;
-            let tenure = if owned { Tenure::Owned } else { Tenure::Elsewhere };
-            pb::SlotRecord { tenure: tenure.into(), ..Default::default() }
+            let ownership = if owned { Ownership::Owned } else { Ownership::Elsewhere };
+            pb::SlotRecord { ownership: ownership.into(), ..Default::default() }
         };
         Slots(Slot::all().map(record).collect())
     }
@@ -43,12 +43,12 @@ impl Slots {
         &self.0
     }
 
-    pub(super) fn tenure(&self, slot: Slot) -> Tenure {
-        self.0[slot.index()].tenure()
+    pub(super) fn ownership(&self, slot: Slot) -> Ownership {
+        self.0[slot.index()].ownership()
     }
 
     pub(super) fn owned(&self) -> impl Iterator<Item = Slot> {
-        Slot::all().filter(|slot| self.tenure(*slot) == Tenure::Owned)
+        Slot::all().filter(|slot| self.ownership(*slot) == Ownership::Owned)
     }
 
     /// Whether this move, or a later one, has already brought these slots or taken them.
@@ -57,23 +57,23 @@ impl Slots {
     }
 
     pub(super) fn freeze(&mut self, slot: Slot) {
-        self.0[slot.index()].set_tenure(Tenure::Frozen);
+        self.0[slot.index()].set_ownership(Ownership::Frozen);
     }
 
-    pub(super) fn settle(&mut self, slot: Slot, tenure: Tenure, by: &pb::Move) {
+    pub(super) fn settle(&mut self, slot: Slot, ownership: Ownership, by: &pb::Move) {
         self.0[slot.index()] =
-            pb::SlotRecord { tenure: tenure.into(), last_move: by.number, owner: by.target };
+            pb::SlotRecord { ownership: ownership.into(), last_move: by.number, owner: by.target };
     }
 
     /// The answer for a slot that cannot be served here and now.
-    pub(super) fn detour(&self, slot: Slot) -> Option<pb::Answer> {
+    pub(super) fn error(&self, slot: Slot) -> Option<pb::Answer> {
         let record = &self.0[slot.index()];
-        match record.tenure() {
-            Tenure::Owned => None,
+        match record.ownership() {
+            Ownership::Owned => None,
             _ if planted("skip-ownership-check") => None,
-            Tenure::Frozen | Tenure::Unspecified => Some(detour(pb::Detour::Busy)),
-            Tenure::Elsewhere => {
-                Some(pb::Answer { owner: record.owner, ..detour(pb::Detour::NotOwned) })
+            Ownership::Frozen | Ownership::Unspecified => Some(error(pb::ShardError::Busy)),
+            Ownership::Elsewhere => {
+                Some(pb::Answer { owner: record.owner, ..error(pb::ShardError::NotOwned) })
             }
         }
     }

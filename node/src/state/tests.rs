@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::civil::date;
 use parking_lot::RwLock;
 use pb::answer::Kind as Answer;
-use pb::{Detour, Verdict};
+use pb::{ShardError, Verdict};
 use railstock_cluster::convert::{ToWire, run_ref};
 use railstock_cluster::{HashedPlan, SLOTS, Slot, new_shard};
 use railstock_stock::{Car, Consist, Legs, Plan, Row, Section, Station, Stop};
@@ -81,8 +81,8 @@ fn confirm(number: u32) -> pb::write::Kind {
     pb::write::Kind::Confirm(pb::BookingRef { number, tag: 0 })
 }
 
-fn detour(detour: Detour) -> Answer {
-    Answer::Detour(detour.into())
+fn error(error: ShardError) -> Answer {
+    Answer::Error(error.into())
 }
 
 fn refusal(reason: pb::Reason) -> Answer {
@@ -177,7 +177,7 @@ impl Shard {
             pb::Records { records: image.unwrap().into_records().map(Result::unwrap).collect() }
                 .encode_to_vec(),
         );
-        let runs = Some(pb::Parcel { id: xxh3_64(&rest), staged: 0, rest });
+        let runs = Some(pb::Upload { id: xxh3_64(&rest), staged: 0, rest });
         Kind::Install(pb::command::Install { r#move: Some(r#move), runs, clock: clock.0 })
     }
 
@@ -202,14 +202,14 @@ fn a_write_that_is_applied_after_a_freeze_does_nothing() {
     let (mut a, mut b) = (Shard::founded(1), Shard::founded(2));
     a.write(hold("first"));
     let install = a.freeze(the_move(1, 1, 2));
-    assert_eq!(a.write(hold("proposed before the freeze")), detour(Detour::Busy));
-    assert_eq!(a.count(), Some(detour(Detour::Busy)));
+    assert_eq!(a.write(hold("proposed before the freeze")), error(ShardError::Busy));
+    assert_eq!(a.count(), Some(error(ShardError::Busy)));
     assert_eq!(a.state.next_due(), None, "a frozen run has no timers");
-    assert_eq!(b.write(hold("too early")), detour(Detour::NotOwned));
+    assert_eq!(b.write(hold("too early")), error(ShardError::NotOwned));
 
     b.apply(install);
     a.apply(Kind::Release(1));
-    assert_eq!(a.count(), Some(detour(Detour::NotOwned)), "not untouched, though it has no run");
+    assert_eq!(a.count(), Some(error(ShardError::NotOwned)), "not untouched, though it has no run");
     assert_eq!(b.count(), left(1));
     assert_eq!(number(b.write(hold("first"))), 0);
     assert_eq!(number(b.write(hold("proposed before the freeze"))), 1);
@@ -229,7 +229,7 @@ fn messages_of_an_old_move_change_nothing() {
     assert_eq!(b.apply(old_install), Verdict::Done);
     assert_eq!(a.apply(Kind::Release(1)), Verdict::Done);
     assert_eq!(a.count(), left(0));
-    assert_eq!(b.count(), Some(detour(Detour::NotOwned)));
+    assert_eq!(b.count(), Some(error(ShardError::NotOwned)));
 }
 
 #[test]
@@ -267,8 +267,8 @@ fn time_does_not_go_back_with_a_clock_or_a_move() {
 fn a_write_stamped_after_its_deadline_is_dropped() {
     let mut a = Shard::founded(1);
     a.now = 31;
-    assert_eq!(a.write_by(30, hold("delayed")), detour(Detour::Late));
-    assert_eq!(a.count(), Some(detour(Detour::Untouched)));
+    assert_eq!(a.write_by(30, hold("delayed")), error(ShardError::Late));
+    assert_eq!(a.count(), Some(error(ShardError::Untouched)));
 }
 
 #[test]
@@ -279,7 +279,7 @@ fn a_backup_pauses_writes_and_moves_once() {
     a.apply(Kind::EndMove(pb::command::EndMove { number: 1, feed_end: 0 }));
     assert_eq!(a.apply(Kind::PauseWrites(7)), Verdict::Done);
     assert_eq!(a.apply(Kind::BeginMove(the_move(0, 2, 1))), Verdict::Busy);
-    assert_eq!(a.write(hold("first")), detour(Detour::Busy));
+    assert_eq!(a.write(hold("first")), error(ShardError::Busy));
     assert!(a.state.export(7).is_some() && a.state.export(8).is_none());
 
     a.apply(Kind::ResumeWrites(7));
@@ -291,13 +291,13 @@ fn a_backup_pauses_writes_and_moves_once() {
 }
 
 #[test]
-fn a_parcel_takes_effect_whole_or_not_at_all() {
+fn an_upload_takes_effect_whole_or_not_at_all() {
     let mut a = Shard::founded(1);
     let id = xxh3_64(b"abc");
     let stage = |index, piece: &'static str| {
-        Kind::Stage(pb::command::Stage { parcel: id, index, piece: piece.into() })
+        Kind::Stage(pb::command::Stage { upload: id, index, piece: piece.into() })
     };
-    let timetable = Some(pb::Parcel { id, staged: 2, rest: "c".into() });
+    let timetable = Some(pb::Upload { id, staged: 2, rest: "c".into() });
     let put = Kind::PutTimetable(pb::command::PutTimetable { timetable, ..Default::default() });
     a.apply(stage(1, "b"));
     assert_eq!(a.apply(put.clone()), Verdict::Refused);

@@ -54,7 +54,7 @@ struct Round {
 pub(super) struct Tiers {
     by_slot: Vec<HashMap<RunKey, Resident>>,
     pub(super) shelf: Shelf,
-    /// The hot runs that the shelf has and that have no errands, least recently used first.
+    /// The hot runs that the shelf has and that have no messages, least recently used first.
     evictable: BTreeMap<u64, RunKey>,
     turns: u64,
     round: u64,
@@ -239,7 +239,7 @@ impl Tiers {
     /// Makes a run the last to be evicted.
     fn queue(&mut self, key: RunKey) {
         if let Some(Resident::Hot(hot)) = self.by_slot[Slot::of(key).index()].get_mut(&key)
-            && !hot.open.run.has_errands()
+            && !hot.open.run.has_messages()
         {
             self.turns += 1;
             hot.read.store(false, Relaxed);

@@ -17,8 +17,8 @@ pub(super) fn answer(kind: Answer) -> pb::Answer {
     pb::Answer { kind: Some(kind), ..Default::default() }
 }
 
-pub(super) fn detour(detour: pb::Detour) -> pb::Answer {
-    answer(Answer::Detour(detour.into()))
+pub(super) fn error(error: pb::ShardError) -> pb::Answer {
+    answer(Answer::Error(error.into()))
 }
 
 /// As the `day_start` of a run that a sender names.
@@ -61,7 +61,7 @@ impl State {
     pub(super) fn write(&mut self, mut write: pb::Write) -> Result<pb::Answer, Malformed> {
         let kind = write.kind.take().ok_or_else(|| Malformed::new("an unknown write"))?;
         match self.try_write(write, kind) {
-            Err(_) if self.version.skips_malformed_writes() => Ok(detour(pb::Detour::Malformed)),
+            Err(_) if self.version.skips_malformed_writes() => Ok(error(pb::ShardError::Malformed)),
             answer => answer,
         }
     }
@@ -70,15 +70,15 @@ impl State {
         let named = write.run.unwrap_or_default();
         let key = RunKey::from_wire(named)?;
         // Checked now and not when it was proposed: the slot may have been frozen in between.
-        if let Some(detour) = self.slots.detour(Slot::of(key)) {
-            return Ok(detour);
+        if let Some(error) = self.slots.error(Slot::of(key)) {
+            return Ok(error);
         }
         if self.paused_for.is_some() {
-            return Ok(detour(pb::Detour::Busy));
+            return Ok(error(pb::ShardError::Busy));
         }
         let now = self.clock;
         if now > Time(write.deadline) {
-            return Ok(detour(pb::Detour::Late));
+            return Ok(error(pb::ShardError::Late));
         }
         let answer = match kind {
             Kind::Book(request) => {
@@ -97,15 +97,15 @@ impl State {
                 let cancellation = Cancellation { tickets, unless_confirmed };
                 self.amend(key, booking, |run, number| run.cancel(number, &cancellation, now))
             }
-            Kind::Conclude(step) => self.conclude(key, step)?,
-            Kind::ConfirmJourney(primary) => {
-                self.amend(key, Some(primary), |run, number| run.confirm_journey(number, now))
+            Kind::Decide(step) => self.decide(key, step)?,
+            Kind::ConfirmJourney(coordinator) => {
+                self.amend(key, Some(coordinator), |run, number| run.confirm_journey(number, now))
             }
             Kind::CancelJourney(step) => self.cancel_journey(key, step),
-            Kind::Told(step) => self.told(key, step),
-            Kind::Consult(step) => self.consult(key, step),
+            Kind::Acknowledge(step) => self.acknowledge(key, step),
+            Kind::Query(step) => self.query(key, step),
             Kind::Lock(step) => self.lock(key, step)?,
-            Kind::Tell(step) => self.tell(key, step)?,
+            Kind::Notify(step) => self.notify(key, step)?,
         };
         Ok(match self.runs.get(key) {
             Some(open) => with_plan(answer, open, &named),
@@ -122,13 +122,13 @@ impl State {
     ) -> Result<pb::Answer, Malformed> {
         match self.runs.get(key) {
             Some(open) if open.matches(named) => {}
-            Some(_) => return Ok(detour(pb::Detour::OtherPlan)),
+            Some(_) => return Ok(error(pb::ShardError::OtherPlan)),
             None if self.runs.was_deleted(key) => {
                 return Ok(booking_or_refusal(Err(Reason::SaleClosed.into())));
             }
             None => {
                 let Some(plan) = self.plan_named(named, plan)? else {
-                    return Ok(detour(pb::Detour::NeedPlan));
+                    return Ok(error(pb::ShardError::NeedPlan));
                 };
                 self.runs.insert(key, OpenRun::new(plan, Time(named.day_start)));
             }

@@ -107,7 +107,7 @@ fn counted_by_shard(resolved: &Resolved, reply: Reply) -> Outcome<Availability> 
             Ok(Availability { sale: SaleState::from_wire(left.sale)?, counts: left.counts.into() })
         }
         Some(Kind::Refusal(refusal)) => Err(explain(Refusal::from_wire(refusal)?)),
-        _ if reply.detour == pb::Detour::Untouched => {
+        _ if reply.error == pb::ShardError::Untouched => {
             counted_here(resolved, &resolved.on.untouched_stock(), reply.now)
         }
         _ => Err(Failure::unexpected_answer()),

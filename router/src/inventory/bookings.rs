@@ -10,7 +10,7 @@ use railstock_stock::limits::PASSENGERS;
 use railstock_stock::{Booking, Refusal};
 use tokio::time::Instant;
 
-use super::links::{Courier, Record};
+use super::links::{Driver, Record};
 use super::order;
 use super::refusals::{explain, explain_order};
 use super::rides::Asked;
@@ -19,7 +19,7 @@ use crate::fields::{self, invalid};
 use crate::ids::BookingId;
 use crate::limits::ID_BYTES;
 use crate::router::Router;
-use crate::shards::{Reply, is_detour};
+use crate::shards::{Reply, is_error};
 use crate::view::{Planned, Resolved, View};
 
 const DEFAULT_PAGE: usize = 100;
@@ -46,7 +46,7 @@ impl Router {
         let write = |n: usize, on: &Resolved| order::write(&orders[n], on, view.cluster_id);
         let replies = self.send_rides(&view, &mut rides, write, deadline.into()).await;
 
-        let courier = Courier::new(self, &view, deadline);
+        let driver = Driver::new(self, &view, deadline);
         let (mut shown, mut waiting) = (api::Booking::default(), Vec::new());
         for ((reply, ride), order) in replies.into_iter().zip(rides).zip(&orders) {
             match booked(&view, reply, ride, order) {
@@ -61,7 +61,7 @@ impl Router {
         if waiting.is_empty() {
             return Ok(());
         }
-        let completing = waiting.into_iter().map(|booked| courier.completed(booked));
+        let completing = waiting.into_iter().map(|booked| driver.completed(booked));
         for mut completed in Box::pin(join_all(completing)).await {
             answer(completed.as_mut().map_err(|failure| failure.clone()));
         }
@@ -114,9 +114,9 @@ impl Router {
     ) -> Outcome<api::Booking> {
         let id = fields::booking_id("booking_id", &request.booking_id)?;
         let view = self.view().await?;
-        let courier = Courier::new(self, &view, deadline);
-        let mut record = [courier.read(id).await?.map_err(explain)?];
-        courier.catch_up(&mut record).await?;
+        let driver = Driver::new(self, &view, deadline);
+        let mut record = [driver.read(id).await?.map_err(explain)?];
+        driver.resolve(&mut record).await?;
         record[0].render(&view)
     }
 
@@ -137,13 +137,13 @@ impl Router {
         let on = on.ok_or_else(|| view.unknown_run())?;
         let page = match answer.kind {
             Some(Kind::Bookings(page)) => page,
-            _ if is_detour(&answer, pb::Detour::Untouched) => pb::answer::Bookings::default(),
+            _ if is_error(&answer, pb::ShardError::Untouched) => pb::answer::Bookings::default(),
             _ => return Err(Failure::unexpected_answer()),
         };
         let next = page.bookings.last().filter(|_| page.more).map(|last| last.number + 1);
         let record = |booking| Ok(Record { on: on.clone(), booking: Booking::from_wire(booking)? });
         let mut records = page.bookings.into_iter().map(record).collect::<Outcome<Vec<_>>>()?;
-        Courier::new(self, &view, deadline).catch_up(&mut records).await?;
+        Driver::new(self, &view, deadline).resolve(&mut records).await?;
         records.retain(|record| !record.booking.is_hidden());
         Ok(api::ListBookingsResponse {
             bookings: records.iter().map(|record| record.render(&view)).collect::<Outcome<_>>()?,
@@ -158,18 +158,18 @@ impl Router {
         deadline: Instant,
     ) -> Outcome<api::Booking> {
         let view = self.view().await?;
-        let courier = Courier::new(self, &view, deadline);
-        let mut record = [courier.insist(id, kind).await?.map_err(explain)?];
+        let driver = Driver::new(self, &view, deadline);
+        let mut record = [driver.insist(id, kind).await?.map_err(explain)?];
         if record[0].booking.links.is_some() {
             crash_point("change-decided");
-            courier.hurry(&record[0]).await;
-            courier.catch_up(&mut record).await.map_err(Failure::in_doubt)?;
+            driver.hurry(&record[0]).await;
+            driver.resolve(&mut record).await.map_err(Failure::in_doubt)?;
         }
         record[0].render(&view)
     }
 }
 
-impl Courier<'_> {
+impl Driver<'_> {
     async fn completed(self, booked: Outcome<(Planned, pb::Booking)>) -> Outcome<api::Booking> {
         let (on, booking) = booked?;
         self.complete(Record { on, booking: Booking::from_wire(booking)? }).await?.render(self.view)

@@ -1,41 +1,40 @@
-//! A change of ticket: the new booking is a primary, and the old one its only follower.
+//! A change of ticket: the new booking is a coordinator, and the old one its only participant.
 
 use railstock_cluster::convert::ToWire;
 use railstock_cluster::faults::crash_point;
 use railstock_proto::internal::write;
 use railstock_stock::Reason as Stock;
 
-use super::links::{Courier, Gathered, Record};
+use super::links::{Driver, Record, Votes};
 use super::refusals::explain;
 use crate::failure::{Failure, Outcome, Reason};
 use crate::ids::BookingId;
 
-impl Courier<'_> {
+impl Driver<'_> {
     /// Takes a booking that Book has made, or found again, to where its caller may see it.
     pub(super) async fn complete(self, mut record: Record) -> Outcome<Record> {
         if record.is_preparing() {
             crash_point("change-prepared");
-            let (_, follower) = record.followers()?.pop().ok_or_else(Failure::unexpected_answer)?;
-            let old = BookingId::of(follower.replaced.ok_or_else(Failure::unexpected_answer)?)?;
-            let locked = self.insist(old, write::Kind::Lock(follower.to_wire())).await;
+            let (_, participant) =
+                record.participants()?.pop().ok_or_else(Failure::unexpected_answer)?;
+            let old = BookingId::of(participant.replaced.ok_or_else(Failure::unexpected_answer)?)?;
+            let locked = self.insist(old, write::Kind::Lock(participant.to_wire())).await;
             crash_point("change-locked");
-            record = self.conclude(&record, Gathered::of(&[locked])).await?;
+            record = self.decide(&record, Votes::of(&[locked])).await?;
             crash_point("change-concluded");
         }
-        let primary = record.booking.primary();
+        let coordinator = record.booking.coordinator();
         // An old booking that is only to stay locked can wait for its shard to be told.
-        if primary.is_some_and(|primary| !primary.decision.stage.is_undecided()) {
+        if coordinator.is_some_and(|coordinator| !coordinator.decision.stage.is_undecided()) {
             self.hurry(&record).await;
         }
-        match primary.and_then(|primary| primary.refusal) {
+        match coordinator.and_then(|coordinator| coordinator.refusal) {
             Some((_, refusal)) if refusal.reason == Stock::WrongState => {
                 Err(Reason::WrongState.because("only a confirmed booking can be replaced"))
             }
             Some((_, refusal)) => Err(explain(refusal).within("replaces")),
             None => {
-                self.catch_up(std::slice::from_mut(&mut record))
-                    .await
-                    .map_err(Failure::in_doubt)?;
+                self.resolve(std::slice::from_mut(&mut record)).await.map_err(Failure::in_doubt)?;
                 Ok(record)
             }
         }

@@ -1,16 +1,17 @@
 //! The steps that journeys and changes of ticket share.
 //!
-//! The primary holds the only decision, and its shard passes that on by itself. A router only
-//! hurries it along, so that its caller never sees a follower that is behind.
+//! The coordinator holds the only decision, and its shard passes that on by itself. A router only
+//! hurries it along, so that its caller never sees a participant that is behind.
 
 use std::time::Duration;
 
-use railstock_cluster::convert::{FromWire, ToWire, booking_ref, run_address, tell};
+use railstock_cluster::convert::{FromWire, ToWire, booking_ref, notify, run_address};
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::{read, write};
 use railstock_proto::{api, internal as pb};
 use railstock_stock::{
-    Address, Booking, Decision, Follower, Primary, Reason as Stock, Refusal, RunAddress, Stage,
+    Address, Booking, Coordinator, Decision, Participant, Reason as Stock, Refusal, RunAddress,
+    Stage,
 };
 use railstock_timetable::RunKey;
 use tokio::time::Instant;
@@ -48,7 +49,7 @@ impl Record {
                 Ok(Ok(Record { on, booking: Booking::from_wire(booking)? }))
             }
             (_, Some(Kind::Refusal(refusal))) => Ok(Err(Refusal::from_wire(refusal)?)),
-            (_, Some(Kind::Detour(_))) => Ok(Err(Stock::UnknownBooking.into())),
+            (_, Some(Kind::Error(_))) => Ok(Err(Stock::UnknownBooking.into())),
             _ => Err(Failure::unexpected_answer()),
         }
     }
@@ -61,16 +62,16 @@ impl Record {
         }
     }
 
-    pub(super) fn primary(&self) -> Outcome<&Primary> {
-        self.booking.primary().ok_or_else(Failure::unexpected_answer)
+    pub(super) fn coordinator(&self) -> Outcome<&Coordinator> {
+        self.booking.coordinator().ok_or_else(Failure::unexpected_answer)
     }
 
-    pub(super) fn followers(&self) -> Outcome<Vec<(RunAddress, Follower)>> {
-        Ok(self.primary()?.each_follower(self.address()))
+    pub(super) fn participants(&self) -> Outcome<Vec<(RunAddress, Participant)>> {
+        Ok(self.coordinator()?.each_participant(self.address()))
     }
 
     pub(super) fn is_preparing(&self) -> bool {
-        self.booking.primary().is_some_and(|it| it.decision.stage == Stage::Preparing)
+        self.booking.coordinator().is_some_and(|it| it.decision.stage == Stage::Preparing)
     }
 
     pub(super) fn render(&self, view: &View) -> Outcome<api::Booking> {
@@ -81,10 +82,10 @@ impl Record {
     }
 }
 
-/// What came of gathering a primary's followers.
-pub(super) enum Gathered {
+/// What came of gathering a coordinator's participants.
+pub(super) enum Votes {
     All,
-    /// By the follower at that index.
+    /// By the participant at that index.
     Refused(u8, Refusal),
     /// For now: the same request may succeed later.
     Failed(Failure),
@@ -92,21 +93,21 @@ pub(super) enum Gathered {
 
 /// One call's way to the runs.
 #[derive(Clone, Copy)]
-pub(super) struct Courier<'a> {
+pub(super) struct Driver<'a> {
     pub(super) router: &'a Router,
     pub(super) view: &'a View,
     pub(super) patience: Patience,
 }
 
-impl<'a> Courier<'a> {
-    pub(super) fn new(router: &'a Router, view: &'a View, deadline: Instant) -> Courier<'a> {
-        Courier { router, view, patience: deadline.into() }
+impl<'a> Driver<'a> {
+    pub(super) fn new(router: &'a Router, view: &'a View, deadline: Instant) -> Driver<'a> {
+        Driver { router, view, patience: deadline.into() }
     }
 
     /// For a step that the shards would take by themselves.
-    pub(super) fn in_haste(self) -> Courier<'a> {
+    pub(super) fn in_haste(self) -> Driver<'a> {
         let deadline = self.patience.deadline.min(Instant::now() + COURTESY);
-        Courier { patience: Patience { deadline, skip_dead_shards: true }, ..self }
+        Driver { patience: Patience { deadline, skip_dead_shards: true }, ..self }
     }
 
     pub(super) async fn read_each(
@@ -159,7 +160,7 @@ impl<'a> Courier<'a> {
             return Ok(verdict);
         };
         if let Ok(record) = self.read(id).await? {
-            self.catch_up(&mut [record]).await?;
+            self.resolve(&mut [record]).await?;
         }
         self.write(id.run, kind).await
     }
@@ -172,30 +173,33 @@ impl<'a> Courier<'a> {
         }
     }
 
-    /// Asks the primary of each undecided follower, and passes on any news.
-    pub(super) async fn catch_up(self, records: &mut [Record]) -> Outcome<()> {
+    /// Asks the coordinator of each undecided participant, and passes on any news.
+    pub(super) async fn resolve(self, records: &mut [Record]) -> Outcome<()> {
         let undecided = records.iter_mut().filter_map(|record| {
-            let tie = *record.booking.links.as_ref()?.undecided()?;
-            Some((record, tie))
+            let participation = *record.booking.links.as_ref()?.undecided()?;
+            Some((record, participation))
         });
         let undecided: Vec<_> = undecided.collect();
         if !undecided.is_empty() {
             self.check_restored()?;
         }
-        let reads = undecided.iter().map(|(_, tie)| {
-            let primary = tie.follower.primary;
-            (primary.run, read::Kind::Booking(booking_ref(primary)))
+        let reads = undecided.iter().map(|(_, participation)| {
+            let coordinator = participation.participant.coordinator;
+            (coordinator.run, read::Kind::Booking(booking_ref(coordinator)))
         });
-        let primaries = self.read_each(reads.collect()).await;
+        let coordinators = self.read_each(reads.collect()).await;
 
         let (mut behind, mut writes) = (Vec::new(), Vec::new());
-        for ((record, tie), primary) in undecided.into_iter().zip(primaries) {
-            let decision = match primary? {
-                Ok(primary) => primary.primary()?.decision,
-                Err(_) => Decision::orphaned(tie.heard.at),
+        for ((record, participation), coordinator) in undecided.into_iter().zip(coordinators) {
+            let decision = match coordinator? {
+                Ok(coordinator) => coordinator.coordinator()?.decision,
+                Err(_) => Decision::orphaned(participation.heard.at),
             };
-            if decision.step > tie.heard.step {
-                writes.push((run_address(record.on.run), tell(&tie.follower, &decision)));
+            if decision.step > participation.heard.step {
+                writes.push((
+                    run_address(record.on.run),
+                    notify(&participation.participant, &decision),
+                ));
                 behind.push(record);
             }
         }
@@ -205,62 +209,66 @@ impl<'a> Courier<'a> {
         Ok(())
     }
 
-    /// Tells a primary's followers its decision, and returns them.
-    pub(super) async fn announce(self, primary: &Record) -> Outcome<Vec<Outcome<Verdict>>> {
-        let decision = primary.primary()?.decision;
-        let writes = primary.followers()?.into_iter().map(|(run, it)| (run, tell(&it, &decision)));
+    /// Tells a coordinator's participants its decision, and returns them.
+    pub(super) async fn announce(self, coordinator: &Record) -> Outcome<Vec<Outcome<Verdict>>> {
+        let decision = coordinator.coordinator()?.decision;
+        let writes =
+            coordinator.participants()?.into_iter().map(|(run, it)| (run, notify(&it, &decision)));
         Ok(self.write_each(writes.collect()).await)
     }
 
     /// So that what a decision frees is free when the caller hears of it, if all shards are up.
     pub(super) async fn hurry(self, record: &Record) {
-        // This router may have gathered a follower after an abort was acknowledged.
-        if record.booking.primary().is_some_and(|it| it.untold != 0 || record.booking.is_hidden()) {
+        // This router may have prepared a participant after an abort was acknowledged.
+        if record
+            .booking
+            .coordinator()
+            .is_some_and(|it| it.unacknowledged != 0 || record.booking.is_hidden())
+        {
             drop(self.in_haste().announce(record).await);
         }
     }
 
-    /// Ends a preparation, unless another router has. Returns the primary as it then stands.
-    pub(super) async fn conclude(self, primary: &Record, gathered: Gathered) -> Outcome<Record> {
-        let refusal = match &gathered {
-            Gathered::All => None,
-            Gathered::Refused(index, refusal) => Some((*index, *refusal)),
-            Gathered::Failed(failure) if failure.reason == Reason::Unavailable => {
+    /// Ends a preparation, unless another router has. Returns the coordinator as it then stands.
+    pub(super) async fn decide(self, coordinator: &Record, votes: Votes) -> Outcome<Record> {
+        let refusal = match &votes {
+            Votes::All => None,
+            Votes::Refused(index, refusal) => Some((*index, *refusal)),
+            Votes::Failed(failure) if failure.reason == Reason::Unavailable => {
                 return Err(failure.clone());
             }
-            Gathered::Failed(_) => Some((0, Stock::Overloaded.into())),
+            Votes::Failed(_) => Some((0, Stock::Overloaded.into())),
         };
-        let id = BookingId::of(primary.address())?;
+        let id = BookingId::of(coordinator.address())?;
         let refusal = refusal.as_ref().map(ToWire::to_wire);
-        let conclude =
-            write::Kind::Conclude(write::Conclude { primary: Some(id.booking), refusal });
-        let primary = self.write(id.run, conclude).await?.map_err(explain)?;
-        if !primary.primary()?.is_abandoned() {
-            return Ok(primary);
+        let decide = write::Kind::Decide(write::Decide { coordinator: Some(id.booking), refusal });
+        let coordinator = self.write(id.run, decide).await?.map_err(explain)?;
+        if !coordinator.coordinator()?.is_abandoned() {
+            return Ok(coordinator);
         }
-        self.hurry(&primary).await;
-        Err(match gathered {
-            Gathered::Failed(failure) => failure,
+        self.hurry(&coordinator).await;
+        Err(match votes {
+            Votes::Failed(failure) => failure,
             _ => Reason::Unavailable.because("it took too long, and was undone; send it again"),
         })
     }
 }
 
-impl Gathered {
+impl Votes {
     /// The first refusal, or else the first failure.
-    pub(super) fn of(verdicts: &[Outcome<Verdict>]) -> Gathered {
-        let mut gathered = Gathered::All;
+    pub(super) fn of(verdicts: &[Outcome<Verdict>]) -> Votes {
+        let mut votes = Votes::All;
         for (verdict, index) in verdicts.iter().zip(1..) {
             let failure = match verdict {
                 Ok(Ok(_)) => continue,
                 Ok(Err(refusal)) if refusal.reason == Stock::Overloaded => explain(*refusal),
-                Ok(Err(refusal)) => return Gathered::Refused(index, *refusal),
+                Ok(Err(refusal)) => return Votes::Refused(index, *refusal),
                 Err(failure) => failure.clone(),
             };
-            if matches!(gathered, Gathered::All) {
-                gathered = Gathered::Failed(failure);
+            if matches!(votes, Votes::All) {
+                votes = Votes::Failed(failure);
             }
         }
-        gathered
+        votes
     }
 }

@@ -6,7 +6,7 @@ use prost::Message;
 use railstock_cluster::convert::ToWire;
 use railstock_proto::{api, internal as pb};
 use railstock_stock::limits::{HOLD, PASSENGERS, SEAT_CHANGES};
-use railstock_stock::{Followers, Role};
+use railstock_stock::{Participants, Role};
 use railstock_timetable::RunKey;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -56,8 +56,9 @@ pub(super) fn for_party(
 /// The role of a booking on `run` that is to replace another.
 pub(super) fn replacing(replaces: &str, run: RunKey) -> Outcome<Box<pb::Role>> {
     let old = fields::booking_id("replaces", replaces)?;
-    let followers = Followers::Replaced { booking: old.address(), on_same_run: old.run == run };
-    Ok(Role::Primary(followers).to_wire().into())
+    let participants =
+        Participants::Replaced { booking: old.address(), on_same_run: old.run == run };
+    Ok(Role::Coordinator(participants).to_wire().into())
 }
 
 pub(super) fn write(

@@ -67,7 +67,7 @@ impl Router {
                 positions.into_iter().zip(self.shards.send(&tasks, patience).await)
             {
                 replies[position] = match (reply, &mut rides[position]) {
-                    (Ok(reply), Ok(asked)) if reply.detour == pb::Detour::OtherPlan => {
+                    (Ok(reply), Ok(asked)) if reply.error == pb::ShardError::OtherPlan => {
                         self.resolve_again(view, asked, scheduled[position], reply).err().map(Err)
                     }
                     (reply, _) => Some(reply),

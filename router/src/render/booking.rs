@@ -2,7 +2,7 @@
 
 use railstock_cluster::convert::FromWire;
 use railstock_proto::{api, internal as pb};
-use railstock_stock::{BookingState, Followers, Legs, Links, Stage, Stop, Time};
+use railstock_stock::{BookingState, Legs, Links, Participants, Stage, Stop, Time};
 
 use super::{ends, fill_run, overwrite, timestamp};
 use crate::failure::Outcome;
@@ -85,18 +85,19 @@ fn public_state(state: BookingState) -> api::BookingState {
 }
 
 /// Of a booking's journey, of the booking that it replaces, and of the one that has replaced it.
-fn link_ids(own: BookingId, Links { primary, part, successor }: Links) -> Outcome<[String; 3]> {
-    let (journey, replaces) = match primary.map(|primary| primary.followers) {
-        Some(Followers::Parts(_)) => (Some(own.address()), None),
-        Some(Followers::Replaced { booking, .. }) => (None, Some(booking)),
-        None => (part.map(|tie| tie.follower.primary), None),
+fn link_ids(own: BookingId, Links { coordinator, part, successor }: Links) -> Outcome<[String; 3]> {
+    let (journey, replaces) = match coordinator.map(|coordinator| coordinator.participants) {
+        Some(Participants::Parts(_)) => (Some(own.address()), None),
+        Some(Participants::Replaced { booking, .. }) => (None, Some(booking)),
+        None => (part.map(|participation| participation.participant.coordinator), None),
     };
-    let successor = successor.filter(|tie| tie.heard.stage == Stage::Confirmed);
+    let successor = successor.filter(|participation| participation.heard.stage == Stage::Confirmed);
     let id = |address: Option<_>| address.map(BookingId::of).transpose();
     let ids = [
         id(journey)?.map(|id| JourneyId(id).to_string()),
         id(replaces)?.map(|id| id.to_string()),
-        id(successor.map(|tie| tie.follower.primary))?.map(|id| id.to_string()),
+        id(successor.map(|participation| participation.participant.coordinator))?
+            .map(|id| id.to_string()),
     ];
     Ok(ids.map(Option::unwrap_or_default))
 }

@@ -17,14 +17,14 @@ use prost::Message;
 use railstock_cluster::convert::{Malformed, ToWire, pack};
 use railstock_cluster::{Cluster, ShardId, Slot, pause_after};
 use railstock_proto::internal as pb;
-use railstock_proto::internal::Detour;
+use railstock_proto::internal::ShardError;
 use railstock_stock::Time;
 use tokio::time::Instant;
 use tonic::Status;
 
 use self::lane::BATCH_BYTES;
 use self::link::Link;
-pub(crate) use self::task::{Operation, Reply, Task, Traffic, is_detour};
+pub(crate) use self::task::{Operation, Reply, Task, Traffic, is_error};
 use crate::failure::{Failure, Outcome, Reason};
 use crate::limits::QUEUED_OPERATIONS;
 
@@ -150,18 +150,19 @@ impl Shards {
         let (mut settled, mut rest) = (Vec::with_capacity(pending.len()), Vec::new());
         for (mut task, answer) in pending.into_iter().zip(answers) {
             let head = pb::AnswerHead::decode(&*answer);
-            let (detour, owner) = head.map_or((Detour::Malformed, 0), |it| (it.detour(), it.owner));
-            match detour {
-                Detour::NotOwned => task.redirected = Some(ShardId(owner)),
-                Detour::NeedPlan => task.needs_plan = true,
-                Detour::Busy | Detour::Late => {}
-                Detour::Malformed => {
+            let (error, owner) =
+                head.map_or((ShardError::Malformed, 0), |it| (it.error(), it.owner));
+            match error {
+                ShardError::NotOwned => task.redirected = Some(ShardId(owner)),
+                ShardError::NeedPlan => task.needs_plan = true,
+                ShardError::Busy | ShardError::Late => {}
+                ShardError::Malformed => {
                     settled
                         .push((task.index, Err(Malformed::new("a request was malformed").into())));
                     continue;
                 }
-                Detour::Unspecified | Detour::OtherPlan | Detour::Untouched => {
-                    settled.push((task.index, Ok(Reply { answer, detour, now })));
+                ShardError::Unspecified | ShardError::OtherPlan | ShardError::Untouched => {
+                    settled.push((task.index, Ok(Reply { answer, error, now })));
                     continue;
                 }
             }

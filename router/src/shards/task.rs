@@ -8,7 +8,7 @@ use prost::Message;
 use railstock_cluster::HashedPlan;
 use railstock_cluster::convert::Malformed;
 use railstock_proto::internal as pb;
-use railstock_proto::internal::Detour;
+use railstock_proto::internal::ShardError;
 use railstock_proto::internal::answer::Kind;
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
@@ -64,7 +64,7 @@ impl Task {
 
 pub(crate) struct Reply {
     pub(super) answer: Bytes,
-    pub(crate) detour: Detour,
+    pub(crate) error: ShardError,
     /// The shard's clock.
     pub(crate) now: Time,
 }
@@ -75,6 +75,6 @@ impl Reply {
     }
 }
 
-pub(crate) fn is_detour(answer: &pb::Answer, detour: Detour) -> bool {
-    answer.kind == Some(Kind::Detour(detour.into()))
+pub(crate) fn is_error(answer: &pb::Answer, error: ShardError) -> bool {
+    answer.kind == Some(Kind::Error(error.into()))
 }

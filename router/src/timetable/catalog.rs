@@ -26,8 +26,8 @@ pub(super) async fn latest(router: &Router) -> Outcome<Arc<View>> {
     let (mut view, deadline) = (router.view().await?, Instant::now() + PATIENCE);
     loop {
         // Putting the timetable that is in force succeeds. No other can replace this version.
-        let parcel = pb::Parcel { id: xxh3_64(&view.file.data), ..Default::default() };
-        let refusal = match put(router, u64::MAX, parcel, deadline).await {
+        let upload = pb::Upload { id: xxh3_64(&view.file.data), ..Default::default() };
+        let refusal = match put(router, u64::MAX, upload, deadline).await {
             Ok(()) => return Ok(view),
             Err(status) if status.code() == Code::FailedPrecondition => status,
             Err(status) => return Err(status.into()),
@@ -65,8 +65,8 @@ pub(super) fn successor(old: &Arc<View>, timetable: &Timetable) -> Outcome<Arc<V
 /// Puts `new` in force, in one log entry. Returns false if another timetable has replaced `old`.
 pub(super) async fn replace(router: &Router, old: &View, new: &View) -> Outcome<bool> {
     let (data, deadline) = (new.file.data.clone(), Instant::now() + PATIENCE);
-    let parcel = router.cluster.stage(ShardId::FIRST, data, deadline).await?;
-    if let Err(status) = put(router, old.file.version, parcel, Instant::now() + PATIENCE).await {
+    let upload = router.cluster.stage(ShardId::FIRST, data, deadline).await?;
+    if let Err(status) = put(router, old.file.version, upload, Instant::now() + PATIENCE).await {
         let overtaken = status.code() == Code::FailedPrecondition
             && latest(router).await?.file.version > old.file.version;
         return if overtaken { Ok(false) } else { Err(status.into()) };
@@ -79,10 +79,10 @@ pub(super) async fn replace(router: &Router, old: &View, new: &View) -> Outcome<
 async fn put(
     router: &Router,
     replaces: u64,
-    parcel: pb::Parcel,
+    upload: pb::Upload,
     deadline: Instant,
 ) -> Result<(), Status> {
-    let put = PutTimetable { replaces, timetable: Some(parcel), restored: 0 };
+    let put = PutTimetable { replaces, timetable: Some(upload), restored: 0 };
     router.cluster.commit(ShardId::FIRST, Kind::PutTimetable(put), deadline).await.map(drop)
 }
 

@@ -6,12 +6,13 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::Run;
-use super::follow::check_replaceable;
+use super::participant::check_replaceable;
 use crate::party::{self, Member, Party};
 use crate::placement::{self, SeatChange, Stretch};
 use crate::{
-    Address, Booking, BookingNumber, BookingState, Decision, Legs, Links, Name, Primary, Reason,
-    Refusal, Request, Role, SaleState, Seating, Stock, Terms, Ticket, Tie, Time, limits,
+    Address, Booking, BookingNumber, BookingState, Coordinator, Decision, Legs, Links, Name,
+    Participation, Reason, Refusal, Request, Role, SaleState, Seating, Stock, Terms, Ticket, Time,
+    limits,
 };
 
 impl Run {
@@ -29,11 +30,11 @@ impl Run {
     ) -> Result<BookingNumber, Refusal> {
         self.advance(now);
         let part = match request.role.as_deref() {
-            Some(Role::Part(follower)) => Some(*follower),
+            Some(Role::Part(participant)) => Some(*participant),
             _ => None,
         };
-        if let Some(follower) = &part {
-            if let Some(held) = self.follower(follower) {
+        if let Some(participant) = &part {
+            if let Some(held) = self.participant(participant) {
                 return Ok(held.number);
             }
         } else if let Some((fingerprint, outcome)) = self.outcome_of(&request.id) {
@@ -72,7 +73,7 @@ impl Run {
             }
             refusal = Reason::WaitlistFull.into();
         }
-        // A part's refusal is kept by its primary.
+        // A part's refusal is kept by its coordinator.
         if part.is_none() {
             self.remember(request.id, request.fingerprint, refusal, now, may_remember)?;
         }
@@ -133,9 +134,11 @@ impl Run {
     #[inline]
     fn check_travellers(&self, request: &Request) -> Result<(), Refusal> {
         let check = |except| self.travellers.check(&request.passengers, request.ride.legs, except);
-        let Some(Role::Primary(followers)) = request.role.as_deref() else { return check(None) };
+        let Some(Role::Coordinator(participants)) = request.role.as_deref() else {
+            return check(None);
+        };
         let find = |old: Address| self.ledger.get(old.number).filter(|it| it.tag == old.tag);
-        let Some(old) = followers.on_same_run().and_then(find) else { return check(None) };
+        let Some(old) = participants.on_same_run().and_then(find) else { return check(None) };
         // A part may not have heard that it is confirmed. Taking the lock will tell.
         let may_be_confirmed = old.state == BookingState::Confirmed || old.part().is_some();
         check(may_be_confirmed.then_some(old.number))
@@ -235,7 +238,7 @@ impl Run {
         }
         self.ledger.push(booking);
         if is_linked {
-            self.note_errands(number);
+            self.index_outbox(number);
         }
         number
     }
@@ -245,13 +248,19 @@ impl Run {
 fn links(role: Role, hold: Option<Duration>, wait_until: Option<Time>, now: Time) -> Box<Links> {
     let decision = Decision::preparing(now);
     Box::new(match role {
-        Role::Primary(followers) => {
-            let primary =
-                Primary { followers, decision, untold: 0, hold, wait_until, refusal: None };
-            Links { primary: Some(primary), ..Links::default() }
+        Role::Coordinator(participants) => {
+            let coordinator = Coordinator {
+                participants,
+                decision,
+                unacknowledged: 0,
+                hold,
+                wait_until,
+                refusal: None,
+            };
+            Links { coordinator: Some(coordinator), ..Links::default() }
         }
-        Role::Part(follower) => {
-            Links { part: Some(Tie { follower, heard: decision }), ..Links::default() }
+        Role::Part(participant) => {
+            Links { part: Some(Participation { participant, heard: decision }), ..Links::default() }
         }
     })
 }

@@ -37,7 +37,7 @@ impl Run {
         let mut run = Run { ledger, refusals: RefusalMemory::restore(refusals)?, history, ..run };
         let linked = run.bookings_from(BookingNumber(0)).filter(|it| it.links.is_some());
         for number in linked.map(|it| it.number).collect::<Vec<_>>() {
-            run.note_errands(number);
+            run.index_outbox(number);
         }
         run.rebuild_waitlist();
         run.foresee_next_lapse();

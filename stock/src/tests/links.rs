@@ -7,8 +7,8 @@ use fastrand::Rng;
 
 use super::*;
 use crate::{
-    Address, Booking, BookingNumber, BookingState, Cancellation, Errand, Follower, Followers,
-    Refusal, Role, RunAddress, RunState, Stage, limits,
+    Address, Booking, BookingNumber, BookingState, Cancellation, OutboxMessage, Participant,
+    Participants, Refusal, Role, RunAddress, RunState, Stage, limits,
 };
 
 const RUNS: u32 = 3;
@@ -16,13 +16,13 @@ const ALL: Cancellation = Cancellation { tickets: None, unless_confirmed: false 
 
 #[derive(Clone)]
 enum Message {
-    /// A router's three steps. `Gather` takes one follower, by its position.
+    /// A router's three steps. `PrepareParticipant` takes one participant, by its position.
     Prepare(RunAddress, Request),
-    Gather(Address, Request, usize),
-    Conclude(Address, Option<(u8, Refusal)>),
+    PrepareParticipant(Address, Request, usize),
+    Decide(Address, Option<(u8, Refusal)>),
     /// A leader's.
-    Errand(RunAddress, Errand),
-    Told(Follower, u32),
+    OutboxMessage(RunAddress, OutboxMessage),
+    Acknowledge(Participant, u32),
 }
 
 struct World {
@@ -67,7 +67,7 @@ impl World {
         let mut order = request(self.requests, ride(from, random.usize(from + 1..4)));
         order.passengers[0].id = random.choice(["", "", "ann", "bo"]).unwrap().into();
         order.hold = random.choice([None, Some(60), Some(3_600)]).unwrap().map(Duration::from_secs);
-        let is_journey = matches!(role, Some(Role::Primary(Followers::Parts(_))));
+        let is_journey = matches!(role, Some(Role::Coordinator(Participants::Parts(_))));
         order.wait_until =
             (!is_journey && random.bool()).then(|| self.now + Duration::from_secs(90));
         Request { role: role.map(Box::new), ..order }
@@ -79,12 +79,13 @@ impl World {
             (0..6, _) => {
                 let parts = self.random.usize(1..4);
                 let parts = (0..parts).map(|_| at(self.random.u32(0..RUNS))).collect();
-                let order = self.order(Some(Role::Primary(Followers::Parts(parts))));
+                let order = self.order(Some(Role::Coordinator(Participants::Parts(parts))));
                 self.under_way.push(Message::Prepare(run, order));
             }
             (6..12, Some(booking)) => {
-                let followers = Followers::Replaced { booking, on_same_run: booking.run == run };
-                let order = self.order(Some(Role::Primary(followers)));
+                let participants =
+                    Participants::Replaced { booking, on_same_run: booking.run == run };
+                let order = self.order(Some(Role::Coordinator(participants)));
                 self.under_way.push(Message::Prepare(run, order));
             }
             (12..14, _) => {
@@ -110,7 +111,7 @@ impl World {
                         .unwrap();
                 }
             }
-            (28..36, _) => self.send_errands(run),
+            (28..36, _) => self.send_messages(run),
             _ if !self.under_way.is_empty() => {
                 let chosen = self.random.usize(0..self.under_way.len());
                 let message = self.under_way.swap_remove(chosen);
@@ -125,11 +126,12 @@ impl World {
         }
     }
 
-    fn send_errands(&mut self, from: RunAddress) {
+    fn send_messages(&mut self, from: RunAddress) {
         let now = self.now;
         self.run(from).advance(now);
-        let errands: Vec<_> = self.run(from).errands(from, now).collect();
-        self.under_way.extend(errands.into_iter().map(|errand| Message::Errand(from, errand)));
+        let messages: Vec<_> = self.run(from).outbox(from, now).collect();
+        self.under_way
+            .extend(messages.into_iter().map(|message| Message::OutboxMessage(from, message)));
     }
 
     fn deliver(&mut self, message: Message) {
@@ -137,56 +139,68 @@ impl World {
         let next = match message {
             Message::Prepare(run, order) => {
                 let Ok(number) = self.run(run).book(order.clone(), now, true) else { return };
-                Message::Gather(Address { run, number, tag: 0 }, order, 0)
+                Message::PrepareParticipant(Address { run, number, tag: 0 }, order, 0)
             }
-            Message::Gather(primary, order, position) => self.gather(primary, order, position),
-            Message::Conclude(primary, refusal) => {
-                return self.run(primary.run).conclude(primary.number, refusal, now).unwrap();
+            Message::PrepareParticipant(coordinator, order, position) => {
+                self.prepare_participants(coordinator, order, position)
             }
-            Message::Errand(_, Errand::Tell { to, follower, decision }) => {
-                self.run(to).tell(&follower, decision, now).ok();
-                Message::Told(follower, decision.step)
+            Message::Decide(coordinator, refusal) => {
+                return self.run(coordinator.run).decide(coordinator.number, refusal, now).unwrap();
             }
-            Message::Errand(from, Errand::Ask { follower, lost }) => {
-                let Address { run, number, .. } = follower.primary;
+            Message::OutboxMessage(_, OutboxMessage::Notify { to, participant, decision }) => {
+                self.run(to).notify(&participant, decision, now).ok();
+                Message::Acknowledge(participant, decision.step)
+            }
+            Message::OutboxMessage(from, OutboxMessage::Query { participant, lost }) => {
+                let Address { run, number, .. } = participant.coordinator;
                 if lost {
                     self.run(run).lose_part(number, now).unwrap();
                 }
-                let decision = self.booking(follower.primary).primary().unwrap().decision;
-                return self.run(from).tell(&follower, decision, now).map(drop).unwrap();
+                let decision =
+                    self.booking(participant.coordinator).coordinator().unwrap().decision;
+                return self.run(from).notify(&participant, decision, now).map(drop).unwrap();
             }
-            Message::Told(Follower { primary, index, .. }, step) => {
-                return self.run(primary.run).told(primary.number, index, step).unwrap();
+            Message::Acknowledge(Participant { coordinator, index, .. }, step) => {
+                return self
+                    .run(coordinator.run)
+                    .acknowledge(coordinator.number, index, step)
+                    .unwrap();
             }
         };
         self.under_way.push(next);
     }
 
-    fn gather(&mut self, primary: Address, order: Request, position: usize) -> Message {
-        let followers = self.booking(primary).primary().unwrap().each_follower(primary);
-        let Some(&(run, follower)) = followers.get(position) else {
-            return Message::Conclude(primary, None);
+    fn prepare_participants(
+        &mut self,
+        coordinator: Address,
+        order: Request,
+        position: usize,
+    ) -> Message {
+        let participants =
+            self.booking(coordinator).coordinator().unwrap().each_participant(coordinator);
+        let Some(&(run, participant)) = participants.get(position) else {
+            return Message::Decide(coordinator, None);
         };
-        let (now, role) = (self.now, Some(Box::new(Role::Part(follower))));
-        let gathered = match follower.replaced {
-            Some(_) => self.run(run).lock(follower, now),
+        let (now, role) = (self.now, Some(Box::new(Role::Part(participant))));
+        let votes = match participant.replaced {
+            Some(_) => self.run(run).lock(participant, now),
             None => self.run(run).book(Request { role, ..order.clone() }, now, true),
         };
-        match gathered {
-            Ok(_) => Message::Gather(primary, order, position + 1),
-            Err(refusal) => Message::Conclude(primary, Some((follower.index, refusal))),
+        match votes {
+            Ok(_) => Message::PrepareParticipant(coordinator, order, position + 1),
+            Err(refusal) => Message::Decide(coordinator, Some((participant.index, refusal))),
         }
     }
 
     /// Delivers every message, with time for every preparation to lapse.
     fn heal(&mut self) {
-        while !self.under_way.is_empty() || self.runs.iter().any(Run::has_errands) {
+        while !self.under_way.is_empty() || self.runs.iter().any(Run::has_messages) {
             while let Some(message) = self.under_way.pop() {
                 self.deliver(message);
             }
             self.now = self.now + limits::PREPARATION;
-            (0..RUNS).for_each(|train| self.send_errands(at(train)));
-            assert!(self.now < START + Duration::from_secs(20_000), "the errands never end");
+            (0..RUNS).for_each(|train| self.send_messages(at(train)));
+            assert!(self.now < START + Duration::from_secs(20_000), "the messages never end");
         }
     }
 
@@ -195,19 +209,20 @@ impl World {
         let mut replaced = HashSet::new();
         for (address, booking) in self.bookings() {
             if booking.state == BookingState::Replaced {
-                let successor = self.booking(booking.successor().unwrap().follower.primary);
+                let successor = self.booking(booking.successor().unwrap().participant.coordinator);
                 assert!(successor.confirmed.is_some(), "given up for nothing: {booking:?}");
             }
-            let Some(primary) = booking.primary().filter(|_| !booking.is_hidden()) else {
+            let Some(coordinator) = booking.coordinator().filter(|_| !booking.is_hidden()) else {
                 continue;
             };
-            for (run, follower) in primary.each_follower(address) {
-                let found =
-                    self.runs[run.train as usize].follower(&follower).expect("a part is missing");
-                match primary.decision.stage {
-                    Stage::Held => assert!(found.confirmed.is_none() || !primary.is_journey()),
-                    Stage::Confirmed if !primary.is_journey() => {
-                        assert!(replaced.insert(follower.replaced), "replaced twice: {found:?}");
+            for (run, participant) in coordinator.each_participant(address) {
+                let found = self.runs[run.train as usize]
+                    .participant(&participant)
+                    .expect("a part is missing");
+                match coordinator.decision.stage {
+                    Stage::Held => assert!(found.confirmed.is_none() || !coordinator.is_journey()),
+                    Stage::Confirmed if !coordinator.is_journey() => {
+                        assert!(replaced.insert(participant.replaced), "replaced twice: {found:?}");
                     }
                     _ => {}
                 }
@@ -216,26 +231,30 @@ impl World {
         for run in &self.runs {
             let again = restored(run).unwrap();
             assert_same(run, &again);
-            assert!(run.errands(at(0), self.now).eq(again.errands(at(0), self.now)));
+            assert!(run.outbox(at(0), self.now).eq(again.outbox(at(0), self.now)));
         }
     }
 
-    /// Returns how the primaries ended.
+    /// Returns how the coordinators ended.
     fn check_whole(&self) -> Vec<(bool, Stage)> {
         let mut endings = Vec::new();
         for (address, booking) in self.bookings() {
-            for tie in booking.part().into_iter().chain(booking.successor()) {
-                let decided = self.booking(tie.follower.primary).primary().unwrap().decision;
-                assert_eq!(tie.heard.stage, decided.stage, "{booking:?}");
+            for participation in booking.part().into_iter().chain(booking.successor()) {
+                let decided = self
+                    .booking(participation.participant.coordinator)
+                    .coordinator()
+                    .unwrap()
+                    .decision;
+                assert_eq!(participation.heard.stage, decided.stage, "{booking:?}");
             }
             assert!(!booking.is_hidden() || booking.state.has_ended(), "stranded: {booking:?}");
-            let Some(primary) = booking.primary() else { continue };
-            endings.push((primary.is_journey(), primary.decision.stage));
-            for (run, follower) in primary.each_follower(address) {
-                let Some(found) = self.runs[run.train as usize].follower(&follower) else {
+            let Some(coordinator) = booking.coordinator() else { continue };
+            endings.push((coordinator.is_journey(), coordinator.decision.stage));
+            for (run, participant) in coordinator.each_participant(address) {
+                let Some(found) = self.runs[run.train as usize].participant(&participant) else {
                     continue;
                 };
-                let is_whole = match (primary.is_journey(), primary.decision.stage) {
+                let is_whole = match (coordinator.is_journey(), coordinator.decision.stage) {
                     (true, Stage::Held) => [found.state, booking.state] == [BookingState::Held; 2],
                     (true, Stage::Confirmed) => found.state != BookingState::Held,
                     (true, _) => {
@@ -245,7 +264,9 @@ impl World {
                     (false, Stage::Confirmed) => {
                         matches!(found.state, BookingState::Replaced | BookingState::Displaced)
                     }
-                    (false, _) => found.successor().is_none_or(|tie| tie.follower != follower),
+                    (false, _) => found
+                        .successor()
+                        .is_none_or(|participation| participation.participant != participant),
                 };
                 assert!(is_whole, "{booking:?} and {found:?}");
             }

@@ -11,8 +11,8 @@ use self::scene::Deed::*;
 use self::scene::*;
 use super::*;
 
-/// One of each errand: to tell a part or a lock, and to ask for either.
-const ERRANDS: [(Deed, &str); 6] = [
+/// One of each message: a notification and a query, for a part and for a lock.
+const MESSAGES: [(Deed, &str); 6] = [
     (SellJourney, "journey-concluded"),
     (SellChange, "change-concluded"),
     (CancelChange, "change-decided"),
@@ -53,22 +53,22 @@ async fn with_no_retry_the_shards_finish_or_undo_any_step_also_after_a_restore()
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_leader_may_die_before_or_after_it_delivers_an_errand() {
+async fn a_leader_may_die_before_or_after_it_delivers_a_message() {
     let mut scene = Scene::asleep().await;
-    // An odd number, so that each has its primary on one shard and then on the other.
-    let steps = [&ERRANDS[..], &ERRANDS[..1], &ERRANDS[..]].concat();
+    // An odd number, so that each has its coordinator on one shard and then on the other.
+    let steps = [&MESSAGES[..], &MESSAGES[..1], &MESSAGES[..]].concat();
     let mut cases = scene.cut_each_short(&steps).await;
-    let (mut bed, step_count) = (scene.bed, ERRANDS.len());
+    let (mut bed, step_count) = (scene.bed, MESSAGES.len());
     let nodes = bed.nodes();
     restart_with(&mut bed, &nodes, "RAILSTOCK_CLOCK_OFFSET", A_MINUTE_ON);
 
-    for step in ["errand-due", "errand-answered"] {
+    for step in ["message-due", "message-answered"] {
         for &node in &nodes {
             bed.kill(&[node]);
             bed.set_env(&[node], "RAILSTOCK_FAULT", step);
             bed.start(node);
             await_crash(&mut bed, node);
-            bed.set_env(&[node], "RAILSTOCK_FAULT", "run-no-errands");
+            bed.set_env(&[node], "RAILSTOCK_FAULT", "deliver-no-messages");
             bed.start(node);
         }
     }
@@ -78,17 +78,17 @@ async fn a_leader_may_die_before_or_after_it_delivers_an_errand() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_run_takes_its_errands_with_it_when_it_moves() {
+async fn a_run_takes_its_messages_with_it_when_it_moves() {
     let mut scene = Scene::asleep().await;
-    let steps = [&ERRANDS[..], &ERRANDS[..1], &ERRANDS[..]].concat();
+    let steps = [&MESSAGES[..], &MESSAGES[..1], &MESSAGES[..]].concat();
     let mut cases = scene.cut_each_short(&steps).await;
     let mut bed = scene.bed;
 
-    // Each case has a run on "b". The new shard runs its errands while slots still move.
+    // Each case has a run on "b". The new shard delivers its messages while slots still move.
     bed.add_shard("c", 1);
     bed.recover().await;
     bed.drain("b");
-    retry_all(&bed, &mut cases[..ERRANDS.len()]).await;
+    retry_all(&bed, &mut cases[..MESSAGES.len()]).await;
     bed.settle().await;
     bed.retire(bed.replicas("b")[0]);
 
@@ -97,7 +97,7 @@ async fn a_run_takes_its_errands_with_it_when_it_moves() {
     judge_all(&bed, &cases).await;
 }
 
-/// The router's write to the follower is held up until the primary has aborted and said so. The
+/// The router's write to the participant is held up until the coordinator has aborted and said so. The
 /// router then crashes at `step`, if there is one.
 async fn overtake(deed: Deed, step: Option<&str>) -> (Scene, Case) {
     let mut scene = Scene::asleep().await;
@@ -109,10 +109,11 @@ async fn overtake(deed: Deed, step: Option<&str>) -> (Scene, Case) {
     let call = case.call.clone();
     let sent = tokio::spawn(async move { call.send(&api).await });
 
-    let primary = eventually("it is prepared", async || inspector.bookings(run).await.pop()).await;
+    let coordinator =
+        eventually("it is prepared", async || inspector.bookings(run).await.pop()).await;
     wake(bed, &a, A_MINUTE_ON);
     eventually("its abort is acknowledged", async || {
-        inspector.has_settled(run, &primary).await.then_some(())
+        inspector.has_settled(run, &coordinator).await.then_some(())
     })
     .await;
     bed.heal();
@@ -148,13 +149,13 @@ async fn a_hold_or_a_lock_that_its_abort_overtook_gives_way_to_a_retry() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_router_takes_back_a_hold_that_it_made_too_late() {
     let (scene, case) = overtake(SellJourney, None).await;
-    // The part's shard runs no errands, so it cannot have asked.
+    // The part's shard delivers no messages, so it cannot have asked.
     let freed = async || (scene.api.left(&case.rides[1]).await == SEATS).then_some(());
     eventually("it is free", freed).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn followers_outwait_a_primary_whose_shard_is_down_past_the_deadline() {
+async fn participants_outwait_a_coordinator_whose_shard_is_down_past_the_deadline() {
     let mut scene = Scene::asleep().await;
     let mut cases = Vec::new();
     for (deed, step) in [
@@ -291,7 +292,7 @@ async fn a_restore_that_stalls_between_shards_loses_no_decision() {
     let first = run_of(&cases[0].rides[0]);
     eventually("shard a is restored", async || inspector.bookings(first).await.pop()).await;
     let early = bed.apis()[1].booking(&change.replaces).await;
-    // Time enough for errands that should not be run.
+    // Time enough for messages that should not be delivered.
     tokio::time::sleep(GREETING_PERIOD).await;
     bed.heal();
     restore.await.unwrap().success();

@@ -156,23 +156,23 @@ fn a_deleted_run_is_never_opened_again_wherever_its_slot_goes() {
 }
 
 #[test]
-fn a_run_with_errands_stays_in_memory_and_is_not_deleted() {
+fn a_run_with_messages_stays_in_memory_and_is_not_deleted() {
     let mut a = Shard::founded(1);
-    let primary =
+    let coordinator =
         pb::Address { run: Some(pb::RunAddress { train: 2, date: 0 }), number: 0, tag: 0 };
-    let follower = pb::Follower { primary: Some(primary), index: 0, replaced: None };
-    let role = Some(Box::new(pb::Role { kind: Some(pb::role::Kind::Part(follower)) }));
+    let participant = pb::Participant { coordinator: Some(coordinator), index: 0, replaced: None };
+    let role = Some(Box::new(pb::Role { kind: Some(pb::role::Kind::Part(participant)) }));
     let pb::write::Kind::Book(request) = hold("part") else { unreachable!() };
     a.write(pb::write::Kind::Book(pb::Request { role, ..request }));
     a.now = ARRIVAL;
     a.apply(Kind::DeleteRuns(ARRIVAL));
     a.state.evict(0, 100);
     a.state.archive(Slot::of(RUN), Time(ARRIVAL));
-    assert_eq!(a.state.errands(Time(ARRIVAL)).count(), 1);
+    assert_eq!(a.state.outbox(Time(ARRIVAL)).count(), 1);
 
     let aborted = pb::Decision { stage: pb::Stage::Aborted.into(), step: 1, ..Default::default() };
-    let tell = pb::write::Tell { follower: Some(follower), decision: Some(aborted) };
-    assert_eq!(number(a.write(pb::write::Kind::Tell(tell))), 0);
+    let tell = pb::write::Notify { participant: Some(participant), decision: Some(aborted) };
+    assert_eq!(number(a.write(pb::write::Kind::Notify(tell))), 0);
     a.apply(Kind::DeleteRuns(ARRIVAL));
     assert_eq!((a.state.condition().runs, a.state.feed_end()), (0, 0));
 }

@@ -164,8 +164,8 @@ impl Restore<'_> {
             self.adopt(shard, batch).await?;
         }
         let restored = self.head.backup;
-        self.deliver(ShardId::FIRST, timetable, |parcel| {
-            Kind::PutTimetable(PutTimetable { replaces: 0, timetable: Some(parcel), restored })
+        self.deliver(ShardId::FIRST, timetable, |upload| {
+            Kind::PutTimetable(PutTimetable { replaces: 0, timetable: Some(upload), restored })
         })
         .await
     }
@@ -174,11 +174,11 @@ impl Restore<'_> {
         &self,
         shard: ShardId,
         data: Bytes,
-        command: impl FnOnce(pb::Parcel) -> Kind,
+        command: impl FnOnce(pb::Upload) -> Kind,
     ) -> Outcome<()> {
         let deadline = Instant::now() + PATIENCE;
-        let parcel = self.cluster.stage(shard, data, deadline).await?;
-        self.cluster.commit(shard, command(parcel), deadline).await?;
+        let upload = self.cluster.stage(shard, data, deadline).await?;
+        self.cluster.commit(shard, command(upload), deadline).await?;
         Ok(())
     }
 }

@@ -31,9 +31,9 @@ pub(super) async fn check(cluster: &Cluster, known: &Topology) -> api::CheckClus
     let audits = join_all(audits).await;
 
     let mut response = api::CheckClusterResponse::default();
-    let mut tenures = Vec::new();
+    let mut ownerships = Vec::new();
     for (shard, Comparison { nodes, checked, problems, report }) in table.serving().zip(audits) {
-        let owned = report.slots.iter().filter(|slot| slot.tenure() == pb::Tenure::Owned);
+        let owned = report.slots.iter().filter(|slot| slot.ownership() == pb::Ownership::Owned);
         response.shards.push(api::ShardCheck {
             name: shard.name.clone(),
             nodes: nodes as u32,
@@ -43,11 +43,11 @@ pub(super) async fn check(cluster: &Cluster, known: &Topology) -> api::CheckClus
             bookings: report.bookings,
         });
         response.problems.extend(problems.iter().map(|it| format!("shard {}: {it}", shard.name)));
-        tenures.push((shard.id, report.slots));
+        ownerships.push((shard.id, report.slots));
     }
     let later = if fresh.is_some() { fresh_table(cluster).await } else { None };
     let moves_began = later.is_none_or(|later| later.last_move > table.last_move);
-    let coverage = slots::compare(table, moves_began, &tenures);
+    let coverage = slots::compare(table, moves_began, &ownerships);
     response.moving_slots = coverage.moving;
     response.problems.extend(coverage.problems);
 

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use railstock_cluster::{Slot, Topology};
-use railstock_proto::internal::{SlotRecord, Tenure};
+use railstock_proto::internal::{Ownership, SlotRecord};
 
 use crate::cluster::shard_name;
 
@@ -34,7 +34,7 @@ pub(super) fn compare(
     for slot in Slot::all() {
         let records = || shards.iter().filter_map(|(id, all)| Some((*id, all.get(slot.index())?)));
         let in_transit =
-            |record: &SlotRecord| is_moving(record) || record.tenure() == Tenure::Frozen;
+            |record: &SlotRecord| is_moving(record) || record.ownership() == Ownership::Frozen;
         moving += u32::from(records().any(|(_, record)| in_transit(record)));
 
         let owner = table.owner(slot).0;
@@ -43,13 +43,13 @@ pub(super) fn compare(
             || moves_began || table.moves.iter().any(|it| it.slots.contains(&slot.number().into()));
         for (shard, record) in records() {
             let rival = |(other, theirs): (u32, &SlotRecord)| other < shard && theirs == record;
-            let fault = match (record.tenure(), is_moving(record)) {
-                (Tenure::Owned, true) if records().any(rival) => "and another both won",
-                (Tenure::Owned | Tenure::Frozen, false) if shard != owner => {
+            let fault = match (record.ownership(), is_moving(record)) {
+                (Ownership::Owned, true) if records().any(rival) => "and another both won",
+                (Ownership::Owned | Ownership::Frozen, false) if shard != owner => {
                     "owns, against the slot table,"
                 }
-                (Tenure::Frozen, false) if !may_be_frozen() => "has frozen, for no move,",
-                (Tenure::Elsewhere | Tenure::Unspecified, false) if shard == owner => {
+                (Ownership::Frozen, false) if !may_be_frozen() => "has frozen, for no move,",
+                (Ownership::Elsewhere | Ownership::Unspecified, false) if shard == owner => {
                     "lacks, against the slot table,"
                 }
                 _ => continue,
@@ -73,16 +73,16 @@ fn list(slots: &[Slot]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use Tenure::{Elsewhere, Frozen, Owned};
+    use Ownership::{Elsewhere, Frozen, Owned};
     use railstock_cluster::SLOTS;
     use railstock_proto::internal as pb;
 
     use super::*;
 
-    /// The problems if `a` and `b` have these tenures and last moves for slot 7. The table gives
+    /// The problems if `a` and `b` have these ownerships and last moves for slot 7. The table gives
     /// every slot to `a`; move 1 has ended, move 2 is under way for other slots, and move 3 may
     /// have begun since.
-    fn problems(moves_began: bool, a: (Tenure, u64), b: (Tenure, u64)) -> Vec<String> {
+    fn problems(moves_began: bool, a: (Ownership, u64), b: (Ownership, u64)) -> Vec<String> {
         let shard = |id, name: &str| pb::Shard { id, name: name.into(), ..Default::default() };
         let table = pb::Topology {
             cluster_id: 1,
@@ -92,8 +92,8 @@ mod tests {
             last_move: 2,
             ..Default::default()
         };
-        let record = |(tenure, last_move): (Tenure, u64)| SlotRecord {
-            tenure: tenure.into(),
+        let record = |(ownership, last_move): (Ownership, u64)| SlotRecord {
+            ownership: ownership.into(),
             last_move,
             ..Default::default()
         };

@@ -1,7 +1,7 @@
-//! BookJourney, in three writes: prepare the primary, hold the other parts, conclude.
+//! BookJourney, in three writes: prepare the coordinator, hold the other parts, decide.
 //!
 //! Each is safe to repeat, so a retry through any router carries on from where the last one stopped.
-//! If none does, the primary aborts by itself.
+//! If none does, the coordinator aborts by itself.
 
 use std::ops::Range;
 
@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::itinerary::Itinerary;
 use crate::failure::{Failure, Outcome, Reason};
-use crate::inventory::links::{Courier, Gathered, Record, Verdict};
+use crate::inventory::links::{Driver, Record, Verdict, Votes};
 use crate::inventory::refusals::{explain, explain_order};
 use crate::inventory::{only, order};
 use crate::router::Router;
@@ -26,45 +26,48 @@ impl Router {
         deadline: Instant,
     ) -> Outcome<api::Journey> {
         let view = self.view().await?;
-        let courier = Courier::new(self, &view, deadline);
+        let driver = Driver::new(self, &view, deadline);
         let mut itinerary = Itinerary::new(&view, request)?;
 
-        let prepared = only(courier.hold(&mut itinerary, 0..1).await);
-        let mut primary = match prepared.map_err(|failure| of_part(0, failure))? {
-            Ok(primary) => primary,
-            Err(refusal) => return Err(courier.refused(&itinerary, 0, refusal)?),
+        let prepared = only(driver.hold(&mut itinerary, 0..1).await);
+        let mut coordinator = match prepared.map_err(|failure| of_part(0, failure))? {
+            Ok(coordinator) => coordinator,
+            Err(refusal) => return Err(driver.refused(&itinerary, 0, refusal)?),
         };
         let mut parts = None;
-        if primary.is_preparing() {
+        if coordinator.is_preparing() {
             crash_point("journey-prepared");
             // Only now, so that a retry gets its first answer even if a train has been retimed.
-            let gathered = match itinerary.overlap()? {
-                Some((part, refusal)) => Gathered::Refused(part, refusal),
-                None => Gathered::of(parts.insert(courier.gather(&mut itinerary, &primary).await?)),
+            let votes = match itinerary.overlap()? {
+                Some((part, refusal)) => Votes::Refused(part, refusal),
+                None => Votes::of(
+                    parts.insert(driver.prepare_participants(&mut itinerary, &coordinator).await?),
+                ),
             };
             crash_point("journey-gathered");
-            // Another router may have gathered what this one could not.
-            parts.take_if(|_| !matches!(gathered, Gathered::All));
-            primary = courier.conclude(&primary, gathered).await?;
+            // Another router may have prepared what this one could not.
+            parts.take_if(|_| !matches!(votes, Votes::All));
+            coordinator = driver.decide(&coordinator, votes).await?;
             crash_point("journey-concluded");
         }
-        if let Some((part, refusal)) = primary.primary()?.refusal {
-            courier.hurry(&primary).await;
-            return Err(courier.refused(&itinerary, part.into(), refusal)?);
+        if let Some((part, refusal)) = coordinator.coordinator()?.refusal {
+            driver.hurry(&coordinator).await;
+            return Err(driver.refused(&itinerary, part.into(), refusal)?);
         }
-        courier.show(primary, parts).await.map_err(Failure::in_doubt)
+        driver.show(coordinator, parts).await.map_err(Failure::in_doubt)
     }
 }
 
-impl Courier<'_> {
-    async fn gather(
+impl Driver<'_> {
+    async fn prepare_participants(
         self,
         itinerary: &mut Itinerary<'_>,
-        primary: &Record,
+        coordinator: &Record,
     ) -> Outcome<Vec<Outcome<Verdict>>> {
-        for (order, (_, follower)) in itinerary.orders.iter_mut().skip(1).zip(primary.followers()?)
+        for (order, (_, participant)) in
+            itinerary.orders.iter_mut().skip(1).zip(coordinator.participants()?)
         {
-            order.role = Some(Role::Part(follower).to_wire().into());
+            order.role = Some(Role::Part(participant).to_wire().into());
         }
         let held = self.hold(itinerary, 1..itinerary.orders.len()).await.into_iter();
         Ok(held.zip(1..).map(|(held, part)| held.map_err(|it| of_part(part, it))).collect())

@@ -3,7 +3,7 @@
 use railstock_cluster::convert::{ToWire, run_address};
 use railstock_proto::{api, internal as pb};
 use railstock_stock::limits::PARTS;
-use railstock_stock::{Followers, Reason as Stock, Refusal, Role, Time};
+use railstock_stock::{Participants, Reason as Stock, Refusal, Role, Time};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::failure::{Failure, Outcome};
@@ -49,7 +49,7 @@ impl<'a> Itinerary<'a> {
         }
         let runs = rides.iter().skip(1).map(|ride| run_address(ride.resolved.on.run)).collect();
         orders[0].fingerprint = others;
-        orders[0].role = Some(Role::Primary(Followers::Parts(runs)).to_wire().into());
+        orders[0].role = Some(Role::Coordinator(Participants::Parts(runs)).to_wire().into());
         Ok(Itinerary { orders, rides: rides.into_iter().map(Ok).collect() })
     }
 

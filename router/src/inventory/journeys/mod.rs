@@ -1,4 +1,4 @@
-//! Journeys: bookings on several runs, sold on all or on none. The first part is the primary, so
+//! Journeys: bookings on several runs, sold on all or on none. The first part is the coordinator, so
 //! each change to a journey is one write to that part's run.
 
 mod book;
@@ -11,7 +11,7 @@ use railstock_proto::internal::{read, write};
 use railstock_stock::{BookingState, Reason as Stock, Refusal, Stage};
 use tokio::time::Instant;
 
-use super::links::{Courier, Record, Verdict};
+use super::links::{Driver, Record, Verdict};
 use super::refusals::explain;
 use crate::failure::{Outcome, Reason};
 use crate::ids::{BookingId, JourneyId};
@@ -27,8 +27,8 @@ impl Router {
         deadline: Instant,
     ) -> Outcome<api::Journey> {
         let (id, view) = (journey_id(&request.journey_id)?, self.view().await?);
-        let courier = Courier::new(self, &view, deadline);
-        courier.show(leading(courier.read(id).await?)?, None).await
+        let driver = Driver::new(self, &view, deadline);
+        driver.show(leading(driver.read(id).await?)?, None).await
     }
 
     pub(super) async fn confirm_journey(
@@ -37,26 +37,26 @@ impl Router {
         deadline: Instant,
     ) -> Outcome<api::Journey> {
         let (id, view) = (journey_id(&request.journey_id)?, self.view().await?);
-        let courier = Courier::new(self, &view, deadline);
+        let driver = Driver::new(self, &view, deadline);
 
-        // The primary may not yet have heard that a part was displaced. A part that cannot be
+        // The coordinator may not yet have heard that a part was displaced. A part that cannot be
         // reached must not keep a paid journey from being confirmed.
-        let primary = leading(courier.read(id).await?)?;
-        if primary.primary()?.decision.stage == Stage::Held {
-            let parts = courier.in_haste().parts(&primary).await?;
+        let coordinator = leading(driver.read(id).await?)?;
+        if coordinator.coordinator()?.decision.stage == Stage::Held {
+            let parts = driver.in_haste().parts(&coordinator).await?;
             if parts
                 .iter()
                 .flatten()
                 .flatten()
                 .any(|it| it.booking.state == BookingState::Displaced)
             {
-                let lost = write::Consult { primary: Some(id.booking), lost: true };
-                courier
-                    .hurry(&leading(courier.write(id.run, write::Kind::Consult(lost)).await?)?)
+                let lost = write::Query { coordinator: Some(id.booking), lost: true };
+                driver
+                    .hurry(&leading(driver.write(id.run, write::Kind::Query(lost)).await?)?)
                     .await;
             }
         }
-        courier.decide(id, write::Kind::ConfirmJourney(id.booking)).await
+        driver.amend_journey(id, write::Kind::ConfirmJourney(id.booking)).await
     }
 
     pub(super) async fn cancel_journey(
@@ -65,74 +65,76 @@ impl Router {
         deadline: Instant,
     ) -> Outcome<api::Journey> {
         let (id, view) = (journey_id(&request.journey_id)?, self.view().await?);
-        let (courier, unless_confirmed) =
-            (Courier::new(self, &view, deadline), request.unless_confirmed);
+        let (driver, unless_confirmed) =
+            (Driver::new(self, &view, deadline), request.unless_confirmed);
 
-        let primary = leading(courier.read(id).await?)?;
-        if primary.primary()?.decision.stage == Stage::Confirmed && !unless_confirmed {
-            let parts = courier.parts(&primary).await?.into_iter().collect::<Outcome<Vec<_>>>()?;
+        let coordinator = leading(driver.read(id).await?)?;
+        if coordinator.coordinator()?.decision.stage == Stage::Confirmed && !unless_confirmed {
+            let parts =
+                driver.parts(&coordinator).await?.into_iter().collect::<Outcome<Vec<_>>>()?;
             let mut parts: Vec<_> = parts.into_iter().flatten().collect();
-            courier.catch_up(&mut parts).await?;
+            driver.resolve(&mut parts).await?;
             if let Some(at) = parts.iter().position(|part| part.booking.is_locked()) {
                 return Err(explain(Stock::BeingReplaced.into()).in_part(at + 1));
             }
         }
-        let cancellation = write::CancelJourney { primary: Some(id.booking), unless_confirmed };
-        courier.decide(id, write::Kind::CancelJourney(cancellation)).await
+        let cancellation = write::CancelJourney { coordinator: Some(id.booking), unless_confirmed };
+        driver.amend_journey(id, write::Kind::CancelJourney(cancellation)).await
     }
 }
 
-impl Courier<'_> {
-    async fn decide(self, id: BookingId, decision: write::Kind) -> Outcome<api::Journey> {
-        let primary = leading(self.insist(id, decision).await?)?;
+impl Driver<'_> {
+    async fn amend_journey(self, id: BookingId, decision: write::Kind) -> Outcome<api::Journey> {
+        let coordinator = leading(self.insist(id, decision).await?)?;
         crash_point("journey-decided");
-        let parts = self.announce(&primary).await?;
+        let parts = self.announce(&coordinator).await?;
         // The decision stands, so no failure from here on may say that nothing was done.
-        self.show(primary, Some(parts)).await.map_err(|failure| failure.in_doubt())
+        self.show(coordinator, Some(parts)).await.map_err(|failure| failure.in_doubt())
     }
 
-    async fn parts(self, primary: &Record) -> Outcome<Vec<Outcome<Verdict>>> {
-        let followers = primary.followers()?.into_iter();
-        let reads =
-            followers.map(|(run, follower)| (run, read::Kind::Follower(follower.to_wire())));
+    async fn parts(self, coordinator: &Record) -> Outcome<Vec<Outcome<Verdict>>> {
+        let participants = coordinator.participants()?.into_iter();
+        let reads = participants
+            .map(|(run, participant)| (run, read::Kind::Participant(participant.to_wire())));
         Ok(self.read_each(reads.collect()).await)
     }
 
     /// The journey as of one decision. `known` is its later parts, if they have just been seen.
     async fn show(
         self,
-        mut primary: Record,
+        mut coordinator: Record,
         mut known: Option<Vec<Outcome<Verdict>>>,
     ) -> Outcome<api::Journey> {
         self.check_restored()?;
         loop {
             let parts = match known.take() {
                 Some(parts) => parts,
-                None => self.parts(&primary).await?,
+                None => self.parts(&coordinator).await?,
             };
-            let decision = primary.primary()?.decision;
+            let decision = coordinator.coordinator()?.decision;
             // A part is gone only once its run has been deleted.
             let parts = parts.into_iter().collect::<Outcome<Vec<_>>>()?.into_iter().flatten();
             let mut parts: Vec<_> = parts.collect();
-            let ties = parts.iter().filter_map(|part| part.booking.links.as_ref()?.part);
-            let heard: Vec<_> = ties.map(|tie| tie.heard.step).collect();
+            let participations = parts.iter().filter_map(|part| part.booking.links.as_ref()?.part);
+            let heard: Vec<_> =
+                participations.map(|participation| participation.heard.step).collect();
             // A journey has at most three decisions, so this ends.
             if heard.iter().any(|step| *step > decision.step) {
-                primary = leading(self.read(BookingId::of(primary.address())?).await?)?;
+                coordinator = leading(self.read(BookingId::of(coordinator.address())?).await?)?;
                 continue;
             }
-            // A confirmed part is read without its primary, so it must hear of a refund before
+            // A confirmed part is read without its coordinator, so it must hear of a refund before
             // a caller does.
             let is_refunded = decision.stage == Stage::Cancelled && decision.confirmed.is_some();
             if is_refunded && heard.iter().any(|step| *step < decision.step) {
-                known = Some(self.announce(&primary).await?);
+                known = Some(self.announce(&coordinator).await?);
                 continue;
             }
             parts.iter_mut().for_each(|part| part.booking.follow(decision));
-            parts.insert(0, primary);
+            parts.insert(0, coordinator);
             // Only a part that is being replaced can be behind now.
             if parts.iter().any(|part| part.booking.is_locked()) {
-                self.catch_up(&mut parts).await?;
+                self.resolve(&mut parts).await?;
             }
             return render(self.view, &parts);
         }
@@ -144,12 +146,12 @@ fn journey_id(text: &str) -> Outcome<BookingId> {
     let hint = BookingId::parse(text).map_or("", |_| ", but a booking's");
     let unknown =
         || Reason::UnknownBooking.because(format_args!("{text:?} is not a journey id{hint}"));
-    id.map(|JourneyId(primary)| primary).ok_or_else(unknown)
+    id.map(|JourneyId(coordinator)| coordinator).ok_or_else(unknown)
 }
 
-/// The primary of a journey that callers can see.
+/// The coordinator of a journey that callers can see.
 fn leading(verdict: Verdict) -> Outcome<Record> {
-    let leads = |it: &Record| it.booking.primary().is_some_and(|it| it.is_journey());
+    let leads = |it: &Record| it.booking.coordinator().is_some_and(|it| it.is_journey());
     match verdict {
         Ok(record) if leads(&record) && !record.booking.is_hidden() => Ok(record),
         Ok(_) | Err(Refusal { reason: Stock::UnknownBooking, .. }) => {
@@ -162,7 +164,7 @@ fn leading(verdict: Verdict) -> Outcome<Record> {
 }
 
 fn render(view: &View, parts: &[Record]) -> Outcome<api::Journey> {
-    let (primary, decision) = (&parts[0], parts[0].primary()?.decision);
+    let (coordinator, decision) = (&parts[0], parts[0].coordinator()?.decision);
     let state = match decision.stage {
         Stage::Preparing | Stage::Held => api::BookingState::Held,
         Stage::Confirmed => api::BookingState::Confirmed,
@@ -170,7 +172,7 @@ fn render(view: &View, parts: &[Record]) -> Outcome<api::Journey> {
         Stage::Expired => api::BookingState::Expired,
     };
     Ok(api::Journey {
-        id: JourneyId(BookingId::of(primary.address())?).to_string(),
+        id: JourneyId(BookingId::of(coordinator.address())?).to_string(),
         state: state.into(),
         bookings: parts.iter().map(|part| part.render(view)).collect::<Outcome<_>>()?,
         expire_time: decision.expires.map(timestamp),

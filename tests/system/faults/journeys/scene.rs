@@ -56,7 +56,7 @@ pub(super) enum Call {
 }
 
 impl Call {
-    /// Returns the primary.
+    /// Returns the coordinator.
     pub(super) async fn send(&self, api: &Api) -> Result<Booking, Status> {
         let mut journey = match self {
             Call::BookJourney(request) => api.book_journey(request.clone()).await?,
@@ -75,9 +75,9 @@ impl Call {
 pub(super) struct Case {
     deed: Deed,
     pub(super) call: Call,
-    /// The primary's, and the follower's.
+    /// The coordinator's, and the participant's.
     pub(super) rides: [Ride; 2],
-    /// Whether its decision is in the primary's log.
+    /// Whether its decision is in the coordinator's log.
     pub(super) is_decided: bool,
 }
 
@@ -115,7 +115,7 @@ impl Case {
         }
     }
 
-    /// Counts come before bookings: a router that reads a booking does its shard's errands.
+    /// Counts come before bookings: a router that reads a booking delivers its shard's messages.
     async fn judge(&self, api: &Api, inspector: &Inspector) {
         for (ride, fate) in self.rides.iter().zip(self.fate()) {
             let left = SEATS - u32::from(matches!(fate, Some(Held | Confirmed)));
@@ -176,9 +176,9 @@ impl Scene {
         Scene::with_bug("").await
     }
 
-    /// Until its nodes are woken they run no errands, so all stays just as a router left it.
+    /// Until its nodes are woken they deliver no messages, so all stays just as a router left it.
     pub(super) async fn asleep() -> Scene {
-        Scene::with_bug("run-no-errands").await
+        Scene::with_bug("deliver-no-messages").await
     }
 
     async fn with_bug(bug: &str) -> Scene {
@@ -201,7 +201,7 @@ impl Scene {
         }
     }
 
-    /// Does all that comes before the deed, whose primary is on that shard.
+    /// Does all that comes before the deed, whose coordinator is on that shard.
     pub(super) async fn case(&mut self, deed: Deed, shard: &str) -> Case {
         use Deed::*;
         let other = if shard == "a" { "b" } else { "a" };
@@ -259,7 +259,7 @@ impl Scene {
         Case { is_decided: step.ends_with("concluded") || step.ends_with("decided"), ..case }
     }
 
-    /// With primaries on each shard in turn.
+    /// With coordinators on each shard in turn.
     pub(super) async fn cut_each_short(&mut self, steps: &[(Deed, &str)]) -> Vec<Case> {
         let mut cases = Vec::new();
         for ((deed, step), shard) in steps.iter().zip(["a", "b"].iter().cycle()) {

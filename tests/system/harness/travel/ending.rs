@@ -13,7 +13,7 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Ending {
-    /// The runs that still had a preparation or an errand at the deadline.
+    /// The runs that still had a preparation or a message at the deadline.
     pub(super) unsettled: Vec<RunId>,
     pub(super) counts: Vec<(RunId, Legs, u32)>,
     pub(super) bookings: Vec<Booking>,
@@ -21,7 +21,7 @@ pub(super) struct Ending {
 }
 
 impl Ending {
-    /// Counts come before bookings: a router that reads a booking does its shard's errands.
+    /// Counts come before bookings: a router that reads a booking delivers its shard's messages.
     pub(super) async fn of(
         runs: &[RunNumber],
         api: &Api,

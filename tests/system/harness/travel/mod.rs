@@ -144,7 +144,7 @@ impl Tours {
         self.0.iter().flat_map(|tour| &tour.entries).map(Entry::outcome)
     }
 
-    /// A line for each breach on a healed cluster, whose shards have `patience` to finish their errands.
+    /// A line for each breach on a healed cluster, whose shards have `patience` to empty their outboxes.
     pub(super) async fn breaches(&self, bed: &Testbed, patience: Duration) -> Vec<String> {
         judge(self.0.iter(), bed, Duration::MAX, patience, bed.folder()).await
     }

@@ -74,8 +74,8 @@ async fn the_audit_finds_each_thing_that_is_doctored_in_a_sound_tour() {
 
 #[cfg(debug_assertions)]
 #[tokio::test(flavor = "multi_thread")]
-async fn shards_that_run_no_errands_are_caught() {
-    let bed = crate::harness::planted::with_bug("run-no-errands", &[("a", 1)]).await;
+async fn shards_that_deliver_no_messages_are_caught() {
+    let bed = crate::harness::planted::with_bug("deliver-no-messages", &[("a", 1)]).await;
     let demand = Demand { seed: 0, busy_tours: 8, abandons_orders: false };
     let travel = Travel::start(&bed, demand, Instant::now());
     travel.await_calls(600).await;

@@ -1,5 +1,5 @@
 //! A look at runs from inside the cluster. A router that meets a booking which is behind its
-//! primary puts it right, so only this can tell whether the shards would have done so alone.
+//! coordinator puts it right, so only this can tell whether the shards would have done so alone.
 
 use prost::Message;
 use railstock_cluster::convert::run_ref;
@@ -33,7 +33,7 @@ impl Inspector {
         let every = read::Bookings { limit: u32::MAX, ..Default::default() };
         match self.read(run, read::Kind::Bookings(every)).await {
             answer::Kind::Bookings(page) => page.bookings,
-            answer::Kind::Detour(detour) if detour == pb::Detour::Untouched as i32 => Vec::new(),
+            answer::Kind::Error(error) if error == pb::ShardError::Untouched as i32 => Vec::new(),
             other => panic!("{run:?}: {other:?}"),
         }
     }
@@ -69,10 +69,11 @@ fn key(run: &RunId) -> RunKey {
 }
 
 fn is_settled(booking: &pb::Booking) -> bool {
-    let Some(pb::Links { primary, part, successor }) = booking.links.as_deref() else {
+    let Some(pb::Links { coordinator, part, successor }) = booking.links.as_deref() else {
         return true;
     };
-    let heard = part.iter().chain(successor).map(|tie| &tie.heard);
-    let mut decisions = primary.iter().map(|it| &it.decision).chain(heard).flatten();
-    primary.iter().all(|it| it.untold == 0) && decisions.all(|it| it.stage() != Stage::Preparing)
+    let heard = part.iter().chain(successor).map(|participation| &participation.heard);
+    let mut decisions = coordinator.iter().map(|it| &it.decision).chain(heard).flatten();
+    coordinator.iter().all(|it| it.unacknowledged == 0)
+        && decisions.all(|it| it.stage() != Stage::Preparing)
 }

@@ -1,36 +1,36 @@
-//! A primary's side of a journey or a change of ticket: it decides, and owes each follower the news.
+//! A coordinator's side of a journey or a change of ticket: it decides, and owes each participant the news.
 
 use super::Run;
 use super::book::begin;
 use crate::{
-    Booking, BookingNumber, BookingState, Cancellation, Decision, Primary, Reason, Refusal, Stage,
-    Time,
+    Booking, BookingNumber, BookingState, Cancellation, Coordinator, Decision, Reason, Refusal,
+    Stage, Time,
 };
 
 pub(super) const EVERY_TICKET: Cancellation =
     Cancellation { tickets: None, unless_confirmed: false };
 
 impl Run {
-    /// Ends a preparation: well, or with the refusal of the follower at an index. The first wins.
+    /// Ends a preparation: well, or with the refusal of the participant at an index. The first wins.
     /// [`Reason::Overloaded`] only abandons it, so that a retry is decided afresh.
-    pub fn conclude(
+    pub fn decide(
         &mut self,
         number: BookingNumber,
         refusal: Option<(u8, Refusal)>,
         now: Time,
     ) -> Result<(), Refusal> {
         self.advance(now);
-        let (booking, primary) = self.primary(number)?;
-        if primary.decision.stage != Stage::Preparing {
+        let (booking, coordinator) = self.coordinator(number)?;
+        if coordinator.decision.stage != Stage::Preparing {
             return Ok(());
         }
         if refusal.is_some() {
             let lasts = |(_, refusal): &(u8, Refusal)| refusal.reason != Reason::Overloaded;
-            self.primary_mut(number).refusal = refusal.filter(lasts);
+            self.coordinator_mut(number).refusal = refusal.filter(lasts);
             return self.cancel_tickets(number, &EVERY_TICKET, now);
         }
 
-        let (hold, wait_until) = (primary.hold, primary.wait_until);
+        let (hold, wait_until) = (coordinator.hold, coordinator.wait_until);
         let closes = self.stock.closes(booking.legs);
         self.deadlines.remove(&(booking.expires.unwrap_or_default(), number));
         let booking = self.ledger.amend(number, now);
@@ -42,7 +42,10 @@ impl Run {
             begin(booking, hold, now);
         }
         self.deadlines.extend(booking.expires.map(|deadline| (deadline, number)));
-        self.decide(number, if waits || hold.is_some() { Stage::Held } else { Stage::Confirmed });
+        self.record_decision(
+            number,
+            if waits || hold.is_some() { Stage::Held } else { Stage::Confirmed },
+        );
         if waits {
             // Places may have come free while it was not yet in the queue.
             self.queue(number);
@@ -76,7 +79,7 @@ impl Run {
             Stage::Confirmed if unless_confirmed => Err(Reason::WrongState.into()),
             Stage::Confirmed => {
                 self.cancel(number, &EVERY_TICKET, now)?;
-                self.decide_at(number, Stage::Cancelled, now);
+                self.record_decision_at(number, Stage::Cancelled, now);
                 Ok(())
             }
             _ => Ok(()),
@@ -86,66 +89,73 @@ impl Run {
     /// A part has been displaced, so the journey ends unless it was confirmed first.
     pub fn lose_part(&mut self, number: BookingNumber, now: Time) -> Result<(), Refusal> {
         self.advance(now);
-        if !self.primary(number)?.1.decision.stage.is_undecided() {
+        if !self.coordinator(number)?.1.decision.stage.is_undecided() {
             return Ok(());
         }
         self.cancel_tickets(number, &EVERY_TICKET, now)
     }
 
-    /// The follower at `index` has heard the decision of that step.
-    pub fn told(&mut self, number: BookingNumber, index: u8, step: u32) -> Result<(), Refusal> {
-        let (primary, bit) = (self.primary(number)?.1, 1u8.unbounded_shl(index.into()));
-        if primary.decision.step == step && primary.untold & bit != 0 {
-            self.primary_mut(number).untold &= !bit;
-            self.note_errands(number);
+    /// The participant at `index` has heard the decision of that step.
+    pub fn acknowledge(
+        &mut self,
+        number: BookingNumber,
+        index: u8,
+        step: u32,
+    ) -> Result<(), Refusal> {
+        let (coordinator, bit) = (self.coordinator(number)?.1, 1u8.unbounded_shl(index.into()));
+        if coordinator.decision.step == step && coordinator.unacknowledged & bit != 0 {
+            self.coordinator_mut(number).unacknowledged &= !bit;
+            self.index_outbox(number);
         }
         Ok(())
     }
 
-    /// Follows a change of a booking's state, which is a decision if it is an undecided primary.
+    /// Follows a change of a booking's state, which is a decision if it is an undecided coordinator.
     #[inline]
     pub(super) fn pass_on(&mut self, number: BookingNumber) {
         let Some(booking) = self.ledger.get(number).filter(|it| it.links.is_some()) else { return };
-        let stage = match (booking.primary().map(|it| it.decision.stage), booking.state) {
+        let stage = match (booking.coordinator().map(|it| it.decision.stage), booking.state) {
             (Some(Stage::Preparing), state) if state.has_ended() => Stage::Aborted,
             (Some(Stage::Held), BookingState::Confirmed) => Stage::Confirmed,
             (Some(Stage::Held), BookingState::Expired) => Stage::Expired,
             (Some(Stage::Held), state) if state.has_ended() => Stage::Cancelled,
-            _ => return self.note_errands(number),
+            _ => return self.index_outbox(number),
         };
-        self.decide(number, stage);
+        self.record_decision(number, stage);
     }
 
-    fn decide(&mut self, number: BookingNumber, stage: Stage) {
+    fn record_decision(&mut self, number: BookingNumber, stage: Stage) {
         let at = self.ledger.get(number).map(|booking| booking.updated);
-        self.decide_at(number, stage, at.unwrap_or_default());
+        self.record_decision_at(number, stage, at.unwrap_or_default());
     }
 
-    fn decide_at(&mut self, number: BookingNumber, stage: Stage, at: Time) {
+    fn record_decision_at(&mut self, number: BookingNumber, stage: Stage, at: Time) {
         let Some(&Booking { expires, confirmed, .. }) = self.ledger.get(number) else { return };
-        let primary = self.primary_mut(number);
-        let step = primary.decision.step + 1;
-        primary.decision = Decision { stage, step, at, expires, confirmed };
-        primary.untold = primary.followers.all();
-        if primary.is_abandoned() {
+        let coordinator = self.coordinator_mut(number);
+        let step = coordinator.decision.step + 1;
+        coordinator.decision = Decision { stage, step, at, expires, confirmed };
+        coordinator.unacknowledged = coordinator.participants.all();
+        if coordinator.is_abandoned() {
             self.ledger.forget_request(number);
         }
-        self.note_errands(number);
+        self.index_outbox(number);
     }
 
     fn journey_stage(&self, number: BookingNumber) -> Result<Stage, Reason> {
-        let (booking, primary) = self.primary(number)?;
-        let is_journey = primary.is_journey() && !booking.is_hidden();
-        is_journey.then_some(primary.decision.stage).ok_or(Reason::UnknownBooking)
+        let (booking, coordinator) = self.coordinator(number)?;
+        let is_journey = coordinator.is_journey() && !booking.is_hidden();
+        is_journey.then_some(coordinator.decision.stage).ok_or(Reason::UnknownBooking)
     }
 
-    fn primary(&self, number: BookingNumber) -> Result<(&Booking, &Primary), Reason> {
+    fn coordinator(&self, number: BookingNumber) -> Result<(&Booking, &Coordinator), Reason> {
         let booking = self.ledger.get(number);
-        booking.and_then(|it| Some((it, it.primary()?))).ok_or(Reason::UnknownBooking)
+        booking.and_then(|it| Some((it, it.coordinator()?))).ok_or(Reason::UnknownBooking)
     }
 
-    fn primary_mut(&mut self, number: BookingNumber) -> &mut Primary {
+    fn coordinator_mut(&mut self, number: BookingNumber) -> &mut Coordinator {
         let links = self.ledger.annotate(number).links.as_mut();
-        links.and_then(|links| links.primary.as_mut()).expect("the caller found it to be a primary")
+        links
+            .and_then(|links| links.coordinator.as_mut())
+            .expect("the caller found it to be a coordinator")
     }
 }

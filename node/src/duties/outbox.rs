@@ -1,5 +1,5 @@
-//! The leader carries its runs' messages to other runs: a primary's decision to its followers, and a
-//! doubting follower's question to its primary. An errand stays in its run until the answer is in
+//! The leader carries its runs' messages to other runs: a coordinator's decision to its participants, and a
+//! doubting participant's question to its coordinator. A message stays in its run until the answer is in
 //! the log, so a failure of any kind only means that it is run again.
 
 use std::collections::BTreeMap;
@@ -10,14 +10,14 @@ use foldhash::{HashMap, HashSet};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use prost::Message;
-use railstock_cluster::convert::{FromWire, Malformed, booking_ref, run_ref, tell};
+use railstock_cluster::convert::{FromWire, Malformed, booking_ref, notify, run_ref};
 use railstock_cluster::faults::{crash_point, planted};
 use railstock_cluster::{Catalog, ShardId, Slot};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind as Answer;
 use railstock_proto::internal::command::{Kind, Writes};
-use railstock_proto::internal::write::{self, Consult, Told};
-use railstock_stock::{Decision, Errand, Time};
+use railstock_proto::internal::write::{self, Acknowledge, Query};
+use railstock_stock::{Decision, OutboxMessage, Time};
 use railstock_timetable::RunKey;
 use tokio::time::{Instant, MissedTickBehavior};
 use tonic::Status;
@@ -33,7 +33,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 struct Trip {
     from: RunKey,
     to: RunKey,
-    errand: Errand,
+    message: OutboxMessage,
 }
 
 /// Where slots have gone, by a shard's own word. The table lags, the more so while the first shard
@@ -54,7 +54,7 @@ pub(super) async fn run(replica: &Replica) {
                 match result {
                     Ok::<Redirects, Status>(found) => redirects.extend(found),
                     Err(status) => {
-                        tracing::debug!(duty = "errands", cause = status.message(), "will try again");
+                        tracing::debug!(duty = "messages", cause = status.message(), "will try again");
                         // The shard may have left the ring since it was named.
                         redirects.retain(|_, to| *to != shard);
                     }
@@ -77,39 +77,39 @@ fn due(
     let mut batches = BTreeMap::<_, Vec<_>>::new();
     // A restore puts the timetable in last. Until then a run that is absent may be yet to come.
     let Catalog { topology, timetable } = replica.cluster.catalog();
-    let topology = topology.filter(|_| timetable.version > 0 && !planted("run-no-errands"));
+    let topology = topology.filter(|_| timetable.version > 0 && !planted("deliver-no-messages"));
     let Some(topology) = topology else { return batches };
     let now = replica.now();
-    for (from, errand) in replica.state().errands(now) {
-        let Ok(to) = RunKey::from_wire(errand.destination()) else { continue };
+    for (from, message) in replica.state().outbox(now) {
+        let Ok(to) = RunKey::from_wire(message.destination()) else { continue };
         let slot = Slot::of(to);
         let redirected = redirects.get(&slot).filter(|shard| topology.shard(**shard).is_some());
         let shard = redirected.copied().unwrap_or_else(|| topology.owner(slot));
         if !busy.contains(&shard) {
             let batch = batches.entry(shard).or_default();
-            batch.extend((batch.len() < BATCH).then_some(Trip { from, to, errand }));
+            batch.extend((batch.len() < BATCH).then_some(Trip { from, to, message }));
         }
     }
     batches
 }
 
 async fn make(replica: &Replica, shard: ShardId, trips: Vec<Trip>) -> Result<Redirects, Status> {
-    crash_point("errand-due");
-    let writes = trips.iter().map(|trip| write_to(trip.to, question(&trip.errand))).collect();
+    crash_point("message-due");
+    let writes = trips.iter().map(|trip| write_to(trip.to, question(&trip.message))).collect();
     let command = Kind::Writes(Writes { writes });
     let outcome = replica.cluster.propose(shard, command, Instant::now() + PATIENCE).await?;
-    crash_point("errand-answered");
+    crash_point("message-answered");
 
     let (mut writes, mut redirects) = (Vec::new(), Vec::new());
     for (trip, answer) in trips.iter().zip(outcome.answers) {
         let answer = pb::Answer::decode(answer).map_err(Malformed::from)?;
         match answer.kind {
-            Some(Answer::Detour(detour)) if detour == pb::Detour::NotOwned as i32 => {
+            Some(Answer::Error(error)) if error == pb::ShardError::NotOwned as i32 => {
                 redirects.push((Slot::of(trip.to), ShardId(answer.owner)));
             }
-            Some(Answer::Detour(_)) | None => {}
+            Some(Answer::Error(_)) | None => {}
             Some(answer) => {
-                let sequel = sequel(&trip.errand, answer, Time(outcome.now))?;
+                let sequel = sequel(&trip.message, answer, Time(outcome.now))?;
                 writes.extend(sequel.map(|kind| write_to(trip.from, kind)));
             }
         }
@@ -120,33 +120,40 @@ async fn make(replica: &Replica, shard: ShardId, trips: Vec<Trip>) -> Result<Red
     Ok(redirects)
 }
 
-fn question(errand: &Errand) -> write::Kind {
-    match errand {
-        Errand::Tell { follower, decision, .. } => tell(follower, decision),
-        Errand::Ask { follower, lost } => write::Kind::Consult(Consult {
-            primary: Some(booking_ref(follower.primary)),
+fn question(message: &OutboxMessage) -> write::Kind {
+    match message {
+        OutboxMessage::Notify { participant, decision, .. } => notify(participant, decision),
+        OutboxMessage::Query { participant, lost } => write::Kind::Query(Query {
+            coordinator: Some(booking_ref(participant.coordinator)),
             lost: *lost,
         }),
     }
 }
 
-/// What the answer means for the run that asked. A follower that is not there counts as told: if it
+/// What the answer means for the run that asked. A participant that is not there counts as told: if it
 /// comes later, it will ask.
-fn sequel(errand: &Errand, answer: Answer, now: Time) -> Result<Option<write::Kind>, Malformed> {
-    Ok(match errand {
-        Errand::Tell { follower, decision, .. } => Some(write::Kind::Told(Told {
-            primary: Some(booking_ref(follower.primary)),
-            index: follower.index.into(),
-            step: decision.step,
-        })),
-        Errand::Ask { follower, .. } => {
-            let primary = match answer {
-                Answer::Booking(booking) => booking.links.and_then(|links| links.primary),
+fn sequel(
+    message: &OutboxMessage,
+    answer: Answer,
+    now: Time,
+) -> Result<Option<write::Kind>, Malformed> {
+    Ok(match message {
+        OutboxMessage::Notify { participant, decision, .. } => {
+            Some(write::Kind::Acknowledge(Acknowledge {
+                coordinator: Some(booking_ref(participant.coordinator)),
+                index: participant.index.into(),
+                step: decision.step,
+            }))
+        }
+        OutboxMessage::Query { participant, .. } => {
+            let coordinator = match answer {
+                Answer::Booking(booking) => booking.links.and_then(|links| links.coordinator),
                 _ => None,
             };
-            let decision = primary.map(|primary| Decision::from_field(primary.decision));
+            let decision =
+                coordinator.map(|coordinator| Decision::from_field(coordinator.decision));
             let decision = decision.transpose()?.unwrap_or(Decision::orphaned(now));
-            (decision.step > 0).then(|| tell(follower, &decision))
+            (decision.step > 0).then(|| notify(participant, &decision))
         }
     })
 }

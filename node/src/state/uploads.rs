@@ -17,38 +17,38 @@ const KEPT_FOR: Duration = Duration::from_secs(10 * 60);
 const STAGED_BYTES: usize = 2 * MESSAGE_BYTES;
 
 #[derive(Default)]
-pub(super) struct Parcels {
-    /// By parcel and index.
+pub(super) struct Uploads {
+    /// By upload and index.
     pub(super) pieces: BTreeMap<(u64, u32), pb::PieceRecord>,
     pub(super) changed: Vec<Key>,
 }
 
-impl Parcels {
+impl Uploads {
     pub(super) fn stage(&mut self, stage: pb::command::Stage, now: Time) -> Result<(), Declined> {
         if self.pieces.values().map(|staged| staged.piece.len()).sum::<usize>() >= STAGED_BYTES {
             return Err(refused("too much is staged; try again in ten minutes"));
         }
         let record = pb::PieceRecord { staged: now.0, piece: stage.piece };
-        self.pieces.insert((stage.parcel, stage.index), record);
-        self.changed.push(Key::Piece(stage.parcel, stage.index));
+        self.pieces.insert((stage.upload, stage.index), record);
+        self.changed.push(Key::Piece(stage.upload, stage.index));
         Ok(())
     }
 
-    pub(super) fn take(&mut self, parcel: pb::Parcel) -> Result<Bytes, Declined> {
+    pub(super) fn take(&mut self, upload: pb::Upload) -> Result<Bytes, Declined> {
         let mut data = Vec::new();
-        for (_, staged) in self.pieces.range((parcel.id, 0)..(parcel.id, parcel.staged)) {
+        for (_, staged) in self.pieces.range((upload.id, 0)..(upload.id, upload.staged)) {
             data.extend_from_slice(&staged.piece);
         }
-        data.extend_from_slice(&parcel.rest);
-        if xxh3_64(&data) != parcel.id {
+        data.extend_from_slice(&upload.rest);
+        if xxh3_64(&data) != upload.id {
             return Err(refused("a piece is missing; send them again"));
         }
-        self.discard(parcel.id);
+        self.discard(upload.id);
         Ok(data.into())
     }
 
-    pub(super) fn discard(&mut self, parcel: u64) {
-        self.drop_if(|id, _| id == parcel);
+    pub(super) fn discard(&mut self, upload: u64) {
+        self.drop_if(|id, _| id == upload);
     }
 
     pub(super) fn next_due(&self) -> Option<Time> {

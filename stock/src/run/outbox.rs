@@ -1,0 +1,96 @@
+//! A run's transactional outbox: the messages that it owes to other runs. Each stays until it is
+//! answered, so whoever delivers them may fail at any point.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use super::Run;
+use crate::{
+    Address, Booking, BookingNumber, BookingState, Decision, Participant, RunAddress, Time,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OutboxMessage {
+    /// [`Run::notify`] on that run, and then [`Run::acknowledge`] here.
+    Notify { to: RunAddress, participant: Participant, decision: Decision },
+    /// Read the coordinator, after [`Run::lose_part`] if `lost`, and then [`Run::notify`] here.
+    Query { participant: Participant, lost: bool },
+}
+
+impl OutboxMessage {
+    pub fn destination(&self) -> RunAddress {
+        match self {
+            OutboxMessage::Notify { to, .. } => *to,
+            OutboxMessage::Query { participant, .. } => participant.coordinator.run,
+        }
+    }
+}
+
+/// An index of the bookings that have links.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Linked {
+    pub(super) parts: HashMap<Participant, BookingNumber>,
+    /// Those that have a message, or will have as time passes.
+    pub(super) unsettled: BTreeSet<BookingNumber>,
+}
+
+impl Run {
+    /// Whether [`Run::outbox`] has any, or will have with no other change.
+    pub fn has_messages(&self) -> bool {
+        self.unsettled() > 0
+    }
+
+    /// Oldest first. `own` is this run's address.
+    pub fn outbox(&self, own: RunAddress, now: Time) -> impl Iterator<Item = OutboxMessage> {
+        let numbers = self.linked.iter().flat_map(|linked| &linked.unsettled);
+        numbers
+            .filter_map(|number| self.ledger.get(*number))
+            .flat_map(move |it| outbox(it, own, now))
+    }
+
+    pub(super) fn unsettled(&self) -> usize {
+        self.linked.as_ref().map_or(0, |linked| linked.unsettled.len())
+    }
+
+    /// Brings the index up to date with a booking whose links are new or have changed.
+    pub(super) fn index_outbox(&mut self, number: BookingNumber) {
+        let Some(booking) = self.ledger.get(number) else { return };
+        let linked = self.linked.get_or_insert_default();
+        linked
+            .parts
+            .extend(booking.part().map(|participation| (participation.participant, number)));
+        let anywhere = RunAddress { train: 0, date: 0 };
+        if outbox(booking, anywhere, Time(i64::MAX)).is_empty() {
+            linked.unsettled.remove(&number);
+        } else {
+            linked.unsettled.insert(number);
+        }
+    }
+}
+
+fn outbox(booking: &Booking, run: RunAddress, now: Time) -> Vec<OutboxMessage> {
+    let mut messages = Vec::new();
+    if let Some(coordinator) =
+        booking.coordinator().filter(|coordinator| coordinator.unacknowledged != 0)
+    {
+        let own = Address { run, number: booking.number, tag: booking.tag };
+        for (to, participant) in coordinator.each_participant(own) {
+            if coordinator.unacknowledged.unbounded_shr(participant.index.into()) & 1 == 1 {
+                messages.push(OutboxMessage::Notify {
+                    to,
+                    participant,
+                    decision: coordinator.decision,
+                });
+            }
+        }
+    }
+    if let Some(participation) = booking.links.as_ref().and_then(|links| links.undecided()) {
+        let lost = participation.participant.replaced.is_none()
+            && booking.state == BookingState::Displaced;
+        if lost || participation.doubts_from().is_some_and(|from| from <= now) {
+            messages.push(OutboxMessage::Query { participant: participation.participant, lost });
+        }
+    }
+    messages
+}

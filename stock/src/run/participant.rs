@@ -1,0 +1,119 @@
+//! A participant's side of a journey or a change of ticket: it is held or locked, and then notified.
+
+use super::Run;
+use super::amend::release;
+use super::coordinator::EVERY_TICKET;
+use crate::{
+    Booking, BookingNumber, BookingState, Decision, Participant, Participation, Reason, Refusal,
+    Stage, Time,
+};
+
+impl Run {
+    /// The part, or the booking to be replaced, whether or not it is locked.
+    pub fn participant(&self, participant: &Participant) -> Option<&Booking> {
+        match participant.replaced {
+            Some(old) => self.ledger.get(old.number).filter(|booking| booking.tag == old.tag),
+            None => self.ledger.get(*self.linked.as_ref()?.parts.get(participant)?),
+        }
+    }
+
+    /// Keeps a confirmed booking as it is until the one that would replace it is decided.
+    pub fn lock(&mut self, participant: Participant, now: Time) -> Result<BookingNumber, Refusal> {
+        self.advance(now);
+        let booking = self.participant(&participant).filter(|_| participant.replaced.is_some());
+        let booking = booking.ok_or(Reason::UnknownBooking)?;
+        let number = booking.number;
+        if booking.successor().is_none_or(|participation| participation.participant != participant)
+        {
+            check_replaceable(booking)?;
+            let participation = Participation { participant, heard: Decision::preparing(now) };
+            self.ledger.annotate(number).links.get_or_insert_default().successor =
+                Some(participation);
+            self.index_outbox(number);
+        }
+        Ok(number)
+    }
+
+    /// Passes a coordinator's decision on. One that is no news changes nothing.
+    pub fn notify(
+        &mut self,
+        participant: &Participant,
+        decision: Decision,
+        now: Time,
+    ) -> Result<BookingNumber, Refusal> {
+        self.advance(now);
+        let booking = self.participant(participant).ok_or(Reason::UnknownBooking)?;
+        let (number, is_part) = (booking.number, participant.replaced.is_none());
+        let participation = if is_part { booking.part() } else { booking.successor() };
+        if !participation.is_some_and(|participation| {
+            participation.participant == *participant && participation.heard.step < decision.step
+        }) {
+            return Ok(number);
+        }
+
+        let ends = match is_part {
+            true => decision.stage.releases() && !booking.is_locked(),
+            false => decision.stage == Stage::Confirmed,
+        };
+        let refund_waited =
+            booking.part().is_some_and(|participation| participation.heard.stage.releases());
+        let ends = ends && booking.state.is_live();
+        let booking = self.ledger.change(number, is_part);
+        if ends {
+            for (_, ticket) in booking.active_tickets() {
+                release(&mut self.stock, &mut self.travellers, ticket, booking.legs, number);
+            }
+        }
+        if is_part {
+            booking.follow(decision);
+        } else {
+            let stays = ends || decision.stage.is_undecided();
+            booking.links.get_or_insert_default().successor =
+                stays.then_some(Participation { participant: *participant, heard: decision });
+            booking.links.take_if(|links| **links == Default::default());
+            if ends {
+                self.ledger.amend(number, now).state = BookingState::Replaced;
+            }
+        }
+        self.index_outbox(number);
+        if ends {
+            self.serve_waiters(now);
+        } else if refund_waited && decision.stage.releases() {
+            self.cancel_tickets(number, &EVERY_TICKET, now)?;
+        }
+        Ok(number)
+    }
+
+    /// A request id has a later coordinator only once the earlier was abandoned, which this run may not
+    /// have heard. Its part must not stand in the way of its own retry. Says whether there was one.
+    pub(super) fn abort_earlier_attempt(
+        &mut self,
+        part: &Participant,
+        id: &str,
+        now: Time,
+    ) -> bool {
+        let unsettled = self.linked.iter().flat_map(|linked| &linked.unsettled);
+        let bookings = unsettled.filter_map(|number| self.ledger.get(*number));
+        let mut participations =
+            bookings.filter(|it| it.request_id == id).filter_map(Booking::part);
+        let earlier = participations.find(
+            |Participation { participant: Participant { coordinator, .. }, heard }| {
+                heard.step == 0
+                    && coordinator.run == part.coordinator.run
+                    && coordinator.number < part.coordinator.number
+            },
+        );
+        earlier.copied().is_some_and(|participation| {
+            self.notify(&participation.participant, Decision::orphaned(now), now).is_ok()
+        })
+    }
+}
+
+pub(super) fn check_replaceable(booking: &Booking) -> Result<(), Reason> {
+    match booking.state {
+        BookingState::Held if booking.is_bound() => Err(Reason::InJourney),
+        BookingState::Confirmed if booking.is_locked() => Err(Reason::BeingReplaced),
+        BookingState::Confirmed => Ok(()),
+        _ => Err(Reason::WrongState),
+    }
+}
