@@ -1,6 +1,8 @@
 //! Shards as plain states, to which a test delivers commands in any order and at any time.
 
 mod paging;
+mod recorder;
+mod replay;
 
 use std::sync::Arc;
 
