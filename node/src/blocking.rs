@@ -3,13 +3,13 @@
 use std::io;
 
 use futures::Stream;
-use tonic::Status;
+use railstock_net::CallError;
 
 use crate::replica::unavailable;
 
 pub(crate) async fn run<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> Result<T, Status> {
+) -> Result<T, CallError> {
     tokio::task::spawn_blocking(work).await.map_err(unavailable)?.map_err(unavailable)
 }
 

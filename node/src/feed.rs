@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use prost::Message;
-use railstock_cluster::ENTRY_BYTES;
-use railstock_cluster::convert::ToWire;
+use railstock_net::CallError;
 use railstock_proto::internal as pb;
-use tonic::Status;
+use railstock_shard::ENTRY_BYTES;
+use railstock_shard::convert::ToWire;
 
 use crate::blocking;
 use crate::replica::Replica;
@@ -14,15 +14,15 @@ use crate::replica::Replica;
 /// How long a reader that is at the end is kept waiting for news.
 const FEED_WAIT: Duration = Duration::from_secs(1);
 
-fn forgotten() -> Status {
-    Status::out_of_range("the shard no longer has the events that follow it")
+fn forgotten() -> CallError {
+    CallError::Expired("the shard no longer has the events that follow it".into())
 }
 
 impl Replica {
     pub(crate) async fn read_feed(
         &self,
         request: pb::ReadFeedRequest,
-    ) -> Result<pb::ReadFeedResponse, Status> {
+    ) -> Result<pb::ReadFeedResponse, CallError> {
         self.identity.check(request.recipient)?;
         self.read_index().await?;
         let now = self.now();
@@ -42,7 +42,7 @@ impl Replica {
     pub(crate) async fn get_plans(
         &self,
         request: pb::GetPlansRequest,
-    ) -> Result<pb::GetPlansResponse, Status> {
+    ) -> Result<pb::GetPlansResponse, CallError> {
         self.identity.check(request.recipient)?;
         self.read_index().await?;
         let (mut plans, mut bytes) = (Vec::new(), 0);

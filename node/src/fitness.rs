@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use openraft::Instant;
-use tonic::Status;
+use railstock_net::CallError;
 
 use crate::replica::{Replica, unavailable};
 use crate::roster::Heard;
@@ -11,8 +11,8 @@ use crate::roster::Heard;
 /// A leader that a majority has not answered for this long has been replaced, or could be.
 const QUORUM_MEMORY: Duration = Duration::from_secs(1);
 
-pub(crate) fn disk_full() -> Status {
-    Status::resource_exhausted("the shard's disks are full; it sells again once there is room")
+pub(crate) fn disk_full() -> CallError {
+    CallError::DiskFull("the shard's disks are full; it sells again once there is room".into())
 }
 
 impl Replica {
@@ -24,7 +24,7 @@ impl Replica {
     }
 
     /// A stamp from the future would expire every hold, and time never goes back.
-    pub(crate) fn check_clock(&self) -> Result<(), Status> {
+    pub(crate) fn check_clock(&self) -> Result<(), CallError> {
         let now = self.clock.now();
         match self.has_majority(|id| self.roster.is(id, |heard| heard.agrees_with(now))) {
             true => Ok(()),
@@ -39,7 +39,7 @@ impl Replica {
     }
 
     /// Whether a majority has room for callers' writes.
-    pub(crate) fn check_room(&self) -> Result<(), Status> {
+    pub(crate) fn check_room(&self) -> Result<(), CallError> {
         let has_room = |id| !self.roster.is(id, |heard| heard.presence.disk_full);
         match !self.space.is_full() && self.has_majority(has_room) {
             true => Ok(()),

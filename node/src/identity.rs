@@ -3,10 +3,11 @@
 use std::io;
 use std::sync::{Arc, OnceLock};
 
-use railstock_cluster::{Catalog, Cluster, ShardId, Topology};
+use railstock_net::CallError;
+use railstock_net::ShardClient;
 use railstock_proto::internal as pb;
+use railstock_shard::{Catalog, ShardId, Topology};
 use tokio::sync::Mutex;
-use tonic::Status;
 
 use crate::disk::{Change, Disk, Durability, keys};
 use crate::error::corrupt;
@@ -28,10 +29,10 @@ impl Identity {
         disk: Disk,
         shard_name: &str,
         address: &str,
-        cluster: &Cluster,
+        cluster: &ShardClient,
     ) -> io::Result<Identity> {
         let stored = disk.get(keys::IDENTITY)?.unwrap_or_else(|| pb::Identity {
-            node_id: rand::random_range(1..=u64::MAX),
+            node_id: cluster.env.random_id(),
             ..Default::default()
         });
         if stored.shard != 0 && stored.shard_name != shard_name {
@@ -41,17 +42,19 @@ impl Identity {
         if let Some(topology) = disk.get::<pb::Topology>(keys::TOPOLOGY_COPY)? {
             let topology = Some(Arc::new(Topology::try_from(topology).map_err(corrupt)?));
             let timetable = disk.get(keys::TIMETABLE_COPY)?.unwrap_or_default();
-            cluster.offer(Catalog { topology, timetable });
+            cluster.catalog.offer(Catalog { topology, timetable });
         }
         let identity = Identity {
             node_id: stored.node_id,
             shard_name: shard_name.to_owned(),
             address: address.to_owned(),
             joined: OnceLock::new(),
-            stored: Mutex::new(cluster.catalog()),
+            stored: Mutex::new(cluster.catalog.get()),
             disk,
         };
-        identity.join(cluster.catalog().cluster_id(), ShardId(stored.shard)).await?;
+        identity
+            .join(cluster.catalog.get().cluster_id().unwrap_or(0), ShardId(stored.shard))
+            .await?;
         Ok(identity)
     }
 
@@ -69,12 +72,12 @@ impl Identity {
     }
 
     /// Refuses a call that is meant for another cluster, shard or node.
-    pub(crate) fn check(&self, recipient: Option<pb::Recipient>) -> Result<(), Status> {
+    pub(crate) fn check(&self, recipient: Option<pb::Recipient>) -> Result<(), CallError> {
         match (self.recipient(), recipient) {
             (Some(own), Some(to)) if to == own || to == (pb::Recipient { node_id: 0, ..own }) => {
                 Ok(())
             }
-            _ => Err(Status::unavailable("the node at that address is not of that shard")),
+            _ => Err(CallError::unavailable("the node at that address is not of that shard")),
         }
     }
 

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use railstock_cluster::transport::{self, MESSAGE_BYTES, Peers};
-use railstock_cluster::{Cluster, Version, traces};
+use railstock_net::transport::{self, MESSAGE_BYTES, Peers};
+use railstock_net::{Env, Listener};
+use railstock_net::{ShardClient, traces};
 use railstock_proto::internal::node_service_server::NodeServiceServer;
 use railstock_proto::internal::raft_service_server::RaftServiceServer;
+use railstock_shard::Version;
 use railstock_stock::Time;
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use tonic_health::ServingStatus;
@@ -32,6 +33,7 @@ const READINESS_PERIOD: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Debug)]
 pub struct Config {
+    pub env: Env,
     pub data: PathBuf,
     pub shard: String,
     /// Where others reach this node.
@@ -83,7 +85,8 @@ impl Node {
         let opened = opened.await.unwrap_or_else(|panic| Err(corrupt(panic)));
         let (disk, (log, machine)) = opened.map_err(opening)?;
 
-        let cluster = Cluster::new(config.join.clone(), config.peers.clone());
+        let cluster =
+            ShardClient::new(config.env.clone(), config.join.clone(), config.peers.clone());
         let identity =
             Identity::open(disk.clone(), &config.shard, &config.advertise, &cluster).await;
         let identity = Arc::new(identity.map_err(opening)?);
@@ -94,6 +97,7 @@ impl Node {
         let space = Space::new(&config.data, config.disk_reserve_bytes).map_err(opening)?;
         let roster = Arc::new(Roster::default());
         let network = Network {
+            env: config.env.clone(),
             identity: identity.clone(),
             roster: roster.clone(),
             peers: config.peers.clone(),
@@ -111,7 +115,7 @@ impl Node {
     }
 
     /// Serves until `stop` is cancelled, or a fault stops the node.
-    pub async fn serve(self, listener: TcpListener, stop: CancellationToken) -> Result<(), Error> {
+    pub async fn serve(self, listener: Listener, stop: CancellationToken) -> Result<(), Error> {
         let Node { replica, disk } = self;
         let node_service = NodeServiceServer::new(NodeService(replica.clone()));
         let raft_service = RaftServiceServer::new(RaftService(replica.clone()));

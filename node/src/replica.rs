@@ -8,12 +8,13 @@ use openraft::ReadPolicy;
 use openraft::async_runtime::WatchReceiver;
 use parking_lot::RwLockReadGuard;
 use prost::Message;
-use railstock_cluster::traces::step;
-use railstock_cluster::{Cluster, ENTRY_BYTES, ShardId, Version, not_leader};
+use railstock_net::CallError;
+use railstock_net::ShardClient;
+use railstock_net::traces::step;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
+use railstock_shard::{ENTRY_BYTES, ShardId, Version};
 use railstock_stock::Time;
-use tonic::Status;
 use tracing::Instrument;
 
 use crate::fitness::disk_full;
@@ -28,7 +29,7 @@ use crate::{Clock, Config};
 pub(crate) struct Replica {
     pub(crate) identity: Arc<Identity>,
     pub(crate) config: Config,
-    pub(crate) cluster: Cluster,
+    pub(crate) cluster: ShardClient,
     pub(crate) roster: Arc<Roster>,
     pub(crate) space: Space,
     pub(crate) clock: Clock,
@@ -37,8 +38,8 @@ pub(crate) struct Replica {
     pub(crate) machine: Machine,
 }
 
-pub(crate) fn unavailable(cause: impl Display) -> Status {
-    Status::unavailable(cause.to_string())
+pub(crate) fn unavailable(cause: impl Display) -> CallError {
+    CallError::unavailable(cause.to_string())
 }
 
 impl Replica {
@@ -70,18 +71,18 @@ impl Replica {
     }
 
     /// A node that could not apply the log is turned away, so it never becomes a member.
-    pub(crate) fn heard(&self, presence: pb::Presence) -> Result<(), Status> {
+    pub(crate) fn heard(&self, presence: pb::Presence) -> Result<(), CallError> {
         let (needed, has) =
             (self.state().version(), Version::from_wire(presence.supported_version));
         if has < needed {
-            return Err(Status::failed_precondition(format!(
+            return Err(CallError::Refused(format!(
                 "the cluster has version {needed}, and this node supports only {has}; upgrade it"
             )));
         }
         if let Some(member) =
             presence.member.as_ref().filter(|_| presence.shard == ShardId::FIRST.0)
         {
-            self.cluster.saw_first_shard_at(&member.address);
+            self.cluster.catalog.saw_first_shard_at(&member.address);
         }
         self.roster.note(presence);
         Ok(())
@@ -101,19 +102,22 @@ impl Replica {
     }
 
     /// Stamps a command and waits until it is applied. After an error it may still take effect.
-    pub(crate) async fn propose(&self, command: Kind) -> Result<pb::Outcome, Status> {
+    pub(crate) async fn propose(&self, command: Kind) -> Result<pb::Outcome, CallError> {
         self.propose_at(self.clock.now(), command).await
     }
 
     /// Runs the timers that are due at `time`, which the clock has already shown.
-    pub(crate) async fn tick_to(&self, time: Time) -> Result<pb::Outcome, Status> {
+    pub(crate) async fn tick_to(&self, time: Time) -> Result<pb::Outcome, CallError> {
         self.propose_at(time, Kind::Tick(pb::command::Tick {})).await
     }
 
-    async fn propose_at(&self, time: Time, command: Kind) -> Result<pb::Outcome, Status> {
+    async fn propose_at(&self, time: Time, command: Kind) -> Result<pb::Outcome, CallError> {
         let command = pb::Command { kind: Some(command) }.encode_to_vec();
         if command.len() > ENTRY_BYTES {
-            return Err(Status::invalid_argument("the command does not fit in a log entry"));
+            return Err(railstock_shard::convert::Malformed::new(
+                "the command does not fit in a log entry",
+            )
+            .into());
         }
         self.check_leads()?;
         self.check_clock()?;
@@ -127,19 +131,19 @@ impl Replica {
     }
 
     /// Waits until the state has every write that was acknowledged before this call.
-    pub(crate) async fn read_index(&self) -> Result<(), Status> {
+    pub(crate) async fn read_index(&self) -> Result<(), CallError> {
         let confirmed = self.raft.ensure_linearizable(ReadPolicy::ReadIndex);
         let confirmed = confirmed.instrument(step("confirm the lead")).await;
         confirmed.map(drop).map_err(|_| self.redirect())
     }
 
-    pub(crate) fn check_leads(&self) -> Result<(), Status> {
+    pub(crate) fn check_leads(&self) -> Result<(), CallError> {
         if self.raft.is_leader() { Ok(()) } else { Err(self.redirect()) }
     }
 
-    fn redirect(&self) -> Status {
+    fn redirect(&self) -> CallError {
         let leader = self.metrics().current_leader;
         let leader = self.members().into_iter().find(|member| Some(member.id) == leader);
-        not_leader(leader.as_ref().map(|member| member.address.as_str()))
+        CallError::NotLeader(leader.map(|member| member.address))
     }
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use futures::stream::BoxStream;
 use prost::Message;
-use railstock_cluster::convert::Malformed;
-use railstock_cluster::{Catalog, Slot, Topology, Version};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
+use railstock_shard::convert::Malformed;
+use railstock_shard::{Catalog, Slot, Topology, Version};
 use tonic::{Request, Response, Status};
 
 use crate::blocking;
@@ -64,7 +64,8 @@ impl pb::node_service_server::NodeService for NodeService {
                 let machine = self.0.machine.clone();
                 return blocking::run(move || audit.finish(machine.state()))
                     .await
-                    .map(Response::new);
+                    .map(Response::new)
+                    .map_err(Status::from);
             }
             let changed = tokio::time::timeout_at(deadline, reshaped.changed()).await;
             changed.map_err(|_| unavailable("it has not caught up with its leader"))?.ok();
@@ -75,12 +76,13 @@ impl pb::node_service_server::NodeService for NodeService {
         &self,
         request: Request<pb::FoundRequest>,
     ) -> Result<Response<pb::FoundResponse>, Status> {
-        let topology = Topology::try_from(request.into_inner().topology.unwrap_or_default())?;
-        if !self.0.cluster.offer(topology.into()) {
+        let topology = Topology::try_from(request.into_inner().topology.unwrap_or_default())
+            .map_err(railstock_net::CallError::from)?;
+        if !self.0.cluster.catalog.offer(topology.into()) {
             return Err(self.of_another_cluster());
         }
-        let stored = self.0.identity.store_catalog(self.0.cluster.catalog()).await;
-        stored.map(|()| Response::new(pb::FoundResponse {})).map_err(unavailable)
+        let stored = self.0.identity.store_catalog(self.0.cluster.catalog.get()).await;
+        stored.map(|()| Response::new(pb::FoundResponse {})).map_err(|it| unavailable(it).into())
     }
 
     async fn get_catalog(
@@ -92,18 +94,20 @@ impl pb::node_service_server::NodeService for NodeService {
             |catalog: &Catalog| catalog.topology_version() > known.topology_version;
         let newer_timetable =
             |catalog: &Catalog| catalog.timetable.version > known.timetable_version;
-        match self.0.cluster.catalog().cluster_id() {
+        match self.0.cluster.catalog.get().cluster_id().unwrap_or(0) {
             0 => {
-                return Err(unavailable("no cluster is founded yet; run `railstock cluster init`"));
+                return Err(
+                    unavailable("no cluster is founded yet; run `railstock cluster init`").into()
+                );
             }
             own if ![0, own].contains(&known.cluster_id) => return Err(self.of_another_cluster()),
             _ => {}
         }
 
-        let mut changes = self.0.cluster.watch_catalog();
+        let mut changes = self.0.cluster.catalog.watch();
         let news = changes.wait_for(|catalog| newer_topology(catalog) || newer_timetable(catalog));
         drop(tokio::time::timeout(CATALOG_WAIT, news).await);
-        let catalog = self.0.cluster.catalog();
+        let catalog = self.0.cluster.catalog.get();
         let topology = catalog.topology.as_ref().filter(|_| newer_topology(&catalog));
         Ok(Response::new(pb::GetCatalogResponse {
             topology: topology.map(|topology| topology.to_wire()),
@@ -151,7 +155,9 @@ impl pb::node_service_server::NodeService for NodeService {
         self.0.read_index().await?;
         self.0.check_clock()?;
         let reads = request.reads.iter().map(|read| pb::Read::decode(&**read));
-        let reads = reads.collect::<Result<Vec<_>, _>>().map_err(Malformed::from)?;
+        let reads = reads
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|it| railstock_net::CallError::from(Malformed::from(it)))?;
         let now = self.0.now();
         loop {
             let reading = self.0.state().read(&reads, now).map_err(unavailable)?;
@@ -162,7 +168,7 @@ impl pb::node_service_server::NodeService for NodeService {
                     }
                     None => reading.finish(drop).map_err(unavailable),
                 };
-                return response.map(Response::new);
+                return response.map(Response::new).map_err(Status::from);
             }
             self.0.tick_to(now).await?;
         }
@@ -182,7 +188,7 @@ impl pb::node_service_server::NodeService for NodeService {
             }
             Ok(list)
         });
-        list.await.map(Response::new)
+        list.await.map(Response::new).map_err(Status::from)
     }
 
     async fn weigh_slots(
@@ -209,7 +215,8 @@ impl pb::node_service_server::NodeService for NodeService {
         // The cut is taken, and stands even if this fails. The leader's own timer would resume them.
         self.0.propose(Kind::ResumeWrites(backup)).await.ok();
         let response = |part| pb::ExportResponse { part: Some(part) };
-        let responses = parts.map(move |part| part.map(response).map_err(unavailable));
+        let responses =
+            parts.map(move |part| part.map(response).map_err(|it| unavailable(it).into()));
         Ok(Response::new(Box::pin(blocking::stream(responses))))
     }
 
@@ -217,22 +224,22 @@ impl pb::node_service_server::NodeService for NodeService {
         &self,
         request: Request<pb::ReadFeedRequest>,
     ) -> Result<Response<pb::ReadFeedResponse>, Status> {
-        self.0.read_feed(request.into_inner()).await.map(Response::new)
+        self.0.read_feed(request.into_inner()).await.map(Response::new).map_err(Status::from)
     }
 
     async fn get_plans(
         &self,
         request: Request<pb::GetPlansRequest>,
     ) -> Result<Response<pb::GetPlansResponse>, Status> {
-        self.0.get_plans(request.into_inner()).await.map(Response::new)
+        self.0.get_plans(request.into_inner()).await.map(Response::new).map_err(Status::from)
     }
 }
 
 impl NodeService {
     /// `None` is a caller that does not know its cluster yet.
     fn check_cluster(&self, cluster_id: Option<u64>) -> Result<(), Status> {
-        match self.0.cluster.catalog().cluster_id() {
-            0 => Err(unavailable("no cluster is founded yet; run `railstock cluster init`")),
+        match self.0.cluster.catalog.get().cluster_id().unwrap_or(0) {
+            0 => Err(unavailable("no cluster is founded yet; run `railstock cluster init`").into()),
             own if cluster_id.is_some_and(|id| id != own) => Err(self.of_another_cluster()),
             _ => Ok(()),
         }

@@ -5,8 +5,9 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use prost::Message;
-use railstock_cluster::convert::Malformed;
+use railstock_net::CallError;
 use railstock_proto::api;
+use railstock_shard::convert::Malformed;
 use railstock_timetable::LookupError;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
@@ -131,7 +132,7 @@ impl Failure {
     /// For a failure that follows a write: it must not say that nothing was done.
     pub(crate) fn in_doubt(self) -> Failure {
         match self.reason {
-            Reason::Overloaded | Reason::DiskFull => Status::unavailable(self.message).into(),
+            Reason::Overloaded | Reason::DiskFull => CallError::unavailable(self.message).into(),
             _ => self,
         }
     }
@@ -177,17 +178,16 @@ impl From<LookupError> for Failure {
 }
 
 /// A node's failure.
-impl From<Status> for Failure {
-    fn from(status: Status) -> Failure {
-        let cause = status.message();
-        match status.code() {
-            Code::ResourceExhausted => Reason::DiskFull.because(cause),
-            Code::FailedPrecondition => Reason::WrongState.because(cause),
-            Code::Unimplemented => Reason::UpgradePending.because(cause),
-            Code::Unavailable => Reason::Unavailable.because(format_args!(
+impl From<CallError> for Failure {
+    fn from(error: CallError) -> Failure {
+        match error {
+            CallError::DiskFull(cause) => Reason::DiskFull.because(cause),
+            CallError::Refused(cause) => Reason::WrongState.because(cause),
+            CallError::Unsupported(cause) => Reason::UpgradePending.because(cause),
+            CallError::Malformed(_) | CallError::Expired(_) => Malformed::new(error).into(),
+            cause => Reason::Unavailable.because(format_args!(
                 "the outcome is unknown ({cause}); send the same request again"
             )),
-            _ => Malformed::new(cause).into(),
         }
     }
 }

@@ -4,8 +4,8 @@
 use std::fmt;
 
 use jiff::civil::Date;
-use railstock_cluster::convert::{FromWire, Malformed, booking_ref, run_address};
 use railstock_proto::internal as pb;
+use railstock_shard::convert::{FromWire, Malformed, booking_ref, run_address};
 use railstock_stock::{Address, BookingNumber};
 use railstock_timetable::{RunKey, TrainId};
 use xxhash_rust::xxh3::xxh3_64_with_seed;

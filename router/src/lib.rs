@@ -16,6 +16,7 @@ mod limits;
 mod metrics;
 mod operations;
 mod overview;
+mod reflection;
 mod render;
 mod router;
 mod server;
@@ -26,4 +27,5 @@ mod watch;
 
 pub use cluster::backup::file::{BackupError, BackupReader};
 pub use gate::{Tokens, TokensError};
+pub use reflection::reflected;
 pub use server::{Config, Server};

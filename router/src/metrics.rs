@@ -124,7 +124,7 @@ impl Router {
         }
         registry.register("queued_operations", "Reads and writes that await a shard", queued);
 
-        let catalog = self.cluster.catalog();
+        let catalog = self.cluster.catalog.get();
         let slots = Family::<[(&str, String); 1], Gauge>::default();
         let (mut moving, mut to_move) = (0, 0);
         if let Some(topology) = &catalog.topology {

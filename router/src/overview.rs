@@ -1,8 +1,8 @@
 //! A run without its bookings, as its shard reports it.
 
-use railstock_cluster::convert::{FromWire, Malformed};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind;
+use railstock_shard::convert::{FromWire, Malformed};
 use railstock_stock::{Seating, Stock, StockImage};
 use railstock_timetable::RunKey;
 use tokio::time::Instant;

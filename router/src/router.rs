@@ -4,9 +4,10 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use railstock_cluster::transport::Peers;
-use railstock_cluster::{Cluster, Topology};
+use railstock_net::ShardClient;
+use railstock_net::transport::Peers;
 use railstock_proto::internal as pb;
+use railstock_shard::Topology;
 use railstock_timetable::RunKey;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
@@ -23,7 +24,7 @@ use crate::watch::Watching;
 const WARM_UP: Duration = Duration::from_secs(2);
 
 pub(crate) struct Router {
-    pub(crate) cluster: Arc<Cluster>,
+    pub(crate) cluster: Arc<ShardClient>,
     pub(crate) shards: Shards,
     pub(crate) tokens: Tokens,
     pub(crate) metrics: Metrics,
@@ -38,8 +39,13 @@ pub(crate) struct Router {
 }
 
 impl Router {
-    pub(crate) fn new(seeds: Vec<String>, peers: Peers, tokens: Tokens) -> Router {
-        let cluster = Arc::new(Cluster::new(seeds, peers));
+    pub(crate) fn new(
+        env: railstock_net::Env,
+        seeds: Vec<String>,
+        peers: Peers,
+        tokens: Tokens,
+    ) -> Router {
+        let cluster = Arc::new(ShardClient::new(env, seeds, peers));
         Router {
             shards: Shards::new(cluster.clone()),
             cluster,
@@ -103,12 +109,14 @@ impl Router {
 
     /// Builds a view of each new timetable, while calls go on using the last.
     pub(crate) async fn follow_timetable(&self) -> Infallible {
-        let mut changes = self.cluster.watch_catalog();
+        let mut changes = self.cluster.catalog.watch();
         let mut seen = None;
         loop {
             let catalog = changes.borrow_and_update().clone();
             let (cluster_id, version) = (catalog.cluster_id(), catalog.timetable.version);
-            if cluster_id != 0 && seen.replace(version) != Some(version) {
+            if let Some(cluster_id) = cluster_id
+                && seen.replace(version) != Some(version)
+            {
                 match tokio::task::spawn_blocking(move || View::new(cluster_id, catalog.timetable))
                     .await
                 {

@@ -7,12 +7,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use axum::middleware::from_fn_with_state;
 use prometheus_client::registry::Registry;
-use railstock_cluster::transport::{self, Peers};
+use railstock_net::transport::{self, Peers};
+use railstock_net::{Env, Listener};
 use railstock_proto::api::cluster_service_server::{self, ClusterServiceServer};
 use railstock_proto::api::operations_service_server::{self, OperationsServiceServer};
 use railstock_proto::api::timetable_service_server::{self, TimetableServiceServer};
 use railstock_proto::serving::inventory_service_server::{self, InventoryServiceServer};
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use tonic::transport::ServerTlsConfig;
@@ -29,6 +29,7 @@ use crate::timetable::TimetableService;
 
 #[derive(Default)]
 pub struct Config {
+    pub env: Env,
     /// Nodes to ask for the catalog.
     pub join: Vec<String>,
     pub peers: Peers,
@@ -48,8 +49,8 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(Config { join, peers, tls, tokens, needs_timetable }: Config) -> Server {
-        let router = Arc::new(Router::new(join, peers, tokens));
+    pub fn new(Config { env, join, peers, tls, tokens, needs_timetable }: Config) -> Server {
+        let router = Arc::new(Router::new(env, join, peers, tokens));
         Server { router, tls, needs_timetable, is_ready: false.into() }
     }
 
@@ -71,7 +72,7 @@ impl Server {
     /// Serves until `stop` is cancelled.
     pub async fn serve(
         &self,
-        listener: TcpListener,
+        listener: Listener,
         stop: CancellationToken,
     ) -> Result<(), Box<dyn Error + Send + Sync>> {
         let router = &self.router;

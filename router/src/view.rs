@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use railstock_cluster::HashedPlan;
-use railstock_cluster::convert::{FromWire, Malformed, decode_timetable, run_ref};
 use railstock_proto::internal as pb;
+use railstock_shard::HashedPlan;
+use railstock_shard::convert::{FromWire, Malformed, decode_timetable, run_ref};
 use railstock_stock::{Ride, Stock, Stop, StopIndex, Time};
 use railstock_timetable::{Found, RideQuery, RunKey, Scheduled, Timetable};
 

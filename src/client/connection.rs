@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::builder::BoolishValueParser;
 use prost::Message;
-use railstock_cluster::transport::root_cause;
+use railstock_net::transport::root_cause;
 use tonic::Status;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{ClientTlsConfig, Endpoint};

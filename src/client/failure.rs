@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::fmt;
 
-use railstock_cluster::transport::root_cause;
+use railstock_net::transport::root_cause;
 use railstock_proto::api::Failure;
 use tonic::{Code, Response, Status};
 use tonic_types::StatusExt;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use railstock_cluster::transport::{self, within};
+use railstock_net::transport::{self, within};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
@@ -27,8 +27,9 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     let request = HealthCheckRequest::default();
     let (answer, needs) = if let Some(node) = &args.node {
-        let mut client = HealthClient::new(transport::channel(node, &args.peers.read()?)?);
-        let silent = |it| anyhow!("the node at {node} did not answer: {}", transport::cause(&it));
+        let mut client =
+            HealthClient::new(transport::channel(&Default::default(), node, &args.peers.read()?)?);
+        let silent = |it| anyhow!("the node at {node} did not answer: {it}");
         (
             within(PATIENCE, client.check(request)).await.map_err(silent)?,
             "it has not caught up with a leader",
@@ -37,7 +38,7 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
         let mut client = HealthClient::new(connection.channel().await?);
         let answer = within(PATIENCE, client.check(request)).await;
         (
-            answer.map_err(CallError::from)?,
+            answer.map_err(|error| CallError::from(tonic::Status::from(error)))?,
             "it is starting or stopping, or has not found its cluster",
         )
     };

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use comfy_table::{CellAlignment, presets};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use prost::Message;
-use railstock_cluster::reflected;
+use railstock_router::reflected;
 use serde::Serialize;
 
 /// Writes `text` and a newline to stdout. A reader that has gone, as `head` does, is no failure.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use railstock_cluster::Founded;
+use railstock_net::Founded;
 
 use crate::client::output::{self, Table};
 use crate::security::peers::PeerFlags;
@@ -25,7 +25,8 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args) -> Result<()> {
     let Founded { topology, new } =
-        railstock_cluster::found(&args.join, args.peers.read()?, args.patience).await?;
+        railstock_net::found(Default::default(), &args.join, args.peers.read()?, args.patience)
+            .await?;
     let mut table = Table::new(["SHARD", "SLOTS", "NODES"]).align_right([1]);
     for shard in topology.serving() {
         let slots = topology.slots_of(shard);

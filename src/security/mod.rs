@@ -9,9 +9,10 @@ pub(crate) mod secrets;
 use std::fs;
 use std::path::Path;
 
+use std::net::SocketAddr;
+
 use anyhow::{Context, Result, ensure};
 use clap::builder::BoolishValueParser;
-use tokio::net::TcpListener;
 
 pub(crate) use self::pem::Authority;
 
@@ -29,8 +30,7 @@ pub(crate) struct Exposure {
 
 impl Exposure {
     /// `lacking` says what would make the listener safe, unless it is.
-    pub(crate) fn check(&self, listener: &TcpListener, lacking: Option<&str>) -> Result<()> {
-        let address = listener.local_addr()?;
+    pub(crate) fn check(&self, address: SocketAddr, lacking: Option<&str>) -> Result<()> {
         if let Some(remedy) = lacking.filter(|_| !address.ip().to_canonical().is_loopback()) {
             ensure!(
                 self.insecure,

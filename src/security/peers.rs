@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use railstock_cluster::transport::{PEER_NAME, Peers};
+use railstock_net::transport::{PEER_NAME, Peers};
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::ServerCertVerifier;
 use rustls::pki_types::UnixTime;

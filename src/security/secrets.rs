@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use railstock_cluster::transport::PEER_NAME;
+use railstock_net::transport::PEER_NAME;
 use rand::distr::{Alphanumeric, SampleString};
 use rcgen::ExtendedKeyUsagePurpose::{self, ClientAuth, ServerAuth};
 use rcgen::{

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Error, Result, ensure};
 use jiff::Timestamp;
-use railstock_cluster::Version;
-use railstock_cluster::transport::Peers;
+use railstock_net::Env;
+use railstock_net::transport::Peers;
 use railstock_node::{Clock, Config, Monitor, Node};
 use railstock_proto::api::TimetableSummary;
+use railstock_shard::Version;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -23,7 +24,7 @@ use crate::demo::{self, EXAMPLE};
 const DEFAULT_SHARDS: u8 = 2;
 const DEFAULT_ADDRESS: &str = "127.0.0.1:12306";
 const ANY_PORT: &str = "127.0.0.1:0";
-const FOUNDING_PATIENCE: Duration = Duration::from_secs(5);
+const FOUNDING_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// In the data folder while its timetable is the demo, which each start may then renew.
 const DEMO_MARK: &str = "DEMO";
@@ -64,7 +65,7 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
     let data = args.data.as_deref().unwrap_or(scratch.path());
     let remedy = "run `railstock node` and `railstock router`, which take credentials";
     let (listener, http) = args.serving.listen(&args.listen, Some(remedy)).await?;
-    let address = listener.local_addr()?.to_string();
+    let address = listener.address.to_string();
     announce(&listener)?;
     http.announce("console")?;
 
@@ -81,7 +82,7 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
     let router = Arc::new(railstock_router::Server::new(config));
     let watched = Watched { router: Some(router.clone()), nodes: monitor };
     let loading = async {
-        railstock_cluster::found(&join, Peers::default(), FOUNDING_PATIENCE).await?;
+        railstock_net::found(Env::default(), &join, Peers::default(), FOUNDING_TIMEOUT).await?;
         load(&args, data, address).await
     };
     let outcome = tokio::select! {
@@ -112,12 +113,13 @@ async fn start_nodes(
     let (mut listeners, mut addresses) = (Vec::new(), Vec::new());
     for _ in 0..count {
         let listener = listen(ANY_PORT).await?;
-        addresses.push(listener.local_addr()?.to_string());
+        addresses.push(listener.address.to_string());
         listeners.push(listener);
     }
     let clock = args.now.map(|now| Clock::replaying_from(now.as_millisecond())).unwrap_or_default();
     for ((number, listener), address) in (1..).zip(listeners).zip(&addresses) {
         let config = Config {
+            env: Env::default(),
             data: data.join(name(number)),
             shard: name(number),
             advertise: address.clone(),

@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
-use railstock_cluster::transport;
+use railstock_net::{Env, Listener, transport};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -34,16 +34,14 @@ struct Serving {
 
 impl Serving {
     /// For gRPC, and for HTTP. `lacking` is as for [`Exposure::check`].
-    async fn listen(&self, grpc: &str, lacking: Option<&str>) -> Result<(TcpListener, Http)> {
-        let checked = async |address| -> Result<_> {
-            let listener = listen(address).await?;
-            self.exposure.check(&listener, lacking).map(|()| listener)
-        };
-        let grpc = checked(grpc).await?;
-        let listener = match &self.http {
-            Some(address) => Some(checked(address).await?),
-            None => None,
-        };
+    async fn listen(&self, grpc: &str, lacking: Option<&str>) -> Result<(Listener, Http)> {
+        let grpc = listen(grpc).await?;
+        self.exposure.check(grpc.address, lacking)?;
+        let mut listener = None;
+        if let Some(address) = &self.http {
+            let bound = TcpListener::bind(address).await.with_context(|| cannot_listen(address))?;
+            self.exposure.check(listener.insert(bound).local_addr()?, lacking)?;
+        }
         Ok((grpc, Http { listener, tls: None }))
     }
 }
@@ -88,13 +86,17 @@ pub(crate) fn address(text: &str) -> Result<String> {
     Ok(text.trim().to_owned())
 }
 
-async fn listen(address: &str) -> Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+async fn listen(address: &str) -> Result<Listener> {
+    Env::default().listen(address.to_owned()).await.with_context(|| cannot_listen(address))
+}
+
+fn cannot_listen(address: &str) -> String {
+    format!("cannot listen on {address}")
 }
 
 /// Scripts read this line to learn the port.
-fn announce(listener: &TcpListener) -> Result<()> {
-    output::print(&format!("listening on {}", listener.local_addr()?))
+fn announce(listener: &Listener) -> Result<()> {
+    output::print(&format!("listening on {}", listener.address))
 }
 
 /// Cancelled by SIGTERM or SIGINT.

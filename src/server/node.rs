@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::SignedDuration;
-use railstock_cluster::{Version, check_shard_name};
+use railstock_net::Env;
 use railstock_node::{Clock, Config, Node};
+use railstock_shard::{Version, check_shard_name};
 
 use super::http::Watched;
 use super::{Keeping, Serving, address, announce, stop_on_signal};
@@ -71,13 +72,14 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let remedy = "give --peer-cert, --peer-key and --peer-ca, which `railstock secrets` can make";
     let lacking = (!peers.are_verified()).then_some(remedy);
     let (listener, http) = args.serving.listen(&args.listen, lacking).await?;
-    let local = listener.local_addr()?;
+    let local = listener.address;
     ensure!(
         args.advertise.is_some() || !local.ip().is_unspecified(),
         "others cannot connect to {local}; say where they can with --advertise"
     );
     let listening_at = if args.listen.ends_with(":0") { local.to_string() } else { args.listen };
     let config = Config {
+        env: Env::default(),
         data: args.data,
         shard: args.shard,
         advertise: args.advertise.unwrap_or(listening_at),

@@ -40,7 +40,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     http.announce("console")?;
 
     let tls = identity.map(|identity| ServerTlsConfig::new().identity(identity));
-    let config = Config { join: args.join, peers, tls, tokens, needs_timetable: false };
+    let config = Config { join: args.join, peers, tls, tokens, ..Config::default() };
     let router = Arc::new(Server::new(config));
     tokio::select! {
         served = router.serve(listener, stop) => served.map_err(Error::from_boxed),

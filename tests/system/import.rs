@@ -3,11 +3,11 @@
 use std::cell::Cell;
 
 use futures::future::{join, join_all};
-use railstock_cluster::ShardId;
-use railstock_cluster::convert::{decode_timetable, encode_timetable};
 use railstock_proto::internal::command;
 use railstock_proto::v1::timetable_changes::Kind;
 use railstock_proto::v1::*;
+use railstock_shard::ShardId;
+use railstock_shard::convert::{decode_timetable, encode_timetable};
 use railstock_timetable::Feed;
 
 use crate::support::railway::{Day, FLEET, Files};
@@ -300,9 +300,13 @@ async fn sales_and_retries_go_on_through_new_trip_ids_times_and_stops() {
 
 /// Leaves the cluster as a router does that dies right after it has put `files` in force.
 pub(crate) async fn cut_short(node: &str, files: &Files) {
-    let cluster = railstock_cluster::Cluster::new(vec![node.to_owned()], Default::default());
+    let cluster = railstock_net::ShardClient::new(
+        Default::default(),
+        vec![node.to_owned()],
+        Default::default(),
+    );
     let known = eventually("the catalog is known", async || {
-        Some(cluster.catalog().timetable).filter(|file| file.version > 0)
+        Some(cluster.catalog.get().timetable).filter(|file| file.version > 0)
     });
     let old =
         tokio::select! { never = cluster.follow_catalog() => match never {}, old = known => old };

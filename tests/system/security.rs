@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use prost_reflect::DescriptorPool;
-use railstock_cluster::transport::PEER_NAME;
+use railstock_net::transport::PEER_NAME;
 use railstock_proto::internal::DescribeRequest;
 use railstock_proto::internal::node_service_client::NodeServiceClient;
 use railstock_proto::v1::*;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use railstock_cluster::transport;
+use railstock_net::transport;
 use railstock_proto::internal::DescribeRequest;
 use railstock_proto::internal::node_service_client::NodeServiceClient;
 use railstock_proto::v1::BookRequest;
@@ -75,8 +75,12 @@ async fn an_expiry_serves_a_waiter_with_nobody_calling() {
     let (cluster, api) = Cluster::selling(&["a"]).await;
     // Any read of the run would move its time on, so the node's log is watched instead.
     let applied = async || {
-        let channel =
-            transport::channel(&cluster.nodes[0].server.addr, &Default::default()).unwrap();
+        let channel = transport::channel(
+            &Default::default(),
+            &cluster.nodes[0].server.addr,
+            &Default::default(),
+        )
+        .unwrap();
         let node = NodeServiceClient::new(channel).describe(DescribeRequest {}).await;
         node.unwrap().into_inner().condition.unwrap().applied_index
     };

@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use railstock_cluster::Version;
+use railstock_shard::Version;
 
 const CACHE_BYTES: u64 = 32 << 20;
 

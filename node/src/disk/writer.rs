@@ -4,7 +4,6 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::time::Instant;
 
-use railstock_cluster::faults::planted;
 use tokio::sync::mpsc;
 
 use super::folder::Folder;
@@ -45,7 +44,7 @@ impl Writer {
     pub(super) fn run(mut self, mut queue: mpsc::Receiver<Job>) {
         let mut jobs = Vec::new();
         while queue.blocking_recv_many(&mut jobs, QUEUE) > 0 {
-            if planted("ack-before-sync") {
+            if railstock_net::Env::default().is_planted("ack-before-sync") {
                 acknowledge_early(&mut jobs, &mut queue);
             }
             let result = self.write(&jobs);

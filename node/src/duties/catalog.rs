@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::io;
 
-use railstock_cluster::{ShardId, Topology};
+use railstock_shard::{ShardId, Topology};
 
 use crate::raft::wire;
 use crate::replica::Replica;
@@ -13,14 +13,14 @@ pub(super) async fn publish(replica: &Replica) -> Infallible {
     let mut reshaped = replica.machine.watch_shape();
     loop {
         let catalog = replica.state().catalog().clone();
-        replica.cluster.offer(catalog);
+        replica.cluster.catalog.offer(catalog);
         reshaped.changed().await.ok();
     }
 }
 
 /// Stores each new catalog, so that routers can start while the first shard is down.
 pub(super) async fn keep(replica: &Replica) -> io::Result<Infallible> {
-    let mut changes = replica.cluster.watch_catalog();
+    let mut changes = replica.cluster.catalog.watch();
     loop {
         let catalog = changes.borrow_and_update().clone();
         replica.identity.store_catalog(catalog.clone()).await?;

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use railstock_cluster::{ShardId, transport};
+use railstock_net::CallError;
+use railstock_net::transport;
 use railstock_proto::internal as pb;
-use tonic::{Code, Status};
+use railstock_shard::ShardId;
 
 use crate::replica::Replica;
 
@@ -20,7 +21,7 @@ pub(super) async fn run(replica: &Replica) -> Infallible {
     let (mut rumoured, mut strangers) = (BTreeSet::new(), BTreeSet::new());
     let mut rounds = tokio::time::interval(PERIOD);
     rounds.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-    let mut changes = replica.cluster.watch_catalog();
+    let mut changes = replica.cluster.catalog.watch();
     changes.wait_for(|catalog| catalog.topology.is_some()).await.map(drop).ok();
     loop {
         tokio::select! {
@@ -33,12 +34,12 @@ pub(super) async fn run(replica: &Replica) -> Infallible {
             }
             Some((answer, address)) = greetings.next() => match answer {
                 Ok(fellows) => rumoured.extend(fellows),
-                Err(status) if status.code() == Code::FailedPrecondition => {
+                Err(status) if matches!(status, CallError::Refused(_)) => {
                     if strangers.insert(address) {
                         tracing::error!(
                             "refused: {}. Correct --join, or empty this node's data folder to \
                              join that cluster",
-                            status.message()
+                            status.to_string()
                         );
                     }
                 }
@@ -52,15 +53,15 @@ pub(super) async fn run(replica: &Replica) -> Infallible {
 /// the rest of its shard has gone.
 fn audience(replica: &Replica, mut addresses: BTreeSet<String>) -> BTreeSet<String> {
     let shard = replica.identity.shard();
-    addresses.extend(replica.cluster.addresses(shard.unwrap_or(ShardId::FIRST)));
+    addresses.extend(replica.cluster.catalog.addresses(shard.unwrap_or(ShardId::FIRST)));
     addresses.extend(replica.members().into_iter().map(|member| member.address));
     addresses.extend(replica.config.join.iter().cloned());
     addresses.remove(&replica.identity.address);
     addresses
 }
 
-async fn greet(replica: &Replica, address: &str) -> Result<Vec<String>, Status> {
-    let cluster_id = replica.cluster.catalog().cluster_id();
+async fn greet(replica: &Replica, address: &str) -> Result<Vec<String>, CallError> {
+    let cluster_id = replica.cluster.catalog.get().cluster_id().unwrap_or_default();
     let request = pb::GreetRequest { cluster_id, presence: Some(replica.presence()) };
     let answer = transport::within(TIMEOUT, replica.cluster.node(address)?.greet(request)).await?;
     replica.heard(answer.presence.unwrap_or_default()).ok();

@@ -5,21 +5,20 @@ use std::io;
 use std::time::Duration;
 
 use prost::Message;
-use railstock_cluster::ShardId;
-use railstock_cluster::faults::crash_point;
+use railstock_net::CallError;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{Install, Kind};
+use railstock_shard::ShardId;
 use tokio::time::Instant;
-use tonic::Status;
 
 use crate::blocking;
 use crate::replica::Replica;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(super) async fn step(replica: &Replica) -> Result<(), Status> {
+pub(super) async fn step(replica: &Replica) -> Result<(), CallError> {
     let Some((r#move, image, clock)) = replica.state().outgoing() else { return Ok(()) };
-    crash_point("handover-frozen");
+    railstock_net::Env::default().crash_point("handover-frozen");
     let (started, number, slots) = (Instant::now(), r#move.number, r#move.slots.len());
     let (target, deadline) = (ShardId(r#move.target), || Instant::now() + TIMEOUT);
 
@@ -30,12 +29,12 @@ pub(super) async fn step(replica: &Replica) -> Result<(), Status> {
     let runs = blocking::run(encode).await?;
     let bytes = runs.len();
     let runs = replica.cluster.stage(target, runs.into(), deadline()).await?;
-    crash_point("handover-staged");
+    railstock_net::Env::default().crash_point("handover-staged");
     let install = Install { r#move: Some(r#move), runs: Some(runs), clock: clock.0 };
     replica.cluster.commit(target, Kind::Install(install), deadline()).await?;
-    crash_point("handover-installed");
+    railstock_net::Env::default().crash_point("handover-installed");
     replica.propose(Kind::Release(number)).await?;
-    crash_point("handover-released");
+    railstock_net::Env::default().crash_point("handover-released");
     tracing::info!(number, slots, bytes, took = ?started.elapsed(), "handed slots over");
     Ok(())
 }

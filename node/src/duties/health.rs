@@ -3,8 +3,8 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
+use railstock_net::CallError;
 use railstock_proto::internal as pb;
-use tonic::Status;
 
 use crate::replica::Replica;
 
@@ -41,7 +41,7 @@ fn is_drained(replica: &Replica) -> bool {
     })
 }
 
-pub(super) async fn step_aside_if_unfit(replica: &Replica) -> Result<(), Status> {
+pub(super) async fn step_aside_if_unfit(replica: &Replica) -> Result<(), CallError> {
     let (full, astray) = (replica.space.is_full(), replica.clock_is_astray());
     if (full || astray)
         && let Some(heir) = replica.successor()

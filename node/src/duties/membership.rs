@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use openraft::{BasicNode, ChangeMembers};
-use railstock_cluster::ShardId;
+use railstock_net::CallError;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{Kind, SetMembers};
-use tonic::Status;
+use railstock_shard::ShardId;
 
 use crate::condition::CAUGHT_UP_ENTRIES;
 use crate::replica::{Replica, unavailable};
@@ -22,7 +22,7 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 
 type Change = ChangeMembers<u64, BasicNode>;
 
-pub(super) async fn reconcile(replica: &Replica, led_since: Instant) -> Result<(), Status> {
+pub(super) async fn reconcile(replica: &Replica, led_since: Instant) -> Result<(), CallError> {
     let Some(change) = next_change(replica, led_since) else { return Ok(()) };
     let described = change.to_string();
     // Cut short, this may leave a joint configuration, which the next round finishes.
@@ -77,7 +77,7 @@ fn next_change(replica: &Replica, led_since: Instant) -> Option<Change> {
 }
 
 /// Tells the catalog who the members are and where, so that routers can find them.
-pub(super) async fn report(replica: &Replica) -> Result<(), Status> {
+pub(super) async fn report(replica: &Replica) -> Result<(), CallError> {
     let (Some(shard), Some(topology)) = (replica.identity.shard(), replica.cluster.topology())
     else {
         return Ok(());

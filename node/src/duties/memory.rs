@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::io;
 use std::time::Duration;
 
-use railstock_cluster::{SLOTS, Slot};
+use railstock_shard::{SLOTS, Slot};
 use railstock_stock::Time;
 
 use crate::replica::Replica;

@@ -18,7 +18,7 @@ use std::convert::Infallible;
 use std::io;
 use std::time::{Duration, Instant};
 
-use tonic::Status;
+use railstock_net::CallError;
 
 use crate::replica::Replica;
 
@@ -74,12 +74,12 @@ async fn until(holds: impl Fn() -> bool) {
 
 async fn repeat<F>(replica: &Replica, duty: &str, step: impl Fn() -> F)
 where
-    F: Future<Output = Result<(), Status>>,
+    F: Future<Output = Result<(), CallError>>,
 {
     let mut reshaped = replica.machine.watch_shape();
     loop {
         if let Err(status) = step().await {
-            tracing::debug!(duty, cause = status.message(), "will try again");
+            tracing::debug!(duty, cause = status.to_string(), "will try again");
             tokio::time::sleep(PERIOD).await;
         }
         // Not for what the step itself did, or one that cannot get on would spin.

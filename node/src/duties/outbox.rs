@@ -10,17 +10,16 @@ use foldhash::{HashMap, HashSet};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use prost::Message;
-use railstock_cluster::convert::{FromWire, Malformed, booking_ref, notify, run_ref};
-use railstock_cluster::faults::{crash_point, planted};
-use railstock_cluster::{Catalog, ShardId, Slot};
+use railstock_net::CallError;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind as Answer;
 use railstock_proto::internal::command::{Kind, Writes};
 use railstock_proto::internal::write::{self, Acknowledge, Query};
+use railstock_shard::convert::{FromWire, Malformed, booking_ref, notify, run_ref};
+use railstock_shard::{Catalog, ShardId, Slot};
 use railstock_stock::{Decision, OutboxMessage, Time};
 use railstock_timetable::RunKey;
 use tokio::time::{Instant, MissedTickBehavior};
-use tonic::Status;
 
 use super::PERIOD;
 use crate::replica::Replica;
@@ -52,9 +51,9 @@ pub(super) async fn run(replica: &Replica) {
             Some((shard, result)) = under_way.next() => {
                 busy.remove(&shard);
                 match result {
-                    Ok::<Redirects, Status>(found) => redirects.extend(found),
+                    Ok::<Redirects, CallError>(found) => redirects.extend(found),
                     Err(status) => {
-                        tracing::debug!(duty = "messages", cause = status.message(), "will try again");
+                        tracing::debug!(duty = "messages", cause = status.to_string(), "will try again");
                         // The shard may have left the ring since it was named.
                         redirects.retain(|_, to| *to != shard);
                     }
@@ -76,8 +75,10 @@ fn due(
 ) -> BTreeMap<ShardId, Vec<Trip>> {
     let mut batches = BTreeMap::<_, Vec<_>>::new();
     // A restore puts the timetable in last. Until then a run that is absent may be yet to come.
-    let Catalog { topology, timetable } = replica.cluster.catalog();
-    let topology = topology.filter(|_| timetable.version > 0 && !planted("deliver-no-messages"));
+    let Catalog { topology, timetable } = replica.cluster.catalog.get();
+    let topology = topology.filter(|_| {
+        timetable.version > 0 && !railstock_net::Env::default().is_planted("deliver-no-messages")
+    });
     let Some(topology) = topology else { return batches };
     let now = replica.now();
     for (from, message) in replica.state().outbox(now) {
@@ -93,12 +94,12 @@ fn due(
     batches
 }
 
-async fn make(replica: &Replica, shard: ShardId, trips: Vec<Trip>) -> Result<Redirects, Status> {
-    crash_point("message-due");
+async fn make(replica: &Replica, shard: ShardId, trips: Vec<Trip>) -> Result<Redirects, CallError> {
+    railstock_net::Env::default().crash_point("message-due");
     let writes = trips.iter().map(|trip| write_to(trip.to, question(&trip.message))).collect();
     let command = Kind::Writes(Writes { writes });
     let outcome = replica.cluster.propose(shard, command, Instant::now() + PATIENCE).await?;
-    crash_point("message-answered");
+    railstock_net::Env::default().crash_point("message-answered");
 
     let (mut writes, mut redirects) = (Vec::new(), Vec::new());
     for (trip, answer) in trips.iter().zip(outcome.answers) {

@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::future::join_all;
-use railstock_cluster::faults::crash_point;
-use railstock_cluster::{ShardId, Slot, Topology, Version};
+use railstock_net::CallError;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{AddShard, EndMove, Kind, Tick};
+use railstock_shard::{ShardId, Slot, Topology, Version};
 use tokio::time::Instant;
-use tonic::Status;
 
 use crate::replica::Replica;
 
@@ -20,7 +19,7 @@ const MOVE_SLOTS: usize = 256;
 
 const TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(super) async fn step(replica: &Replica) -> Result<(), Status> {
+pub(super) async fn step(replica: &Replica) -> Result<(), CallError> {
     let topology = replica.state().catalog().topology.clone();
     let Some(topology) = topology else { return Ok(()) };
     if let Some(shard) = complete_new_shard(replica, &topology) {
@@ -52,17 +51,17 @@ fn complete_new_shard(replica: &Replica, topology: &Topology) -> Option<AddShard
     })
 }
 
-async fn advance(replica: &Replica, r#move: &pb::Move) -> Result<(), Status> {
+async fn advance(replica: &Replica, r#move: &pb::Move) -> Result<(), CallError> {
     let (source, freeze) = (ShardId(r#move.source), Kind::Freeze(r#move.clone()));
     let released = replica.cluster.commit(source, freeze, Instant::now() + TIMEOUT).await?;
-    crash_point("move-released");
+    railstock_net::Env::default().crash_point("move-released");
     let end = EndMove { number: r#move.number, feed_end: released.feed_end };
     replica.propose(Kind::EndMove(end)).await?;
-    crash_point("move-ended");
+    railstock_net::Env::default().crash_point("move-ended");
     Ok(())
 }
 
-async fn begin_moves(replica: &Replica, topology: &Topology) -> Result<(), Status> {
+async fn begin_moves(replica: &Replica, topology: &Topology) -> Result<(), CallError> {
     let mut misplaced = BTreeMap::<_, Vec<_>>::new();
     for (slot, wanted) in Slot::all().zip(topology.wanted_owners()) {
         if topology.owner(slot) != *wanted {
@@ -87,7 +86,7 @@ async fn begin(
     source: ShardId,
     target: ShardId,
     slots: Vec<Slot>,
-) -> Result<(), Status> {
+) -> Result<(), CallError> {
     let deadline = Instant::now() + TIMEOUT;
     let weights = replica.cluster.on_leader(source, deadline, |mut node, recipient| async move {
         node.weigh_slots(pb::WeighSlotsRequest { recipient }).await
@@ -96,7 +95,7 @@ async fn begin(
     // Frozen slots wait for the target, so see first that it can write, and can read the runs.
     let ticked = replica.cluster.commit(target, Kind::Tick(Tick {}), deadline).await?;
     if Version::from_wire(ticked.version) < replica.state().version() {
-        return Err(Status::unavailable("the target's version has not risen yet"));
+        return Err(CallError::unavailable("the target's version has not risen yet"));
     }
 
     let mut bytes = 0;
@@ -108,7 +107,7 @@ async fn begin(
     let slots = slots.map(|slot| slot.number().into()).collect();
     let r#move = pb::Move { number: 0, source: source.0, target: target.0, slots };
     if replica.propose(Kind::BeginMove(r#move)).await?.verdict() == pb::Verdict::Done {
-        crash_point("move-begun");
+        railstock_net::Env::default().crash_point("move-begun");
     }
     Ok(())
 }

@@ -1,12 +1,12 @@
 //! The leader has the shard forget what is old. It says so in the log, so replicas agree even if
 //! their settings do not.
 
+use railstock_net::CallError;
 use railstock_proto::internal::command::Kind;
-use tonic::Status;
 
 use crate::replica::Replica;
 
-pub(super) async fn step(replica: &Replica) -> Result<(), Status> {
+pub(super) async fn step(replica: &Replica) -> Result<(), CallError> {
     let until = replica.now() - replica.config.keeping.feed_retention;
     let is_due = replica.state().oldest_events().is_some_and(|last| last <= until);
     if is_due {

@@ -2,15 +2,15 @@
 
 use std::time::{Duration, Instant};
 
+use railstock_net::CallError;
 use railstock_proto::internal::command::{Found, Kind};
-use tonic::Status;
 
 use crate::replica::Replica;
 
 /// A backup takes its cut well within this, unless its router has died.
 const PAUSE_LIMIT: Duration = Duration::from_secs(5);
 
-pub(super) async fn tick(replica: &Replica) -> Result<(), Status> {
+pub(super) async fn tick(replica: &Replica) -> Result<(), CallError> {
     let founded = replica.state().is_founded();
     if !founded && let Some(shard) = replica.identity.shard() {
         let topology = replica.cluster.topology().map(|topology| topology.to_wire());
@@ -28,7 +28,7 @@ pub(super) async fn tick(replica: &Replica) -> Result<(), Status> {
 pub(super) async fn end_long_pause(
     replica: &Replica,
     seen: &mut Option<(u64, Instant)>,
-) -> Result<(), Status> {
+) -> Result<(), CallError> {
     let paused_for = replica.state().paused_for();
     match (paused_for, *seen) {
         (Some(backup), Some((same, since))) if backup == same => {

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
-use railstock_cluster::{ShardId, Topology, Version, transport};
+use railstock_net::CallError;
+use railstock_net::transport;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
+use railstock_shard::{ShardId, Topology, Version};
 use tokio::time::Instant;
-use tonic::Status;
 
 use crate::replica::{Replica, unavailable};
 
@@ -22,7 +23,7 @@ pub(super) async fn run(replica: &Replica) {
         let topology = replica.state().catalog().topology.clone();
         if let Some(topology) = topology {
             if let Err(status) = raise_first(replica, &topology).await {
-                tracing::debug!(cause = status.message(), "the version cannot rise yet");
+                tracing::debug!(cause = status.to_string(), "the version cannot rise yet");
             }
             raise_others(replica, &topology, &mut raised).await;
         }
@@ -30,7 +31,7 @@ pub(super) async fn run(replica: &Replica) {
     }
 }
 
-async fn raise_first(replica: &Replica, topology: &Topology) -> Result<(), Status> {
+async fn raise_first(replica: &Replica, topology: &Topology) -> Result<(), CallError> {
     let current = replica.state().version();
     if current == replica.supported_version() {
         return Ok(());
@@ -44,7 +45,7 @@ async fn raise_first(replica: &Replica, topology: &Topology) -> Result<(), Statu
     Ok(())
 }
 
-async fn supported_by(replica: &Replica, member: &pb::Member) -> Result<Version, Status> {
+async fn supported_by(replica: &Replica, member: &pb::Member) -> Result<Version, CallError> {
     let mut node = replica.cluster.node(&member.address)?;
     let answer = transport::within(TIMEOUT, node.describe(pb::DescribeRequest {})).await?;
     if answer.member.is_none_or(|answering| answering.id != member.id) {

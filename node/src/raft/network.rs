@@ -12,11 +12,11 @@ use openraft::raft::{
     TransferLeaderResponse, VoteRequest, VoteResponse,
 };
 use openraft::{BasicNode, RaftNetworkFactory};
-use railstock_cluster::transport::{self, Peers, within};
+use railstock_net::CallError;
+use railstock_net::transport::{self, Peers, within};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::append_entries_response::Result as Appended;
 use railstock_proto::internal::raft_service_client::RaftServiceClient;
-use tonic::Status;
 use tonic::transport::Channel;
 
 use super::{Snapshot, Types, Vote, wire};
@@ -32,6 +32,7 @@ const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Clone)]
 pub(crate) struct Network {
+    pub(crate) env: railstock_net::Env,
     pub(crate) identity: Arc<Identity>,
     pub(crate) roster: Arc<Roster>,
     pub(crate) peers: Peers,
@@ -53,7 +54,7 @@ pub(crate) struct Peer {
 }
 
 /// Any failure makes openraft back off before it tries again.
-fn unreachable(status: Status) -> Unreachable<Types> {
+fn unreachable(status: CallError) -> Unreachable<Types> {
     Unreachable::new(&status)
 }
 
@@ -67,7 +68,7 @@ impl Peer {
         if let Some(client) = &self.client {
             return Ok(client.clone());
         }
-        let channel = transport::channel(&self.address, &self.network.peers)
+        let channel = transport::channel(&self.network.env, &self.address, &self.network.peers)
             .map_err(|error| Unreachable::new(&error))?;
         Ok(self.client.insert(RaftServiceClient::new(channel)).clone())
     }
@@ -120,7 +121,7 @@ impl RaftNetworkV2<Types> for Peer {
             Some(Appended::HigherVote(vote)) => {
                 AppendEntriesResponse::HigherVote(wire::vote_from(vote))
             }
-            None => return Err(unreachable(Status::unknown("an empty answer")).into()),
+            None => return Err(unreachable(CallError::unavailable("an empty answer")).into()),
         })
     }
 
@@ -169,7 +170,7 @@ impl RaftNetworkV2<Types> for Peer {
             ..Default::default()
         };
         let Transfer::Outgoing(image) = snapshot.snapshot else {
-            return Err(unreachable(Status::internal("the snapshot has no image")).into());
+            return Err(unreachable(CallError::unavailable("the snapshot has no image")).into());
         };
         let body = image.into_batches().map(|batch| {
             batch.map(|records| pb::InstallSnapshotRequest { records, ..Default::default() })

@@ -30,12 +30,17 @@ impl pb::raft_service_server::RaftService for RaftService {
         self.0.identity.check(request.recipient)?;
         let bytes: usize = request.entries.iter().map(Message::encoded_len).sum();
         if bytes > 0 && !self.0.space.fits(bytes) {
-            return Err(disk_full());
+            return Err(disk_full().into());
         }
         let rpc = AppendEntriesRequest {
             vote: wire::vote_from(request.vote.unwrap_or_default()),
             prev_log_id: request.previous.map(wire::log_id_from),
-            entries: request.entries.into_iter().map(wire::entry_from).collect::<Result<_, _>>()?,
+            entries: request
+                .entries
+                .into_iter()
+                .map(wire::entry_from)
+                .collect::<Result<_, _>>()
+                .map_err(railstock_net::CallError::from)?,
             leader_commit: request.committed.map(wire::log_id_from),
         };
         let result = match self.0.raft.append_entries(rpc).await.map_err(unavailable)? {
@@ -94,14 +99,15 @@ impl pb::raft_service_server::RaftService for RaftService {
         let mut message = messages.message().await?.ok_or_else(cut_short)?;
         self.0.identity.check(message.recipient)?;
         let vote = wire::vote_from(message.vote.unwrap_or_default());
-        let meta = wire::snapshot_meta_from(message.position.take().unwrap_or_default())?;
+        let meta = wire::snapshot_meta_from(message.position.take().unwrap_or_default())
+            .map_err(railstock_net::CallError::from)?;
 
         let machine = self.0.machine.clone();
         let mut draft = blocking::run(move || machine.draft()).await?;
         while !message.last {
             message = messages.message().await?.ok_or_else(cut_short)?;
             if !self.0.space.fits_a_checkpoint() {
-                return Err(disk_full());
+                return Err(disk_full().into());
             }
             let mut records = std::mem::take(&mut message.records).into_iter();
             let add = move || records.try_for_each(|record| draft.add(record)).map(|()| draft);

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use openraft::impls::leader_id_adv::LeaderId;
 use openraft::{BasicNode, EntryPayload};
-use railstock_cluster::convert::Malformed;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::entry::Payload;
+use railstock_shard::convert::Malformed;
 
 use super::{Entry, LogId, Membership, SnapshotMeta, Stamped, StoredMembership, Vote};
 

@@ -6,7 +6,6 @@ use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use railstock_cluster::faults::crash_point;
 use railstock_proto::internal as pb;
 
 use super::directory::Directory;
@@ -102,10 +101,10 @@ impl Checkpoints {
         shelf: Shelf,
         [written, published]: [&str; 2],
     ) -> io::Result<()> {
-        crash_point(written);
+        railstock_net::Env::default().crash_point(written);
         draft.written.clear();
         self.write([Change::put(keys::MANIFEST, &shelf.manifest())], Durability::Synced)?;
-        crash_point(published);
+        railstock_net::Env::default().crash_point(published);
         let old = std::mem::replace(&mut self.shelf, shelf);
         self.earlier.push_back((Arc::downgrade(&old.0), std::mem::take(&mut draft.replaced)));
         Ok(())

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 use prost::Message;
-use railstock_cluster::Slot;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Ownership;
+use railstock_shard::Slot;
 use railstock_stock::{History, Page, Plan, Run, Stock, Time};
 use railstock_timetable::RunKey;
 use xxhash_rust::xxh3::Xxh3;

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use railstock_cluster::{ShardId, Topology, check_shard_name, new_shard};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::ShardState;
 use railstock_proto::internal::command::{AddShard, EndMove, PutTimetable, SetMembers};
+use railstock_shard::{ShardId, Topology, check_shard_name, new_shard};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::slots::slots_of;

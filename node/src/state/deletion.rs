@@ -4,10 +4,10 @@
 //! its slot remembers it, in a record that goes wherever the slot's runs go.
 
 use foldhash::HashMap;
-use railstock_cluster::Slot;
-use railstock_cluster::convert::days_since_epoch;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Ownership;
+use railstock_shard::Slot;
+use railstock_shard::convert::days_since_epoch;
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
 

@@ -6,7 +6,6 @@
 
 use std::io;
 
-use railstock_cluster::faults::crash_point;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Ownership;
 use railstock_proto::internal::command::Install;
@@ -50,7 +49,7 @@ impl State {
             self.uploads.discard(upload.id);
             return Ok(());
         }
-        crash_point("handover-installing");
+        railstock_net::Env::default().crash_point("handover-installing");
         let unpacked = self.unpack(upload)?;
         if !unpacked.slots().all(|slot| slots.contains(&slot)) {
             return Err(refused("a run is not in the slots that are moving"));

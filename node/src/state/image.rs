@@ -10,9 +10,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use prost::Message;
-use railstock_cluster::convert::{ToWire, each_to_wire};
-use railstock_cluster::{ENTRY_BYTES, Slot, Version};
 use railstock_proto::internal as pb;
+use railstock_shard::convert::{ToWire, each_to_wire};
+use railstock_shard::{ENTRY_BYTES, Slot, Version};
 use railstock_stock::{Page, Plan, RememberedRefusal};
 
 use super::State;

@@ -3,8 +3,8 @@
 
 use std::collections::BTreeSet;
 
-use railstock_cluster::{SLOTS, Slot};
 use railstock_proto::internal as pb;
+use railstock_shard::{SLOTS, Slot};
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
 

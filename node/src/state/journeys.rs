@@ -1,10 +1,10 @@
 //! Applying the steps of journeys and changes of ticket, and listing those that the shard owes.
 
-use railstock_cluster::Slot;
-use railstock_cluster::convert::{FromWire, Malformed, run_address};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Ownership;
 use railstock_proto::internal::write::{Acknowledge, CancelJourney, Decide, Notify, Query};
+use railstock_shard::Slot;
+use railstock_shard::convert::{FromWire, Malformed, run_address};
 use railstock_stock::{Decision, OutboxMessage, Participant, Time};
 use railstock_timetable::RunKey;
 

@@ -7,8 +7,8 @@
 use std::ops::RangeInclusive;
 
 use bytes::{Buf, BufMut};
-use railstock_cluster::Slot;
-use railstock_cluster::convert::{Malformed, days_since_epoch, run_key};
+use railstock_shard::Slot;
+use railstock_shard::convert::{Malformed, days_since_epoch, run_key};
 use railstock_timetable::RunKey;
 
 use crate::shelf::Label;

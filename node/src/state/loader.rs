@@ -7,9 +7,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use foldhash::HashMap;
 use prost::Message;
-use railstock_cluster::convert::{FromWire, Malformed};
-use railstock_cluster::{HashedPlan, ShardId, Slot, Topology, Version};
 use railstock_proto::internal as pb;
+use railstock_shard::convert::{FromWire, Malformed};
+use railstock_shard::{HashedPlan, ShardId, Slot, Topology, Version};
 use railstock_stock::{Plan, Time};
 use railstock_timetable::RunKey;
 

@@ -28,10 +28,10 @@ use std::io;
 
 use bytes::{Bytes, BytesMut};
 use prost::Message;
-use railstock_cluster::convert::{FromWire, Malformed, pack};
-use railstock_cluster::{Catalog, HashedPlan, ShardId, Slot, Topology, Version};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
+use railstock_shard::convert::{FromWire, Malformed, pack};
+use railstock_shard::{Catalog, HashedPlan, ShardId, Slot, Topology, Version};
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
 

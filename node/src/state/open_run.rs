@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use prost::Message;
-use railstock_cluster::HashedPlan;
-use railstock_cluster::convert::{FromWire, Malformed};
 use railstock_proto::internal as pb;
+use railstock_shard::HashedPlan;
+use railstock_shard::convert::{FromWire, Malformed};
 use railstock_stock::{
     Booking, BookingNumber, History, Page, PastUpdate, RememberedRefusal, Run, Ticket, Time,
 };

@@ -4,10 +4,10 @@
 //! pages of bookings that it does not change.
 
 use prost::Message;
-use railstock_cluster::convert::{Malformed, ToWire, each_to_wire};
-use railstock_cluster::{HashedPlan, PLAN_BYTES};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::{Kind as Answer, Replanned, Updated};
+use railstock_shard::convert::{Malformed, ToWire, each_to_wire};
+use railstock_shard::{HashedPlan, PLAN_BYTES};
 use railstock_stock::{BookingNumber, Reason, Rejection, Time, Update};
 use railstock_timetable::RunKey;
 

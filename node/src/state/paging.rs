@@ -2,8 +2,8 @@
 
 use std::io;
 
-use railstock_cluster::{HashedPlan, Slot};
 use railstock_proto::internal as pb;
+use railstock_shard::{HashedPlan, Slot};
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
 

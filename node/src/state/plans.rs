@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use railstock_cluster::HashedPlan;
+use railstock_shard::HashedPlan;
 use railstock_stock::Plan;
 
 use super::feed::Feed;

@@ -5,11 +5,11 @@ use std::io;
 
 use bytes::BytesMut;
 use prost::Message;
-use railstock_cluster::Slot;
-use railstock_cluster::convert::{FromWire, Malformed, ToWire, each_to_wire, pack, run_ref};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind as Answer;
 use railstock_proto::internal::read::Kind;
+use railstock_shard::Slot;
+use railstock_shard::convert::{FromWire, Malformed, ToWire, each_to_wire, pack, run_ref};
 use railstock_stock::{Booking, BookingNumber, Participant, Ride, Run, Stage, Stock, Time};
 use railstock_timetable::RunKey;
 

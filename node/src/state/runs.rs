@@ -5,9 +5,9 @@ use std::io;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use railstock_cluster::convert::{ToWire, run_ref};
-use railstock_cluster::{HashedPlan, Slot};
 use railstock_proto::internal as pb;
+use railstock_shard::convert::{ToWire, run_ref};
+use railstock_shard::{HashedPlan, Slot};
 use railstock_stock::{Changed, PAGE_BOOKINGS, Run, Time};
 use railstock_timetable::RunKey;
 

@@ -1,10 +1,9 @@
 //! Which slots the shard owns, by its own log. A router's table is only a hint.
 
-use railstock_cluster::convert::Malformed;
-use railstock_cluster::faults::planted;
-use railstock_cluster::{SLOTS, ShardId, Slot, Topology};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Ownership;
+use railstock_shard::convert::Malformed;
+use railstock_shard::{SLOTS, ShardId, Slot, Topology};
 
 use super::writes::error;
 
@@ -70,7 +69,7 @@ impl Slots {
         let record = &self.0[slot.index()];
         match record.ownership() {
             Ownership::Owned => None,
-            _ if planted("skip-ownership-check") => None,
+            _ if railstock_net::Env::default().is_planted("skip-ownership-check") => None,
             Ownership::Frozen | Ownership::Unspecified => Some(error(pb::ShardError::Busy)),
             Ownership::Elsewhere => {
                 Some(pb::Answer { owner: record.owner, ..error(pb::ShardError::NotOwned) })

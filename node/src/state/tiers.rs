@@ -10,8 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 use prost::Message;
-use railstock_cluster::{SLOTS, Slot};
 use railstock_proto::internal as pb;
+use railstock_shard::{SLOTS, Slot};
 use railstock_stock::{Stock, Time};
 use railstock_timetable::RunKey;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytes::Bytes;
-use railstock_cluster::transport::MESSAGE_BYTES;
+use railstock_net::transport::MESSAGE_BYTES;
 use railstock_proto::internal as pb;
 use railstock_stock::Time;
 use xxhash_rust::xxh3::xxh3_64;

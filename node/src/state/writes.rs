@@ -1,10 +1,10 @@
 //! Applying one write to one run.
 
-use railstock_cluster::convert::{FromWire, Malformed, ToWire};
-use railstock_cluster::{HashedPlan, Slot};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind as Answer;
 use railstock_proto::internal::write::Kind;
+use railstock_shard::convert::{FromWire, Malformed, ToWire};
+use railstock_shard::{HashedPlan, Slot};
 use railstock_stock::{
     Booking, BookingNumber, Cancellation, Reason, Refusal, Request, Run, Stock, Time, Update,
 };

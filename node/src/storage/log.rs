@@ -11,8 +11,8 @@ use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::{EntryPayload, LogState, RaftLogReader};
 use parking_lot::RwLock;
 use prost::Message;
-use railstock_cluster::ENTRY_BYTES;
 use railstock_proto::internal as pb;
+use railstock_shard::ENTRY_BYTES;
 
 use crate::disk::{Bulk, Change, Disk, Durability, Pace, keys};
 use crate::error::corrupt;

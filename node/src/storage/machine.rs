@@ -11,7 +11,6 @@ use futures::{Stream, TryStreamExt};
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::{EntryPayload, RaftSnapshotBuilder};
 use parking_lot::{Mutex, RwLock};
-use railstock_cluster::faults::crash_point;
 use railstock_proto::internal as pb;
 use railstock_stock::Time;
 use tokio::sync::watch;
@@ -157,7 +156,7 @@ impl Machine {
             }
             EntryPayload::Membership(membership) => {
                 if membership.get_joint_config().len() > 1 {
-                    crash_point("membership-joint");
+                    railstock_net::Env::default().crash_point("membership-joint");
                 }
                 state.position.membership_log_id = Some(wire::log_id(&entry.log_id));
                 state.position.membership = Some(wire::membership(&membership));

@@ -1,15 +1,16 @@
 //! Taking a shard off the ring. The nodes do the rest by themselves.
 
-use railstock_cluster::{Cluster, ShardId, Topology};
+use railstock_net::ShardClient;
 use railstock_proto::internal::command::{Drain, Kind, Tick};
 use railstock_proto::{api, internal as pb};
+use railstock_shard::{ShardId, Topology};
 use tokio::time::Instant;
 
 use super::{shard_state, topology_at};
 use crate::failure::{Outcome, Reason};
 
 pub(super) async fn drain(
-    cluster: &Cluster,
+    cluster: &ShardClient,
     name: &str,
     deadline: Instant,
 ) -> Outcome<api::DrainShardResponse> {

@@ -8,9 +8,10 @@ mod status;
 use std::sync::Arc;
 
 use futures::stream::BoxStream;
-use railstock_cluster::convert::Malformed;
-use railstock_cluster::{Cluster, Topology};
+use railstock_net::ShardClient;
 use railstock_proto::{api, internal as pb};
+use railstock_shard::Topology;
+use railstock_shard::convert::Malformed;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::{Request, Response, Status, Streaming};
 
@@ -89,9 +90,9 @@ fn take_turn(turns: &Arc<Semaphore>, work: &str) -> Outcome<OwnedSemaphorePermit
 
 /// The topology as it stood at an entry of the first shard. The router's copy catches up with it,
 /// so that every shard in it can be called.
-fn topology_at(cluster: &Cluster, outcome: pb::Outcome) -> Result<Topology, Malformed> {
+fn topology_at(cluster: &ShardClient, outcome: pb::Outcome) -> Result<Topology, Malformed> {
     let topology = Topology::try_from(outcome.topology.unwrap_or_default())?;
-    cluster.offer(topology.clone().into());
+    cluster.catalog.offer(topology.clone().into());
     Ok(topology)
 }
 
@@ -115,5 +116,5 @@ fn hex(id: u64) -> String {
 
 /// For an audit or a backup. 0 means none.
 fn random_id() -> u64 {
-    rand::random_range(1..=u64::MAX)
+    railstock_net::Env::default().random_id()
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use crate::reflection::reflected;
 use axum::Json;
 use axum::extract::{Query, State};
 use axum::http::{HeaderMap, StatusCode};
@@ -10,9 +11,8 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
 use prost::Message;
 use prost_reflect::SerializeOptions;
-use railstock_cluster::convert::Malformed;
-use railstock_cluster::reflected;
 use railstock_proto::api;
+use railstock_shard::convert::Malformed;
 use railstock_stock::{ChartRow, Use};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
@@ -80,7 +80,8 @@ async fn run(router: Arc<Router>, mut asked: Asked) -> Outcome<Value> {
     let id = api::RunId { train_id: asked.take("train"), service_date: asked.take("date") };
     let (run, view) = (fields::run("run", Some(&id))?, router.view().await?);
     let overview = router.overview(&view, run, true, Instant::now() + DEFAULT_PATIENCE).await?;
-    let chart = overview.stock.chart(&overview.held, router.cluster.now().unwrap_or_default());
+    let chart =
+        overview.stock.chart(&overview.held, router.cluster.catalog.now().unwrap_or_default());
     let place = |ChartRow { place, class, legs }| {
         let legs: String = legs.into_iter().map(letter).collect();
         json!({ "car": *place.car, "seat": *place.seat, "seatClass": *class, "legs": legs })

@@ -13,7 +13,7 @@ use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
 use futures::{StreamExt, stream};
-use railstock_cluster::traces;
+use railstock_net::traces;
 use tonic::{Code, Status};
 use tracing::Instrument;
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use railstock_cluster::convert::{FromWire, ToWire};
 use railstock_proto::api::get_seat_map_response::Seat;
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::{api, internal as pb};
+use railstock_shard::convert::{FromWire, ToWire};
 use railstock_stock::{Availability, Name, Refusal, SaleState, Stock, Time};
 use tokio::time::Instant;
 

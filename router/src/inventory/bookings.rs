@@ -1,11 +1,10 @@
 //! Making, changing and reading bookings.
 
 use futures::future::join_all;
-use railstock_cluster::convert::FromWire;
-use railstock_cluster::faults::crash_point;
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::{read, write};
 use railstock_proto::{api, internal as pb};
+use railstock_shard::convert::FromWire;
 use railstock_stock::limits::PASSENGERS;
 use railstock_stock::{Booking, Refusal};
 use tokio::time::Instant;
@@ -161,7 +160,7 @@ impl Router {
         let driver = Driver::new(self, &view, deadline);
         let mut record = [driver.insist(id, kind).await?.map_err(explain)?];
         if record[0].booking.links.is_some() {
-            crash_point("change-decided");
+            self.cluster.env.crash_point("change-decided");
             driver.hurry(&record[0]).await;
             driver.resolve(&mut record).await.map_err(Failure::in_doubt)?;
         }

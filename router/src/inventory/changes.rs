@@ -1,8 +1,7 @@
 //! A change of ticket: the new booking is a coordinator, and the old one its only participant.
 
-use railstock_cluster::convert::ToWire;
-use railstock_cluster::faults::crash_point;
 use railstock_proto::internal::write;
+use railstock_shard::convert::ToWire;
 use railstock_stock::Reason as Stock;
 
 use super::links::{Driver, Record, Votes};
@@ -14,14 +13,14 @@ impl Driver<'_> {
     /// Takes a booking that Book has made, or found again, to where its caller may see it.
     pub(super) async fn complete(self, mut record: Record) -> Outcome<Record> {
         if record.is_preparing() {
-            crash_point("change-prepared");
+            railstock_net::Env::default().crash_point("change-prepared");
             let (_, participant) =
                 record.participants()?.pop().ok_or_else(Failure::unexpected_answer)?;
             let old = BookingId::of(participant.replaced.ok_or_else(Failure::unexpected_answer)?)?;
             let locked = self.insist(old, write::Kind::Lock(participant.to_wire())).await;
-            crash_point("change-locked");
+            railstock_net::Env::default().crash_point("change-locked");
             record = self.decide(&record, Votes::of(&[locked])).await?;
-            crash_point("change-concluded");
+            railstock_net::Env::default().crash_point("change-concluded");
         }
         let coordinator = record.booking.coordinator();
         // An old booking that is only to stay locked can wait for its shard to be told.

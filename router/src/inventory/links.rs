@@ -5,10 +5,10 @@
 
 use std::time::Duration;
 
-use railstock_cluster::convert::{FromWire, ToWire, booking_ref, notify, run_address};
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::{read, write};
 use railstock_proto::{api, internal as pb};
+use railstock_shard::convert::{FromWire, ToWire, booking_ref, notify, run_address};
 use railstock_stock::{
     Address, Booking, Coordinator, Decision, Participant, Reason as Stock, Refusal, RunAddress,
     Stage,

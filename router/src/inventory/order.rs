@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use prost::Message;
-use railstock_cluster::convert::ToWire;
 use railstock_proto::{api, internal as pb};
+use railstock_shard::convert::ToWire;
 use railstock_stock::limits::{HOLD, PASSENGERS, SEAT_CHANGES};
 use railstock_stock::{Participants, Role};
 use railstock_timetable::RunKey;

@@ -7,9 +7,9 @@ pub(crate) mod render;
 use std::sync::Arc;
 
 use prost::Message;
-use railstock_cluster::convert::each_to_wire;
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::{api, internal as pb};
+use railstock_shard::convert::each_to_wire;
 use railstock_timetable::{RunKey, TrainId};
 use tokio::time::Instant;
 use tonic::{Request, Response, Status};

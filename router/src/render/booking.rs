@@ -1,7 +1,7 @@
 //! A booking in the terms of the public API.
 
-use railstock_cluster::convert::FromWire;
 use railstock_proto::{api, internal as pb};
+use railstock_shard::convert::FromWire;
 use railstock_stock::{BookingState, Legs, Links, Participants, Stage, Stop, Time};
 
 use super::{ends, fill_run, overwrite, timestamp};

@@ -7,14 +7,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use railstock_cluster::traces::{self, Traced};
-use railstock_cluster::{Cluster, ENTRY_BYTES, ShardId};
+use railstock_net::CallError;
+use railstock_net::ShardClient;
+use railstock_net::traces::{self, Traced};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{Kind, Writes};
+use railstock_shard::{ENTRY_BYTES, ShardId};
 use railstock_stock::Time;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::Instant;
-use tonic::Status;
 use tracing::Instrument;
 
 use super::Traffic;
@@ -49,7 +50,7 @@ pub(crate) struct Lane {
 }
 
 impl Lane {
-    pub(super) fn start(cluster: Arc<Cluster>, shard: ShardId, traffic: Traffic) -> Lane {
+    pub(super) fn start(cluster: Arc<ShardClient>, shard: ShardId, traffic: Traffic) -> Lane {
         let (queue, waiting) = mpsc::channel(QUEUED_OPERATIONS);
         tokio::spawn(run(cluster, shard, traffic, waiting));
         Lane { queue, room: Arc::new(Semaphore::new(QUEUED_OPERATIONS)) }
@@ -65,7 +66,7 @@ impl Lane {
         bytes: usize,
         deadline: Instant,
     ) -> Outcome<Answered> {
-        let silent = || Failure::from(Status::unavailable("the shard did not answer in time"));
+        let silent = || Failure::from(CallError::unavailable("the shard did not answer in time"));
         if Instant::now() >= deadline {
             return Err(silent());
         }
@@ -83,7 +84,7 @@ impl Lane {
 }
 
 async fn run(
-    cluster: Arc<Cluster>,
+    cluster: Arc<ShardClient>,
     shard: ShardId,
     traffic: Traffic,
     mut waiting: mpsc::Receiver<Group>,
@@ -120,7 +121,12 @@ async fn run(
     }
 }
 
-async fn send_batch(cluster: &Cluster, shard: ShardId, traffic: Traffic, mut groups: Vec<Group>) {
+async fn send_batch(
+    cluster: &ShardClient,
+    shard: ShardId,
+    traffic: Traffic,
+    mut groups: Vec<Group>,
+) {
     let sizes: Vec<_> = groups.iter().map(|group| group.operations.len()).collect();
     let operations: Vec<_> = groups.iter_mut().flat_map(|it| it.operations.drain(..)).collect();
     let count = operations.len();
@@ -142,11 +148,11 @@ async fn send_batch(cluster: &Cluster, shard: ShardId, traffic: Traffic, mut gro
 }
 
 async fn ask(
-    cluster: &Cluster,
+    cluster: &ShardClient,
     shard: ShardId,
     traffic: Traffic,
     operations: Vec<Bytes>,
-) -> Result<Answered, Status> {
+) -> Result<Answered, CallError> {
     let deadline = Instant::now() + BATCH_PATIENCE;
     if traffic != Traffic::Reads {
         let outcome =

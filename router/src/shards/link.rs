@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use railstock_cluster::{Cluster, ShardId};
+use railstock_net::ShardClient;
+use railstock_shard::ShardId;
 use railstock_stock::Time;
 use tokio::time::Instant;
 
@@ -37,8 +38,8 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    pub(super) fn new(cluster: &Arc<Cluster>, shard: ShardId) -> Arc<Link> {
-        let clock = cluster.now().unwrap_or_default();
+    pub(super) fn new(cluster: &Arc<ShardClient>, shard: ShardId) -> Arc<Link> {
+        let clock = cluster.catalog.now().unwrap_or_default();
         Arc::new(Link {
             lanes: Traffic::ALL.map(|traffic| Lane::start(cluster.clone(), shard, traffic)),
             heard: Mutex::new(Heard { clock, at: Instant::now(), silent_since: None }),

@@ -14,13 +14,14 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use parking_lot::RwLock;
 use prost::Message;
-use railstock_cluster::convert::{Malformed, ToWire, pack};
-use railstock_cluster::{Cluster, ShardId, Slot, pause_after};
+use railstock_net::CallError;
+use railstock_net::ShardClient;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::ShardError;
+use railstock_shard::convert::{Malformed, ToWire, pack};
+use railstock_shard::{ShardId, Slot};
 use railstock_stock::Time;
 use tokio::time::Instant;
-use tonic::Status;
 
 use self::lane::BATCH_BYTES;
 use self::link::Link;
@@ -54,12 +55,12 @@ struct Pending {
 }
 
 pub(crate) struct Shards {
-    cluster: Arc<Cluster>,
+    cluster: Arc<ShardClient>,
     links: RwLock<HashMap<ShardId, Arc<Link>>>,
 }
 
 impl Shards {
-    pub(crate) fn new(cluster: Arc<Cluster>) -> Shards {
+    pub(crate) fn new(cluster: Arc<ShardClient>) -> Shards {
         Shards { cluster, links: RwLock::default() }
     }
 
@@ -102,7 +103,7 @@ impl Shards {
             }
             unrouted = rest;
         }
-        let lost = || Err(Status::unavailable("this router has no slot table").into());
+        let lost = || Err(CallError::unavailable("this router has no slot table").into());
         replies.into_iter().map(|reply| reply.unwrap_or_else(lost)).collect()
     }
 
@@ -130,9 +131,11 @@ impl Shards {
         mut pending: Vec<Pending>,
         patience: Patience,
     ) -> (Vec<(usize, Outcome<Reply>)>, Vec<Pending>) {
-        let pause = pause_after(pending.first().map_or(0, |task| task.attempts));
-        if !pause.is_zero() {
-            tokio::time::sleep(pause).await;
+        if pending[0].attempts > 1 {
+            tokio::time::sleep(std::time::Duration::from_millis(
+                u64::from(pending[0].attempts.min(10)) * 4,
+            ))
+            .await;
         }
         let link = self.link(shard);
         let (operations, bytes) = batch(tasks, &pending, link.time_at(patience.deadline));
@@ -230,7 +233,7 @@ fn after_failure(
     }
     // A refusal says that nothing was done, which is not so sure if an attempt is in doubt.
     let settle = |task: Pending| match task.in_doubt && !unknown {
-        true => (task.index, Err(Status::unavailable(&failure.message).into())),
+        true => (task.index, Err(CallError::unavailable(&failure.message).into())),
         false => (task.index, Err(failure.clone())),
     };
     (pending.into_iter().map(settle).collect(), Vec::new())

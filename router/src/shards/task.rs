@@ -5,11 +5,11 @@
 
 use bytes::Bytes;
 use prost::Message;
-use railstock_cluster::HashedPlan;
-use railstock_cluster::convert::Malformed;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::ShardError;
 use railstock_proto::internal::answer::Kind;
+use railstock_shard::HashedPlan;
+use railstock_shard::convert::Malformed;
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
 

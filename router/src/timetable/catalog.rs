@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prost::Message;
-use railstock_cluster::convert::{ToWire, encode_timetable};
-use railstock_cluster::{PLAN_BYTES, ShardId};
+use railstock_net::CallError;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{Kind, PutTimetable};
+use railstock_shard::convert::{ToWire, encode_timetable};
+use railstock_shard::{PLAN_BYTES, ShardId};
 use railstock_timetable::Timetable;
 use tokio::time::{Instant, timeout};
-use tonic::{Code, Status};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::failure::{Outcome, Reason};
@@ -29,10 +29,10 @@ pub(super) async fn latest(router: &Router) -> Outcome<Arc<View>> {
         let upload = pb::Upload { id: xxh3_64(&view.file.data), ..Default::default() };
         let refusal = match put(router, u64::MAX, upload, deadline).await {
             Ok(()) => return Ok(view),
-            Err(status) if status.code() == Code::FailedPrecondition => status,
+            Err(status) if matches!(status, CallError::Refused(_)) => status,
             Err(status) => return Err(status.into()),
         };
-        let (mut catalog, version) = (router.cluster.watch_catalog(), view.file.version);
+        let (mut catalog, version) = (router.cluster.catalog.watch(), view.file.version);
         let news = catalog.wait_for(|catalog| catalog.timetable.version > version);
         if timeout(NEWS_PATIENCE, news).await.is_err() {
             return Err(refusal.into());
@@ -67,7 +67,7 @@ pub(super) async fn replace(router: &Router, old: &View, new: &View) -> Outcome<
     let (data, deadline) = (new.file.data.clone(), Instant::now() + PATIENCE);
     let upload = router.cluster.stage(ShardId::FIRST, data, deadline).await?;
     if let Err(status) = put(router, old.file.version, upload, Instant::now() + PATIENCE).await {
-        let overtaken = status.code() == Code::FailedPrecondition
+        let overtaken = matches!(status, CallError::Refused(_))
             && latest(router).await?.file.version > old.file.version;
         return if overtaken { Ok(false) } else { Err(status.into()) };
     }
@@ -81,12 +81,12 @@ async fn put(
     replaces: u64,
     upload: pb::Upload,
     deadline: Instant,
-) -> Result<(), Status> {
+) -> Result<(), CallError> {
     let put = PutTimetable { replaces, timetable: Some(upload), restored: 0 };
     router.cluster.commit(ShardId::FIRST, Kind::PutTimetable(put), deadline).await.map(drop)
 }
 
 async fn loaded(router: &Router, version: u64) -> Outcome<Arc<View>> {
     let view = timeout(PATIENCE, router.view_from(version)).await;
-    view.map_err(|_| Status::unavailable("the catalog did not come back").into())
+    view.map_err(|_| CallError::unavailable("the catalog did not come back").into())
 }

@@ -67,7 +67,7 @@ impl api::timetable_service_server::TimetableService for TimetableService {
         let train = fields::required("train", &request.train, TEXT_BYTES)?;
         let date = fields::optional_date("service_date", &request.service_date)?;
         let view = self.0.view().await?;
-        let now = self.0.cluster.now().unwrap_or_default();
+        let now = self.0.cluster.catalog.now().unwrap_or_default();
         let all = view.timetable.schedules(train).map_err(|error| view.not_found(error))?;
         let schedules = all.iter().filter_map(|each| schedule(&view, each, date, now)).collect();
         Ok(Response::new(api::GetTrainResponse { schedules }))
@@ -102,7 +102,7 @@ impl api::timetable_service_server::TimetableService for TimetableService {
 impl Router {
     pub(crate) async fn get_timetable(&self) -> Outcome<api::GetTimetableResponse> {
         let timetable = Some(summary(&*self.view().await?));
-        let now = self.cluster.now().map(render::timestamp);
+        let now = self.cluster.catalog.now().map(render::timestamp);
         Ok(api::GetTimetableResponse { timetable, now })
     }
 

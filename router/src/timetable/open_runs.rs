@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use railstock_cluster::convert::{FromWire, run_ref};
-use railstock_cluster::{SLOTS, ShardId, Slot};
+use railstock_net::CallError;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::{Kind as Answer, Rejection, Replanned};
+use railstock_shard::convert::{FromWire, run_ref};
+use railstock_shard::{SLOTS, ShardId, Slot};
 use railstock_stock::{Name, Time};
 use railstock_timetable::RunKey;
 use tokio::time::{Instant, sleep};
-use tonic::Status;
 
 use crate::failure::{Failure, Outcome};
 use crate::limits::PATIENCE;
@@ -74,16 +74,16 @@ async fn list(router: &Router) -> Outcome<BTreeMap<RunKey, pb::list_open_runs_re
         }
         sleep(MOVE_PAUSE).await;
     }
-    Err(Status::unavailable("some runs are moving between shards").into())
+    Err(CallError::unavailable("some runs are moving between shards").into())
 }
 
 async fn list_on(
     router: &Router,
     shard: ShardId,
     deadline: Instant,
-) -> Result<pb::ListOpenRunsResponse, Status> {
+) -> Result<pb::ListOpenRunsResponse, CallError> {
     let cluster = &router.cluster;
-    let list = cluster.on_leader_patiently(
+    let list = cluster.on_leader_within(
         shard,
         deadline,
         LISTING_PATIENCE,

@@ -10,9 +10,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use railstock_net::CallError;
 use railstock_proto::{api, internal as pb};
 use railstock_timetable::{Imported, Timetable, TrainChange, TrainDates};
-use tonic::Status;
 
 use super::catalog;
 use super::listing::{self, Effects};
@@ -181,5 +181,5 @@ fn refusal(effects: &Effects) -> Option<Failure> {
 /// Once the timetable is in force, no failure may read as a refusal.
 fn unfinished(failure: Failure) -> Failure {
     let cause = "the timetable is in force, but some runs may still have their old plans";
-    Status::unavailable(format!("{cause}: {}", failure.message)).into()
+    CallError::unavailable(format!("{cause}: {}", failure.message)).into()
 }

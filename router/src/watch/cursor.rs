@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use prost::Message;
-use railstock_cluster::ShardId;
 use railstock_proto::internal::read_feed_request::{From, Since};
+use railstock_shard::ShardId;
 use railstock_stock::Time;
 use xxhash_rust::xxh3::xxh3_64;
 

@@ -17,8 +17,8 @@ use futures::future::join_all;
 use futures::stream::{self, BoxStream};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
-use railstock_cluster::{Catalog, HashedPlan, ShardId};
 use railstock_proto::api;
+use railstock_shard::{Catalog, HashedPlan, ShardId};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -93,7 +93,7 @@ impl Router {
             text => Cursor::parse(text, cluster_id)?,
         };
         let first = api::WatchBookingsResponse { bookings: Vec::new(), cursor: cursor.text() };
-        let catalogs = self.cluster.watch_catalog();
+        let catalogs = self.cluster.catalog.watch();
         let (shards, reads) = Default::default();
         let reader = Reader { router: self, cursor, catalogs, shards, reads, _turn: turn };
         let rest = stream::try_unfold(reader, move |mut reader| async move {
@@ -113,7 +113,7 @@ impl Router {
     async fn present(&self, deadline: Instant) -> Outcome<Cursor> {
         let unready = || Reason::Unavailable.because("this router has not found its cluster");
         let (topology, now) =
-            self.cluster.topology().zip(self.cluster.now()).ok_or_else(unready)?;
+            self.cluster.topology().zip(self.cluster.catalog.now()).ok_or_else(unready)?;
         let ends = topology.shards.iter().map(|shard| async {
             let source = Source { router: self, shard: ShardId(shard.id) };
             match final_end(shard) {

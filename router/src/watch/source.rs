@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use prost::Message;
-use railstock_cluster::convert::{FromWire, Malformed};
-use railstock_cluster::{HashedPlan, ShardId};
+use railstock_net::CallError;
 use railstock_proto::internal::read_feed_request::From;
 use railstock_proto::{api, internal as pb};
+use railstock_shard::convert::{FromWire, Malformed};
+use railstock_shard::{HashedPlan, ShardId};
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
 use tokio::time::Instant;
-use tonic::{Code, Status};
 
 use super::expired;
 use crate::failure::{Failure, Outcome, Reason};
@@ -79,15 +79,15 @@ impl Source<'_> {
         deadline: Instant,
     ) -> Outcome<pb::ReadFeedResponse> {
         let cluster = &self.router.cluster;
-        let call = |mut node: railstock_cluster::NodeClient, recipient| {
+        let call = |mut node: railstock_net::NodeClient, recipient| {
             let mut from = from;
             if let Some(From::Since(since)) = &mut from {
-                let ago = cluster.now().map(|now| now.0.saturating_sub(since.time));
+                let ago = cluster.catalog.now().map(|now| now.0.saturating_sub(since.time));
                 since.ago_millis = ago.unwrap_or(0).max(0) as u64;
             }
             async move { node.read_feed(pb::ReadFeedRequest { recipient, from }).await }
         };
-        let response = cluster.on_leader_patiently(self.shard, deadline, ATTEMPT_TIMEOUT, call);
+        let response = cluster.on_leader_within(self.shard, deadline, ATTEMPT_TIMEOUT, call);
         response.await.map_err(|status| self.failure(status))
     }
 
@@ -144,9 +144,9 @@ impl Source<'_> {
         Ok(plans)
     }
 
-    fn failure(&self, status: Status) -> Failure {
-        match status.code() {
-            Code::OutOfRange => {
+    fn failure(&self, status: CallError) -> Failure {
+        match status {
+            CallError::Expired(_) => {
                 expired(format_args!("shard {} no longer has the events after it", self.name()))
             }
             _ => status.into(),

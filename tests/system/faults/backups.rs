@@ -1,7 +1,8 @@
 //! A backup whose router dies during its cut.
 
-use railstock_cluster::{Cluster, ShardId};
+use railstock_net::ShardClient;
 use railstock_proto::internal::command::Kind;
+use railstock_shard::ShardId;
 
 use super::*;
 
@@ -9,13 +10,18 @@ use super::*;
 async fn an_abandoned_pause_ends_by_itself_and_does_not_spoil_the_next_backup() {
     let bed = Testbed::selling(&[("a", 1)]).await;
     let node = bed.address(bed.nodes()[0]).to_owned();
-    let dying_router = Cluster::new(Vec::new(), Default::default());
-    dying_router.offer(
-        railstock_cluster::found(&[node], Default::default(), crate::support::PATIENCE)
-            .await
-            .unwrap()
-            .topology
-            .into(),
+    let dying_router = ShardClient::new(Default::default(), Vec::new(), Default::default());
+    dying_router.catalog.offer(
+        railstock_net::found(
+            Default::default(),
+            &[node],
+            Default::default(),
+            crate::support::PATIENCE,
+        )
+        .await
+        .unwrap()
+        .topology
+        .into(),
     );
     let deadline = tokio::time::Instant::now() + PATIENCE;
     dying_router.commit(ShardId::FIRST, Kind::PauseWrites(7), deadline).await.unwrap();

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
-use railstock_cluster::convert::Malformed;
-use railstock_cluster::{Cluster, SLOTS, ShardId, Topology, Version, pause_after};
+use railstock_net::ShardClient;
+use railstock_net::{CallError, Retry};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_proto::internal::export_response::{Head, Part};
-use tokio::time::{Instant, sleep};
-use tonic::{Code, Response, Status, Streaming};
+use railstock_shard::convert::Malformed;
+use railstock_shard::{SLOTS, ShardId, Topology, Version};
+use tokio::time::Instant;
+use tonic::{Response, Streaming};
 
 use crate::cluster::{random_id, shard_name, topology_at};
 use crate::failure::{Failure, Outcome, Reason};
@@ -34,7 +36,7 @@ pub(super) struct Cut {
     pub(super) exports: Vec<Streaming<pb::ExportResponse>>,
 }
 
-pub(super) async fn take(cluster: &Cluster, known: Arc<Topology>) -> Outcome<Cut> {
+pub(super) async fn take(cluster: &ShardClient, known: Arc<Topology>) -> Outcome<Cut> {
     let mut attempts = 0;
     loop {
         // No sale should wait for a backup that a dead shard has doomed.
@@ -56,7 +58,7 @@ pub(super) async fn take(cluster: &Cluster, known: Arc<Topology>) -> Outcome<Cut
     }
 }
 
-async fn attempt(cluster: &Cluster, backup: u64) -> Outcome<Cut> {
+async fn attempt(cluster: &ShardClient, backup: u64) -> Outcome<Cut> {
     let topology = topology_at(cluster, pause(cluster, ShardId::FIRST, backup).await?)?;
     if topology.restoring != 0 {
         return Err(Reason::WrongState.because("no backup was taken: a restore is unfinished"));
@@ -86,7 +88,7 @@ async fn attempt(cluster: &Cluster, backup: u64) -> Outcome<Cut> {
 }
 
 /// Finds the shard's leader, by a read of nothing.
-async fn probe(cluster: &Cluster, shard: &pb::Shard) -> Outcome<()> {
+async fn probe(cluster: &ShardClient, shard: &pb::Shard) -> Outcome<()> {
     let (id, deadline) = (ShardId(shard.id), Instant::now() + PROBE_TIMEOUT);
     let answer = cluster.on_leader(id, deadline, |mut node, recipient| async move {
         node.query(pb::QueryRequest { recipient, reads: Vec::new() }).await
@@ -94,22 +96,24 @@ async fn probe(cluster: &Cluster, shard: &pb::Shard) -> Outcome<()> {
     answer.await.map(drop).map_err(|status| failed(cluster, id, status))
 }
 
-async fn pause(cluster: &Cluster, shard: ShardId, backup: u64) -> Outcome<pb::Outcome> {
+async fn pause(cluster: &ShardClient, shard: ShardId, backup: u64) -> Outcome<pb::Outcome> {
     let (began, mut patience) = (Instant::now(), STEP_TIMEOUT);
-    let mut attempts = 0;
+    let mut retry = Retry::until(&cluster.env, began + ABANDONED_PAUSE_TIMEOUT);
     while began.elapsed() < patience {
         let proposal =
             cluster.propose(shard, Kind::PauseWrites(backup), Instant::now() + STEP_TIMEOUT);
         let outcome = proposal.await.map_err(|status| failed(cluster, shard, status))?;
         match outcome.verdict() {
             pb::Verdict::Done => return Ok(outcome),
-            pb::Verdict::Busy => attempts += 1,
-            _ => return Err(failed(cluster, shard, Status::aborted(outcome.message))),
+            pb::Verdict::Busy => {}
+            _ => return Err(failed(cluster, shard, CallError::Refused(outcome.message))),
         }
         // Waiting for a move pauses sales. Waiting for another backup adds nothing to its pause.
         let moving = outcome.topology.is_some_and(|topology| !topology.moves.is_empty());
         patience = if moving { STEP_TIMEOUT } else { ABANDONED_PAUSE_TIMEOUT };
-        sleep(pause_after(attempts)).await;
+        if !retry.pause().await {
+            break;
+        }
     }
     Err(Reason::Overloaded.because(
         "no backup was taken: a move of slots, or another backup, did not end in time; \
@@ -119,26 +123,26 @@ async fn pause(cluster: &Cluster, shard: ShardId, backup: u64) -> Outcome<pb::Ou
 
 /// The head comes once the shard has pinned its state and resumed.
 async fn pin(
-    cluster: &Cluster,
+    cluster: &ShardClient,
     shard: ShardId,
     backup: u64,
     patience: Duration,
 ) -> Outcome<(Head, Streaming<pb::ExportResponse>)> {
     let deadline = Instant::now() + patience;
     let call =
-        cluster.on_leader_patiently(shard, deadline, patience, |mut node, recipient| async move {
+        cluster.on_leader_within(shard, deadline, patience, |mut node, recipient| async move {
             let mut export =
                 node.export(pb::ExportRequest { recipient, backup }).await?.into_inner();
             match export.message().await?.and_then(|response| response.part) {
                 Some(Part::Head(head)) => Ok(Response::new((head, export))),
-                _ => Err(Malformed::new("an export without a head").into()),
+                _ => Err(CallError::from(Malformed::new("an export without a head")).into()),
             }
         });
     call.await.map_err(|status| failed(cluster, shard, status))
 }
 
 /// A shard that this does not reach resumes by itself.
-async fn resume(cluster: &Cluster, topology: &Topology, backup: u64) {
+async fn resume(cluster: &ShardClient, topology: &Topology, backup: u64) {
     let deadline = Instant::now() + STEP_TIMEOUT;
     let resume = |shard: &pb::Shard| {
         cluster.propose(ShardId(shard.id), Kind::ResumeWrites(backup), deadline)
@@ -147,12 +151,12 @@ async fn resume(cluster: &Cluster, topology: &Topology, backup: u64) {
     join_all(resumes).await;
 }
 
-fn failed(cluster: &Cluster, shard: ShardId, status: Status) -> Failure {
-    if status.code() == Code::ResourceExhausted {
+fn failed(cluster: &ShardClient, shard: ShardId, status: CallError) -> Failure {
+    if matches!(status, CallError::DiskFull(_)) {
         return status.into();
     }
     let name = cluster.topology().map(|topology| shard_name(&topology, shard.0));
-    let (name, cause) = (name.unwrap_or_default(), status.message());
+    let (name, cause) = (name.unwrap_or_default(), status);
     Reason::Unavailable
         .because(format_args!("no backup was taken: shard {name} is not available ({cause})"))
 }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::stream::{BoxStream, select_all};
-use railstock_cluster::convert::Malformed;
-use railstock_cluster::{Cluster, Topology};
+use railstock_net::ShardClient;
 use railstock_proto::api;
 use railstock_proto::internal::backup_frame::Part;
 use railstock_proto::internal::export_response::Part as Exported;
+use railstock_shard::Topology;
+use railstock_shard::convert::Malformed;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::timeout;
 use tonic::Status;
@@ -25,7 +26,7 @@ type Response = Result<api::BackupResponse, Status>;
 
 /// The backup runs in a task of its own, so that a caller who goes away cannot leave sales paused.
 pub(in crate::cluster) fn start(
-    cluster: Arc<Cluster>,
+    cluster: Arc<ShardClient>,
     topology: Arc<Topology>,
     turn: OwnedSemaphorePermit,
 ) -> BoxStream<'static, Response> {

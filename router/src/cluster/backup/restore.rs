@@ -6,11 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use foldhash::HashMap;
 use prost::Message;
-use railstock_cluster::convert::decode_timetable;
-use railstock_cluster::{Cluster, ENTRY_BYTES, ShardId, Slot, Topology, Version};
+use railstock_net::ShardClient;
 use railstock_proto::internal::backup_frame::{Head, Part};
 use railstock_proto::internal::command::{Adopt, Kind, PutTimetable, Tick};
 use railstock_proto::{api, internal as pb};
+use railstock_shard::convert::decode_timetable;
+use railstock_shard::{ENTRY_BYTES, ShardId, Slot, Topology, Version};
 use tokio::time::{Instant, timeout};
 use tonic::{Status, Streaming};
 
@@ -64,7 +65,7 @@ fn bad_file(cause: impl std::fmt::Display) -> Failure {
 }
 
 /// Every shard must be able to read the backup's runs.
-async fn check_version(cluster: &Cluster, topology: &Topology, needed: Version) -> Outcome<()> {
+async fn check_version(cluster: &ShardClient, topology: &Topology, needed: Version) -> Outcome<()> {
     for shard in topology.serving().collect::<Vec<_>>() {
         let (tick, deadline) = (Kind::Tick(Tick {}), Instant::now() + PATIENCE);
         let outcome = cluster.propose(ShardId(shard.id), tick, deadline).await?;
@@ -117,7 +118,7 @@ struct Batch {
 }
 
 struct Restore<'a> {
-    cluster: &'a Cluster,
+    cluster: &'a ShardClient,
     head: Head,
     /// No slot moves until the restore ends.
     topology: Topology,
@@ -126,7 +127,7 @@ struct Restore<'a> {
 }
 
 impl Restore<'_> {
-    async fn begin(cluster: &Cluster, head: Head) -> Outcome<Restore<'_>> {
+    async fn begin(cluster: &ShardClient, head: Head) -> Outcome<Restore<'_>> {
         let begin = Kind::BeginRestore(head.backup);
         let outcome = cluster.commit(ShardId::FIRST, begin, Instant::now() + PATIENCE).await?;
         let topology = topology_at(cluster, outcome)?;

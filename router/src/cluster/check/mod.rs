@@ -4,15 +4,15 @@
 mod replicas;
 mod slots;
 
-use std::error::Error;
 use std::time::Duration;
 
 use futures::future::join_all;
-use railstock_cluster::{Cluster, ShardId, Topology, transport};
+use railstock_net::CallError;
+use railstock_net::{ShardClient, transport};
 use railstock_proto::internal::command::{Kind, Tick};
 use railstock_proto::{api, internal as pb};
+use railstock_shard::{ShardId, Topology};
 use tokio::time::Instant;
-use tonic::Status;
 
 use self::replicas::Comparison;
 use super::{random_id, topology_at};
@@ -23,7 +23,7 @@ const COMMIT_TIMEOUT: Duration = Duration::from_secs(3);
 const RECOUNT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const PROBLEMS_LISTED: usize = 100;
 
-pub(super) async fn check(cluster: &Cluster, known: &Topology) -> api::CheckClusterResponse {
+pub(super) async fn check(cluster: &ShardClient, known: &Topology) -> api::CheckClusterResponse {
     // Any table from before the audits will do, but a fresh one leaves fewer slots in doubt.
     let fresh = fresh_table(cluster).await;
     let table = fresh.as_ref().unwrap_or(known);
@@ -59,16 +59,20 @@ pub(super) async fn check(cluster: &Cluster, known: &Topology) -> api::CheckClus
 }
 
 /// `None` while the first shard is down, which its audit will say.
-async fn fresh_table(cluster: &Cluster) -> Option<Topology> {
+async fn fresh_table(cluster: &ShardClient) -> Option<Topology> {
     let outcome = commit(cluster, ShardId::FIRST, Kind::Tick(Tick {})).await.ok()?;
     topology_at(cluster, outcome).ok()
 }
 
-async fn commit(cluster: &Cluster, shard: ShardId, command: Kind) -> Result<pb::Outcome, Status> {
+async fn commit(
+    cluster: &ShardClient,
+    shard: ShardId,
+    command: Kind,
+) -> Result<pb::Outcome, CallError> {
     cluster.commit(shard, command, Instant::now() + COMMIT_TIMEOUT).await
 }
 
-async fn audit(cluster: &Cluster, table: &Topology, shard: &pb::Shard) -> Comparison {
+async fn audit(cluster: &ShardClient, table: &Topology, shard: &pb::Shard) -> Comparison {
     let mut comparison = Comparison::default();
     // A sound replica misses an audit if a snapshot takes it past the entry, or it is replaced.
     for _ in 0..2 {
@@ -77,7 +81,7 @@ async fn audit(cluster: &Cluster, table: &Topology, shard: &pb::Shard) -> Compar
         let latest = cluster.topology();
         let shard = latest.as_ref().and_then(|it| it.shard(ShardId(shard.id))).unwrap_or(shard);
         if let Err(status) = committed {
-            return Comparison::impossible(shard.members.len(), status.message());
+            return Comparison::impossible(shard.members.len(), &status.to_string());
         }
         let reports = shard.members.iter().map(|member| async move {
             let (cluster_id, node_id) = (table.cluster_id, member.id);
@@ -94,15 +98,14 @@ async fn audit(cluster: &Cluster, table: &Topology, shard: &pb::Shard) -> Compar
 }
 
 async fn recount(
-    cluster: &Cluster,
+    cluster: &ShardClient,
     address: &str,
     request: pb::GetAuditRequest,
-) -> Result<pb::GetAuditResponse, Status> {
+) -> Result<pb::GetAuditResponse, CallError> {
     let report =
         transport::within(RECOUNT_TIMEOUT, cluster.node(address)?.get_audit(request)).await;
-    // Only a broken connection has a source, and its message says little.
-    report.map_err(|status| match status.source() {
-        Some(_) => Status::unavailable("it does not answer"),
-        None => status,
+    report.map_err(|error| match error {
+        CallError::Unreachable(_) => CallError::unavailable("it does not answer"),
+        error => error,
     })
 }

@@ -1,7 +1,7 @@
 //! Comparing what the replicas of one shard found.
 
+use railstock_net::CallError;
 use railstock_proto::internal::GetAuditResponse as Report;
-use tonic::Status;
 
 #[derive(Default)]
 pub(super) struct Comparison {
@@ -26,7 +26,7 @@ impl Comparison {
 }
 
 /// Takes each node's address and answer.
-pub(super) fn compare(answers: Vec<(String, Result<Report, Status>)>) -> Comparison {
+pub(super) fn compare(answers: Vec<(String, Result<Report, CallError>)>) -> Comparison {
     let reports = || answers.iter().filter_map(|(node, it)| Some((node, it.as_ref().ok()?)));
     let support = |report: &Report| {
         reports().filter(|(_, it)| (it.index, it.hash) == (report.index, report.hash)).count()
@@ -37,7 +37,7 @@ pub(super) fn compare(answers: Vec<(String, Result<Report, Status>)>) -> Compari
     let problems = &mut comparison.problems;
     for (node, answer) in &answers {
         if let Err(status) = answer {
-            problems.push(format!("{node} could not be checked: {}", status.message()));
+            problems.push(format!("{node} could not be checked: {}", &status.to_string()));
         }
     }
     let Some((witness, usual)) = usual else { return comparison };
@@ -62,11 +62,11 @@ pub(super) fn compare(answers: Vec<(String, Result<Report, Status>)>) -> Compari
 mod tests {
     use super::*;
 
-    fn at(index: u64, hash: u64) -> Result<Report, Status> {
+    fn at(index: u64, hash: u64) -> Result<Report, CallError> {
         Ok(Report { index, hash, ..Report::default() })
     }
 
-    fn of(answers: [Result<Report, Status>; 3]) -> Comparison {
+    fn of(answers: [Result<Report, CallError>; 3]) -> Comparison {
         compare(["n1", "n2", "n3"].map(String::from).into_iter().zip(answers).collect())
     }
 
@@ -80,7 +80,7 @@ mod tests {
 
     #[test]
     fn a_replica_that_was_not_compared_is_a_problem_worth_another_try() {
-        for odd in [at(6, 2), Err(Status::unavailable("down"))] {
+        for odd in [at(6, 2), Err(CallError::unavailable("down"))] {
             let comparison = of([odd, at(5, 1), at(5, 1)]);
             assert_eq!((comparison.checked, comparison.is_conclusive()), (2, false));
             assert!(comparison.problems[0].starts_with("n1 could not be"));
@@ -90,7 +90,7 @@ mod tests {
     #[test]
     fn a_failed_recount_is_said_once_and_ends_the_tries() {
         let faulty = || Ok(Report { problems: vec!["sold twice".into()], ..Report::default() });
-        let comparison = of([faulty(), faulty(), Err(Status::unavailable("down"))]);
+        let comparison = of([faulty(), faulty(), Err(CallError::unavailable("down"))]);
         assert_eq!(comparison.problems, ["n3 could not be checked: down", "sold twice"]);
         assert!(comparison.is_conclusive());
     }

@@ -6,8 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use railstock_cluster::{Slot, Topology};
 use railstock_proto::internal::{Ownership, SlotRecord};
+use railstock_shard::{Slot, Topology};
 
 use crate::cluster::shard_name;
 
@@ -74,8 +74,8 @@ fn list(slots: &[Slot]) -> String {
 #[cfg(test)]
 mod tests {
     use Ownership::{Elsewhere, Frozen, Owned};
-    use railstock_cluster::SLOTS;
     use railstock_proto::internal as pb;
+    use railstock_shard::SLOTS;
 
     use super::*;
 

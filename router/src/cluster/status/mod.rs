@@ -8,8 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-use railstock_cluster::{Cluster, ShardId, Topology, Version, transport};
+use railstock_net::{ShardClient, transport};
 use railstock_proto::{api, internal as pb};
+use railstock_shard::{ShardId, Topology, Version};
 
 use super::{hex, shard_name, shard_state};
 
@@ -20,7 +21,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 type Conditions = BTreeMap<u64, pb::Condition>;
 
 pub(crate) async fn status(
-    cluster: &Cluster,
+    cluster: &ShardClient,
     mut topology: Arc<Topology>,
 ) -> api::GetStatusResponse {
     let mut conditions = survey(cluster, members(&topology)).await;
@@ -63,19 +64,19 @@ fn members(topology: &Topology) -> impl Iterator<Item = &pb::Member> {
     topology.serving().flat_map(|shard| &shard.members)
 }
 
-async fn survey(cluster: &Cluster, members: impl Iterator<Item = &pb::Member>) -> Conditions {
+async fn survey(cluster: &ShardClient, members: impl Iterator<Item = &pb::Member>) -> Conditions {
     let asked: Vec<_> = members.map(|member| describe(cluster, member)).collect();
     join_all(asked).await.into_iter().flatten().collect()
 }
 
-async fn describe(cluster: &Cluster, member: &pb::Member) -> Option<(u64, pb::Condition)> {
+async fn describe(cluster: &ShardClient, member: &pb::Member) -> Option<(u64, pb::Condition)> {
     let mut node = cluster.node(&member.address).ok()?;
     let answer = transport::within(ANSWER_TIMEOUT, node.describe(pb::DescribeRequest {}));
     let answer = answer.await.ok()?;
     // Another node may have taken its address.
     answer.member.filter(|answering| answering.id == member.id)?;
     if let Some(Ok(topology)) = answer.topology.map(Topology::try_from) {
-        cluster.offer(topology.into());
+        cluster.catalog.offer(topology.into());
     }
     Some((member.id, answer.condition?))
 }

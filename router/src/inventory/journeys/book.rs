@@ -5,9 +5,8 @@
 
 use std::ops::Range;
 
-use railstock_cluster::convert::ToWire;
-use railstock_cluster::faults::crash_point;
 use railstock_proto::api;
+use railstock_shard::convert::ToWire;
 use railstock_stock::{Reason as Stock, Refusal, Role};
 use tokio::time::Instant;
 
@@ -36,7 +35,7 @@ impl Router {
         };
         let mut parts = None;
         if coordinator.is_preparing() {
-            crash_point("journey-prepared");
+            self.cluster.env.crash_point("journey-prepared");
             // Only now, so that a retry gets its first answer even if a train has been retimed.
             let votes = match itinerary.overlap()? {
                 Some((part, refusal)) => Votes::Refused(part, refusal),
@@ -44,11 +43,11 @@ impl Router {
                     parts.insert(driver.prepare_participants(&mut itinerary, &coordinator).await?),
                 ),
             };
-            crash_point("journey-gathered");
+            self.cluster.env.crash_point("journey-gathered");
             // Another router may have prepared what this one could not.
             parts.take_if(|_| !matches!(votes, Votes::All));
             coordinator = driver.decide(&coordinator, votes).await?;
-            crash_point("journey-concluded");
+            self.cluster.env.crash_point("journey-concluded");
         }
         if let Some((part, refusal)) = coordinator.coordinator()?.refusal {
             driver.hurry(&coordinator).await;

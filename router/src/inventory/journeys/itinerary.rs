@@ -1,7 +1,7 @@
 //! A BookJourneyRequest, checked and resolved.
 
-use railstock_cluster::convert::{ToWire, run_address};
 use railstock_proto::{api, internal as pb};
+use railstock_shard::convert::{ToWire, run_address};
 use railstock_stock::limits::PARTS;
 use railstock_stock::{Participants, Reason as Stock, Refusal, Role, Time};
 use xxhash_rust::xxh3::xxh3_64_with_seed;

@@ -4,10 +4,9 @@
 mod book;
 mod itinerary;
 
-use railstock_cluster::convert::ToWire;
-use railstock_cluster::faults::crash_point;
 use railstock_proto::api;
 use railstock_proto::internal::{read, write};
+use railstock_shard::convert::ToWire;
 use railstock_stock::{BookingState, Reason as Stock, Refusal, Stage};
 use tokio::time::Instant;
 
@@ -86,7 +85,7 @@ impl Router {
 impl Driver<'_> {
     async fn amend_journey(self, id: BookingId, decision: write::Kind) -> Outcome<api::Journey> {
         let coordinator = leading(self.insist(id, decision).await?)?;
-        crash_point("journey-decided");
+        railstock_net::Env::default().crash_point("journey-decided");
         let parts = self.announce(&coordinator).await?;
         // The decision stands, so no failure from here on may say that nothing was done.
         self.show(coordinator, Some(parts)).await.map_err(|failure| failure.in_doubt())

@@ -2,10 +2,11 @@
 //! coordinator puts it right, so only this can tell whether the shards would have done so alone.
 
 use prost::Message;
-use railstock_cluster::convert::run_ref;
-use railstock_cluster::{Cluster, Slot, Topology};
+use railstock_net::ShardClient;
 use railstock_proto::internal::{self as pb, Stage, answer, read};
 use railstock_proto::v1::RunId;
+use railstock_shard::convert::run_ref;
+use railstock_shard::{Slot, Topology};
 use railstock_timetable::{RunKey, TrainId};
 use tokio::time::Instant;
 
@@ -13,14 +14,14 @@ use crate::support::PATIENCE;
 
 /// It knows the slot table as it was when it was made.
 pub(crate) struct Inspector {
-    cluster: Cluster,
+    cluster: ShardClient,
     topology: Topology,
 }
 
 impl Inspector {
     pub(super) fn new(topology: Topology) -> Inspector {
-        let cluster = Cluster::new(Vec::new(), Default::default());
-        cluster.offer(topology.clone().into());
+        let cluster = ShardClient::new(Default::default(), Vec::new(), Default::default());
+        cluster.catalog.offer(topology.clone().into());
         Inspector { cluster, topology }
     }
 

@@ -6,9 +6,10 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use railstock_cluster::{Slot, Topology, transport};
+use railstock_net::transport;
 use railstock_proto::internal::node_service_client::NodeServiceClient;
 use railstock_proto::internal::{Condition, DescribeRequest, Member, Shard, ShardState};
+use railstock_shard::{Slot, Topology};
 
 use super::{Id, Inspector, Testbed};
 use crate::support::{Outcome, PATIENCE, eventually, railstock, run};
@@ -120,7 +121,8 @@ impl Testbed {
 
     async fn ask(&self, node: Id) -> Option<Report> {
         let mut client = NodeServiceClient::new(
-            transport::channel(self.address(node), &Default::default()).unwrap(),
+            transport::channel(&Default::default(), self.address(node), &Default::default())
+                .unwrap(),
         );
         let answer = transport::within(ANSWER_TIMEOUT, client.describe(DescribeRequest {}));
         let answer = answer.await.ok()?;

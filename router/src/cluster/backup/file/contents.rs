@@ -2,10 +2,10 @@
 
 use foldhash::HashSet;
 use prost::Message;
-use railstock_cluster::Slot;
 use railstock_proto::api::BackupSummary;
 use railstock_proto::internal::backup_frame::{End, Head, Part};
 use railstock_proto::internal::{PlanExport, SlotExport};
+use railstock_shard::Slot;
 use railstock_stock::Time;
 
 use crate::cluster::hex;

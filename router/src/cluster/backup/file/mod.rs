@@ -10,11 +10,11 @@ mod tests;
 
 use bytes::{Buf, BufMut, BytesMut};
 use prost::Message;
-use railstock_cluster::Version;
-use railstock_cluster::transport::MESSAGE_BYTES;
+use railstock_net::transport::MESSAGE_BYTES;
 use railstock_proto::api::BackupSummary;
 use railstock_proto::internal::BackupFrame;
 use railstock_proto::internal::backup_frame::Part;
+use railstock_shard::Version;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use self::contents::Contents;

@@ -6,13 +6,20 @@ use hashring::HashRing;
 use railstock_timetable::RunKey;
 use xxhash_rust::xxh3::{Xxh3Builder, xxh3_64};
 
-use crate::ShardId;
 use crate::convert::days_since_epoch;
 
 pub const SLOTS: usize = 4_096;
 
 /// Enough to keep the busiest shard within a few percent of the mean.
 const POINTS_PER_SHARD: u32 = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ShardId(pub u32);
+
+impl ShardId {
+    /// The shard that replicates the catalog.
+    pub const FIRST: ShardId = ShardId(1);
+}
 
 /// The unit in which runs move between shards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -9,8 +9,11 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::convert::{FromWire, Malformed, ToWire};
 
+/// The most that one log entry may hold.
+pub const ENTRY_BYTES: usize = 1 << 20;
+
 /// The most that a plan may take once encoded: it must fit in a log entry beside its write.
-pub const PLAN_BYTES: usize = crate::ENTRY_BYTES / 2;
+pub const PLAN_BYTES: usize = ENTRY_BYTES / 2;
 
 #[derive(Clone, Debug)]
 pub struct HashedPlan {

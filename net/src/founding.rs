@@ -8,13 +8,15 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use railstock_proto::internal as pb;
+use railstock_shard::{ShardId, Topology, Version, new_shard, ring_owners};
 use tokio::time::Instant;
-use tonic::Status;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::topology::ring_owners;
-use crate::transport::Peers;
-use crate::{Cluster, ShardId, Topology, Version, pause_after, transport};
+use crate::client::ShardClient;
+use crate::env::Env;
+use crate::error::CallError;
+use crate::retry::Retry;
+use crate::transport::{self, Peers};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 const READY_TIMEOUT: Duration = Duration::from_secs(20);
@@ -33,8 +35,8 @@ pub enum FoundingError {
     TwoClusters(String, String),
     #[error("the cluster is founded, but shard {name} is not ready: {cause}")]
     NotReady { name: String, cause: String },
-    #[error("{}", .0.message())]
-    Refused(#[from] Status),
+    #[error(transparent)]
+    Refused(#[from] CallError),
 }
 
 pub struct Founded {
@@ -44,27 +46,28 @@ pub struct Founded {
 }
 
 /// Founds a cluster of the nodes at `addresses`, and waits until every shard can sell. Nodes
-/// that were started a moment ago may not be listening yet, so each has `patience` to answer.
+/// that were started a moment ago may not be listening yet, so each has `timeout` to answer.
 pub async fn found(
+    env: Env,
     addresses: &[String],
     peers: Peers,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<Founded, FoundingError> {
-    let cluster = Cluster::new(addresses.to_vec(), peers);
-    let deadline = Instant::now() + patience;
+    let cluster = ShardClient::new(env, addresses.to_vec(), peers);
+    let deadline = Instant::now() + timeout;
     let described = addresses.iter().map(|address| describe(&cluster, address, deadline));
     let nodes = try_join_all(described).await?;
     let existing = existing_topology(addresses, &nodes)?;
     let new = existing.is_none();
     let topology = existing.map_or_else(|| founding_topology(&nodes), Ok)?;
-    let topology = Topology::try_from(topology).map_err(Status::from)?;
+    let topology = Topology::try_from(topology).map_err(CallError::from)?;
 
     for address in addresses {
         let request = pb::FoundRequest { topology: Some(topology.to_wire()) };
         transport::within(ANSWER_TIMEOUT, cluster.node(address)?.found(request)).await?;
     }
 
-    cluster.offer(topology.clone().into());
+    cluster.catalog.offer(topology.clone().into());
     // A cluster that has got further is not kept waiting for a shard that may be down.
     if topology.version == 1 {
         let supported = nodes.iter().filter_map(|node| node.condition.as_ref());
@@ -80,7 +83,7 @@ pub async fn found(
 }
 
 async fn until_ready(
-    cluster: &Cluster,
+    cluster: &ShardClient,
     topology: &Topology,
     version: Version,
 ) -> Result<(), FoundingError> {
@@ -90,31 +93,24 @@ async fn until_ready(
         _ => pb::command::Kind::RaiseVersion(version.to_wire()),
     };
     for shard in topology.serving() {
-        cluster.commit(ShardId(shard.id), command.clone(), deadline).await.map_err(|status| {
-            FoundingError::NotReady { name: shard.name.clone(), cause: status.message().into() }
+        cluster.commit(ShardId(shard.id), command.clone(), deadline).await.map_err(|error| {
+            FoundingError::NotReady { name: shard.name.clone(), cause: error.to_string() }
         })?;
     }
     Ok(())
 }
 
 async fn describe(
-    cluster: &Cluster,
+    cluster: &ShardClient,
     address: &str,
     deadline: Instant,
 ) -> Result<pb::DescribeResponse, FoundingError> {
-    let mut node = cluster.node(address)?;
-    let mut attempts = 0;
-    loop {
-        match transport::within(ANSWER_TIMEOUT, node.describe(pb::DescribeRequest {})).await {
-            Ok(description) => return Ok(description),
-            Err(_) if Instant::now() < deadline => attempts += 1,
-            Err(status) => {
-                let (address, cause) = (address.into(), transport::cause(&status));
-                return Err(FoundingError::Silent { address, cause });
-            }
-        }
-        tokio::time::sleep(pause_after(attempts)).await;
-    }
+    let attempt = || async {
+        let mut node = cluster.node(address)?;
+        transport::within(ANSWER_TIMEOUT, node.describe(pb::DescribeRequest {})).await
+    };
+    let described = Retry::until(&cluster.env, deadline).run(attempt).await;
+    described.map_err(|it| FoundingError::Silent { address: address.into(), cause: it.to_string() })
 }
 
 /// The newest topology that any of the nodes has.
@@ -152,7 +148,7 @@ fn founding_topology(nodes: &[pb::DescribeResponse]) -> Result<pb::Topology, Fou
         if ![1, 3, 5].contains(&members.len()) {
             return Err(FoundingError::ShardSize { name: name.into(), nodes: members.len() });
         }
-        shards.push(crate::topology::new_shard(ShardId(id), name, members));
+        shards.push(new_shard(ShardId(id), name, members));
     }
     let ids: Vec<u8> = by_id.keys().flat_map(|id| id.to_be_bytes()).collect();
     Ok(pb::Topology {

@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage};
-
-use crate::convert::Malformed;
+use railstock_shard::convert::Malformed;
 
 static API: LazyLock<DescriptorPool> = LazyLock::new(|| {
     DescriptorPool::decode(railstock_proto::DESCRIPTORS).expect("the build made them")

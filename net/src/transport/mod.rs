@@ -3,20 +3,21 @@
 mod cork;
 mod peers;
 
-use std::error::Error;
 use std::time::Duration;
 
-use futures::TryStreamExt;
-use tokio::net::TcpListener;
+use futures::{TryFutureExt, TryStreamExt};
+use hyper_util::rt::TokioIo;
+use railstock_shard::convert::Malformed;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
-use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Channel, Endpoint, Server, ServerTlsConfig};
 use tonic::{Response, Status};
 
 use self::cork::Corked;
 pub use self::peers::{PEER_NAME, Peers};
-use crate::convert::Malformed;
+use crate::env::{Env, Listener};
+use crate::error::CallError;
+pub use crate::error::root_cause;
 
 /// The largest internal message: a whole timetable must fit.
 pub const MESSAGE_BYTES: usize = 256 << 20;
@@ -50,7 +51,7 @@ fn endpoint_by(scheme: &str, address: &str) -> Result<Endpoint, Malformed> {
 }
 
 /// A connection that is made when it is first used, and again whenever it breaks.
-pub fn channel(address: &str, peers: &Peers) -> Result<Channel, Malformed> {
+pub fn channel(env: &Env, address: &str, peers: &Peers) -> Result<Channel, Malformed> {
     let endpoint = match peers.calling() {
         Some(tls) => {
             let secured = endpoint_by("https", address)?.tls_config(tls.timeout(PEER_TIMEOUT));
@@ -58,6 +59,8 @@ pub fn channel(address: &str, peers: &Peers) -> Result<Channel, Malformed> {
         }
         None => endpoint(address)?,
     };
+    let (env, address) = (env.clone(), address.to_owned());
+    let connector = tower::service_fn(move |_| env.connect(address.clone()).map_ok(TokioIo::new));
     Ok(endpoint
         .connect_timeout(PEER_TIMEOUT)
         .http2_keep_alive_interval(PEER_TIMEOUT / 2)
@@ -65,28 +68,16 @@ pub fn channel(address: &str, peers: &Peers) -> Result<Channel, Malformed> {
         .keep_alive_while_idle(true)
         .initial_stream_window_size(STREAM_WINDOW_BYTES)
         .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
-        .connect_lazy())
+        .connect_with_connector_lazy(connector))
 }
 
 /// Awaits a call for at most `limit`. Giving up resets its stream, which stops the handler.
 pub async fn within<T>(
     limit: Duration,
     call: impl Future<Output = Result<Response<T>, Status>>,
-) -> Result<T, Status> {
-    match tokio::time::timeout(limit, call).await {
-        Ok(answer) => answer.map(Response::into_inner),
-        Err(_) => Err(Status::unavailable("the node did not answer in time")),
-    }
-}
-
-/// Why a call failed, whether at the other end or on the way.
-pub fn cause(status: &Status) -> String {
-    status.source().map_or_else(|| status.message().to_owned(), |it| root_cause(it).to_string())
-}
-
-/// Transport errors wrap "connection refused" in layers that only say "transport error".
-pub fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
-    error.source().map_or(error, root_cause)
+) -> Result<T, CallError> {
+    let answer = tokio::time::timeout(limit, call).await.map_err(|_| CallError::timed_out())?;
+    Ok(answer?.into_inner())
 }
 
 pub fn server(tls: Option<ServerTlsConfig>) -> Result<Server, tonic::transport::Error> {
@@ -108,13 +99,12 @@ pub fn server(tls: Option<ServerTlsConfig>) -> Result<Server, tonic::transport::
 pub async fn serve(
     mut server: Server,
     routes: Routes,
-    listener: TcpListener,
+    listener: Listener,
     stop: CancellationToken,
 ) -> Result<(), tonic::transport::Error> {
-    let server = server.add_routes(routes).serve_with_incoming_shutdown(
-        TcpIncoming::from(listener).with_nodelay(Some(true)).map_ok(Corked::new),
-        stop.cancelled(),
-    );
+    let server = server
+        .add_routes(routes)
+        .serve_with_incoming_shutdown(listener.incoming.map_ok(Corked::new), stop.cancelled());
     let grace = async {
         stop.cancelled().await;
         tokio::time::sleep(GRACE).await;

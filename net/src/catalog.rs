@@ -4,48 +4,70 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use railstock_proto::internal as pb;
+use railstock_shard::{Catalog, ShardId, Topology};
 use railstock_stock::Time;
-use tonic::Status;
+use tokio::sync::watch;
+use tokio::time::Instant;
 
-use crate::{Cluster, ShardId, Topology, transport};
+use crate::connections::Connections;
+use crate::error::CallError;
+use crate::transport;
 
 /// Long enough for the node's own wait, and for a national timetable to cross a slow link.
 const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
-const RETRY_PAUSE: Duration = Duration::from_millis(50);
+const POLL_PAUSE: Duration = Duration::from_millis(50);
 
-/// The two parts are versioned apart, so that a move does not resend the timetable.
-#[derive(Clone, Debug, Default)]
-pub struct Catalog {
-    /// `None` until the process has found its cluster.
-    pub topology: Option<Arc<Topology>>,
-    /// Version 0 until the first import.
-    pub timetable: pb::TimetableFile,
+pub struct CatalogCopy {
+    /// The nodes to ask until the catalog names some.
+    seeds: Vec<String>,
+    /// A node of the first shard, which may have moved since the catalog was copied.
+    sighting: Mutex<Option<String>>,
+    catalog: watch::Sender<Catalog>,
+    /// The clock of the node last heard from, and when that was.
+    clock: Mutex<Option<(Time, Instant)>>,
 }
 
-impl From<Topology> for Catalog {
-    fn from(topology: Topology) -> Catalog {
-        Catalog { topology: Some(Arc::new(topology)), ..Catalog::default() }
-    }
-}
-
-impl Catalog {
-    pub fn cluster_id(&self) -> u64 {
-        self.topology.as_ref().map_or(0, |topology| topology.cluster_id)
+impl CatalogCopy {
+    pub(crate) fn new(seeds: Vec<String>) -> CatalogCopy {
+        let (sighting, catalog, clock) = Default::default();
+        CatalogCopy { seeds, sighting, catalog, clock }
     }
 
-    pub fn topology_version(&self) -> u64 {
-        self.topology.as_ref().map_or(0, |topology| topology.version)
+    pub fn get(&self) -> Catalog {
+        self.catalog.borrow().clone()
     }
-}
 
-impl Cluster {
+    pub fn watch(&self) -> watch::Receiver<Catalog> {
+        self.catalog.subscribe()
+    }
+
+    pub fn cluster_id(&self) -> Option<u64> {
+        self.catalog.borrow().cluster_id()
+    }
+
+    pub fn topology(&self) -> Option<Arc<Topology>> {
+        self.catalog.borrow().topology.clone()
+    }
+
+    pub fn addresses(&self, shard: ShardId) -> Vec<String> {
+        let topology = self.topology();
+        let shard = topology.as_ref().and_then(|topology| topology.shard(shard));
+        shard.iter().flat_map(|shard| &shard.members).map(|member| member.address.clone()).collect()
+    }
+
+    /// The cluster's time, since routers keep none of their own.
+    pub fn now(&self) -> Option<Time> {
+        self.clock.lock().map(|(time, heard)| time + heard.elapsed())
+    }
+
     /// Takes the parts of a catalog that are newer than the copy's. Returns false, and takes
     /// nothing, if it is another cluster's.
     pub fn offer(&self, offered: Catalog) -> bool {
         let mut ours = false;
         self.catalog.send_if_modified(|catalog| {
-            ours = [0, offered.cluster_id()].contains(&catalog.cluster_id());
+            ours = catalog.cluster_id().is_none_or(|id| offered.cluster_id() == Some(id));
             let topology = ours && offered.topology_version() > catalog.topology_version();
             let timetable = ours && offered.timetable.version > catalog.timetable.version;
             if topology {
@@ -63,33 +85,29 @@ impl Cluster {
         *self.sighting.lock() = Some(address.to_owned());
     }
 
-    /// Keeps the copy fresh, for ever. It takes nodes in turn, so that none that is stale or cut
-    /// off can hold it back.
-    pub async fn follow_catalog(&self) -> Infallible {
+    /// Long-polls the nodes in turn, so that none that is stale or cut off can hold the copy back.
+    pub(crate) async fn follow(&self, nodes: &Connections) -> Infallible {
         let mut warned = false;
         let mut turn = 0;
         loop {
             turn += 1;
-            let Err(cause) = self.fetch_from_any(turn).await else {
+            let Err(cause) = self.fetch_from_any(nodes, turn).await else {
                 warned = false;
                 continue;
             };
             if !std::mem::replace(&mut warned, true) {
-                tracing::info!(
-                    cause = transport::cause(&cause),
-                    "waiting for a node of the cluster"
-                );
+                tracing::info!(cause = cause.to_string(), "waiting for a node of the cluster");
             }
-            tokio::time::sleep(RETRY_PAUSE).await;
+            tokio::time::sleep(POLL_PAUSE).await;
         }
     }
 
-    async fn fetch_from_any(&self, turn: usize) -> Result<(), Status> {
-        let mut failure = Status::unavailable("no node is known");
+    async fn fetch_from_any(&self, nodes: &Connections, turn: usize) -> Result<(), CallError> {
+        let mut failure = CallError::unavailable("no node is known");
         for address in self.sources(turn) {
-            match self.fetch_catalog(&address).await {
+            match self.fetch(nodes, &address).await {
                 Ok(()) => return Ok(()),
-                Err(status) => failure = status,
+                Err(error) => failure = error,
             }
         }
         Err(failure)
@@ -114,24 +132,19 @@ impl Cluster {
         if own_turn { [others, first].concat() } else { [first, others].concat() }
     }
 
-    async fn fetch_catalog(&self, address: &str) -> Result<(), Status> {
-        let known = self.catalog();
+    async fn fetch(&self, nodes: &Connections, address: &str) -> Result<(), CallError> {
+        let known = self.get();
         let request = pb::GetCatalogRequest {
-            cluster_id: known.cluster_id(),
+            cluster_id: known.cluster_id().unwrap_or_default(),
             topology_version: known.topology_version(),
             timetable_version: known.timetable.version,
         };
-        let mut node = self.node(address)?;
-        let news = transport::within(FETCH_TIMEOUT, node.get_catalog(request)).await?;
-        *self.clock.lock() = Some((Time(news.now), tokio::time::Instant::now()));
+        let news =
+            transport::within(FETCH_TIMEOUT, nodes.to(address)?.get_catalog(request)).await?;
+        *self.clock.lock() = Some((Time(news.now), Instant::now()));
         let topology = news.topology.map(Topology::try_from).transpose()?.map(Arc::new);
         let timetable = news.timetable.unwrap_or_default();
         self.offer(Catalog { topology: topology.or(known.topology), timetable });
         Ok(())
-    }
-
-    /// The clock of the node last heard from. Routers keep no time of their own.
-    pub fn now(&self) -> Option<Time> {
-        self.clock.lock().map(|(time, heard)| time + heard.elapsed())
     }
 }

@@ -6,17 +6,9 @@ use std::sync::OnceLock;
 use railstock_proto::internal as pb;
 
 use crate::convert::Malformed;
-use crate::ring::{self, SLOTS, Slot};
+use crate::ring::{self, SLOTS, ShardId, Slot};
 
 const SHARD_NAME_BYTES: usize = 63;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ShardId(pub u32);
-
-impl ShardId {
-    /// The shard that replicates the catalog.
-    pub const FIRST: ShardId = ShardId(1);
-}
 
 pub fn check_shard_name(name: &str) -> Result<(), Malformed> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
@@ -96,7 +88,7 @@ impl Topology {
 }
 
 /// The shard that the ring gives each slot to.
-pub(crate) fn ring_owners(shards: &[pb::Shard]) -> Vec<ShardId> {
+pub fn ring_owners(shards: &[pb::Shard]) -> Vec<ShardId> {
     let active = shards.iter().filter(|shard| shard.state() == pb::ShardState::Active);
     ring::spread(active.map(|shard| (ShardId(shard.id), shard.name.as_str())))
 }

@@ -35,12 +35,6 @@ impl From<prost::DecodeError> for Malformed {
     }
 }
 
-impl From<Malformed> for tonic::Status {
-    fn from(error: Malformed) -> tonic::Status {
-        tonic::Status::invalid_argument(error.0)
-    }
-}
-
 pub trait ToWire {
     type Wire;
 

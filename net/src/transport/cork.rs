@@ -9,18 +9,19 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use tokio::io::{AsyncRead, AsyncWrite, BufWriter, ReadBuf};
-use tokio::net::TcpStream;
 use tonic::transport::server::Connected;
+
+use crate::env::Socket;
 
 const BUFFER_BYTES: usize = 32 << 10;
 
 pub(super) struct Corked {
-    stream: BufWriter<TcpStream>,
+    stream: BufWriter<Box<dyn Socket>>,
     owes_a_flush: bool,
 }
 
 impl Corked {
-    pub(super) fn new(stream: TcpStream) -> Corked {
+    pub(super) fn new(stream: Box<dyn Socket>) -> Corked {
         Corked { stream: BufWriter::with_capacity(BUFFER_BYTES, stream), owes_a_flush: false }
     }
 }

@@ -1,0 +1,197 @@
+//! The one client through which routers, nodes and commands call a shard's leader.
+//!
+//! It remembers who led each shard last. When that node fails, it turns to the leader that the node
+//! named, or else to the next member, and [`Retry`] decides whether to go on.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use railstock_proto::internal as pb;
+use railstock_proto::internal::command::Kind;
+use railstock_shard::{ENTRY_BYTES, ShardId, Topology};
+use tokio::time::Instant;
+use tonic::{Response, Status};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::catalog::CatalogCopy;
+use crate::connections::{Connections, NodeClient};
+use crate::env::Env;
+use crate::error::CallError;
+use crate::retry::Retry;
+use crate::transport::{self, Peers};
+
+/// A silent leader is given up on at about the time that its followers replace it.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// A piece of an upload leaves room in its log entry for the command around it.
+const PIECE_BYTES: usize = ENTRY_BYTES - (64 << 10);
+
+pub struct ShardClient {
+    pub env: Env,
+    pub catalog: CatalogCopy,
+    connections: Connections,
+    /// The node to try first for each shard.
+    leaders: Mutex<HashMap<ShardId, String>>,
+}
+
+impl ShardClient {
+    pub fn new(env: Env, seeds: Vec<String>, peers: Peers) -> ShardClient {
+        let (catalog, connections) =
+            (CatalogCopy::new(seeds), Connections::new(env.clone(), peers));
+        ShardClient { env, catalog, connections, leaders: Mutex::default() }
+    }
+
+    /// Keeps the copy of the catalog fresh. Someone must poll this for as long as the client is used.
+    pub async fn follow_catalog(&self) -> Infallible {
+        self.catalog.follow(&self.connections).await
+    }
+
+    pub fn topology(&self) -> Option<Arc<Topology>> {
+        self.catalog.topology()
+    }
+
+    /// For a call that is meant for one node, leader or not.
+    pub fn node(&self, address: &str) -> Result<NodeClient, CallError> {
+        self.connections.to(address)
+    }
+
+    /// Makes a call on a shard's leader, until it has an answer or the deadline has passed.
+    pub async fn on_leader<T, F>(
+        &self,
+        shard: ShardId,
+        deadline: Instant,
+        call: impl Fn(NodeClient, Option<pb::Recipient>) -> F,
+    ) -> Result<T, CallError>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        self.on_leader_within(shard, deadline, ATTEMPT_TIMEOUT, call).await
+    }
+
+    /// As [`ShardClient::on_leader`], for a call that a sound leader may take `timeout` to answer.
+    pub async fn on_leader_within<T, F>(
+        &self,
+        shard: ShardId,
+        deadline: Instant,
+        timeout: Duration,
+        call: impl Fn(NodeClient, Option<pb::Recipient>) -> F,
+    ) -> Result<T, CallError>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let attempt = || self.attempt(shard, deadline.min(Instant::now() + timeout), &call);
+        Retry::until(&self.env, deadline).run(attempt).await
+    }
+
+    /// Puts a command in a shard's log, and gives its outcome, whatever the verdict.
+    pub async fn propose(
+        &self,
+        shard: ShardId,
+        command: Kind,
+        deadline: Instant,
+    ) -> Result<pb::Outcome, CallError> {
+        let attempt = || self.propose_once(shard, &command, deadline);
+        Retry::until(&self.env, deadline).run(attempt).await
+    }
+
+    /// Proposes a command until the shard has done it or refused it.
+    pub async fn commit(
+        &self,
+        shard: ShardId,
+        command: Kind,
+        deadline: Instant,
+    ) -> Result<pb::Outcome, CallError> {
+        let attempt = || async {
+            let outcome = self.propose_once(shard, &command, deadline).await?;
+            match outcome.verdict() {
+                pb::Verdict::Done => Ok(outcome),
+                pb::Verdict::Busy => Err(CallError::Busy),
+                _ => Err(CallError::Refused(outcome.message)),
+            }
+        };
+        Retry::until(&self.env, deadline).run(attempt).await
+    }
+
+    /// Stages all but the last piece of something large, in log entries too small to delay sales.
+    /// The upload goes in the command that is to use it. Each piece has as long as `deadline` gives
+    /// the first, so that no size is too slow to send.
+    pub async fn stage(
+        &self,
+        shard: ShardId,
+        mut data: Bytes,
+        deadline: Instant,
+    ) -> Result<pb::Upload, CallError> {
+        let id = xxh3_64(&data);
+        let timeout = deadline.saturating_duration_since(Instant::now());
+        let mut staged = 0;
+        while data.len() > PIECE_BYTES {
+            let piece = data.split_to(PIECE_BYTES);
+            let stage = pb::command::Stage { upload: id, index: staged, piece };
+            self.commit(shard, Kind::Stage(stage), Instant::now() + timeout).await?;
+            staged += 1;
+        }
+        Ok(pb::Upload { id, staged, rest: data })
+    }
+
+    async fn propose_once(
+        &self,
+        shard: ShardId,
+        command: &Kind,
+        deadline: Instant,
+    ) -> Result<pb::Outcome, CallError> {
+        let deadline = deadline.min(Instant::now() + ATTEMPT_TIMEOUT);
+        let response = self.attempt(shard, deadline, |mut node, recipient| {
+            let command = Some(pb::Command { kind: Some(command.clone()) });
+            async move { node.propose(pb::ProposeRequest { recipient, command }).await }
+        });
+        Ok(response.await?.outcome.unwrap_or_default())
+    }
+
+    /// Calls the likely leader once. If that node fails, the next attempt goes to another.
+    async fn attempt<T, F>(
+        &self,
+        shard: ShardId,
+        deadline: Instant,
+        call: impl FnOnce(NodeClient, Option<pb::Recipient>) -> F,
+    ) -> Result<T, CallError>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let known = self.leaders.lock().get(&shard).cloned();
+        let address = known.or_else(|| self.catalog.addresses(shard).into_iter().next());
+        let (Some(address), Some(cluster_id)) = (address, self.catalog.cluster_id()) else {
+            return Err(CallError::NotLeader(None));
+        };
+        let recipient = pb::Recipient { cluster_id, shard: shard.0, ..Default::default() };
+        let timeout = deadline.saturating_duration_since(Instant::now());
+        let result = transport::within(timeout, call(self.node(&address)?, Some(recipient))).await;
+        match &result {
+            Err(CallError::NotLeader(named)) => self.pass_over(shard, &address, named.clone()),
+            Err(error) if error.is_transient() => self.pass_over(shard, &address, None),
+            _ => {}
+        }
+        result
+    }
+
+    /// Turns from a node that failed to the leader that it named, or else to the next member.
+    fn pass_over(&self, shard: ShardId, failed: &str, named: Option<String>) {
+        let next = named.filter(|address| address != failed).or_else(|| {
+            let mut addresses = self.catalog.addresses(shard);
+            let next = match addresses.iter().position(|address| address == failed) {
+                Some(position) => position + 1,
+                None => self.env.random() as usize,
+            };
+            (!addresses.is_empty()).then(|| addresses.swap_remove(next % addresses.len()))
+        });
+        let mut leaders = self.leaders.lock();
+        // Another call may have found the leader meanwhile.
+        if let Some(next) = next.filter(|_| leaders.get(&shard).is_none_or(|known| known == failed))
+        {
+            leaders.insert(shard, next);
+        }
+    }
+}

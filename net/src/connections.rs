@@ -1,0 +1,46 @@
+//! One connection to each node, shared by all calls.
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use railstock_proto::internal::node_service_client::NodeServiceClient;
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::Channel;
+use tonic::{Request, Status};
+
+use crate::env::Env;
+use crate::error::CallError;
+use crate::traces;
+use crate::transport::{self, MESSAGE_BYTES, Peers};
+
+/// Nodes come and go, so connections are forgotten once there are this many.
+const CONNECTIONS: usize = 1_024;
+
+type Interceptor = fn(Request<()>) -> Result<Request<()>, Status>;
+pub type NodeClient = NodeServiceClient<InterceptedService<Channel, Interceptor>>;
+
+pub(crate) struct Connections {
+    env: Env,
+    peers: Peers,
+    open: Mutex<HashMap<String, NodeClient>>,
+}
+
+impl Connections {
+    pub(crate) fn new(env: Env, peers: Peers) -> Connections {
+        Connections { env, peers, open: Mutex::default() }
+    }
+
+    pub(crate) fn to(&self, address: &str) -> Result<NodeClient, CallError> {
+        let mut open = self.open.lock();
+        if let Some(node) = open.get(address) {
+            return Ok(node.clone());
+        }
+        if open.len() >= CONNECTIONS {
+            open.clear();
+        }
+        let channel = transport::channel(&self.env, address, &self.peers)?;
+        let node = NodeClient::new(InterceptedService::new(channel, traces::carry))
+            .max_decoding_message_size(MESSAGE_BYTES);
+        open.insert(address.to_owned(), node.clone());
+        Ok(node)
+    }
+}
