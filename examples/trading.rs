@@ -25,7 +25,8 @@ async fn main() -> Outcome<()> {
         .timeout(Duration::from_secs(15))
         .connect_lazy();
     let mut timetables = TimetableServiceClient::new(channel.clone());
-    let loaded = retry(async || timetables.get_timetable(GetTimetableRequest {}).await).await?;
+    let loaded =
+        retry(async || timetables.get_timetable(GetTimetableRequest::default()).await).await?;
     let date = loaded.timetable.ok_or("there is no timetable")?.last_date;
     let client = &mut Client::new(channel);
 
@@ -104,7 +105,7 @@ async fn sell(client: &mut Client, request: BookRequest) -> Outcome<Booking> {
     assert_eq!(again.booking.unwrap_or_default().id, held.id);
 
     pay(&held.id);
-    let confirm = ConfirmRequest { booking_id: held.id };
+    let confirm = ConfirmRequest { booking_id: held.id, ..Default::default() };
     // HOLD_EXPIRED here would mean: give the money back.
     let sold = retry(async || client.confirm(confirm.clone()).await).await?;
     let sold = sold.booking.unwrap_or_default();
@@ -135,7 +136,7 @@ async fn time_out_too_late(client: &mut Client, ticket: &Booking) -> Outcome<()>
 /// A change is a sale that names the old booking, which stands until the new one is confirmed.
 async fn change(client: &mut Client, old: &Booking, request: BookRequest) -> Outcome<Booking> {
     let new = sell(client, BookRequest { replaces: old.id.clone(), ..request }).await?;
-    let lookup = GetBookingRequest { booking_id: old.id.clone() };
+    let lookup = GetBookingRequest { booking_id: old.id.clone(), ..Default::default() };
     let old = retry(async || client.get_booking(lookup.clone()).await).await?;
     let old = old.booking.unwrap_or_default();
     assert_eq!((old.state(), &old.replaced_by), (BookingState::Replaced, &new.id));
@@ -166,7 +167,7 @@ async fn connect(client: &mut Client, request_id: String, date: &str) -> Outcome
     assert_eq!((held.state(), held.bookings.len()), (BookingState::Held, 2));
 
     pay(&held.id);
-    let confirm = ConfirmJourneyRequest { journey_id: held.id };
+    let confirm = ConfirmJourneyRequest { journey_id: held.id, ..Default::default() };
     let sold = retry(async || client.confirm_journey(confirm.clone()).await).await?;
     let sold = sold.journey.unwrap_or_default();
     assert_eq!(sold.state(), BookingState::Confirmed);
@@ -181,7 +182,7 @@ async fn follow(
     expected: &[(String, BookingState)],
 ) -> Outcome<()> {
     let mut ledger = HashMap::<String, Booking>::new();
-    let mut request = WatchBookingsRequest { cursor };
+    let mut request = WatchBookingsRequest { cursor, ..Default::default() };
     loop {
         // CURSOR_EXPIRED here would mean: reconcile.
         let mut feed = retry(async || client.watch_bookings(request.clone()).await).await?;

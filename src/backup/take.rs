@@ -54,7 +54,7 @@ async fn receive(
     let mut client = ClusterServiceClient::new(connection.channel().await?);
     let bar = output::progress_bar("{bytes} written", 0)?;
     let mut reader = BackupReader::default();
-    let mut responses = client.backup(BackupRequest {}).await.answer()?;
+    let mut responses = client.backup(BackupRequest::default()).await.answer()?;
     while let Some(response) = responses.message().await.map_err(CallError::from)? {
         reader.verify(&response.data).context(UNSOUND)?;
         write(&response.data)?;

@@ -122,7 +122,7 @@ async fn examine(
     let written = || (0..).zip(&ledger.runs).filter_map(|(run, sum)| Some((run, (*sum)?)));
     let bar = output::progress_bar("auditing {pos}/{len} runs", written().count() as u64)?;
     let mut cluster = ClusterServiceClient::new(client.channel());
-    audit.problems = cluster.check_cluster(CheckClusterRequest {}).await.answer()?.problems;
+    audit.problems = cluster.check_cluster(CheckClusterRequest::default()).await.answer()?.problems;
 
     let read_back = stream::iter(written()).map(async |(run, told)| {
         let run = targets.run_id(run);

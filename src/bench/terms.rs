@@ -19,7 +19,7 @@ pub(super) struct Terms {
 /// Each shard's, by its name.
 pub(super) async fn read(client: &Client) -> Result<BTreeMap<String, u64>> {
     let mut cluster = ClusterServiceClient::new(client.channel());
-    let shards = cluster.get_status(GetStatusRequest {}).await.answer()?.shards.into_iter();
+    let shards = cluster.get_status(GetStatusRequest::default()).await.answer()?.shards.into_iter();
     let terms = shards.filter(|shard| !shard.nodes.is_empty()).map(|shard| {
         ensure!(shard.term > 0, "--raft-terms: no node of shard {} answers", shard.name);
         Ok((shard.name, shard.term))

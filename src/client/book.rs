@@ -51,11 +51,10 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
         passengers,
         confirm: args.terms.confirm,
         hold_duration: args.terms.hold.map(clock::wire_duration),
-        reference: args.terms.reference.unwrap_or_default(),
         max_seat_changes: args.terms.max_seat_changes.unwrap_or(0),
         wait_until: wait_until.map(clock::wire_time),
         replaces: args.replaces.unwrap_or_default(),
-        ..BookRequest::default()
+        ..args.terms.details.into()
     };
 
     let mut advice = format!(

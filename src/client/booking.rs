@@ -10,7 +10,7 @@ use railstock_proto::api::{
 
 use super::failure::Answer;
 use super::output::{Table, printable};
-use super::{Connection, clock};
+use super::{Connection, clock, details};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -27,7 +27,9 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
 
 pub(super) fn text(booking: &Option<Booking>) -> Result<String> {
     let booking = booking.as_ref().context("the router returned no booking")?;
-    describe(booking, &[("Reference", &booking.reference), ("Journey", &booking.journey_id)])
+    let mut notes = details::labelled(booking);
+    notes.push(("Journey", &booking.journey_id));
+    describe(booking, &notes)
 }
 
 /// With a line for each of `notes` that has a value.

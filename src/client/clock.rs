@@ -43,7 +43,7 @@ pub(super) async fn service_date_today(train: Option<&str>, channel: &Channel) -
 /// The cluster's clock.
 pub(super) async fn now(channel: &Channel) -> Result<Timestamp> {
     let mut client = TimetableServiceClient::new(channel.clone());
-    let now = client.get_timetable(GetTimetableRequest {}).await.answer()?.now;
+    let now = client.get_timetable(GetTimetableRequest::default()).await.answer()?.now;
     instant(now.context("the router did not tell the time")?)
 }
 

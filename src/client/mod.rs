@@ -7,6 +7,7 @@ mod cancel;
 mod clock;
 mod confirm;
 mod connection;
+mod details;
 pub(crate) mod failure;
 mod health;
 pub(crate) mod import;

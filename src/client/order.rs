@@ -5,6 +5,7 @@ use clap::builder::BoolishValueParser;
 use jiff::SignedDuration;
 use railstock_proto::api::{Passenger, Place};
 
+use super::details::Details;
 use super::parse;
 
 const DEFAULT_CLASS: &str = "second";
@@ -41,9 +42,8 @@ pub(super) struct Terms {
     /// The same id with the same arguments never books twice [default: random]
     #[arg(long, env = "RAILSTOCK_REQUEST_ID", value_name = "ID")]
     pub(super) request_id: Option<String>,
-    /// Your own order number, stored with the booking
-    #[arg(long, env = "RAILSTOCK_REFERENCE", value_name = "TEXT")]
-    pub(super) reference: Option<String>,
+    #[command(flatten)]
+    pub(super) details: Details,
 }
 
 impl Party {
@@ -73,6 +73,7 @@ impl Party {
             seat_class: self.class.as_deref().unwrap_or(default_class).to_owned(),
             place,
             prefer: wish.cloned().unwrap_or_default(),
+            ..Default::default()
         }
     }
 }

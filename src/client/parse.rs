@@ -6,7 +6,7 @@ use railstock_proto::api::Place;
 
 pub(super) fn place(text: &str) -> Result<Place, &'static str> {
     let (car, seat) = text.split_once(':').ok_or("write the car and the seat, such as 3:12F")?;
-    Ok(Place { car: car.to_owned(), seat: seat.to_owned() })
+    Ok(Place { car: car.to_owned(), seat: seat.to_owned(), ..Default::default() })
 }
 
 pub(super) fn duration(text: &str) -> Result<SignedDuration, &'static str> {

@@ -29,7 +29,7 @@ impl RideArgs {
             origin: self.origin,
             destination: self.destination,
             departure: self.departure.unwrap_or_default(),
-            run: None,
+            ..Default::default()
         })
     }
 }

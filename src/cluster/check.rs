@@ -14,7 +14,7 @@ pub(crate) struct Args {}
 pub(super) async fn run(_: Args, connection: &Connection) -> Result<()> {
     let mut client = ClusterServiceClient::new(connection.channel().await?);
     let spinner = output::progress_bar("recounting", 0)?;
-    let check = client.check_cluster(CheckClusterRequest {}).await.answer()?;
+    let check = client.check_cluster(CheckClusterRequest::default()).await.answer()?;
     drop(spinner);
 
     connection.show("CheckClusterResponse", &check, |check| Ok(text(check)))?;

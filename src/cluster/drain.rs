@@ -69,7 +69,7 @@ async fn all_but(
     client: &mut ClusterServiceClient<Channel>,
     kept: &[String],
 ) -> Result<Vec<String>> {
-    let status = client.get_status(GetStatusRequest {}).await.answer()?;
+    let status = client.get_status(GetStatusRequest::default()).await.answer()?;
     let shards = status.shards;
     let first = &shards.first().context("the cluster has no shards")?.name;
     ensure!(
@@ -97,7 +97,7 @@ async fn all_but(
 async fn watch(client: &mut ClusterServiceClient<Channel>, name: &str, slots: u32) -> Result<()> {
     let bar = output::progress_bar("{bar:30} {pos}/{len} slots {msg}", slots.into())?;
     loop {
-        let status = client.get_status(GetStatusRequest {}).await.answer()?;
+        let status = client.get_status(GetStatusRequest::default()).await.answer()?;
         let mut draining = status.shards.iter().filter(|it| it.state() == ShardState::Draining);
         // If the name is active again, it belongs to a new shard.
         let Some(shard) = draining.find(|shard| shard.name == name) else {

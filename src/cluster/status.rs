@@ -19,7 +19,7 @@ pub(crate) struct Args {}
 
 pub(super) async fn run(_: Args, connection: &Connection) -> Result<()> {
     let mut client = ClusterServiceClient::new(connection.channel().await?);
-    let status = client.get_status(GetStatusRequest {}).await.answer()?;
+    let status = client.get_status(GetStatusRequest::default()).await.answer()?;
     connection.show("GetStatusResponse", &status, |status| Ok(text(status)))
 }
 

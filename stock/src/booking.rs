@@ -26,6 +26,21 @@ pub struct Passenger {
     pub prefer: Name,
 }
 
+/// What a caller gives with a request and gets back with the booking. The stock never reads it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Details {
+    /// The caller's own order number.
+    pub reference: Name,
+}
+
+impl Details {
+    /// The length of its text, which counts towards a replica's memory budget.
+    pub fn text_bytes(&self) -> usize {
+        let Details { reference } = self;
+        reference.len()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Request {
     pub id: Name,
@@ -37,7 +52,7 @@ pub struct Request {
     pub passengers: SmallVec<[Passenger; 1]>,
     /// `None` sells at once.
     pub hold: Option<Duration>,
-    pub reference: Name,
+    pub details: Details,
     /// For each passenger, where no one place is free all the way. More than
     /// [`crate::limits::SEAT_CHANGES`] counts as that many.
     pub max_seat_changes: u8,
@@ -120,7 +135,7 @@ pub struct Booking {
     pub version: u32,
     pub legs: Legs,
     pub tickets: SmallVec<[Ticket; 1]>,
-    pub reference: Name,
+    pub details: Details,
     pub created: Time,
     pub updated: Time,
     /// Set while held or waitlisted, and once expired.

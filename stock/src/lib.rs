@@ -38,7 +38,7 @@ mod update;
 mod waitlist;
 
 pub use booking::{
-    Booking, BookingState, Cancellation, Passenger, Request, Ride, Seating, Terms, Ticket,
+    Booking, BookingState, Cancellation, Details, Passenger, Request, Ride, Seating, Terms, Ticket,
 };
 pub use chart::{ChartRow, Use};
 pub use consist::{Car, Consist, ConsistError, Place, Row, STANDING, Section, SectionError};
@@ -50,7 +50,7 @@ pub use link::{
 };
 pub use plan::{Amendments, Plan, RunState, Station, Stop};
 pub use refusal::{Reason, Refusal, RememberedRefusal};
-pub use rule::{Endpoint, Places, Rides, Rule, RuleKind};
+pub use rule::{Endpoint, Mentions, Places, Rides, Rule, RuleKind};
 pub use run::{OutboxMessage, Run};
 pub use stock::{Availability, LegLoad, SaleState, SeatView, Stock, StockImage};
 pub use units::{BookingNumber, Legs, Name, StopIndex, Time};

@@ -47,7 +47,49 @@ pub struct Rule {
     pub release_before_seconds: Option<u32>,
 }
 
-/// The station ids of a block's end.
+/// What a rule names. Checks and limits go by this, so they need not know the kinds of rule.
+#[derive(Default)]
+pub struct Mentions<'a> {
+    pub class: Option<&'a Name>,
+    pub(crate) places: Option<&'a Places>,
+    rides: Option<&'a Rides>,
+    /// The origin and the destination of a part of the route.
+    pub(crate) stretch: Option<[&'a Option<Endpoint>; 2]>,
+}
+
+impl Rule {
+    pub fn mentions(&self) -> Mentions<'_> {
+        let nothing = Mentions::default();
+        match &self.kind {
+            RuleKind::Quota { rides, class, max: _ } => {
+                Mentions { rides: Some(rides), class: class.as_ref(), ..nothing }
+            }
+            RuleKind::Reserve { places, rides } => {
+                Mentions { places: Some(places), rides: Some(rides), ..nothing }
+            }
+            RuleKind::Block { places, origin, destination } => {
+                Mentions { places: Some(places), stretch: Some([origin, destination]), ..nothing }
+            }
+        }
+    }
+}
+
+impl Mentions<'_> {
+    pub fn endpoints(&self) -> impl Iterator<Item = &Endpoint> {
+        let of_rides = self.rides.iter().flat_map(|it| it.origins.iter().chain(&it.destinations));
+        of_rides.chain(self.stretch.into_iter().flatten().flatten())
+    }
+
+    pub fn cars(&self) -> &[Name] {
+        self.places.map_or(&[], |places| &places.cars)
+    }
+
+    pub fn seats(&self) -> &[Place] {
+        self.places.map_or(&[], |places| &places.seats)
+    }
+}
+
+/// The station ids of a stretch's end.
 pub(crate) fn stations(end: &Option<Endpoint>) -> Option<&[Name]> {
     end.as_ref().map(|endpoint| endpoint.stations.as_slice())
 }

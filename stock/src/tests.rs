@@ -78,7 +78,7 @@ fn request(id: impl ToString, ride: Ride) -> Request {
         ride,
         passengers: [passenger("second")].into(),
         hold: None,
-        reference: "".into(),
+        details: Default::default(),
         max_seat_changes: 0,
         wait_until: None,
         role: None,

@@ -80,7 +80,7 @@ impl Weight {
     pub(super) fn update(&mut self, run: &Run) {
         for booking in run.bookings_from(BookingNumber(self.bookings)) {
             let tickets = booking.tickets.iter().map(|it| TICKET_BYTES + it.passenger.len());
-            let text = booking.request_id.len() + booking.reference.len();
+            let text = booking.request_id.len() + booking.details.text_bytes();
             self.booking_bytes += BOOKING_BYTES + text + tickets.sum::<usize>();
             self.bookings += 1;
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use railstock_proto::internal as pb;
 use railstock_stock::{
-    Booking, BookingNumber, BookingState, Legs, Links, Passenger, Place, Reason, Refusal,
+    Booking, BookingNumber, BookingState, Details, Legs, Links, Passenger, Place, Reason, Refusal,
     RememberedRefusal, Request, Ride, Role, Seating, Stop, Terms, Ticket, Time,
 };
 
@@ -93,7 +93,7 @@ impl FromWire<pb::Request> for Request {
             ride: Ride::from_field(wire.ride)?,
             passengers: Passenger::from_each(wire.passengers)?,
             hold: wire.hold_millis.map(Duration::from_millis),
-            reference: wire.reference.into(),
+            details: Details { reference: wire.reference.into() },
             max_seat_changes: narrow(wire.max_seat_changes)?,
             wait_until: wire.wait_until.map(Time),
             role: wire.role.map(|role| Role::from_wire(*role)).transpose()?.map(Box::new),
@@ -166,6 +166,7 @@ impl ToWire for Booking {
     type Wire = pb::Booking;
 
     fn to_wire(&self) -> pb::Booking {
+        let Details { reference } = &self.details;
         pb::Booking {
             number: self.number.0,
             tag: self.tag,
@@ -175,7 +176,7 @@ impl ToWire for Booking {
             version: self.version,
             legs: Some(self.legs.to_wire()),
             tickets: each_to_wire(&self.tickets),
-            reference: self.reference.as_str().into(),
+            reference: reference.as_str().into(),
             created: self.created.0,
             updated: self.updated.0,
             expires: self.expires.map(|time| time.0),
@@ -199,7 +200,7 @@ impl FromWire<pb::Booking> for Booking {
             version: wire.version,
             legs: Legs::from_field(wire.legs)?,
             tickets: Ticket::from_each(wire.tickets)?,
-            reference: wire.reference.into(),
+            details: Details { reference: wire.reference.into() },
             created: Time(wire.created),
             updated: Time(wire.updated),
             expires: wire.expires.map(Time),

@@ -38,7 +38,7 @@ impl Targets {
     pub(in crate::bench) async fn discover(client: &Client, args: &Args) -> Result<Targets> {
         let _spinner = output::progress_bar("finding what is on sale", 0)?;
         let mut timetables = TimetableServiceClient::new(client.channel());
-        let timetable = timetables.get_timetable(GetTimetableRequest {}).await.answer()?;
+        let timetable = timetables.get_timetable(GetTimetableRequest::default()).await.answer()?;
         let summary = timetable.timetable.unwrap_or_default();
         ensure!(
             summary.version > 0,

@@ -77,7 +77,7 @@ pub(crate) async fn send(channel: Channel, files: &Files) -> Result<ImportTimeta
 
 pub(crate) async fn in_force(channel: &Channel) -> Result<Option<TimetableSummary>> {
     let mut client = TimetableServiceClient::new(channel.clone());
-    let timetable = client.get_timetable(GetTimetableRequest {}).await.answer()?.timetable;
+    let timetable = client.get_timetable(GetTimetableRequest::default()).await.answer()?.timetable;
     Ok(timetable.filter(|timetable| timetable.version > 0))
 }
 

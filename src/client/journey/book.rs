@@ -30,7 +30,7 @@ pub(super) async fn run(Args { words, party, terms }: Args, connection: &Connect
         parts: Vec::new(),
         confirm: terms.confirm,
         hold_duration: terms.hold.map(clock::wire_duration),
-        reference: terms.reference.unwrap_or_default(),
+        ..terms.details.into()
     };
     let mut last_date = None;
     for part in parts {

@@ -11,7 +11,7 @@ use railstock_proto::api::{
 
 use super::failure::Answer;
 use super::output::printable;
-use super::{Connected, Connection, booking, clock, resend};
+use super::{Connected, Connection, booking, clock, details, resend};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -74,8 +74,8 @@ fn text(journey: &Option<Journey>) -> Result<String> {
     let state = booking::in_words(journey.state(), journey.expire_time, departure.time_zone())?;
 
     let mut heading = printable(&format!("Journey {} is {state}", journey.id));
-    if !first.reference.is_empty() {
-        heading += &format!("\nReference: {}", printable(&first.reference));
+    for (label, value) in details::labelled(first).iter().filter(|(_, value)| !value.is_empty()) {
+        heading += &format!("\n{label}: {}", printable(value));
     }
     let mut sections = vec![heading];
     for part in &journey.bookings {

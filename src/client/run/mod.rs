@@ -1,6 +1,8 @@
 //! `railstock run`: shows one run, after making whatever changes its flags ask for as one update.
 
 mod changes;
+mod fields;
+mod rules;
 mod text;
 
 use anyhow::{Result, bail};
@@ -13,7 +15,7 @@ use super::{Connection, clock, operations, parse, resend};
 use crate::client::Channel;
 
 #[derive(clap::Args)]
-#[command(after_help = changes::HELP)]
+#[command(after_help = changes::help())]
 pub(crate) struct Args {
     /// Any of the train's printed numbers
     train: String,

@@ -3,12 +3,9 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use jiff::SignedDuration;
-use railstock_proto::api::rule::Kind;
-use railstock_proto::api::{
-    Booking, Car, Place, Places, Rides, Rule, Run, Ticket, TicketState, UpdateRunResponse,
-};
+use railstock_proto::api::{Booking, Car, Run, Ticket, TicketState, UpdateRunResponse};
 
+use super::rules::{self, place, stretch};
 use crate::client::output::{Table, counted, printable};
 use crate::client::{clock, operations};
 
@@ -43,7 +40,7 @@ pub(super) fn run(run: &Option<Run>) -> Result<String> {
     );
     let mut blocks = vec![heading, cars(run).to_string()];
     if !run.rules.is_empty() {
-        blocks.push(rules(&run.rules).to_string());
+        blocks.push(rules::table(&run.rules).to_string());
     }
     blocks.push(legs(run)?.to_string());
     Ok(blocks.join("\n\n"))
@@ -64,59 +61,6 @@ fn cars(run: &Run) -> Table {
 fn station_name<'a>(run: &'a Run, id: &'a str) -> &'a str {
     let mut calls = run.legs.iter().flat_map(|leg| [&leg.origin, &leg.destination]).flatten();
     calls.find(|call| call.station_id == id).map_or(id, |call| &call.station_name)
-}
-
-fn rules(rules: &[Rule]) -> Table {
-    let mut table = Table::new(["Rule", "Kind", "Of", "Where", "Used", "Lapses"]);
-    for rule in rules {
-        let none = || "-".to_owned();
-        let (kind, subject, mut scope, used) = match &rule.kind {
-            Some(Kind::Quota(quota)) => {
-                let class =
-                    if quota.seat_class.is_empty() { "any class" } else { &quota.seat_class };
-                let used = format!("{}/{}", quota.used, quota.max());
-                ("quota", class.to_owned(), rides(&quota.rides), used)
-            }
-            Some(Kind::Reserve(it)) => ("reserve", places(&it.places), rides(&it.rides), none()),
-            Some(Kind::Block(it)) => {
-                ("block", places(&it.places), stretch(&it.origin, &it.destination), none())
-            }
-            None => ("unknown", none(), none(), none()),
-        };
-        if scope.is_empty() {
-            scope = "anywhere".to_owned();
-        }
-        let lapses = rule.release_before.map_or_else(none, |before| {
-            format!("{:#} before", SignedDuration::from_secs(before.seconds))
-        });
-        table.row([&rule.name, kind, &subject, &scope, &used, &lapses]);
-    }
-    table
-}
-
-fn places(places: &Option<Places>) -> String {
-    let cars = places.iter().flat_map(|it| &it.cars).map(|label| format!("car {label}"));
-    let seats = places.iter().flat_map(|it| &it.seats).map(place);
-    cars.chain(seats).collect::<Vec<_>>().join(", ")
-}
-
-fn place(Place { car, seat }: &Place) -> String {
-    format!("{car}:{seat}")
-}
-
-fn rides(rides: &Option<Rides>) -> String {
-    let Some(Rides { origins, destinations, and_beyond }) = rides else { return String::new() };
-    let stretch = stretch(&origins.join(" or "), &destinations.join(" or "));
-    if *and_beyond && !destinations.is_empty() { stretch + " and beyond" } else { stretch }
-}
-
-fn stretch(origin: &str, destination: &str) -> String {
-    match (origin, destination) {
-        ("", "") => String::new(),
-        (_, "") => format!("from {origin}"),
-        ("", _) => format!("to {destination}"),
-        _ => format!("{origin} to {destination}"),
-    }
 }
 
 /// A column for each class, of places taken out of those that the leg has.

@@ -284,7 +284,7 @@ fn request(id: usize, legs: Legs, size: usize) -> Request {
         ride: ride(legs),
         passengers: std::iter::repeat_n(passenger, size).collect(),
         hold: None,
-        reference: "".into(),
+        details: Default::default(),
         max_seat_changes: 0,
         wait_until: None,
         role: None,

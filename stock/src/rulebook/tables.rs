@@ -9,7 +9,7 @@ use crate::place_set::PlaceSet;
 use crate::rule::stations;
 use crate::{Endpoint, Legs, Places, Plan, Rides, Rule, RuleKind, limits};
 
-/// It numbers the rules afresh: reservations and blocks, then quotas.
+/// The rules are numbered afresh. Those that name places come first, as they index `places`.
 #[derive(Debug, Default)]
 pub(super) struct Tables {
     /// For each stop, the rules that match a ride which starts there, and one which ends there.
@@ -59,14 +59,13 @@ impl Tables {
     pub(super) fn new(plan: &Plan) -> Tables {
         let layout = plan.consist.layout();
         let mut rules: Vec<_> = plan.rules.iter().take(limits::RULES).enumerate().collect();
-        rules.sort_by_key(|(_, rule)| matches!(rule.kind, RuleKind::Quota { .. }));
+        rules.sort_by_key(|(_, rule)| rule.mentions().places.is_none());
         let mut tables = Tables {
             from: vec![RuleSet::default(); plan.stops.len()],
             to: vec![RuleSet::default(); plan.stops.len()],
             caps: vec![Cap::default(); rules.len()],
             ..Tables::default()
         };
-        let mut sets = Vec::new();
         for (number, &(position, rule)) in rules.iter().enumerate() {
             match &rule.kind {
                 RuleKind::Quota { rides, class, max } => {
@@ -78,19 +77,19 @@ impl Tables {
                     tables.caps[number] = Cap { position, max: *max, class };
                     tables.add_rides(plan, number, rides);
                 }
-                RuleKind::Reserve { places, rides } => {
-                    sets.push(place_set(layout, places));
+                RuleKind::Reserve { rides, .. } => {
                     tables.reservations.insert(number);
                     tables.add_rides(plan, number, rides);
                 }
-                RuleKind::Block { places, origin, destination } => {
-                    sets.push(place_set(layout, places));
+                RuleKind::Block { origin, destination, .. } => {
                     if let Some(legs) = plan.legs_between(stations(origin), stations(destination)) {
                         tables.add_block(number, legs);
                     }
                 }
             }
         }
+        let places = rules.iter().filter_map(|(_, rule)| rule.mentions().places);
+        let sets: Vec<_> = places.map(|places| place_set(layout, places)).collect();
         tables.places = Unions::new(&sets, layout.len());
         let release = |rule: &Rule| Some(Duration::from_secs(rule.release_before_seconds?.into()));
         tables.add_releases(rules.iter().map(|(_, rule)| release(rule)).collect());

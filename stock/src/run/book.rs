@@ -218,7 +218,7 @@ impl Run {
             version: request.role.is_none().into(),
             legs: ride.legs,
             tickets,
-            reference: request.reference,
+            details: request.details,
             created: now,
             updated: now,
             expires: None,

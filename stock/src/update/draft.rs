@@ -8,8 +8,7 @@ use smol_str::StrExt;
 use crate::layout::Layout;
 use crate::rule::stations;
 use crate::{
-    Car, Change, Consist, ConsistError, Endpoint, Name, Places, Plan, Reason, Rejection, Rides,
-    Rule, RuleKind, RunState, limits,
+    Car, Change, Consist, ConsistError, Name, Plan, Reason, Rejection, Rule, RunState, limits,
 };
 
 /// `plan` after `changes`.
@@ -143,52 +142,26 @@ impl Draft {
         if rule.name.trim().is_empty() {
             return Err(invalid("a rule needs a name"));
         }
-        match &rule.kind {
-            RuleKind::Quota { rides, class, .. } => {
-                let consist = &self.plan.consist;
-                if let Some(class) = class.as_ref().filter(|it| !consist.classes().contains(it)) {
-                    let known = consist.classes().join(", ");
-                    let message = format!("the run has no class {class:?}; it has {known}");
-                    return Err(Rejection::new(Reason::UnknownClass, message));
-                }
-                self.check_rides(rides)
-            }
-            RuleKind::Reserve { places, rides } => {
-                self.check_places(places)?;
-                self.check_rides(rides)
-            }
-            RuleKind::Block { places, origin, destination } => {
-                self.check_places(places)?;
-                self.check_endpoints(origin.iter().chain(destination))?;
-                match self.plan.legs_between(stations(origin), stations(destination)) {
-                    Some(_) => Ok(()),
-                    None => Err(invalid("a block's origin must come before its destination")),
-                }
-            }
+        let (mentions, consist) = (rule.mentions(), &self.plan.consist);
+        if let Some(class) = mentions.class.filter(|class| !consist.classes().contains(class)) {
+            let known = consist.classes().join(", ");
+            let message = format!("the run has no class {class:?}; it has {known}");
+            return Err(Rejection::new(Reason::UnknownClass, message));
         }
-    }
-
-    fn check_places(&self, places: &Places) -> Result<(), Rejection> {
-        let layout = self.plan.consist.layout();
-        if let Some(label) = places.cars.iter().find(|label| layout.car(label).is_none()) {
+        if let Some(label) = mentions.cars().iter().find(|it| consist.layout().car(it).is_none()) {
             return Err(unknown_car(label));
         }
-        if let Some(place) = places.seats.iter().find(|place| layout.find(place).is_none()) {
+        if let Some(place) = mentions.seats().iter().find(|place| !consist.has(place)) {
             let message = format!("the run has no seat {:?} in car {:?}", place.seat, place.car);
             return Err(Rejection::new(Reason::UnknownPlace, message));
         }
+        mentions.endpoints().try_for_each(|it| self.check_calls_at(&it.label, &it.stations))?;
+        if let Some([origin, destination]) = mentions.stretch
+            && self.plan.legs_between(stations(origin), stations(destination)).is_none()
+        {
+            return Err(invalid("a block's origin must come before its destination"));
+        }
         Ok(())
-    }
-
-    fn check_rides(&self, rides: &Rides) -> Result<(), Rejection> {
-        self.check_endpoints(rides.origins.iter().chain(&rides.destinations))
-    }
-
-    fn check_endpoints<'e>(
-        &self,
-        mut endpoints: impl Iterator<Item = &'e Endpoint>,
-    ) -> Result<(), Rejection> {
-        endpoints.try_for_each(|it| self.check_calls_at(&it.label, &it.stations))
     }
 
     fn check_calls_at(&self, label: &Name, stations: &[Name]) -> Result<(), Rejection> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use railstock_stock::{Name, Rule, Stop};
 
-use super::fleet::Mentions;
+use super::fleet::mentions;
 use super::report::{self, Line, Warnings};
 use super::services::Services;
 use super::stations::Stations;
@@ -48,7 +48,7 @@ impl Size {
         self.trips += 1;
         self.calls += stops.len();
         self.series += dates.series().len();
-        self.mentions += rules.iter().map(|rule| Mentions::of(rule).count()).sum::<usize>();
+        self.mentions += rules.iter().map(mentions::count).sum::<usize>();
         report::limit(self.trips, limits::TRIPS, "trips, with their repeats")?;
         report::limit(self.calls, limits::CALLS, "stop times, with their repeats")?;
         report::limit(self.series, limits::SERIES, "weekly series of dates in all trips")?;

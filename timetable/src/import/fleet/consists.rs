@@ -5,7 +5,8 @@ use std::sync::Arc;
 use railstock_stock::{Car, Consist, ConsistError, Row, Section};
 use toml::Spanned;
 
-use super::syntax::{self, File, Source};
+use super::source::Source;
+use super::syntax::{self, File};
 use crate::import::ImportError;
 use crate::{RollingStock, limits};
 

@@ -7,7 +7,7 @@ use toml::Spanned;
 
 use super::Route;
 use super::selector::Selector;
-use super::syntax::Source;
+use super::source::Source;
 use crate::import::ImportError;
 use crate::import::report::Line;
 use crate::{Calendar, limits};

@@ -2,10 +2,11 @@
 
 mod consists;
 mod entries;
-mod mentions;
+pub(super) mod mentions;
 mod planner;
 mod rules;
 mod selector;
+mod source;
 mod syntax;
 
 use std::sync::Arc;
@@ -14,10 +15,10 @@ use railstock_stock::Consist;
 use toml::Spanned;
 
 use self::entries::{Entries, Entry};
-pub(super) use self::mentions::Mentions;
 pub(super) use self::planner::{Planner, Route};
 use self::rules::RuleReader;
-use self::syntax::{Named, Source};
+use self::source::Source;
+use self::syntax::{File, Named};
 use super::ImportError;
 use super::report::Warnings;
 use crate::directory::Directory;
@@ -33,13 +34,13 @@ pub(super) struct Fleet<'a> {
     cities: Named<Vec<Spanned<String>>>,
     assignments: Entries<'a, Arc<Consist>>,
     /// As written, since the stations that they name are not yet known.
-    rules: Vec<syntax::Rule>,
+    rules: Vec<rules::Rule>,
 }
 
 impl<'a> Fleet<'a> {
     pub(super) fn read(name: &'a str, data: &'a [u8]) -> Result<Fleet<'a>, ImportError> {
         let source = Source::new(name, data)?;
-        let file = source.parse()?;
+        let file: File = source.parse()?;
         if let Some(days) = &file.sale.presale_days {
             source.line(days).limit(
                 (*days.get_ref()).into(),
@@ -114,7 +115,7 @@ impl<'a> Fleet<'a> {
         let (mut rules, mut mentions) = (Entries::new(), 0);
         for written in &self.rules {
             let (value, line) = (reader.rule(written)?, source.line(&written.name));
-            mentions += Mentions::of(&value).count();
+            mentions += mentions::count(&value);
             line.limit(mentions, limits::RULE_MENTIONS, "names in rules")?;
             let dates = source.dates(written.from_date.as_ref(), written.to_date.as_ref())?;
             rules.add(source, &written.trains, Entry { value, dates, line })?;

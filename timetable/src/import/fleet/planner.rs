@@ -7,7 +7,7 @@ use railstock_stock::{Amendments, Consist, Name, Plan, Rule, Stop};
 
 use super::Fleet;
 use super::entries::Entries;
-use super::mentions::Mentions;
+use super::mentions;
 use crate::import::report::{self, Warnings};
 use crate::{Calendar, text};
 
@@ -124,7 +124,7 @@ impl<'a> Planner<'a> {
     fn note_rules(&mut self, positions: &[usize], plan: &Plan) {
         self.used_rules.extend(positions);
         for (&position, rule) in positions.iter().zip(&plan.rules) {
-            for what in Mentions::of(rule).missing_from(plan) {
+            for what in mentions::missing_from(plan, rule) {
                 self.missing.entry((position, what)).or_default().insert(plan.train.clone());
             }
         }

@@ -1,14 +1,75 @@
-//! Turns the fleet file's `[[rule]]` entries into the stock's rules.
+//! The fleet file's `[[rule]]` entries: their syntax, and how they become the stock's rules.
 
 use jiff::{Span, SpanRelativeTo};
-use railstock_stock::{Endpoint, Name, Place, Places, Rides, Rule, RuleKind};
+use railstock_stock::{self as stock, Endpoint, Name, RuleKind};
+use serde::Deserialize;
 use toml::{Spanned, Value};
 
-use super::syntax::{self, Source};
+use super::source::Source;
 use crate::directory::Directory;
 use crate::import::{ImportError, report};
 use crate::limits;
 use crate::text::clip;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Rule {
+    pub(super) name: Spanned<String>,
+    pub(super) trains: Vec<Spanned<String>>,
+    pub(super) from_date: Option<Spanned<Value>>,
+    pub(super) to_date: Option<Spanned<Value>>,
+    quota: Option<Quota>,
+    reserve: Option<Reserve>,
+    block: Option<Block>,
+    release_before: Option<Spanned<Value>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Quota {
+    #[serde(default)]
+    rides: Rides,
+    seat_class: Option<Spanned<String>>,
+    max: u32,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Reserve {
+    places: Places,
+    #[serde(default)]
+    rides: Rides,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Block {
+    places: Places,
+    origin: Option<Spanned<String>>,
+    destination: Option<Spanned<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Rides {
+    origins: Vec<Spanned<String>>,
+    destinations: Vec<Spanned<String>>,
+    and_beyond: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Places {
+    cars: Vec<Spanned<Value>>,
+    seats: Vec<Place>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Place {
+    car: Spanned<Value>,
+    seat: Spanned<String>,
+}
 
 pub(super) struct RuleReader<'a> {
     pub(super) source: &'a Source<'a>,
@@ -16,8 +77,8 @@ pub(super) struct RuleReader<'a> {
 }
 
 impl RuleReader<'_> {
-    pub(super) fn rule(&self, written: &syntax::Rule) -> Result<Rule, ImportError> {
-        let syntax::Rule { name, quota, reserve, block, release_before, .. } = written;
+    pub(super) fn rule(&self, written: &Rule) -> Result<stock::Rule, ImportError> {
+        let Rule { name, quota, reserve, block, release_before, .. } = written;
         let kind = match (quota, reserve, block) {
             (Some(quota), None, None) => RuleKind::Quota {
                 rides: self.rides(&quota.rides)?,
@@ -39,14 +100,14 @@ impl RuleReader<'_> {
             }
         };
         let release_before_seconds = release_before.as_ref().map(|it| self.seconds(it));
-        Ok(Rule {
+        Ok(stock::Rule {
             name: self.source.name(name)?,
             kind,
             release_before_seconds: release_before_seconds.transpose()?,
         })
     }
 
-    fn rides(&self, written: &syntax::Rides) -> Result<Rides, ImportError> {
+    fn rides(&self, written: &Rides) -> Result<stock::Rides, ImportError> {
         let endpoints = |list: &[Spanned<String>]| {
             if let Some(extra) = list.get(limits::RULE_ENDPOINTS) {
                 let what = "stations and cities in a list";
@@ -54,7 +115,7 @@ impl RuleReader<'_> {
             }
             list.iter().map(|it| self.endpoint(it)).collect::<Result<_, _>>()
         };
-        Ok(Rides {
+        Ok(stock::Rides {
             origins: endpoints(&written.origins)?,
             destinations: endpoints(&written.destinations)?,
             and_beyond: written.and_beyond,
@@ -74,17 +135,20 @@ impl RuleReader<'_> {
     fn places(
         &self,
         rule: &Spanned<String>,
-        written: &syntax::Places,
-    ) -> Result<Places, ImportError> {
+        written: &Places,
+    ) -> Result<stock::Places, ImportError> {
         let (line, count) = (self.source.line(rule), written.cars.len() + written.seats.len());
         if count == 0 {
             return Err(line.error("the rule's places name no cars and no seats"));
         }
-        line.limit(count, railstock_stock::limits::PLACES, "cars and seats in a rule")?;
-        let seat = |written: &syntax::Place| {
-            Ok(Place { car: self.car(&written.car)?, seat: self.source.name(&written.seat)? })
+        line.limit(count, stock::limits::PLACES, "cars and seats in a rule")?;
+        let seat = |written: &Place| {
+            Ok(stock::Place {
+                car: self.car(&written.car)?,
+                seat: self.source.name(&written.seat)?,
+            })
         };
-        Ok(Places {
+        Ok(stock::Places {
             cars: written.cars.iter().map(|it| self.car(it)).collect::<Result<_, _>>()?,
             seats: written.seats.iter().map(seat).collect::<Result<_, _>>()?,
         })

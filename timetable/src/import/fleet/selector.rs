@@ -5,7 +5,7 @@ use toml::Spanned;
 use wildmatch::WildMatch;
 
 use super::Route;
-use super::syntax::Source;
+use super::source::Source;
 use crate::import::ImportError;
 use crate::{limits, text};
 
