@@ -11,8 +11,8 @@ use std::path::Path;
 use bytes::Bytes;
 use prost::Message;
 use prost::encoding::{WireType, encode_key};
-use railstock_cluster::Version;
 use railstock_proto::internal as pb;
+use railstock_shard::Version;
 use railstock_stock::Time;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 

@@ -5,8 +5,8 @@ use bytes::Bytes;
 use fastrand::Rng;
 use pb::command::{AddShard, Adopt, Drain, EndMove, Found, Install, SetMembers, Stage};
 use prost::Message;
-use railstock_cluster::{SLOTS, ShardId, Version, new_shard};
 use railstock_proto::internal as pb;
+use railstock_shard::{SLOTS, ShardId, Version, new_shard};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Command, HOUR, Recorder, SECOND};

@@ -17,9 +17,9 @@ use pb::command::Kind as Command;
 use pb::write::Kind as Write;
 use pb::{Reason, ShardError};
 use prost::Message;
-use railstock_cluster::convert::run_key;
-use railstock_cluster::{Slot, Version};
 use railstock_proto::internal as pb;
+use railstock_shard::convert::run_key;
+use railstock_shard::{Slot, Version};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::replay::{Replica, Step};
