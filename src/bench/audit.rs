@@ -66,11 +66,11 @@ impl Ledger {
     }
 
     /// Takes the last that an operation heard of its booking on `run`.
-    pub(super) fn enter(&mut self, operation: u64, run: u32, told: &Result<Booking, Failure>) {
+    pub(super) fn enter(&mut self, operation: u64, run: u32, outcome: &Result<Booking, Failure>) {
         let run = run as usize;
         self.runs.resize(self.runs.len().max(run + 1), None);
         let sum = self.runs[run].get_or_insert_default();
-        match told {
+        match outcome {
             Ok(booking) => sum.add(booking),
             Err(failure) if failure.outcome_is_unknown() => _ = self.doubts.insert(operation),
             Err(_) => {}
@@ -81,7 +81,8 @@ impl Ledger {
         self.doubts.len() >= DOUBTS
     }
 
-    /// Whether the ledger should have it. A journey's parts carry its request id as their reference.
+    /// Whether the ledger should have it. A journey's parts carry its request id as their
+    /// reference.
     fn covers(&self, booking: &Booking) -> bool {
         let operation = |id: &[u8]| {
             str::from_utf8(id.strip_prefix(self.prefix.as_bytes())?).ok()?.parse::<u64>().ok()
@@ -124,17 +125,17 @@ async fn examine(
     let mut cluster = ClusterServiceClient::new(client.channel());
     audit.problems = cluster.check_cluster(CheckClusterRequest::default()).await.answer()?.problems;
 
-    let read_back = stream::iter(written()).map(async |(run, told)| {
+    let read_back = stream::iter(written()).map(async |(run, expected)| {
         let run = targets.run_id(run);
-        (held(client, ledger, &run).await, told, run)
+        (held(client, ledger, &run).await, expected, run)
     });
     let mut read_back = std::pin::pin!(read_back.buffered(RUNS_AT_ONCE));
-    while let Some((held, told, run)) = read_back.next().await {
+    while let Some((held, expected, run)) = read_back.next().await {
         let held = held?;
         audit.runs += 1;
         audit.bookings += held.bookings;
-        if held != told && audit.problems.len() < PROBLEMS_LISTED {
-            audit.problems.push(difference(&run, told, held));
+        if held != expected && audit.problems.len() < PROBLEMS_LISTED {
+            audit.problems.push(difference(&run, expected, held));
         }
         bar.inc(1);
     }
@@ -154,12 +155,12 @@ async fn held(client: &Client, ledger: &Ledger, run: &RunId) -> Result<Sum, Call
     }
 }
 
-fn difference(run: &RunId, told: Sum, held: Sum) -> String {
+fn difference(run: &RunId, expected: Sum, held: Sum) -> String {
     let [train, date] = [&run.train_id, &run.service_date].map(|it| String::from_utf8_lossy(it));
-    let how = if held.bookings == told.bookings {
+    let how = if held.bookings == expected.bookings {
         "a booking is not in the state or the place that was acknowledged".to_owned()
     } else {
-        format!("{} bookings were acknowledged, and it holds {}", told.bookings, held.bookings)
+        format!("{} bookings were acknowledged, and it holds {}", expected.bookings, held.bookings)
     };
     format!("run {train} on {date}: {how}")
 }

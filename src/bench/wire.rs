@@ -1,4 +1,5 @@
-//! The public API's messages, cut down to the fields that the generator uses, and a client for them.
+//! The public API's messages, cut down to the fields that the generator uses, and a client for
+//! them.
 //!
 //! The generated types allocate a score of strings for each booking, which would cost the generator
 //! about as much as the router. These are the same on the wire, and share their text.

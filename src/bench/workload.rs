@@ -202,17 +202,17 @@ impl Load {
     ) {
         let run = target.run;
         let request = self.book_request(number, target, order, rng);
-        let mut told = self.write(Call::Book, path::BOOK, request, due).await;
-        if let (Ok(booking), Some(call)) = (&told, order.then) {
+        let mut outcome = self.write(Call::Book, path::BOOK, request, due).await;
+        if let (Ok(booking), Some(call)) = (&outcome, order.then) {
             let all = call == Call::Cancel;
             let path = if all { path::CANCEL } else { path::CONFIRM };
             let request = wire::ChangeRequest { booking_id: booking.id.clone(), all };
             match self.write(call, path, request, Instant::now()).await {
                 Err(refusal) if !refusal.outcome_is_unknown() => {}
-                changed => told = changed,
+                changed => outcome = changed,
             }
         }
-        self.ledger.borrow_mut().enter(number, run, &told);
+        self.ledger.borrow_mut().enter(number, run, &outcome);
     }
 
     async fn sell_batch(&self, numbers: Range<u64>, rng: &mut SmallRng, due: Instant) {
@@ -226,8 +226,8 @@ impl Load {
         let answers = each(runs.len(), answer.map(|batch| batch.results), wire::Booked::outcome);
         self.tally.borrow_mut().record(Call::Book, due, &answers);
         let mut ledger = self.ledger.borrow_mut();
-        for ((number, run), told) in numbers.zip(runs).zip(&answers) {
-            ledger.enter(number, run, told);
+        for ((number, run), outcome) in numbers.zip(runs).zip(&answers) {
+            ledger.enter(number, run, outcome);
         }
     }
 
@@ -248,8 +248,8 @@ impl Load {
         self.record(Call::Journey, due, &answer);
         let bookings = answer.map(|booked| booked.journey.bookings);
         let mut ledger = self.ledger.borrow_mut();
-        for (run, told) in runs.into_iter().zip(each(runs.len(), bookings, Ok)) {
-            ledger.enter(number, run, &told);
+        for (run, outcome) in runs.into_iter().zip(each(runs.len(), bookings, Ok)) {
+            ledger.enter(number, run, &outcome);
         }
     }
 

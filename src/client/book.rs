@@ -1,4 +1,5 @@
-//! `railstock book`: one booking, sent again under the same request id while its outcome is unknown.
+//! `railstock book`: one booking, sent again under the same request id while its outcome is
+//! unknown.
 
 use anyhow::{Context, Result, bail};
 use jiff::{SignedDuration, Timestamp};

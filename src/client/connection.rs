@@ -18,7 +18,7 @@ use super::{Token, output};
 use crate::security::Authority;
 
 /// How long a router may take to accept a connection, or to answer a ping.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const HTTP: &str = "http://";
 const HTTPS: &str = "https://";
 
@@ -35,10 +35,10 @@ pub(crate) async fn connect(
         .ok()
         .filter(|endpoint| endpoint.uri().port().is_some())
         .with_context(|| format!("--addr must be HOST:PORT, not {given:?}"))?
-        .connect_timeout(PATIENCE)
+        .connect_timeout(TIMEOUT)
         // An import may take long, so a dead router is found by pings and not by a deadline.
-        .http2_keep_alive_interval(PATIENCE)
-        .keep_alive_timeout(PATIENCE);
+        .http2_keep_alive_interval(TIMEOUT)
+        .keep_alive_timeout(TIMEOUT);
     let may_be_clear = given.starts_with(HTTP) || endpoint.uri().host().is_some_and(is_loopback);
     ensure!(
         tls.is_some() || may_be_clear || !token.is_some(),
@@ -47,7 +47,7 @@ pub(crate) async fn connect(
     let mut advice =
         "Start one with `railstock dev`, or name another with --addr or RAILSTOCK_ADDR.";
     if let Some(tls) = tls {
-        endpoint = endpoint.tls_config(tls.timeout(PATIENCE)).context("cannot set up TLS")?;
+        endpoint = endpoint.tls_config(tls.timeout(TIMEOUT)).context("cannot set up TLS")?;
         advice =
             "It must use TLS, with a certificate for that name from the authority in --tls-ca.";
     }

@@ -13,7 +13,7 @@ use super::{Connection, output};
 use crate::security::peers::PeerFlags;
 use crate::server::address;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -31,12 +31,12 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
             HealthClient::new(transport::channel(&Default::default(), node, &args.peers.read()?)?);
         let silent = |it| anyhow!("the node at {node} did not answer: {it}");
         (
-            within(PATIENCE, client.check(request)).await.map_err(silent)?,
+            within(TIMEOUT, client.check(request)).await.map_err(silent)?,
             "it has not caught up with a leader",
         )
     } else {
         let mut client = HealthClient::new(connection.channel().await?);
-        let answer = within(PATIENCE, client.check(request)).await;
+        let answer = within(TIMEOUT, client.check(request)).await;
         (
             answer.map_err(|error| CallError::from(tonic::Status::from(error)))?,
             "it is starting or stopping, or has not found its cluster",

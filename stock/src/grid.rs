@@ -4,7 +4,8 @@
 //! runs on into the next bitset; it always starts from a [`PlaceSet`], which masks that off.
 //!
 //! On a long route, the legs are followed by a bitset for each *stretch* of [`STRETCH_LEGS`] legs,
-//! of the places that are free on all of it. Best fit uses those to cross a long gap in a few steps.
+//! of the places that are free on all of it. Best fit uses those to cross a long gap in a few
+//! steps.
 
 mod search;
 mod wide;
@@ -94,7 +95,8 @@ impl Grid {
         &self.words[..self.start_of(self.legs.into())]
     }
 
-    /// Fills a new grid from an [`image`](Grid::image), or gives `None` if that is of another shape.
+    /// Fills a new grid from an [`image`](Grid::image), or gives `None` if that is of another
+    /// shape.
     pub(crate) fn with_image(mut self, image: &[u64]) -> Option<Grid> {
         let all = self.image();
         if all.len() != image.len() || all.iter().zip(image).any(|(all, free)| free & !all != 0) {

@@ -14,7 +14,7 @@ pub type Page = Arc<Vec<Booking>>;
 #[derive(Clone, Copy, Debug)]
 pub struct Changed {
     pub number: BookingNumber,
-    /// It has a new version, and not merely news in its links.
+    /// It has a new version, and not merely a change in its links.
     pub is_seen: bool,
 }
 

@@ -1,7 +1,7 @@
 //! One run: its places, and the bookings that take them. No I/O, clock, randomness or async.
 //!
-//! A [`Plan`] says what a run is. Its [`Stock`] says what is free, and answers every read. A [`Run`]
-//! adds the bookings, and is the state machine that replicas keep identical.
+//! A [`Plan`] says what a run is. Its [`Stock`] says what is free, and answers every read. A
+//! [`Run`] adds the bookings, and is the state machine that replicas keep identical.
 //!
 //! This crate is a part of the `railstock` binary, and has no stable API of its own.
 

@@ -25,7 +25,7 @@ pub const SEAT_CHANGES: u8 = 8;
 pub const PASSENGERS: usize = 100;
 /// Parts of a journey.
 pub const PARTS: usize = 8;
-/// Bookings in a run that have a journey's decision to pass on, or to hear.
+/// Bookings in a run that have a message in the outbox, or are waiting for a first decision.
 pub const UNSETTLED: usize = 10_000;
 /// How long a journey or a change of ticket may take to prepare its participants.
 pub const PREPARATION: Duration = Duration::from_secs(30);

@@ -1,8 +1,23 @@
-//! The records of the two-phase commit that journeys and changes of ticket use.
+//! The records of the two-phase commit by which a journey, or a change of ticket, takes effect on
+//! all of its runs or on none.
 //!
-//! One booking is the *coordinator*. It is the transaction record, and holds the only [`Decision`].
-//! The others are its *participants*: the journey's other parts, or the booking that it replaces.
-//! They change only when they are notified of a decision.
+//! One booking is the *coordinator*: a journey's first part, or the new ticket. It is the
+//! transaction record, and holds the only [`Decision`]. The others are its *participants*: the
+//! journey's later parts, or the booking that it replaces.
+//!
+//! 1. **Prepare.** A router books the coordinator, and then holds or locks each participant.
+//!    Callers cannot see the new bookings yet.
+//! 2. **Decide.** The router writes the result to the coordinator. If it fails to within
+//!    [`limits::PREPARATION`], the coordinator aborts by itself. A later confirmation, cancellation
+//!    or expiry is a further decision.
+//! 3. **Notify.** The write that makes a decision also puts a message for each participant in the
+//!    run's transactional outbox. The shard's leader sends it until it is acknowledged.
+//!
+//! A participant never decides alone. One that is left in doubt queries its coordinator, and
+//! presumes an abort if there is none. Every step is idempotent, so anyone may repeat it.
+//!
+//! The two sides are in `run/coordinator.rs` and `run/participant.rs`, and the messages are in
+//! `run/outbox.rs`.
 
 use std::time::Duration;
 
@@ -27,7 +42,7 @@ pub struct Address {
 pub enum Stage {
     /// Its participants are being prepared.
     Preparing,
-    /// Also a change of ticket that is waitlisted.
+    /// It awaits confirmation. A change of ticket that is waitlisted is also at this stage.
     Held,
     Confirmed,
     Cancelled,
@@ -51,7 +66,7 @@ impl Stage {
     }
 }
 
-/// Each includes all that came before it, so a participant may miss one.
+/// A coordinator's decision. Each supersedes the earlier ones, so a participant may miss some.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Decision {
     pub stage: Stage,
@@ -67,7 +82,7 @@ impl Decision {
         Decision { stage: Stage::Preparing, step: 0, at, expires: None, confirmed: None }
     }
 
-    /// What a participant goes by when there is no such coordinator.
+    /// The abort that a participant presumes when its coordinator does not exist.
     pub fn orphaned(at: Time) -> Decision {
         Decision { stage: Stage::Aborted, step: 1, ..Decision::preparing(at) }
     }
@@ -83,13 +98,13 @@ pub enum Participants {
     },
 }
 
-/// One participant, as a run finds it.
+/// Identifies one participant of one transaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Participant {
     pub coordinator: Address,
-    /// From 1: the coordinator is part 0.
+    /// Participants count from 1, as the coordinator is part 0.
     pub index: u8,
-    /// `None` for a part of a journey.
+    /// The booking that is to be replaced. It is `None` for a part of a journey.
     pub replaced: Option<Address>,
 }
 
@@ -106,15 +121,16 @@ pub struct Coordinator {
     pub decision: Decision,
     /// A bit, by index, for each participant that has not acknowledged the decision.
     pub unacknowledged: u8,
-    /// What the request asked for, which applies once it is prepared.
+    /// The hold and the wait that the request asked for. They begin when the preparation ends.
     pub hold: Option<Duration>,
     pub wait_until: Option<Time>,
-    /// The participant at fault, and why. An abort without one was abandoned, and answers nobody.
+    /// The participant that refused, and why. An abort without one was abandoned, and a retry of
+    /// its request starts afresh.
     pub refusal: Option<(u8, Refusal)>,
 }
 
 impl Coordinator {
-    /// Each with its run. `own` is this booking's address.
+    /// Lists the participants, each with its run. `own` is this booking's address.
     pub fn each_participant(&self, own: Address) -> Vec<(RunAddress, Participant)> {
         let participant = |index, replaced| Participant { coordinator: own, index, replaced };
         match &self.participants {
@@ -136,7 +152,7 @@ impl Coordinator {
     }
 }
 
-/// A participant's side: its coordinator, and the last that it heard.
+/// A participant's record of a transaction, with the last decision that has reached it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Participation {
     pub participant: Participant,
@@ -144,19 +160,20 @@ pub struct Participation {
 }
 
 impl Participation {
-    /// When to ask the coordinator unprompted. A hold or a lock that arrives after its abort has been
-    /// acknowledged would otherwise never be told.
+    /// When the participant is in doubt, and queries its coordinator. A hold or a lock that arrives
+    /// after its abort has been acknowledged would otherwise never be notified.
     pub(crate) fn doubts_from(&self) -> Option<Time> {
         (self.heard.stage == Stage::Preparing).then(|| self.heard.at + limits::PREPARATION)
     }
 }
 
+/// A booking's roles in transactions. It can have all three.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Links {
     pub coordinator: Option<Coordinator>,
-    /// To the journey of which this is a later part.
+    /// Its role as a later part of a journey.
     pub part: Option<Participation>,
-    /// To the booking that has locked this one, or has replaced it.
+    /// Its role in the change of ticket that has locked it, or has replaced it.
     pub successor: Option<Participation>,
 }
 
@@ -166,13 +183,13 @@ impl Links {
         self.stage().is_some_and(Stage::is_hidden)
     }
 
-    /// Of the journey or change that made the booking.
+    /// The stage of the journey or change of ticket that made the booking.
     pub fn stage(&self) -> Option<Stage> {
         let decision = self.coordinator.as_ref().map(|it| it.decision);
         decision.or(self.part.map(|it| it.heard)).map(|it| it.stage)
     }
 
-    /// The participation by which the booking may be behind its coordinator.
+    /// The transaction whose coordinator may have a decision that has not yet arrived here.
     pub fn undecided(&self) -> Option<&Participation> {
         self.part
             .iter()
@@ -230,7 +247,7 @@ impl Booking {
         self.coordinator()?.participants.on_same_run().map(|booking| booking.number)
     }
 
-    /// A part as it is once it has heard a decision. Its places are the run's affair.
+    /// Applies a decision to a part of a journey. The caller must free its places if it ends.
     pub fn follow(&mut self, decision: Decision) {
         let Some(participation) = self.links.as_mut().and_then(|links| links.part.as_mut()) else {
             return;
@@ -267,7 +284,7 @@ impl Participants {
         }
     }
 
-    /// A bit for each, by index.
+    /// A mask with the bit of each participant's index.
     pub(crate) fn all(&self) -> u8 {
         let count = match self {
             Participants::Parts(runs) => runs.len().min(limits::PARTS - 1),

@@ -187,8 +187,8 @@ impl Usher<'_> {
         self.closest(&(wished & &self.free).to_vec(), 1, |_| true).pop()
     }
 
-    /// The first to sit decides where the group is, so look for a row that suits all `size` of them,
-    /// or at least for room nearby.
+    /// The first to sit decides where the group is, so look for a row that suits all `size` of
+    /// them, or at least for room nearby.
     fn grant_first(&self, wished: &PlaceSet, wishes: &[Wish], size: usize) -> Option<PlaceIndex> {
         let free = self.free.to_vec();
         let rows = free.chunk_by(|&one, &next| self.offer.layout().share_a_row(one, next));

@@ -1,4 +1,4 @@
-//! A plan's rules in the form that sales consult, with how much of each quota is used.
+//! A plan's rules in the form that sales look up, with how much of each quota is used.
 //!
 //! Nothing is matched by name here. The rules for a ride are the AND of a bitset for its origin,
 //! one for its destination, and one for how long it is until departure.

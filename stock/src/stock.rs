@@ -178,7 +178,8 @@ impl Stock {
         free
     }
 
-    /// For each of the plan's rules, the live tickets that count against it: 0 unless it is a quota.
+    /// For each of the plan's rules, the live tickets that count against it: 0 unless it is a
+    /// quota.
     pub fn quota_used(&self) -> &[u32] {
         self.rules.as_ref().map_or(&[], |rules| rules.used())
     }

@@ -1,8 +1,8 @@
 //! Which named passengers are on board, or waiting to be, on which legs,
 //! so that none holds two places at once.
 //!
-//! The one exception is a change of ticket on the same run: until it is decided, the new booking may
-//! overlap its *predecessor*.
+//! The one exception is a change of ticket on the same run: until it is decided, the new booking
+//! may overlap its *predecessor*.
 
 use foldhash::HashMap;
 use smallvec::SmallVec;

@@ -63,7 +63,8 @@ pub struct Contents {
     /// The lowest id that has never been used.
     pub next_train: TrainId,
     pub rolling_stock: RollingStock,
-    /// As written, for its `[[assign]]` and `[[rule]]` entries to apply to a train that is put later.
+    /// As written, for its `[[assign]]` and `[[rule]]` entries to apply to a train that is put
+    /// later.
     pub fleet_file: String,
 }
 

@@ -116,7 +116,8 @@ impl Network {
         Network { side, stations, stretches }
     }
 
-    /// Makes a city of each hub and the next stations east and north. Returns the fleet file's lines.
+    /// Makes a city of each hub and the next stations east and north. Returns the fleet file's
+    /// lines.
     fn found_cities(&mut self) -> String {
         // The fleet file takes no more.
         const CITIES: usize = 1_000;

@@ -1,4 +1,5 @@
-//! `railstock import`: streams a GTFS feed and a fleet file to a router, which checks and loads them.
+//! `railstock import`: streams a GTFS feed and a fleet file to a router, which checks and loads
+//! them.
 
 mod files;
 mod text;

@@ -1,8 +1,8 @@
 //! `cargo bench -p railstock-stock`: the stock against a plain scan, on one core.
 //!
 //! The rows of a table take turns, so that other work on the machine disturbs them alike, and each
-//! shows its best round. A word after `--` runs only those tables: `sell`, `count`, `book`, `rules`,
-//! `waitlist` or `simulation`.
+//! shows its best round. A word after `--` runs only those tables: `sell`, `count`, `book`,
+//! `rules`, `waitlist` or `simulation`.
 
 mod rules;
 mod simulation;

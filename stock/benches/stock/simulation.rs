@@ -1,8 +1,8 @@
 //! How much of a train each way of choosing seats sells, given the same buyers.
 //!
 //! Single passengers ask for random rides until they have asked for 130% of the train's seat-legs.
-//! 15% of them cancel, at a random later moment. The yardstick is a seller that only counts each leg,
-//! as if passengers could change seat at every stop.
+//! 15% of them cancel, at a random later moment. The yardstick is a seller that only counts each
+//! leg, as if passengers could change seat at every stop.
 
 use fastrand::Rng;
 use railstock_stock::{BookingNumber, Legs, Request, Run};

@@ -1,4 +1,5 @@
-//! A live booking on its way to a new plan: the places that it has there, and the search for the rest.
+//! A live booking on its way to a new plan: the places that it has there, and the search for the
+//! rest.
 
 use smallvec::SmallVec;
 

@@ -139,7 +139,7 @@ impl Run {
         };
         let find = |old: Address| self.ledger.get(old.number).filter(|it| it.tag == old.tag);
         let Some(old) = participants.on_same_run().and_then(find) else { return check(None) };
-        // A part may not have heard that it is confirmed. Taking the lock will tell.
+        // A part may be confirmed and not yet notified. Taking the lock will settle that.
         let may_be_confirmed = old.state == BookingState::Confirmed || old.part().is_some();
         check(may_be_confirmed.then_some(old.number))
             .map_err(|conflict| check_replaceable(old).map_or_else(Refusal::from, |()| conflict))

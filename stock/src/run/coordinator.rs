@@ -1,4 +1,7 @@
-//! A coordinator's side of a journey or a change of ticket: it decides, and owes each participant the news.
+//! The coordinator's side of the two-phase commit that [`crate::link`] describes.
+//!
+//! The coordinator ends its preparation once, and records each decision together with the
+//! participants that have yet to acknowledge it. That record is the run's outbox.
 
 use super::Run;
 use super::book::begin;
@@ -11,8 +14,9 @@ pub(super) const EVERY_TICKET: Cancellation =
     Cancellation { tickets: None, unless_confirmed: false };
 
 impl Run {
-    /// Ends a preparation: well, or with the refusal of the participant at an index. The first wins.
-    /// [`Reason::Overloaded`] only abandons it, so that a retry is decided afresh.
+    /// Ends a preparation. It commits, or aborts with the refusal of the participant at an index.
+    /// Only the first call counts. [`Reason::Overloaded`] abandons the transaction without
+    /// remembering the refusal, so that a retry is decided afresh.
     pub fn decide(
         &mut self,
         number: BookingNumber,
@@ -95,7 +99,7 @@ impl Run {
         self.cancel_tickets(number, &EVERY_TICKET, now)
     }
 
-    /// The participant at `index` has heard the decision of that step.
+    /// Records that the participant at `index` has applied the decision of that step.
     pub fn acknowledge(
         &mut self,
         number: BookingNumber,
@@ -110,7 +114,8 @@ impl Run {
         Ok(())
     }
 
-    /// Follows a change of a booking's state, which is a decision if it is an undecided coordinator.
+    /// Must follow each change of a booking's state. For an undecided coordinator, that change is a
+    /// decision.
     #[inline]
     pub(super) fn pass_on(&mut self, number: BookingNumber) {
         let Some(booking) = self.ledger.get(number).filter(|it| it.links.is_some()) else { return };

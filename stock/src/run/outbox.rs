@@ -1,5 +1,7 @@
-//! A run's transactional outbox: the messages that it owes to other runs. Each stays until it is
-//! answered, so whoever delivers them may fail at any point.
+//! The transactional outbox of the two-phase commit that [`crate::link`] describes.
+//!
+//! A run's messages to other runs are derived from its bookings, so they are stored and moved with
+//! them. Each stays until its answer has been applied, so whoever delivers it may fail at any time.
 
 use std::collections::BTreeSet;
 
@@ -12,9 +14,10 @@ use crate::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OutboxMessage {
-    /// [`Run::notify`] on that run, and then [`Run::acknowledge`] here.
+    /// The sender calls [`Run::notify`] on that run, and then [`Run::acknowledge`] here.
     Notify { to: RunAddress, participant: Participant, decision: Decision },
-    /// Read the coordinator, after [`Run::lose_part`] if `lost`, and then [`Run::notify`] here.
+    /// The sender reads the coordinator's decision, after [`Run::lose_part`] if `lost`, and then
+    /// calls [`Run::notify`] here.
     Query { participant: Participant, lost: bool },
 }
 
@@ -31,17 +34,17 @@ impl OutboxMessage {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Linked {
     pub(super) parts: HashMap<Participant, BookingNumber>,
-    /// Those that have a message, or will have as time passes.
+    /// The bookings that have a message, or will have one as time passes.
     pub(super) unsettled: BTreeSet<BookingNumber>,
 }
 
 impl Run {
-    /// Whether [`Run::outbox`] has any, or will have with no other change.
+    /// Whether [`Run::outbox`] has a message, or will have one as time passes.
     pub fn has_messages(&self) -> bool {
         self.unsettled() > 0
     }
 
-    /// Oldest first. `own` is this run's address.
+    /// Lists the messages that are due, oldest first. `own` is this run's address.
     pub fn outbox(&self, own: RunAddress, now: Time) -> impl Iterator<Item = OutboxMessage> {
         let numbers = self.linked.iter().flat_map(|linked| &linked.unsettled);
         numbers

@@ -1,4 +1,7 @@
-//! A participant's side of a journey or a change of ticket: it is held or locked, and then notified.
+//! A participant's side of the two-phase commit that [`crate::link`] describes.
+//!
+//! A part of a journey prepares by holding places, and a ticket that is to be replaced prepares by
+//! being locked. Each then waits for its coordinator's outbox to deliver a decision.
 
 use super::Run;
 use super::amend::release;
@@ -34,7 +37,7 @@ impl Run {
         Ok(number)
     }
 
-    /// Passes a coordinator's decision on. One that is no news changes nothing.
+    /// Applies a coordinator's decision. A repeated or earlier decision changes nothing.
     pub fn notify(
         &mut self,
         participant: &Participant,
@@ -84,8 +87,9 @@ impl Run {
         Ok(number)
     }
 
-    /// A request id has a later coordinator only once the earlier was abandoned, which this run may not
-    /// have heard. Its part must not stand in the way of its own retry. Says whether there was one.
+    /// Aborts the part that an earlier attempt at this request left here, so that it does not block
+    /// the retry, and says whether there was one. That is safe, because a request id gets a later
+    /// coordinator only once the earlier one has been abandoned.
     pub(super) fn abort_earlier_attempt(
         &mut self,
         part: &Participant,

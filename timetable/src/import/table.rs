@@ -128,7 +128,8 @@ impl<'a> Table<'a> {
     }
 
     fn read_row(&mut self) -> Result<bool, ImportError> {
-        // The reader would buffer a row of any length, so it is only shown enough to pass the limit.
+        // The reader would buffer a row of any length, so it is only shown enough to pass the
+        // limit.
         self.reader.get_mut().set_limit(2 * limits::LINE_BYTES as u64);
         let start = self.reader.position().byte() as usize;
         let outcome = self.reader.read_record(&mut self.row);

@@ -28,8 +28,8 @@ impl Model {
         })
     }
 
-    /// The fewest changes that carry `size` passengers, summed over them: each keeps a seat while it
-    /// lasts, and then takes the one that lasts longest.
+    /// The fewest changes that carry `size` passengers, summed over them: each keeps a seat while
+    /// it lasts, and then takes the one that lasts longest.
     fn fewest_changes(&self, class: &str, size: usize, legs: &Range<usize>) -> Option<usize> {
         let (mut taken, mut seatings) = (Vec::new(), 0);
         for leg in legs.clone() {

@@ -24,8 +24,8 @@ fn unfit(cause: impl ToString) -> EditError {
 }
 
 impl Timetable {
-    /// This timetable with `runs` calling at `stops`. Those that exist, or once did, keep their ids.
-    /// Without a `consist`, the fleet file's `[[assign]]` entries give one.
+    /// This timetable with `runs` calling at `stops`. Those that exist, or once did, keep their
+    /// ids. Without a `consist`, the fleet file's `[[assign]]` entries give one.
     pub fn with_train(
         &self,
         runs: &TrainDates,

@@ -97,7 +97,8 @@ impl<'a> Planner<'a> {
         ))
     }
 
-    /// The positions of the rules that apply together. Of those with one name, the first has a date.
+    /// The positions of the rules that apply together. Of those with one name, the first has a
+    /// date.
     fn rule_sets(
         &self,
         route: Route,
