@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 source .ci/lib.sh
 need_docker
 need curl jq
-need_release
+need_optimised
 
 # A `docker-compose` on the PATH may be version 1, which cannot read the file.
 compose=(docker compose)

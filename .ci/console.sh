@@ -6,7 +6,7 @@ source .ci/lib.sh
 
 [[ -x /usr/bin/chromedriver ]] || apt_get install chromium chromium-driver fonts-dejavu-core
 need_python tests/console/requirements.txt
-cargo build --workspace --bins --examples
+need_debug
 
 typescript=$(conda_package typescript)
 CONDA_PREFIX=${typescript%/bin} PATH=$typescript:$PATH tsc --project router/src/console

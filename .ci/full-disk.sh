@@ -4,13 +4,13 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source .ci/lib.sh
 
-need_release
+need_optimised
 disk=$scratch/disk
 mkdir "$disk"
 mount -t tmpfs -o size=128m railstock "$disk"
 trap 'umount --lazy "$disk"; clean_up' EXIT
 
-start_dev "$railstock" --data "$disk/data" --shards 1
+start_dev "$railstock" dev --data "$disk/data" --shards 1
 read -ra book <<<"$(suggestion book)"
 first=$("${book[@]}" --confirm --request-id first --json)
 
@@ -23,7 +23,7 @@ read -ra search <<<"$(suggestion search)"
 rm "$disk/filler"
 "${book[@]}" --request-id second >/dev/null || fail "sales did not go on"
 stop_dev
-start_dev "$railstock" --data "$disk/data"
+start_dev "$railstock" dev --data "$disk/data"
 read -ra book <<<"$(suggestion book)"
 [[ $("${book[@]}" --confirm --request-id first --json) == "$first" ]] || fail "a booking was lost"
 stop_dev

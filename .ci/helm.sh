@@ -9,7 +9,7 @@ if [[ ${1:-} != --inside ]]; then
   need etcd helm:kubernetes-helm jq kubectl:kubernetes-client openssl \
     kube-apiserver:kubernetes-server kube-controller-manager:kubernetes-server
   command -v ip >/dev/null || apt_get install iproute2
-  need_release
+  need_optimised
   RAILSTOCK_BINARY=$railstock unshare --map-root-user --net --mount bash .ci/helm.sh --inside
   exit
 fi

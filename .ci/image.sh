@@ -6,11 +6,10 @@ cd "$(dirname "$0")/.."
 source .ci/lib.sh
 need_docker
 need jq
-need_release
+need_optimised
 
 run=railstock-ci-$$-$RANDOM
 image=${1:-$run}
-target=$(realpath "${CARGO_TARGET_DIR:-target}")
 
 tear_down() {
   docker image rm "$run" "$run-builder" "$run-runtime"
@@ -27,11 +26,11 @@ stand_in() {
   docker import --change "LABEL ci=$run" "${@:2}" - "$run-$1" >/dev/null
 }
 
-# What the release build made, without the leftovers of earlier ones.
+# What the optimised build made, without the leftovers of earlier ones.
 artifacts() {
   cargo build --release --locked --message-format json | jq --raw-output '.filenames[]?' |
     grep -F "$target/release/deps/"
-  find "$target/release/deps" -samefile "$railstock"
+  find "$target/release/deps" -samefile "$target/release/railstock"
   printf '%s\n' "$target"/release/{.fingerprint,build}
 }
 

@@ -1,6 +1,10 @@
 # shellcheck shell=bash
-# What the CI scripts share: tools, a scratch folder, and a `railstock dev` that stops with them.
+# What the CI scripts share: tools, builds, a scratch folder, and a `railstock dev` that stops with them.
 
+# The last release, which every change must stay compatible with.
+release_commit=1abab9f
+
+target=$(realpath --canonicalize-missing "${CARGO_TARGET_DIR:-target}")
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/railstock-ci
 scratch=$(mktemp -d)
 dev_pid=
@@ -74,11 +78,40 @@ apt_get() {
   apt-get -qq --no-install-recommends "$@"
 }
 
-# need_release: sets `railstock` to a release build, or to RAILSTOCK_BINARY if that is given.
-need_release() {
-  [[ -n ${RAILSTOCK_BINARY:-} ]] || cargo build --release --locked
+# crates: prints the name and the folder of each crate in the workspace, one crate a line.
+crates() {
+  cargo metadata --no-deps --format-version 1 |
+    jq --raw-output '.packages[] | "\(.name) \(.manifest_path | rtrimstr("/Cargo.toml"))"'
+}
+
+# need_debug: sets `railstock` to the build that the tests use, and builds the examples.
+need_debug() {
+  cargo build --locked --workspace --bins --examples
+  railstock=$target/debug/railstock
+}
+
+# need_optimised: sets `railstock` to a binary that is installed as the README says, or to
+# RAILSTOCK_BINARY if that is given. The build is shared with `cargo build --release`.
+need_optimised() {
+  [[ -n ${RAILSTOCK_BINARY:-} ]] ||
+    cargo install --quiet --path . --locked --root "$target/installed"
   # shellcheck disable=SC2034
-  railstock=$(realpath "${RAILSTOCK_BINARY:-${CARGO_TARGET_DIR:-target}/release/railstock}")
+  railstock=$(realpath "${RAILSTOCK_BINARY:-$target/installed/bin/railstock}")
+}
+
+# unpack_release FOLDER: puts the files of the last release there.
+unpack_release() {
+  git cat-file -e "$release_commit^{commit}" 2>/dev/null ||
+    fail "this checkout lacks the release, commit $release_commit. Try: git fetch --unshallow"
+  mkdir -p "$1"
+  git archive "$release_commit" | tar --extract --directory "$1"
+}
+
+# cargo_aside FOLDER ARGUMENT...: runs cargo on another copy of Railstock. It reuses this checkout's
+# compiled dependencies, and puts its binaries in the folder. Cargo tells copies of a crate apart
+# only by their versions, profiles and paths within the workspace, so one of those must differ.
+cargo_aside() {
+  CARGO_BUILD_BUILD_DIR=$target CARGO_TARGET_DIR=$1 cargo "${@:2}"
 }
 
 # need_docker: ends the script, with success, where no Docker daemon answers.
@@ -96,10 +129,11 @@ need_python() {
   PATH=$venv/bin:$PATH
 }
 
-# start_dev BINARY [FLAG...]: returns once it sells, with its address in RAILSTOCK_ADDR.
+# start_dev COMMAND...: runs a `railstock dev`, and returns once it sells,
+# with its address in RAILSTOCK_ADDR.
 start_dev() {
   : >"$scratch/dev.out"
-  TMPDIR=$scratch "$1" dev --listen 127.0.0.1:0 "${@:2}" >"$scratch/dev.out" 2>"$scratch/dev.log" &
+  TMPDIR=$scratch "$@" --listen 127.0.0.1:0 >"$scratch/dev.out" 2>"$scratch/dev.log" &
   dev_pid=$!
   local deadline=$((SECONDS + 60))
   until [[ -n $(suggestion grpcurl) ]]; do
@@ -121,6 +155,15 @@ stop_dev() {
 # suggestion WORD: the line to paste that dev printed with that word in it.
 suggestion() {
   grep -m 1 -E "^  (.* )?$1 " "$scratch/dev.out" || true
+}
+
+# try_dev COMMAND...: runs a `railstock dev`, and pastes the lines that it prints.
+try_dev() {
+  start_dev "$@"
+  bash -c "$(suggestion search) --json" | expect "$* finds trains" '.offers | length > 0'
+  bash -c "$(suggestion book) --json" | expect "it sells a ticket" '.booking.tickets | length > 0'
+  bash -c "$(suggestion grpcurl)" | expect "it answers grpcurl" 'length > 0'
+  stop_dev
 }
 
 # expect WHAT FILTER: the JSON on stdin must satisfy the jq filter. No input at all is a failure.

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source .ci/lib.sh
 need curl jq
-need_release
+need_optimised
 
 alerts=$PWD/deploy/prometheus/alerts.yml
 tests=deploy/prometheus/alerts.test.yml
@@ -34,7 +34,7 @@ for alert in $(grep -oP -- '- alert: \K\w+' "$alerts" | xargs); do
   grep -qx " *alertname: $alert" "$tests" || fail "no test makes $alert fire"
 done
 
-start_dev "$railstock" --http 127.0.0.1:0
+start_dev "$railstock" dev --http 127.0.0.1:0
 cat >"$scratch/prometheus.yml" <<EOF
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [$alerts]

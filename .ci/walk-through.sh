@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Sells tickets on China's high-speed timetable of 2016, with the release binary and grpcurl.
+# Follows the README to a first sale. Then sells tickets on China's high-speed timetable of 2016,
+# with the optimised binary and grpcurl.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source .ci/lib.sh
@@ -35,8 +36,14 @@ feed() {
     railstock.v1.InventoryService/WatchBookings 2>/dev/null || true; } | jq --slurp
 }
 
-need_release
-start_dev "$railstock" --now 2016-03-01T00:00:00+08:00
+read -ra first_command < <(sed -n '/^cargo run /{s/ *#.*//p;q}' README.md) ||
+  fail "the README has no command that begins with cargo run"
+# The build must not count against the time that `dev` has to start.
+"${first_command[@]}" --help >/dev/null
+try_dev "${first_command[@]}"
+
+need_optimised
+start_dev "$railstock" dev --now 2016-03-01T00:00:00+08:00
 
 TIMEFORMAT='The import took %R s.'
 time "$railstock" import "$data" --fleet "$data.fleet.toml" --json >"$scratch/import.json"
