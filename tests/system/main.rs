@@ -38,5 +38,6 @@ mod terminal;
 mod ticket_changes;
 mod timetable;
 mod transfers;
+mod upgrades;
 mod waitlist;
 mod watch;

@@ -169,7 +169,7 @@ async fn only_a_sound_file_is_restored_and_only_into_a_new_cluster() {
     };
     let bad_files = [
         (b"agency_id,agency_name".to_vec(), "not a Railstock backup"),
-        (changed(19, 3), "format version 2"),
+        (changed(19, 64), "format version 66"),
         (changed(sound.len() - 40, 1), "damaged"),
         (sound[..sound.len() - 1].to_vec(), "truncated"),
     ];

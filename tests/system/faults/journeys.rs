@@ -4,8 +4,8 @@ mod lagging;
 mod scene;
 
 use futures::future::join_all;
-use railstock_proto::v1::{BookJourneyRequest, BookRequest, BookingState};
-use tokio::task::spawn_blocking;
+use railstock_proto::v1::cluster_service_client::ClusterServiceClient;
+use railstock_proto::v1::{BookJourneyRequest, BookRequest, BookingState, RestoreRequest};
 
 use self::scene::Deed::*;
 use self::scene::*;
@@ -285,9 +285,19 @@ async fn a_restore_that_stalls_between_shards_loses_no_decision() {
     bed.set_env(&bed.nodes(), "RAILSTOCK_CLOCK_OFFSET", A_MINUTE_ON);
     bed.found().await;
     let (inspector, router) = (bed.inspector().await, bed.routers()[0]);
+    // A restore begins by asking every shard for its version, so the cut comes after that. The runs
+    // wait for the file's last byte.
+    let mut data = std::fs::read(file).unwrap();
+    let last = data.split_off(data.len() - 1);
+    let (pieces, upload) = futures::channel::mpsc::unbounded();
+    let mut client = ClusterServiceClient::new(bed.apis().remove(0).channel);
+    let restore = tokio::spawn(async move { client.restore(upload).await });
+    pieces.unbounded_send(RestoreRequest { data }).unwrap();
+    let status = || bed.command(&["cluster", "status"]).stdout;
+    eventually("the restore begins", async || status().find("a restore is unfinished")).await;
     bed.cut(&[router], &bed.replicas("b"), Loss::Requests);
-    let mut restore = railstock(&["restore", &file, "--addr", bed.address(router)]);
-    let restore = spawn_blocking(move || run(&mut restore));
+    pieces.unbounded_send(RestoreRequest { data: last }).unwrap();
+    drop(pieces);
 
     let first = run_of(&cases[0].rides[0]);
     eventually("shard a is restored", async || inspector.bookings(first).await.pop()).await;
@@ -295,7 +305,7 @@ async fn a_restore_that_stalls_between_shards_loses_no_decision() {
     // Time enough for messages that should not be delivered.
     tokio::time::sleep(GREETING_PERIOD).await;
     bed.heal();
-    restore.await.unwrap().success();
+    restore.await.unwrap().unwrap();
     judge_all(&bed, &cases).await;
     assert_unanswered(early);
 }

@@ -67,6 +67,42 @@ async fn long_trial() {
     trial(traffic, demand, 200, 1_000_000).await;
 }
 
+/// Every kind of client at once: sales, journeys and the feed.
+pub(crate) struct Clients {
+    pub(crate) load: Load,
+    travel: Travel,
+    follower: Follower,
+}
+
+impl Clients {
+    pub(crate) async fn light(bed: &Testbed) -> Clients {
+        let demand = Demand { seed: 0, busy_tours: 2, abandons_orders: false };
+        Clients::start(bed, Traffic::LIGHT, demand).await
+    }
+
+    /// Returns once they have had some answers.
+    async fn start(bed: &Testbed, traffic: Traffic, demand: Demand) -> Clients {
+        let follower = Follower::start(bed.apis()).await;
+        let load = Load::start(bed, traffic);
+        let travel = Travel::start(bed, demand, load.epoch());
+        follower.cover(load.runs());
+        follower.cover(travel.runs());
+        load.progress().await;
+        travel.await_calls(1).await;
+        Clients { load, travel, follower }
+    }
+
+    /// Stops them, and checks all that they were told by a cluster in which no shard was drained.
+    pub(crate) async fn assert_sound(self, bed: &Testbed) {
+        let (tours, verdict) = tokio::join!(self.travel.stop(), self.load.finish(bed));
+        verdict.assert_sound();
+        assert_no_breach(&tours.breaches(bed, PATIENCE).await);
+        assert_no_breach(&self.follower.breaches(PATIENCE).await);
+        assert_eq!(self.follower.figures().expiries, 0, "a cursor expired");
+        bed.check();
+    }
+}
+
 /// Plays rounds under load until there have been at least this many faults and operations.
 async fn trial(traffic: Traffic, demand: Demand, faults: usize, operations: usize) {
     let faults = setting("HARNESS_FAULTS").unwrap_or(faults);
@@ -74,13 +110,7 @@ async fn trial(traffic: Traffic, demand: Demand, faults: usize, operations: usiz
     println!("seed: {}", traffic.seed);
     let began = Instant::now();
     let mut bed = Testbed::selling(&FOUNDERS.map(|shard| (shard, REPLICAS))).await;
-    let follower = Follower::start(bed.apis()).await;
-    let load = Load::start(&bed, traffic);
-    let travel = Travel::start(&bed, demand, load.epoch());
-    follower.cover(load.runs());
-    follower.cover(travel.runs());
-    load.progress().await;
-    travel.await_calls(1).await;
+    let Clients { load, travel, follower } = Clients::start(&bed, traffic, demand).await;
 
     let (mut played, mut backups, mut struck) = (Vec::new(), Vec::new(), 0);
     for round in Schedule::new(traffic.seed) {

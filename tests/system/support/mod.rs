@@ -27,7 +27,7 @@ pub(crate) use operations::{update, waiter};
 pub(crate) use outcome::{
     assert_failure, assert_invalid, assert_refused, outcome_is_unknown, until_decided,
 };
-pub(crate) use process::{BINARY, Outcome, Server, Signal, railstock, run};
+pub(crate) use process::{BINARY, Outcome, Server, Signal, command, railstock, run};
 pub(crate) use proxy::{DeadAddress, Proxy};
 pub(crate) use secured::{Secrets, Secured, bearing, tls_channel};
 pub(crate) use testbed::{Id, Inspector, Loss, Testbed};

@@ -18,7 +18,9 @@ fn code_of(reason: &str) -> Code {
         | "UNKNOWN_PLACE" | "UNKNOWN_BOOKING" => Code::NotFound,
         "SOLD_OUT" | "NO_THROUGH_SEAT" | "QUOTA_REACHED" | "PLACE_TAKEN" | "PASSENGER_CONFLICT"
         | "SALE_NOT_OPEN" | "SALE_CLOSED" | "SALE_SUSPENDED" | "TRAIN_CANCELLED"
-        | "HOLD_EXPIRED" | "WRONG_STATE" | "WOULD_DISPLACE" => Code::FailedPrecondition,
+        | "HOLD_EXPIRED" | "WRONG_STATE" | "WOULD_DISPLACE" | "UPGRADE_PENDING" => {
+            Code::FailedPrecondition
+        }
         "UNAUTHENTICATED" => Code::Unauthenticated,
         "CURSOR_EXPIRED" => Code::OutOfRange,
         "REQUEST_ID_REUSED" => Code::AlreadyExists,

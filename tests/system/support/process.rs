@@ -18,7 +18,12 @@ const LOG_LINES_SHOWN: usize = 60;
 
 /// The binary, untouched by the settings of whoever runs the tests.
 pub(crate) fn railstock(args: &[&str]) -> Command {
-    let mut command = Command::new(BINARY);
+    command(BINARY, args)
+}
+
+/// The same for any release's binary.
+pub(crate) fn command(binary: &str, args: &[&str]) -> Command {
+    let mut command = Command::new(binary);
     for (name, _) in env::vars_os() {
         if name.to_string_lossy().starts_with("RAILSTOCK_") {
             command.env_remove(name);
@@ -85,9 +90,13 @@ impl Server {
     }
 
     pub(crate) fn start_with(args: &[&str], env: &[(String, String)]) -> Server {
+        Server::start_binary(BINARY, args, env)
+    }
+
+    pub(crate) fn start_binary(binary: &str, args: &[&str], env: &[(String, String)]) -> Server {
         let output = TempDir::new().unwrap();
         let file = |name| fs::File::create(output.path().join(name)).unwrap();
-        let mut command = railstock(args);
+        let mut command = command(binary, args);
         command.args(["--listen", "127.0.0.1:0"]).stdout(file("stdout")).stderr(file("stderr"));
         // A killed `dev` cannot remove the data that it keeps there.
         command.env("TMPDIR", output.path()).envs(env.iter().cloned());

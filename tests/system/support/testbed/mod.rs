@@ -19,7 +19,7 @@ pub(crate) use self::inspector::Inspector;
 pub(crate) use self::network::Loss;
 use self::network::{Cut, Network};
 use super::railway::Files;
-use super::{Api, Outcome, Server, Signal, railstock, run};
+use super::{Api, BINARY, Outcome, Server, Signal, command, run};
 
 /// Small, so that a replica that was away for a moment needs a snapshot.
 const CHECKPOINT_BYTES: &str = "65536";
@@ -37,6 +37,7 @@ struct Host {
     /// `None` for a router.
     shard: Option<String>,
     address: String,
+    binary: String,
     env: Vec<(String, String)>,
     server: Option<Server>,
     /// Stopped for good.
@@ -45,6 +46,8 @@ struct Host {
 
 pub(crate) struct Testbed {
     hosts: Vec<Host>,
+    /// It founds the cluster, and new hosts run it.
+    binary: String,
     network: Network,
     folder: TempDir,
 }
@@ -59,8 +62,14 @@ impl Testbed {
 
     /// The same nodes, with nothing started yet.
     pub(crate) fn of(shards: &[(&str, usize)]) -> Testbed {
+        Testbed::of_binary(BINARY, shards)
+    }
+
+    /// The same, for another release.
+    pub(crate) fn of_binary(binary: &str, shards: &[(&str, usize)]) -> Testbed {
         let folder = TempDir::with_prefix("railstock-testbed-").unwrap();
-        let mut bed = Testbed { hosts: Vec::new(), network: Network::new(), folder };
+        let mut bed =
+            Testbed { hosts: Vec::new(), binary: binary.into(), network: Network::new(), folder };
         for &(shard, replicas) in shards {
             bed.place_shard(shard, replicas);
         }
@@ -102,7 +111,7 @@ impl Testbed {
 
     /// Runs `cluster init` on every node.
     pub(crate) fn init(&self) -> Outcome {
-        run(&mut railstock(&["cluster", "init", "--join", &self.join()]))
+        run(&mut command(&self.binary, &["cluster", "init", "--join", &self.join()]))
     }
 
     /// Gives new nodes of a shard their addresses, and does not start them.
@@ -121,6 +130,7 @@ impl Testbed {
             name: format!("{}-{}", shard.unwrap_or("router"), id.0),
             shard: shard.map(str::to_owned),
             address: self.network.address_for(id),
+            binary: self.binary.clone(),
             env: log.into_iter().collect(),
             server: None,
             retired: false,
@@ -133,6 +143,18 @@ impl Testbed {
         for id in ids {
             self.hosts[id.0].env.push((name.into(), value.into()));
         }
+    }
+
+    /// Sets the binary that a host runs from its next start on.
+    pub(crate) fn set_binary(&mut self, id: Id, binary: &str) {
+        self.hosts[id.0].binary = binary.into();
+    }
+
+    /// Stops a process cleanly, and starts it again from this binary.
+    pub(crate) fn restart_as(&mut self, id: Id, binary: &str) {
+        self.terminate(id);
+        self.set_binary(id, binary);
+        self.start(id);
     }
 
     /// Starts a process, and returns once it is listening.
@@ -148,7 +170,7 @@ impl Testbed {
         if host.shard.is_some() {
             args.extend(["--data", data.to_str().unwrap()]);
         }
-        let server = Server::start_with(&args, &host.env);
+        let server = Server::start_binary(&host.binary, &args, &host.env);
         self.network.plug(id, server.pid(), &server.addr, &host.address);
         host.server = Some(server);
     }
