@@ -1,11 +1,13 @@
 //! Why a call, or one item of a batch, failed: a reason for programs and a message for people.
+//!
+//! This is the router's one error type. It becomes a gRPC status only as it leaves a service.
 
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::time::Duration;
 
 use prost::Message;
-use railstock_net::CallError;
+use railstock_net::{CallError, Panicked};
 use railstock_proto::api;
 use railstock_shard::convert::Malformed;
 use railstock_timetable::LookupError;
@@ -103,16 +105,27 @@ pub(crate) struct Failure {
     pub(crate) reason: Reason,
     pub(crate) message: String,
     field: Option<String>,
-    /// Of a journey, from 0.
+    /// The part of a journey that failed, from 0.
     part: Option<u8>,
 }
 
 pub(crate) type Outcome<T> = Result<T, Failure>;
 
+/// The result of a batch of one.
+pub(crate) fn only<T>(mut results: Vec<Outcome<T>>) -> Outcome<T> {
+    results.pop().unwrap_or_else(|| Err(Failure::unexpected_answer()))
+}
+
 impl Failure {
     /// An answer of a kind that the question cannot have.
     pub(crate) fn unexpected_answer() -> Failure {
         Malformed::new("an answer of the wrong kind").into()
+    }
+
+    /// A write may have taken effect, or may yet.
+    pub(crate) fn unknown_outcome(cause: impl Display) -> Failure {
+        Reason::Unavailable
+            .because(format_args!("the outcome is unknown ({cause}); send the same request again"))
     }
 
     pub(crate) fn overloaded() -> Failure {
@@ -129,10 +142,10 @@ impl Failure {
         Failure { part: part.try_into().ok(), ..self.within(&format!("parts[{part}]")) }
     }
 
-    /// For a failure that follows a write: it must not say that nothing was done.
+    /// A failure that follows a write must not say that nothing was done.
     pub(crate) fn in_doubt(self) -> Failure {
         match self.reason {
-            Reason::Overloaded | Reason::DiskFull => CallError::unavailable(self.message).into(),
+            Reason::Overloaded | Reason::DiskFull => Failure::unknown_outcome(self.message),
             _ => self,
         }
     }
@@ -177,7 +190,6 @@ impl From<LookupError> for Failure {
     }
 }
 
-/// A node's failure.
 impl From<CallError> for Failure {
     fn from(error: CallError) -> Failure {
         match error {
@@ -185,10 +197,14 @@ impl From<CallError> for Failure {
             CallError::Refused(cause) => Reason::WrongState.because(cause),
             CallError::Unsupported(cause) => Reason::UpgradePending.because(cause),
             CallError::Malformed(_) | CallError::Expired(_) => Malformed::new(error).into(),
-            cause => Reason::Unavailable.because(format_args!(
-                "the outcome is unknown ({cause}); send the same request again"
-            )),
+            cause => Failure::unknown_outcome(cause),
         }
+    }
+}
+
+impl From<Panicked> for Failure {
+    fn from(panic: Panicked) -> Failure {
+        Reason::Internal.because(panic)
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) fn parse_train_id(text: &str) -> Option<TrainId> {
     text.strip_prefix('t')?.parse().ok().map(TrainId)
 }
 
-/// It names its run, so any router can find it.
+/// A booking's id names its run, so any router can find it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct BookingId {
     pub(crate) run: RunKey,
@@ -30,8 +30,8 @@ pub(crate) struct BookingId {
 }
 
 impl BookingId {
-    /// A mistyped id names no booking, and a restored cluster, which has another id, never gives
-    /// out the id of a booking that its backup missed.
+    /// Because of the tag, a mistyped id names no booking. A restored cluster has another id, so it
+    /// never gives out the id of a booking that its backup missed.
     pub(crate) fn tag(cluster_id: u64, request_id: &str) -> u32 {
         xxh3_64_with_seed(request_id.as_bytes(), cluster_id) as u32
     }
@@ -65,7 +65,7 @@ impl fmt::Display for BookingId {
     }
 }
 
-/// It names the journey's coordinator.
+/// A journey's id names its coordinator.
 pub(crate) struct JourneyId(pub(crate) BookingId);
 
 impl JourneyId {
@@ -78,6 +78,11 @@ impl fmt::Display for JourneyId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "j{}", self.0)
     }
+}
+
+/// How operators see the id of a cluster, a node or a backup.
+pub(crate) fn hex(id: u64) -> String {
+    format!("{id:016x}")
 }
 
 #[cfg(test)]

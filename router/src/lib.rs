@@ -1,31 +1,34 @@
 //! The public API. A router keeps nothing that it cannot fetch again.
 //!
-//! A call is let in (`gate`), checked (`fields`), resolved against the timetable (`view`), sent to the
-//! shard that has its run (`shards`), and the answer is put in public terms (`render`, `failure`).
+//! A call passes the `gate` and reaches one of the `services`. The service reads the `request`,
+//! resolves it against the timetable's `view`, and has `dispatch` take it to the shard that owns
+//! its run. A sale that spans runs goes through a `transaction`. The answer is put in public terms
+//! by `render`, or is a `failure`. Only `server` knows all of these, since it puts them together.
 //!
 //! This crate is a part of the `railstock` binary, and has no stable API of its own.
 
-mod cluster;
+// A literal of a protobuf message may end in `..Default::default()`, ready for the next field.
+#![allow(clippy::needless_update)]
+
 mod console;
+mod dispatch;
 mod failure;
-mod fields;
 mod gate;
 mod ids;
-mod inventory;
 mod limits;
 mod metrics;
-mod operations;
-mod overview;
 mod reflection;
 mod render;
-mod router;
+mod request;
+#[cfg(test)]
+mod samples;
 mod server;
-mod shards;
-mod timetable;
+mod services;
+mod transaction;
 mod view;
-mod watch;
+mod views;
 
-pub use cluster::backup::file::{BackupError, BackupReader};
 pub use gate::{Tokens, TokensError};
 pub use reflection::reflected;
 pub use server::{Config, Server};
+pub use services::cluster::{BackupError, BackupReader};

@@ -24,17 +24,18 @@ pub(crate) const TIMETABLE_BYTES: usize = 128 << 20;
 pub(crate) const BACKUP_PLAN_BYTES: usize = 1 << 30;
 
 /// How long a call may take if the caller sets no deadline.
-pub(crate) const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
-/// Well under the time for which a refusal is remembered.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+/// No call takes longer. It is well under the time for which a refusal is remembered.
+pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a backup or a restore waits for its next piece to be sent or read.
-pub(crate) const STREAM_PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const STREAM_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Of each kind (reads, sales and other writes), for one shard. Reads and sales have the same limit
-/// over all the shards that are answering.
+/// Operations of each kind (reads, sales and other writes) that wait for one shard. Reads and sales
+/// have the same limit over all the shards that are answering.
 pub(crate) const QUEUED_OPERATIONS: usize = 50_000;
-/// Of stocks, for callers who allow a stale count, and of what searches found.
+/// The stocks that are kept for callers who allow a stale count.
 pub(crate) const CACHE_BYTES: u64 = 256 << 20;
+/// The rides that searches have found.
 pub(crate) const LISTING_BYTES: u64 = 128 << 20;
 
 /// Requests for the console's data that are being answered.

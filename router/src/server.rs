@@ -1,4 +1,5 @@
-//! The gRPC server: the public services, reflection and health.
+//! Puts a router together, and serves it: the public services behind the gate, reflection and
+//! health.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -8,24 +9,30 @@ use std::sync::atomic::Ordering::Relaxed;
 use axum::middleware::from_fn_with_state;
 use prometheus_client::registry::Registry;
 use railstock_net::transport::{self, Peers};
-use railstock_net::{Env, Listener};
+use railstock_net::{Env, Listener, ShardClient};
 use railstock_proto::api::cluster_service_server::{self, ClusterServiceServer};
 use railstock_proto::api::operations_service_server::{self, OperationsServiceServer};
 use railstock_proto::api::timetable_service_server::{self, TimetableServiceServer};
 use railstock_proto::serving::inventory_service_server::{self, InventoryServiceServer};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use tonic::transport::ServerTlsConfig;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
-use crate::cluster::ClusterService;
-use crate::gate::{self, Tokens};
-use crate::inventory::InventoryService;
-use crate::limits::REQUEST_BYTES;
-use crate::operations::OperationsService;
-use crate::router::Router;
-use crate::timetable::TimetableService;
+use crate::console::{self, Console};
+use crate::dispatch::{Dispatcher, Traffic};
+use crate::failure::Reason;
+use crate::gate::{self, Gate, Tokens};
+use crate::limits::{CONSOLE_CALLS, REQUEST_BYTES};
+use crate::metrics::Metrics;
+use crate::services::cluster::ClusterService;
+use crate::services::feed::Feed;
+use crate::services::inventory::InventoryService;
+use crate::services::operations::OperationsService;
+use crate::services::timetable::TimetableService;
+use crate::views::Views;
 
 #[derive(Default)]
 pub struct Config {
@@ -33,7 +40,7 @@ pub struct Config {
     /// Nodes to ask for the catalog.
     pub join: Vec<String>,
     pub peers: Peers,
-    /// For callers.
+    /// What the router shows to callers.
     pub tls: Option<ServerTlsConfig>,
     pub tokens: Tokens,
     /// Report SERVING only once there is a timetable. Otherwise having found the cluster is
@@ -42,7 +49,12 @@ pub struct Config {
 }
 
 pub struct Server {
-    router: Arc<Router>,
+    client: Arc<ShardClient>,
+    views: Arc<Views>,
+    gate: Arc<Gate>,
+    feed: Arc<Feed>,
+    services: Routes,
+    console: Arc<Console>,
     tls: Option<ServerTlsConfig>,
     needs_timetable: bool,
     is_ready: AtomicBool,
@@ -50,8 +62,34 @@ pub struct Server {
 
 impl Server {
     pub fn new(Config { env, join, peers, tls, tokens, needs_timetable }: Config) -> Server {
-        let router = Arc::new(Router::new(env, join, peers, tokens));
-        Server { router, tls, needs_timetable, is_ready: false.into() }
+        let (metrics, tokens) = (Metrics::new(Reason::NAMES), Arc::new(tokens));
+        let client = Arc::new(ShardClient::new(env, join, peers));
+        let views = Arc::new(Views::new(client.clone()));
+        let dispatcher = Arc::new(Dispatcher::new(client.clone(), &metrics));
+        let feed = Arc::new(Feed::new(client.clone(), views.clone(), tokens.clone()));
+        // An import or a restore takes much memory, so a router does one at a time.
+        let importing = Arc::new(Semaphore::new(1));
+
+        let inventory = InventoryService::new(&client.env, &views, &dispatcher, feed.clone());
+        let operations = OperationsService { views: views.clone(), dispatcher: dispatcher.clone() };
+        let timetable = TimetableService::new(&client, &views, &dispatcher, importing.clone());
+        let cluster = ClusterService::new(client.clone(), views.clone(), importing);
+        let console = Arc::new(Console {
+            tokens: tokens.clone(),
+            turns: Semaphore::new(CONSOLE_CALLS),
+            client: client.clone(),
+            views: views.clone(),
+            dispatcher: dispatcher.clone(),
+            search: inventory.search.clone(),
+        });
+        let limit = REQUEST_BYTES;
+        let services = Routes::default()
+            .add_service(InventoryServiceServer::new(inventory).max_decoding_message_size(limit))
+            .add_service(OperationsServiceServer::new(operations).max_decoding_message_size(limit))
+            .add_service(TimetableServiceServer::new(timetable).max_decoding_message_size(limit))
+            .add_service(ClusterServiceServer::new(cluster).max_decoding_message_size(limit));
+        let (gate, is_ready) = (Arc::new(Gate { tokens, metrics, dispatcher }), false.into());
+        Server { client, views, gate, feed, services, console, tls, needs_timetable, is_ready }
     }
 
     /// What its gRPC health check says.
@@ -61,12 +99,14 @@ impl Server {
 
     /// Adds its metrics as they stand.
     pub fn measure(&self, registry: &mut Registry) {
-        self.router.measure(registry);
+        let Gate { tokens, metrics, dispatcher } = &*self.gate;
+        let waiting = Traffic::ALL.map(|traffic| (traffic.name(), dispatcher.waiting(traffic)));
+        metrics.register(registry, &waiting, &self.client.catalog.get(), tokens.is_stale());
     }
 
     /// The web console's pages and data.
     pub fn console(&self) -> axum::Router {
-        crate::console::routes(self.router.clone())
+        console::routes(self.console.clone())
     }
 
     /// Serves until `stop` is cancelled.
@@ -75,7 +115,6 @@ impl Server {
         listener: Listener,
         stop: CancellationToken,
     ) -> Result<(), Box<dyn Error + Send + Sync>> {
-        let router = &self.router;
         let (health, health_service) = tonic_health::server::health_reporter();
         self.report(&health, ServingStatus::NotServing).await;
 
@@ -85,28 +124,23 @@ impl Server {
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
                 .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
         };
-        let inventory = InventoryServiceServer::new(InventoryService(router.clone()));
-        let timetable = TimetableServiceServer::new(TimetableService(router.clone()));
-        let cluster = ClusterServiceServer::new(ClusterService::new(router.clone()));
-        let operations = OperationsServiceServer::new(OperationsService(router.clone()));
-        let routes = Routes::new(health_service)
-            .add_service(inventory.max_decoding_message_size(REQUEST_BYTES))
-            .add_service(operations.max_decoding_message_size(REQUEST_BYTES))
-            .add_service(timetable.max_decoding_message_size(REQUEST_BYTES))
-            .add_service(cluster.max_decoding_message_size(REQUEST_BYTES))
+        let routes = self
+            .services
+            .clone()
+            .add_service(health_service)
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?);
-        let gate = from_fn_with_state(router.clone(), gate::guard);
+        let gate = from_fn_with_state(self.gate.clone(), gate::guard);
         let routes = Routes::from(routes.into_axum_router().layer(gate));
         let server = transport::server(self.tls.clone())?;
 
         let ending_feeds = async {
             stop.cancelled().await;
-            router.watching.stop();
+            self.feed.stop();
             std::future::pending().await
         };
         let reporting = async {
-            router.view_from(self.needs_timetable.into()).await;
+            self.views.wait_for(|view| view.has_timetable() || !self.needs_timetable).await;
             self.report(&health, ServingStatus::Serving).await;
             stop.cancelled().await;
             self.report(&health, ServingStatus::NotServing).await;
@@ -116,9 +150,9 @@ impl Server {
             served = transport::serve(server, routes, listener, stop.clone()) => Ok(served?),
             never = reporting => never,
             never = ending_feeds => never,
-            never = router.tokens.follow() => match never {},
-            never = router.cluster.follow_catalog() => match never {},
-            never = router.follow_timetable() => match never {},
+            never = self.gate.tokens.follow(&self.client.env) => match never {},
+            never = self.client.follow_catalog() => match never {},
+            never = self.views.follow() => match never {},
         }
     }
 

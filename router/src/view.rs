@@ -1,17 +1,19 @@
-//! The timetable as a router uses it: decoded, indexed, and with the hash of every plan.
+//! One version of the timetable as a router uses it: decoded, indexed, and with the hash of every
+//! plan. It resolves the names in a request to a run and a range of legs.
 
 use std::time::Duration;
 
 use railstock_proto::internal as pb;
-use railstock_shard::HashedPlan;
-use railstock_shard::convert::{FromWire, Malformed, decode_timetable, run_ref};
-use railstock_stock::{Ride, Stock, Stop, StopIndex, Time};
+use railstock_shard::convert::{Malformed, decode_timetable};
+use railstock_shard::{HashedPlan, PlanRef};
+use railstock_stock::{Legs, Ride, Stock, Stop, StopIndex, Time};
 use railstock_timetable::{Found, RideQuery, RunKey, Scheduled, Timetable};
 
 use crate::failure::{Failure, Outcome, Reason};
 
 pub(crate) struct View {
     pub(crate) cluster_id: u64,
+    /// Its version counts the changes to the timetable.
     pub(crate) file: pb::TimetableFile,
     pub(crate) timetable: Timetable,
     plans: Vec<HashedPlan>,
@@ -32,43 +34,58 @@ pub(crate) struct Resolved {
     pub(crate) ride: Ride,
 }
 
+/// A ride as it was asked for, and as it was found. It keeps its query because an open run may have
+/// a plan of its own, on which the ride must be found again.
+pub(crate) struct Asked<'a> {
+    pub(crate) query: RideQuery<'a>,
+    pub(crate) resolved: Resolved,
+}
+
+/// A cluster's file holds no timetable until the first import, or the end of a restore.
+pub(crate) fn holds_timetable(file: &pb::TimetableFile) -> bool {
+    file.version > 0
+}
+
 impl View {
     pub(crate) fn new(cluster_id: u64, file: pb::TimetableFile) -> Result<View, Malformed> {
-        let timetable =
-            if file.version == 0 { Timetable::default() } else { decode_timetable(&file.data)? };
+        let timetable = holds_timetable(&file).then(|| decode_timetable(&file.data));
+        let timetable = timetable.transpose()?.unwrap_or_default();
         let plans = timetable.plans().iter().cloned().map(HashedPlan::new).collect();
         Ok(View { cluster_id, file, timetable, plans })
     }
 
-    pub(crate) fn planned(&self, scheduled: Scheduled) -> Planned {
+    pub(crate) fn has_timetable(&self) -> bool {
+        holds_timetable(&self.file)
+    }
+
+    fn planned(&self, scheduled: Scheduled) -> Planned {
         let plan = self.plans[scheduled.plan.0 as usize].clone();
         Planned { run: scheduled.run, plan, day_start: scheduled.day_start }
     }
 
-    /// `None` for a run that the timetable no longer has, whose bookings may still stand.
+    /// Returns `None` for a run that the timetable no longer has, whose bookings may still stand.
     pub(crate) fn run(&self, run: RunKey) -> Option<Planned> {
         self.timetable.run(run).map(|scheduled| self.planned(scheduled))
     }
 
-    /// The same, and how to name it to its shard either way.
-    pub(crate) fn named(&self, run: RunKey) -> (Option<Planned>, pb::RunRef) {
-        let scheduled = self.run(run);
-        let named = scheduled.as_ref().map_or_else(|| run_ref(run, 0, Time(0)), Planned::run_ref);
-        (scheduled, named)
+    pub(crate) fn plan_of(&self, run: RunKey) -> Option<PlanRef> {
+        self.run(run).map(|on| on.plan_ref())
     }
 
     pub(crate) fn resolved(&self, found: Found) -> Resolved {
         Resolved { on: self.planned(found.scheduled), ride: found.ride }
     }
 
-    pub(crate) fn resolve(&self, query: &RideQuery) -> Outcome<Resolved> {
-        Ok(self.resolved(self.timetable.resolve(query).map_err(|error| self.not_found(error))?))
+    pub(crate) fn resolve<'a>(&self, query: RideQuery<'a>) -> Outcome<Asked<'a>> {
+        let found = self.timetable.resolve(&query).map_err(|error| self.not_found(error))?;
+        Ok(Asked { query, resolved: self.resolved(found) })
     }
 
-    /// Resolves a ride on the plan that an open run has kept.
-    pub(crate) fn resolve_on(&self, on: Planned, query: &RideQuery) -> Outcome<Resolved> {
-        let ride = self.timetable.resolve_on(&on.plan.plan, on.day_start, query)?;
-        Ok(Resolved { on, ride })
+    /// Moves a ride to the plan that its open run has kept. A failure leaves the ride as it was.
+    pub(crate) fn resolve_again(&self, asked: &mut Asked, on: Planned) -> Outcome<()> {
+        let ride = self.timetable.resolve_on(&on.plan.plan, on.day_start, &asked.query)?;
+        asked.resolved = Resolved { on, ride };
+        Ok(())
     }
 
     pub(crate) fn unknown_run(&self) -> Failure {
@@ -77,33 +94,27 @@ impl View {
 
     pub(crate) fn not_found(&self, error: impl Into<Failure>) -> Failure {
         let failure = error.into();
-        match self.file.version {
-            0 => failure.reason.because("there is no timetable yet; run `railstock import`"),
-            _ => failure,
+        match self.has_timetable() {
+            true => failure,
+            false => failure.reason.because("there is no timetable yet; run `railstock import`"),
         }
     }
 }
 
 impl Planned {
-    /// The plan that came with an answer, if one did.
-    pub(crate) fn returned(run: RunKey, answer: &mut pb::Answer) -> Outcome<Option<Planned>> {
-        let Some(dated) = answer.plan.take() else { return Ok(None) };
-        let plan = HashedPlan::from_field(dated.plan)?;
-        Ok(Some(Planned { run, plan, day_start: Time(dated.day_start) }))
-    }
-
-    /// Whether it has the same stops, times, cars and rules.
-    pub(crate) fn is_like(&self, other: &Planned) -> bool {
-        (self.plan.hash, self.day_start) == (other.plan.hash, other.day_start)
-    }
-
-    pub(crate) fn run_ref(&self) -> pb::RunRef {
-        run_ref(self.run, self.plan.hash, self.day_start)
+    /// Two runs with the same value have the same stops, times, cars and rules.
+    pub(crate) fn plan_ref(&self) -> PlanRef {
+        PlanRef { hash: self.plan.hash, day_start: self.day_start }
     }
 
     pub(crate) fn stop(&self, index: StopIndex) -> Outcome<&Stop> {
         let stop = self.plan.plan.stops.get(usize::from(index));
         stop.ok_or_else(|| Reason::Internal.because("a booking names a stop that its run lacks"))
+    }
+
+    /// The stops where some legs begin and end.
+    pub(crate) fn ends(&self, legs: Legs) -> Outcome<[&Stop; 2]> {
+        Ok([self.stop(legs.from())?, self.stop(legs.to())?])
     }
 
     pub(crate) fn time(&self, seconds: u32) -> Time {

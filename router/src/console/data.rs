@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::reflection::reflected;
 use axum::Json;
 use axum::extract::{Query, State};
 use axum::http::{HeaderMap, StatusCode};
@@ -11,6 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
 use prost::Message;
 use prost_reflect::SerializeOptions;
+use railstock_net::ShardClient;
 use railstock_proto::api;
 use railstock_shard::convert::Malformed;
 use railstock_stock::{ChartRow, Use};
@@ -19,75 +19,88 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tonic::Code;
 
+use crate::dispatch::{Dispatcher, Overview, Traffic};
 use crate::failure::{Failure, Outcome};
-use crate::gate::Role;
-use crate::limits::{CONSOLE_CALLS, DEFAULT_PATIENCE};
-use crate::router::Router;
-use crate::shards::Traffic;
-use crate::{cluster, fields, operations};
+use crate::gate::{Role, Tokens};
+use crate::limits::DEFAULT_TIMEOUT;
+use crate::reflection::reflected;
+use crate::request::fields;
+use crate::services::inventory::Search;
+use crate::services::timetable::lookup;
+use crate::services::{cluster, operations};
+use crate::views::Views;
 
 const SUGGESTIONS: u32 = 8;
 
 /// A request's query string.
-struct Asked(HashMap<String, String>);
+struct Parameters(HashMap<String, String>);
 
-impl Asked {
+impl Parameters {
     fn take(&mut self, name: &str) -> String {
         self.0.remove(name).unwrap_or_default()
     }
 }
 
-type Shared = (Arc<Router>, Arc<Semaphore>);
+pub(crate) struct Console {
+    pub(crate) tokens: Arc<Tokens>,
+    /// It bounds the requests that are being answered.
+    pub(crate) turns: Semaphore,
+    pub(crate) client: Arc<ShardClient>,
+    pub(crate) views: Arc<Views>,
+    pub(crate) dispatcher: Arc<Dispatcher>,
+    pub(crate) search: Arc<Search>,
+}
 
-pub(super) fn routes(router: Arc<Router>) -> axum::Router {
+pub(super) fn routes(console: Arc<Console>) -> axum::Router {
     axum::Router::new()
         .route("/data/timetable", guarded(Role::Read, summary))
         .route("/data/stations", guarded(Role::Read, stations))
         .route("/data/search", guarded(Role::Read, search))
         .route("/data/run", guarded(Role::Operate, run))
         .route("/data/cluster", guarded(Role::Operate, ring))
-        .with_state((router, Arc::new(Semaphore::new(CONSOLE_CALLS))))
+        .with_state(console)
 }
 
-fn guarded<F>(role: Role, answer: fn(Arc<Router>, Asked) -> F) -> MethodRouter<Shared>
+fn guarded<F>(role: Role, answer: fn(Arc<Console>, Parameters) -> F) -> MethodRouter<Arc<Console>>
 where
     F: Future<Output = Outcome<Value>> + Send + 'static,
 {
-    get(move |State((router, turns)): State<Shared>, headers: HeaderMap, Query(query)| async move {
-        router.tokens.admit(&headers, role)?;
-        let _turn = turns.try_acquire().map_err(|_| Failure::overloaded())?;
-        answer(router, Asked(query)).await.map(Json)
+    get(move |State(console): State<Arc<Console>>, headers: HeaderMap, Query(query)| async move {
+        console.tokens.check(&headers, role)?;
+        let _turn = console.turns.try_acquire().map_err(|_| Failure::overloaded())?;
+        answer(console.clone(), Parameters(query)).await.map(Json)
     })
 }
 
-async fn summary(router: Arc<Router>, _: Asked) -> Outcome<Value> {
-    as_json("GetTimetableResponse", &router.get_timetable().await?)
+async fn summary(console: Arc<Console>, _: Parameters) -> Outcome<Value> {
+    as_json("GetTimetableResponse", &lookup::get_timetable(&console.views).await?)
 }
 
-async fn stations(router: Arc<Router>, mut asked: Asked) -> Outcome<Value> {
-    let request = api::FindStationsRequest { query: asked.take("query"), limit: SUGGESTIONS };
-    as_json("FindStationsResponse", &router.find_stations(&request).await?)
+async fn stations(console: Arc<Console>, mut query: Parameters) -> Outcome<Value> {
+    let request = api::FindStationsRequest { query: query.take("query"), limit: SUGGESTIONS };
+    as_json("FindStationsResponse", &lookup::find_stations(&console.views, &request).await?)
 }
 
-async fn search(router: Arc<Router>, mut asked: Asked) -> Outcome<Value> {
-    router.shards.admit(Traffic::Reads, 1)?;
-    let [origin, destination, date] = ["origin", "destination", "date"].map(|it| asked.take(it));
-    let request = api::SearchRequest { origin, destination, date, max_staleness: None };
-    as_json("SearchResponse", &router.search(&request, Instant::now() + DEFAULT_PATIENCE).await?)
+async fn search(console: Arc<Console>, mut query: Parameters) -> Outcome<Value> {
+    console.dispatcher.check_room(Traffic::Reads, 1)?;
+    let [origin, destination, date] = ["origin", "destination", "date"].map(|it| query.take(it));
+    let request = api::SearchRequest { origin, destination, date, ..Default::default() };
+    let offers = console.search.search(&request, Instant::now() + DEFAULT_TIMEOUT).await?;
+    as_json("SearchResponse", &offers)
 }
 
-async fn run(router: Arc<Router>, mut asked: Asked) -> Outcome<Value> {
-    let id = api::RunId { train_id: asked.take("train"), service_date: asked.take("date") };
-    let (run, view) = (fields::run("run", Some(&id))?, router.view().await?);
-    let overview = router.overview(&view, run, true, Instant::now() + DEFAULT_PATIENCE).await?;
-    let chart =
-        overview.stock.chart(&overview.held, router.cluster.catalog.now().unwrap_or_default());
+async fn run(console: Arc<Console>, mut query: Parameters) -> Outcome<Value> {
+    let id = api::RunId { train_id: query.take("train"), service_date: query.take("date") };
+    let (run, view) = (fields::run("run", Some(&id))?, console.views.current().await?);
+    let (task, deadline) = (Overview::task(&view, run, true), Instant::now() + DEFAULT_TIMEOUT);
+    let overview = Overview::from_answer(&view, console.dispatcher.ask(task, deadline).await?)?;
+    let chart = overview.stock.chart(&overview.held, console.views.now().unwrap_or_default());
     let place = |ChartRow { place, class, legs }| {
         let legs: String = legs.into_iter().map(letter).collect();
         json!({ "car": *place.car, "seat": *place.seat, "seatClass": *class, "legs": legs })
     };
     let places: Vec<_> = chart.into_iter().map(place).collect();
-    let run = as_json("Run", &operations::render::run(&view, &overview)?)?;
+    let run = as_json("Run", &operations::render_run(&view, &overview)?)?;
     Ok(json!({ "run": run, "places": places }))
 }
 
@@ -102,9 +115,9 @@ fn letter(how: Use) -> char {
     }
 }
 
-async fn ring(router: Arc<Router>, _: Asked) -> Outcome<Value> {
-    let status = cluster::status(&router.cluster, router.topology().await?).await;
-    let topology = router.topology().await?;
+async fn ring(console: Arc<Console>, _: Parameters) -> Outcome<Value> {
+    let status = cluster::status(&console.client, console.views.topology().await?).await;
+    let topology = console.views.topology().await?;
     let names: HashMap<_, _> = topology.shards.iter().map(|it| (it.id, &it.name)).collect();
     let wanted: Vec<_> = topology.wanted_owners().iter().map(|shard| shard.0).collect();
     let moving: Vec<_> = topology.moves.iter().flat_map(|it| &it.slots).collect();

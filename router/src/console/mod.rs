@@ -12,7 +12,7 @@ use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
-use crate::router::Router;
+pub(crate) use self::data::Console;
 
 /// Even if markup got into the page, it could run and load nothing.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -33,11 +33,11 @@ const FILES: [(&str, &str, &str); 10] = [
     ("/search.js", SCRIPT, include_str!("files/search.js")),
 ];
 
-pub(crate) fn routes(router: Arc<Router>) -> axum::Router {
+pub(crate) fn routes(console: Arc<Console>) -> axum::Router {
     let with_file = |routes: axum::Router, (path, kind, text): (_, &'static str, &'static str)| {
         routes.route(path, get(move || async move { ([(CONTENT_TYPE, kind)], text) }))
     };
-    FILES.into_iter().fold(data::routes(router), with_file).layer(map_response(harden))
+    FILES.into_iter().fold(data::routes(console), with_file).layer(map_response(harden))
 }
 
 async fn harden(response: Response) -> impl IntoResponse {

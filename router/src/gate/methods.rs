@@ -4,14 +4,14 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use super::Role::{self, Operate, Read, Trade};
+use super::token_file::Role::{self, Operate, Read, Trade};
+use crate::dispatch::Traffic::{self, Reads, Sales};
 use crate::limits::ITEMS;
-use crate::shards::Traffic::{self, Reads, Sales};
 
 #[derive(Clone, Copy)]
 pub(super) struct Method {
     pub(super) name: &'static str,
-    /// `None`: anyone.
+    /// It is `None` if anyone may call the method.
     pub(super) role: Option<Role>,
     /// The most operations that it brings, if it is shed under load.
     pub(super) load: Option<(Traffic, usize)>,

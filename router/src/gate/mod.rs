@@ -1,5 +1,6 @@
-//! What every call passes before it is decoded: the check of its token, and of the room for it.
-//! It is also counted and traced here.
+//! The gate is the middleware that every call passes before it is decoded. It checks the call's
+//! token, sheds it if the queues are full, and counts and traces it. `methods` says what each call
+//! needs.
 
 mod methods;
 mod token_file;
@@ -18,24 +19,32 @@ use tonic::{Code, Status};
 use tracing::Instrument;
 
 use self::methods::Method;
+pub(crate) use self::token_file::Role;
 pub use self::token_file::TokensError;
+pub(crate) use self::tokens::Pass;
 pub use self::tokens::Tokens;
-pub(crate) use self::tokens::{Pass, Role};
+use crate::dispatch::Dispatcher;
 use crate::failure::Failure;
 use crate::limits::REQUEST_BYTES;
-use crate::router::Router;
+use crate::metrics::Metrics;
 
-/// A stream that is refused may never end.
-const DISCARD_PATIENCE: Duration = Duration::from_millis(250);
+/// How long a refused request is read for, since a stream may never end.
+const DISCARD_TIMEOUT: Duration = Duration::from_millis(250);
+
+pub(crate) struct Gate {
+    pub(crate) tokens: Arc<Tokens>,
+    pub(crate) metrics: Metrics,
+    pub(crate) dispatcher: Arc<Dispatcher>,
+}
 
 pub(crate) async fn guard(
-    State(router): State<Arc<Router>>,
+    State(gate): State<Arc<Gate>>,
     mut request: Request,
     next: Next,
 ) -> Response {
     let method = Method::at(request.uri().path());
-    let call = router.metrics.begin(method.name);
-    let response = match method.role.map(|role| router.tokens.admit(request.headers(), role)) {
+    let call = gate.metrics.begin(method.name);
+    let response = match method.role.map(|role| gate.tokens.check(request.headers(), role)) {
         None => next.run(request).await,
         Some(Err(failure)) => refuse(request, failure).await,
         Some(Ok(pass)) => {
@@ -43,7 +52,7 @@ pub(crate) async fn guard(
                 request.extensions_mut().insert(pass);
             }
             let span = traces::answering(request.uri().path(), request.headers());
-            let response = answer(&router, method, request, next).instrument(span.clone()).await;
+            let response = answer(&gate, method, request, next).instrument(span.clone()).await;
             let code = code(&response);
             span.record("rpc.grpc.status_code", code as i64);
             if matches!(code, Code::Unavailable | Code::Internal) {
@@ -56,13 +65,13 @@ pub(crate) async fn guard(
     response
 }
 
-async fn answer(router: &Router, method: Method, mut request: Request, next: Next) -> Response {
+async fn answer(gate: &Gate, method: Method, mut request: Request, next: Next) -> Response {
     let Some((traffic, items)) = method.load else { return next.run(request).await };
-    // Otherwise all the batches that are on their way would be given the same room.
+    // A batch must arrive first, or all those on their way would be given the same room.
     if items > 1 {
         *request.body_mut() = arrived(std::mem::take(request.body_mut())).await;
     }
-    match router.shards.admit(traffic, items) {
+    match gate.dispatcher.check_room(traffic, items) {
         Ok(()) => next.run(request).await,
         Err(failure) => refuse(request, failure).await,
     }
@@ -91,11 +100,11 @@ async fn refuse(request: Request, failure: Failure) -> Response {
             bytes += piece.len();
         }
     };
-    tokio::time::timeout(DISCARD_PATIENCE, discarding).await.ok();
+    tokio::time::timeout(DISCARD_TIMEOUT, discarding).await.ok();
     Status::from(failure).into_http()
 }
 
-/// A stream's is that of its opening.
+/// For a stream, this is the status with which it opened.
 fn code(response: &Response) -> Code {
     response.extensions().get::<Status>().map_or(Code::Ok, Status::code)
 }

@@ -9,10 +9,31 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use ring::digest::{SHA256, digest};
 
-use super::Role;
-
 const FILE_BYTES: u64 = 1 << 20;
 const TOKEN_BYTES: RangeInclusive<usize> = 24..=256;
+
+/// Each role may do all that the one before it may.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Role {
+    Read,
+    Trade,
+    Operate,
+}
+
+impl Role {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Role::Read => "read",
+            Role::Trade => "trade",
+            Role::Operate => "operate",
+        }
+    }
+
+    fn named(name: &str) -> Option<Role> {
+        let all = [Role::Read, Role::Trade, Role::Operate];
+        all.into_iter().find(|role| role.name().eq_ignore_ascii_case(name))
+    }
+}
 
 /// Tokens are compared by their hashes, so the time that takes tells nothing about them.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

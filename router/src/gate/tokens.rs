@@ -9,35 +9,13 @@ use std::time::Duration;
 
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
+use railstock_net::Env;
 use tokio::sync::watch;
 
-use super::token_file::{self, Digest, Roles, TokensError};
+use super::token_file::{self, Digest, Role, Roles, TokensError};
 use crate::failure::{Failure, Outcome, Reason};
 
 const PERIOD: Duration = Duration::from_secs(1);
-
-/// Each may do all that the one before it may.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Role {
-    Read,
-    Trade,
-    Operate,
-}
-
-impl Role {
-    fn name(self) -> &'static str {
-        match self {
-            Role::Read => "read",
-            Role::Trade => "trade",
-            Role::Operate => "operate",
-        }
-    }
-
-    pub(super) fn named(name: &str) -> Option<Role> {
-        let all = [Role::Read, Role::Trade, Role::Operate];
-        all.into_iter().find(|role| role.name().eq_ignore_ascii_case(name))
-    }
-}
 
 /// A token that was let in, and the role that it needed.
 #[derive(Clone, Copy)]
@@ -58,7 +36,7 @@ impl Pass {
     }
 }
 
-/// The default asks for none, and lets everyone do everything.
+/// The default asks for no token, and lets everyone do everything.
 #[derive(Default)]
 pub struct Tokens {
     file: Option<PathBuf>,
@@ -72,8 +50,8 @@ impl Tokens {
         Ok(Tokens { file: Some(file), roles, is_stale: false.into() })
     }
 
-    /// `None` where no token is asked for.
-    pub(crate) fn admit(&self, headers: &HeaderMap, needed: Role) -> Outcome<Option<Pass>> {
+    /// Returns `None` if this router asks for no token.
+    pub(crate) fn check(&self, headers: &HeaderMap, needed: Role) -> Outcome<Option<Pass>> {
         if self.file.is_none() {
             return Ok(None);
         }
@@ -104,15 +82,12 @@ impl Tokens {
         self.is_stale.load(Relaxed)
     }
 
-    pub(crate) async fn follow(&self) -> Infallible {
+    pub(crate) async fn follow(&self, env: &Env) -> Infallible {
         let Some(file) = &self.file else { return std::future::pending().await };
         loop {
             tokio::time::sleep(PERIOD).await;
             let file = file.clone();
-            let Ok(read) = tokio::task::spawn_blocking(move || token_file::read(&file)).await
-            else {
-                continue;
-            };
+            let Ok(read) = env.blocking(move || token_file::read(&file)).await else { continue };
             let was_stale = self.is_stale.swap(read.is_err(), Relaxed);
             match read {
                 Ok(roles) if was_stale || roles != *self.roles.borrow() => {

@@ -1,75 +1,73 @@
-//! A booking in the terms of the public API.
+//! A booking in the terms of the public API. Every answer that has a booking is rendered here.
 
 use railstock_proto::{api, internal as pb};
 use railstock_shard::convert::FromWire;
 use railstock_stock::{BookingState, Legs, Links, Participants, Stage, Stop, Time};
 
-use super::{ends, fill_run, overwrite, timestamp};
+use super::{fill_calls, fill_run, overwrite, text, timestamp};
 use crate::failure::Outcome;
 use crate::ids::{BookingId, JourneyId};
 use crate::view::{Planned, View};
 
-impl View {
-    pub(crate) fn booking(&self, on: &Planned, booking: pb::Booking) -> Outcome<api::Booking> {
-        let mut shown = api::Booking::default();
-        self.fill_booking(&mut shown, on, booking).map(|()| shown)
-    }
+pub(crate) fn booking(view: &View, on: &Planned, booking: pb::Booking) -> Outcome<api::Booking> {
+    let mut shown = api::Booking::default();
+    fill_booking(&mut shown, view, on, booking).map(|()| shown)
+}
 
-    pub(crate) fn fill_booking(
-        &self,
-        shown: &mut api::Booking,
-        on: &Planned,
-        booking: pb::Booking,
-    ) -> Outcome<()> {
-        // A booking outlives a stop that an import removes.
-        let former: Vec<_> = Stop::from_each(booking.former_stops)?;
-        let ends_of = |legs| match former.as_slice() {
-            [origin, destination] => Ok([origin, destination]),
-            _ => ends(on, legs),
-        };
-        let reference = pb::BookingRef { number: booking.number, tag: booking.tag };
-        let id = BookingId { run: on.run, booking: reference };
-        let links = booking.links.map(|it| link_ids(id, Links::from_wire(*it)?)).transpose()?;
-        let legs = Legs::from_field(booking.legs)?;
-        let time = |millis| timestamp(Time(millis));
+pub(crate) fn fill_booking(
+    shown: &mut api::Booking,
+    view: &View,
+    on: &Planned,
+    booking: pb::Booking,
+) -> Outcome<()> {
+    // A booking outlives a stop that an import removes.
+    let former: Vec<_> = Stop::from_each(booking.former_stops)?;
+    let ends_of = |legs| match former.as_slice() {
+        [origin, destination] => Ok([origin, destination]),
+        _ => on.ends(legs),
+    };
+    let reference = pb::BookingRef { number: booking.number, tag: booking.tag };
+    let id = BookingId { run: on.run, booking: reference };
+    let links = booking.links.map(|it| related_ids(id, Links::from_wire(*it)?)).transpose()?;
+    let legs = Legs::from_field(booking.legs)?;
+    let time = |millis| timestamp(Time(millis));
 
-        // Each is named, so that a new field cannot keep its value from the booking before.
-        let api::Booking {
-            id: own_id,
-            request_id,
-            state,
-            version,
-            run,
-            train,
-            origin,
-            destination,
-            tickets,
-            create_time,
-            expire_time,
-            reference,
-            journey_id,
-            replaces,
-            replaced_by,
-            confirm_time,
-            update_time,
-        } = shown;
-        overwrite(own_id, id);
-        [*journey_id, *replaces, *replaced_by] = links.unwrap_or_default();
-        (*request_id, *reference) = (booking.request_id, booking.reference);
-        *state = public_state(BookingState::from_wire(booking.state)?).into();
-        *version = booking.version.into();
-        fill_run(run.get_or_insert_default(), on.run);
-        on.plan.plan.train.as_str().clone_into(train);
-        let calls = [origin, destination].map(Option::get_or_insert_default);
-        self.fill_calls(calls, on, legs, ends_of(legs)?);
-        (*create_time, *update_time) = (Some(time(booking.created)), Some(time(booking.updated)));
-        (*expire_time, *confirm_time) = (booking.expires.map(time), booking.confirmed.map(time));
-        tickets.resize_with(booking.tickets.len(), Default::default);
-        for ((shown, ticket), number) in tickets.iter_mut().zip(booking.tickets).zip(1..) {
-            fill_ticket(shown, number, ticket, ends_of)?;
-        }
-        Ok(())
+    // Each field is named, so that a new one cannot keep its value from the booking before.
+    let api::Booking {
+        id: own_id,
+        request_id,
+        state,
+        version,
+        run,
+        train,
+        origin,
+        destination,
+        tickets,
+        create_time,
+        expire_time,
+        reference,
+        journey_id,
+        replaces,
+        replaced_by,
+        confirm_time,
+        update_time,
+    } = shown;
+    overwrite(own_id, id);
+    [*journey_id, *replaces, *replaced_by] = links.unwrap_or_default();
+    (*request_id, *reference) = (booking.request_id, booking.reference);
+    *state = public_state(BookingState::from_wire(booking.state)?).into();
+    *version = booking.version.into();
+    fill_run(run.get_or_insert_default(), on.run);
+    on.plan.plan.train.as_str().clone_into(train);
+    let calls = [origin, destination].map(Option::get_or_insert_default);
+    fill_calls(view, calls, on, legs, ends_of(legs)?);
+    (*create_time, *update_time) = (Some(time(booking.created)), Some(time(booking.updated)));
+    (*expire_time, *confirm_time) = (booking.expires.map(time), booking.confirmed.map(time));
+    tickets.resize_with(booking.tickets.len(), Default::default);
+    for ((shown, ticket), number) in tickets.iter_mut().zip(booking.tickets).zip(1..) {
+        fill_ticket(shown, number, ticket, ends_of)?;
     }
+    Ok(())
 }
 
 fn public_state(state: BookingState) -> api::BookingState {
@@ -84,8 +82,9 @@ fn public_state(state: BookingState) -> api::BookingState {
     }
 }
 
-/// Of a booking's journey, of the booking that it replaces, and of the one that has replaced it.
-fn link_ids(own: BookingId, Links { coordinator, part, successor }: Links) -> Outcome<[String; 3]> {
+/// The ids of a booking's journey, of the booking that it replaces, and of its replacement.
+fn related_ids(own: BookingId, links: Links) -> Outcome<[String; 3]> {
+    let Links { coordinator, part, successor } = links;
     let (journey, replaces) = match coordinator.map(|coordinator| coordinator.participants) {
         Some(Participants::Parts(_)) => (Some(own.address()), None),
         Some(Participants::Replaced { booking, .. }) => (None, Some(booking)),
@@ -93,13 +92,8 @@ fn link_ids(own: BookingId, Links { coordinator, part, successor }: Links) -> Ou
     };
     let successor = successor.filter(|participation| participation.heard.stage == Stage::Confirmed);
     let id = |address: Option<_>| address.map(BookingId::of).transpose();
-    let ids = [
-        id(journey)?.map(|id| JourneyId(id).to_string()),
-        id(replaces)?.map(|id| id.to_string()),
-        id(successor.map(|participation| participation.participant.coordinator))?
-            .map(|id| id.to_string()),
-    ];
-    Ok(ids.map(Option::unwrap_or_default))
+    let replacement = successor.map(|participation| participation.participant.coordinator);
+    Ok([text(id(journey)?.map(JourneyId)), text(id(replaces)?), text(id(replacement)?)])
 }
 
 fn fill_ticket<'a>(

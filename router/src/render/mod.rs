@@ -4,6 +4,7 @@
 
 mod booking;
 mod offer;
+mod refusal;
 
 use std::fmt::{Display, Write};
 
@@ -13,6 +14,9 @@ use railstock_proto::api;
 use railstock_stock::{Availability, Legs, Place, SaleState, Station, Stop, StopIndex, Time};
 use railstock_timetable::RunKey;
 
+pub(crate) use self::booking::{booking, fill_booking};
+pub(crate) use self::offer::offer;
+pub(crate) use self::refusal::{explain, explain_order, explain_rejection};
 use crate::failure::Outcome;
 use crate::ids::PublicTrainId;
 use crate::view::{Planned, View};
@@ -23,6 +27,11 @@ const INFALLIBLE: &str = "a string takes any text";
 pub(crate) fn timestamp(time: Time) -> prost_types::Timestamp {
     let nanos = time.0.rem_euclid(1_000) as i32 * 1_000_000;
     prost_types::Timestamp { seconds: time.0.div_euclid(1_000), nanos }
+}
+
+/// What is absent is an empty text.
+pub(crate) fn text(value: Option<impl Display>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
 }
 
 fn overwrite(text: &mut String, value: impl Display) {
@@ -66,7 +75,7 @@ pub(crate) fn fill_availability(shown: &mut api::Availability, on: &Planned, lef
     fill_counts(shown, on, left);
 }
 
-/// Everything but the run.
+/// Fills in everything but the run.
 pub(crate) fn fill_counts(availability: &mut api::Availability, on: &Planned, left: &Availability) {
     availability.set_sale_state(match left.sale {
         SaleState::Open => api::SaleState::Open,
@@ -83,48 +92,42 @@ pub(crate) fn fill_counts(availability: &mut api::Availability, on: &Planned, le
     }
 }
 
-impl View {
-    /// In RFC 3339.
-    pub(crate) fn local_time(&self, station: &Station, time: Time) -> String {
-        let mut text = String::new();
-        self.fill_local_time(&mut text, station, time);
-        text
-    }
-
-    fn fill_local_time(&self, text: &mut String, station: &Station, time: Time) {
-        let (local, offset) = self.timetable.local_time(station, time);
-        text.clear();
-        ISO_8601.print_datetime(&local, &mut *text).expect(INFALLIBLE);
-        push_offset(text, offset);
-    }
-
-    fn fill_call(&self, call: &mut api::Call, station: &Station, index: StopIndex, at: Time) {
-        let api::Call { station_id, station_name, time, local_time, stop_index } = call;
-        station.id.as_str().clone_into(station_id);
-        station.name.as_str().clone_into(station_name);
-        (*time, *stop_index) = (Some(timestamp(at)), index.0.into());
-        self.fill_local_time(local_time, station, at);
-    }
-
-    /// Where some legs begin and end.
-    pub(crate) fn calls(&self, on: &Planned, legs: Legs) -> Outcome<(api::Call, api::Call)> {
-        let mut calls = <[api::Call; 2]>::default();
-        self.fill_calls(calls.each_mut(), on, legs, ends(on, legs)?);
-        Ok(calls.into())
-    }
-
-    fn fill_calls(
-        &self,
-        [first, last]: [&mut api::Call; 2],
-        on: &Planned,
-        legs: Legs,
-        [origin, destination]: [&Stop; 2],
-    ) {
-        self.fill_call(first, &origin.station, legs.from(), on.time(origin.departure_seconds));
-        self.fill_call(last, &destination.station, legs.to(), on.time(destination.arrival_seconds));
-    }
+/// A time at a station, in RFC 3339.
+pub(crate) fn local_time(view: &View, station: &Station, time: Time) -> String {
+    let mut text = String::new();
+    fill_local_time(view, &mut text, station, time);
+    text
 }
 
-fn ends(on: &Planned, legs: Legs) -> Outcome<[&Stop; 2]> {
-    Ok([on.stop(legs.from())?, on.stop(legs.to())?])
+fn fill_local_time(view: &View, text: &mut String, station: &Station, time: Time) {
+    let (local, offset) = view.timetable.local_time(station, time);
+    text.clear();
+    ISO_8601.print_datetime(&local, &mut *text).expect(INFALLIBLE);
+    push_offset(text, offset);
+}
+
+fn fill_call(view: &View, call: &mut api::Call, station: &Station, index: StopIndex, at: Time) {
+    let api::Call { station_id, station_name, time, local_time, stop_index } = call;
+    station.id.as_str().clone_into(station_id);
+    station.name.as_str().clone_into(station_name);
+    (*time, *stop_index) = (Some(timestamp(at)), index.0.into());
+    fill_local_time(view, local_time, station, at);
+}
+
+/// Where some legs begin and end.
+pub(crate) fn calls(view: &View, on: &Planned, legs: Legs) -> Outcome<(api::Call, api::Call)> {
+    let mut calls = <[api::Call; 2]>::default();
+    fill_calls(view, calls.each_mut(), on, legs, on.ends(legs)?);
+    Ok(calls.into())
+}
+
+fn fill_calls(
+    view: &View,
+    [first, last]: [&mut api::Call; 2],
+    on: &Planned,
+    legs: Legs,
+    [origin, destination]: [&Stop; 2],
+) {
+    fill_call(view, first, &origin.station, legs.from(), on.time(origin.departure_seconds));
+    fill_call(view, last, &destination.station, legs.to(), on.time(destination.arrival_seconds));
 }

@@ -2,46 +2,39 @@
 
 use railstock_proto::api;
 
-use super::{push_offset, run_id};
+use super::{calls, push_offset, run_id};
 use crate::failure::Outcome;
 use crate::view::{Resolved, View};
 
-impl View {
-    pub(crate) fn offer(
-        &self,
-        Resolved { on, ride }: &Resolved,
-        availability: Option<api::Availability>,
-    ) -> Outcome<api::Offer> {
-        let (origin, destination) = self.calls(on, ride.legs)?;
-        let boarding = on.stop(ride.legs.from())?;
-        let (local, offset) =
-            self.timetable.local_time(&boarding.station, on.time(boarding.departure_seconds));
-        let mut departure = format!("{:02}:{:02}", local.hour(), local.minute());
-        // With the run given, only a second visit in the hour that clocks repeat is ambiguous.
-        let plan = &on.plan.plan;
-        if plan
-            .stops
-            .iter()
-            .filter(|stop| stop.boarding && stop.station == boarding.station)
-            .count()
-            > 1
-        {
-            push_offset(&mut departure, offset);
-        }
-        let ride = api::Ride {
-            train: plan.train.as_str().into(),
-            date: local.date().to_string(),
-            origin: origin.station_id.clone(),
-            destination: destination.station_id.clone(),
-            departure,
-            run: Some(run_id(on.run)),
-        };
-        Ok(api::Offer {
-            train: ride.train.clone(),
-            ride: Some(ride),
-            origin: Some(origin),
-            destination: Some(destination),
-            availability,
-        })
+pub(crate) fn offer(
+    view: &View,
+    Resolved { on, ride }: &Resolved,
+    availability: Option<api::Availability>,
+) -> Outcome<api::Offer> {
+    let (origin, destination) = calls(view, on, ride.legs)?;
+    let boarding = on.stop(ride.legs.from())?;
+    let (local, offset) =
+        view.timetable.local_time(&boarding.station, on.time(boarding.departure_seconds));
+    let mut departure = format!("{:02}:{:02}", local.hour(), local.minute());
+    // With the run given, only a second visit in the hour that clocks repeat is ambiguous.
+    let plan = &on.plan.plan;
+    let visits = plan.stops.iter().filter(|it| it.boarding && it.station == boarding.station);
+    if visits.count() > 1 {
+        push_offset(&mut departure, offset);
     }
+    let ride = api::Ride {
+        train: plan.train.as_str().into(),
+        date: local.date().to_string(),
+        origin: origin.station_id.clone(),
+        destination: destination.station_id.clone(),
+        departure,
+        run: Some(run_id(on.run)),
+    };
+    Ok(api::Offer {
+        train: ride.train.clone(),
+        ride: Some(ride),
+        origin: Some(origin),
+        destination: Some(destination),
+        availability,
+    })
 }

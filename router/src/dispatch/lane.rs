@@ -1,0 +1,170 @@
+//! A lane merges concurrent calls to one shard into batches.
+//!
+//! Only a few batches are in flight. Calls that arrive meanwhile go together in the next, so an
+//! idle router adds no delay and a busy one sends few, large messages.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use prometheus_client::metrics::counter::Counter;
+use railstock_net::traces::{self, Traced};
+use railstock_net::{CallError, ShardClient};
+use railstock_proto::internal as pb;
+use railstock_proto::internal::command::{Kind, Writes};
+use railstock_shard::{ENTRY_BYTES, ShardId};
+use railstock_stock::Time;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use super::task::Traffic;
+use crate::failure::{Failure, Outcome};
+use crate::limits::QUEUED_OPERATIONS;
+
+/// A batch of writes becomes one log entry.
+pub(super) const BATCH_BYTES: usize = ENTRY_BYTES / 4;
+/// Answers can be far larger than their questions.
+const BATCH_OPERATIONS: usize = 1_000;
+const BATCHES_IN_FLIGHT: usize = 2;
+/// After this long, a batch's callers look again at where their runs are.
+const BATCH_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Encoded operations, which stay together and in order.
+pub(super) struct Batch {
+    pub(super) operations: Vec<Bytes>,
+    pub(super) bytes: usize,
+}
+
+/// The shard's clock, and an answer for each operation.
+pub(super) struct Answered {
+    pub(super) now: Time,
+    pub(super) answers: Vec<Bytes>,
+}
+
+/// One caller's share of the queue.
+struct Group {
+    batch: Batch,
+    caller: oneshot::Sender<Outcome<Answered>>,
+    traced: Option<Traced>,
+    _room: OwnedSemaphorePermit,
+}
+
+pub(super) struct Lane {
+    queue: mpsc::Sender<Group>,
+    room: Arc<Semaphore>,
+}
+
+pub(super) fn timed_out() -> Failure {
+    Failure::unknown_outcome("the shard did not answer in time")
+}
+
+impl Lane {
+    /// It counts the operations that it sends in `sent`.
+    pub(super) fn start(
+        client: Arc<ShardClient>,
+        shard: ShardId,
+        traffic: Traffic,
+        sent: Counter,
+    ) -> Lane {
+        let (queue, waiting) = mpsc::channel(QUEUED_OPERATIONS);
+        tokio::spawn(Arc::new(Batcher { client, shard, traffic, sent }).run(waiting));
+        Lane { queue, room: Arc::new(Semaphore::new(QUEUED_OPERATIONS)) }
+    }
+
+    pub(super) fn waiting(&self) -> usize {
+        QUEUED_OPERATIONS - self.room.available_permits()
+    }
+
+    pub(super) async fn send(&self, batch: Batch, deadline: Instant) -> Outcome<Answered> {
+        if Instant::now() >= deadline {
+            return Err(timed_out());
+        }
+        // A large operation counts as several, so that the queue is bounded in bytes too.
+        let weight = batch.operations.len().max(batch.bytes / 1_024) as u32;
+        let _room =
+            self.room.clone().try_acquire_many_owned(weight).map_err(|_| Failure::overloaded())?;
+        let (caller, answered) = oneshot::channel();
+        let group = Group { batch, caller, traced: Traced::here(), _room };
+        self.queue.try_send(group).map_err(|_| Failure::overloaded())?;
+        let answered = tokio::time::timeout_at(deadline, answered).await;
+        answered.ok().and_then(Result::ok).unwrap_or_else(|| Err(timed_out()))
+    }
+}
+
+/// The task that empties a lane's queue.
+struct Batcher {
+    client: Arc<ShardClient>,
+    shard: ShardId,
+    traffic: Traffic,
+    sent: Counter,
+}
+
+impl Batcher {
+    async fn run(self: Arc<Self>, mut waiting: mpsc::Receiver<Group>) {
+        let in_flight = Arc::new(Semaphore::new(BATCHES_IN_FLIGHT));
+        let mut next = None;
+        while let Ok(turn) = in_flight.clone().acquire_owned().await {
+            if next.is_none() {
+                let Some(first) = waiting.recv().await else { return };
+                next = Some(first);
+            }
+            // This lets the calls that are ready to run join in. Otherwise the first would go
+            // alone.
+            tokio::task::yield_now().await;
+            let (mut groups, mut bytes, mut count) = (Vec::new(), 0, 0);
+            while let Some(group) = next.take().or_else(|| waiting.try_recv().ok()) {
+                let full = bytes + group.batch.bytes > BATCH_BYTES || count >= BATCH_OPERATIONS;
+                if full && !groups.is_empty() {
+                    next = Some(group);
+                    break;
+                }
+                if !group.caller.is_closed() {
+                    bytes += group.batch.bytes;
+                    count += group.batch.operations.len();
+                    groups.push(group);
+                }
+            }
+            if !groups.is_empty() {
+                tokio::spawn(self.clone().send(groups, turn));
+            }
+        }
+    }
+
+    async fn send(self: Arc<Self>, mut groups: Vec<Group>, _turn: OwnedSemaphorePermit) {
+        let sizes: Vec<_> = groups.iter().map(|group| group.batch.operations.len()).collect();
+        let operations = groups.iter_mut().flat_map(|group| group.batch.operations.drain(..));
+        let operations: Vec<_> = operations.collect();
+        let count = operations.len();
+        self.sent.inc_by(count as u64);
+        let calls = groups.iter_mut().filter_map(|group| group.traced.take());
+        let span = traces::batch(self.shard.0, count, calls);
+        let mut result = match self.call(operations).instrument(span).await {
+            Ok(it) if it.answers.len() == count => Ok((it.now, it.answers.into_iter())),
+            Ok(_) => Err(Failure::unexpected_answer()),
+            Err(error) => Err(error.into()),
+        };
+        for (group, size) in groups.into_iter().zip(sizes) {
+            let share = match &mut result {
+                Ok((now, rest)) => Ok(Answered { now: *now, answers: rest.take(size).collect() }),
+                Err(failure) => Err(failure.clone()),
+            };
+            // A caller that has gone retries, or never wanted it.
+            group.caller.send(share).ok();
+        }
+    }
+
+    async fn call(&self, operations: Vec<Bytes>) -> Result<Answered, CallError> {
+        let deadline = Instant::now() + BATCH_TIMEOUT;
+        if self.traffic != Traffic::Reads {
+            let writes = Kind::Writes(Writes { writes: operations });
+            let outcome = self.client.propose(self.shard, writes, deadline).await?;
+            return Ok(Answered { now: Time(outcome.now), answers: outcome.answers });
+        }
+        let response = self.client.on_leader(self.shard, deadline, |mut node, recipient| {
+            let reads = operations.clone();
+            async move { node.query(pb::QueryRequest { recipient, reads }).await }
+        });
+        response.await.map(|it| Answered { now: Time(it.now), answers: it.answers })
+    }
+}

@@ -1,0 +1,139 @@
+//! Dispatch takes reads and writes to the shards that own their runs, through every redirect,
+//! failover and move, until the caller's deadline.
+//!
+//! A service encodes each operation as a [`Task`]. The [`Dispatcher`] groups a call's tasks by
+//! shard and queues each group in a `lane`, which merges the groups of concurrent calls into
+//! batches. `progress` decides from each answer whether to send the task again, and where. `rides`
+//! and `overview` build on this, for operations that depend on a run's plan.
+
+mod lane;
+mod overview;
+mod progress;
+mod rides;
+mod shard;
+mod task;
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use parking_lot::RwLock;
+use prometheus_client::metrics::counter::Counter;
+use railstock_net::{Retry, ShardClient};
+use railstock_shard::ShardId;
+use tokio::time::Instant;
+
+use self::lane::{Answered, Lane, timed_out};
+pub(crate) use self::overview::Overview;
+use self::progress::{Pending, Progress};
+pub(crate) use self::rides::{RideDispatcher, with_replies};
+pub(crate) use self::shard::Deadline;
+use self::shard::ShardLanes;
+pub(crate) use self::task::{Answer, Operation, Reply, Task, Traffic, UNTOUCHED};
+use crate::failure::{Failure, Outcome, only};
+use crate::limits::QUEUED_OPERATIONS;
+use crate::metrics::Metrics;
+
+pub(crate) struct Dispatcher {
+    client: Arc<ShardClient>,
+    shards: RwLock<HashMap<ShardId, Arc<ShardLanes>>>,
+    /// The operations sent, for each kind of [`Traffic`].
+    sent: [Counter; 3],
+}
+
+/// One try at sending some of a call's tasks to a shard.
+struct Attempt<'a> {
+    shard: ShardId,
+    pending: Vec<Pending>,
+    retry: Retry<'a>,
+    /// Whether another may follow if this one fails.
+    may_repeat: bool,
+}
+
+impl Dispatcher {
+    pub(crate) fn new(client: Arc<ShardClient>, metrics: &Metrics) -> Dispatcher {
+        let sent = Traffic::ALL.map(|traffic| metrics.operations(traffic.name()));
+        Dispatcher { client, shards: RwLock::default(), sent }
+    }
+
+    /// Refuses a whole call before any work is spent on it, which leaves the router's time to the
+    /// calls that it has taken.
+    pub(crate) fn check_room(&self, traffic: Traffic, items: usize) -> Outcome<()> {
+        let backlog: usize = self.shards.read().values().map(|it| it.backlog(traffic)).sum();
+        if backlog + items > QUEUED_OPERATIONS { Err(Failure::overloaded()) } else { Ok(()) }
+    }
+
+    pub(crate) fn waiting(&self, traffic: Traffic) -> usize {
+        self.shards.read().values().map(|lanes| lanes.waiting(traffic)).sum()
+    }
+
+    pub(crate) async fn ask(&self, task: Task, deadline: Instant) -> Outcome<Answer> {
+        only(self.ask_each(vec![task], deadline.into()).await)
+    }
+
+    /// As [`Dispatcher::send`], with the replies decoded.
+    pub(crate) async fn ask_each(
+        &self,
+        tasks: Vec<Task>,
+        deadline: Deadline,
+    ) -> Vec<Outcome<Answer>> {
+        let replies = self.send(&tasks, deadline).await.into_iter().zip(tasks);
+        replies.map(|(reply, task)| reply?.answer(task.run, task.on)).collect()
+    }
+
+    /// Returns a reply for each task. The tasks must all be of one kind of traffic. Shards are
+    /// worked on at once, and the tasks on one run stay in order.
+    async fn send(&self, tasks: &[Task], deadline: Deadline) -> Vec<Outcome<Reply>> {
+        let (mut progress, mut unrouted) = Progress::new(tasks);
+        let first_try = Retry::until(&self.client.env, deadline.at);
+        let (mut retry, mut attempts) = (first_try, FuturesUnordered::new());
+        while let Some(topology) = self.client.topology() {
+            for (shard, pending) in progress.route(&topology, unrouted) {
+                let attempt = Attempt { shard, pending, retry, may_repeat: false };
+                attempts.push(self.attempt(attempt, tasks, deadline));
+            }
+            let Some((attempt, result)) = attempts.next().await else { break };
+            let (shard, first) = (attempt.shard, attempt.pending[0]);
+            unrouted = match result {
+                Ok(answered) => progress.answered(shard, attempt.pending, answered),
+                Err(failure) => {
+                    progress.failed(shard, attempt.pending, &failure, attempt.may_repeat)
+                }
+            };
+            // The pauses grow only while the same task is held up.
+            retry = if progress.has_reply(first) { first_try } else { attempt.retry };
+        }
+        progress.into_replies()
+    }
+
+    /// Sends as many of the tasks as fit in a batch, and at least one.
+    async fn attempt<'a>(
+        &self,
+        mut attempt: Attempt<'a>,
+        tasks: &[Task],
+        deadline: Deadline,
+    ) -> (Attempt<'a>, Outcome<Answered>) {
+        let first = attempt.pending[0];
+        if first.was_tried && !attempt.retry.pause().await {
+            return (attempt, Err(timed_out()));
+        }
+        let lanes = self.lanes(attempt.shard);
+        let batch = progress::batch(tasks, &attempt.pending, lanes.time_at(deadline.at));
+        let result = lanes.send(tasks[first.index].traffic, batch, deadline).await;
+        attempt.may_repeat = result.is_err() && lanes.is_worth_waiting_for(deadline);
+        (attempt, result)
+    }
+
+    fn lanes(&self, shard: ShardId) -> Arc<ShardLanes> {
+        if let Some(lanes) = self.shards.read().get(&shard) {
+            return lanes.clone();
+        }
+        let lane = |traffic| {
+            Lane::start(self.client.clone(), shard, traffic, self.sent[traffic as usize].clone())
+        };
+        let clock = self.client.catalog.now().unwrap_or_default();
+        let start = || Arc::new(ShardLanes::new(Traffic::ALL.map(lane), clock));
+        self.shards.write().entry(shard).or_insert_with(start).clone()
+    }
+}

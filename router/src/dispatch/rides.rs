@@ -1,0 +1,139 @@
+//! Sends one operation for each of many rides.
+//!
+//! A ride is resolved against the timetable, but an open run has a plan of its own, which operators
+//! may have changed. Where that differs the shard returns it, and the ride is resolved again. The
+//! router remembers the plan, to spare the next call that round trip.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use quick_cache::sync::Cache;
+use railstock_proto::internal::read;
+use railstock_shard::PlanRef;
+use railstock_shard::convert::ToWire;
+use railstock_timetable::RunKey;
+
+use super::Dispatcher;
+use super::shard::Deadline;
+use super::task::{Operation, Reply, Task};
+use crate::failure::{Failure, Outcome, Reason};
+use crate::request::order::{self, Order};
+use crate::view::{Asked, Planned, Resolved, View};
+
+/// A ride is resolved at most this often, since each further time takes an update during the call.
+const PLAN_CHANGES: usize = 8;
+const REMEMBERED_RUNS: usize = 4_096;
+
+pub(crate) struct RideDispatcher {
+    dispatcher: Arc<Dispatcher>,
+    /// The plans that shards have returned, each beside the timetable's plan that it stands in for.
+    own_plans: Cache<RunKey, (Option<PlanRef>, Planned)>,
+}
+
+impl RideDispatcher {
+    pub(crate) fn new(dispatcher: Arc<Dispatcher>) -> RideDispatcher {
+        RideDispatcher { dispatcher, own_plans: Cache::new(REMEMBERED_RUNS) }
+    }
+
+    pub(crate) async fn book(
+        &self,
+        view: &View,
+        orders: Vec<&mut Order<'_>>,
+        deadline: Deadline,
+    ) -> Vec<Outcome<Reply>> {
+        let rides = orders.into_iter().map(|order| (&mut order.ride, &order.request)).collect();
+        let write = |request: &_, ride: &Resolved| order::write(request, ride, view.cluster_id);
+        self.send(view, rides, write, deadline).await
+    }
+
+    pub(crate) async fn count(
+        &self,
+        view: &View,
+        rides: &mut [&mut Asked<'_>],
+        deadline: Deadline,
+    ) -> Vec<Outcome<Reply>> {
+        let rides = rides.iter_mut().map(|ride| (&mut **ride, &())).collect();
+        let read = |_: &(), on: &Resolved| Ok(read::Kind::Counts(on.ride.to_wire()));
+        self.send(view, rides, read, deadline).await
+    }
+
+    /// Each ride comes with whatever else `operation` needs, and is left on the plan of its reply.
+    async fn send<T, O: Operation>(
+        &self,
+        view: &View,
+        mut rides: Vec<(&mut Asked<'_>, &T)>,
+        operation: impl Fn(&T, &Resolved) -> Outcome<O>,
+        deadline: Deadline,
+    ) -> Vec<Outcome<Reply>> {
+        self.recall_own_plans(view, rides.iter_mut().map(|(ride, _)| &mut **ride));
+        let mut replies: Vec<_> = rides.iter().map(|_| None).collect();
+        for _ in 0..PLAN_CHANGES {
+            if replies.iter().all(Option::is_some) {
+                break;
+            }
+            let mut tasks = Vec::with_capacity(rides.len());
+            for ((Asked { resolved, .. }, with), reply) in rides.iter().zip(&mut replies) {
+                match reply.is_none().then(|| operation(with, resolved)) {
+                    Some(Ok(operation)) => {
+                        tasks.push(Task::new(
+                            resolved.on.run,
+                            Some(resolved.on.clone()),
+                            operation,
+                        ));
+                    }
+                    Some(Err(failure)) => *reply = Some(Err(failure)),
+                    None => {}
+                }
+            }
+            let new = self.dispatcher.send(&tasks, deadline).await;
+            let sent = rides.iter_mut().zip(&mut replies).filter(|(_, reply)| reply.is_none());
+            for (((ride, _), reply), new) in sent.zip(new) {
+                *reply = match new {
+                    Ok(new) if new.has_other_plan => self.learn(view, ride, &new).err().map(Err),
+                    new => Some(new),
+                };
+            }
+        }
+        let changing = || Err(Reason::Unavailable.because("the run keeps changing; send it again"));
+        replies.into_iter().map(|reply| reply.unwrap_or_else(changing)).collect()
+    }
+
+    fn recall_own_plans<'r, 'q: 'r>(
+        &self,
+        view: &View,
+        rides: impl Iterator<Item = &'r mut Asked<'q>>,
+    ) {
+        // Each run is looked up once, since rides that named different plans could overtake each
+        // other.
+        let mut recalled = HashMap::default();
+        for ride in rides {
+            let on = &ride.resolved.on;
+            if let Some((replaced, own)) =
+                recalled.entry(on.run).or_insert_with(|| self.own_plans.get(&on.run))
+                && *replaced == Some(on.plan_ref())
+            {
+                // The memory may be out of date, so only the shard can say that the ride is gone.
+                view.resolve_again(ride, own.clone()).ok();
+            }
+        }
+    }
+
+    fn learn(&self, view: &View, ride: &mut Asked, reply: &Reply) -> Outcome<()> {
+        let run = ride.resolved.on.run;
+        let Some(own) = reply.answer(run, None)?.on else { return Ok(()) };
+        self.own_plans.insert(run, (view.plan_of(run), own.clone()));
+        view.resolve_again(ride, own)
+    }
+}
+
+/// Pairs the items of a batch with the replies to those that had not failed before they were sent.
+pub(crate) fn with_replies<T, R>(
+    items: &[Outcome<T>],
+    replies: Vec<Outcome<R>>,
+) -> impl Iterator<Item = Outcome<(&T, R)>> {
+    let mut replies = replies.into_iter();
+    items.iter().map(move |item| {
+        let item = item.as_ref().map_err(Failure::clone)?;
+        Ok((item, replies.next().ok_or_else(Failure::unexpected_answer)??))
+    })
+}

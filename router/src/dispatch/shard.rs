@@ -1,0 +1,113 @@
+//! What a router keeps for one shard: a lane for each kind of traffic, and what their answers tell
+//! of the shard's clock and health.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use railstock_stock::Time;
+use tokio::time::Instant;
+
+use super::lane::{Answered, Batch, Lane};
+use super::task::Traffic;
+use crate::failure::Outcome;
+
+/// A shard that is silent for this long looks dead, since a failover takes less.
+const DEAD_AFTER: Duration = Duration::from_secs(2);
+/// A shard that looks dead is still tried briefly, since it may have come back.
+const DEAD_SHARD_TIMEOUT: Duration = Duration::from_millis(100);
+/// However busy it is, a shard that is up answers some call this often.
+const ANSWERS_WITHIN: Duration = Duration::from_millis(250);
+
+/// When to stop trying.
+#[derive(Clone, Copy)]
+pub(crate) struct Deadline {
+    pub(super) at: Instant,
+    skips_dead_shards: bool,
+}
+
+impl From<Instant> for Deadline {
+    fn from(at: Instant) -> Deadline {
+        Deadline { at, skips_dead_shards: false }
+    }
+}
+
+impl Deadline {
+    /// For answers that the call can do without. It waits no longer than `timeout`, and hardly at
+    /// all for a shard that looks dead.
+    pub(crate) fn best_effort(self, timeout: Duration) -> Deadline {
+        Deadline { at: self.at.min(Instant::now() + timeout), skips_dead_shards: true }
+    }
+}
+
+struct Heard {
+    /// The shard's clock at `at`.
+    clock: Time,
+    at: Instant,
+    /// When the first call that has had no answer since was made.
+    silent_since: Option<Instant>,
+}
+
+impl Heard {
+    fn just_now(clock: Time) -> Heard {
+        Heard { clock, at: Instant::now(), silent_since: None }
+    }
+}
+
+pub(super) struct ShardLanes {
+    /// In the order of [`Traffic`].
+    lanes: [Lane; 3],
+    heard: Mutex<Heard>,
+}
+
+impl ShardLanes {
+    pub(super) fn new(lanes: [Lane; 3], clock: Time) -> ShardLanes {
+        ShardLanes { lanes, heard: Mutex::new(Heard::just_now(clock)) }
+    }
+
+    /// What the shard's clock will show then. If this is too early, the shard says that a write
+    /// is late, and that answer corrects it.
+    pub(super) fn time_at(&self, instant: Instant) -> Time {
+        let heard = self.heard.lock();
+        heard.clock + instant.saturating_duration_since(heard.at)
+    }
+
+    pub(super) fn waiting(&self, traffic: Traffic) -> usize {
+        self.lanes[traffic as usize].waiting()
+    }
+
+    /// How many operations wait for a shard that is answering. One that is down is not overloaded.
+    pub(super) fn backlog(&self, traffic: Traffic) -> usize {
+        let waiting = self.waiting(traffic);
+        let is_answering = || self.heard.lock().at.elapsed() < ANSWERS_WITHIN;
+        if waiting > 0 && is_answering() { waiting } else { 0 }
+    }
+
+    pub(super) fn is_worth_waiting_for(&self, deadline: Deadline) -> bool {
+        Instant::now() < deadline.at && !self.is_skipped(deadline)
+    }
+
+    fn is_skipped(&self, deadline: Deadline) -> bool {
+        deadline.skips_dead_shards
+            && self.heard.lock().silent_since.is_some_and(|since| since.elapsed() >= DEAD_AFTER)
+    }
+
+    pub(super) async fn send(
+        &self,
+        traffic: Traffic,
+        batch: Batch,
+        deadline: Deadline,
+    ) -> Outcome<Answered> {
+        let sent = Instant::now();
+        let deadline = match self.is_skipped(deadline) {
+            true => deadline.at.min(sent + DEAD_SHARD_TIMEOUT),
+            false => deadline.at,
+        };
+        let result = self.lanes[traffic as usize].send(batch, deadline).await;
+        let mut heard = self.heard.lock();
+        match &result {
+            Ok(answered) => *heard = Heard::just_now(answered.now),
+            Err(_) => heard.silent_since = heard.silent_since.or(Some(sent)),
+        }
+        result
+    }
+}

@@ -1,0 +1,252 @@
+//! Reads a BookRequest or a BookJourneyRequest into orders, and makes each order's write. This is
+//! the only file that knows what a caller can ask of a booking.
+
+use std::time::Duration;
+
+use railstock_proto::internal::write;
+use railstock_proto::{api, internal as pb};
+use railstock_shard::convert::{ToWire, run_address};
+use railstock_stock::limits::{HOLD, PARTS, PASSENGERS, SEAT_CHANGES};
+use railstock_stock::{Participants, Role};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::fields::{self, at_most, invalid, optional, required};
+use super::fingerprint::{self, Fields};
+use crate::failure::{Outcome, Reason};
+use crate::ids::BookingId;
+use crate::limits::{ID_BYTES, LABEL_BYTES, REFERENCE_BYTES};
+use crate::view::{Asked, Resolved, View};
+
+const DEFAULT_HOLD: Duration = Duration::from_secs(10 * 60);
+
+/// What is wanted on one run, checked and with the defaults filled in.
+pub(crate) struct Order<'a> {
+    /// It lacks what depends on the run's plan, which [`write`] adds.
+    pub(crate) request: pb::Request,
+    pub(crate) ride: Asked<'a>,
+}
+
+impl Order<'_> {
+    /// Gives the booking a role in a two-phase commit.
+    pub(crate) fn set_role(&mut self, role: &Role) {
+        self.request.role = Some(role.to_wire().into());
+    }
+}
+
+pub(crate) fn of_booking<'a>(view: &View, asked: &'a api::BookRequest) -> Outcome<Order<'a>> {
+    let terms = terms(&asked.request_id, asked.confirm, asked.hold_duration, &asked.reference)?;
+    let wait_until = asked.wait_until.map(|until| fields::time("wait_until", Some(until)));
+    let request = pb::Request {
+        passengers: party(&asked.seat_class, asked.count, &asked.passengers)?,
+        max_seat_changes: asked.max_seat_changes.min(SEAT_CHANGES.into()),
+        wait_until: wait_until.transpose()?.map(|time| time.0),
+        ..terms
+    };
+    let mut order = Order { request, ride: view.resolve(fields::ride(asked.ride.as_ref())?)? };
+    if let Some(old) = fields::given(&asked.replaces) {
+        let old = fields::booking_id("replaces", old)?;
+        let (booking, on_same_run) = (old.address(), old.run == order.ride.resolved.on.run);
+        order.set_role(&Role::Coordinator(Participants::Replaced { booking, on_same_run }));
+    }
+    Ok(order)
+}
+
+/// Returns an order for each part. The first is the coordinator's, and names the runs of the
+/// others.
+pub(crate) fn of_journey<'a>(
+    view: &View,
+    asked: &'a api::BookJourneyRequest,
+) -> Outcome<Vec<Order<'a>>> {
+    let terms = terms(&asked.request_id, asked.confirm, asked.hold_duration, &asked.reference)?;
+    at_most("parts", asked.parts.len(), PARTS, "parts")?;
+    if asked.parts.len() < 2 {
+        return Err(invalid("parts", "must have at least 2; Book sells one ride"));
+    }
+    let of_part = |part: &'a api::book_journey_request::Part| -> Outcome<_> {
+        let request = pb::Request {
+            passengers: party(&part.seat_class, part.count, &part.passengers)?,
+            max_seat_changes: part.max_seat_changes.min(SEAT_CHANGES.into()),
+            ..terms.clone()
+        };
+        Ok(Order { request, ride: view.resolve(fields::ride(part.ride.as_ref())?)? })
+    };
+    let orders = asked.parts.iter().enumerate();
+    let orders = orders.map(|(n, part)| of_part(part).map_err(|failure| failure.in_part(n)));
+    let mut orders = orders.collect::<Outcome<Vec<_>>>()?;
+
+    let (first, others) = orders.split_at_mut(1);
+    let runs = others.iter().map(|order| run_address(order.ride.resolved.on.run)).collect();
+    first[0].set_role(&Role::Coordinator(Participants::Parts(runs)));
+    // The coordinator's fingerprint covers every part, so a retry that changes any is a reused id.
+    let covered = &mut first[0].request.fingerprint;
+    for order in others {
+        let part = fingerprint(&order.request, &order.ride.resolved)?;
+        *covered = xxh3_64_with_seed(&part.to_le_bytes(), *covered);
+    }
+    Ok(orders)
+}
+
+pub(crate) fn write(order: &pb::Request, ride: &Resolved, cluster_id: u64) -> Outcome<write::Kind> {
+    Ok(write::Kind::Book(pb::Request {
+        fingerprint: fingerprint(order, ride)?,
+        tag: BookingId::tag(cluster_id, &order.id),
+        ride: Some(ride.ride.to_wire()),
+        ..order.clone()
+    }))
+}
+
+/// What the parts of a journey have in common.
+fn terms(
+    request_id: &str,
+    confirm: bool,
+    hold_duration: Option<prost_types::Duration>,
+    reference: &str,
+) -> Outcome<pb::Request> {
+    Ok(pb::Request {
+        id: required("request_id", request_id, ID_BYTES)?.into(),
+        hold_millis: hold(confirm, hold_duration)?.map(|hold| (hold.as_millis() as u64).max(1)),
+        reference: optional("reference", reference, REFERENCE_BYTES)?.into(),
+        ..Default::default()
+    })
+}
+
+fn hold(confirm: bool, duration: Option<prost_types::Duration>) -> Outcome<Option<Duration>> {
+    match fields::duration("hold_duration", duration)?.unwrap_or(DEFAULT_HOLD) {
+        hold if hold > HOLD => {
+            Err(Reason::LimitExceeded.in_field("hold_duration", "is over the limit of 24 hours"))
+        }
+        _ if confirm => Ok(None),
+        Duration::ZERO => Err(invalid("hold_duration", "must be more than zero")),
+        hold => Ok(Some(hold)),
+    }
+}
+
+fn party(
+    seat_class: &str,
+    count: u32,
+    passengers: &[api::Passenger],
+) -> Outcome<Vec<pb::Passenger>> {
+    let class = optional("seat_class", seat_class, LABEL_BYTES)?;
+    if passengers.is_empty() {
+        at_most("count", count as usize, PASSENGERS, "passengers")?;
+        let class = required("seat_class", class, LABEL_BYTES)?.into();
+        return Ok(vec![pb::Passenger { class, ..Default::default() }; count.max(1) as usize]);
+    }
+    if count != 0 {
+        return Err(invalid("count", "cannot be set together with passengers"));
+    }
+    at_most("passengers", passengers.len(), PASSENGERS, "passengers")?;
+    passengers.iter().enumerate().map(|(n, each)| passenger(n, each, class)).collect()
+}
+
+fn passenger(n: usize, passenger: &api::Passenger, default_class: &str) -> Outcome<pb::Passenger> {
+    let api::Passenger { id, seat_class, place, prefer, .. } = passenger;
+    let class = optional(format_args!("passengers[{n}].seat_class"), seat_class, LABEL_BYTES)?;
+    let class = if class.is_empty() { default_class } else { class };
+    if class.is_empty() && place.is_none() {
+        return Err(invalid("seat_class", format_args!("is required, for passengers[{n}]")));
+    }
+    let place = place.as_ref().map(|api::Place { car, seat }| -> Outcome<_> {
+        Ok(pb::Place {
+            car: required(format_args!("passengers[{n}].place.car"), car, LABEL_BYTES)?.into(),
+            seat: required(format_args!("passengers[{n}].place.seat"), seat, LABEL_BYTES)?.into(),
+        })
+    });
+    Ok(pb::Passenger {
+        id: optional(format_args!("passengers[{n}].id"), id, ID_BYTES)?.into(),
+        class: class.into(),
+        place: place.transpose()?,
+        prefer: optional(format_args!("passengers[{n}].prefer"), prefer, LABEL_BYTES)?.into(),
+        ..Default::default()
+    })
+}
+
+/// Each end of the ride counts as the nth visit to a station. So a retry may spell the ride
+/// otherwise, and is still known after an import has added a stop.
+fn fingerprint(order: &pb::Request, Resolved { on, ride }: &Resolved) -> Outcome<u64> {
+    let mut hash = fingerprint::of(|fields| {
+        fields.text(1, &order.id);
+        fields.fixed(2, order.fingerprint.to_le_bytes());
+        fields.groups(5, &order.passengers, passenger_fields);
+        fields.optional(6, order.hold_millis);
+        fields.text(7, &order.reference);
+        fields.number(8, order.max_seat_changes);
+        fields.optional(9, order.wait_until.map(i64::cast_unsigned));
+        fields.groups(10, order.role.iter().flat_map(|role| &role.kind), role_fields);
+    });
+    for index in [ride.legs.from(), ride.legs.to()] {
+        let station = &on.stop(index)?.station.id;
+        let earlier = on.plan.plan.stops.iter().take(index.into());
+        let visit = earlier.filter(|stop| stop.station.id == *station).count();
+        hash = xxh3_64_with_seed(station.as_bytes(), hash.wrapping_add(visit as u64));
+    }
+    Ok(hash)
+}
+
+fn passenger_fields(fields: &mut Fields, passenger: &pb::Passenger) {
+    fields.text(1, &passenger.id);
+    fields.text(2, &passenger.class);
+    fields.groups(3, &passenger.place, |fields, place| {
+        fields.text(1, &place.car);
+        fields.text(2, &place.seat);
+    });
+    fields.text(4, &passenger.prefer);
+}
+
+fn role_fields(fields: &mut Fields, role: &pb::role::Kind) {
+    let run = |fields: &mut Fields, run: &pb::RunAddress| {
+        fields.number(1, run.train);
+        // The date is signed, so it has protobuf's zigzag encoding.
+        fields.number(2, ((run.date << 1) ^ (run.date >> 31)).cast_unsigned());
+    };
+    let booking = |fields: &mut Fields, booking: &pb::Address| {
+        fields.groups(1, &booking.run, run);
+        fields.number(2, booking.number);
+        fields.fixed(3, booking.tag.to_le_bytes());
+    };
+    match role {
+        pb::role::Kind::Coordinator(it) => fields.groups(1, [it], |fields, participants| {
+            fields.groups(1, &participants.parts, run);
+            fields.groups(2, &participants.replaced, booking);
+            fields.number(3, participants.on_same_run);
+        }),
+        pb::role::Kind::Part(it) => fields.groups(2, [it], |fields, participant| {
+            fields.groups(1, &participant.coordinator, booking);
+            fields.number(2, participant.index);
+        }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use railstock_stock::Participant;
+
+    use super::*;
+    use crate::samples;
+
+    fn stored(order: &Order) -> u64 {
+        match write(&order.request, &order.ride.resolved, 7).unwrap() {
+            write::Kind::Book(request) => request.fingerprint,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn a_booking_has_the_fingerprint_of_the_first_release() {
+        let view = samples::view();
+        let found = samples::bookings().map(|it| stored(&of_booking(&view, &it).unwrap()));
+        assert_eq!(found, [0xed5e_9a2d_c0fd_af76, 0xf8d8_8ab6_13d1_fc2a, 0x1c57_8e4b_9394_c976]);
+    }
+
+    #[test]
+    fn a_journey_has_the_fingerprints_of_the_first_release() {
+        let request = samples::journey();
+        let mut orders = of_journey(&samples::view(), &request).unwrap();
+        let coordinator = BookingId::parse("t1-20300301-12-0000beef").unwrap().address();
+        orders[1].set_role(&Role::Part(Participant { coordinator, index: 1, replaced: None }));
+        assert_eq!(
+            [stored(&orders[0]), stored(&orders[1])],
+            [0x8cbb_6191_d3d7_5fdb, 0xbd0c_e4e5_c6a0_d0c4]
+        );
+    }
+}

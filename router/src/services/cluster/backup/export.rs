@@ -1,0 +1,65 @@
+//! Takes a cut, and streams it to the caller as a file, no faster than the caller reads it.
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+use futures::stream::select_all;
+use railstock_net::ShardClient;
+use railstock_proto::api;
+use railstock_proto::internal::backup_frame::Part;
+use railstock_proto::internal::export_response::Part as Exported;
+use railstock_shard::Topology;
+use railstock_shard::convert::Malformed;
+use tokio::time::timeout;
+
+use super::cut;
+use super::file::{BackupError, BackupWriter};
+use crate::failure::{Failure, Outcome, Reason};
+use crate::limits::STREAM_TIMEOUT;
+use crate::services::rpc::Responder;
+
+const PIECE_BYTES: usize = 256 << 10;
+
+pub(crate) async fn export(
+    client: &ShardClient,
+    topology: Arc<Topology>,
+    responses: &Responder<api::BackupResponse>,
+) -> Outcome<api::BackupSummary> {
+    let cut = cut::take(client, topology).await?;
+    let mut file = BackupWriter::new(cut.version);
+    send(file.write(Part::Head(cut.head)).map_err(unsound)?, responses).await?;
+
+    let mut exports = select_all(cut.exports);
+    let silent = |_| broken("a node fell silent");
+    while let Some(response) = timeout(STREAM_TIMEOUT, exports.next()).await.map_err(silent)? {
+        let part = match response.map_err(|error| broken(error.message()))?.part {
+            Some(Exported::Plan(plan)) if file.has_plan(plan.hash) => continue,
+            Some(Exported::Plan(plan)) => Part::Plan(plan),
+            Some(Exported::Slot(slot)) => Part::Slot(slot),
+            _ => return Err(Malformed::new("an unknown part of an export").into()),
+        };
+        send(file.write(part).map_err(unsound)?, responses).await?;
+    }
+
+    let (end, summary) = file.finish().map_err(unsound)?;
+    send(end, responses).await?;
+    tracing::info!(id = summary.id, bookings = summary.bookings, "took a backup");
+    Ok(summary)
+}
+
+async fn send(data: Vec<u8>, responses: &Responder<api::BackupResponse>) -> Outcome<()> {
+    for piece in data.chunks(PIECE_BYTES) {
+        let response = Ok(api::BackupResponse { data: piece.to_vec(), summary: None });
+        let sent = responses.send_timeout(response, STREAM_TIMEOUT).await;
+        sent.map_err(|_| broken("the caller stopped reading"))?;
+    }
+    Ok(())
+}
+
+fn broken(cause: &str) -> Failure {
+    Reason::Unavailable.because(format_args!("the backup broke off ({cause}); take another"))
+}
+
+fn unsound(error: BackupError) -> Failure {
+    Reason::Internal.because(format_args!("the backup could not have been restored: {error}"))
+}

@@ -1,0 +1,38 @@
+//! Takes a shard off the ring. The nodes do the rest by themselves.
+
+use railstock_net::ShardClient;
+use railstock_proto::internal::command::{Drain, Kind, Tick};
+use railstock_proto::{api, internal as pb};
+use railstock_shard::{ShardId, Topology};
+use tokio::time::Instant;
+
+use super::topology::{shard_state, topology_at};
+use crate::failure::{Outcome, Reason};
+
+pub(super) async fn drain(
+    client: &ShardClient,
+    name: &str,
+    deadline: Instant,
+) -> Outcome<api::DrainShardResponse> {
+    let commit = async |command| -> Outcome<Topology> {
+        Ok(topology_at(client, client.commit(ShardId::FIRST, command, deadline).await?)?)
+    };
+    // In the router's copy, the name might still mean an earlier shard.
+    let mut topology = commit(Kind::Tick(Tick {})).await?;
+    let shard = last_named(&topology, name)?;
+    if shard.state() == pb::ShardState::Active {
+        topology = commit(Kind::Drain(Drain { shard: shard.id })).await?;
+        tracing::info!(shard = name, "draining");
+    }
+    let shard = last_named(&topology, name)?;
+    let (state, slots) = (shard_state(shard).into(), topology.slots_of(shard));
+    Ok(api::DrainShardResponse { state, slots })
+}
+
+fn last_named<'a>(topology: &'a Topology, name: &str) -> Outcome<&'a pb::Shard> {
+    topology.shards.iter().rfind(|shard| shard.name == name).ok_or_else(|| {
+        let names: Vec<_> = topology.serving().map(|shard| shard.name.as_str()).collect();
+        let names = names.join(", ");
+        Reason::UnknownShard.because(format_args!("{name:?} is not among the shards: {names}"))
+    })
+}

@@ -1,0 +1,104 @@
+//! ClusterService is what an operator asks of the cluster as a whole: its `status`, to `drain` a
+//! shard, to `check` the replicas, and to take or restore a `backup`.
+
+mod backup;
+mod check;
+mod drain;
+mod status;
+mod topology;
+
+use std::sync::Arc;
+
+use railstock_net::ShardClient;
+use railstock_proto::api;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tonic::{Request, Response, Status, Streaming};
+
+pub use self::backup::file::{BackupError, BackupReader};
+pub(crate) use self::status::status;
+use super::rpc::{Responses, Rpc, deadline, responses};
+use crate::failure::{Outcome, Reason};
+use crate::limits::LABEL_BYTES;
+use crate::request::fields;
+use crate::views::Views;
+
+const BACKUP_PIECES_QUEUED: usize = 4;
+
+pub(crate) struct ClusterService {
+    client: Arc<ShardClient>,
+    views: Arc<Views>,
+    /// Checks and backups make nodes set their state aside, so a router does one of each at a time.
+    checking: Arc<Semaphore>,
+    backing_up: Arc<Semaphore>,
+    /// A restore shares this with imports.
+    importing: Arc<Semaphore>,
+}
+
+impl ClusterService {
+    pub(crate) fn new(
+        client: Arc<ShardClient>,
+        views: Arc<Views>,
+        importing: Arc<Semaphore>,
+    ) -> Self {
+        let one = || Arc::new(Semaphore::new(1));
+        ClusterService { client, views, checking: one(), backing_up: one(), importing }
+    }
+}
+
+#[tonic::async_trait]
+impl api::cluster_service_server::ClusterService for ClusterService {
+    async fn get_status(&self, _: Request<api::GetStatusRequest>) -> Rpc<api::GetStatusResponse> {
+        Ok(Response::new(status(&self.client, self.views.topology().await?).await))
+    }
+
+    async fn drain_shard(
+        &self,
+        call: Request<api::DrainShardRequest>,
+    ) -> Rpc<api::DrainShardResponse> {
+        let name = fields::required("shard", &call.get_ref().shard, LABEL_BYTES)?;
+        let deadline = deadline(&call);
+        self.views.topology().await?;
+        Ok(Response::new(drain::drain(&self.client, name, deadline).await?))
+    }
+
+    async fn check_cluster(
+        &self,
+        _: Request<api::CheckClusterRequest>,
+    ) -> Rpc<api::CheckClusterResponse> {
+        let _turn = take_turn(&self.checking, "another check")?;
+        Ok(Response::new(check::check(&self.client, &*self.views.topology().await?).await))
+    }
+
+    type BackupStream = Responses<api::BackupResponse>;
+
+    /// The backup has a task of its own, so that a caller who goes away cannot leave sales paused.
+    async fn backup(&self, _: Request<api::BackupRequest>) -> Rpc<Self::BackupStream> {
+        let turn = take_turn(&self.backing_up, "another backup")?;
+        let (client, topology) = (self.client.clone(), self.views.topology().await?);
+        let (responder, stream) = responses(BACKUP_PIECES_QUEUED + 1);
+        tokio::spawn(async move {
+            // The last response has its place kept, so that it reaches even a caller who has
+            // stalled.
+            let Ok(last) = responder.reserve().await else { return };
+            let summary = backup::export(&client, topology, &responder).await;
+            drop(turn);
+            let response = |it| api::BackupResponse { summary: Some(it), ..Default::default() };
+            last.send(summary.map(response).map_err(Status::from));
+        });
+        Ok(Response::new(stream))
+    }
+
+    async fn restore(
+        &self,
+        call: Request<Streaming<api::RestoreRequest>>,
+    ) -> Rpc<api::RestoreResponse> {
+        let _turn = take_turn(&self.importing, "an import or a restore")?;
+        let summary = backup::restore(&self.client, &self.views, call.into_inner()).await?;
+        Ok(Response::new(api::RestoreResponse { summary: Some(summary) }))
+    }
+}
+
+fn take_turn(turns: &Arc<Semaphore>, work: &str) -> Outcome<OwnedSemaphorePermit> {
+    let busy = |_| Reason::Overloaded.because(format_args!("{work} is under way on this router"));
+    turns.clone().try_acquire_owned().map_err(busy)
+}

@@ -1,0 +1,137 @@
+//! WatchBookings merges the feeds of all shards into one stream.
+//!
+//! A stream has one read under way for each shard, and starts the next only when the caller has
+//! taken the last. So a slow caller costs a piece for each shard, and a shard that is down holds up
+//! no other.
+
+mod cursor;
+mod source;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+use railstock_net::ShardClient;
+use railstock_proto::api;
+use railstock_shard::{Catalog, ShardId};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use self::cursor::Cursor;
+use self::source::{Piece, Source};
+use crate::failure::{Outcome, Reason};
+use crate::gate::{Pass, Tokens};
+use crate::limits::FEEDS;
+use crate::request::fields;
+use crate::views::Views;
+
+const HEARTBEAT: Duration = Duration::from_secs(30);
+/// How long a stream from now waits to hear where each shard's feed ends.
+const OPENING: Duration = Duration::from_secs(2);
+
+/// What a router's streams share.
+pub(crate) struct Feed {
+    source: Source,
+    tokens: Arc<Tokens>,
+    turns: Arc<Semaphore>,
+    stopping: CancellationToken,
+}
+
+impl Feed {
+    pub(crate) fn new(client: Arc<ShardClient>, views: Arc<Views>, tokens: Arc<Tokens>) -> Feed {
+        let (source, turns) = (Source::new(client, views), Arc::new(Semaphore::new(FEEDS)));
+        Feed { source, tokens, turns, stopping: CancellationToken::new() }
+    }
+
+    /// Ends every stream.
+    pub(crate) fn stop(&self) {
+        self.stopping.cancel();
+    }
+
+    pub(super) async fn watch(
+        self: Arc<Self>,
+        request: &api::WatchBookingsRequest,
+        pass: Option<Pass>,
+        deadline: Instant,
+    ) -> Outcome<BoxStream<'static, Outcome<api::WatchBookingsResponse>>> {
+        let turn = self.turns.clone().try_acquire_owned().map_err(|_| {
+            Reason::Overloaded.because(format_args!("this router already serves {FEEDS} feeds"))
+        })?;
+        let cluster_id = self.source.views.current().await?.cluster_id;
+        let cursor = match fields::given(&request.cursor) {
+            None => self.source.present(deadline.min(Instant::now() + OPENING)).await?,
+            Some(text) => Cursor::parse(text, cluster_id)?,
+        };
+        let first = api::WatchBookingsResponse { bookings: Vec::new(), cursor: cursor.text() };
+        let catalogs = self.source.client.catalog.watch();
+        let (shards, reads) = Default::default();
+        let reader = Reader { feed: self, cursor, catalogs, shards, reads, _turn: turn };
+        let rest = stream::try_unfold(reader, move |mut reader| async move {
+            let feed = reader.feed.clone();
+            let bookings = tokio::select! {
+                biased;
+                failure = feed.tokens.revocation(pass) => Err(failure),
+                bookings = reader.next() => bookings,
+            }?;
+            let response = api::WatchBookingsResponse { bookings, cursor: reader.cursor.text() };
+            Ok(Some((response, reader)))
+        });
+        Ok(stream::iter([Ok(first)]).chain(rest).boxed())
+    }
+}
+
+/// The state of one stream.
+struct Reader {
+    feed: Arc<Feed>,
+    /// It lies after all that the caller has been given.
+    cursor: Cursor,
+    catalogs: watch::Receiver<Catalog>,
+    /// The shards that are being read, or have been read to their end.
+    shards: BTreeSet<ShardId>,
+    /// Each read has a task of its own, since an answer that lay unread would take up the window
+    /// of a connection that sales use too.
+    reads: JoinSet<(ShardId, Outcome<Option<Piece>>)>,
+    _turn: OwnedSemaphorePermit,
+}
+
+impl Reader {
+    /// Returns no bookings if nothing has happened for a while.
+    async fn next(&mut self) -> Outcome<Vec<api::Booking>> {
+        let heartbeat = Instant::now() + HEARTBEAT;
+        loop {
+            let topology = self.catalogs.borrow_and_update().topology.clone();
+            for shard in topology.iter().flat_map(|it| &it.shards).map(|shard| ShardId(shard.id)) {
+                if self.shards.insert(shard) {
+                    self.read(shard);
+                }
+            }
+            let read = tokio::select! {
+                biased;
+                () = self.feed.stopping.cancelled() => {
+                    return Err(Reason::Unavailable
+                        .because("the router is stopping; watch again from the last cursor"));
+                }
+                Some(read) = self.reads.join_next() => read,
+                () = tokio::time::sleep_until(heartbeat) => return Ok(Vec::new()),
+                _ = self.catalogs.changed() => continue,
+            };
+            let (shard, piece) = read.map_err(|error| Reason::Internal.because(error))?;
+            if let Some(Piece { bookings, next }) = piece? {
+                self.cursor.set(shard, next);
+                self.read(shard);
+                if !bookings.is_empty() {
+                    return Ok(bookings);
+                }
+            }
+        }
+    }
+
+    fn read(&mut self, shard: ShardId) {
+        let (feed, from) = (self.feed.clone(), self.cursor.place(shard));
+        self.reads.spawn(async move { (shard, feed.source.next(shard, from).await) });
+    }
+}

@@ -1,0 +1,206 @@
+//! Reads a shard's feed, a piece at a time, and puts it in public terms.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use futures::future::join_all;
+use prost::Message;
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+use railstock_net::{CallError, NodeClient, ShardClient};
+use railstock_proto::internal::read_feed_request::From;
+use railstock_proto::{api, internal as pb};
+use railstock_shard::convert::{FromWire, Malformed};
+use railstock_shard::{HashedPlan, ShardId};
+use railstock_stock::Time;
+use railstock_timetable::RunKey;
+use tokio::time::Instant;
+
+use super::cursor::{Cursor, expired};
+use crate::failure::{Failure, Outcome, Reason};
+use crate::limits::{FEED_PLAN_BYTES, FEED_RESPONSE_BYTES};
+use crate::render;
+use crate::view::Planned;
+use crate::views::Views;
+
+/// A node waits a second for news.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(3);
+/// A drained shard that is silent for this long has been stopped. It is longer than a failover.
+const DRAINED_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A reader that keeps up lets a few events gather, so that it does not cost a call for each sale.
+const GATHERING: Duration = Duration::from_millis(10);
+const FEW_EVENTS: usize = 100;
+
+pub(super) struct Piece {
+    pub(super) bookings: Vec<api::Booking>,
+    /// The position after them.
+    pub(super) next: u64,
+}
+
+/// Where a shard's feed ends for good, once it is drained.
+fn final_end(shard: &pb::Shard) -> Option<u64> {
+    (shard.state() == pb::ShardState::Drained).then_some(shard.feed_end)
+}
+
+#[derive(Clone)]
+struct PlanWeight;
+
+impl Weighter<u64, (HashedPlan, usize)> for PlanWeight {
+    /// Decoded, a plan takes a few times its bytes.
+    fn weight(&self, _: &u64, (_, bytes): &(HashedPlan, usize)) -> u64 {
+        4 * *bytes as u64
+    }
+}
+
+pub(super) struct Source {
+    pub(super) client: Arc<ShardClient>,
+    pub(super) views: Arc<Views>,
+    /// The plans that events name, by hash, each with its encoded size.
+    plans: Cache<u64, (HashedPlan, usize), PlanWeight>,
+}
+
+impl Source {
+    pub(super) fn new(client: Arc<ShardClient>, views: Arc<Views>) -> Source {
+        Source { client, views, plans: Cache::with_weighter(1_024, FEED_PLAN_BYTES, PlanWeight) }
+    }
+
+    /// A cursor that lies before every write that has not begun.
+    pub(super) async fn present(&self, deadline: Instant) -> Outcome<Cursor> {
+        let unready = || Reason::Unavailable.because("this router has not found its cluster");
+        let (topology, now) = self.client.topology().zip(self.views.now()).ok_or_else(unready)?;
+        let ends = topology.shards.iter().map(|shard| async {
+            match final_end(shard) {
+                Some(end) => Some(end),
+                None => {
+                    self.ask(ShardId(shard.id), None, deadline).await.ok().map(|it| it.position)
+                }
+            }
+        });
+        let mut cursor = Cursor::new(topology.cluster_id);
+        for (shard, end) in topology.shards.iter().zip(join_all(ends).await) {
+            match end {
+                Some(end) => cursor.set(ShardId(shard.id), end),
+                None => cursor.set_silent(ShardId(shard.id), now),
+            }
+        }
+        Ok(cursor)
+    }
+
+    /// Waits for the next piece, however long the shard is down. Returns `None` after its last.
+    /// Each read retries for as long as its timeout, so there is no need to pause between reads.
+    pub(super) async fn next(&self, shard: ShardId, from: From) -> Outcome<Option<Piece>> {
+        let mut drained_since = None;
+        loop {
+            let topology = self.client.topology();
+            let end = topology.and_then(|it| it.shard(shard).and_then(final_end));
+            // A feed that ends at position 0 has never had an event.
+            if end.is_some_and(|end| end == 0 || from == From::Position(end)) {
+                return Ok(None);
+            }
+            match self.read(shard, from).await {
+                Err(failure) if failure.reason == Reason::Unavailable => {}
+                piece => return piece.map(Some),
+            }
+            if end.is_some()
+                && drained_since.get_or_insert_with(Instant::now).elapsed() >= DRAINED_TIMEOUT
+            {
+                let name = self.name(shard);
+                return Err(expired(format_args!(
+                    "shard {name} was drained and stopped before its last events were read"
+                )));
+            }
+        }
+    }
+
+    /// Without `from`, it asks where the feed ends.
+    async fn ask(
+        &self,
+        shard: ShardId,
+        from: Option<From>,
+        deadline: Instant,
+    ) -> Outcome<pb::ReadFeedResponse> {
+        let call = |mut node: NodeClient, recipient| {
+            let mut from = from;
+            if let Some(From::Since(since)) = &mut from {
+                let ago = self.views.now().map(|now| now.0.saturating_sub(since.time));
+                since.ago_millis = ago.unwrap_or(0).max(0) as u64;
+            }
+            async move { node.read_feed(pb::ReadFeedRequest { recipient, from }).await }
+        };
+        let response = self.client.on_leader_within(shard, deadline, ATTEMPT_TIMEOUT, call);
+        response.await.map_err(|error| self.failure(shard, error))
+    }
+
+    async fn read(&self, shard: ShardId, from: From) -> Outcome<Piece> {
+        let started = Instant::now();
+        let response = self.ask(shard, Some(from), started + ATTEMPT_TIMEOUT).await?;
+        let events = pb::Events::decode(response.events).map_err(Malformed::from)?.events;
+        let (plans, view) = (self.plans(shard, &events).await?, self.views.current().await?);
+
+        let (mut bookings, mut bytes) = (Vec::new(), 0);
+        for pb::Event { run, booking } in events {
+            let named = run.unwrap_or_default();
+            let plan = plans.get(&named.plan_hash).filter(|_| bytes < FEED_RESPONSE_BYTES);
+            let Some(plan) = plan.cloned() else { break };
+            let on =
+                Planned { run: RunKey::from_wire(named)?, plan, day_start: Time(named.day_start) };
+            let booking = render::booking(&view, &on, booking.unwrap_or_default())?;
+            bytes += booking.encoded_len();
+            bookings.push(booking);
+        }
+        if bookings.len() < FEW_EVENTS {
+            tokio::time::sleep_until(started + GATHERING).await;
+        }
+        Ok(Piece { next: response.position + bookings.len() as u64, bookings })
+    }
+
+    /// Returns the plans of the first so many events, and at least of one.
+    async fn plans(
+        &self,
+        shard: ShardId,
+        events: &[pb::Event],
+    ) -> Outcome<HashMap<u64, HashedPlan>> {
+        let (mut plans, mut seen, mut missing) = (HashMap::default(), BTreeSet::new(), Vec::new());
+        let hashes = events.iter().map(|event| event.run.unwrap_or_default().plan_hash);
+        for hash in hashes.filter(|hash| seen.insert(*hash)) {
+            match self.plans.get(&hash) {
+                Some((plan, _)) => drop(plans.insert(hash, plan)),
+                None => missing.push(hash),
+            }
+        }
+        if missing.is_empty() {
+            return Ok(plans);
+        }
+        let deadline = Instant::now() + ATTEMPT_TIMEOUT;
+        let response = self.client.on_leader(shard, deadline, |mut node, recipient| {
+            let hashes = missing.clone();
+            async move { node.get_plans(pb::GetPlansRequest { recipient, hashes }).await }
+        });
+        let response = response.await.map_err(|error| self.failure(shard, error))?;
+        for (hash, wire) in missing.into_iter().zip(response.plans) {
+            let bytes = wire.encoded_len();
+            let plan = HashedPlan::from_wire(wire)?;
+            self.plans.insert(hash, (plan.clone(), bytes));
+            plans.insert(hash, plan);
+        }
+        Ok(plans)
+    }
+
+    fn failure(&self, shard: ShardId, error: CallError) -> Failure {
+        match error {
+            CallError::Expired(_) => expired(format_args!(
+                "shard {} no longer has the events after it",
+                self.name(shard)
+            )),
+            _ => error.into(),
+        }
+    }
+
+    fn name(&self, shard: ShardId) -> String {
+        let topology = self.client.topology();
+        topology.and_then(|it| Some(it.shard(shard)?.name.clone())).unwrap_or_default()
+    }
+}

@@ -1,0 +1,177 @@
+//! Makes, changes and reads bookings. A plain booking is one write to its run. One that is part of
+//! a journey or a change of ticket goes on through the transaction driver.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use railstock_proto::internal::answer::Kind;
+use railstock_proto::internal::{read, write};
+use railstock_proto::{api, internal as pb};
+use railstock_shard::convert::FromWire;
+use railstock_stock::Refusal;
+use railstock_stock::limits::PASSENGERS;
+use tokio::time::Instant;
+
+use crate::dispatch::{Dispatcher, Reply, RideDispatcher, Task, UNTOUCHED, with_replies};
+use crate::failure::{Failure, Outcome};
+use crate::ids::BookingId;
+use crate::limits::ID_BYTES;
+use crate::render::{self, explain, explain_order};
+use crate::request::fields::{self, invalid};
+use crate::request::order::{self, Order};
+use crate::transaction::{Driver, Record, Transactions, change};
+use crate::view::{Planned, View};
+use crate::views::Views;
+
+pub(super) struct Bookings {
+    pub(super) views: Arc<Views>,
+    pub(super) dispatcher: Arc<Dispatcher>,
+    pub(super) rides: Arc<RideDispatcher>,
+    pub(super) transactions: Transactions,
+}
+
+impl Bookings {
+    /// Passes what came of each request to `answer`, in order.
+    pub(super) async fn book(
+        &self,
+        requests: &[api::BookRequest],
+        deadline: Instant,
+        mut answer: impl FnMut(Outcome<&mut api::Booking>),
+    ) -> Outcome<()> {
+        let view = &*self.views.current().await?;
+        let mut orders: Vec<_> = requests.iter().map(|it| order::of_booking(view, it)).collect();
+        let valid = orders.iter_mut().flatten().collect();
+        let replies = self.rides.book(view, valid, deadline.into()).await;
+
+        let driver = self.transactions.driver(view, deadline);
+        let (mut shown, mut waiting) = (api::Booking::default(), Vec::new());
+        for sent in with_replies(&orders, replies) {
+            match sent.and_then(|(order, reply)| booked(view, order, &reply)) {
+                Ok((on, booking)) if waiting.is_empty() && booking.links.is_none() => {
+                    answer(
+                        render::fill_booking(&mut shown, view, on, booking).map(|()| &mut shown),
+                    );
+                }
+                Err(failure) if waiting.is_empty() => answer(Err(failure)),
+                // A booking in a transaction has further steps to take, and those after it must
+                // wait.
+                booked => waiting.push(booked),
+            }
+        }
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        let completing = waiting.into_iter().map(|booked| complete(driver, view, booked));
+        for mut completed in Box::pin(join_all(completing)).await {
+            answer(completed.as_mut().map_err(|failure| failure.clone()));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn confirm(
+        &self,
+        request: &api::ConfirmRequest,
+        deadline: Instant,
+    ) -> Outcome<api::Booking> {
+        let id = fields::booking_id("booking_id", &request.booking_id)?;
+        self.amend(id, write::Kind::Confirm(id.booking), deadline).await
+    }
+
+    pub(super) async fn extend_hold(
+        &self,
+        request: &api::ExtendHoldRequest,
+        deadline: Instant,
+    ) -> Outcome<api::Booking> {
+        let until = fields::time("expire_time", request.expire_time)?.0;
+        let id = fields::booking_id("booking_id", &request.booking_id)?;
+        let extension = write::ExtendHold { booking: Some(id.booking), until };
+        self.amend(id, write::Kind::ExtendHold(extension), deadline).await
+    }
+
+    pub(super) async fn cancel(
+        &self,
+        request: &api::CancelRequest,
+        deadline: Instant,
+    ) -> Outcome<api::Booking> {
+        let api::CancelRequest { booking_id, ticket_numbers, all, unless_confirmed } = request;
+        if *all != ticket_numbers.is_empty() {
+            return Err(invalid("ticket_numbers", "or all must be set, and not both"));
+        }
+        fields::at_most("ticket_numbers", ticket_numbers.len(), PASSENGERS, "items")?;
+        let id = fields::booking_id("booking_id", booking_id)?;
+        let cancellation = write::Cancel {
+            booking: Some(id.booking),
+            tickets: ticket_numbers.clone(),
+            unless_confirmed: *unless_confirmed,
+        };
+        self.amend(id, write::Kind::Cancel(cancellation), deadline).await
+    }
+
+    pub(super) async fn get(
+        &self,
+        request: &api::GetBookingRequest,
+        deadline: Instant,
+    ) -> Outcome<api::Booking> {
+        let id = fields::booking_id("booking_id", &request.booking_id)?;
+        let view = self.views.current().await?;
+        let driver = self.transactions.driver(&view, deadline);
+        let mut record = [driver.read(id).await?.map_err(explain)?];
+        driver.resolve(&mut record).await?;
+        record[0].render(&view)
+    }
+
+    pub(super) async fn list(
+        &self,
+        request: &api::ListBookingsRequest,
+        deadline: Instant,
+    ) -> Outcome<api::ListBookingsResponse> {
+        let run = fields::run("run", request.run.as_ref())?;
+        let wanted = read::Kind::Bookings(read::Bookings {
+            first: fields::page_start(&request.page_token)?,
+            limit: fields::page_size(request.page_size)? as u32,
+            request_id: fields::optional("request_id", &request.request_id, ID_BYTES)?.into(),
+        });
+        let view = self.views.current().await?;
+        let answer = self.dispatcher.ask(Task::new(run, view.run(run), wanted), deadline).await?;
+        let on = answer.on.ok_or_else(|| view.unknown_run())?;
+        let page = match answer.kind {
+            Kind::Bookings(page) => page,
+            UNTOUCHED => pb::answer::Bookings::default(),
+            _ => return Err(Failure::unexpected_answer()),
+        };
+        let next = page.bookings.last().filter(|_| page.more).map(|last| last.number + 1);
+        let records = page.bookings.into_iter().map(|booking| Record::new(on.clone(), booking));
+        let mut records = records.collect::<Outcome<Vec<_>>>()?;
+        self.transactions.driver(&view, deadline).resolve(&mut records).await?;
+        records.retain(|record| !record.booking.is_hidden());
+        Ok(api::ListBookingsResponse {
+            bookings: records.iter().map(|record| record.render(&view)).collect::<Outcome<_>>()?,
+            next_page_token: render::text(next),
+        })
+    }
+
+    async fn amend(
+        &self,
+        id: BookingId,
+        kind: write::Kind,
+        deadline: Instant,
+    ) -> Outcome<api::Booking> {
+        let view = self.views.current().await?;
+        change::amend(self.transactions.driver(&view, deadline), id, kind).await?.render(&view)
+    }
+}
+
+type Booked<'a> = Outcome<(&'a Planned, pb::Booking)>;
+
+fn booked<'a>(view: &View, order: &'a Order, reply: &Reply) -> Booked<'a> {
+    match reply.kind()? {
+        Kind::Booking(booking) => Ok((&order.ride.resolved.on, booking)),
+        Kind::Refusal(refusal) => Err(explain_order(view, Refusal::from_wire(refusal)?, order)?),
+        _ => Err(Failure::unexpected_answer()),
+    }
+}
+
+async fn complete(driver: Driver<'_>, view: &View, booked: Booked<'_>) -> Outcome<api::Booking> {
+    let (on, booking) = booked?;
+    change::complete(driver, Record::new(on.clone(), booking)?).await?.render(view)
+}

@@ -1,0 +1,77 @@
+//! The calls on journeys. Each reads its request, has the transaction driver do the work, and
+//! renders the parts that come back.
+
+use std::sync::Arc;
+
+use railstock_proto::api;
+use railstock_stock::Stage;
+use tokio::time::Instant;
+
+use crate::failure::Outcome;
+use crate::ids::JourneyId;
+use crate::render::timestamp;
+use crate::request::{fields, order};
+use crate::transaction::{Record, Transactions, journey};
+use crate::view::View;
+use crate::views::Views;
+
+pub(super) struct Journeys {
+    pub(super) views: Arc<Views>,
+    pub(super) transactions: Transactions,
+}
+
+impl Journeys {
+    pub(super) async fn book(
+        &self,
+        request: &api::BookJourneyRequest,
+        deadline: Instant,
+    ) -> Outcome<api::Journey> {
+        let view = self.views.current().await?;
+        let orders = order::of_journey(&view, request)?;
+        render(&view, &journey::book(self.transactions.driver(&view, deadline), orders).await?)
+    }
+
+    pub(super) async fn get(
+        &self,
+        request: &api::GetJourneyRequest,
+        deadline: Instant,
+    ) -> Outcome<api::Journey> {
+        let (id, view) = (fields::journey_id(&request.journey_id)?, self.views.current().await?);
+        render(&view, &journey::get(self.transactions.driver(&view, deadline), id).await?)
+    }
+
+    pub(super) async fn confirm(
+        &self,
+        request: &api::ConfirmJourneyRequest,
+        deadline: Instant,
+    ) -> Outcome<api::Journey> {
+        let (id, view) = (fields::journey_id(&request.journey_id)?, self.views.current().await?);
+        render(&view, &journey::confirm(self.transactions.driver(&view, deadline), id).await?)
+    }
+
+    pub(super) async fn cancel(
+        &self,
+        request: &api::CancelJourneyRequest,
+        deadline: Instant,
+    ) -> Outcome<api::Journey> {
+        let (id, view) = (fields::journey_id(&request.journey_id)?, self.views.current().await?);
+        let driver = self.transactions.driver(&view, deadline);
+        render(&view, &journey::cancel(driver, id, request.unless_confirmed).await?)
+    }
+}
+
+fn render(view: &View, parts: &[Record]) -> Outcome<api::Journey> {
+    let (coordinator, decision) = (&parts[0], parts[0].coordinator()?.decision);
+    let state = match decision.stage {
+        Stage::Preparing | Stage::Held => api::BookingState::Held,
+        Stage::Confirmed => api::BookingState::Confirmed,
+        Stage::Cancelled | Stage::Aborted => api::BookingState::Cancelled,
+        Stage::Expired => api::BookingState::Expired,
+    };
+    Ok(api::Journey {
+        id: JourneyId(coordinator.id()).to_string(),
+        state: state.into(),
+        bookings: parts.iter().map(|part| part.render(view)).collect::<Outcome<_>>()?,
+        expire_time: decision.expires.map(timestamp),
+    })
+}

@@ -1,0 +1,230 @@
+//! InventoryService is what trading systems call. Each handler here passes its request to the part
+//! that serves it: `search`, `transfers`, `counts`, `bookings`, `journeys`, or the feed.
+
+mod bookings;
+mod cache;
+mod counts;
+mod journeys;
+mod search;
+mod transfers;
+
+use std::mem;
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt};
+use railstock_net::Env;
+use railstock_proto::api;
+use railstock_proto::serving::{Encoded, Items, inventory_service_server};
+use tokio::time::Instant;
+use tonic::{Request, Response, Status};
+
+use self::bookings::Bookings;
+use self::counts::Counts;
+use self::journeys::Journeys;
+pub(crate) use self::search::Search;
+use self::transfers::Transfers;
+use super::feed::Feed;
+use super::rpc::{Responses, Rpc, deadline, to_completion};
+use crate::dispatch::{Dispatcher, RideDispatcher};
+use crate::failure::{Outcome, only};
+use crate::gate::Pass;
+use crate::limits;
+use crate::request::fields;
+use crate::transaction::Transactions;
+use crate::views::Views;
+
+/// The usual sizes, once encoded.
+const AVAILABILITY_BYTES: usize = 80;
+const BOOKING_BYTES: usize = 320;
+
+pub(crate) struct InventoryService {
+    /// The console searches too.
+    pub(crate) search: Arc<Search>,
+    transfers: Transfers,
+    counts: Arc<Counts>,
+    bookings: Arc<Bookings>,
+    journeys: Arc<Journeys>,
+    feed: Arc<Feed>,
+}
+
+impl InventoryService {
+    pub(crate) fn new(
+        env: &Env,
+        views: &Arc<Views>,
+        dispatcher: &Arc<Dispatcher>,
+        feed: Arc<Feed>,
+    ) -> InventoryService {
+        let rides = Arc::new(RideDispatcher::new(dispatcher.clone()));
+        let counts = Arc::new(Counts::new(views.clone(), dispatcher.clone(), rides.clone()));
+        let search = Arc::new(Search::new(views.clone(), counts.clone()));
+        let transfers = Transfers::new(env.clone(), views.clone(), search.clone());
+        let transactions = Transactions::new(env.clone(), dispatcher.clone(), rides.clone());
+        let journeys =
+            Arc::new(Journeys { views: views.clone(), transactions: transactions.clone() });
+        let (views, dispatcher) = (views.clone(), dispatcher.clone());
+        let bookings = Arc::new(Bookings { views, dispatcher, rides, transactions });
+        InventoryService { search, transfers, counts, bookings, journeys, feed }
+    }
+
+    /// Adds what came of each request to `response`.
+    async fn book_all<R: Send + 'static>(
+        &self,
+        requests: Vec<api::BookRequest>,
+        deadline: Instant,
+        mut response: R,
+        add: fn(&mut R, Outcome<&mut api::Booking>),
+    ) -> Outcome<R> {
+        let bookings = self.bookings.clone();
+        let is_one_step = requests.iter().all(|request| request.replaces.is_empty());
+        let work = async move {
+            bookings.book(&requests, deadline, |booked| add(&mut response, booked)).await?;
+            Ok(response)
+        };
+        if is_one_step { work.await } else { to_completion(work).await }
+    }
+}
+
+fn add_result<M: prost::Message>(response: &mut Items, result: Outcome<&mut M>) {
+    response.push_result(result.map(|answer| &*answer).map_err(Into::into));
+}
+
+fn keep_result<M: Default>(kept: &mut Vec<Outcome<M>>, result: Outcome<&mut M>) {
+    kept.push(result.map(mem::take));
+}
+
+#[tonic::async_trait]
+impl inventory_service_server::InventoryService for InventoryService {
+    async fn search(&self, call: Request<api::SearchRequest>) -> Rpc<Encoded> {
+        Ok(Response::new(self.search.search(call.get_ref(), deadline(&call)).await?))
+    }
+
+    async fn search_transfers(
+        &self,
+        call: Request<api::SearchTransfersRequest>,
+    ) -> Rpc<api::SearchTransfersResponse> {
+        let itineraries = self.transfers.search(call.get_ref(), deadline(&call)).await?;
+        Ok(Response::new(api::SearchTransfersResponse { itineraries }))
+    }
+
+    async fn get_availability(
+        &self,
+        call: Request<api::GetAvailabilityRequest>,
+    ) -> Rpc<api::GetAvailabilityResponse> {
+        let (request, mut kept) = (call.get_ref(), Vec::with_capacity(1));
+        let keep = |left: Outcome<&mut _>| keep_result(&mut kept, left);
+        let rides = [request.ride.as_ref()];
+        self.counts.availability(rides, request.max_staleness, deadline(&call), keep).await?;
+        Ok(Response::new(api::GetAvailabilityResponse { availability: Some(only(kept)?) }))
+    }
+
+    async fn batch_get_availability(
+        &self,
+        call: Request<api::BatchGetAvailabilityRequest>,
+    ) -> Rpc<Encoded> {
+        let api::BatchGetAvailabilityRequest { rides, max_staleness } = call.get_ref();
+        fields::at_most("rides", rides.len(), limits::ITEMS, "items")?;
+        let rides: Vec<_> = rides.iter().map(Some).collect();
+        let mut response = Items::with_capacity(rides.len() * AVAILABILITY_BYTES);
+        let add = |left: Outcome<&mut _>| add_result(&mut response, left);
+        self.counts.availability(rides, *max_staleness, deadline(&call), add).await?;
+        Ok(Response::new(response.finish()))
+    }
+
+    async fn get_seat_map(
+        &self,
+        call: Request<api::GetSeatMapRequest>,
+    ) -> Rpc<api::GetSeatMapResponse> {
+        let seats = self.counts.seat_map(call.get_ref().ride.as_ref(), deadline(&call)).await?;
+        Ok(Response::new(api::GetSeatMapResponse { seats }))
+    }
+
+    async fn book(&self, call: Request<api::BookRequest>) -> Rpc<api::BookResponse> {
+        let (deadline, requests) = (deadline(&call), vec![call.into_inner()]);
+        let kept = self.book_all(requests, deadline, Vec::with_capacity(1), keep_result).await?;
+        Ok(Response::new(api::BookResponse { booking: Some(only(kept)?) }))
+    }
+
+    async fn batch_book(&self, call: Request<api::BatchBookRequest>) -> Rpc<Encoded> {
+        let (deadline, requests) = (deadline(&call), call.into_inner().requests);
+        fields::at_most("requests", requests.len(), limits::ITEMS, "items")?;
+        let response = Items::with_capacity(requests.len() * BOOKING_BYTES);
+        Ok(Response::new(self.book_all(requests, deadline, response, add_result).await?.finish()))
+    }
+
+    async fn confirm(&self, call: Request<api::ConfirmRequest>) -> Rpc<api::ConfirmResponse> {
+        let booking = Some(self.bookings.confirm(call.get_ref(), deadline(&call)).await?);
+        Ok(Response::new(api::ConfirmResponse { booking }))
+    }
+
+    async fn extend_hold(
+        &self,
+        call: Request<api::ExtendHoldRequest>,
+    ) -> Rpc<api::ExtendHoldResponse> {
+        let booking = Some(self.bookings.extend_hold(call.get_ref(), deadline(&call)).await?);
+        Ok(Response::new(api::ExtendHoldResponse { booking }))
+    }
+
+    async fn cancel(&self, call: Request<api::CancelRequest>) -> Rpc<api::CancelResponse> {
+        let booking = Some(self.bookings.cancel(call.get_ref(), deadline(&call)).await?);
+        Ok(Response::new(api::CancelResponse { booking }))
+    }
+
+    async fn get_booking(
+        &self,
+        call: Request<api::GetBookingRequest>,
+    ) -> Rpc<api::GetBookingResponse> {
+        let booking = Some(self.bookings.get(call.get_ref(), deadline(&call)).await?);
+        Ok(Response::new(api::GetBookingResponse { booking }))
+    }
+
+    async fn list_bookings(
+        &self,
+        call: Request<api::ListBookingsRequest>,
+    ) -> Rpc<api::ListBookingsResponse> {
+        Ok(Response::new(self.bookings.list(call.get_ref(), deadline(&call)).await?))
+    }
+
+    async fn book_journey(
+        &self,
+        call: Request<api::BookJourneyRequest>,
+    ) -> Rpc<api::BookJourneyResponse> {
+        let (journeys, deadline) = (self.journeys.clone(), deadline(&call));
+        let booked = async move { journeys.book(call.get_ref(), deadline).await };
+        Ok(Response::new(api::BookJourneyResponse { journey: Some(to_completion(booked).await?) }))
+    }
+
+    async fn confirm_journey(
+        &self,
+        call: Request<api::ConfirmJourneyRequest>,
+    ) -> Rpc<api::ConfirmJourneyResponse> {
+        let journey = Some(self.journeys.confirm(call.get_ref(), deadline(&call)).await?);
+        Ok(Response::new(api::ConfirmJourneyResponse { journey }))
+    }
+
+    async fn cancel_journey(
+        &self,
+        call: Request<api::CancelJourneyRequest>,
+    ) -> Rpc<api::CancelJourneyResponse> {
+        let journey = Some(self.journeys.cancel(call.get_ref(), deadline(&call)).await?);
+        Ok(Response::new(api::CancelJourneyResponse { journey }))
+    }
+
+    async fn get_journey(
+        &self,
+        call: Request<api::GetJourneyRequest>,
+    ) -> Rpc<api::GetJourneyResponse> {
+        let journey = Some(self.journeys.get(call.get_ref(), deadline(&call)).await?);
+        Ok(Response::new(api::GetJourneyResponse { journey }))
+    }
+
+    type WatchBookingsStream = Responses<api::WatchBookingsResponse>;
+
+    async fn watch_bookings(
+        &self,
+        call: Request<api::WatchBookingsRequest>,
+    ) -> Rpc<Self::WatchBookingsStream> {
+        let pass = call.extensions().get::<Pass>().copied();
+        let stream = self.feed.clone().watch(call.get_ref(), pass, deadline(&call)).await?;
+        Ok(Response::new(stream.map_err(Status::from).boxed()))
+    }
+}

@@ -1,0 +1,114 @@
+//! OperationsService is what the railway's staff call, to see a run and change it while it sells.
+
+mod changes;
+mod field;
+mod rules;
+mod run;
+
+use std::sync::Arc;
+
+use prost::Message;
+use railstock_proto::internal::answer::Kind;
+use railstock_proto::{api, internal as pb};
+use railstock_shard::convert::each_to_wire;
+use railstock_timetable::{RunKey, TrainId};
+use tonic::{Request, Response};
+
+pub(crate) use self::run::render_run;
+use super::rpc::{Rpc, deadline};
+use crate::dispatch::{Answer, Dispatcher, Overview, Task};
+use crate::failure::{Failure, Outcome};
+use crate::limits::{ID_BYTES, ITEMS, TEXT_BYTES, UPDATE_BYTES};
+use crate::render::{self, explain_rejection};
+use crate::request::fields::{self, invalid};
+use crate::views::Views;
+
+pub(crate) struct OperationsService {
+    pub(crate) views: Arc<Views>,
+    pub(crate) dispatcher: Arc<Dispatcher>,
+}
+
+#[tonic::async_trait]
+impl api::operations_service_server::OperationsService for OperationsService {
+    /// A page token is the first train id of its page, so an import cannot make a page skip a run.
+    async fn list_runs(&self, call: Request<api::ListRunsRequest>) -> Rpc<api::ListRunsResponse> {
+        let (request, deadline) = (call.get_ref(), deadline(&call));
+        let date = fields::date("service_date", &request.service_date)?;
+        let size = fields::page_size(request.page_size)?;
+        let first = TrainId(fields::page_start(&request.page_token)?);
+        let train = fields::optional("train", &request.train, TEXT_BYTES)?;
+        let view = self.views.current().await?;
+
+        let mut runs: Vec<RunKey> = match fields::given(train) {
+            None => view.timetable.runs_on(date).map(|scheduled| scheduled.run).collect(),
+            Some(train) => {
+                let schedules = view.timetable.schedules(train).map_err(|e| view.not_found(e))?;
+                let that_day = schedules.iter().filter(|schedule| schedule.dates.contains(&date));
+                that_day.map(|schedule| RunKey { train: schedule.train, date }).collect()
+            }
+        };
+        runs.retain(|run| run.train >= first);
+        runs.sort();
+        let next_page_token = render::text(runs.get(size).map(|run| run.train.0));
+        let tasks = runs.iter().take(size).map(|run| Overview::task(&view, *run, false)).collect();
+        let answers = self.dispatcher.ask_each(tasks, deadline.into()).await.into_iter();
+        let runs = answers.map(|answer| render_run(&view, &Overview::from_answer(&view, answer?)?));
+        let runs = runs.collect::<Outcome<_>>()?;
+        Ok(Response::new(api::ListRunsResponse { runs, next_page_token }))
+    }
+
+    async fn get_run(&self, call: Request<api::GetRunRequest>) -> Rpc<api::GetRunResponse> {
+        let run = fields::run("run", call.get_ref().run.as_ref())?;
+        let view = self.views.current().await?;
+        let answer =
+            self.dispatcher.ask(Overview::task(&view, run, false), deadline(&call)).await?;
+        let run = Some(render_run(&view, &Overview::from_answer(&view, answer)?)?);
+        Ok(Response::new(api::GetRunResponse { run }))
+    }
+
+    async fn update_run(
+        &self,
+        call: Request<api::UpdateRunRequest>,
+    ) -> Rpc<api::UpdateRunResponse> {
+        let (request, deadline) = (call.get_ref(), deadline(&call));
+        let id = fields::required("request_id", &request.request_id, ID_BYTES)?.into();
+        let run = fields::run("run", request.run.as_ref())?;
+        if request.changes.is_empty() {
+            return Err(invalid("changes", "is required").into());
+        }
+        fields::at_most("changes", request.changes.len(), ITEMS, "items")?;
+        fields::at_most("changes", request.encoded_len(), UPDATE_BYTES, "bytes")?;
+        let view = self.views.current().await?;
+        let update = pb::Update {
+            id,
+            fingerprint: changes::fingerprint(request),
+            changes: each_to_wire(&changes::resolve(&view, run, request)?),
+            allow_displacement: request.allow_displacement,
+            expected_revision: request.expected_revision,
+        };
+        fields::at_most("changes", update.encoded_len(), UPDATE_BYTES, "bytes once resolved")?;
+
+        let (kind, validate_only) = (Some(pb::write::Kind::Update(update)), request.validate_only);
+        let write = pb::Write { kind, validate_only, ..Default::default() };
+        let answer = self.dispatcher.ask(Task::new(run, view.run(run), write), deadline).await?;
+        let on = answer.on.as_ref().ok_or_else(|| view.unknown_run())?;
+        let updated = match answer.kind {
+            Kind::Updated(updated) => updated,
+            Kind::Rejection(rejection) => return Err(explain_rejection(rejection).into()),
+            _ => return Err(Failure::unexpected_answer().into()),
+        };
+        let bookings = |all: Vec<_>| -> Outcome<Vec<_>> {
+            all.into_iter().map(|booking| render::booking(&view, on, booking)).collect()
+        };
+        let (reseated, displaced) = (bookings(updated.reseated)?, bookings(updated.displaced)?);
+        let kind = Kind::Overview(updated.overview.unwrap_or_default());
+        let overview = Overview::from_answer(&view, Answer { kind, ..answer })?;
+        if !validate_only {
+            let (train, moved) = (&overview.on.plan.plan.train, reseated.len() + displaced.len());
+            let revision = overview.revision;
+            tracing::info!(?train, date = %run.date, revision, moved, "updated a run");
+        }
+        let run = Some(render_run(&view, &overview)?);
+        Ok(Response::new(api::UpdateRunResponse { run, reseated, displaced }))
+    }
+}

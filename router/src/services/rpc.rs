@@ -1,0 +1,51 @@
+//! What the services' handlers share: deadlines, streams of responses, and work that must finish.
+
+use std::time::Duration;
+
+use futures::stream::{BoxStream, poll_fn};
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+use tonic::{Request, Response, Status};
+use tracing::Instrument;
+
+use crate::failure::{Outcome, Reason};
+use crate::limits::{DEFAULT_TIMEOUT, MAX_TIMEOUT};
+
+pub(super) type Rpc<T> = Result<Response<T>, Status>;
+pub(super) type Responses<T> = BoxStream<'static, Result<T, Status>>;
+pub(super) type Responder<T> = mpsc::Sender<Result<T, Status>>;
+
+/// A stream of responses that a task of its own fills.
+pub(super) fn responses<T: Send + 'static>(capacity: usize) -> (Responder<T>, Responses<T>) {
+    let (sender, mut receiver) = mpsc::channel(capacity);
+    (sender, Box::pin(poll_fn(move |context| receiver.poll_recv(context))))
+}
+
+/// Runs work of several steps to its end even if its caller goes, which drops the handler. A
+/// journey that stopped half-way would keep its places until its preparation lapsed.
+pub(super) async fn to_completion<T: Send + 'static>(
+    work: impl Future<Output = Outcome<T>> + Send + 'static,
+) -> Outcome<T> {
+    tokio::spawn(work.in_current_span()).await.map_err(|cause| Reason::Internal.because(cause))?
+}
+
+/// When to give up on a call: a little before its caller does, so that the caller hears why.
+pub(super) fn deadline<T>(request: &Request<T>) -> Instant {
+    let header = request.metadata().get("grpc-timeout").and_then(|value| value.to_str().ok());
+    let timeout = header.and_then(grpc_timeout).unwrap_or(DEFAULT_TIMEOUT).min(MAX_TIMEOUT);
+    Instant::now() + timeout - (timeout / 20).min(Duration::from_millis(100))
+}
+
+fn grpc_timeout(header: &str) -> Option<Duration> {
+    let (amount, unit) = header.split_at_checked(header.len().checked_sub(1)?)?;
+    let unit = match unit {
+        "H" => Duration::from_secs(60 * 60),
+        "M" => Duration::from_secs(60),
+        "S" => Duration::from_secs(1),
+        "m" => Duration::from_millis(1),
+        "u" => Duration::from_micros(1),
+        "n" => Duration::from_nanos(1),
+        _ => return None,
+    };
+    unit.checked_mul(amount.parse().ok()?)
+}

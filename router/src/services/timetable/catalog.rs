@@ -1,0 +1,104 @@
+//! Reads and replaces the timetable that the first shard holds. A replacement names the version
+//! that it was made from, so of two that race, only one succeeds.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use prost::Message;
+use railstock_net::{CallError, ShardClient};
+use railstock_proto::internal as pb;
+use railstock_proto::internal::command::{Kind, PutTimetable};
+use railstock_shard::convert::{ToWire, encode_timetable};
+use railstock_shard::{PLAN_BYTES, ShardId};
+use railstock_timetable::Timetable;
+use tokio::time::{Instant, timeout};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::failure::{Failure, Outcome, Reason};
+use crate::limits::{MAX_TIMEOUT, TIMETABLE_BYTES};
+use crate::view::View;
+use crate::views::Views;
+
+/// How long a router may take to hear of another's import.
+const NEWS_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// No timetable has this version, so a put that names it replaces nothing.
+const UNREACHED_VERSION: u64 = u64::MAX;
+
+pub(super) struct StoredTimetable {
+    pub(super) client: Arc<ShardClient>,
+    pub(super) views: Arc<Views>,
+}
+
+impl StoredTimetable {
+    /// The timetable in force, which this router's copy may lag behind.
+    pub(super) async fn latest(&self) -> Outcome<Arc<View>> {
+        let (mut view, deadline) = (self.views.current().await?, Instant::now() + MAX_TIMEOUT);
+        loop {
+            // This changes nothing, and succeeds only if the same timetable is in force.
+            let upload = pb::Upload { id: xxh3_64(&view.file.data), ..Default::default() };
+            let refusal = match self.put(UNREACHED_VERSION, upload, deadline).await {
+                Ok(()) => return Ok(view),
+                Err(refusal @ CallError::Refused(_)) => refusal,
+                Err(error) => return Err(error.into()),
+            };
+            let (mut catalog, version) = (self.client.catalog.watch(), view.file.version);
+            let news = catalog.wait_for(|catalog| catalog.timetable.version > version);
+            if timeout(NEWS_TIMEOUT, news).await.is_err() {
+                return Err(refusal.into());
+            }
+            view = self.loaded(version + 1).await?;
+        }
+    }
+
+    /// Puts `new` in force, in one log entry. Returns false if another timetable has replaced
+    /// `old`.
+    pub(super) async fn replace(&self, old: &View, new: &View) -> Outcome<bool> {
+        let (data, deadline) = (new.file.data.clone(), Instant::now() + MAX_TIMEOUT);
+        let upload = self.client.stage(ShardId::FIRST, data, deadline).await?;
+        if let Err(error) = self.put(old.file.version, upload, Instant::now() + MAX_TIMEOUT).await {
+            let overtaken = matches!(error, CallError::Refused(_))
+                && self.latest().await?.file.version > old.file.version;
+            return if overtaken { Ok(false) } else { Err(error.into()) };
+        }
+        self.loaded(new.file.version).await?;
+        tracing::info!(version = new.file.version, "replaced the timetable");
+        Ok(true)
+    }
+
+    async fn put(
+        &self,
+        replaces: u64,
+        new: pb::Upload,
+        deadline: Instant,
+    ) -> Result<(), CallError> {
+        let put = PutTimetable { replaces, timetable: Some(new), ..Default::default() };
+        self.client.commit(ShardId::FIRST, Kind::PutTimetable(put), deadline).await.map(drop)
+    }
+
+    async fn loaded(&self, version: u64) -> Outcome<Arc<View>> {
+        let view = timeout(MAX_TIMEOUT, self.views.wait_for(|view| view.file.version >= version));
+        view.await.map_err(|_| Failure::unknown_outcome("the catalog did not come back"))
+    }
+}
+
+/// The view that routers will have of `timetable`. It is `old` again if nothing differs.
+pub(super) fn successor(old: &Arc<View>, timetable: &Timetable) -> Outcome<Arc<View>> {
+    let mut plans = timetable.plans().iter();
+    if let Some(plan) = plans.find(|plan| plan.to_wire().encoded_len() > PLAN_BYTES) {
+        return Err(Reason::LimitExceeded.because(format_args!(
+            "the stops, cars and rules of train {:?} are over {PLAN_BYTES} bytes once encoded",
+            plan.train
+        )));
+    }
+    let data = encode_timetable(timetable);
+    if data.len() > TIMETABLE_BYTES {
+        return Err(Reason::LimitExceeded
+            .because(format_args!("the timetable is over {TIMETABLE_BYTES} bytes once encoded")));
+    }
+    if data == old.file.data {
+        return Ok(old.clone());
+    }
+    let file = pb::TimetableFile { version: old.file.version + 1, data };
+    Ok(Arc::new(View::new(old.cluster_id, file)?))
+}

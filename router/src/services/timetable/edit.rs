@@ -1,0 +1,97 @@
+//! PutTrain and RemoveTrain: changing one train over a range of dates.
+
+use std::sync::Arc;
+
+use jiff::civil::Weekday;
+use railstock_proto::api;
+use railstock_timetable::{EditError, Imported, Timetable, TrainDates, WrittenStop};
+use tokio::time::{Instant, timeout_at};
+
+use super::open_runs::Options;
+use super::pipeline::{Pipeline, Publisher, Report};
+use crate::failure::{Failure, Outcome, Reason};
+use crate::ids::parse_train_id;
+use crate::limits::TEXT_BYTES;
+use crate::request::fields::{self, invalid};
+
+pub(super) async fn put(
+    publisher: Arc<Publisher>,
+    request: api::PutTrainRequest,
+    deadline: Instant,
+) -> Outcome<api::PutTrainResponse> {
+    let api::PutTrainRequest { runs, stops, consist, validate_only, allow_displacement } = request;
+    let runs = train_dates(runs)?;
+    fields::at_most("stops", stops.len(), railstock_stock::limits::STOPS, "stops")?;
+    for (index, stop) in stops.iter().enumerate() {
+        fields::required(format_args!("stops[{index}].station"), &stop.station, TEXT_BYTES)?;
+    }
+    let make = move |timetable: &Timetable, runs: &TrainDates| {
+        let stops: Vec<_> = stops.iter().map(written).collect();
+        timetable.with_train(runs, &stops, fields::given(&consist))
+    };
+    let options = Options { validate_only, allow_displacement };
+    let Report { timetable, warnings, changes } =
+        edit(&publisher, runs, options, deadline, make).await?;
+    Ok(api::PutTrainResponse { timetable, warnings, changes })
+}
+
+pub(super) async fn remove(
+    publisher: Arc<Publisher>,
+    request: api::RemoveTrainRequest,
+    deadline: Instant,
+) -> Outcome<api::RemoveTrainResponse> {
+    let api::RemoveTrainRequest { runs, validate_only, allow_displacement } = request;
+    let (runs, options) = (train_dates(runs)?, Options { validate_only, allow_displacement });
+    let Report { timetable, warnings, changes } =
+        edit(&publisher, runs, options, deadline, Timetable::without_train).await?;
+    Ok(api::RemoveTrainResponse { timetable, warnings, changes })
+}
+
+/// Waits for its turn until `deadline`.
+async fn edit(
+    publisher: &Publisher,
+    runs: TrainDates,
+    options: Options,
+    deadline: Instant,
+    make: impl Fn(&Timetable, &TrainDates) -> Result<Imported, EditError> + Send + Sync + 'static,
+) -> Outcome<Report> {
+    let busy = |_| Reason::Overloaded.because("this router is busy with another timetable");
+    let _turn = timeout_at(deadline, publisher.turn.acquire()).await.map_err(busy)?;
+    let only = runs.clone();
+    let pipeline = Pipeline { publisher, options, only: Some(&only), progress: &|_| {} };
+    pipeline.run(move |timetable| Ok(make(timetable, &runs)?)).await
+}
+
+fn train_dates(runs: Option<api::TrainDates>) -> Outcome<TrainDates> {
+    let runs = runs.ok_or_else(|| invalid("runs", "is required"))?;
+    let numbers = fields::required("runs.train", &runs.train, TEXT_BYTES)?;
+    let not_an_id = || invalid("runs.train_id", "must come from GetTrain or Search");
+    let train = fields::given(&runs.train_id);
+    let train = train.map(|id| parse_train_id(id).ok_or_else(not_an_id)).transpose()?;
+    let first = fields::date("runs.from_date", &runs.from_date)?;
+    let last = fields::optional_date("runs.to_date", &runs.to_date)?.unwrap_or(first);
+    let weekday = |&number: &u32| Weekday::from_monday_one_offset(number.try_into().ok()?).ok();
+    let weekdays = runs.weekdays.iter().map(weekday).collect::<Option<Vec<_>>>();
+    let weekdays = weekdays.ok_or_else(|| invalid("runs.weekdays", "must each be 1 to 7"))?;
+    Ok(TrainDates::new(numbers, train, (first, last), &weekdays)?)
+}
+
+fn written(stop: &api::put_train_request::Stop) -> WrittenStop<'_> {
+    WrittenStop {
+        station: &stop.station,
+        arrival: &stop.arrival,
+        departure: &stop.departure,
+        boarding: !stop.no_boarding,
+        alighting: !stop.no_alighting,
+    }
+}
+
+impl From<EditError> for Failure {
+    fn from(error: EditError) -> Failure {
+        match error {
+            EditError::Invalid { field, problem } => invalid(field, problem),
+            EditError::Lookup(error) => error.into(),
+            EditError::Unfit(cause) => Reason::InvalidField.about("runs", cause),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! TimetableService says what runs where and when, and changes it.
+//!
+//! `lookup` answers from the router's view. An `import` or an `edit` goes through the `pipeline`,
+//! which replaces the timetable in the `catalog`, and then gives the `open_runs` their new plans.
+
+mod catalog;
+mod edit;
+mod import;
+mod listing;
+pub(crate) mod lookup;
+mod open_runs;
+mod pipeline;
+
+use std::sync::Arc;
+
+use railstock_net::ShardClient;
+use railstock_proto::api;
+use tokio::sync::Semaphore;
+use tonic::{Request, Response, Status, Streaming};
+
+use self::catalog::StoredTimetable;
+use self::open_runs::OpenRuns;
+use self::pipeline::Publisher;
+use super::rpc::{Responses, Rpc, deadline, responses, to_completion};
+use crate::dispatch::Dispatcher;
+use crate::views::Views;
+
+pub(crate) struct TimetableService {
+    views: Arc<Views>,
+    publisher: Arc<Publisher>,
+}
+
+impl TimetableService {
+    /// Whoever changes the timetable holds the one permit of `turn`.
+    pub(crate) fn new(
+        client: &Arc<ShardClient>,
+        views: &Arc<Views>,
+        dispatcher: &Arc<Dispatcher>,
+        turn: Arc<Semaphore>,
+    ) -> TimetableService {
+        let stored = StoredTimetable { client: client.clone(), views: views.clone() };
+        let open_runs = OpenRuns { client: client.clone(), dispatcher: dispatcher.clone() };
+        let publisher = Arc::new(Publisher { env: client.env.clone(), turn, stored, open_runs });
+        TimetableService { views: views.clone(), publisher }
+    }
+}
+
+#[tonic::async_trait]
+impl api::timetable_service_server::TimetableService for TimetableService {
+    async fn get_timetable(
+        &self,
+        _: Request<api::GetTimetableRequest>,
+    ) -> Rpc<api::GetTimetableResponse> {
+        Ok(Response::new(lookup::get_timetable(&self.views).await?))
+    }
+
+    async fn list_stations(
+        &self,
+        call: Request<api::ListStationsRequest>,
+    ) -> Rpc<api::ListStationsResponse> {
+        Ok(Response::new(lookup::list_stations(&self.views, call.get_ref()).await?))
+    }
+
+    async fn find_stations(
+        &self,
+        call: Request<api::FindStationsRequest>,
+    ) -> Rpc<api::FindStationsResponse> {
+        Ok(Response::new(lookup::find_stations(&self.views, call.get_ref()).await?))
+    }
+
+    async fn get_train(&self, call: Request<api::GetTrainRequest>) -> Rpc<api::GetTrainResponse> {
+        Ok(Response::new(lookup::get_train(&self.views, call.get_ref()).await?))
+    }
+
+    type ImportTimetableStream = Responses<api::ImportTimetableResponse>;
+
+    /// The import has a task of its own, so that a caller who goes away cannot stop it half-way.
+    async fn import_timetable(
+        &self,
+        call: Request<Streaming<api::ImportTimetableRequest>>,
+    ) -> Rpc<Self::ImportTimetableStream> {
+        let (publisher, (responder, stream)) = (self.publisher.clone(), responses(8));
+        tokio::spawn(async move {
+            let progress = |stage: &str| {
+                let news =
+                    api::ImportTimetableResponse { stage: stage.into(), ..Default::default() };
+                responder.try_send(Ok(news)).ok();
+            };
+            let result = import::import(&publisher, call.into_inner(), &progress).await;
+            responder.send(result.map_err(Status::from)).await.ok();
+        });
+        Ok(Response::new(stream))
+    }
+
+    async fn put_train(&self, call: Request<api::PutTrainRequest>) -> Rpc<api::PutTrainResponse> {
+        let (deadline, request) = (deadline(&call), call.into_inner());
+        Ok(Response::new(
+            to_completion(edit::put(self.publisher.clone(), request, deadline)).await?,
+        ))
+    }
+
+    async fn remove_train(
+        &self,
+        call: Request<api::RemoveTrainRequest>,
+    ) -> Rpc<api::RemoveTrainResponse> {
+        let (deadline, request) = (deadline(&call), call.into_inner());
+        let removal = edit::remove(self.publisher.clone(), request, deadline);
+        Ok(Response::new(to_completion(removal).await?))
+    }
+}

@@ -1,0 +1,188 @@
+//! The steps of two-phase commit that journeys and changes of ticket share.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use railstock_net::Env;
+use railstock_proto::internal::{read, write};
+use railstock_shard::convert::{ToWire, notify};
+use railstock_stock::{Decision, Reason as Stock, Refusal};
+use railstock_timetable::RunKey;
+use tokio::time::Instant;
+
+use super::record::{Record, RunResult, Votes};
+use crate::dispatch::{Deadline, Dispatcher, Operation, Reply, RideDispatcher, Task};
+use crate::failure::{Outcome, Reason, only};
+use crate::ids::BookingId;
+use crate::render::explain;
+use crate::request::order::Order;
+use crate::view::View;
+
+/// How long a call waits for a step that it could do without.
+const BEST_EFFORT_TIMEOUT: Duration = Duration::from_millis(500);
+
+/// What every call's driver works with.
+#[derive(Clone)]
+pub(crate) struct Transactions {
+    env: Env,
+    dispatcher: Arc<Dispatcher>,
+    rides: Arc<RideDispatcher>,
+}
+
+impl Transactions {
+    pub(crate) fn new(env: Env, dispatcher: Arc<Dispatcher>, rides: Arc<RideDispatcher>) -> Self {
+        Transactions { env, dispatcher, rides }
+    }
+
+    pub(crate) fn driver<'a>(&'a self, view: &'a View, deadline: Instant) -> Driver<'a> {
+        Driver { shared: self, view, deadline: deadline.into() }
+    }
+}
+
+/// Takes the steps of one call.
+#[derive(Clone, Copy)]
+pub(crate) struct Driver<'a> {
+    shared: &'a Transactions,
+    pub(super) view: &'a View,
+    deadline: Deadline,
+}
+
+impl Driver<'_> {
+    /// For a step that the shards would take by themselves.
+    pub(super) fn best_effort(self) -> Self {
+        Driver { deadline: self.deadline.best_effort(BEST_EFFORT_TIMEOUT), ..self }
+    }
+
+    pub(super) fn crash_point(self, name: &str) {
+        self.shared.env.crash_point(name);
+    }
+
+    pub(super) async fn send_each(
+        self,
+        operations: Vec<(RunKey, impl Operation)>,
+    ) -> Vec<Outcome<RunResult>> {
+        let task = |(run, operation)| Task::new(run, self.view.run(run), operation);
+        let tasks = operations.into_iter().map(task).collect();
+        let answers = self.shared.dispatcher.ask_each(tasks, self.deadline).await;
+        answers.into_iter().map(|answer| Record::from_answer(answer?)).collect()
+    }
+
+    pub(crate) async fn read(self, id: BookingId) -> Outcome<RunResult> {
+        only(self.send_each(vec![(id.run, read::Kind::Booking(id.booking))]).await)
+    }
+
+    pub(super) async fn write(self, run: RunKey, kind: write::Kind) -> Outcome<RunResult> {
+        only(self.send_each(vec![(run, kind)]).await)
+    }
+
+    /// Writes to a booking. If a transaction stands in the way, it finds out whether that has been
+    /// decided meanwhile, and tries once more.
+    pub(super) async fn write_resolving(
+        self,
+        id: BookingId,
+        kind: write::Kind,
+    ) -> Outcome<RunResult> {
+        let result = self.write(id.run, kind.clone()).await?;
+        let Err(Refusal { reason: Stock::InJourney | Stock::BeingReplaced, .. }) = result else {
+            return Ok(result);
+        };
+        if let Ok(record) = self.read(id).await? {
+            self.resolve(&mut [record]).await?;
+        }
+        self.write(id.run, kind).await
+    }
+
+    /// Takes the places of each order, which must have its role.
+    pub(super) async fn prepare(self, orders: &mut [Order<'_>]) -> Vec<Outcome<RunResult>> {
+        let replies = self.shared.rides.book(self.view, orders.iter_mut().collect(), self.deadline);
+        let replies = replies.await;
+        let result = |(order, reply): (&Order, Outcome<Reply>)| {
+            let on = &order.ride.resolved.on;
+            Record::from_answer(reply?.answer(on.run, Some(on.clone()))?)
+        };
+        orders.iter().zip(replies).map(result).collect()
+    }
+
+    /// Ends a preparation, unless another router has. Returns the coordinator as it then stands.
+    pub(super) async fn decide(self, coordinator: &Record, votes: Votes) -> Outcome<Record> {
+        let refusal = match &votes {
+            Votes::AllPrepared => None,
+            Votes::Refused(index, refusal) => Some((*index, *refusal)),
+            Votes::Failed(failure) if failure.reason == Reason::Unavailable => {
+                return Err(failure.clone());
+            }
+            // This refusal abandons the transaction, and is not replayed to a retry.
+            Votes::Failed(_) => Some((0, Stock::Overloaded.into())),
+        };
+        let (id, refusal) = (coordinator.id(), refusal.as_ref().map(ToWire::to_wire));
+        let decide = write::Kind::Decide(write::Decide { coordinator: Some(id.booking), refusal });
+        let coordinator = self.write(id.run, decide).await?.map_err(explain)?;
+        if !coordinator.coordinator()?.is_abandoned() {
+            return Ok(coordinator);
+        }
+        self.try_to_notify(&coordinator).await;
+        Err(match votes {
+            Votes::Failed(failure) => failure,
+            _ => Reason::Unavailable.because("it took too long, and was undone; send it again"),
+        })
+    }
+
+    /// Sends a coordinator's decision to its participants, and returns them.
+    pub(super) async fn notify(self, coordinator: &Record) -> Outcome<Vec<Outcome<RunResult>>> {
+        let decision = coordinator.coordinator()?.decision;
+        let participants = coordinator.participants()?.into_iter();
+        let writes = participants.map(|(run, it)| (run, notify(&it, &decision))).collect();
+        Ok(self.send_each(writes).await)
+    }
+
+    /// Gets ahead of the outbox, so that what a decision frees is free when the caller hears of it.
+    /// It leaves a shard that is down to the outbox.
+    pub(super) async fn try_to_notify(self, record: &Record) {
+        let Some(coordinator) = record.booking.coordinator() else { return };
+        // This router may have prepared a participant after an abort was acknowledged.
+        if coordinator.unacknowledged != 0 || record.booking.is_hidden() {
+            drop(self.best_effort().notify(record).await);
+        }
+    }
+
+    /// Brings each undecided participant up to date, by reading its coordinator and passing on any
+    /// newer decision.
+    pub(crate) async fn resolve(self, records: &mut [Record]) -> Outcome<()> {
+        let (mut undecided, mut reads) = (Vec::new(), Vec::new());
+        for record in records {
+            if let Some(&participation) =
+                record.booking.links.as_ref().and_then(|it| it.undecided())
+            {
+                self.check_restored()?;
+                let coordinator = BookingId::of(participation.participant.coordinator)?;
+                reads.push((coordinator.run, read::Kind::Booking(coordinator.booking)));
+                undecided.push((record, participation));
+            }
+        }
+        let coordinators = self.send_each(reads).await;
+
+        let (mut behind, mut writes) = (Vec::new(), Vec::new());
+        for ((record, participation), coordinator) in undecided.into_iter().zip(coordinators) {
+            let decision = match coordinator? {
+                Ok(coordinator) => coordinator.coordinator()?.decision,
+                Err(_) => Decision::orphaned(participation.heard.at),
+            };
+            if decision.step > participation.heard.step {
+                writes.push((record.on.run, notify(&participation.participant, &decision)));
+                behind.push(record);
+            }
+        }
+        for (record, notified) in behind.into_iter().zip(self.send_each(writes).await) {
+            *record = notified?.map_err(explain)?;
+        }
+        Ok(())
+    }
+
+    /// A restore puts the timetable in last. Until then, a run that is absent may be yet to come.
+    pub(super) fn check_restored(self) -> Outcome<()> {
+        match self.view.has_timetable() {
+            true => Ok(()),
+            false => Err(Reason::Unavailable.because("a restore is unfinished; send it again")),
+        }
+    }
+}
