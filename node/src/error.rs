@@ -31,8 +31,3 @@ impl Error {
         Error::Stopped(cause.to_string())
     }
 }
-
-/// Stored bytes that are not what was written.
-pub(crate) fn corrupt(cause: impl Display) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, cause.to_string())
-}

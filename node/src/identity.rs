@@ -9,11 +9,11 @@ use railstock_proto::internal as pb;
 use railstock_shard::{Catalog, ShardId, Topology};
 use tokio::sync::Mutex;
 
-use crate::disk::{Change, Disk, Durability, keys};
-use crate::error::corrupt;
+use railstock_store::corrupt;
+use railstock_store::{Change, Disk, Durability, keys};
 
 pub(crate) struct Identity {
-    /// Made with the data folder. A node that lost its data must not be taken for its old self.
+    /// The id is made with the data folder. A node that lost its data must not be taken for its old self.
     pub(crate) node_id: u64,
     pub(crate) shard_name: String,
     pub(crate) address: String,
@@ -35,7 +35,7 @@ impl Identity {
             node_id: cluster.env.random_id(),
             ..Default::default()
         });
-        if stored.shard != 0 && stored.shard_name != shard_name {
+        if ShardId::from_wire(stored.shard).is_some() && stored.shard_name != shard_name {
             let cause = format!("it holds shard {:?}, not {shard_name:?}", stored.shard_name);
             return Err(io::Error::other(cause));
         }
@@ -52,9 +52,10 @@ impl Identity {
             stored: Mutex::new(cluster.catalog.get()),
             disk,
         };
-        identity
-            .join(cluster.catalog.get().cluster_id().unwrap_or(0), ShardId(stored.shard))
-            .await?;
+        match cluster.catalog.cluster_id().zip(ShardId::from_wire(stored.shard)) {
+            Some((cluster_id, shard)) => identity.join(cluster_id, shard).await?,
+            None => identity.store(ShardId::from_wire(stored.shard)).await?,
+        }
         Ok(identity)
     }
 
@@ -73,6 +74,7 @@ impl Identity {
 
     /// Refuses a call that is meant for another cluster, shard or node.
     pub(crate) fn check(&self, recipient: Option<pb::Recipient>) -> Result<(), CallError> {
+        // A call for any replica of the shard leaves the node unset.
         match (self.recipient(), recipient) {
             (Some(own), Some(to)) if to == own || to == (pb::Recipient { node_id: 0, ..own }) => {
                 Ok(())
@@ -81,15 +83,21 @@ impl Identity {
         }
     }
 
-    /// Binds the node to a shard for good, unless that is shard 0. The catalog must be stored first.
+    /// Binds the node to a shard for good. The catalog must be stored first.
     pub(crate) async fn join(&self, cluster_id: u64, shard: ShardId) -> io::Result<()> {
-        let (node_id, shard) = (self.node_id, shard.0);
-        let stored = pb::Identity { node_id, shard_name: self.shard_name.clone(), shard };
-        self.disk.write(vec![Change::put(keys::IDENTITY, &stored)], Durability::Synced).await?;
-        if shard != 0 {
-            self.joined.get_or_init(|| pb::Recipient { cluster_id, shard, node_id });
-        }
+        self.store(Some(shard)).await?;
+        self.joined.get_or_init(|| pb::Recipient {
+            cluster_id,
+            shard: shard.0,
+            node_id: self.node_id,
+        });
         Ok(())
+    }
+
+    async fn store(&self, shard: Option<ShardId>) -> io::Result<()> {
+        let (node_id, shard) = (self.node_id, ShardId::to_wire(shard));
+        let stored = pb::Identity { node_id, shard_name: self.shard_name.clone(), shard };
+        self.disk.write(vec![Change::put(keys::IDENTITY, &stored)], Durability::Synced).await
     }
 
     /// Stores the parts of `catalog` that are newer than the stored copy.

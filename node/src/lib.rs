@@ -1,32 +1,31 @@
 //! One replica of one shard.
 //!
-//! `state` is what the shard knows, and is changed only by log entries. `storage` keeps the log
-//! and checkpoints of that state (`shelf`) on `disk`, and `raft` carries them between replicas.
-//! `service` answers routers, and `duties` is what a node does unasked.
+//! `raft` agrees with the other replicas on a log, and applies it to the `state`: the shard, with a
+//! cache of its runs over the last checkpoint. `replica` is the running whole, through which
+//! commands are proposed. `service` answers routers and other nodes, and `tasks` is what a node
+//! does unasked.
 //!
 //! This crate is a part of the `railstock` binary, and has no stable API of its own.
 
-mod blocking;
 mod clock;
 mod condition;
-mod disk;
-mod duties;
+mod config;
+mod eligibility;
 mod error;
-mod feed;
-mod fitness;
 mod identity;
+mod liveness;
 mod monitor;
 mod node;
+mod pace;
 mod raft;
 mod replica;
-mod roster;
 mod service;
-mod shelf;
 mod space;
 mod state;
-mod storage;
+mod tasks;
 
 pub use clock::Clock;
+pub use config::{Config, Keeping};
 pub use error::Error;
 pub use monitor::Monitor;
-pub use node::{Config, Keeping, Node};
+pub use node::Node;

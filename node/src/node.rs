@@ -1,71 +1,36 @@
 //! Starting a node, and stopping it.
 
 use std::convert::Infallible;
-use std::path::PathBuf;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use railstock_net::transport::{self, MESSAGE_BYTES, Peers};
-use railstock_net::{Env, Listener};
-use railstock_net::{ShardClient, traces};
+use railstock_net::transport::{self, MESSAGE_BYTES};
+use railstock_net::{Listener, ShardClient, traces};
 use railstock_proto::internal::node_service_server::NodeServiceServer;
 use railstock_proto::internal::raft_service_server::RaftServiceServer;
 use railstock_shard::Version;
-use railstock_stock::Time;
+use railstock_store::{Disk, SledOptions, SledStore, corrupt};
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
-use crate::disk::Disk;
-use crate::error::corrupt;
+use crate::config::Config;
+use crate::eligibility::Eligibility;
+use crate::error::Error;
 use crate::identity::Identity;
-use crate::raft::{self, Network, Raft, RaftService};
+use crate::liveness::Liveness;
+use crate::monitor::Monitor;
+use crate::raft::{self, Network, Raft};
 use crate::replica::Replica;
-use crate::roster::Roster;
-use crate::service::NodeService;
+use crate::service::{NodeService, RaftService};
 use crate::space::Space;
-use crate::{Clock, Error, Monitor, duties, storage};
+use crate::{condition, tasks};
 
-/// How long a stopping node spends on its last duties.
+/// How long a stopping node spends on handing over its lead.
 const PARTING: Duration = Duration::from_secs(2);
 const READINESS_PERIOD: Duration = Duration::from_millis(200);
-
-#[derive(Clone, Debug)]
-pub struct Config {
-    pub env: Env,
-    pub data: PathBuf,
-    pub shard: String,
-    /// Where others reach this node.
-    pub advertise: String,
-    /// Nodes to ask for the catalog.
-    pub join: Vec<String>,
-    pub peers: Peers,
-    pub clock: Clock,
-    /// How much log may follow a checkpoint before the next is taken.
-    pub checkpoint_bytes: u64,
-    /// How many nodes the shard has, if it is new. `None`: as many as the first shard.
-    pub replicas: Option<u8>,
-    /// Writes are refused when the disk has less free. `None` suits the size of the disk.
-    pub disk_reserve_bytes: Option<u64>,
-    pub keeping: Keeping,
-    /// The shard's version does not rise above this.
-    pub max_version: Version,
-}
-
-/// How much a node keeps, and for how long. A shard goes by its leader's times.
-#[derive(Clone, Copy, Debug)]
-pub struct Keeping {
-    /// For the bookings that are in memory. Stock comes on top.
-    pub memory_budget_bytes: u64,
-    /// How long after its arrival a run is deleted.
-    pub retention: Duration,
-    pub feed_retention: Duration,
-}
-
-impl Config {
-    pub const CHECKPOINT_BYTES: u64 = 32 << 20;
-}
 
 pub struct Node {
     replica: Arc<Replica>,
@@ -75,38 +40,59 @@ pub struct Node {
 impl Node {
     /// Opens the data folder, and checks what it reads.
     pub async fn open(config: Config) -> Result<Node, Error> {
-        let (folder, budget_bytes) = (config.data.clone(), config.keeping.memory_budget_bytes);
-        let opening = |error| Error::opening(&config.data, &error);
-        let opened = tokio::task::spawn_blocking(move || {
-            let disk = Disk::open(&folder)?;
-            storage::open(&disk, budget_bytes).map(|storage| (disk, storage))
-        });
-        // sled panics on some kinds of damage.
-        let opened = opened.await.unwrap_or_else(|panic| Err(corrupt(panic)));
-        let (disk, (log, machine)) = opened.map_err(opening)?;
+        let options = SledOptions {
+            newest_format: Version::NEWEST.number(),
+            acknowledges_before_syncing: config.env.is_planted("ack-before-sync"),
+        };
+        let folder = config.data.clone();
+        let store = read(&config, move || SledStore::open(&folder, options)).await?;
+        Node::open_on(Disk::new(store), config).await
+    }
 
-        let cluster =
-            ShardClient::new(config.env.clone(), config.join.clone(), config.peers.clone());
-        let identity =
-            Identity::open(disk.clone(), &config.shard, &config.advertise, &cluster).await;
-        let identity = Arc::new(identity.map_err(opening)?);
+    /// As [`Node::open`], on any store. The data folder's name appears only in messages.
+    pub async fn open_on(disk: Disk, config: Config) -> Result<Node, Error> {
+        let (env, opening) = (config.env.clone(), |error| Error::opening(&config.data, &error));
+        let storage = (env.clone(), disk.clone(), config.keeping.memory_budget_bytes);
+        let (log, machine) =
+            read(&config, move || raft::open_storage(&storage.0, &storage.1, storage.2)).await?;
+        let cluster = ShardClient::new(env.clone(), config.join.clone(), config.peers.clone());
+        let identity = Identity::open(disk.clone(), &config.shard, &config.advertise, &cluster);
+        let identity = Arc::new(identity.await.map_err(opening)?);
         let clock = config.clock.clone();
-        clock.resume_from(machine.state().read().clock().max(Time(log.last_stamp().unwrap_or(0))));
+        clock.resume_from(machine.read().shard.clock().max(log.last_stamp().unwrap_or_default()));
 
-        let raft_config = Arc::new(raft::config().validate().map_err(Error::stopped)?);
-        let space = Space::new(&config.data, config.disk_reserve_bytes).map_err(opening)?;
-        let roster = Arc::new(Roster::default());
+        let space = Space::new(disk.clone(), config.disk_reserve_bytes).map_err(opening)?;
+        let liveness = Arc::new(Liveness::default());
         let network = Network {
-            env: config.env.clone(),
+            env: env.clone(),
             identity: identity.clone(),
-            roster: roster.clone(),
+            liveness: liveness.clone(),
             peers: config.peers.clone(),
         };
-        let raft = Raft::new(identity.node_id, raft_config, network, log.clone(), machine.clone());
+        let (node_id, raft_config) = (identity.node_id, raft::config().map_err(Error::stopped)?);
+        let raft = Raft::new(node_id, Arc::new(raft_config), network, log.clone(), machine.clone());
         let raft = raft.await.map_err(Error::stopped)?;
-        tracing::info!(node = format!("{:016x}", identity.node_id), data = ?config.data, "opened");
-        let replica =
-            Replica { identity, config, cluster, roster, space, clock, raft, log, machine };
+        tracing::info!(node = format!("{node_id:016x}"), data = ?config.data, "opened");
+        let eligibility = Eligibility {
+            node_id,
+            raft: raft.clone(),
+            liveness: liveness.clone(),
+            clock: clock.clone(),
+            space: space.clone(),
+        };
+        let replica = Replica {
+            env,
+            identity,
+            config,
+            cluster,
+            liveness,
+            eligibility,
+            space,
+            clock,
+            raft,
+            log,
+            machine,
+        };
         Ok(Node { replica: Arc::new(replica), disk })
     }
 
@@ -138,7 +124,7 @@ impl Node {
                     tokio::time::timeout(PARTING, part(&replica)).await.ok();
                     Ok(())
                 }
-                Err(error) = duties::perform(&replica) => Err(Error::stopped(error)),
+                Err(error) = tasks::run(&replica) => Err(Error::stopped(error)),
                 never = report_readiness(&replica, &health) => match never {},
                 error = raft_failure(&replica) => Err(error),
             };
@@ -151,6 +137,15 @@ impl Node {
     }
 }
 
+/// Reads from the disk at a start. sled panics on some kinds of damage.
+async fn read<T: Send + 'static>(
+    config: &Config,
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T, Error> {
+    let read = config.env.blocking(work).await.unwrap_or_else(|panic| Err(corrupt(panic)));
+    read.map_err(|error| Error::opening(&config.data, &error))
+}
+
 /// Stores where a replaying clock stopped, and spares the shard an election.
 async fn part(replica: &Replica) {
     if replica.clock.is_replaying() && replica.raft.is_leader() {
@@ -158,16 +153,16 @@ async fn part(replica: &Replica) {
     }
     replica.raft.runtime_config().elect(false);
     if replica.raft.is_leader()
-        && let Some(heir) = replica.heirs().first()
+        && let Some(next) = replica.eligibility.other_voters().first()
     {
-        replica.hand_lead_to(heir.member.id).await;
+        replica.eligibility.transfer_lead(next.member.id).await;
     }
 }
 
 async fn report_readiness(replica: &Replica, health: &HealthReporter) -> Infallible {
     let mut was_ready = false;
     loop {
-        let is_ready = replica.is_ready();
+        let is_ready = condition::is_ready(replica);
         if std::mem::replace(&mut was_ready, is_ready) != is_ready {
             let status = if is_ready { ServingStatus::Serving } else { ServingStatus::NotServing };
             health.set_service_status("", status).await;

@@ -1,36 +1,37 @@
 //! The running replica, and the two things that everything else is built from: putting a command
 //! in the log, and waiting until the state is safe to read.
 
-use std::fmt::Display;
+use std::io;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use openraft::ReadPolicy;
-use openraft::async_runtime::WatchReceiver;
 use parking_lot::RwLockReadGuard;
 use prost::Message;
-use railstock_net::CallError;
-use railstock_net::ShardClient;
 use railstock_net::traces::step;
+use railstock_net::{CallError, Env, ShardClient};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
-use railstock_shard::{ENTRY_BYTES, ShardId, Version};
+use railstock_shard::convert::Malformed;
+use railstock_shard::{ENTRY_BYTES, Screened, Shard, ShardId, Version};
 use railstock_stock::Time;
 use tracing::Instrument;
 
-use crate::fitness::disk_full;
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::eligibility::{Eligibility, disk_full};
 use crate::identity::Identity;
-use crate::raft::{Raft, Stamped, Types, wire};
-use crate::roster::Roster;
+use crate::liveness::Liveness;
+use crate::raft::{self, Log, Machine, Metrics, Raft, Stamped, wire};
 use crate::space::Space;
-use crate::state::State;
-use crate::storage::{Log, Machine};
-use crate::{Clock, Config};
 
 pub(crate) struct Replica {
+    pub(crate) env: Env,
     pub(crate) identity: Arc<Identity>,
     pub(crate) config: Config,
     pub(crate) cluster: ShardClient,
-    pub(crate) roster: Arc<Roster>,
+    pub(crate) liveness: Arc<Liveness>,
+    pub(crate) eligibility: Eligibility,
     pub(crate) space: Space,
     pub(crate) clock: Clock,
     pub(crate) raft: Raft,
@@ -38,18 +39,23 @@ pub(crate) struct Replica {
     pub(crate) machine: Machine,
 }
 
-pub(crate) fn unavailable(cause: impl Display) -> CallError {
-    CallError::unavailable(cause.to_string())
-}
-
 impl Replica {
-    pub(crate) fn state(&self) -> RwLockReadGuard<'_, State> {
-        self.machine.state().read()
+    /// Holds the state's lock for as long as it lives.
+    pub(crate) fn shard(&self) -> impl Deref<Target = Shard> {
+        RwLockReadGuard::map(self.machine.read(), |state| &state.shard)
     }
 
-    /// A copy, since holding openraft's guard can deadlock it.
-    pub(crate) fn metrics(&self) -> openraft::RaftMetrics<Types> {
-        self.raft.metrics().borrow_watched().clone()
+    pub(crate) fn metrics(&self) -> Metrics {
+        raft::metrics(&self.raft)
+    }
+
+    /// Runs work that reads the disk, for a call.
+    pub(crate) async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> Result<T, CallError> {
+        let done = self.env.blocking(work).await;
+        done.map_err(CallError::unavailable)?.map_err(CallError::unavailable)
     }
 
     /// The shard's voters and learners, each where it was last heard from.
@@ -59,7 +65,7 @@ impl Replica {
         let listed = topology.iter().flat_map(|topology| &topology.shards).flat_map(|s| &s.members);
         for member in &mut members {
             let listed = || listed.clone().find(|m| m.id == member.id).map(|m| m.address.clone());
-            if let Some(address) = self.roster.address(member.id).or_else(listed) {
+            if let Some(address) = self.liveness.address(member.id).or_else(listed) {
                 member.address = address;
             }
         }
@@ -67,13 +73,13 @@ impl Replica {
     }
 
     pub(crate) fn supported_version(&self) -> Version {
-        self.config.max_version.max(self.state().version())
+        self.config.max_version.max(self.shard().version())
     }
 
     /// A node that could not apply the log is turned away, so it never becomes a member.
     pub(crate) fn heard(&self, presence: pb::Presence) -> Result<(), CallError> {
         let (needed, has) =
-            (self.state().version(), Version::from_wire(presence.supported_version));
+            (self.shard().version(), Version::from_wire(presence.supported_version));
         if has < needed {
             return Err(CallError::Refused(format!(
                 "the cluster has version {needed}, and this node supports only {has}; upgrade it"
@@ -84,21 +90,24 @@ impl Replica {
         {
             self.cluster.catalog.saw_first_shard_at(&member.address);
         }
-        self.roster.note(presence);
+        self.liveness.note(presence);
         Ok(())
     }
 
     /// Live nodes whose shard is not in the cluster yet.
     pub(crate) fn waiting_nodes(&self) -> Vec<pb::Presence> {
         let Some(topology) = self.cluster.topology() else { return Vec::new() };
-        let live = self.roster.live().into_iter().map(|heard| heard.presence);
-        live.filter(|node| node.shard == 0 && topology.shard_named(&node.shard_name).is_none())
-            .collect()
+        let live = self.liveness.live().into_iter().map(|heard| heard.presence);
+        live.filter(|node| {
+            ShardId::from_wire(node.shard).is_none()
+                && topology.shard_named(&node.shard_name).is_none()
+        })
+        .collect()
     }
 
     /// The shard's clock, which never goes back.
     pub(crate) fn now(&self) -> Time {
-        self.clock.now().max(self.state().clock())
+        self.clock.now().max(self.shard().clock())
     }
 
     /// Stamps a command and waits until it is applied. After an error it may still take effect.
@@ -112,22 +121,22 @@ impl Replica {
     }
 
     async fn propose_at(&self, time: Time, command: Kind) -> Result<pb::Outcome, CallError> {
+        let (command, screened) = Screened::new(command).map_err(|_| unsupported())?;
         let command = pb::Command { kind: Some(command) }.encode_to_vec();
         if command.len() > ENTRY_BYTES {
-            return Err(railstock_shard::convert::Malformed::new(
-                "the command does not fit in a log entry",
-            )
-            .into());
+            return Err(Malformed::new("the command does not fit in a log entry").into());
         }
         self.check_leads()?;
-        self.check_clock()?;
+        self.eligibility.check_clock()?;
         if !self.space.fits(command.len()) {
             return Err(disk_full());
         }
-        let stamped = Stamped { time: time.0, command: command.into() };
+        let stamped = Stamped { time, command: command.into() };
         let written = self.raft.client_write(stamped).instrument(step("commit")).await;
         // Even an error that names a new leader may follow a write that took effect.
-        written.map(|response| response.data).map_err(|_| unavailable("the leader changed"))
+        written
+            .map(|response| screened.complete(response.data))
+            .map_err(|_| CallError::unavailable("the leader changed"))
     }
 
     /// Waits until the state has every write that was acknowledged before this call.
@@ -146,4 +155,9 @@ impl Replica {
         let leader = self.members().into_iter().find(|member| Some(member.id) == leader);
         CallError::NotLeader(leader.map(|member| member.address))
     }
+}
+
+/// The answer to a command that this release could not apply.
+pub(crate) fn unsupported() -> CallError {
+    CallError::Unsupported("upgrade the nodes first".into())
 }

@@ -1,43 +1,39 @@
 //! Watching the disk's free space. sled never recovers from a failed write, so a node must stop
 //! writing before the disk is full.
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::io;
 
-use rustix::fs::{FallocateFlags, fallocate};
+use railstock_store::Disk;
 
-/// Deleted when the disk fills, so that a node can still vote, tick and restart after something
+/// The ballast is given up when the disk fills, so that a node can still vote, tick and restart after something
 /// else has taken every last byte.
 const BALLAST_BYTES: u64 = 8 << 20;
-const BALLAST_FILE: &str = "BALLAST";
 
 /// Room for a few of the largest log entries.
 const FLOOR_BYTES: u64 = BALLAST_BYTES / 2;
 
+#[derive(Clone)]
 pub(crate) struct Space {
-    folder: PathBuf,
-    /// Kept free for checkpoints and for what is already in the log.
+    disk: Disk,
+    /// This much is kept free for checkpoints and for what is already in the log.
     reserve_bytes: u64,
 }
 
 impl Space {
-    pub(crate) fn new(folder: &Path, reserve_bytes: Option<u64>) -> io::Result<Space> {
-        let default =
-            (rustix::fs::statvfs(folder).map(|it| it.f_blocks * it.f_frsize)? / 16).min(512 << 20);
-        let reserve_bytes = reserve_bytes.unwrap_or(default).max(2 * BALLAST_BYTES);
-        Ok(Space { folder: folder.to_owned(), reserve_bytes })
+    pub(crate) fn new(disk: Disk, reserve_bytes: Option<u64>) -> io::Result<Space> {
+        let default = (disk.total_bytes()? / 16).min(512 << 20);
+        Ok(Space { disk, reserve_bytes: reserve_bytes.unwrap_or(default).max(2 * BALLAST_BYTES) })
     }
 
     pub(crate) fn free_bytes(&self) -> u64 {
-        rustix::fs::statvfs(&self.folder).map_or(0, |it| it.f_bavail * it.f_frsize)
+        self.disk.free_bytes()
     }
 
     pub(crate) fn used_bytes(&self) -> u64 {
-        let files = fs::read_dir(self.folder.join("sled")).into_iter().flatten().flatten();
-        files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
+        self.disk.used_bytes()
     }
 
-    /// Callers' writes are refused.
+    /// Whether callers' writes are refused.
     pub(crate) fn is_full(&self) -> bool {
         self.free_bytes() < self.reserve_bytes
     }
@@ -46,7 +42,7 @@ impl Space {
         self.free_bytes() >= self.reserve_bytes / 2
     }
 
-    /// Less, so that a snapshot that did not fit can be removed.
+    /// A sweep needs less, so that a snapshot that did not fit can be removed.
     pub(crate) fn fits_a_sweep(&self) -> bool {
         self.free_bytes() >= self.reserve_bytes / 4
     }
@@ -57,11 +53,10 @@ impl Space {
     }
 
     pub(crate) fn tend_ballast(&self) -> io::Result<()> {
-        let (path, free) = (self.folder.join(BALLAST_FILE), self.free_bytes());
-        match path.exists() {
-            true if free < FLOOR_BYTES => fs::remove_file(path),
-            false if free > self.reserve_bytes + BALLAST_BYTES => {
-                Ok(fallocate(fs::File::create(path)?, FallocateFlags::empty(), 0, BALLAST_BYTES)?)
+        match self.free_bytes() {
+            ..FLOOR_BYTES => self.disk.set_ballast(None),
+            free if free > self.reserve_bytes + BALLAST_BYTES => {
+                self.disk.set_ballast(Some(BALLAST_BYTES))
             }
             _ => Ok(()),
         }

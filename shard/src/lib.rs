@@ -1,18 +1,47 @@
-//! The state that a shard's replicas agree on.
+//! The state that a shard's replicas agree on, as a deterministic state machine.
+//!
+//! A [`Shard`] holds all of it but the runs' bookings, which may be too many for memory. So its
+//! boundary is two functions: [`needs`] says which runs a [`Command`] will use, and [`apply`]
+//! decides the command once the node has loaded them. Time comes from the log, and nothing here
+//! does I/O, so every replica that applies the same log comes to the same state and answers.
+//!
+//! [`look_up`] answers reads. [`records`] turns the state into the keys and values that
+//! checkpoints, snapshots, moves and backups are made of, and [`convert`] defines their encoding.
+//! Before you change what `apply` decides, read [`Version`].
 //!
 //! This crate is a part of the `railstock` binary, and has no stable API of its own.
 
+mod answer;
+mod apply;
 mod catalog;
+mod command;
 pub mod convert;
+mod declined;
+mod head;
+mod key;
 mod named_run;
 mod plan;
+mod read;
+pub mod records;
 mod ring;
+mod state;
 mod topology;
 mod version;
 
+pub use apply::{apply, needs};
 pub use catalog::Catalog;
+pub use command::{Command, Screened};
+pub use head::Head;
+pub use key::{Key, Part, RecordKey};
 pub use named_run::{NamedRun, PlanRef};
 pub use plan::{ENTRY_BYTES, HashedPlan, PLAN_BYTES};
+pub use read::{Lookup, Question, look_up};
 pub use ring::{SLOTS, ShardId, Slot};
+pub use state::{Excerpt, Feed, Runs, Shard};
 pub use topology::{Topology, check_shard_name, new_shard, ring_owners};
 pub use version::Version;
+
+#[cfg(test)]
+extern crate self as railstock_shard;
+#[cfg(test)]
+mod tests;

@@ -19,6 +19,15 @@ pub struct ShardId(pub u32);
 impl ShardId {
     /// The shard that replicates the catalog.
     pub const FIRST: ShardId = ShardId(1);
+
+    /// Ids begin at 1, so a field that is unset names no shard.
+    pub fn from_wire(field: u32) -> Option<ShardId> {
+        (field >= ShardId::FIRST.0).then_some(ShardId(field))
+    }
+
+    pub fn to_wire(id: Option<ShardId>) -> u32 {
+        id.map(|id| id.0).unwrap_or_default()
+    }
 }
 
 /// The unit in which runs move between shards.

@@ -54,6 +54,11 @@ impl Topology {
         self.wire.clone()
     }
 
+    /// The backup whose restore has begun and not ended.
+    pub fn restoring(&self) -> Option<u64> {
+        Some(self.restoring).filter(|backup| *backup != 0)
+    }
+
     pub fn owner(&self, slot: Slot) -> ShardId {
         ShardId(self.owners[slot.index()])
     }
@@ -67,7 +72,7 @@ impl Topology {
         self.owners.iter().filter(|owner| **owner == shard.id).count() as u32
     }
 
-    /// Those that are not yet where the ring wants them.
+    /// How many slots are not yet where the ring wants them.
     pub fn slots_to_move(&self) -> u32 {
         let wanted = self.wanted_owners();
         self.owners.iter().zip(wanted.iter()).filter(|(now, then)| **now != then.0).count() as u32

@@ -116,10 +116,14 @@ async fn start_nodes(
         addresses.push(listener.address.to_string());
         listeners.push(listener);
     }
-    let clock = args.now.map(|now| Clock::replaying_from(now.as_millisecond())).unwrap_or_default();
+    let env = Env::default();
+    let clock = match args.now {
+        Some(now) => Clock::replaying_from(&env, now.as_millisecond()),
+        None => Clock::offset_by(&env, 0),
+    };
     for ((number, listener), address) in (1..).zip(listeners).zip(&addresses) {
         let config = Config {
-            env: Env::default(),
+            env: env.clone(),
             data: data.join(name(number)),
             shard: name(number),
             advertise: address.clone(),

@@ -78,14 +78,15 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         "others cannot connect to {local}; say where they can with --advertise"
     );
     let listening_at = if args.listen.ends_with(":0") { local.to_string() } else { args.listen };
+    let env = Env::default();
     let config = Config {
-        env: Env::default(),
+        env: env.clone(),
         data: args.data,
         shard: args.shard,
         advertise: args.advertise.unwrap_or(listening_at),
         join: args.join,
         peers,
-        clock: Clock::offset_by(args.clock_offset.as_millis().try_into()?),
+        clock: Clock::offset_by(&env, args.clock_offset.as_millis().try_into()?),
         checkpoint_bytes: args.checkpoint_bytes,
         replicas: args.replicas,
         max_version: args.max_version.unwrap_or(Version::NEWEST),

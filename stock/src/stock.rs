@@ -265,7 +265,7 @@ impl Stock {
 
     #[inline]
     pub(crate) fn take(&mut self, place: Option<PlaceIndex>, legs: Legs) {
-        debug_assert!(self.is_free(place, legs));
+        assert!(self.is_free(place, legs), "a place would be sold twice");
         match place {
             Some(place) => self.grid.take(place, legs),
             None => self.standing[legs.range()].iter_mut().for_each(|left| *left -= 1),

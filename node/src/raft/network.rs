@@ -12,17 +12,17 @@ use openraft::raft::{
     TransferLeaderResponse, VoteRequest, VoteResponse,
 };
 use openraft::{BasicNode, RaftNetworkFactory};
-use railstock_net::CallError;
 use railstock_net::transport::{self, Peers, within};
+use railstock_net::{CallError, Env};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::append_entries_response::Result as Appended;
 use railstock_proto::internal::raft_service_client::RaftServiceClient;
 use tonic::transport::Channel;
 
-use super::{Snapshot, Types, Vote, wire};
+use super::types::{Snapshot, Transfer, Types, Vote};
+use super::wire;
 use crate::identity::Identity;
-use crate::roster::Roster;
-use crate::storage::Transfer;
+use crate::liveness::Liveness;
 
 /// openraft suggests the heartbeat interval, which one slow sync exceeds.
 const APPEND_TIMEOUT: Duration = Duration::from_secs(3);
@@ -32,9 +32,9 @@ const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Clone)]
 pub(crate) struct Network {
-    pub(crate) env: railstock_net::Env,
+    pub(crate) env: Env,
     pub(crate) identity: Arc<Identity>,
-    pub(crate) roster: Arc<Roster>,
+    pub(crate) liveness: Arc<Liveness>,
     pub(crate) peers: Peers,
 }
 
@@ -54,14 +54,15 @@ pub(crate) struct Peer {
 }
 
 /// Any failure makes openraft back off before it tries again.
-fn unreachable(status: CallError) -> Unreachable<Types> {
-    Unreachable::new(&status)
+fn unreachable(error: CallError) -> Unreachable<Types> {
+    Unreachable::new(&error)
 }
 
 impl Peer {
     /// The membership has the address at which a node joined. It may have moved since.
     fn client(&mut self) -> Result<RaftServiceClient<Channel>, Unreachable<Types>> {
-        if let Some(moved) = self.network.roster.address(self.id).filter(|now| *now != self.address)
+        if let Some(moved) =
+            self.network.liveness.address(self.id).filter(|now| *now != self.address)
         {
             (self.address, self.client) = (moved, None);
         }
@@ -178,7 +179,7 @@ impl RaftNetworkV2<Types> for Peer {
         let last = pb::InstallSnapshotRequest { last: true, ..Default::default() };
         // After a failed read there is no last message.
         let messages = [Ok(first)].into_iter().chain(body).chain([Ok(last)]).map_while(Result::ok);
-        let messages = crate::blocking::stream(messages);
+        let messages = self.network.env.blocking_stream(messages);
 
         let mut client = self.client()?;
         tokio::select! {

@@ -7,8 +7,9 @@ use openraft::{BasicNode, EntryPayload};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::entry::Payload;
 use railstock_shard::convert::Malformed;
+use railstock_stock::Time;
 
-use super::{Entry, LogId, Membership, SnapshotMeta, Stamped, StoredMembership, Vote};
+use super::types::{Entry, LogId, Membership, SnapshotMeta, Stamped, StoredMembership, Vote};
 
 pub(crate) fn log_id(id: &LogId) -> pb::LogId {
     pb::LogId { term: id.leader_id.term, leader: id.leader_id.node_id, index: id.index }
@@ -61,7 +62,7 @@ pub(crate) fn entry(entry: &Entry) -> pb::Entry {
     let payload = match &entry.payload {
         EntryPayload::Blank => None,
         EntryPayload::Normal(Stamped { time, command }) => {
-            Some(Payload::Stamped(pb::entry::Stamped { time: *time, command: command.clone() }))
+            Some(Payload::Stamped(pb::entry::Stamped { time: time.0, command: command.clone() }))
         }
         EntryPayload::Membership(changed) => Some(Payload::Membership(membership(changed))),
     };
@@ -72,7 +73,7 @@ pub(crate) fn entry_from(wire: pb::Entry) -> Result<Entry, Malformed> {
     let payload = match wire.payload {
         None => EntryPayload::Blank,
         Some(Payload::Stamped(pb::entry::Stamped { time, command })) => {
-            EntryPayload::Normal(Stamped { time, command })
+            EntryPayload::Normal(Stamped { time: Time(time), command })
         }
         Some(Payload::Membership(changed)) => EntryPayload::Membership(membership_from(changed)?),
     };

@@ -4,44 +4,87 @@
 
 use std::hash::{Hash, Hasher};
 use std::io;
+use std::ops::Deref;
 use std::sync::Arc;
 
-use parking_lot::RwLock;
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Ownership;
-use railstock_shard::Slot;
-use railstock_stock::{History, Page, Plan, Run, Stock, Time};
+use railstock_shard::{Head, Key, Part, Slot, records};
+use railstock_stock::{History, Page, Plan, Run, Stock};
+use railstock_store::corrupt;
 use railstock_timetable::RunKey;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::key::{Key, Part};
-use super::paging::Shelved;
-use super::tiers::Resident;
-use super::{Image, State};
-use crate::disk::checksum;
-use crate::error::corrupt;
+use super::cache::Resident;
+use super::image::Image;
+use super::local::State;
+use super::stored::StoredRun;
 
+/// The most problems that a report lists.
 const PROBLEMS: usize = 100;
-
-pub(super) enum Bookings {
-    Pages(Arc<Plan>, Vec<Page>),
-    Shelved(Shelved),
-}
-
-pub(super) struct Sample {
-    key: RunKey,
-    head: pb::RunRecord,
-    pub(super) bookings: Bookings,
-    /// `None` for a cold run.
-    stock_hash: Option<u64>,
-    lacks_timer: bool,
-}
 
 pub(crate) struct Audit {
     pub(crate) id: u64,
     image: Image,
     report: pb::GetAuditResponse,
+}
+
+impl Audit {
+    pub(crate) fn new(id: u64, state: &State) -> Audit {
+        let pb::Condition { applied_index: index, runs, bookings, .. } = state.shard.condition();
+        let slots = state.shard.slots().to_vec();
+        let report = pb::GetAuditResponse { index, slots, runs, bookings, ..Default::default() };
+        Audit { id, image: Image::of_everything(state), report }
+    }
+
+    /// `lock` gives the state as it is now. This blocks, in proportion to all that is stored.
+    pub(crate) fn finish<S: Deref<Target = State>>(
+        self,
+        lock: impl Fn() -> S,
+    ) -> io::Result<pb::GetAuditResponse> {
+        let Audit { image, mut report, .. } = self;
+        let (mut runs, mut bookings, mut problems) = (0, 0, Vec::new());
+        for record in image.into_records() {
+            let record = record?;
+            report.hash = report.hash.wrapping_add(records::hash(&record));
+            if let Ok(Key::Run(key, Part::Head)) = Key::decode(&record.key) {
+                runs += 1;
+                bookings +=
+                    u64::from(pb::RunRecord::decode(record.value).map_err(corrupt)?.bookings);
+                let ownership = report.slots[Slot::of(key).index()].ownership();
+                if !matches!(ownership, Ownership::Owned | Ownership::Frozen) {
+                    problems.push(format!("{key:?} is in a slot that is not the shard's"));
+                }
+            }
+        }
+        if (runs, bookings) != (report.runs, report.bookings) {
+            problems.push("its totals differ from its runs".into());
+        }
+        for slot in Slot::all() {
+            let samples = Sample::of_slot(&lock(), slot);
+            for sample in samples {
+                problems.extend(sample.problem()?);
+            }
+            problems.truncate(PROBLEMS);
+        }
+        Ok(pb::GetAuditResponse { problems, ..report })
+    }
+}
+
+pub(super) enum Bookings {
+    Pages(Arc<Plan>, Vec<Page>),
+    Stored(StoredRun),
+}
+
+/// What is needed to recount one run without the lock.
+pub(super) struct Sample {
+    key: RunKey,
+    head: Head,
+    pub(super) bookings: Bookings,
+    /// `None` for a cold run.
+    stock_hash: Option<u64>,
+    lacks_timer: bool,
 }
 
 fn stock_hash(stock: &Stock) -> u64 {
@@ -50,53 +93,37 @@ fn stock_hash(stock: &Stock) -> u64 {
     hasher.finish()
 }
 
-impl State {
-    pub(crate) fn audit(&self, id: u64) -> Audit {
-        let report = pb::GetAuditResponse {
-            index: self.position.applied.map_or(0, |applied| applied.index),
-            slots: self.slots.records().to_vec(),
-            runs: self.runs.index.runs(),
-            bookings: self.runs.index.bookings,
-            ..Default::default()
-        };
-        Audit { id, image: self.image(), report }
-    }
-
-    pub(super) fn samples(&self, slot: Slot) -> io::Result<Vec<Sample>> {
-        let (runs, is_owned) = (&self.runs, self.slots.ownership(slot) == Ownership::Owned);
-        let sample = |(key, head): (RunKey, pb::RunRecord)| {
-            let shelved = || Bookings::Shelved(runs.shelved(key, &head));
-            let (bookings, stock) = match runs.tiers.resident(key) {
+impl Sample {
+    pub(super) fn of_slot(state: &State, slot: Slot) -> Vec<Sample> {
+        let sample = |(key, head): (RunKey, &Head)| {
+            let (bookings, stock) = match state.cache.resident(key) {
                 Some(Resident::Hot(hot)) => {
-                    let (stock, pages) = (hot.open.run.stock(), hot.open.run.pages().to_vec());
+                    let (stock, pages) = (hot.run.stock(), hot.run.pages().to_vec());
                     (Bookings::Pages(stock.plan().clone(), pages), Some(stock))
                 }
-                Some(Resident::Idle(idle)) => (shelved(), Some(&idle.stock)),
-                _ => (shelved(), None),
+                Some(Resident::Idle(stock)) => {
+                    (Bookings::Stored(state.stored(key)), Some(&**stock))
+                }
+                None => (Bookings::Stored(state.stored(key)), None),
             };
-            let has_timer = |due| runs.index.timers.contains(&(Time(due), key));
-            let lacks_timer = is_owned && !head.next_due.is_none_or(has_timer);
-            Sample { key, head, bookings, stock_hash: stock.map(stock_hash), lacks_timer }
+            let lacks_timer = state.shard.lacks_timer(key, head);
+            Sample { key, head: *head, bookings, stock_hash: stock.map(stock_hash), lacks_timer }
         };
-        Ok(runs.tiers.heads(slot)?.into_iter().map(sample).collect())
+        state.shard.heads(slot).into_iter().map(sample).collect()
     }
-}
 
-impl Sample {
     pub(super) fn problem(self) -> io::Result<Option<String>> {
         let (plan, recounted) = match self.bookings {
             Bookings::Pages(plan, pages) => {
-                let (day_start, history) = (Time(self.head.day_start), History::default());
+                let (day_start, history) = (self.head.plan.day_start, History::default());
                 let run = Run::restore(plan.clone(), day_start, pages, Vec::new(), history);
                 (plan, run.map_err(|damage| damage.to_string()))
             }
-            Bookings::Shelved(shelved) => {
-                let open = shelved.fetch()?.open;
-                let (plan, is_sound) = (open.run.stock().plan().clone(), open.head() == self.head);
-                (
-                    plan,
-                    is_sound.then_some(open.run).ok_or("its head differs from its bookings".into()),
-                )
+            Bookings::Stored(stored) => {
+                let run = stored.load()?.run;
+                let (plan, is_sound) =
+                    (run.stock().plan().clone(), self.head.recounted(&run) == self.head);
+                (plan, is_sound.then_some(run).ok_or("its head differs from its bookings".into()))
             }
         };
         let problem = match recounted {
@@ -108,36 +135,5 @@ impl Sample {
             Ok(_) => return Ok(None),
         };
         Ok(Some(format!("{} on {}: {problem}", plan.train, self.key.date)))
-    }
-}
-
-impl Audit {
-    /// It blocks, for a time in proportion to all that is stored.
-    pub(crate) fn finish(self, state: &RwLock<State>) -> io::Result<pb::GetAuditResponse> {
-        let Audit { image, mut report, .. } = self;
-        let (mut runs, mut bookings, mut problems) = (0, 0, Vec::new());
-        for record in image.into_records() {
-            let pb::Record { key, value } = record?;
-            report.hash = report.hash.wrapping_add(checksum(&key, &value));
-            if let Ok(Key::Run(key, Part::Head)) = Key::decode(&key) {
-                runs += 1;
-                bookings += u64::from(pb::RunRecord::decode(value).map_err(corrupt)?.bookings);
-                let ownership = report.slots[Slot::of(key).index()].ownership();
-                if !matches!(ownership, Ownership::Owned | Ownership::Frozen) {
-                    problems.push(format!("{key:?} is in a slot that is not the shard's"));
-                }
-            }
-        }
-        if (runs, bookings) != (report.runs, report.bookings) {
-            problems.push("its totals differ from its runs".into());
-        }
-        for slot in Slot::all() {
-            let samples = state.read().samples(slot)?;
-            for sample in samples {
-                problems.extend(sample.problem()?);
-            }
-            problems.truncate(PROBLEMS);
-        }
-        Ok(pb::GetAuditResponse { problems, ..report })
     }
 }

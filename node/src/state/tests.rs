@@ -1,330 +1,211 @@
-//! Shards as plain states, to which a test delivers commands in any order and at any time.
+//! The cache shows in no outcome, and an audit finds what is wrong.
 
-mod paging;
-mod recorder;
-mod replay;
+#[path = "../../../shard/src/tests/fixtures.rs"]
+mod fixtures;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use jiff::civil::date;
-use parking_lot::RwLock;
-use pb::answer::Kind as Answer;
-use pb::{ShardError, Verdict};
-use railstock_shard::convert::{ToWire, run_ref};
-use railstock_shard::{HashedPlan, SLOTS, Slot, new_shard};
-use railstock_stock::{Car, Consist, Legs, Plan, Row, Section, Station, Stop};
+use railstock_net::Env;
+use railstock_proto::internal as pb;
+use railstock_proto::internal::command::Kind;
+use railstock_shard::Slot;
+use railstock_shard::convert::{FromWire, run_ref};
+use railstock_shard::records::Changes;
+use railstock_stock::Time;
+use railstock_store::{Checkpoints, Disk, MemoryStore};
 use railstock_timetable::{RunKey, TrainId};
-use xxhash_rust::xxh3::xxh3_64;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
 
+use self::fixtures::*;
+use super::audit::{Bookings, Sample};
 use super::*;
-use crate::disk::Disk;
-use crate::shelf::Checkpoints;
 
-const RUN: RunKey = RunKey { train: TrainId(1), date: date(1970, 1, 1) };
-const HOLD_MILLIS: i64 = 1_000;
-
-/// Two stops, late in the day, and two seats.
-fn plan() -> HashedPlan {
-    let stop = |id: &str, seconds| Stop {
-        station: Arc::new(Station { id: id.into(), name: id.into(), zone: "UTC".into() }),
-        arrival_seconds: seconds,
-        departure_seconds: seconds,
-        boarding: true,
-        alighting: true,
-    };
-    let seats =
-        Section { class: "second".into(), rows: 1, row: Row::Seats("AB".into()), places: None };
-    let car = Car {
-        label: "1".into(),
-        kind: "pair".into(),
-        sections: vec![seats],
-        origin: None,
-        destination: None,
-    };
-    let consist = Arc::new(Consist::new(vec![car], 0).unwrap());
-    let stops = vec![stop("A", 80_000), stop("B", 81_000)];
-    HashedPlan::new(Arc::new(Plan {
-        train: "G1".into(),
-        stops,
-        consist,
-        close_before_seconds: 0,
-        rules: vec![],
-        amendments: Default::default(),
-    }))
-}
-
-fn named() -> Option<pb::RunRef> {
-    Some(run_ref(RUN, plan().hash, Time(0)))
-}
-
-fn batch_of(write: &pb::Write) -> Kind {
-    Kind::Writes(pb::command::Writes { writes: vec![write.encode_to_vec().into()] })
-}
-
-fn only(answers: &[Bytes]) -> Answer {
-    pb::Answer::decode(&*answers[0]).unwrap().kind.unwrap()
-}
-
-fn ride() -> pb::Ride {
-    pb::Ride { legs: Some(Legs::between(0, 1).unwrap().to_wire()), opens: 0 }
-}
-
-fn hold(id: &str) -> pb::write::Kind {
-    pb::write::Kind::Book(pb::Request {
-        id: id.into(),
-        ride: Some(ride()),
-        passengers: vec![pb::Passenger { class: "second".into(), ..Default::default() }],
-        hold_millis: Some(HOLD_MILLIS as u64),
-        ..Default::default()
-    })
-}
-
-fn confirm(number: u32) -> pb::write::Kind {
-    pb::write::Kind::Confirm(pb::BookingRef { number, tag: 0 })
-}
-
-fn error(error: ShardError) -> Answer {
-    Answer::Error(error.into())
-}
-
-fn refusal(reason: pb::Reason) -> Answer {
-    Answer::Refusal(pb::Refusal { reason: reason.into(), subject: 0 })
-}
-
-fn number(answer: Answer) -> u32 {
-    let Answer::Booking(booking) = answer else { panic!("{answer:?} is not a booking") };
-    booking.number
-}
-
-fn the_move(number: u64, source: u32, target: u32) -> pb::Move {
-    pb::Move { number, source, target, slots: vec![Slot::of(RUN).number().into()] }
-}
-
-fn audit(state: &mut State) -> pb::GetAuditResponse {
-    let (audit, shared) = (state.audit(0), RwLock::new(std::mem::take(state)));
-    let report = audit.finish(&shared).unwrap();
-    *state = shared.into_inner();
-    assert_eq!(report.problems, [""; 0]);
-    report
-}
-
-struct Shard {
+struct Replica {
     state: State,
-    /// The leader's clock.
-    now: i64,
     checkpoints: Checkpoints,
-    _folder: tempfile::TempDir,
+    /// How many runs commands have had to load.
+    loads: usize,
 }
 
-impl Shard {
-    /// Shard 1 owns every slot, and shard 2 none.
-    fn founded(id: u32) -> Shard {
-        let shards = vec![new_shard(ShardId(1), "a", vec![]), new_shard(ShardId(2), "b", vec![])];
-        let topology = pb::Topology {
-            cluster_id: 1,
-            version: 1,
-            shards,
-            owners: vec![1; SLOTS],
-            ..Default::default()
-        };
-        let folder = tempfile::tempdir().unwrap();
-        let checkpoints = Checkpoints::open(Disk::open(folder.path()).unwrap()).unwrap();
-        let mut shard = Shard { state: State::default(), now: 0, checkpoints, _folder: folder };
-        shard.apply(Kind::Found(pb::command::Found { shard: id, topology: Some(topology) }));
-        shard
+impl Replica {
+    fn founded() -> Replica {
+        let checkpoints = Checkpoints::open(Disk::new(MemoryStore::default())).unwrap();
+        let state = State::open(&Env::default(), checkpoints.current()).unwrap();
+        let mut replica = Replica { state, checkpoints, loads: 0 };
+        replica.apply(0, founding(1));
+        replica
     }
 
-    /// The node restarts from a checkpoint after every command, so each test also shows that
-    /// what changed is all that needs writing.
-    fn outcome(&mut self, kind: Kind) -> pb::Outcome {
-        let command = pb::Command { kind: Some(kind) }.encode_to_vec();
-        let outcome = self.state.apply(Time(self.now), command.into()).unwrap();
-        let before = audit(&mut self.state);
-        let shelf = self.checkpoints.update(self.state.take_changes().encode()).unwrap();
+    /// Runs are evicted while others are loaded, as they may be when the lock is not held.
+    fn apply(&mut self, now: i64, kind: Kind) -> pb::Outcome {
+        let (command, mut loaded) = (command(kind), BTreeMap::new());
+        while let Some(stored) = self.state.missing(Time(now), &command, &loaded).pop() {
+            loaded.insert(stored.key, stored.load().unwrap().run);
+            self.state.evict(0, 100);
+            self.loads += 1;
+        }
+        self.state.apply(Time(now), command, loaded).unwrap()
+    }
+
+    fn save(&mut self, changes: Changes) {
+        let mut writer = self.checkpoints.update().unwrap();
+        changes.encode().for_each(|(key, value)| writer.put(key, value).unwrap());
+        self.checkpoints.publish(writer.finish().unwrap()).unwrap();
+        self.state.mark_saved(self.checkpoints.current());
         self.checkpoints.sweep().unwrap();
-        let mut restarted = State::open(shelf).unwrap();
-        assert_eq!(audit(&mut restarted), before);
-        assert_eq!(restarted.next_due(), self.state.next_due());
-        self.state = restarted;
-        outcome
     }
 
-    fn apply(&mut self, kind: Kind) -> Verdict {
-        self.outcome(kind).verdict()
+    fn checkpoint(&mut self) {
+        let changes = self.state.take_changes().unwrap();
+        self.save(changes);
     }
 
-    fn write_by(&mut self, deadline: i64, kind: pb::write::Kind) -> Answer {
-        let plan = Some(plan().plan.to_wire());
-        let write =
-            pb::Write { run: named(), plan, deadline, kind: Some(kind), validate_only: false };
-        only(&self.outcome(batch_of(&write)).answers)
-    }
-
-    fn write(&mut self, kind: pb::write::Kind) -> Answer {
-        self.write_by(i64::MAX, kind)
-    }
-
-    /// `None` if a tick must come first.
-    fn count(&self) -> Option<Answer> {
-        let read = pb::Read { run: named(), kind: Some(pb::read::Kind::Counts(ride())) };
-        let reading = self.state.read(&[read], Time(self.now)).unwrap()?;
-        Some(only(&reading.finish(drop).unwrap().answers))
-    }
-
-    /// Freezes the run's slot, and returns the command that would install it.
-    fn freeze(&mut self, r#move: pb::Move) -> Kind {
-        assert_eq!(self.apply(Kind::Freeze(r#move)), Verdict::Busy);
-        let (r#move, image, clock) = self.state.outgoing().unwrap();
-        let rest = Bytes::from(
-            pb::Records { records: image.unwrap().into_records().map(Result::unwrap).collect() }
-                .encode_to_vec(),
-        );
-        let runs = Some(pb::Upload { id: xxh3_64(&rest), staged: 0, rest });
-        Kind::Install(pb::command::Install { r#move: Some(r#move), runs, clock: clock.0 })
-    }
-
-    fn hand_over(&mut self, target: &mut Shard, r#move: pb::Move) -> Kind {
-        let install = self.freeze(r#move.clone());
-        assert_eq!(target.apply(install.clone()), Verdict::Done);
-        self.apply(Kind::Release(r#move.number));
-        assert_eq!(self.apply(Kind::Freeze(r#move)), Verdict::Done);
-        install
+    fn audit(&self) -> pb::GetAuditResponse {
+        let report = Audit::new(0, &self.state).finish(|| &self.state).unwrap();
+        assert_eq!(report.problems, [""; 0]);
+        report
     }
 }
 
-fn left(count: u32) -> Option<Answer> {
-    Some(Answer::Counts(pb::answer::Counts {
-        sale: pb::SaleState::Open.into(),
-        counts: vec![count],
-    }))
+fn run_of(train: u32) -> Option<pb::RunRef> {
+    Some(run_ref(RunKey { train: TrainId(train), ..RUN }, plan().hash, Time(0)))
 }
 
-#[test]
-fn a_write_that_is_applied_after_a_freeze_does_nothing() {
-    let (mut a, mut b) = (Shard::founded(1), Shard::founded(2));
-    a.write(hold("first"));
-    let install = a.freeze(the_move(1, 1, 2));
-    assert_eq!(a.write(hold("proposed before the freeze")), error(ShardError::Busy));
-    assert_eq!(a.count(), Some(error(ShardError::Busy)));
-    assert_eq!(a.state.next_due(), None, "a frozen run has no timers");
-    assert_eq!(b.write(hold("too early")), error(ShardError::NotOwned));
-
-    b.apply(install);
-    a.apply(Kind::Release(1));
-    assert_eq!(a.count(), Some(error(ShardError::NotOwned)), "not untouched, though it has no run");
-    assert_eq!(b.count(), left(1));
-    assert_eq!(number(b.write(hold("first"))), 0);
-    assert_eq!(number(b.write(hold("proposed before the freeze"))), 1);
-}
-
-#[test]
-fn messages_of_an_old_move_change_nothing() {
-    let (mut a, mut b) = (Shard::founded(1), Shard::founded(2));
-    a.write(hold("first"));
-    let old_install = a.hand_over(&mut b, the_move(1, 1, 2));
-    b.write(hold("second"));
-    assert_eq!(b.apply(old_install.clone()), Verdict::Done);
-    assert_eq!(b.count(), left(0));
-    b.hand_over(&mut a, the_move(2, 2, 1));
-
-    assert_eq!(a.apply(Kind::Freeze(the_move(1, 1, 2))), Verdict::Done);
-    assert_eq!(b.apply(old_install), Verdict::Done);
-    assert_eq!(a.apply(Kind::Release(1)), Verdict::Done);
-    assert_eq!(a.count(), left(0));
-    assert_eq!(b.count(), Some(error(ShardError::NotOwned)));
-}
-
-#[test]
-fn a_refusal_moves_with_its_run() {
-    let (mut a, mut b) = (Shard::founded(1), Shard::founded(2));
-    a.write(hold("first"));
-    a.write(hold("second"));
-    assert_eq!(a.write(hold("third")), refusal(pb::Reason::SoldOut));
-    a.hand_over(&mut b, the_move(1, 1, 2));
-    b.now = HOLD_MILLIS;
-    assert_eq!(b.write(hold("third")), refusal(pb::Reason::SoldOut));
-    assert_eq!(b.count(), left(2));
-}
-
-#[test]
-fn time_does_not_go_back_with_a_clock_or_a_move() {
-    let (mut a, mut b) = (Shard::founded(1), Shard::founded(2));
-    a.now = 50_000;
-    a.write(hold("first"));
-    let install = a.freeze(the_move(1, 1, 2));
-    b.apply(install);
-    let Answer::Booking(second) = b.write(hold("second")) else { panic!() };
-    assert_eq!(second.created, 50_000, "though this leader's clock says {}", b.now);
-
-    b.now = 50_000 + HOLD_MILLIS - 1;
-    assert_eq!(number(b.write(confirm(0))), 0);
-    b.now += 1;
-    assert_eq!(b.count(), None, "an expiry must be in the log before anyone sees it");
-    b.apply(Kind::Stage(Default::default()));
-    b.now = 0;
-    assert_eq!(b.write(confirm(1)), refusal(pb::Reason::HoldExpired));
-}
-
-#[test]
-fn a_write_stamped_after_its_deadline_is_dropped() {
-    let mut a = Shard::founded(1);
-    a.now = 31;
-    assert_eq!(a.write_by(30, hold("delayed")), error(ShardError::Late));
-    assert_eq!(a.count(), Some(error(ShardError::Untouched)));
-}
-
-#[test]
-fn a_backup_pauses_writes_and_moves_once() {
-    let mut a = Shard::founded(1);
-    assert_eq!(a.apply(Kind::BeginMove(the_move(0, 1, 2))), Verdict::Done);
-    assert_eq!(a.apply(Kind::PauseWrites(7)), Verdict::Busy, "until the move has ended");
-    a.apply(Kind::EndMove(pb::command::EndMove { number: 1, feed_end: 0 }));
-    assert_eq!(a.apply(Kind::PauseWrites(7)), Verdict::Done);
-    assert_eq!(a.apply(Kind::BeginMove(the_move(0, 2, 1))), Verdict::Busy);
-    assert_eq!(a.write(hold("first")), error(ShardError::Busy));
-    assert!(a.state.export(7).is_some() && a.state.export(8).is_none());
-
-    a.apply(Kind::ResumeWrites(7));
-    assert_eq!(number(a.write(hold("first"))), 0);
-    a.apply(Kind::ResumeWrites(8));
-    assert_eq!(a.apply(Kind::PauseWrites(8)), Verdict::Refused, "it was overtaken");
-    assert_eq!(a.apply(Kind::PauseWrites(7)), Verdict::Refused);
-    assert!(a.state.export(7).is_none());
-}
-
-#[test]
-fn an_upload_takes_effect_whole_or_not_at_all() {
-    let mut a = Shard::founded(1);
-    let id = xxh3_64(b"abc");
-    let stage = |index, piece: &'static str| {
-        Kind::Stage(pb::command::Stage { upload: id, index, piece: piece.into() })
+fn random_command(random: &mut StdRng, now: i64) -> Kind {
+    let (run, number) = (run_of(random.random_range(0..6)), random.random_range(0..12));
+    let pb::write::Kind::Book(request) = hold(&random.random_range(0..40).to_string()) else {
+        unreachable!()
     };
-    let timetable = Some(pb::Upload { id, staged: 2, rest: "c".into() });
-    let put = Kind::PutTimetable(pb::command::PutTimetable { timetable, ..Default::default() });
-    a.apply(stage(1, "b"));
-    assert_eq!(a.apply(put.clone()), Verdict::Refused);
-    a.apply(stage(0, "a"));
-    assert_eq!([a.apply(put.clone()), a.apply(put)], [Verdict::Done; 2]);
-    assert_eq!(a.state.catalog().timetable, pb::TimetableFile { version: 1, data: "abc".into() });
+    let booking = Some(pb::BookingRef { number, tag: 0 });
+    match random.random_range(0..20) {
+        0..5 => write(run, pb::write::Kind::Book(request)),
+        5..10 => {
+            let wait_until = Some(now + 3 * HOLD_MILLIS);
+            write(run, pb::write::Kind::Book(pb::Request { wait_until, ..request }))
+        }
+        10..12 => write(run, confirm(number)),
+        12..15 => {
+            write(run, pb::write::Kind::Cancel(pb::write::Cancel { booking, ..Default::default() }))
+        }
+        15 => {
+            let state = [pb::RunState::Running, pb::RunState::Suspended][number as usize / 10];
+            let changes = vec![pb::Change { kind: Some(pb::change::Kind::SetState(state.into())) }];
+            let update = pb::Update { id: format!("at {now}"), changes, ..Default::default() };
+            write(run, pb::write::Kind::Update(update))
+        }
+        16 => Kind::TrimFeed(now - i64::from(number)),
+        _ => Kind::Tick(Default::default()),
+    }
+}
 
-    a.apply(stage(0, "a"));
-    a.now = a.state.next_due().unwrap().0;
-    a.apply(Kind::Tick(Default::default()));
-    assert_eq!(a.state.next_due(), None, "the abandoned piece is gone");
+fn reads(run: Option<pb::RunRef>) -> [pb::Read; 3] {
+    use pb::read::Kind::{Bookings, Counts, Overview};
+    let all = pb::read::Bookings { limit: 100, ..Default::default() };
+    [Counts(ride()), Overview(Default::default()), Bookings(all)]
+        .map(|kind| pb::Read { run, kind: Some(kind) })
+}
+
+#[test]
+fn a_replica_that_evicts_agrees_with_one_that_does_not() {
+    let mut random = StdRng::seed_from_u64(1);
+    let (mut whole, mut small) = (Replica::founded(), Replica::founded());
+    let (mut now, mut taken, mut loaded, mut read_from_disk) = (0, None, Vec::new(), 0);
+    for step in 0..1_500 {
+        now += random.random_range(0..300);
+        let command = random_command(&mut random, now);
+        assert_eq!(small.apply(now, command.clone()), whole.apply(now, command));
+
+        // Commands come between the two halves of a checkpoint, and of a read.
+        match random.random_range(0..12) {
+            0 | 1 if taken.is_none() => taken = small.state.take_changes().ok(),
+            2 | 3 => taken.take().into_iter().for_each(|changes| small.save(changes)),
+            4 => loaded.drain(..).for_each(|(run, whole)| small.state.keep(run, whole)),
+            5 => {
+                let slot = Slot::of(RunKey::from_field(run_of(step % 6)).unwrap());
+                small.state.drop_arrived(slot, Time(ARRIVAL));
+            }
+            _ => drop(small.state.evict(0, 100)),
+        }
+        let reads = &reads(run_of(random.random_range(0..6)))[..random.random_range(1..=3)];
+        let [expected, found] =
+            [&whole, &small].map(|it| Reading::begin(&it.state, reads, Time(now)));
+        read_from_disk += u32::from(found.as_ref().is_some_and(|it| it.needs_disk()));
+        let found = found.map(|it| it.finish(|run, whole| loaded.push((run, whole))).unwrap());
+        assert_eq!(found, expected.map(|it| it.finish(|_, _| {}).unwrap()));
+        if step % 50 == 0 {
+            assert_eq!(small.audit(), whole.audit());
+        }
+    }
+    assert!(small.loads > 50 && read_from_disk > 20, "{}, {read_from_disk}", small.loads);
+    assert_eq!(whole.loads, 0);
+}
+
+#[test]
+fn only_a_run_that_a_checkpoint_has_leaves_memory() {
+    let mut a = Replica::founded();
+    a.apply(0, write(named(), hold("first")));
+    let backlogs = [0, 1 << 20].map(|budget| Backlog::of(&a.state, budget));
+    assert_eq!(backlogs, [Backlog::Small, Backlog::Slight]);
+    a.state.evict(0, 100);
+    assert_eq!(a.state.condition().hot_runs, 1);
+
+    a.checkpoint();
+    a.state.evict(0, 100);
+    assert_eq!((a.state.condition().hot_bytes, Backlog::of(&a.state, 0)), (0, Backlog::Slight));
+    let needs_disk = |state: &State| {
+        reads(named()).map(|it| Reading::begin(state, &[it], Time(0)).unwrap().needs_disk())
+    };
+    assert_eq!(needs_disk(&a.state), [false, false, true]);
+
+    a.state.drop_arrived(Slot::of(RUN), Time(ARRIVAL - 1));
+    assert_eq!(needs_disk(&a.state), [false, false, true]);
+    a.state.drop_arrived(Slot::of(RUN), Time(ARRIVAL));
+    assert_eq!(needs_disk(&a.state), [true; 3]);
+
+    let cold = |state: &State, now| state.cold_runs_to_come(Slot::of(RUN), Time(now)).pop();
+    assert!(cold(&a.state, ARRIVAL).is_none());
+    a.state.keep(cold(&a.state, 0).unwrap().load().unwrap(), false);
+    assert_eq!(needs_disk(&a.state), [false, false, true]);
+}
+
+#[test]
+fn a_run_with_messages_stays_in_memory_even_through_a_restart() {
+    let mut a = Replica::founded();
+    let coordinator =
+        pb::Address { run: Some(pb::RunAddress { train: 2, date: 0 }), number: 0, tag: 0 };
+    let participant = pb::Participant { coordinator: Some(coordinator), index: 0, replaced: None };
+    let role = Some(Box::new(pb::Role { kind: Some(pb::role::Kind::Part(participant)) }));
+    let pb::write::Kind::Book(request) = hold("part") else { unreachable!() };
+    a.apply(0, write(named(), pb::write::Kind::Book(pb::Request { role, ..request })));
+    a.checkpoint();
+    for mut state in [State::open(&Env::default(), a.checkpoints.current()).unwrap(), a.state] {
+        state.evict(0, 100);
+        state.drop_arrived(Slot::of(RUN), Time(ARRIVAL));
+        assert_eq!(state.shard.outbox(&state.cache, Time(ARRIVAL)).count(), 1);
+    }
 }
 
 #[test]
 fn an_audit_finds_stock_that_its_bookings_do_not_explain() {
-    let mut a = Shard::founded(1);
-    a.write(hold("first"));
-    let healthy = audit(&mut a.state);
+    let mut a = Replica::founded();
+    a.apply(0, write(named(), hold("first")));
+    let healthy = a.audit();
     assert_eq!((healthy.runs, healthy.bookings), (1, 1));
 
-    a.state.runs.page_in(RUN).unwrap();
-    let mut sample = a.state.samples(Slot::of(RUN)).unwrap().remove(0);
-    sample.bookings = audit::Bookings::Pages(plan().plan, Vec::new());
+    let mut sample = Sample::of_slot(&a.state, Slot::of(RUN)).remove(0);
+    sample.bookings = Bookings::Pages(plan().plan, Vec::new());
     let problem = "G1 on 1970-01-01: its stock differs from a recount of its bookings";
     assert_eq!(sample.problem().unwrap().unwrap(), problem);
-    a.write(confirm(0));
-    assert_ne!(audit(&mut a.state).hash, healthy.hash);
+    a.apply(0, write(named(), confirm(0)));
+    assert_ne!(a.audit().hash, healthy.hash);
+}
+
+#[test]
+fn a_state_that_a_command_failed_on_is_not_stored() {
+    let mut a = Replica::founded();
+    a.apply(0, Kind::RaiseVersion(2));
+    let malformed = command(write(named(), pb::write::Kind::Book(pb::Request::default())));
+    assert!(a.state.apply(Time(0), malformed, BTreeMap::new()).is_err());
+    assert!(a.state.take_changes().is_err());
 }

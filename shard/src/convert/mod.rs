@@ -35,6 +35,13 @@ impl From<prost::DecodeError> for Malformed {
     }
 }
 
+/// Stored bytes that cannot be read are corrupt.
+impl From<Malformed> for std::io::Error {
+    fn from(cause: Malformed) -> std::io::Error {
+        std::io::Error::new(std::io::ErrorKind::InvalidData, cause)
+    }
+}
+
 pub trait ToWire {
     type Wire;
 

@@ -1,0 +1,71 @@
+//! The nodes that this one has heard from: where they are now, and in what condition.
+//!
+//! Nothing here is replicated, and no promise rests on it. It only informs what a leader proposes.
+
+use std::time::Duration;
+use tokio::time::Instant;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use railstock_proto::internal as pb;
+use railstock_stock::Time;
+
+/// A node that sends its heartbeats is never silent for this long.
+const LIVE_FOR: Duration = Duration::from_millis(1_500);
+const REMEMBERED_FOR: Duration = Duration::from_secs(60 * 60);
+const NODES: usize = 4_096;
+
+/// How far apart two clocks may be and still agree.
+const CLOCK_TOLERANCE: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
+pub(crate) struct Heard {
+    pub(crate) member: pb::Member,
+    pub(crate) presence: pb::Presence,
+    pub(crate) at: Instant,
+}
+
+impl Heard {
+    pub(crate) fn is_live(&self) -> bool {
+        self.at.elapsed() < LIVE_FOR
+    }
+
+    pub(crate) fn clock(&self) -> Time {
+        Time(self.presence.clock) + self.at.elapsed()
+    }
+
+    pub(crate) fn agrees_with(&self, now: Time) -> bool {
+        (now - CLOCK_TOLERANCE..=now + CLOCK_TOLERANCE).contains(&self.clock())
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Liveness(Mutex<HashMap<u64, Heard>>);
+
+impl Liveness {
+    pub(crate) fn note(&self, presence: pb::Presence) {
+        let Some(member) = presence.member.clone() else { return };
+        let mut nodes = self.0.lock();
+        nodes.retain(|_, heard| heard.at.elapsed() < REMEMBERED_FOR);
+        if nodes.len() < NODES || nodes.contains_key(&member.id) {
+            nodes.insert(member.id, Heard { member, presence, at: Instant::now() });
+        }
+    }
+
+    pub(crate) fn address(&self, id: u64) -> Option<String> {
+        self.0.lock().get(&id).map(|heard| heard.member.address.clone())
+    }
+
+    pub(crate) fn is(&self, id: u64, test: impl FnOnce(&Heard) -> bool) -> bool {
+        self.0.lock().get(&id).is_some_and(test)
+    }
+
+    /// The live nodes, by id. Of several that were heard at one address, only the last can still be there.
+    pub(crate) fn live(&self) -> Vec<Heard> {
+        let mut live: Vec<_> = self.0.lock().values().filter(|h| h.is_live()).cloned().collect();
+        live.sort_by(|a, b| (&a.member.address, b.at).cmp(&(&b.member.address, a.at)));
+        live.dedup_by(|a, b| a.member.address == b.member.address);
+        live.sort_by_key(|heard| heard.member.id);
+        live
+    }
+}

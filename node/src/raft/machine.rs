@@ -1,0 +1,330 @@
+//! openraft's state machine: it applies entries to the state, and keeps checkpoints of it.
+//!
+//! The state's lock is never held while the disk is used, so no read waits for it. What openraft
+//! calls building a snapshot is writing a checkpoint. A snapshot for another replica is an image of
+//! the state as it is then.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use futures::{Stream, TryStreamExt};
+use openraft::storage::{EntryResponder, RaftStateMachine};
+use openraft::{EntryPayload, RaftSnapshotBuilder};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use railstock_net::Env;
+use railstock_proto::internal as pb;
+use railstock_proto::internal::command::Kind;
+use railstock_shard::Command;
+use railstock_shard::records::Selection;
+use railstock_store::{CheckpointWriter, Checkpoints, Disk};
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::types::{
+    Entry, LogId, Snapshot, SnapshotMeta, Stamped, StoredMembership, Transfer, Types,
+};
+use super::wire;
+use crate::pace::Pace;
+use crate::state::{Audit, Backlog, Image, Loaded, State, add_record, needs_later_release};
+
+/// An audit keeps old records on the disk.
+const AUDIT_KEPT_FOR: Duration = Duration::from_secs(60);
+
+/// How many runs are evicted under one hold of the lock, beside as many as an entry has loaded.
+const EVICTIONS: usize = 500;
+
+/// How long checkpoints took, for all the nodes of the process.
+pub(crate) static CHECKPOINT_SECONDS: LazyLock<Histogram> =
+    LazyLock::new(|| Histogram::new(exponential_buckets(0.01, 2.0, 14)));
+
+#[derive(Clone)]
+pub(crate) struct Machine {
+    env: Env,
+    disk: Disk,
+    state: Arc<RwLock<State>>,
+    /// This is locked before the state, and for the whole of a checkpoint or an install.
+    checkpoints: Arc<Mutex<Checkpoints>>,
+    /// This changes with each entry that is not a batch of writes.
+    commands: watch::Sender<()>,
+    feed_end: watch::Sender<u64>,
+    backlog: watch::Sender<Backlog>,
+    budget_bytes: u64,
+    /// The last audit that was asked for, until it is collected or has waited too long.
+    audit: Arc<Mutex<Option<Audit>>>,
+}
+
+impl Machine {
+    pub(super) fn open(env: Env, disk: Disk, budget_bytes: u64) -> io::Result<Machine> {
+        let checkpoints = Checkpoints::open(disk.clone())?;
+        let state = State::open(&env, checkpoints.current())?;
+        Ok(Machine {
+            env,
+            disk,
+            feed_end: watch::Sender::new(state.shard.feed().end()),
+            state: Arc::new(RwLock::new(state)),
+            checkpoints: Arc::new(Mutex::new(checkpoints)),
+            commands: watch::Sender::default(),
+            backlog: watch::Sender::default(),
+            budget_bytes,
+            audit: Arc::default(),
+        })
+    }
+
+    pub(crate) fn read(&self) -> RwLockReadGuard<'_, State> {
+        self.state.read()
+    }
+
+    /// Changes what is in memory, and nothing that replicas agree on.
+    pub(crate) fn tend_cache(&self, change: impl FnOnce(&mut State)) {
+        let mut state = self.state.write();
+        change(&mut state);
+        self.settle(&mut state, EVICTIONS);
+    }
+
+    pub(crate) fn watch_commands(&self) -> watch::Receiver<()> {
+        self.commands.subscribe()
+    }
+
+    pub(crate) fn watch_feed(&self) -> watch::Receiver<u64> {
+        self.feed_end.subscribe()
+    }
+
+    pub(crate) fn backlog(&self) -> Backlog {
+        *self.backlog.borrow()
+    }
+
+    /// Waits while checkpoints are so far behind that more writes would take too much memory.
+    pub(crate) async fn await_checkpoints(&self) {
+        if self.backlog() >= Backlog::Heavy {
+            drop(self.backlog.subscribe().wait_for(|backlog| *backlog < Backlog::Heavy).await);
+        }
+    }
+
+    /// Begins the checkpoint that an arriving snapshot will become. It blocks.
+    pub(crate) fn snapshot_writer(&self) -> io::Result<CheckpointWriter> {
+        self.checkpoints.lock().replace()
+    }
+
+    /// It blocks, but not for a checkpoint that is under way, which sweeps when it is done.
+    pub(crate) fn sweep(&self) -> io::Result<()> {
+        self.checkpoints.try_lock().map_or(Ok(()), |mut checkpoints| checkpoints.sweep())
+    }
+
+    pub(crate) fn take_audit(&self, id: u64) -> Option<Audit> {
+        self.audit.lock().take_if(|audit| audit.id == id)
+    }
+
+    /// Follows any change to the state. Returns whether there are more runs to evict.
+    fn settle(&self, state: &mut State, evictions: usize) -> bool {
+        let more = state.evict(self.budget_bytes, evictions);
+        let (end, backlog) = (state.shard.feed().end(), Backlog::of(state, self.budget_bytes));
+        self.feed_end.send_if_modified(|known| std::mem::replace(known, end) != end);
+        self.backlog.send_if_modified(|known| std::mem::replace(known, backlog) != backlog);
+        more
+    }
+
+    /// A command that was sent twice keeps its first audit.
+    fn set_audit_aside(&self, state: &State, id: u64) {
+        let mut kept = self.audit.lock();
+        if kept.as_ref().is_none_or(|audit| audit.id != id) {
+            *kept = Some(Audit::new(id, state));
+            let kept = self.audit.clone();
+            tokio::spawn(async move {
+                tokio::time::sleep(AUDIT_KEPT_FOR).await;
+                kept.lock().take_if(|audit| audit.id == id);
+            });
+        }
+    }
+
+    async fn apply_entry(&self, entry: Entry) -> io::Result<pb::Outcome> {
+        let id = wire::log_id(&entry.log_id);
+        let outcome = match entry.payload {
+            // Skipping it would leave this replica unlike the others.
+            EntryPayload::Normal(stamped) => {
+                self.apply_command(id, stamped).await.map_err(|cause| {
+                    io::Error::new(
+                        cause.kind(),
+                        format!("cannot apply log entry {}: {cause}", id.index),
+                    )
+                })?
+            }
+            of_raft => {
+                let position = &mut self.state.write().shard.position;
+                if let EntryPayload::Membership(membership) = of_raft {
+                    if membership.get_joint_config().len() > 1 {
+                        self.env.crash_point("membership-joint");
+                    }
+                    position.membership_log_id = Some(id);
+                    position.membership = Some(wire::membership(&membership));
+                }
+                position.applied = Some(id);
+                pb::Outcome::default()
+            }
+        };
+        if outcome.answers.is_empty() {
+            self.commands.send_replace(());
+        }
+        Ok(outcome)
+    }
+
+    async fn apply_command(&self, id: pb::LogId, stamped: Stamped) -> io::Result<pb::Outcome> {
+        let command = Command::decode(stamped.command).map_err(needs_later_release)?;
+        let mut audit = None;
+        match command.kind() {
+            Some(&Kind::Audit(id)) => audit = Some(id),
+            Some(Kind::Install(_)) => self.env.crash_point("handover-installing"),
+            // The folder must keep earlier releases out before anything of the version is stored.
+            Some(&Kind::RaiseVersion(number)) => {
+                let disk = self.disk.clone();
+                self.env.blocking(move || disk.raise_format(number)).await??;
+            }
+            _ => {}
+        }
+        // Only this task changes runs, so one that has been loaded stays current. Others may be
+        // evicted meanwhile, which the next round finds.
+        let mut loaded = BTreeMap::new();
+        loop {
+            let missing = {
+                let mut state = self.state.write();
+                let missing = state.missing(stamped.time, &command, &loaded);
+                if missing.is_empty() {
+                    let outcome = state.apply(stamped.time, command, loaded)?;
+                    state.shard.position.applied = Some(id);
+                    if let Some(id) = audit.filter(|_| outcome.verdict() == pb::Verdict::Done) {
+                        self.set_audit_aside(&state, id);
+                    }
+                    self.settle(&mut state, 2 * (EVICTIONS + outcome.answers.len()));
+                    return Ok(outcome);
+                }
+                missing
+            };
+            let load = || missing.into_iter().map(|run| run.load()).collect::<io::Result<Vec<_>>>();
+            let runs = self.env.blocking(load).await??;
+            loaded.extend(runs.into_iter().map(|Loaded { from, run }| (from.key, run)));
+        }
+    }
+
+    async fn checkpoint(&self) -> io::Result<SnapshotMeta> {
+        let machine = self.clone();
+        self.env.blocking(move || machine.write_checkpoint()).await?
+    }
+
+    fn write_checkpoint(&self) -> io::Result<SnapshotMeta> {
+        let started = Instant::now();
+        let mut checkpoints = self.checkpoints.lock();
+        let (position, changes) = {
+            let mut state = self.state.write();
+            let taken = (state.shard.position.clone(), state.take_changes()?);
+            self.settle(&mut state, 0);
+            taken
+        };
+        let records = changes.count();
+        let (mut pace, mut feed) = (Pace::new(&self.env), self.feed_end.subscribe());
+        let mut writer = checkpoints.update()?;
+        for (key, value) in changes.encode() {
+            writer.put(key, value)?;
+            // It makes way only while there are sales, and memory for them.
+            pace.step(|| {
+                let is_selling = feed.has_changed().unwrap_or(false);
+                feed.mark_unchanged();
+                is_selling && self.backlog() < Backlog::Due
+            });
+        }
+        let written = writer.finish()?;
+        self.env.crash_point("checkpoint-written");
+        checkpoints.publish(written)?;
+        self.env.crash_point("checkpoint-published");
+
+        self.state.write().mark_saved(checkpoints.current());
+        while self.settle(&mut self.state.write(), EVICTIONS) {
+            std::thread::yield_now();
+        }
+        checkpoints.sweep()?;
+        CHECKPOINT_SECONDS.observe(started.elapsed().as_secs_f64());
+        tracing::debug!(records, took = ?started.elapsed(), "wrote a checkpoint");
+        Ok(wire::snapshot_meta_from(position)?)
+    }
+
+    fn install(&self, data: Transfer) -> io::Result<()> {
+        let writer = match data {
+            Transfer::Arrived(writer) => *writer,
+            Transfer::Outgoing(image) => {
+                let mut writer = self.snapshot_writer()?;
+                image.into_records().try_for_each(|record| add_record(&mut writer, record?))?;
+                writer
+            }
+        };
+        let written = writer.finish()?;
+        let state = State::open(&self.env, written.checkpoint.clone())?;
+        self.disk.raise_format(state.shard.version().number())?;
+        let mut checkpoints = self.checkpoints.lock();
+        self.env.crash_point("snapshot-written");
+        checkpoints.publish(written)?;
+        self.env.crash_point("snapshot-published");
+        let _dropped_outside_the_lock = std::mem::replace(&mut *self.state.write(), state);
+        self.settle(&mut self.state.write(), 0);
+        self.commands.send_replace(());
+        Ok(())
+    }
+}
+
+impl RaftSnapshotBuilder<Types> for Machine {
+    type SnapshotData = Transfer;
+
+    async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
+        let meta = self.checkpoint().await?;
+        // openraft keeps only the position, and asks for the current snapshot when it needs one.
+        let nothing = Image::new(&self.read(), Selection::default());
+        Ok(Snapshot { meta, snapshot: Transfer::Outgoing(nothing) })
+    }
+}
+
+impl RaftStateMachine<Types> for Machine {
+    type SnapshotData = Transfer;
+    type SnapshotBuilder = Machine;
+
+    async fn applied_state(&mut self) -> io::Result<(Option<LogId>, StoredMembership)> {
+        let meta = wire::snapshot_meta_from(self.read().shard.position.clone())?;
+        Ok((meta.last_log_id, meta.last_membership))
+    }
+
+    async fn apply<S>(&mut self, mut entries: S) -> io::Result<()>
+    where
+        S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
+    {
+        while let Some((entry, responder)) = entries.try_next().await? {
+            let outcome = self.apply_entry(entry).await?;
+            if let Some(responder) = responder {
+                responder.send(outcome);
+            }
+            // Only a leader can hold writes back, so a follower or a replay stops here.
+            if self.backlog() == Backlog::Full {
+                self.checkpoint().await?;
+            }
+            // A long replay must not starve heartbeats.
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(())
+    }
+
+    async fn get_snapshot_builder(&mut self) -> Machine {
+        self.clone()
+    }
+
+    async fn install_snapshot(&mut self, meta: &SnapshotMeta, data: Transfer) -> io::Result<()> {
+        tracing::info!(index = meta.last_log_id.map(|id| id.index), "installing a snapshot");
+        let machine = self.clone();
+        self.env.blocking(move || machine.install(data)).await?
+    }
+
+    async fn get_current_snapshot(&mut self) -> io::Result<Option<Snapshot>> {
+        let state = self.read();
+        state.check_whole()?;
+        let meta = wire::snapshot_meta_from(state.shard.position.clone())?;
+        let snapshot = || Transfer::Outgoing(Image::of_everything(&state));
+        Ok(meta.last_log_id.is_some().then(|| Snapshot { meta, snapshot: snapshot() }))
+    }
+}

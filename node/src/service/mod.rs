@@ -1,0 +1,8 @@
+//! The node's two gRPC services. A [`CallError`](railstock_net::CallError) becomes a status only here.
+
+mod feed;
+mod node;
+mod raft;
+
+pub(crate) use self::node::NodeService;
+pub(crate) use self::raft::RaftService;

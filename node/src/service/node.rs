@@ -1,0 +1,253 @@
+//! Answers routers and other shards.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use futures::stream::BoxStream;
+use prost::Message;
+use railstock_net::CallError;
+use railstock_proto::internal as pb;
+use railstock_proto::internal::command::Kind;
+use railstock_shard::convert::Malformed;
+use railstock_shard::records::Export;
+use railstock_shard::{Catalog, Slot, Topology};
+use tonic::{Request, Response, Status};
+
+use super::feed;
+use crate::condition;
+use crate::replica::{Replica, unsupported};
+use crate::state::{Image, Reading};
+
+/// How long a caller whose catalog is up to date is kept waiting for news.
+const CATALOG_WAIT: Duration = Duration::from_millis(400);
+
+const AUDIT_WAIT: Duration = Duration::from_secs(3);
+
+pub(crate) struct NodeService(pub(crate) Arc<Replica>);
+
+#[tonic::async_trait]
+impl pb::node_service_server::NodeService for NodeService {
+    async fn describe(
+        &self,
+        _: Request<pb::DescribeRequest>,
+    ) -> Result<Response<pb::DescribeResponse>, Status> {
+        Ok(Response::new(pb::DescribeResponse {
+            member: Some(self.0.identity.member()),
+            shard_name: self.0.identity.shard_name.clone(),
+            topology: self.0.cluster.topology().map(|topology| topology.to_wire()),
+            condition: Some(condition::describe(&self.0)),
+        }))
+    }
+
+    async fn greet(
+        &self,
+        request: Request<pb::GreetRequest>,
+    ) -> Result<Response<pb::GreetResponse>, Status> {
+        let request = request.into_inner();
+        if self.cluster_id()? != request.cluster_id {
+            let remedy = "Correct --join, or empty this node's data folder to join that cluster";
+            return Err(
+                CallError::Refused(format!("{}. {remedy}", self.of_another_cluster())).into()
+            );
+        }
+        let caller = request.presence.unwrap_or_default();
+        let mut fellows = self.0.liveness.live();
+        fellows.retain(|heard| heard.presence.shard_name == caller.shard_name);
+        self.0.heard(caller)?;
+        Ok(Response::new(pb::GreetResponse {
+            presence: Some(condition::presence(&self.0)),
+            fellows: fellows.into_iter().map(|heard| heard.member.address).collect(),
+        }))
+    }
+
+    async fn get_audit(
+        &self,
+        request: Request<pb::GetAuditRequest>,
+    ) -> Result<Response<pb::GetAuditResponse>, Status> {
+        let request = request.into_inner();
+        self.0.identity.check(request.recipient)?;
+        let mut commands = self.0.machine.watch_commands();
+        let deadline = tokio::time::Instant::now() + AUDIT_WAIT;
+        loop {
+            if let Some(audit) = self.0.machine.take_audit(request.audit) {
+                let machine = self.0.machine.clone();
+                return Ok(Response::new(
+                    self.0.blocking(move || audit.finish(|| machine.read())).await?,
+                ));
+            }
+            let changed = tokio::time::timeout_at(deadline, commands.changed()).await;
+            changed
+                .map_err(|_| CallError::unavailable("it has not caught up with its leader"))?
+                .ok();
+        }
+    }
+
+    async fn found(
+        &self,
+        request: Request<pb::FoundRequest>,
+    ) -> Result<Response<pb::FoundResponse>, Status> {
+        let topology = Topology::try_from(request.into_inner().topology.unwrap_or_default())
+            .map_err(CallError::from)?;
+        if !self.0.cluster.catalog.offer(topology.into()) {
+            return Err(self.of_another_cluster().into());
+        }
+        let stored = self.0.identity.store_catalog(self.0.cluster.catalog.get()).await;
+        stored.map_err(CallError::unavailable)?;
+        Ok(Response::new(pb::FoundResponse {}))
+    }
+
+    async fn get_catalog(
+        &self,
+        request: Request<pb::GetCatalogRequest>,
+    ) -> Result<Response<pb::GetCatalogResponse>, Status> {
+        let known = request.into_inner();
+        let newer_topology =
+            |catalog: &Catalog| catalog.topology_version() > known.topology_version;
+        let newer_timetable =
+            |catalog: &Catalog| catalog.timetable.version > known.timetable_version;
+        // A caller that has yet to find its cluster leaves the id unset.
+        if ![self.cluster_id()?, Default::default()].contains(&known.cluster_id) {
+            return Err(self.of_another_cluster().into());
+        }
+
+        let mut changes = self.0.cluster.catalog.watch();
+        let news = changes.wait_for(|catalog| newer_topology(catalog) || newer_timetable(catalog));
+        drop(tokio::time::timeout(CATALOG_WAIT, news).await);
+        let catalog = self.0.cluster.catalog.get();
+        let topology = catalog.topology.as_ref().filter(|_| newer_topology(&catalog));
+        Ok(Response::new(pb::GetCatalogResponse {
+            topology: topology.map(|topology| topology.to_wire()),
+            timetable: newer_timetable(&catalog).then_some(catalog.timetable),
+            now: self.0.now().0,
+        }))
+    }
+
+    async fn propose(
+        &self,
+        request: Request<pb::ProposeRequest>,
+    ) -> Result<Response<pb::ProposeResponse>, Status> {
+        let request = request.into_inner();
+        self.0.identity.check(request.recipient)?;
+        let command = request.command.and_then(|command| command.kind).ok_or_else(unsupported)?;
+        self.0.check_leads()?;
+        // What keeps the cluster itself going may use the disk's reserve.
+        if matches!(
+            command,
+            Kind::Writes(_) | Kind::Tick(_) | Kind::PutTimetable(_) | Kind::Adopt(_)
+        ) {
+            self.0.eligibility.check_room()?;
+        }
+        if matches!(command, Kind::Writes(_) | Kind::Adopt(_)) {
+            self.0.machine.await_checkpoints().await;
+        }
+        Ok(Response::new(pb::ProposeResponse { outcome: Some(self.0.propose(command).await?) }))
+    }
+
+    async fn query(
+        &self,
+        request: Request<pb::QueryRequest>,
+    ) -> Result<Response<pb::QueryResponse>, Status> {
+        let request = request.into_inner();
+        self.0.identity.check(request.recipient)?;
+        self.0.read_index().await?;
+        self.0.eligibility.check_clock()?;
+        let reads = request.reads.iter().map(|read| pb::Read::decode(&**read));
+        let reads = reads
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|it| CallError::from(Malformed::from(it)))?;
+        let now = self.0.now();
+        let reading = loop {
+            let begun = {
+                let state = self.0.machine.read();
+                state.check_whole().map_err(CallError::unavailable)?;
+                Reading::begin(&state, &reads, now)
+            };
+            match begun {
+                Some(reading) => break reading,
+                None => self.0.tick_to(now).await?,
+            };
+        };
+        if !reading.needs_disk() {
+            return Ok(Response::new(reading.finish(|_, _| {}).map_err(CallError::unavailable)?));
+        }
+        let machine = self.0.machine.clone();
+        let keep = move |run, whole| machine.tend_cache(|state| state.keep(run, whole));
+        Ok(Response::new(self.0.blocking(|| reading.finish(keep)).await?))
+    }
+
+    async fn list_open_runs(
+        &self,
+        request: Request<pb::ListOpenRunsRequest>,
+    ) -> Result<Response<pb::ListOpenRunsResponse>, Status> {
+        self.0.identity.check(request.into_inner().recipient)?;
+        self.0.read_index().await?;
+        let (machine, now) = (self.0.machine.clone(), self.0.now());
+        let list = self.0.blocking(move || {
+            let mut list = pb::ListOpenRunsResponse::default();
+            for slot in Slot::all() {
+                machine.read().shard.list_runs_to_come(slot, now, &mut list);
+            }
+            Ok(list)
+        });
+        Ok(Response::new(list.await?))
+    }
+
+    async fn weigh_slots(
+        &self,
+        request: Request<pb::WeighSlotsRequest>,
+    ) -> Result<Response<pb::WeighSlotsResponse>, Status> {
+        self.0.identity.check(request.into_inner().recipient)?;
+        self.0.read_index().await?;
+        Ok(Response::new(pb::WeighSlotsResponse { bytes: self.0.shard().slot_bytes().to_vec() }))
+    }
+
+    type ExportStream = BoxStream<'static, Result<pb::ExportResponse, Status>>;
+
+    async fn export(
+        &self,
+        request: Request<pb::ExportRequest>,
+    ) -> Result<Response<Self::ExportStream>, Status> {
+        let pb::ExportRequest { recipient, backup } = request.into_inner();
+        self.0.identity.check(recipient)?;
+        self.0.read_index().await?;
+        let (export, image) = {
+            let state = self.0.machine.read();
+            let resumed = || CallError::Refused("writes are no longer paused".into());
+            let (export, selection) =
+                Export::new(&state.shard, &state.cache, backup).ok_or_else(resumed)?;
+            (export, Image::new(&state, selection))
+        };
+        // The cut is taken, and stands even if this fails. The leader's own timer would resume them.
+        self.0.propose(Kind::ResumeWrites(backup)).await.ok();
+        let parts = self.0.env.blocking_stream(export.into_parts(image.into_records()));
+        let responses = parts.map_ok(|part| pb::ExportResponse { part: Some(part) });
+        Ok(Response::new(Box::pin(responses.map_err(|it| CallError::unavailable(it).into()))))
+    }
+
+    async fn read_feed(
+        &self,
+        request: Request<pb::ReadFeedRequest>,
+    ) -> Result<Response<pb::ReadFeedResponse>, Status> {
+        Ok(Response::new(feed::read_feed(&self.0, request.into_inner()).await?))
+    }
+
+    async fn get_plans(
+        &self,
+        request: Request<pb::GetPlansRequest>,
+    ) -> Result<Response<pb::GetPlansResponse>, Status> {
+        Ok(Response::new(feed::get_plans(&self.0, request.into_inner()).await?))
+    }
+}
+
+impl NodeService {
+    fn cluster_id(&self) -> Result<u64, CallError> {
+        let unfounded = "no cluster is founded yet; run `railstock cluster init`";
+        self.0.cluster.catalog.cluster_id().ok_or_else(|| CallError::unavailable(unfounded))
+    }
+
+    fn of_another_cluster(&self) -> CallError {
+        let address = &self.0.identity.address;
+        CallError::Refused(format!("the node at {address} belongs to another cluster"))
+    }
+}

@@ -1,0 +1,237 @@
+//! The run cache: how much of each open run is in memory. Each replica decides that for itself, and
+//! no outcome shows it.
+//!
+//! A *hot* run is whole. An *idle* one has only its stock, and a *cold* one nothing. Both are just as
+//! the last checkpoint has them, so a run that has changed stays hot until a checkpoint has it.
+//! Eviction is by second chance: the oldest run goes, unless it has been used since it was queued.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use foldhash::HashMap;
+use railstock_shard::{Runs, SLOTS, Slot};
+use railstock_stock::{Booking, BookingNumber, RememberedRefusal, Run, Stock, Ticket};
+use railstock_timetable::RunKey;
+
+/// These estimates include what lies beside the values: indexes, and the allocator's own.
+const RUN_BYTES: usize = 800;
+const BOOKING_BYTES: usize = size_of::<Booking>() - size_of::<Ticket>() + 48;
+const TICKET_BYTES: usize = size_of::<Ticket>() + 48;
+const REFUSAL_BYTES: usize = size_of::<RememberedRefusal>() + 48;
+
+/// About how much memory a run takes beside its stock. Each booking is looked at once.
+#[derive(Default)]
+struct Weight {
+    bookings: u32,
+    booking_bytes: usize,
+    bytes: u64,
+}
+
+impl Weight {
+    fn update(&mut self, run: &Run) {
+        for booking in run.bookings_from(BookingNumber(self.bookings)) {
+            let tickets = booking.tickets.iter().map(|it| TICKET_BYTES + it.passenger.len());
+            let text = booking.request_id.len() + booking.details.text_bytes();
+            self.booking_bytes += BOOKING_BYTES + text + tickets.sum::<usize>();
+            self.bookings += 1;
+        }
+        self.bytes = (RUN_BYTES + self.booking_bytes + run.refusal_count() * REFUSAL_BYTES) as u64;
+    }
+}
+
+pub(super) struct Hot {
+    pub(super) run: Run,
+    weight: Weight,
+    /// The round in which it last changed.
+    changed_in: Option<u64>,
+    /// Its key in the queue, if it may be evicted.
+    turn: Option<u64>,
+    /// Whether its bookings have been used since it was queued.
+    is_used: AtomicBool,
+}
+
+impl Hot {
+    pub(super) fn touch(&self) {
+        self.is_used.store(true, Relaxed);
+    }
+}
+
+pub(super) enum Resident {
+    Hot(Box<Hot>),
+    Idle(Box<Stock>),
+}
+
+/// The runs that changed between the start of one checkpoint and that of the next.
+#[derive(Default)]
+struct Round {
+    runs: Vec<RunKey>,
+    bytes: u64,
+}
+
+pub(crate) struct RunCache {
+    /// One map for all would hold the lock for long whenever it grew.
+    by_slot: Vec<HashMap<RunKey, Resident>>,
+    /// The hot runs that the checkpoint has and that have no messages to send, oldest first.
+    queue: BTreeMap<u64, RunKey>,
+    turns: u64,
+    round: u64,
+    changing: Round,
+    saving: Round,
+    pub(super) hot_runs: u64,
+    pub(super) hot_bytes: u64,
+}
+
+impl Default for RunCache {
+    fn default() -> RunCache {
+        let by_slot = (0..SLOTS).map(|_| HashMap::default()).collect();
+        let (queue, turns, round, changing, saving, hot_runs, hot_bytes) = Default::default();
+        RunCache { by_slot, queue, turns, round, changing, saving, hot_runs, hot_bytes }
+    }
+}
+
+fn hot_mut(by_slot: &mut [HashMap<RunKey, Resident>], key: RunKey) -> Option<&mut Hot> {
+    match by_slot[Slot::of(key).index()].get_mut(&key)? {
+        Resident::Hot(hot) => Some(hot),
+        Resident::Idle(_) => None,
+    }
+}
+
+impl Runs for RunCache {
+    fn get(&self, key: RunKey) -> Option<&Run> {
+        match self.resident(key)? {
+            Resident::Hot(hot) => Some(&hot.run),
+            Resident::Idle(_) => None,
+        }
+    }
+
+    fn get_mut(&mut self, key: RunKey) -> Option<&mut Run> {
+        let hot = hot_mut(&mut self.by_slot, key)?;
+        hot.touch();
+        Some(&mut hot.run)
+    }
+
+    fn note_change(&mut self, key: RunKey) {
+        let Some(hot) = hot_mut(&mut self.by_slot, key) else { return };
+        let before = hot.weight.bytes;
+        hot.weight.update(&hot.run);
+        self.hot_bytes = self.hot_bytes + hot.weight.bytes - before;
+        if hot.changed_in.replace(self.round) != Some(self.round) {
+            hot.turn.take().and_then(|turn| self.queue.remove(&turn));
+            self.changing.runs.push(key);
+            self.changing.bytes += before;
+        }
+        self.changing.bytes += hot.weight.bytes.saturating_sub(before);
+    }
+
+    fn insert(&mut self, key: RunKey, run: Run) {
+        self.heat(key, run);
+        self.note_change(key);
+    }
+
+    fn remove(&mut self, key: RunKey) {
+        self.set(key, None);
+    }
+}
+
+impl RunCache {
+    /// `None` for a run that is cold, or not open.
+    pub(super) fn resident(&self, key: RunKey) -> Option<&Resident> {
+        self.by_slot[Slot::of(key).index()].get(&key)
+    }
+
+    /// Whether the run is in memory, and need not be.
+    pub(super) fn may_drop(&self, key: RunKey) -> bool {
+        self.resident(key).is_some_and(|it| !matches!(it, Resident::Hot(hot) if hot.turn.is_none()))
+    }
+
+    /// Keeps a run that is as the checkpoint has it, unless it is hot already.
+    pub(super) fn keep(&mut self, key: RunKey, run: Run) {
+        if self.get(key).is_none() {
+            self.heat(key, run);
+            self.enqueue(key);
+        }
+    }
+
+    /// As [`RunCache::keep`], but only the stock.
+    pub(super) fn keep_stock(&mut self, key: RunKey, run: Run) {
+        if self.get(key).is_none() {
+            self.set(key, Some(Resident::Idle(Box::new(run.into_stock()))));
+        }
+    }
+
+    /// Looks at up to `limit` runs, to get within the budget. Returns whether there is more to do.
+    pub(super) fn evict(
+        &mut self,
+        budget_bytes: u64,
+        limit: usize,
+        keeps_stock: impl Fn(RunKey) -> bool,
+    ) -> bool {
+        for _ in 0..limit {
+            let oldest = self.queue.values().next().filter(|_| self.hot_bytes > budget_bytes);
+            let Some(&key) = oldest else { return false };
+            if hot_mut(&mut self.by_slot, key).is_some_and(|hot| *hot.is_used.get_mut()) {
+                self.enqueue(key);
+            } else if let Some(Resident::Hot(hot)) = self.set(key, None)
+                && keeps_stock(key)
+            {
+                self.keep_stock(key, hot.run);
+            }
+        }
+        true
+    }
+
+    /// The size of the runs that have changed since the last checkpoint began, and of those that
+    /// it is still writing.
+    pub(super) fn unsaved_bytes(&self) -> [u64; 2] {
+        [self.changing.bytes, self.saving.bytes]
+    }
+
+    pub(super) fn mark_taken(&mut self) {
+        self.saving = std::mem::take(&mut self.changing);
+        self.round += 1;
+    }
+
+    pub(super) fn mark_saved(&mut self) {
+        for key in std::mem::take(&mut self.saving).runs {
+            if hot_mut(&mut self.by_slot, key).is_some_and(|hot| hot.changed_in < Some(self.round))
+            {
+                self.enqueue(key);
+            }
+        }
+    }
+
+    fn heat(&mut self, key: RunKey, run: Run) {
+        let mut weight = Weight::default();
+        weight.update(&run);
+        self.hot_runs += 1;
+        self.hot_bytes += weight.bytes;
+        let hot = Hot { run, weight, changed_in: None, turn: None, is_used: false.into() };
+        self.set(key, Some(Resident::Hot(Box::new(hot))));
+    }
+
+    /// Makes a run the last to be evicted. One with undelivered messages is never evicted.
+    fn enqueue(&mut self, key: RunKey) {
+        if let Some(hot) = hot_mut(&mut self.by_slot, key).filter(|hot| !hot.run.has_messages()) {
+            self.turns += 1;
+            hot.is_used = false.into();
+            hot.turn.replace(self.turns).and_then(|turn| self.queue.remove(&turn));
+            self.queue.insert(self.turns, key);
+        }
+    }
+
+    /// Returns what was there.
+    fn set(&mut self, key: RunKey, resident: Option<Resident>) -> Option<Resident> {
+        let residents = &mut self.by_slot[Slot::of(key).index()];
+        let old = match resident {
+            Some(resident) => residents.insert(key, resident),
+            None => residents.remove(&key),
+        };
+        if let Some(Resident::Hot(hot)) = &old {
+            self.hot_runs -= 1;
+            self.hot_bytes -= hot.weight.bytes;
+            hot.turn.and_then(|turn| self.queue.remove(&turn));
+        }
+        old
+    }
+}

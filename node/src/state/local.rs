@@ -1,0 +1,140 @@
+//! What the state's lock guards. Nothing here but [`State::open`] touches the disk.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use railstock_net::Env;
+use railstock_proto::internal as pb;
+use railstock_shard::convert::Malformed;
+use railstock_shard::records::{self, Changes};
+use railstock_shard::{Command, Runs, Shard, Slot};
+use railstock_stock::{Run, Time};
+use railstock_store::Checkpoint;
+use railstock_timetable::RunKey;
+
+use super::cache::RunCache;
+use super::stored::{Loaded, StoredRun};
+
+pub(crate) struct State {
+    pub(crate) shard: Shard,
+    pub(crate) cache: RunCache,
+    pub(crate) checkpoint: Checkpoint,
+    /// A command failed or panicked part-way, so the state must not be read, stored or sent.
+    is_torn: bool,
+}
+
+pub(crate) fn needs_later_release(cause: Malformed) -> io::Error {
+    io::Error::other(format!("it needs a later release: {cause}"))
+}
+
+impl State {
+    /// Loads only the runs that have messages to send. It blocks.
+    pub(crate) fn open(env: &Env, checkpoint: Checkpoint) -> io::Result<State> {
+        let mut shard = records::load(checkpoint.all_keys(), |key| checkpoint.read(&key.encode()))?;
+        if env.is_planted("skip-ownership-check") {
+            shard.plant_ownership_bug();
+        }
+        let mut state = State { shard, cache: RunCache::default(), checkpoint, is_torn: false };
+        for key in state.shard.runs_with_messages() {
+            state.cache.keep(key, state.stored(key).load()?.run);
+        }
+        Ok(state)
+    }
+
+    pub(crate) fn check_whole(&self) -> io::Result<()> {
+        if self.is_torn { Err(io::Error::other("a log entry is half applied")) } else { Ok(()) }
+    }
+
+    /// For an open run that is not hot.
+    pub(super) fn stored(&self, key: RunKey) -> StoredRun {
+        let plan = self.shard.head(key).and_then(|head| self.shard.plan(head.plan.hash));
+        StoredRun { key, plan: plan.map(|it| it.plan), checkpoint: self.checkpoint.clone() }
+    }
+
+    /// The runs that a command needs, apart from those that are hot or `loaded`.
+    pub(crate) fn missing(
+        &self,
+        stamp: Time,
+        command: &Command,
+        loaded: &BTreeMap<RunKey, Run>,
+    ) -> Vec<StoredRun> {
+        let mut keys = railstock_shard::needs(&self.shard, stamp, command);
+        keys.retain(|key| {
+            self.cache.get(*key).is_none()
+                && self.shard.head(*key).is_some()
+                && !loaded.contains_key(key)
+        });
+        keys.sort_unstable();
+        keys.dedup();
+        keys.into_iter().map(|key| self.stored(key)).collect()
+    }
+
+    /// No run may be [missing](State::missing).
+    pub(crate) fn apply(
+        &mut self,
+        stamp: Time,
+        command: Command,
+        loaded: BTreeMap<RunKey, Run>,
+    ) -> io::Result<pb::Outcome> {
+        loaded.into_iter().for_each(|(key, run)| self.cache.keep(key, run));
+        self.is_torn = true;
+        let outcome = railstock_shard::apply(&mut self.shard, stamp, command, &mut self.cache);
+        self.is_torn = outcome.is_err();
+        outcome.map_err(needs_later_release)
+    }
+
+    /// Caches a run that was loaded for a read, unless it may have changed since.
+    pub(crate) fn keep(&mut self, Loaded { from, run }: Loaded, with_bookings: bool) {
+        let head = self.shard.head(from.key).filter(|_| self.checkpoint.is(&from.checkpoint));
+        match head {
+            Some(_) if with_bookings => self.cache.keep(from.key, run),
+            Some(head) if head.arrival > self.shard.clock() => self.cache.keep_stock(from.key, run),
+            _ => {}
+        }
+    }
+
+    /// Returns whether there are more runs to evict than `limit` allowed.
+    pub(crate) fn evict(&mut self, budget_bytes: u64, limit: usize) -> bool {
+        let shard = &self.shard;
+        let is_to_come = |key| shard.head(key).is_some_and(|head| head.arrival > shard.clock());
+        self.cache.evict(budget_bytes, limit, is_to_come)
+    }
+
+    /// The runs of a slot that are still to arrive, and have no stock in memory.
+    pub(crate) fn cold_runs_to_come(&self, slot: Slot, now: Time) -> Vec<StoredRun> {
+        let heads = self.shard.heads(slot).into_iter();
+        let cold =
+            heads.filter(|(key, head)| head.arrival > now && self.cache.resident(*key).is_none());
+        cold.map(|(key, _)| self.stored(key)).collect()
+    }
+
+    /// The runs of a slot that have arrived and need not be in memory, but are.
+    pub(crate) fn arrived_in_memory(&self, slot: Slot, now: Time) -> Vec<RunKey> {
+        let heads = self.shard.heads(slot).into_iter();
+        let arrived = heads.filter(|(key, head)| head.arrival <= now && self.cache.may_drop(*key));
+        arrived.map(|(key, _)| key).collect()
+    }
+
+    pub(crate) fn drop_arrived(&mut self, slot: Slot, now: Time) {
+        self.arrived_in_memory(slot, now).into_iter().for_each(|key| self.cache.remove(key));
+    }
+
+    /// What the next checkpoint must write. [`State::mark_saved`] must come before the next call.
+    pub(crate) fn take_changes(&mut self) -> io::Result<Changes> {
+        self.check_whole()?;
+        self.cache.mark_taken();
+        Ok(records::take_changes(&mut self.shard, &self.cache))
+    }
+
+    /// Takes the checkpoint that has the changes last taken.
+    pub(crate) fn mark_saved(&mut self, checkpoint: Checkpoint) {
+        self.checkpoint = checkpoint;
+        records::mark_saved(&mut self.shard);
+        self.cache.mark_saved();
+    }
+
+    pub(crate) fn condition(&self) -> pb::Condition {
+        let RunCache { hot_runs, hot_bytes, .. } = self.cache;
+        pb::Condition { hot_runs, hot_bytes, ..self.shard.condition() }
+    }
+}

@@ -1,0 +1,79 @@
+//! Answering a batch of reads, from memory where that has enough, and otherwise from the disk.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use bytes::BytesMut;
+use prost::Message;
+use railstock_proto::internal as pb;
+use railstock_shard::convert::pack;
+use railstock_shard::{Lookup, Question, look_up};
+use railstock_stock::Time;
+use railstock_timetable::RunKey;
+
+use super::cache::Resident;
+use super::local::State;
+use super::stored::{Loaded, StoredRun};
+
+/// About the size of the usual answer.
+const COUNTS_BYTES: usize = 24;
+
+pub(crate) struct Reading {
+    response: pb::QueryResponse,
+    /// The runs that must be loaded, each with its questions and their places in the response.
+    deferred: BTreeMap<RunKey, (StoredRun, Vec<(usize, Question)>)>,
+}
+
+impl Reading {
+    /// `None` if a tick must come first.
+    pub(crate) fn begin(state: &State, reads: &[pb::Read], now: Time) -> Option<Reading> {
+        let (mut answers, mut deferred) = (Vec::with_capacity(reads.len()), BTreeMap::new());
+        let mut buffer = BytesMut::with_capacity(reads.len() * COUNTS_BYTES);
+        for (index, read) in reads.iter().enumerate() {
+            let answer = match look_up(&state.shard, read, now) {
+                Lookup::Answer(answer) => answer,
+                Lookup::TickDue => return None,
+                Lookup::Question(question) => from_memory(state, &question).unwrap_or_else(|| {
+                    let key = question.run.key;
+                    let entry = deferred.entry(key).or_insert_with(|| (state.stored(key), vec![]));
+                    entry.1.push((index, question));
+                    pb::Answer::default()
+                }),
+            };
+            answers.push(pack(&mut buffer, &answer));
+        }
+        Some(Reading { response: pb::QueryResponse { now: now.0, answers }, deferred })
+    }
+
+    pub(crate) fn needs_disk(&self) -> bool {
+        !self.deferred.is_empty()
+    }
+
+    /// The answers are as of [`Reading::begin`], whatever has changed since. `keep` is offered each
+    /// run that was loaded, and is told whether its bookings were wanted.
+    pub(crate) fn finish(
+        mut self,
+        mut keep: impl FnMut(Loaded, bool),
+    ) -> io::Result<pb::QueryResponse> {
+        for (stored, questions) in self.deferred.into_values() {
+            let loaded = stored.load()?;
+            for (index, question) in &questions {
+                self.response.answers[*index] = question.of_run(&loaded.run).encode_to_vec().into();
+            }
+            keep(loaded, questions.iter().any(|(_, question)| question.needs_bookings()));
+        }
+        Ok(self.response)
+    }
+}
+
+fn from_memory(state: &State, question: &Question) -> Option<pb::Answer> {
+    match (state.cache.resident(question.run.key)?, question.needs_bookings()) {
+        (Resident::Hot(hot), true) => {
+            hot.touch();
+            Some(question.of_run(&hot.run))
+        }
+        (Resident::Hot(hot), false) => Some(question.of_stock(hot.run.stock())),
+        (Resident::Idle(stock), false) => Some(question.of_stock(stock)),
+        (Resident::Idle(_), true) => None,
+    }
+}

@@ -1,0 +1,99 @@
+//! The leader keeps its shard's membership in step with the nodes that are really there.
+//!
+//! A node that turns up is made a learner. Once it has caught up, it takes the place of a voter
+//! that is lost; until one is, it stays as a spare. So the number of voters never changes.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+use tokio::time::Instant;
+
+use openraft::{BasicNode, ChangeMembers};
+use railstock_net::CallError;
+use railstock_proto::internal as pb;
+use railstock_proto::internal::command::{Kind, SetMembers};
+use railstock_shard::ShardId;
+
+use crate::condition::CAUGHT_UP_ENTRIES;
+use crate::replica::Replica;
+
+/// Longer than a restart takes.
+const LOST_AFTER: Duration = Duration::from_secs(5);
+const LEARNERS: usize = 4;
+const TIMEOUT: Duration = Duration::from_secs(3);
+
+type Change = ChangeMembers<u64, BasicNode>;
+
+pub(super) async fn reconcile(replica: &Replica, led_since: Instant) -> Result<(), CallError> {
+    let Some(change) = next_change(replica, led_since) else { return Ok(()) };
+    let described = change.to_string();
+    // Cut short, this may leave a joint configuration, which the next round finishes.
+    let changing = tokio::time::timeout(TIMEOUT, replica.raft.change_membership(change, false));
+    changing.await.map_err(CallError::unavailable)?.map_err(CallError::unavailable)?;
+    tracing::info!(change = described, "changed the shard's members");
+    Ok(())
+}
+
+fn next_change(replica: &Replica, led_since: Instant) -> Option<Change> {
+    let metrics = replica.metrics();
+    let membership = metrics.membership_config.membership();
+    if let [_, goal] = membership.get_joint_config().as_slice() {
+        return Some(Change::ReplaceAllVoters(goal.clone()));
+    }
+
+    let shard = replica.identity.shard()?;
+    let mut present = replica.liveness.live();
+    present.retain(|heard| heard.presence.shard == shard.0);
+    let is_present = |id: &u64| present.iter().any(|heard| heard.member.id == *id);
+    let lost: BTreeSet<_> = replica
+        .members()
+        .into_iter()
+        .filter(|member| member.id != metrics.id && !is_present(&member.id))
+        .filter(|member| {
+            let recent = replica.liveness.is(member.id, |heard| heard.at.elapsed() < LOST_AFTER);
+            let supplanted = present.iter().any(|heard| heard.member.address == member.address);
+            supplanted || (led_since.elapsed() >= LOST_AFTER && !recent)
+        })
+        .map(|member| member.id)
+        .collect();
+
+    let caught_up = |id: &u64| {
+        let matched = metrics.replication.as_ref().and_then(|all| *all.get(id)?);
+        matched.is_some_and(|matched| {
+            Some(matched.index + CAUGHT_UP_ENTRIES) >= metrics.last_log_index
+        })
+    };
+    if let Some(old) = membership.voter_ids().find(|id| lost.contains(id))
+        && let Some(new) = membership.learner_ids().find(|id| is_present(id) && caught_up(id))
+    {
+        let voters = membership.voter_ids().map(|id| if id == old { new } else { id });
+        return Some(Change::ReplaceAllVoters(voters.collect()));
+    }
+    if let Some(gone) = membership.learner_ids().find(|id| lost.contains(id)) {
+        return Some(Change::RemoveNodes([gone].into()));
+    }
+    let pb::Member { id, address } =
+        &present.iter().find(|heard| membership.get_node(&heard.member.id).is_none())?.member;
+    let room = membership.learner_ids().count() < LEARNERS;
+    room.then(|| Change::AddNodes([(*id, BasicNode::new(address))].into()))
+}
+
+/// Tells the catalog who the members are and where, so that routers can find them.
+pub(super) async fn report(replica: &Replica) -> Result<(), CallError> {
+    let (Some(shard), Some(topology)) = (replica.identity.shard(), replica.cluster.topology())
+    else {
+        return Ok(());
+    };
+    let members = replica.members();
+    if topology.shard(shard).is_none_or(|listed| listed.members == members) {
+        return Ok(());
+    }
+    // A leader that has been replaced must not undo its successor's report.
+    replica.read_index().await?;
+    let command = Kind::SetMembers(SetMembers { shard: shard.0, members });
+    if shard == ShardId::FIRST {
+        // The catalog may have only old addresses for the shard that holds it.
+        return replica.propose(command).await.map(drop);
+    }
+    let deadline = Instant::now() + TIMEOUT;
+    replica.cluster.commit(ShardId::FIRST, command, deadline).await.map(drop)
+}

@@ -1,0 +1,40 @@
+//! The leader moves the shard's time on when something falls due, even if nobody is calling.
+
+use std::time::Duration;
+
+use railstock_net::CallError;
+use railstock_proto::internal::command::{Found, Kind};
+
+use crate::replica::Replica;
+
+/// A backup takes its cut well within this, unless its router has died.
+const PAUSE_LIMIT: Duration = Duration::from_secs(5);
+
+pub(super) async fn tick(replica: &Replica) -> Result<(), CallError> {
+    let founded = replica.shard().is_founded();
+    if !founded && let Some(shard) = replica.identity.shard() {
+        let topology = replica.cluster.topology().map(|topology| topology.to_wire());
+        replica.propose(Kind::Found(Found { shard: shard.0, topology })).await?;
+    }
+    let now = replica.now();
+    let is_due = || replica.shard().next_due().is_some_and(|due| due <= now);
+    while is_due() {
+        replica.tick_to(now).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn end_long_pause(replica: &Replica) -> Result<(), CallError> {
+    let Some(backup) = replica.shard().paused_for() else { return Ok(()) };
+    let mut commands = replica.machine.watch_commands();
+    let resumed = async {
+        while replica.shard().paused_for() == Some(backup) {
+            commands.changed().await.ok();
+        }
+    };
+    if tokio::time::timeout(PAUSE_LIMIT, resumed).await.is_err() {
+        tracing::warn!("a backup did not finish its cut; selling again");
+        replica.propose(Kind::ResumeWrites(backup)).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,51 @@
+//! Building the answers that reads and writes share.
+
+use railstock_proto::internal as pb;
+use railstock_proto::internal::answer::Kind;
+use railstock_stock::{Booking, BookingNumber, Reason, Refusal, Run, Stock};
+
+use crate::convert::ToWire;
+use crate::head::Head;
+use crate::named_run::NamedRun;
+
+pub(crate) const UNKNOWN_BOOKING: Refusal = Refusal { reason: Reason::UnknownBooking, subject: 0 };
+
+pub(crate) fn answer(kind: Kind) -> pb::Answer {
+    pb::Answer { kind: Some(kind), ..Default::default() }
+}
+
+pub(crate) fn error(error: pb::ShardError) -> pb::Answer {
+    answer(Kind::Error(error.into()))
+}
+
+/// Adds the run's plan, if the sender named another.
+pub(crate) fn with_plan(
+    answer: pb::Answer,
+    head: &Head,
+    stock: &Stock,
+    named: &NamedRun,
+) -> pb::Answer {
+    let plan = (named.wants_plan && named.plan != Some(head.plan)).then(|| pb::DatedPlan {
+        plan: Some(stock.plan().to_wire()),
+        day_start: stock.day_start().0,
+    });
+    pb::Answer { plan, ..answer }
+}
+
+pub(crate) fn find(run: &Run, wanted: pb::BookingRef) -> Result<&Booking, Refusal> {
+    let booking = run.booking(BookingNumber(wanted.number));
+    booking.filter(|booking| booking.tag == wanted.tag).ok_or(UNKNOWN_BOOKING)
+}
+
+pub(crate) fn booking_or_refusal(result: Result<&Booking, Refusal>) -> pb::Answer {
+    answer(match result {
+        Ok(booking) => Kind::Booking(booking.to_wire()),
+        Err(refusal) => Kind::Refusal(refusal.to_wire()),
+    })
+}
+
+pub(crate) fn overview(head: &Head, stock: &Stock) -> pb::answer::Overview {
+    let Head { revision, waitlisted, refused_passengers, .. } = *head;
+    let stock = Some(stock.image().to_wire());
+    pb::answer::Overview { stock, revision, waitlisted, refused_passengers, held: Vec::new() }
+}

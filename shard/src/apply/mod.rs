@@ -1,0 +1,167 @@
+//! The boundary of the state machine: which runs a command needs, and applying it to them.
+//!
+//! Every command is safe to apply twice, because its sender repeats it when in doubt. What is
+//! decided here must never change for a released version: see [`Version`].
+
+mod moves;
+mod reshape;
+mod writes;
+
+use bytes::BytesMut;
+use railstock_proto::internal as pb;
+use railstock_proto::internal::command::Kind;
+use railstock_stock::Time;
+use railstock_timetable::RunKey;
+
+use crate::answer::error;
+use crate::command::{Body, Command, Write};
+use crate::convert::{Malformed, pack};
+use crate::declined::Declined;
+use crate::ring::{ShardId, Slot};
+use crate::state::{Runs, Shard};
+use crate::topology::Topology;
+use crate::version::Version;
+
+/// About the size of a booking for one.
+const ANSWER_BYTES: usize = 128;
+
+/// These bound the work of one tick or one deletion, so that it never holds up sales for long.
+const RUNS_AT_ONCE: usize = 500;
+const BOOKINGS_DELETED_AT_ONCE: u32 = 500_000;
+
+/// The runs that must be loaded before [`apply`], if they are open. A run may come more than once.
+pub fn needs(shard: &Shard, stamp: Time, command: &Command) -> Vec<RunKey> {
+    match &command.0 {
+        _ if shard.pause.is_on() => Vec::new(),
+        Body::Writes(writes) => {
+            let keys = writes.iter().flatten().map(|write| write.run.key);
+            keys.filter(|key| shard.slots.serves(Slot::of(*key))).collect()
+        }
+        Body::Other(kind) if matches!(**kind, Kind::Tick(_)) => due(shard, shard.clock.max(stamp)),
+        Body::Other(_) => Vec::new(),
+    }
+}
+
+/// Decides a command that a leader stamped with its time. It fails only for a write that this
+/// replica cannot read. The command may then be half applied, and the replica must stop.
+pub fn apply(
+    shard: &mut Shard,
+    stamp: Time,
+    command: Command,
+    runs: &mut dyn Runs,
+) -> Result<pb::Outcome, Malformed> {
+    shard.clock = shard.clock.max(stamp);
+    let mut outcome = pb::Outcome { now: shard.clock.0, ..Default::default() };
+    outcome.set_verdict(pb::Verdict::Done);
+    match command.0 {
+        Body::Writes(writes) => {
+            let mut buffer = BytesMut::with_capacity(writes.len() * ANSWER_BYTES);
+            outcome.answers.reserve(writes.len());
+            for write in writes {
+                outcome.answers.push(pack(&mut buffer, &answer(shard, write, runs)?));
+            }
+        }
+        Body::Other(kind) => {
+            match decide(shard, *kind, runs) {
+                Ok(()) => {}
+                Err(Declined::Busy) => outcome.set_verdict(pb::Verdict::Busy),
+                Err(Declined::Refused(message)) => {
+                    outcome.set_verdict(pb::Verdict::Refused);
+                    outcome.message = message;
+                }
+            }
+            outcome.topology = shard.catalog().topology.as_ref().map(|it| it.to_wire());
+            outcome.feed_end = shard.feed().end();
+        }
+    }
+    Ok(pb::Outcome { version: shard.version.to_wire(), ..outcome })
+}
+
+fn answer(
+    shard: &mut Shard,
+    write: Result<Write, Malformed>,
+    runs: &mut dyn Runs,
+) -> Result<pb::Answer, Malformed> {
+    match write.and_then(|write| writes::apply(shard, write, runs)) {
+        Err(_) if shard.version.skips_malformed_writes() => Ok(error(pb::ShardError::Malformed)),
+        answer => answer,
+    }
+}
+
+fn decide(shard: &mut Shard, command: Kind, runs: &mut dyn Runs) -> Result<(), Declined> {
+    match command {
+        Kind::Found(founding) => found(shard, founding)?,
+        _ if !shard.is_founded() => return Err(Declined::Busy),
+        Kind::Tick(_) => tick(shard, runs)?,
+        Kind::Stage(piece) => shard.uploads.stage(piece, shard.clock)?,
+        Kind::RaiseVersion(number) => shard.version = shard.version.max(Version::from_wire(number)),
+
+        Kind::PutTimetable(put) => shard.catalog.put_timetable(put, &mut shard.uploads)?,
+        Kind::SetMembers(members) => shard.catalog.set_members(members)?,
+        Kind::AddShard(new) => shard.catalog.add_shard(new)?,
+        Kind::Drain(drain) => shard.catalog.drain(drain.shard)?,
+        Kind::BeginMove(r#move) => shard.catalog.begin_move(r#move, shard.pause.is_on())?,
+        Kind::EndMove(end) => shard.catalog.end_move(end)?,
+        Kind::BeginRestore(backup) => shard.catalog.begin_restore(backup)?,
+
+        Kind::Freeze(r#move) => moves::freeze(shard, r#move)?,
+        Kind::Install(install) => moves::install(shard, install, runs)?,
+        Kind::Release(number) => moves::release(shard, number, runs)?,
+        Kind::Adopt(adopt) => moves::adopt(shard, adopt, runs)?,
+
+        Kind::PauseWrites(backup) => {
+            shard.pause.begin(backup)?;
+            shard.catalog.wait_for_moves()?;
+        }
+        Kind::ResumeWrites(backup) => shard.pause.end(backup),
+        Kind::TrimFeed(until) => {
+            shard.table.feed.trim(Time(until));
+            shard.table.plans.forget_retired(shard.table.feed.start());
+        }
+        Kind::DeleteRuns(arrived_by) => delete_runs(shard, Time(arrived_by), runs)?,
+        // An audit only marks the place in the log at which each node takes its hash.
+        Kind::Audit(_) => {}
+        Kind::Writes(_) => unreachable!("a batch is decoded as its writes"),
+    }
+    Ok(())
+}
+
+/// No slot moves to or from a shard before this, so any version of the table gives the same.
+fn found(shard: &mut Shard, founding: pb::command::Found) -> Result<(), Declined> {
+    if !shard.is_founded() {
+        let topology = Topology::try_from(founding.topology.unwrap_or_default())?;
+        let id = *shard.id.insert(ShardId(founding.shard));
+        shard.slots.found(id, &topology);
+        shard.catalog.current.topology = (id == ShardId::FIRST).then(|| topology.into());
+    }
+    Ok(())
+}
+
+/// The runs whose timers a tick at this time runs.
+fn due(shard: &Shard, now: Time) -> Vec<RunKey> {
+    let due = shard.table.index.timers.iter().take_while(|(due, _)| *due <= now);
+    due.take(RUNS_AT_ONCE).map(|(_, key)| *key).collect()
+}
+
+fn tick(shard: &mut Shard, runs: &mut dyn Runs) -> Result<(), Declined> {
+    shard.pause.check_off()?;
+    for key in due(shard, shard.clock) {
+        shard.owned_run(key, runs).run_timers();
+    }
+    shard.uploads.drop_abandoned(shard.clock);
+    Ok(())
+}
+
+fn delete_runs(shard: &mut Shard, arrived_by: Time, runs: &mut dyn Runs) -> Result<(), Declined> {
+    shard.pause.check_off()?;
+    let keys: Vec<_> = shard.deletable(arrived_by.min(shard.clock)).take(RUNS_AT_ONCE).collect();
+    let mut bookings = 0;
+    for key in keys {
+        bookings += shard.table.remove(key, runs).map_or(0, |head| head.bookings);
+        shard.table.deleted.add(key, shard.clock);
+        if bookings >= BOOKINGS_DELETED_AT_ONCE {
+            break;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,186 @@
+//! Reading a log entry's bytes as a command. It needs no state, so a node does it outside the lock.
+
+use bytes::Bytes;
+use prost::Message;
+use railstock_proto::internal as pb;
+use railstock_proto::internal::BookingRef;
+use railstock_proto::internal::command::Kind;
+use railstock_stock::{Cancellation, Decision, Participant, Refusal, Request, Time, Update};
+
+use crate::answer::error;
+use crate::convert::{FromWire, Malformed};
+use crate::named_run::NamedRun;
+use crate::plan::HashedPlan;
+use crate::version::Version;
+
+pub struct Command(pub(crate) Body);
+
+pub(crate) enum Body {
+    Writes(Vec<Result<Write, Malformed>>),
+    Other(Box<Kind>),
+}
+
+/// One change to one run. A part that is malformed counts only once `apply` needs it, because
+/// version 1 answers such a write in that order. See [`Version::skips_malformed_writes`].
+pub(crate) struct Write {
+    pub(crate) run: NamedRun,
+    /// The plan that `run` names, if the sender was asked for it.
+    pub(crate) plan: Result<Option<HashedPlan>, Malformed>,
+    pub(crate) deadline: Time,
+    pub(crate) validate_only: bool,
+    pub(crate) action: Result<Action, Malformed>,
+}
+
+pub(crate) enum Action {
+    Book(Request),
+    Update(Box<Update>),
+    Replan(pb::write::Replan),
+    Amend(BookingRef, Amendment),
+    Lock(Participant),
+    Notify(Participant, Decision),
+}
+
+/// A change to one booking that the write names. All but the first three are for a coordinator.
+pub(crate) enum Amendment {
+    Confirm,
+    ExtendHold(Time),
+    Cancel(Cancellation),
+    /// With the index and the refusal of a participant, if one refused.
+    Decide(Option<(u8, Refusal)>),
+    ConfirmJourney,
+    CancelJourney {
+        unless_confirmed: bool,
+    },
+    Acknowledge {
+        index: u8,
+        step: u32,
+    },
+    Query {
+        lost: bool,
+    },
+}
+
+impl Command {
+    /// Fails for a command, or a kind of write, that this release does not know.
+    pub fn decode(bytes: Bytes) -> Result<Command, Malformed> {
+        Ok(Command(match known(pb::Command::decode(bytes)?.kind)? {
+            Kind::Writes(batch) => {
+                let mut writes = Vec::with_capacity(batch.writes.len());
+                for write in &batch.writes {
+                    writes.push(Write::decode(write)?);
+                }
+                Body::Writes(writes)
+            }
+            other => Body::Other(Box::new(other)),
+        }))
+    }
+
+    /// `None` for a batch of writes.
+    pub fn kind(&self) -> Option<&Kind> {
+        match &self.0 {
+            Body::Writes(_) => None,
+            Body::Other(kind) => Some(kind),
+        }
+    }
+}
+
+fn known(kind: Option<Kind>) -> Result<Kind, Malformed> {
+    match kind {
+        None => Err(Malformed::new("an unknown command")),
+        Some(Kind::RaiseVersion(number)) if Version::known(number).is_none() => {
+            Err(Malformed::new(format_args!("version {number}")))
+        }
+        Some(kind) => Ok(kind),
+    }
+}
+
+impl Write {
+    /// The outer error is for a write that this release does not know at all.
+    fn decode(bytes: &[u8]) -> Result<Result<Write, Malformed>, Malformed> {
+        let pb::Write { run, plan, deadline, validate_only, kind } = pb::Write::decode(bytes)?;
+        let kind = kind.ok_or_else(|| Malformed::new("an unknown write"))?;
+        Ok(NamedRun::from_wire(run.unwrap_or_default()).map(|run| Write {
+            run,
+            plan: plan.map(|plan| plan_of(&run, plan)).transpose(),
+            deadline: Time(deadline),
+            validate_only,
+            action: Action::from_wire(kind),
+        }))
+    }
+}
+
+fn plan_of(run: &NamedRun, sent: pb::Plan) -> Result<HashedPlan, Malformed> {
+    let sent = HashedPlan::from_wire(sent)?;
+    let is_named = run.plan.is_some_and(|named| named.hash == sent.hash);
+    is_named.then_some(sent).ok_or_else(|| Malformed::new("the plan is not the one named"))
+}
+
+impl FromWire<pb::write::Kind> for Action {
+    fn from_wire(wire: pb::write::Kind) -> Result<Action, Malformed> {
+        use pb::write::Kind;
+        let (booking, amendment) = match wire {
+            Kind::Book(request) => return Request::from_wire(request).map(Action::Book),
+            Kind::Update(update) => return Ok(Action::Update(Update::from_wire(update)?.into())),
+            Kind::Replan(replan) => return Ok(Action::Replan(replan)),
+            Kind::Lock(participant) => return FromWire::from_wire(participant).map(Action::Lock),
+            Kind::Notify(it) => {
+                let participant = Participant::from_field(it.participant)?;
+                return Ok(Action::Notify(participant, Decision::from_field(it.decision)?));
+            }
+            Kind::Confirm(booking) => (Some(booking), Amendment::Confirm),
+            Kind::ExtendHold(it) => (it.booking, Amendment::ExtendHold(Time(it.until))),
+            Kind::Cancel(pb::write::Cancel { booking, tickets, unless_confirmed }) => {
+                let tickets = Some(tickets).filter(|tickets| !tickets.is_empty());
+                (booking, Amendment::Cancel(Cancellation { tickets, unless_confirmed }))
+            }
+            Kind::Decide(it) => {
+                let refusal = it.refusal.map(FromWire::from_wire).transpose()?;
+                (it.coordinator, Amendment::Decide(refusal))
+            }
+            Kind::ConfirmJourney(coordinator) => (Some(coordinator), Amendment::ConfirmJourney),
+            Kind::CancelJourney(pb::write::CancelJourney { coordinator, unless_confirmed }) => {
+                (coordinator, Amendment::CancelJourney { unless_confirmed })
+            }
+            Kind::Acknowledge(it) => {
+                // No journey has that many parts, so such an index acknowledges nothing.
+                let index = it.index.try_into().unwrap_or(u8::MAX);
+                (it.coordinator, Amendment::Acknowledge { index, step: it.step })
+            }
+            Kind::Query(it) => (it.coordinator, Amendment::Query { lost: it.lost }),
+        };
+        Ok(Action::Amend(booking.unwrap_or_default(), amendment))
+    }
+}
+
+/// What a leader took out of a command before proposing it, since an entry that replicas cannot
+/// read would stop the shard.
+pub struct Screened {
+    /// The places in the batch of the writes that were malformed.
+    malformed: Vec<usize>,
+}
+
+impl Screened {
+    /// Gives the part of a command that is safe to propose. Fails as [`Command::decode`] does.
+    pub fn new(command: Kind) -> Result<(Kind, Screened), Malformed> {
+        let (mut command, mut malformed) = (known(Some(command))?, Vec::new());
+        if let Kind::Writes(batch) = &mut command {
+            for (index, write) in batch.writes.iter().enumerate() {
+                if !Write::decode(write)?.is_ok_and(|it| it.plan.is_ok() && it.action.is_ok()) {
+                    malformed.push(index);
+                }
+            }
+            for index in malformed.iter().rev() {
+                batch.writes.remove(*index);
+            }
+        }
+        Ok((command, Screened { malformed }))
+    }
+
+    /// Answers the malformed writes, so that they do not fail the other callers in their batch.
+    pub fn complete(self, mut outcome: pb::Outcome) -> pb::Outcome {
+        for index in self.malformed {
+            outcome.answers.insert(index, error(pb::ShardError::Malformed).encode_to_vec().into());
+        }
+        outcome
+    }
+}

@@ -1,0 +1,118 @@
+//! Answering questions about runs.
+//!
+//! [`look_up`] answers what it can from the shard alone. The rest is a [`Question`], which the node
+//! puts to the run's stock or to the whole run, once it has that.
+
+use railstock_proto::internal as pb;
+use railstock_proto::internal::answer::Kind as Answer;
+use railstock_proto::internal::read::Kind;
+use railstock_stock::{Booking, BookingNumber, Participant, Ride, Run, Stage, Stock, Time};
+
+use crate::answer::{
+    UNKNOWN_BOOKING, answer, booking_or_refusal, error, find, overview, with_plan,
+};
+use crate::convert::{FromWire, Malformed, ToWire, each_to_wire};
+use crate::head::Head;
+use crate::named_run::NamedRun;
+use crate::ring::Slot;
+use crate::state::Shard;
+
+#[expect(clippy::large_enum_variant, reason = "it is taken apart at once")]
+pub enum Lookup {
+    Answer(pb::Answer),
+    Question(Question),
+    /// The run has a timer that is due. An expiry that a caller has seen must be in the log, so a
+    /// tick must come first.
+    TickDue,
+}
+
+pub fn look_up(shard: &Shard, read: &pb::Read, now: Time) -> Lookup {
+    let fail = |why| Lookup::Answer(error(why));
+    let Ok(run) = NamedRun::from_wire(read.run.unwrap_or_default()) else {
+        return fail(pb::ShardError::Malformed);
+    };
+    if let Some(error) = shard.slots.error(Slot::of(run.key)) {
+        return Lookup::Answer(error);
+    }
+    let Some(head) = shard.head(run.key) else { return fail(pb::ShardError::Untouched) };
+    match head.next_due.is_some_and(|due| due <= now) {
+        true if shard.pause.is_on() => fail(pb::ShardError::Busy),
+        true => Lookup::TickDue,
+        false => Lookup::Question(Question { run, head: *head, kind: read.kind.clone(), now }),
+    }
+}
+
+/// A read of an open run. It must be put to the run as that was when it was looked up.
+pub struct Question {
+    pub run: NamedRun,
+    head: Head,
+    kind: Option<Kind>,
+    now: Time,
+}
+
+impl Question {
+    pub fn needs_bookings(&self) -> bool {
+        !matches!(
+            self.kind,
+            Some(Kind::Counts(_) | Kind::Overview(pb::read::Overview { with_holds: false }))
+        )
+    }
+
+    /// For a question that does not need the bookings.
+    pub fn of_stock(&self, stock: &Stock) -> pb::Answer {
+        let found = match &self.kind {
+            Some(Kind::Counts(ride)) => self.counts(stock, *ride),
+            Some(Kind::Overview(_)) => Ok(answer(Answer::Overview(overview(&self.head, stock)))),
+            _ => Err(Malformed::new("an unknown read")),
+        };
+        self.complete(found, stock)
+    }
+
+    pub fn of_run(&self, run: &Run) -> pb::Answer {
+        let found = match &self.kind {
+            Some(Kind::Overview(wanted)) if wanted.with_holds => {
+                let held = each_to_wire(run.held_seatings());
+                let overview = pb::answer::Overview { held, ..overview(&self.head, run.stock()) };
+                Ok(answer(Answer::Overview(overview)))
+            }
+            Some(Kind::Booking(wanted)) => Ok(booking_or_refusal(find(run, *wanted))),
+            Some(Kind::Participant(wanted)) => Participant::from_wire(*wanted)
+                .map(|wanted| booking_or_refusal(run.participant(&wanted).ok_or(UNKNOWN_BOOKING))),
+            Some(Kind::Bookings(wanted)) => Ok(answer(Answer::Bookings(bookings(run, wanted)))),
+            _ => return self.of_stock(run.stock()),
+        };
+        self.complete(found, run.stock())
+    }
+
+    fn complete(&self, found: Result<pb::Answer, Malformed>, stock: &Stock) -> pb::Answer {
+        match found {
+            Ok(found) => with_plan(found, &self.head, stock, &self.run),
+            Err(_) => error(pb::ShardError::Malformed),
+        }
+    }
+
+    fn counts(&self, stock: &Stock, ride: pb::Ride) -> Result<pb::Answer, Malformed> {
+        if self.run.plan != Some(self.head.plan) {
+            return Ok(error(pb::ShardError::OtherPlan));
+        }
+        Ok(answer(match stock.availability(Ride::from_wire(ride)?, self.now) {
+            Ok(left) => Answer::Counts(pb::answer::Counts {
+                sale: left.sale.to_wire(),
+                counts: left.counts.to_vec(),
+            }),
+            Err(refusal) => Answer::Refusal(refusal.to_wire()),
+        }))
+    }
+}
+
+fn bookings(run: &Run, wanted: &pb::read::Bookings) -> pb::answer::Bookings {
+    if !wanted.request_id.is_empty() {
+        let bookings = each_to_wire(run.booking_by_request(&wanted.request_id));
+        return pb::answer::Bookings { bookings, more: false };
+    }
+    let aborted =
+        |it: &Booking| it.links.as_ref().and_then(|it| it.stage()) == Some(Stage::Aborted);
+    let mut rest = run.bookings_from(BookingNumber(wanted.first)).filter(|it| !aborted(it));
+    let bookings = each_to_wire(rest.by_ref().take(wanted.limit as usize));
+    pb::answer::Bookings { bookings, more: rest.next().is_some() }
+}

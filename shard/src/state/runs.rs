@@ -1,0 +1,180 @@
+//! The runs that have been written to, with what must be kept in step with them: their heads, their
+//! shared plans, the feed, and which of their records the next checkpoint must write.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use railstock_proto::internal as pb;
+use railstock_stock::{Changed, PAGE_BOOKINGS, Run, Time};
+use railstock_timetable::RunKey;
+
+use super::deleted::Deleted;
+use super::feed::Feed;
+use super::index::Index;
+use super::plans::Plans;
+use crate::convert::ToWire;
+use crate::head::Head;
+use crate::key::{Key, Part};
+use crate::named_run::NamedRun;
+use crate::plan::HashedPlan;
+use crate::ring::Slot;
+
+/// The most refusals that a shard remembers at once.
+const REFUSALS: u64 = 4_000_000;
+
+const NOT_LOADED: &str = "a node loads each open run that a command needs";
+
+/// Where a node keeps whole runs. It must have those that a command needs, those with undelivered
+/// messages, and those that have changed since the last checkpoint. It may drop any other.
+pub trait Runs {
+    fn get(&self, key: RunKey) -> Option<&Run>;
+
+    /// [`Runs::note_change`] follows if the run is then changed.
+    fn get_mut(&mut self, key: RunKey) -> Option<&mut Run>;
+
+    fn note_change(&mut self, key: RunKey);
+
+    /// Opens a run, or replaces it. That is a change too.
+    fn insert(&mut self, key: RunKey, run: Run);
+
+    fn remove(&mut self, key: RunKey);
+}
+
+#[derive(Default)]
+pub(crate) struct RunTable {
+    pub(crate) index: Index,
+    pub(crate) plans: Plans,
+    pub(crate) feed: Feed,
+    pub(crate) deleted: Deleted,
+    pub(crate) changed: HashSet<Key>,
+    /// The bookings that the last change touched. It is a field for the sake of its allocation.
+    touched: Vec<Changed>,
+}
+
+impl RunTable {
+    pub(super) fn run<'a>(
+        &'a mut self,
+        key: RunKey,
+        runs: &'a mut dyn Runs,
+        now: Time,
+    ) -> OwnedRun<'a> {
+        OwnedRun { key, now, table: self, runs }
+    }
+
+    /// Returns the run's head. It need not be loaded.
+    pub(crate) fn remove(&mut self, key: RunKey, runs: &mut dyn Runs) -> Option<Head> {
+        let head = self.index.set(key, None)?;
+        self.plans.release(head.plan.hash, &self.feed);
+        let pages = (0..head.bookings.div_ceil(PAGE_BOOKINGS as u32)).map(Part::Page);
+        let parts = pages.chain([Part::Head, Part::Refusals, Part::Updates]);
+        self.changed.extend(parts.map(|part| Key::Run(key, part)));
+        runs.remove(key);
+        Some(head)
+    }
+
+    pub(crate) fn clear_slot(&mut self, slot: Slot, runs: &mut dyn Runs) {
+        let keys: Vec<_> = self.index.heads(slot).into_iter().map(|(key, _)| key).collect();
+        for key in keys {
+            self.remove(key, runs);
+        }
+        self.deleted.forget(slot);
+    }
+
+    /// Puts the bookings that have changed in the feed, and lists them in `touched`.
+    fn report(&mut self, key: RunKey, head: &Head, run: &mut Run, now: Time) {
+        self.touched.clear();
+        self.touched.extend(run.drain_changed());
+        let seen = self.touched.iter().filter(|it| it.is_seen);
+        for booking in seen.filter_map(|it| run.booking(it.number)).filter(|it| !it.is_hidden()) {
+            let run = Some(NamedRun::new(key, Some(head.plan)).to_wire());
+            self.feed.push(&pb::Event { run, booking: Some(booking.to_wire()) }, now);
+        }
+    }
+}
+
+/// A run in a slot that the shard owns, open or not, while a command is applied to it.
+pub(crate) struct OwnedRun<'a> {
+    key: RunKey,
+    pub(crate) now: Time,
+    table: &'a mut RunTable,
+    runs: &'a mut dyn Runs,
+}
+
+impl OwnedRun<'_> {
+    pub(crate) fn head(&self) -> Option<&Head> {
+        self.table.index.head(self.key)
+    }
+
+    /// `None` for a run that is not open.
+    pub(crate) fn get(&self) -> Option<(&Head, &Run)> {
+        Some((self.head()?, self.runs.get(self.key).expect(NOT_LOADED)))
+    }
+
+    /// It means nothing for a run that is open.
+    pub(crate) fn was_deleted(&self) -> bool {
+        self.table.deleted.has(self.key)
+    }
+
+    pub(crate) fn may_remember_refusals(&self) -> bool {
+        self.table.index.refusals < REFUSALS
+    }
+
+    pub(crate) fn known_plan(&self, hash: u64) -> Option<HashedPlan> {
+        self.table.plans.get(hash)
+    }
+
+    /// Opens the run, or replaces it. The feed is not told.
+    pub(crate) fn put(&mut self, head: Head, run: Run) {
+        let (key, table) = (self.key, &mut *self.table);
+        table.plans.acquire(head.plan.hash, run.stock().plan());
+        let old = table.index.set(key, Some(head)).map(|old| {
+            table.plans.release(old.plan.hash, &table.feed);
+            self.runs.get(key).expect(NOT_LOADED)
+        });
+
+        let old_page = |index: u32| old?.pages().get(index as usize);
+        let pages = (0..).zip(run.pages());
+        let pages =
+            pages.filter(|(at, page)| !old_page(*at).is_some_and(|it| Arc::ptr_eq(it, page)));
+        let refusals = (old.is_some() || run.refusal_count() > 0).then_some(Part::Refusals);
+        let updates = (!run.history().updates.is_empty()).then_some(Part::Updates);
+        let parts = pages.map(|(at, _)| Part::Page(at)).chain(refusals).chain(updates);
+        table.changed.extend(parts.chain([Part::Head]).map(|part| Key::Run(key, part)));
+        self.runs.insert(key, run);
+    }
+
+    /// Puts a changed copy of the run in its place, and tells the feed.
+    pub(crate) fn reshape(&mut self, head: Head, mut run: Run) {
+        self.table.report(self.key, &head, &mut run, self.now);
+        self.put(head, run);
+    }
+
+    /// Changes the run's bookings, if it is open.
+    pub(crate) fn change<T>(&mut self, change: impl FnOnce(&mut Run) -> T) -> Option<T> {
+        let (key, before) = (self.key, *self.head()?);
+        let (table, run) = (&mut *self.table, self.runs.get_mut(key).expect(NOT_LOADED));
+        let result = change(run);
+        let after = before.recounted(run);
+        table.report(key, &after, run, self.now);
+
+        let head = (after != before).then(|| {
+            table.index.set(key, Some(after));
+            Part::Head
+        });
+        let refusals = run.take_refusals_changed().then_some(Part::Refusals);
+        let pages = table.touched.iter().map(|it| Part::Page(it.number.0 / PAGE_BOOKINGS as u32));
+        let mut parts = pages.chain(head).chain(refusals).peekable();
+        if parts.peek().is_some() {
+            self.runs.note_change(key);
+        }
+        table.changed.extend(parts.map(|part| Key::Run(key, part)));
+        Some(result)
+    }
+
+    /// Runs the timers that are due, one at a time, so that the feed has each version of a booking.
+    pub(crate) fn run_timers(&mut self) {
+        while let Some(due) = self.head().and_then(|it| it.next_due).filter(|it| *it <= self.now) {
+            self.change(|run| run.advance(due));
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! A shard's whole state, and what a node may ask of it.
+
+use railstock_proto::internal as pb;
+use railstock_proto::internal::Ownership;
+use railstock_stock::{OutboxMessage, Time};
+use railstock_timetable::RunKey;
+
+use super::catalog::CatalogState;
+use super::feed::Feed;
+use super::pause::Pause;
+use super::runs::{OwnedRun, RunTable, Runs};
+use super::slots::Slots;
+use super::uploads::Uploads;
+use crate::catalog::Catalog;
+use crate::convert::{ToWire, run_address};
+use crate::head::Head;
+use crate::key::Key;
+use crate::named_run::{NamedRun, PlanRef};
+use crate::plan::HashedPlan;
+use crate::ring::{ShardId, Slot};
+use crate::version::Version;
+
+#[derive(Default)]
+pub struct Shard {
+    /// The last log entry that was applied, and Raft's membership then. The node keeps it up.
+    pub position: pb::Position,
+    /// `None` until the shard is founded.
+    pub(crate) id: Option<ShardId>,
+    pub(crate) version: Version,
+    /// The latest stamp in the log, or the time of a run that has moved here if that is later.
+    pub(crate) clock: Time,
+    pub(crate) slots: Slots,
+    pub(crate) pause: Pause,
+    pub(crate) table: RunTable,
+    pub(crate) uploads: Uploads,
+    pub(crate) catalog: CatalogState,
+    /// The keys that a checkpoint is writing.
+    pub(crate) saving: Vec<Key>,
+}
+
+impl Shard {
+    /// The only way to open or change a run.
+    pub(crate) fn owned_run<'a>(&'a mut self, key: RunKey, runs: &'a mut dyn Runs) -> OwnedRun<'a> {
+        assert!(self.slots.serves(Slot::of(key)), "{key:?} is in a slot that is not the shard's");
+        self.table.run(key, runs, self.clock)
+    }
+
+    /// Has the shard serve slots that it has given away, for a test of the checkers.
+    pub fn plant_ownership_bug(&mut self) {
+        self.slots.ignores_ownership = true;
+    }
+
+    pub fn is_founded(&self) -> bool {
+        self.id.is_some()
+    }
+
+    pub fn version(&self) -> Version {
+        self.version
+    }
+
+    pub fn clock(&self) -> Time {
+        self.clock
+    }
+
+    /// It is empty on every shard but the first.
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog.current
+    }
+
+    pub fn feed(&self) -> &Feed {
+        &self.table.feed
+    }
+
+    /// A plan that a run has, or that an event of the feed names.
+    pub fn plan(&self, hash: u64) -> Option<HashedPlan> {
+        self.table.plans.get(hash)
+    }
+
+    /// `None` for a run that is not open.
+    pub fn head(&self, key: RunKey) -> Option<&Head> {
+        self.table.index.head(key)
+    }
+
+    /// The open runs of a slot, in order.
+    pub fn heads(&self, slot: Slot) -> Vec<(RunKey, &Head)> {
+        self.table.index.heads(slot)
+    }
+
+    pub fn slots(&self) -> &[pb::SlotRecord] {
+        self.slots.records()
+    }
+
+    pub fn owned_slots(&self) -> impl Iterator<Item = Slot> {
+        self.slots.owned()
+    }
+
+    /// For each slot, about how many bytes a move would send.
+    pub fn slot_bytes(&self) -> &[u64] {
+        &self.table.index.slot_bytes
+    }
+
+    /// The move for which slots are frozen.
+    pub fn outgoing(&self) -> Option<&pb::Move> {
+        self.slots.outgoing.as_ref()
+    }
+
+    /// The backup for which writes are paused.
+    pub fn paused_for(&self) -> Option<u64> {
+        self.pause.backup
+    }
+
+    /// When a tick would next change something.
+    pub fn next_due(&self) -> Option<Time> {
+        let timer = self.table.index.timers.first().map(|(due, _)| *due);
+        timer.into_iter().chain(self.uploads.next_due()).min().filter(|_| !self.pause.is_on())
+    }
+
+    /// Whether a run has something falling due that no tick would run, which is a fault.
+    pub fn lacks_timer(&self, key: RunKey, head: &Head) -> bool {
+        let has_timer = |due| self.table.index.timers.contains(&(due, key));
+        self.owns(key) && !head.next_due.is_none_or(has_timer)
+    }
+
+    /// The runs that arrived by this time and may be deleted, earliest first.
+    pub fn deletable(&self, arrived_by: Time) -> impl Iterator<Item = RunKey> {
+        let index = &self.table.index;
+        let arrived = index.arrivals.iter().take_while(move |(arrival, _)| *arrival <= arrived_by);
+        let keys = arrived.map(|(_, key)| *key);
+        keys.filter(|key| !index.with_messages.contains(key) && self.owns(*key))
+    }
+
+    /// The runs with undelivered messages. A node must keep them in memory.
+    pub fn runs_with_messages(&self) -> impl Iterator<Item = RunKey> {
+        self.table.index.with_messages.iter().copied()
+    }
+
+    /// The messages that are due, each with the run that sends it. A frozen run's move with it.
+    pub fn outbox(
+        &self,
+        runs: &impl Runs,
+        now: Time,
+    ) -> impl Iterator<Item = (RunKey, OutboxMessage)> {
+        let senders = self.runs_with_messages().filter(|key| self.owns(*key));
+        senders.filter_map(|key| Some((key, runs.get(key)?))).flat_map(move |(key, run)| {
+            run.outbox(run_address(key), now).map(move |message| (key, message))
+        })
+    }
+
+    /// Adds a slot to a list, if the shard owns it, with its open runs that have yet to arrive.
+    pub fn list_runs_to_come(&self, slot: Slot, now: Time, list: &mut pb::ListOpenRunsResponse) {
+        if self.slots.ownership(slot) != Ownership::Owned {
+            return;
+        }
+        list.slots.push(slot.number().into());
+        for (key, head) in self.heads(slot).into_iter().filter(|(_, head)| head.arrival > now) {
+            let scheduled = head.schedule.plan_hash.map(|hash| PlanRef { hash, ..head.plan });
+            let train = self.plan(head.plan.hash).map(|it| it.plan.train.to_string());
+            list.runs.push(pb::list_open_runs_response::OpenRun {
+                run: Some(NamedRun::new(key, scheduled).to_wire()),
+                train: train.unwrap_or_default(),
+                bookings: head.bookings,
+            });
+        }
+    }
+
+    /// The parts of a replica's condition that are the shard's.
+    pub fn condition(&self) -> pb::Condition {
+        pb::Condition {
+            applied_index: self.position.applied.unwrap_or_default().index,
+            slots: self.slots.owned().count() as u32,
+            runs: self.table.index.arrivals.len() as u64,
+            bookings: self.table.index.bookings,
+            version: self.version.to_wire(),
+            ..Default::default()
+        }
+    }
+
+    fn owns(&self, key: RunKey) -> bool {
+        self.slots.ownership(Slot::of(key)) == Ownership::Owned
+    }
+}

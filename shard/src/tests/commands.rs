@@ -1,0 +1,359 @@
+//! Shards as plain states, to which a test delivers commands in any order and at any time.
+
+use bytes::Bytes;
+use prost::Message;
+use railstock_proto::internal as pb;
+use railstock_proto::internal::answer::Kind as Answer;
+use railstock_proto::internal::command::Kind;
+use railstock_proto::internal::{ShardError, Verdict};
+use railstock_stock::Time;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::fixtures::*;
+use super::replica::Replica;
+use crate::convert::{Malformed, ToWire, run_ref};
+use crate::records::Export;
+use crate::{Command, Lookup, Runs, Screened, Shard, Slot, Version, look_up};
+
+const DAY_MILLIS: i64 = 86_400_000;
+
+fn only(answers: &[Bytes]) -> Answer {
+    pb::Answer::decode(&*answers[0]).unwrap().kind.unwrap()
+}
+
+fn error(error: ShardError) -> Answer {
+    Answer::Error(error.into())
+}
+
+fn refusal(reason: pb::Reason) -> Answer {
+    Answer::Refusal(pb::Refusal { reason: reason.into(), subject: 0 })
+}
+
+fn number(answer: Answer) -> u32 {
+    let Answer::Booking(booking) = answer else { panic!("{answer:?} is not a booking") };
+    booking.number
+}
+
+fn the_move(number: u64, source: u32, target: u32) -> pb::Move {
+    pb::Move { number, source, target, slots: vec![Slot::of(RUN).number().into()] }
+}
+
+struct Scene {
+    replica: Replica,
+    /// The leader's clock.
+    now: i64,
+}
+
+impl Scene {
+    fn founded(id: u32) -> Scene {
+        let mut scene = Scene { replica: Replica::default(), now: 0 };
+        scene.apply(founding(id));
+        scene
+    }
+
+    fn shard(&self) -> &Shard {
+        &self.replica.shard
+    }
+
+    /// The replica restarts from a checkpoint after every command, so each test also shows that
+    /// what changed is all that needs writing.
+    fn outcome(&mut self, kind: Kind) -> pb::Outcome {
+        let outcome = self.replica.try_apply(self.now, command(kind)).unwrap();
+        let before = (self.replica.hash(), self.shard().condition(), self.shard().next_due());
+        self.replica.restart();
+        assert_eq!(
+            (self.replica.hash(), self.shard().condition(), self.shard().next_due()),
+            before
+        );
+        outcome
+    }
+
+    fn apply(&mut self, kind: Kind) -> Verdict {
+        self.outcome(kind).verdict()
+    }
+
+    fn write_by(&mut self, deadline: i64, kind: pb::write::Kind) -> Answer {
+        let plan = Some(plan().plan.to_wire());
+        let write =
+            pb::Write { run: named(), plan, deadline, kind: Some(kind), validate_only: false };
+        only(&self.outcome(batch_of(&write)).answers)
+    }
+
+    fn write(&mut self, kind: pb::write::Kind) -> Answer {
+        self.write_by(i64::MAX, kind)
+    }
+
+    /// `None` if a tick must come first.
+    fn count(&self) -> Option<Answer> {
+        let read = pb::Read { run: named(), kind: Some(pb::read::Kind::Counts(ride())) };
+        match look_up(self.shard(), &read, Time(self.now)) {
+            Lookup::Answer(answer) => answer.kind,
+            Lookup::Question(question) => question.of_run(self.replica.runs.get(RUN).unwrap()).kind,
+            Lookup::TickDue => None,
+        }
+    }
+
+    fn can_export(&self, backup: u64) -> bool {
+        Export::new(self.shard(), &self.replica.runs, backup).is_some()
+    }
+
+    /// Freezes the run's slot, and returns the command that would install it.
+    fn freeze(&mut self, r#move: pb::Move) -> Kind {
+        assert_eq!(self.apply(Kind::Freeze(r#move.clone())), Verdict::Busy);
+        let rest = Bytes::from(pb::Records { records: self.replica.outgoing() }.encode_to_vec());
+        let runs = Some(pb::Upload { id: xxh3_64(&rest), staged: 0, rest });
+        let clock = self.shard().clock().0;
+        Kind::Install(pb::command::Install { r#move: Some(r#move), runs, clock })
+    }
+
+    fn move_to(&mut self, target: &mut Scene, r#move: pb::Move) -> Kind {
+        let install = self.freeze(r#move.clone());
+        assert_eq!(target.apply(install.clone()), Verdict::Done);
+        self.apply(Kind::Release(r#move.number));
+        assert_eq!(self.apply(Kind::Freeze(r#move)), Verdict::Done);
+        install
+    }
+}
+
+fn left(count: u32) -> Option<Answer> {
+    Some(Answer::Counts(pb::answer::Counts {
+        sale: pb::SaleState::Open.into(),
+        counts: vec![count],
+    }))
+}
+
+#[test]
+fn a_write_that_is_applied_after_a_freeze_does_nothing() {
+    let (mut a, mut b) = (Scene::founded(1), Scene::founded(2));
+    a.write(hold("first"));
+    let install = a.freeze(the_move(1, 1, 2));
+    assert_eq!(a.write(hold("proposed before the freeze")), error(ShardError::Busy));
+    assert_eq!(a.count(), Some(error(ShardError::Busy)));
+    assert_eq!(a.shard().next_due(), None, "a frozen run has no timers");
+    assert_eq!(b.write(hold("too early")), error(ShardError::NotOwned));
+
+    b.apply(install);
+    a.apply(Kind::Release(1));
+    assert_eq!(a.count(), Some(error(ShardError::NotOwned)), "not untouched, though it has no run");
+    assert_eq!(b.count(), left(1));
+    assert_eq!(number(b.write(hold("first"))), 0);
+    assert_eq!(number(b.write(hold("proposed before the freeze"))), 1);
+}
+
+#[test]
+fn messages_of_an_old_move_change_nothing() {
+    let (mut a, mut b) = (Scene::founded(1), Scene::founded(2));
+    a.write(hold("first"));
+    let old_install = a.move_to(&mut b, the_move(1, 1, 2));
+    b.write(hold("second"));
+    assert_eq!(b.apply(old_install.clone()), Verdict::Done);
+    assert_eq!(b.count(), left(0));
+    b.move_to(&mut a, the_move(2, 2, 1));
+
+    assert_eq!(a.apply(Kind::Freeze(the_move(1, 1, 2))), Verdict::Done);
+    assert_eq!(b.apply(old_install), Verdict::Done);
+    assert_eq!(a.apply(Kind::Release(1)), Verdict::Done);
+    assert_eq!(a.count(), left(0));
+    assert_eq!(b.count(), Some(error(ShardError::NotOwned)));
+}
+
+#[test]
+fn a_refusal_moves_with_its_run() {
+    let (mut a, mut b) = (Scene::founded(1), Scene::founded(2));
+    a.write(hold("first"));
+    a.write(hold("second"));
+    assert_eq!(a.write(hold("third")), refusal(pb::Reason::SoldOut));
+    a.move_to(&mut b, the_move(1, 1, 2));
+    b.now = HOLD_MILLIS;
+    assert_eq!(b.write(hold("third")), refusal(pb::Reason::SoldOut));
+    assert_eq!(b.count(), left(2));
+}
+
+#[test]
+fn time_does_not_go_back_with_a_clock_or_a_move() {
+    let (mut a, mut b) = (Scene::founded(1), Scene::founded(2));
+    a.now = 50_000;
+    a.write(hold("first"));
+    let install = a.freeze(the_move(1, 1, 2));
+    b.apply(install);
+    let Answer::Booking(second) = b.write(hold("second")) else { panic!() };
+    assert_eq!(second.created, 50_000, "though this leader's clock says {}", b.now);
+
+    b.now = 50_000 + HOLD_MILLIS - 1;
+    assert_eq!(number(b.write(confirm(0))), 0);
+    b.now += 1;
+    assert_eq!(b.count(), None, "an expiry must be in the log before anyone sees it");
+    b.apply(Kind::Stage(Default::default()));
+    b.now = 0;
+    assert_eq!(b.write(confirm(1)), refusal(pb::Reason::HoldExpired));
+}
+
+#[test]
+fn a_write_stamped_after_its_deadline_is_dropped() {
+    let mut a = Scene::founded(1);
+    a.now = 31;
+    assert_eq!(a.write_by(30, hold("delayed")), error(ShardError::Late));
+    assert_eq!(a.count(), Some(error(ShardError::Untouched)));
+}
+
+#[test]
+fn a_backup_pauses_writes_and_moves_once() {
+    let mut a = Scene::founded(1);
+    assert_eq!(a.apply(Kind::BeginMove(the_move(0, 1, 2))), Verdict::Done);
+    assert_eq!(a.apply(Kind::PauseWrites(7)), Verdict::Busy, "until the move has ended");
+    a.apply(Kind::EndMove(pb::command::EndMove { number: 1, feed_end: 0 }));
+    assert_eq!(a.apply(Kind::PauseWrites(7)), Verdict::Done);
+    assert_eq!(a.apply(Kind::BeginMove(the_move(0, 2, 1))), Verdict::Busy);
+    assert_eq!(a.write(hold("first")), error(ShardError::Busy));
+    assert!(a.can_export(7) && !a.can_export(8));
+
+    a.apply(Kind::ResumeWrites(7));
+    assert_eq!(number(a.write(hold("first"))), 0);
+    a.apply(Kind::ResumeWrites(8));
+    assert_eq!(a.apply(Kind::PauseWrites(8)), Verdict::Refused, "it was overtaken");
+    assert_eq!(a.apply(Kind::PauseWrites(7)), Verdict::Refused);
+    assert!(!a.can_export(7));
+}
+
+#[test]
+fn an_upload_takes_effect_whole_or_not_at_all() {
+    let mut a = Scene::founded(1);
+    let id = xxh3_64(b"abc");
+    let stage = |index, piece: &'static str| {
+        Kind::Stage(pb::command::Stage { upload: id, index, piece: piece.into() })
+    };
+    let timetable = Some(pb::Upload { id, staged: 2, rest: "c".into() });
+    let put = Kind::PutTimetable(pb::command::PutTimetable { timetable, ..Default::default() });
+    a.apply(stage(1, "b"));
+    assert_eq!(a.apply(put.clone()), Verdict::Refused);
+    a.apply(stage(0, "a"));
+    assert_eq!([a.apply(put.clone()), a.apply(put)], [Verdict::Done; 2]);
+    assert_eq!(a.shard().catalog().timetable, pb::TimetableFile { version: 1, data: "abc".into() });
+
+    a.apply(stage(0, "a"));
+    a.now = a.shard().next_due().unwrap().0;
+    a.apply(Kind::Tick(Default::default()));
+    assert_eq!(a.shard().next_due(), None, "the abandoned piece is gone");
+}
+
+#[test]
+fn a_deleted_run_is_never_opened_again_wherever_its_slot_goes() {
+    for deleted_at in [ARRIVAL, 100 * DAY_MILLIS] {
+        let (mut a, mut b) = (Scene::founded(1), Scene::founded(2));
+        a.write(hold("first"));
+        a.now = deleted_at;
+        a.apply(Kind::DeleteRuns(ARRIVAL - 1));
+        assert_eq!(a.shard().condition().bookings, 1);
+        a.apply(Kind::DeleteRuns(ARRIVAL));
+        assert_eq!((a.shard().condition().runs, a.shard().next_due()), (0, None));
+
+        a.move_to(&mut b, the_move(1, 1, 2));
+        // As after an import that made it leave much later.
+        let later = Some(run_ref(RUN, plan().hash, Time(deleted_at)));
+        let answer = only(&b.outcome(write(later, hold("second"))).answers);
+        assert_eq!(answer, refusal(pb::Reason::SaleClosed));
+        assert_eq!(b.shard().condition().runs, 0);
+        assert!(a.shard().table.deleted.by_slot.is_empty());
+
+        assert!(a.shard().plan(plan().hash).is_some(), "an event names it");
+        a.apply(Kind::TrimFeed(deleted_at));
+        assert_eq!(a.replica.checkpoint.len(), 1);
+    }
+}
+
+#[test]
+fn a_run_with_messages_is_not_deleted() {
+    let mut a = Scene::founded(1);
+    let coordinator =
+        pb::Address { run: Some(pb::RunAddress { train: 2, date: 0 }), number: 0, tag: 0 };
+    let participant = pb::Participant { coordinator: Some(coordinator), index: 0, replaced: None };
+    let role = Some(Box::new(pb::Role { kind: Some(pb::role::Kind::Part(participant)) }));
+    let pb::write::Kind::Book(request) = hold("part") else { unreachable!() };
+    a.write(pb::write::Kind::Book(pb::Request { role, ..request }));
+    a.now = ARRIVAL;
+    a.apply(Kind::DeleteRuns(ARRIVAL));
+    assert_eq!(a.shard().outbox(&a.replica.runs, Time(ARRIVAL)).count(), 1);
+
+    let aborted = pb::Decision { stage: pb::Stage::Aborted.into(), step: 1, ..Default::default() };
+    let notify = pb::write::Notify { participant: Some(participant), decision: Some(aborted) };
+    assert_eq!(number(a.write(pb::write::Kind::Notify(notify))), 0);
+    a.apply(Kind::DeleteRuns(ARRIVAL));
+    assert_eq!((a.shard().condition().runs, a.shard().feed().end()), (0, 0));
+}
+
+#[test]
+fn a_late_tick_reports_each_version() {
+    let mut a = Scene::founded(1);
+    let pb::write::Kind::Book(request) = hold("waiter") else { unreachable!() };
+    a.write(hold("first"));
+    a.write(hold("second"));
+    a.write(pb::write::Kind::Book(pb::Request { wait_until: Some(ARRIVAL), ..request }));
+    a.now = 10 * HOLD_MILLIS;
+    a.apply(Kind::Tick(Default::default()));
+
+    let excerpt = a.shard().feed().excerpt(2).unwrap();
+    let events = excerpt.read(|_| Err(Malformed::new("the last segment is in memory")));
+    let events = pb::Events::decode(events.unwrap()).unwrap().events;
+    let bookings = events.into_iter().filter_map(|event| event.booking);
+    let versions: Vec<_> = bookings.map(|it| (it.number, it.version)).collect();
+    assert_eq!(versions, [(2, 1), (0, 2), (1, 2), (2, 2), (2, 3)]);
+}
+
+fn malformed() -> Kind {
+    write(named(), pb::write::Kind::Book(pb::Request::default()))
+}
+
+#[test]
+fn a_malformed_write_is_answered_in_version_1_and_stops_a_replica_later() {
+    let mut a = Scene::founded(1);
+    assert_eq!(only(&a.outcome(malformed()).answers), error(ShardError::Malformed));
+    a.apply(Kind::RaiseVersion(2));
+    assert!(a.replica.try_apply(0, command(malformed())).is_err());
+}
+
+#[test]
+fn a_leader_answers_malformed_writes_itself_and_proposes_the_rest() {
+    let mut a = Scene::founded(1);
+    a.apply(Kind::RaiseVersion(2));
+    let batches = [malformed(), write(named(), hold("1")), malformed(), write(named(), hold("2"))];
+    let writes = batches.into_iter().flat_map(|batch| match batch {
+        Kind::Writes(batch) => batch.writes,
+        _ => unreachable!(),
+    });
+    let batch = Kind::Writes(pb::command::Writes { writes: writes.collect() });
+    let (safe, screened) = Screened::new(batch).unwrap();
+    let answers = screened.complete(a.outcome(safe)).answers;
+    let [first, second, third, fourth] = [0, 1, 2, 3].map(|index| only(&answers[index..]));
+    assert_eq!([first, third], [ShardError::Malformed; 2].map(error));
+    assert_eq!([second, fourth].map(number), [0, 1]);
+}
+
+#[test]
+fn what_only_a_later_release_knows_is_neither_proposed_nor_applied() {
+    let later = Kind::RaiseVersion(Version::NEWEST.number() + 1);
+    for unknown in [later, batch_of(&pb::Write::default())] {
+        assert!(Screened::new(unknown.clone()).is_err());
+        let bytes = pb::Command { kind: Some(unknown) }.encode_to_vec();
+        assert!(Command::decode(bytes.into()).is_err());
+    }
+    assert!(Command::decode(Bytes::new()).is_err());
+}
+
+#[test]
+fn runs_do_not_move_to_a_shard_of_an_earlier_version() {
+    let (mut a, mut b) = (Scene::founded(1), Scene::founded(2));
+    a.apply(Kind::RaiseVersion(2));
+    a.write(hold("first"));
+    let install = a.freeze(the_move(1, 1, 2));
+    assert_eq!(b.apply(install.clone()), Verdict::Refused);
+    b.apply(Kind::RaiseVersion(2));
+    b.apply(Kind::RaiseVersion(1));
+    assert_eq!((b.apply(install), b.count()), (Verdict::Done, left(1)));
+}
+
+#[test]
+#[should_panic = "is in a slot that is not the shard's"]
+fn a_run_cannot_be_changed_in_a_slot_that_is_not_owned() {
+    let Replica { mut shard, mut runs, .. } = Scene::founded(2).replica;
+    shard.owned_run(RUN, &mut runs);
+}

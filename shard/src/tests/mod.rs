@@ -1,0 +1,5 @@
+mod commands;
+mod fixtures;
+mod recorder;
+mod replay;
+mod replica;
