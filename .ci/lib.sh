@@ -17,6 +17,8 @@ clean_up() {
   local status=$? pid
   tear_down "$status" || true
   for pid in "${background_pids[@]}"; do
+    # The number of one that has ended may be another process's by now.
+    grep -qx "$pid" <<<"$(jobs -pr)" || continue
     kill -TERM "$pid" 2>/dev/null || continue
     wait "$pid" || true
   done
@@ -129,8 +131,7 @@ need_python() {
   PATH=$venv/bin:$PATH
 }
 
-# start_dev COMMAND...: runs a `railstock dev`, and returns once it sells,
-# with its address in RAILSTOCK_ADDR.
+# start_dev COMMAND...: runs a `railstock dev`, and sets RAILSTOCK_ADDR once it sells.
 start_dev() {
   : >"$scratch/dev.out"
   TMPDIR=$scratch "$@" --listen 127.0.0.1:0 >"$scratch/dev.out" 2>"$scratch/dev.log" &
