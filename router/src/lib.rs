@@ -7,9 +7,6 @@
 //!
 //! This crate is a part of the `railstock` binary, and has no stable API of its own.
 
-// A literal of a protobuf message may end in `..Default::default()`, ready for the next field.
-#![allow(clippy::needless_update)]
-
 mod console;
 mod dispatch;
 mod failure;

@@ -56,6 +56,7 @@ fn passengers() -> Vec<api::Passenger> {
         seat_class: "first".into(),
         place: Some(place()),
         prefer: "window".into(),
+        ..Default::default()
     };
     vec![named, api::Passenger::default()]
 }

@@ -72,11 +72,10 @@ impl Source {
         let unready = || Reason::Unavailable.because("this router has not found its cluster");
         let (topology, now) = self.client.topology().zip(self.views.now()).ok_or_else(unready)?;
         let ends = topology.shards.iter().map(|shard| async {
+            let ask = self.ask(ShardId(shard.id), None, deadline);
             match final_end(shard) {
-                Some(end) => Some(end),
-                None => {
-                    self.ask(ShardId(shard.id), None, deadline).await.ok().map(|it| it.position)
-                }
+                None => ask.await.ok().map(|it| it.position),
+                end => end,
             }
         });
         let mut cursor = Cursor::new(topology.cluster_id);
@@ -190,13 +189,8 @@ impl Source {
     }
 
     fn failure(&self, shard: ShardId, error: CallError) -> Failure {
-        match error {
-            CallError::Expired(_) => expired(format_args!(
-                "shard {} no longer has the events after it",
-                self.name(shard)
-            )),
-            _ => error.into(),
-        }
+        let CallError::Expired(_) = error else { return error.into() };
+        expired(format_args!("shard {} no longer has the events after it", self.name(shard)))
     }
 
     fn name(&self, shard: ShardId) -> String {

@@ -68,12 +68,8 @@ impl Bookings {
         Ok(())
     }
 
-    pub(super) async fn confirm(
-        &self,
-        request: &api::ConfirmRequest,
-        deadline: Instant,
-    ) -> Outcome<api::Booking> {
-        let id = fields::booking_id("booking_id", &request.booking_id)?;
+    pub(super) async fn confirm(&self, id: &str, deadline: Instant) -> Outcome<api::Booking> {
+        let id = fields::booking_id("booking_id", id)?;
         self.amend(id, write::Kind::Confirm(id.booking), deadline).await
     }
 
@@ -107,12 +103,8 @@ impl Bookings {
         self.amend(id, write::Kind::Cancel(cancellation), deadline).await
     }
 
-    pub(super) async fn get(
-        &self,
-        request: &api::GetBookingRequest,
-        deadline: Instant,
-    ) -> Outcome<api::Booking> {
-        let id = fields::booking_id("booking_id", &request.booking_id)?;
+    pub(super) async fn get(&self, id: &str, deadline: Instant) -> Outcome<api::Booking> {
+        let id = fields::booking_id("booking_id", id)?;
         let view = self.views.current().await?;
         let driver = self.transactions.driver(&view, deadline);
         let mut record = [driver.read(id).await?.map_err(explain)?];

@@ -31,32 +31,25 @@ impl Journeys {
         render(&view, &journey::book(self.transactions.driver(&view, deadline), orders).await?)
     }
 
-    pub(super) async fn get(
-        &self,
-        request: &api::GetJourneyRequest,
-        deadline: Instant,
-    ) -> Outcome<api::Journey> {
-        let (id, view) = (fields::journey_id(&request.journey_id)?, self.views.current().await?);
+    pub(super) async fn get(&self, id: &str, deadline: Instant) -> Outcome<api::Journey> {
+        let (id, view) = (fields::journey_id(id)?, self.views.current().await?);
         render(&view, &journey::get(self.transactions.driver(&view, deadline), id).await?)
     }
 
-    pub(super) async fn confirm(
-        &self,
-        request: &api::ConfirmJourneyRequest,
-        deadline: Instant,
-    ) -> Outcome<api::Journey> {
-        let (id, view) = (fields::journey_id(&request.journey_id)?, self.views.current().await?);
+    pub(super) async fn confirm(&self, id: &str, deadline: Instant) -> Outcome<api::Journey> {
+        let (id, view) = (fields::journey_id(id)?, self.views.current().await?);
         render(&view, &journey::confirm(self.transactions.driver(&view, deadline), id).await?)
     }
 
     pub(super) async fn cancel(
         &self,
-        request: &api::CancelJourneyRequest,
+        id: &str,
+        unless_confirmed: bool,
         deadline: Instant,
     ) -> Outcome<api::Journey> {
-        let (id, view) = (fields::journey_id(&request.journey_id)?, self.views.current().await?);
+        let (id, view) = (fields::journey_id(id)?, self.views.current().await?);
         let driver = self.transactions.driver(&view, deadline);
-        render(&view, &journey::cancel(driver, id, request.unless_confirmed).await?)
+        render(&view, &journey::cancel(driver, id, unless_confirmed).await?)
     }
 }
 

@@ -152,7 +152,8 @@ impl inventory_service_server::InventoryService for InventoryService {
     }
 
     async fn confirm(&self, call: Request<api::ConfirmRequest>) -> Rpc<api::ConfirmResponse> {
-        let booking = Some(self.bookings.confirm(call.get_ref(), deadline(&call)).await?);
+        let booking =
+            Some(self.bookings.confirm(&call.get_ref().booking_id, deadline(&call)).await?);
         Ok(Response::new(api::ConfirmResponse { booking }))
     }
 
@@ -173,7 +174,7 @@ impl inventory_service_server::InventoryService for InventoryService {
         &self,
         call: Request<api::GetBookingRequest>,
     ) -> Rpc<api::GetBookingResponse> {
-        let booking = Some(self.bookings.get(call.get_ref(), deadline(&call)).await?);
+        let booking = Some(self.bookings.get(&call.get_ref().booking_id, deadline(&call)).await?);
         Ok(Response::new(api::GetBookingResponse { booking }))
     }
 
@@ -197,7 +198,8 @@ impl inventory_service_server::InventoryService for InventoryService {
         &self,
         call: Request<api::ConfirmJourneyRequest>,
     ) -> Rpc<api::ConfirmJourneyResponse> {
-        let journey = Some(self.journeys.confirm(call.get_ref(), deadline(&call)).await?);
+        let journey =
+            Some(self.journeys.confirm(&call.get_ref().journey_id, deadline(&call)).await?);
         Ok(Response::new(api::ConfirmJourneyResponse { journey }))
     }
 
@@ -205,7 +207,8 @@ impl inventory_service_server::InventoryService for InventoryService {
         &self,
         call: Request<api::CancelJourneyRequest>,
     ) -> Rpc<api::CancelJourneyResponse> {
-        let journey = Some(self.journeys.cancel(call.get_ref(), deadline(&call)).await?);
+        let api::CancelJourneyRequest { journey_id: id, unless_confirmed } = call.get_ref();
+        let journey = Some(self.journeys.cancel(id, *unless_confirmed, deadline(&call)).await?);
         Ok(Response::new(api::CancelJourneyResponse { journey }))
     }
 
@@ -213,7 +216,7 @@ impl inventory_service_server::InventoryService for InventoryService {
         &self,
         call: Request<api::GetJourneyRequest>,
     ) -> Rpc<api::GetJourneyResponse> {
-        let journey = Some(self.journeys.get(call.get_ref(), deadline(&call)).await?);
+        let journey = Some(self.journeys.get(&call.get_ref().journey_id, deadline(&call)).await?);
         Ok(Response::new(api::GetJourneyResponse { journey }))
     }
 

@@ -31,7 +31,6 @@ pub(crate) struct TimetableService {
 }
 
 impl TimetableService {
-    /// Whoever changes the timetable holds the one permit of `turn`.
     pub(crate) fn new(
         client: &Arc<ShardClient>,
         views: &Arc<Views>,

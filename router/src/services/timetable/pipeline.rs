@@ -31,6 +31,7 @@ const ATTEMPTS: usize = 8;
 /// What every change to the timetable works with.
 pub(super) struct Publisher {
     pub(super) env: Env,
+    /// Whoever changes the timetable, or restores one, holds its one permit.
     pub(super) turn: Arc<Semaphore>,
     pub(super) stored: StoredTimetable,
     pub(super) open_runs: OpenRuns,
@@ -53,7 +54,7 @@ pub(super) struct Report {
 }
 
 /// A new timetable, beside the one that it was made from.
-struct Update {
+struct Changeset {
     old: Arc<View>,
     new: Arc<View>,
     trains: Vec<TrainChange>,
@@ -69,37 +70,37 @@ impl Pipeline<'_> {
         for _ in 0..ATTEMPTS {
             (self.progress)("Reading the timetable");
             let (old, make) = (self.publisher.stored.latest().await?, make.clone());
-            let update = self.publisher.env.blocking(move || Update::new(old, &*make)).await??;
+            let change = self.publisher.env.blocking(move || Changeset::new(old, &*make)).await??;
             if self.options.validate_only {
-                return self.preview(update).await;
+                return self.preview(change).await;
             }
-            if !update.is_new() || self.put_in_force(&update).await? {
-                return self.follow_up(update).await;
+            if !change.is_new() || self.put_in_force(&change).await? {
+                return self.follow_up(change).await;
             }
         }
         Err(Reason::Overloaded.because("other changes to the timetable kept coming first"))
     }
 
-    async fn preview(&self, mut update: Update) -> Outcome<Report> {
-        let mut effects = self.trial(&update.new).await?;
+    async fn preview(&self, mut change: Changeset) -> Outcome<Report> {
+        let mut effects = self.trial(&change.new).await?;
         if let Some(refusal) = refusal(&effects) {
-            update.warnings.push(format!("this would be refused: {}", refusal.message));
+            change.warnings.push(format!("this would be refused: {}", refusal.message));
             let refused = effects.rejected().map(|(run, _)| run.clone()).collect();
             let allowed = Options { validate_only: true, allow_displacement: true };
-            self.replan(refused, &update.new, allowed, &mut effects).await?;
+            self.replan(refused, &change.new, allowed, &mut effects).await?;
         }
-        Ok(update.report(&effects))
+        Ok(change.report(&effects))
     }
 
     /// Returns false if another change came first.
-    async fn put_in_force(&self, update: &Update) -> Outcome<bool> {
-        if let Some(refusal) = refusal(&self.trial(&update.new).await?) {
+    async fn put_in_force(&self, change: &Changeset) -> Outcome<bool> {
+        if let Some(refusal) = refusal(&self.trial(&change.new).await?) {
             return Err(refusal
                 .reason
                 .because(format_args!("nothing was changed: {}", refusal.message)));
         }
         (self.progress)("Storing the timetable");
-        self.publisher.stored.replace(&update.old, &update.new).await
+        self.publisher.stored.replace(&change.old, &change.new).await
     }
 
     async fn trial(&self, new: &View) -> Outcome<Effects> {
@@ -110,19 +111,19 @@ impl Pipeline<'_> {
         Ok(effects)
     }
 
-    async fn follow_up(&self, mut update: Update) -> Outcome<Report> {
+    async fn follow_up(&self, mut change: Changeset) -> Outcome<Report> {
         (self.progress)("Updating the runs that are on sale");
         let mut effects = Effects::default();
-        self.update_open_runs(&update.new, &mut effects).await.map_err(unfinished)?;
-        if update.is_new() && update.old.has_timetable() && !update.trains.is_empty() {
+        self.update_open_runs(&change.new, &mut effects).await.map_err(unfinished)?;
+        if change.is_new() && change.old.has_timetable() && !change.trains.is_empty() {
             tokio::time::sleep(SETTLING).await;
-            self.update_open_runs(&update.new, &mut effects).await.map_err(unfinished)?;
+            self.update_open_runs(&change.new, &mut effects).await.map_err(unfinished)?;
         }
         if let Some(refusal) = refusal(&effects) {
             let warning = "runs that were booked or changed meanwhile keep their old plans";
-            update.warnings.push(format!("{warning}: {}", refusal.message));
+            change.warnings.push(format!("{warning}: {}", refusal.message));
         }
-        Ok(update.report(&effects))
+        Ok(change.report(&effects))
     }
 
     async fn update_open_runs(&self, new: &View, effects: &mut Effects) -> Outcome<()> {
@@ -152,11 +153,11 @@ impl Pipeline<'_> {
     }
 }
 
-impl Update {
-    fn new(old: Arc<View>, make: impl Fn(&Timetable) -> Outcome<Imported>) -> Outcome<Update> {
+impl Changeset {
+    fn new(old: Arc<View>, make: impl Fn(&Timetable) -> Outcome<Imported>) -> Outcome<Changeset> {
         let Imported { timetable, warnings } = make(&old.timetable)?;
         let new = catalog::successor(&old, &timetable)?;
-        Ok(Update { trains: timetable.changes_since(&old.timetable), old, new, warnings })
+        Ok(Changeset { trains: timetable.changes_since(&old.timetable), old, new, warnings })
     }
 
     fn is_new(&self) -> bool {

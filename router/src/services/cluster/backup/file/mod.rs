@@ -30,7 +30,10 @@ const FRAME_BYTES: usize = MESSAGE_BYTES;
 pub enum BackupError {
     #[error("it is not a Railstock backup")]
     NotABackup,
-    #[error("it has format version {0}, and this release reads up to {newest}; use a later release", newest = Version::NEWEST)]
+    #[error(
+        "it has format version {0}, and this release reads up to {newest}; use a later release",
+        newest = Version::NEWEST
+    )]
     UnknownVersion(u32),
     #[error("it is truncated: it stops after {0} bytes, before its end frame")]
     Truncated(u64),
