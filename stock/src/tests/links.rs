@@ -20,8 +20,8 @@ enum Message {
     Prepare(RunAddress, Request),
     PrepareParticipant(Address, Request, usize),
     Decide(Address, Option<(u8, Refusal)>),
-    /// A leader's.
-    OutboxMessage(RunAddress, OutboxMessage),
+    /// The two steps by which a leader delivers an outbox message.
+    Outbox(RunAddress, OutboxMessage),
     Acknowledge(Participant, u32),
 }
 
@@ -130,8 +130,7 @@ impl World {
         let now = self.now;
         self.run(from).advance(now);
         let messages: Vec<_> = self.run(from).outbox(from, now).collect();
-        self.under_way
-            .extend(messages.into_iter().map(|message| Message::OutboxMessage(from, message)));
+        self.under_way.extend(messages.into_iter().map(|message| Message::Outbox(from, message)));
     }
 
     fn deliver(&mut self, message: Message) {
@@ -147,11 +146,11 @@ impl World {
             Message::Decide(coordinator, refusal) => {
                 return self.run(coordinator.run).decide(coordinator.number, refusal, now).unwrap();
             }
-            Message::OutboxMessage(_, OutboxMessage::Notify { to, participant, decision }) => {
+            Message::Outbox(_, OutboxMessage::Notify { to, participant, decision }) => {
                 self.run(to).notify(&participant, decision, now).ok();
                 Message::Acknowledge(participant, decision.step)
             }
-            Message::OutboxMessage(from, OutboxMessage::Query { participant, lost }) => {
+            Message::Outbox(from, OutboxMessage::Query { participant, lost }) => {
                 let Address { run, number, .. } = participant.coordinator;
                 if lost {
                     self.run(run).lose_part(number, now).unwrap();
