@@ -1,6 +1,7 @@
 //! One connection to each node, shared by all calls.
 
-use foldhash::HashMap;
+use std::collections::BTreeMap;
+
 use parking_lot::Mutex;
 use railstock_proto::internal::node_service_client::NodeServiceClient;
 use tonic::service::interceptor::InterceptedService;
@@ -21,7 +22,8 @@ pub type NodeClient = NodeServiceClient<InterceptedService<Channel, Interceptor>
 pub(crate) struct Connections {
     env: Env,
     peers: Peers,
-    open: Mutex<HashMap<String, NodeClient>>,
+    /// An ordered map closes them in the same order each time, which a simulation needs.
+    open: Mutex<BTreeMap<String, NodeClient>>,
 }
 
 impl Connections {

@@ -23,6 +23,33 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tonic::transport::server::TcpIncoming;
 
+/// The moments between two steps of a protocol, which a kill from outside would rarely hit.
+pub const CRASH_POINTS: &[&str] = &[
+    "change-concluded",
+    "change-decided",
+    "change-locked",
+    "change-prepared",
+    "checkpoint-published",
+    "checkpoint-written",
+    "handover-frozen",
+    "handover-installed",
+    "handover-installing",
+    "handover-released",
+    "handover-staged",
+    "journey-concluded",
+    "journey-decided",
+    "journey-gathered",
+    "journey-prepared",
+    "membership-joint",
+    "message-answered",
+    "message-due",
+    "move-begun",
+    "move-ended",
+    "move-released",
+    "snapshot-published",
+    "snapshot-written",
+];
+
 pub trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
@@ -50,11 +77,11 @@ pub trait Platform: Send + Sync {
     /// Pauses such work.
     fn sleep_blocking(&self, duration: Duration);
 
-    /// Whether a test has asked for the crash or the bug of this name.
+    /// Whether a test has asked for the bug of this name, to show that its checks can fail.
     fn is_planted(&self, fault: &str) -> bool;
 
-    /// Ends the process with no clean-up, as `kill -9` would.
-    fn crash(&self);
+    /// One of the [`CRASH_POINTS`] has been reached, and a test may have the process die here.
+    fn crash_point(&self, name: &str);
 }
 
 /// A shared [`Platform`]. The default is the [`System`].
@@ -80,14 +107,6 @@ impl Env {
     /// Never 0, which is an unset id on the wire.
     pub fn random_id(&self) -> u64 {
         self.random().max(1)
-    }
-
-    /// A moment at which a test may have the process die. A kill from outside would rarely hit it.
-    pub fn crash_point(&self, name: &str) {
-        if self.is_planted(name) {
-            tracing::error!(name, "crashing as asked");
-            self.crash();
-        }
     }
 
     /// Starts work that blocks. It goes on even if its result is no longer awaited.
@@ -189,7 +208,11 @@ impl Platform for System {
         cfg!(debug_assertions) && ASKED.split(',').any(|asked| asked == fault)
     }
 
-    fn crash(&self) {
-        std::process::exit(137);
+    fn crash_point(&self, name: &str) {
+        debug_assert!(CRASH_POINTS.contains(&name), "{name} is not listed");
+        if self.is_planted(name) {
+            tracing::error!(name, "crashing as asked");
+            std::process::exit(137);
+        }
     }
 }

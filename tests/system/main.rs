@@ -33,6 +33,8 @@ mod rules;
 mod runs;
 mod seat_changes;
 mod security;
+#[cfg(target_os = "linux")]
+mod simulator;
 mod support;
 mod terminal;
 mod ticket_changes;

@@ -16,9 +16,10 @@ use tokio::time::{sleep, timeout};
 use super::calls::RunNumber;
 use super::client::{Client, Journal, Known};
 use super::history::*;
+use super::target::Target;
 use super::verdict::{Record, Verdict};
 use super::workload::{Deed, Profile, Workload};
-use crate::support::{Api, PATIENCE, Testbed, eventually};
+use crate::support::{Api, PATIENCE, eventually};
 
 const CLIENTS_PER_RUN: u32 = 3;
 const DEEDS_PER_CLIENT: usize = 80;
@@ -55,7 +56,7 @@ struct Shared {
 }
 
 impl Load {
-    pub(crate) fn start(bed: &Testbed, traffic: Traffic) -> Load {
+    pub(crate) fn start(bed: &impl Target, traffic: Traffic) -> Load {
         let shared = Arc::new(Shared {
             traffic,
             routers: bed.apis(),
@@ -85,7 +86,7 @@ impl Load {
     }
 
     /// How many have been answered.
-    pub(super) fn operations(&self) -> usize {
+    pub(crate) fn operations(&self) -> usize {
         self.shared.operations.load(Relaxed)
     }
 
@@ -96,7 +97,7 @@ impl Load {
     }
 
     /// Stops, and judges everything that happened. The cluster must be able to answer.
-    pub(crate) async fn finish(self, bed: &Testbed) -> Verdict {
+    pub(crate) async fn finish(self, bed: &impl Target) -> Verdict {
         self.shared.stopped.store(true, Relaxed);
         let journals = timeout(PATIENCE, self.desks.join_all()).await;
         let journals = journals.expect("a request never had an answer").into_iter().flatten();

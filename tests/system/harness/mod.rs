@@ -29,6 +29,7 @@ mod operator;
 mod planted;
 mod schedule;
 mod setup;
+mod target;
 mod tests;
 mod travel;
 mod vacancy;
@@ -39,9 +40,13 @@ mod workload;
 use std::env;
 use std::time::{Duration, Instant};
 
+use railstock_proto::v1::CheckClusterRequest;
+use railstock_proto::v1::cluster_service_client::ClusterServiceClient;
+
 use self::feed::{Figures, Follower};
 pub(crate) use self::load::{Load, Traffic};
 use self::schedule::{Change, FOUNDERS, REPLICAS, Schedule};
+pub(crate) use self::target::Target;
 use self::travel::{Demand, Travel};
 use crate::support::{PATIENCE, Testbed};
 
@@ -76,12 +81,18 @@ pub(crate) struct Clients {
 
 impl Clients {
     pub(crate) async fn light(bed: &Testbed) -> Clients {
-        let demand = Demand { seed: 0, busy_tours: 2, abandons_orders: false };
-        Clients::start(bed, Traffic::LIGHT, demand).await
+        Clients::beside(bed, Traffic::LIGHT).await
+    }
+
+    /// This traffic, with journeys in proportion.
+    pub(crate) async fn beside(bed: &impl Target, traffic: Traffic) -> Clients {
+        let busy_tours = traffic.busy_runs.div_ceil(8);
+        let demand = Demand { seed: traffic.seed, busy_tours, abandons_orders: false };
+        Clients::start(bed, traffic, demand).await
     }
 
     /// Returns once they have had some answers.
-    async fn start(bed: &Testbed, traffic: Traffic, demand: Demand) -> Clients {
+    async fn start(bed: &impl Target, traffic: Traffic, demand: Demand) -> Clients {
         let follower = Follower::start(bed.apis()).await;
         let load = Load::start(bed, traffic);
         let travel = Travel::start(bed, demand, load.epoch());
@@ -92,14 +103,16 @@ impl Clients {
         Clients { load, travel, follower }
     }
 
-    /// Stops them, and checks all that they were told by a cluster in which no shard was drained.
-    pub(crate) async fn assert_sound(self, bed: &Testbed) {
+    /// Stops them, and checks all that they were told by a cluster that has all its nodes.
+    pub(crate) async fn assert_sound(self, bed: &impl Target) {
         let (tours, verdict) = tokio::join!(self.travel.stop(), self.load.finish(bed));
         verdict.assert_sound();
         assert_no_breach(&tours.breaches(bed, PATIENCE).await);
         assert_no_breach(&self.follower.breaches(PATIENCE).await);
         assert_eq!(self.follower.figures().expiries, 0, "a cursor expired");
-        bed.check();
+        let mut cluster = ClusterServiceClient::new(bed.apis()[0].channel.clone());
+        let checked = cluster.check_cluster(CheckClusterRequest {}).await.unwrap();
+        assert_no_breach(&checked.into_inner().problems);
     }
 }
 
@@ -159,7 +172,7 @@ fn assert_no_breach(breaches: &[String]) {
     assert!(shown.is_empty(), "a promise is broken\n{}", shown.join("\n"));
 }
 
-fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
+pub(crate) fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
     let text = env::var(name).ok()?;
     Some(text.parse().unwrap_or_else(|_| panic!("{name} is not a whole number: {text:?}")))
 }

@@ -29,6 +29,7 @@ use self::ending::Ending;
 use super::calls::RunNumber;
 use super::history::{BRIEF_HOLD, CLOCK_SLACK};
 use super::load::LONGEST_REST;
+use super::target::Target;
 use crate::support::railway::SHUTTLES;
 use crate::support::{Api, PATIENCE, Testbed, eventually};
 
@@ -70,7 +71,7 @@ struct Tour {
 pub(super) struct Tours(Vec<Tour>);
 
 impl Travel {
-    pub(super) fn start(bed: &Testbed, demand: Demand, epoch: Instant) -> Travel {
+    pub(super) fn start(bed: &impl Target, demand: Demand, epoch: Instant) -> Travel {
         let shared = Arc::new(Shared {
             demand,
             routers: bed.apis(),
@@ -145,7 +146,7 @@ impl Tours {
     }
 
     /// A line for each breach on a healed cluster, whose shards have `patience` to empty their outboxes.
-    pub(super) async fn breaches(&self, bed: &Testbed, patience: Duration) -> Vec<String> {
+    pub(super) async fn breaches(&self, bed: &impl Target, patience: Duration) -> Vec<String> {
         judge(self.0.iter(), bed, Duration::MAX, patience, bed.folder()).await
     }
 
@@ -170,7 +171,7 @@ impl Tours {
 /// What was acknowledged before `cut` must be there. A broken tour's evidence goes in `folder`.
 async fn judge(
     tours: impl Iterator<Item = &Tour>,
-    bed: &Testbed,
+    bed: &impl Target,
     cut: Duration,
     patience: Duration,
     folder: &Path,

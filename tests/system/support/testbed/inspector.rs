@@ -2,7 +2,7 @@
 //! coordinator puts it right, so only this can tell whether the shards would have done so alone.
 
 use prost::Message;
-use railstock_net::ShardClient;
+use railstock_net::{Env, ShardClient};
 use railstock_proto::internal::{self as pb, Stage, answer, read};
 use railstock_proto::v1::RunId;
 use railstock_shard::convert::run_ref;
@@ -19,8 +19,8 @@ pub(crate) struct Inspector {
 }
 
 impl Inspector {
-    pub(super) fn new(topology: Topology) -> Inspector {
-        let cluster = ShardClient::new(Default::default(), Vec::new(), Default::default());
+    pub(crate) fn new(env: Env, topology: Topology) -> Inspector {
+        let cluster = ShardClient::new(env, Vec::new(), Default::default());
         cluster.catalog.offer(topology.clone().into());
         Inspector { cluster, topology }
     }

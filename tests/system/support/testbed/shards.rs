@@ -70,7 +70,10 @@ impl Testbed {
     /// Waits until the cluster has settled, and returns a way to look inside it.
     pub(crate) async fn inspector(&self) -> Inspector {
         self.settle().await;
-        Inspector::new(eventually("all nodes answer", async || self.health().await.ok()).await)
+        Inspector::new(
+            Default::default(),
+            eventually("all nodes answer", async || self.health().await.ok()).await,
+        )
     }
 
     /// Of those that answer.

@@ -1,0 +1,67 @@
+//! Deterministic simulation: real routers and nodes, with real tonic and openraft, in one thread on
+//! turmoil's network and on stores in memory. The harness's clients call them and check the answers.
+//!
+//! One seed decides everything, so a failure can be replayed. Each seed has a process of its own,
+//! because some libraries keep counters for a whole process.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `scenario` | What one seed does, from founding the cluster to the checks |
+//! | `nemesis` | The faults, of which each seed turns on a random subset |
+//! | `cluster` | The hosts, as the scenario sees them |
+//! | `host`, `clock`, `disk` | What one node or router runs on |
+//! | `world` | Steps turmoil, and starts and stops hosts |
+//! | `libc_shims` | The clock and the chance of the libraries that do not use `Env` |
+//! | `campaign` | Runs many seeds, and adds up their `report`s |
+
+mod campaign;
+mod clock;
+mod cluster;
+mod disk;
+mod host;
+mod libc_shims;
+mod nemesis;
+mod report;
+mod scenario;
+mod world;
+
+use self::campaign::{in_a_process, run_seeds};
+use crate::harness::setting;
+
+#[test]
+fn a_few_seeds_keep_every_promise() {
+    let report = run_seeds(1, |seeds, _| seeds >= 4);
+    assert!(report.faults() > 10 && report.operations > 2_000, "{report}");
+}
+
+#[test]
+fn one_seed_gives_one_trace() {
+    let [first, again, other] = [101, 101, 102].map(|seed| in_a_process(seed, &[]).unwrap());
+    assert_eq!(first, again);
+    assert_ne!(first.trace, other.trace);
+}
+
+#[test]
+fn a_disk_that_does_not_sync_is_caught() {
+    let planted = [("SIM_BUG", disk::NEVER_SYNCS), ("SIM_ONLY", "Blackout")];
+    let failure = in_a_process(1, &planted).unwrap_err();
+    assert!(failure.contains("SIM_SEED=1 "), "{failure}");
+}
+
+#[test]
+#[ignore = "takes hours in a debug build"]
+fn campaign() {
+    let first_seed = setting("SIM_SEED").unwrap_or_else(|| rand::random::<u32>().into());
+    let faults = setting("SIM_FAULTS").unwrap_or(10_000);
+    let operations = setting("SIM_OPERATIONS").unwrap_or(10_000_000);
+    println!("first seed: {first_seed}");
+    let total = run_seeds(first_seed, |_, it| it.faults() >= faults && it.operations >= operations);
+    println!("{total}");
+}
+
+#[test]
+#[ignore = "it runs the seed in SIM_SEED, and must have its process to itself"]
+fn replay() {
+    let seed = setting("SIM_SEED").expect("SIM_SEED is set");
+    world::run(seed, scenario::play).print();
+}

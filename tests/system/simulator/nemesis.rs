@@ -1,0 +1,188 @@
+//! The faults. A round strikes with one or two of them, lets them last a while, and heals them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use railstock_net::CRASH_POINTS;
+use railstock_shard::Version;
+use railstock_store::MemoryStore;
+use rand::seq::IndexedRandom;
+use rand::{random_bool, random_range, rng};
+use tokio::time::sleep;
+
+use super::clock::Clock;
+use super::cluster::{Cluster, MOMENT};
+use super::disk::Condition;
+use super::host::Host;
+use super::report::{REPORT, count};
+
+const YEAR_MILLIS: i64 = 365 * 24 * 60 * 60 * 1_000;
+const MOST_SHARDS: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Fault {
+    Kill,
+    PowerLoss,
+    /// Every host loses power at once.
+    Blackout,
+    /// Hosts lose power at some of the crash points.
+    Traps,
+    /// A node of three loses its disk.
+    Wipe,
+    SlowDisk,
+    FailingDisk,
+    /// A host's messages are held back, and arrive late.
+    Delay,
+    /// A host's messages are lost.
+    Partition,
+    /// A clock jumps by under a second, and drifts.
+    Skew,
+    /// The clock of a node of three jumps by up to a year.
+    Jump,
+    AddShard,
+    Drain,
+    /// Nodes that were held at version 1 restart, and the version rises.
+    Upgrade,
+}
+
+use Fault::*;
+
+pub(super) const FAULTS: [Fault; 14] = [
+    Kill,
+    PowerLoss,
+    Blackout,
+    Traps,
+    Wipe,
+    SlowDisk,
+    FailingDisk,
+    Delay,
+    Partition,
+    Skew,
+    Jump,
+    AddShard,
+    Drain,
+    Upgrade,
+];
+
+impl Fault {
+    /// Two of these at once could leave a shard without a majority that is sound.
+    fn spoils_a_replica(self) -> bool {
+        matches!(self, Wipe | Jump)
+    }
+
+    /// The cluster settles after it, so that the next one finds every shard whole.
+    fn changes_members(self) -> bool {
+        matches!(self, Wipe | AddShard | Drain)
+    }
+}
+
+pub(super) async fn play_round(cluster: &mut Cluster, enabled: &[Fault]) {
+    let how_many = random_range(1..=2);
+    let mut faults: Vec<_> = enabled.choose_multiple(&mut rng(), how_many).copied().collect();
+    faults.dedup_by(|a, b| a.spoils_a_replica() && b.spoils_a_replica());
+    // A drain is a call to a router, which another fault could keep from being answered.
+    faults.sort_by_key(|fault| *fault != Drain);
+    for fault in &faults {
+        if let Some(victim) = strike(cluster, *fault).await {
+            println!("{:.3?}: {fault:?} {victim}", turmoil::elapsed());
+            REPORT.with_borrow_mut(|report| count(&mut report.faults, format!("{fault:?}"), 1));
+        }
+        sleep(Duration::from_millis(random_range(0..300))).await;
+    }
+    sleep(Duration::from_millis(random_range(100..2_500))).await;
+    heal(cluster).await;
+    if faults.iter().any(|fault| fault.changes_members()) {
+        cluster.settle().await;
+    }
+    sleep(Duration::from_millis(random_range(0..1_500))).await;
+}
+
+/// Returns whom it struck, if the cluster has a victim for it.
+async fn strike(cluster: &mut Cluster, fault: Fault) -> Option<String> {
+    let hosts = cluster.hosts();
+    let pick = |least_replicas: u8| {
+        let is_fit =
+            |it: &&Arc<Host>| it.node.as_ref().map_or(0, |it| it.replicas) >= least_replicas;
+        Vec::from_iter(hosts.iter().filter(is_fit)).choose(&mut rng()).map(|host| Arc::clone(host))
+    };
+    let victim = match fault {
+        Kill | Delay | Partition => pick(0)?,
+        PowerLoss | SlowDisk | FailingDisk | Skew => pick(1)?,
+        Wipe | Jump => pick(3)?,
+        _ => return strike_cluster(cluster, fault).await,
+    };
+    let sign = if random_bool(0.5) { 1 } else { -1 };
+    let others = hosts.iter().filter(|other| other.name != victim.name);
+    // A partial cut lets two nodes disagree about who is there.
+    let others = others.filter(|_| random_bool(0.85)).map(|other| other.name.as_str());
+    match fault {
+        Kill => victim.kill(),
+        PowerLoss => victim.cut_power(),
+        Wipe => {
+            victim.kill();
+            victim.state().store = MemoryStore::default();
+        }
+        SlowDisk => *victim.disk.lock().unwrap() = Condition::Slow,
+        FailingDisk => *victim.disk.lock().unwrap() = Condition::Failing,
+        Delay => others.for_each(|other| turmoil::hold(victim.name.as_str(), other)),
+        Partition => others.for_each(|other| turmoil::partition(victim.name.as_str(), other)),
+        Skew => {
+            victim.state().clock = Clock::off_by(sign * random_range(0..900), random_range(-50..50))
+        }
+        _ => victim.state().clock = Clock::off_by(sign * (YEAR_MILLIS >> random_range(0..23)), 0),
+    }
+    Some(victim.name.clone())
+}
+
+async fn strike_cluster(cluster: &mut Cluster, fault: Fault) -> Option<String> {
+    let (hosts, shards) = (cluster.hosts(), cluster.shards().count());
+    match fault {
+        Blackout => hosts.iter().for_each(|host| host.cut_power()),
+        Traps => {
+            for host in hosts {
+                host.state().traps =
+                    CRASH_POINTS.iter().copied().filter(|_| random_bool(0.3)).collect();
+            }
+        }
+        AddShard if shards < MOST_SHARDS => {
+            let shard = format!("s{}", hosts.len());
+            cluster.add_shard(&shard, if random_bool(0.5) { 1 } else { 3 });
+            sleep(MOMENT).await;
+            return Some(shard);
+        }
+        Drain if shards > 1 => {
+            let shard = cluster.shards().nth(random_range(1..shards))?.to_owned();
+            cluster.drain(&shard).await;
+            return Some(shard);
+        }
+        Upgrade if cluster.max_version < Version::NEWEST => {
+            cluster.max_version = Version::NEWEST;
+            for host in hosts {
+                host.kill();
+                sleep(MOMENT).await;
+                let mut state = host.state();
+                (state.max_version, state.is_off) = (Version::NEWEST, false);
+            }
+        }
+        _ => return None,
+    }
+    Some("everywhere".into())
+}
+
+async fn heal(cluster: &Cluster) {
+    let hosts = cluster.hosts();
+    for (index, host) in hosts.iter().enumerate() {
+        for other in &hosts[..index] {
+            turmoil::release(host.name.as_str(), other.name.as_str());
+            turmoil::repair(host.name.as_str(), other.name.as_str());
+        }
+        // A disk that has failed stays so until its node has stopped.
+        if std::mem::take(&mut *host.disk.lock().unwrap()) == Condition::Failing {
+            host.cut_power();
+        }
+        let mut state = host.state();
+        (state.clock, state.traps) = Default::default();
+    }
+    sleep(MOMENT).await;
+    hosts.iter().for_each(|host| host.state().is_off = false);
+}

@@ -1,0 +1,73 @@
+//! What one seed reached, or many together.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use railstock_net::CRASH_POINTS;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+const PREFIX: &str = "report: ";
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Report {
+    /// A hash of every write to every disk, with its time.
+    pub(super) trace: u64,
+    pub(super) seeds: usize,
+    pub(super) operations: usize,
+    pub(super) simulated_seconds: u64,
+    pub(super) faults: BTreeMap<String, usize>,
+    /// How often a host died at each crash point.
+    pub(super) crashes: BTreeMap<String, usize>,
+}
+
+thread_local! {
+    /// The report of the seed that this thread runs.
+    pub(super) static REPORT: RefCell<Report> = RefCell::default();
+}
+
+/// Makes the trace depend on these bytes.
+pub(super) fn trace(bytes: &[u8]) {
+    REPORT.with_borrow_mut(|report| report.trace = xxh3_64_with_seed(bytes, report.trace));
+}
+
+pub(super) fn count(tally: &mut BTreeMap<String, usize>, name: impl ToString, more: usize) {
+    *tally.entry(name.to_string()).or_default() += more;
+}
+
+impl Report {
+    pub(super) fn faults(&self) -> usize {
+        self.faults.values().sum()
+    }
+
+    pub(super) fn add(&mut self, other: Report) {
+        self.seeds += other.seeds;
+        self.operations += other.operations;
+        self.simulated_seconds += other.simulated_seconds;
+        other.faults.into_iter().for_each(|(name, more)| count(&mut self.faults, name, more));
+        other.crashes.into_iter().for_each(|(name, more)| count(&mut self.crashes, name, more));
+    }
+
+    pub(super) fn print(&self) {
+        println!("{PREFIX}{}", serde_json::to_string(self).unwrap());
+    }
+
+    pub(super) fn find_in(output: &str) -> Option<Report> {
+        output.lines().find_map(|line| serde_json::from_str(line.strip_prefix(PREFIX)?).ok())
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Report { seeds, operations, simulated_seconds, faults, crashes, .. } = self;
+        writeln!(
+            f,
+            "{seeds} seeds, {simulated_seconds} simulated seconds, {operations} operations"
+        )?;
+        writeln!(f, "{} faults: {faults:?}", self.faults())?;
+        writeln!(f, "deaths at crash points: {crashes:?}")?;
+        let missed = CRASH_POINTS.iter().filter(|name| !crashes.contains_key(**name));
+        write!(f, "no host died at: {:?}", Vec::from_iter(missed))
+    }
+}
