@@ -11,7 +11,7 @@ try_dev "$railstock" dev
 
 checkout=$PWD
 revision=$(git rev-parse HEAD)
-names=$(crates | cut -d ' ' -f 1)
+names=$(cargo metadata --no-deps --format-version 1 | jq --raw-output '.packages[].name')
 # Installing them verifies the packages, so packaging need not.
 CARGO_TARGET_DIR=$scratch/target cargo package --workspace --no-verify --allow-dirty
 cd "$scratch"

@@ -80,12 +80,6 @@ apt_get() {
   apt-get -qq --no-install-recommends "$@"
 }
 
-# crates: prints the name and the folder of each crate in the workspace, one crate a line.
-crates() {
-  cargo metadata --no-deps --format-version 1 |
-    jq --raw-output '.packages[] | "\(.name) \(.manifest_path | rtrimstr("/Cargo.toml"))"'
-}
-
 # need_debug: sets `railstock` to the build that the tests use, and builds the examples.
 need_debug() {
   cargo build --locked --workspace --bins --examples
