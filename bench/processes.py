@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 HERE = Path(__file__).resolve().parent
 LOOPBACK = "127.0.0.1"
-PATIENCE_SECONDS = 600
+TIMEOUT_SECONDS = 600
 # The caller's own settings must not point a child at another server.
 ENVIRONMENT = {
     name: value
@@ -105,7 +105,7 @@ class Process:
 
     def until(self, what: str, check: Callable[[], T | None]) -> T:
         """Asks until `check` gives a value. A `BenchError` from it means not yet."""
-        deadline, cause = time.monotonic() + PATIENCE_SECONDS, ""
+        deadline, cause = time.monotonic() + TIMEOUT_SECONDS, ""
         while time.monotonic() < deadline:
             if self.child.poll() is not None:
                 raise self.failure()

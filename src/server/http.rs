@@ -22,7 +22,7 @@ use tokio::net::TcpListener;
 use crate::client::output;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-const HEADER_PATIENCE: Duration = Duration::from_secs(30);
+const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 const HEADER_BYTES: usize = 64 << 10;
 
 /// What this process runs.
@@ -60,7 +60,7 @@ impl Http {
 
         let mut server = axum_server::from_tcp(listener.into_std()?)?.http1_only();
         let mut settings = server.http_builder().http1();
-        settings.timer(TokioTimer::new()).header_read_timeout(HEADER_PATIENCE);
+        settings.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
         settings.max_buf_size(HEADER_BYTES);
         let acceptor = |tls| RustlsAcceptor::new(RustlsConfig::from_config(Arc::new(tls)));
         let served = match self.tls {

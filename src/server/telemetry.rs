@@ -18,7 +18,7 @@ use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{EnvFilter, Layer};
 
 /// How long a stopping server waits for a collector to take its last spans.
-const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -88,7 +88,7 @@ impl Telemetry {
 impl Drop for Exporting {
     fn drop(&mut self) {
         if let Some(provider) = &self.0 {
-            provider.shutdown_with_timeout(FLUSH_PATIENCE).ok();
+            provider.shutdown_with_timeout(FLUSH_TIMEOUT).ok();
         }
     }
 }

@@ -44,12 +44,17 @@ fn node_names(shard: &str, replicas: u8) -> impl Iterator<Item = String> {
 
 impl Cluster {
     /// Founds a cluster of these shards and numbers of replicas, with the test railway on sale.
-    pub(super) async fn selling(hosts: Hosts, shards: &[(&str, u8)], version: Version) -> Cluster {
+    pub(super) async fn selling(
+        seed: u64,
+        hosts: Hosts,
+        shards: &[(&str, u8)],
+        version: Version,
+    ) -> Cluster {
         let env = Env::new(Machine(Arc::default()));
         let names = shards.iter().flat_map(|(shard, replicas)| node_names(shard, *replicas));
         let join: Vec<_> = names.map(|name| address(&name)).collect();
         let apis = ROUTERS.map(|name| Api { channel: channel(&env, name) }).into();
-        let folder = std::env::temp_dir().join(format!("railstock-sim-{}", std::process::id()));
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("seed-{seed}"));
         let mut cluster =
             Cluster { hosts, env, join, shards: Vec::new(), apis, folder, max_version: version };
         shards.iter().for_each(|(shard, replicas)| cluster.add_shard(shard, *replicas));

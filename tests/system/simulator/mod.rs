@@ -30,7 +30,7 @@ use crate::harness::setting;
 
 #[test]
 fn a_few_seeds_keep_every_promise() {
-    let report = run_seeds(1, |seeds, _| seeds >= 4);
+    let report = run_seeds(2, |seeds, _| seeds >= 4);
     assert!(report.faults() > 10 && report.operations > 2_000, "{report}");
 }
 
@@ -45,7 +45,7 @@ fn one_seed_gives_one_trace() {
 fn a_disk_that_does_not_sync_is_caught() {
     let planted = [("SIM_BUG", disk::NEVER_SYNCS), ("SIM_ONLY", "Blackout")];
     let failure = in_a_process(1, &planted).unwrap_err();
-    assert!(failure.contains("SIM_SEED=1 "), "{failure}");
+    assert!(failure.contains("a write is lost") && failure.contains("SIM_SEED=1 "), "{failure}");
 }
 
 #[test]
@@ -63,5 +63,5 @@ fn campaign() {
 #[ignore = "it runs the seed in SIM_SEED, and must have its process to itself"]
 fn replay() {
     let seed = setting("SIM_SEED").expect("SIM_SEED is set");
-    world::run(seed, scenario::play).print();
+    world::run(seed, move |hosts| scenario::play(seed, hosts)).print();
 }

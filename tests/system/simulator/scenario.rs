@@ -22,7 +22,7 @@ const BUSY_RUNS: usize = 4;
 /// A shard's time stands still until the right clocks have caught up with one that was ahead.
 const CLOCKS_CATCH_UP: Duration = Duration::from_secs(4);
 
-pub(super) async fn play(hosts: Hosts) {
+pub(super) async fn play(seed: u64, hosts: Hosts) {
     let only = std::env::var("SIM_ONLY").ok();
     let is_enabled = |fault: &Fault| match &only {
         Some(names) => names.split(',').any(|name| name == format!("{fault:?}")),
@@ -33,9 +33,9 @@ pub(super) async fn play(hosts: Hosts) {
     println!("shards: {layout:?}; faults: {enabled:?}");
 
     let version = if enabled.contains(&Fault::Upgrade) { Version::FIRST } else { Version::NEWEST };
-    let mut cluster = Cluster::selling(hosts, layout, version).await;
+    let mut cluster = Cluster::selling(seed, hosts, layout, version).await;
     let brief_holds = !enabled.iter().any(|fault| matches!(fault, Fault::Skew | Fault::Jump));
-    let traffic = Traffic { seed: rand::random(), busy_runs: BUSY_RUNS, brief_holds };
+    let traffic = Traffic { seed, busy_runs: BUSY_RUNS, brief_holds };
     let clients = Clients::beside(&cluster, traffic).await;
     for _ in 0..ROUNDS {
         nemesis::play_round(&mut cluster, &enabled).await;

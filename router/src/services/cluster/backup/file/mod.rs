@@ -51,6 +51,12 @@ struct Progress {
 }
 
 impl Progress {
+    /// The version seeds the first checksum, so that it cannot be changed unnoticed.
+    fn begin(&mut self, version: Version) {
+        (self.version, self.checksum) = (version, version.to_wire().into());
+        self.offset = PREAMBLE_BYTES as u64;
+    }
+
     fn damaged(&self, cause: &'static str) -> BackupError {
         BackupError::Damaged { offset: self.offset, cause }
     }
@@ -90,7 +96,7 @@ impl BackupWriter {
         if progress.offset == 0 {
             bytes.put_slice(MAGIC);
             bytes.put_u32(progress.version.number());
-            progress.offset = PREAMBLE_BYTES as u64;
+            progress.begin(progress.version);
         }
         bytes.put_u32(length as u32);
         bytes.put_u32(!(length as u32));
@@ -187,10 +193,8 @@ impl BackupReader {
             return Ok(false);
         }
         self.unread.advance(MAGIC.len());
-        self.progress.offset = PREAMBLE_BYTES as u64;
         let number = self.unread.get_u32();
-        self.progress.version =
-            Version::known(number).ok_or(BackupError::UnknownVersion(number))?;
+        self.progress.begin(Version::known(number).ok_or(BackupError::UnknownVersion(number))?);
         Ok(true)
     }
 }

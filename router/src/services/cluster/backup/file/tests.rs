@@ -59,6 +59,13 @@ fn every_flipped_bit_is_found() {
 }
 
 #[test]
+fn one_known_version_cannot_pass_for_another() {
+    let mut file = sample().concat();
+    file[19] = 2;
+    assert!(matches!(read(&file), Err(BackupError::Damaged { .. })));
+}
+
+#[test]
 fn every_truncation_is_found() {
     let file = sample().concat();
     for size in 1..file.len() {
