@@ -19,6 +19,7 @@ use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
 use railstock_stock::Time;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tonic::transport::server::TcpIncoming;
@@ -50,12 +51,16 @@ pub const CRASH_POINTS: &[&str] = &[
     "snapshot-written",
 ];
 
+const MOST_CONNECTIONS: u64 = 65_536;
+
 pub trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 
 pub struct Listener {
     pub address: SocketAddr,
+    /// How many connections it may have open at once.
+    pub connections: usize,
     pub incoming: BoxStream<'static, io::Result<Box<dyn Socket>>>,
 }
 
@@ -160,6 +165,14 @@ impl fmt::Debug for Env {
     }
 }
 
+/// Raises the limit on open files as far as is allowed, and leaves a quarter of them for other uses.
+fn connection_limit() -> usize {
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    (files / 4 * 3).min(MOST_CONNECTIONS) as usize
+}
+
 /// The real world.
 pub struct System;
 
@@ -189,7 +202,8 @@ impl Platform for System {
             let listener = TcpListener::bind(address).await?;
             let address = listener.local_addr()?;
             let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
-            Ok(Listener { address, incoming: incoming.map_ok(|it| Box::new(it) as _).boxed() })
+            let incoming = incoming.map_ok(|it| Box::new(it) as _).boxed();
+            Ok(Listener { address, connections: connection_limit(), incoming })
         })
     }
 

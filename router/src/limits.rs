@@ -3,6 +3,14 @@
 use std::time::Duration;
 
 pub(crate) const REQUEST_BYTES: usize = 16 << 20;
+/// A request of up to this size is not counted against [`INTAKE_BYTES`].
+pub(crate) const SMALL_REQUEST_BYTES: usize = 4 << 10;
+/// The memory for all the larger requests that are arriving or being answered.
+pub(crate) const INTAKE_BYTES: usize = 96 << 20;
+/// The elements of all a request's lists. A full batch of the largest parties has half as many.
+pub(crate) const LIST_ELEMENTS: usize = 200_000;
+/// How long a request may take to arrive, unless it is a stream.
+pub(crate) const UPLOAD_TIMEOUT: Duration = Duration::from_secs(30);
 /// Items in a batch or a page.
 pub(crate) const ITEMS: usize = 1_000;
 /// Request ids and passenger ids.

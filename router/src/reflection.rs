@@ -6,7 +6,7 @@ use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage};
 use railstock_shard::convert::Malformed;
 
-static API: LazyLock<DescriptorPool> = LazyLock::new(|| {
+pub(crate) static API: LazyLock<DescriptorPool> = LazyLock::new(|| {
     DescriptorPool::decode(railstock_proto::DESCRIPTORS).expect("the build made them")
 });
 

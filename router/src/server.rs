@@ -24,8 +24,8 @@ use tonic_health::server::HealthReporter;
 use crate::console::{self, Console};
 use crate::dispatch::{Dispatcher, Traffic};
 use crate::failure::Reason;
-use crate::gate::{self, Gate, Tokens};
-use crate::limits::{CONSOLE_CALLS, REQUEST_BYTES};
+use crate::gate::{self, Gate, Intake, Tokens};
+use crate::limits::{CONSOLE_CALLS, REQUEST_BYTES, SMALL_REQUEST_BYTES};
 use crate::metrics::Metrics;
 use crate::services::cluster::ClusterService;
 use crate::services::feed::Feed;
@@ -88,7 +88,10 @@ impl Server {
             .add_service(OperationsServiceServer::new(operations).max_decoding_message_size(limit))
             .add_service(TimetableServiceServer::new(timetable).max_decoding_message_size(limit))
             .add_service(ClusterServiceServer::new(cluster).max_decoding_message_size(limit));
-        let (gate, is_ready) = (Arc::new(Gate { tokens, metrics, dispatcher }), false.into());
+        let (gate, is_ready) = (
+            Arc::new(Gate { tokens, intake: Intake::default(), metrics, dispatcher }),
+            false.into(),
+        );
         Server { client, views, gate, feed, services, console, tls, needs_timetable, is_ready }
     }
 
@@ -99,7 +102,7 @@ impl Server {
 
     /// Adds its metrics as they stand.
     pub fn measure(&self, registry: &mut Registry) {
-        let Gate { tokens, metrics, dispatcher } = &*self.gate;
+        let Gate { tokens, metrics, dispatcher, .. } = &*self.gate;
         let waiting = Traffic::ALL.map(|traffic| (traffic.name(), dispatcher.waiting(traffic)));
         metrics.register(registry, &waiting, &self.client.catalog.get(), tokens.is_stale());
     }
@@ -128,8 +131,10 @@ impl Server {
             .services
             .clone()
             .add_service(health_service)
-            .add_service(reflection().build_v1()?)
-            .add_service(reflection().build_v1alpha()?);
+            .add_service(reflection().build_v1()?.max_decoding_message_size(SMALL_REQUEST_BYTES))
+            .add_service(
+                reflection().build_v1alpha()?.max_decoding_message_size(SMALL_REQUEST_BYTES),
+            );
         let gate = from_fn_with_state(self.gate.clone(), gate::guard);
         let routes = Routes::from(routes.into_axum_router().layer(gate));
         let server = transport::server(self.tls.clone())?;

@@ -9,8 +9,10 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use tokio::io::{AsyncRead, AsyncWrite, BufWriter, ReadBuf};
+use tokio::sync::OwnedSemaphorePermit;
 use tonic::transport::server::Connected;
 
+use super::silence::Silence;
 use crate::env::Socket;
 
 const BUFFER_BYTES: usize = 32 << 10;
@@ -18,11 +20,22 @@ const BUFFER_BYTES: usize = 32 << 10;
 pub(super) struct Corked {
     stream: BufWriter<Box<dyn Socket>>,
     owes_a_flush: bool,
+    silence: Silence,
+    _place: OwnedSemaphorePermit,
 }
 
 impl Corked {
-    pub(super) fn new(stream: Box<dyn Socket>) -> Corked {
-        Corked { stream: BufWriter::with_capacity(BUFFER_BYTES, stream), owes_a_flush: false }
+    pub(super) fn new(
+        stream: Box<dyn Socket>,
+        silence: Silence,
+        place: OwnedSemaphorePermit,
+    ) -> Corked {
+        Corked {
+            stream: BufWriter::with_capacity(BUFFER_BYTES, stream),
+            owes_a_flush: false,
+            silence,
+            _place: place,
+        }
     }
 }
 
@@ -41,7 +54,8 @@ impl AsyncRead for Corked {
         if self.owes_a_flush {
             self.owes_a_flush = Pin::new(&mut self.stream).poll_flush(context)?.is_pending();
         }
-        Pin::new(&mut self.stream).poll_read(context, buffer)
+        let read = Pin::new(&mut self.stream).poll_read(context, buffer);
+        self.silence.check(read, context)
     }
 }
 

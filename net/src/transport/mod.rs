@@ -1,11 +1,13 @@
 //! The gRPC settings that every Railstock server and internal client uses.
 
+mod accept;
 mod cork;
 mod peers;
+mod silence;
 
 use std::time::Duration;
 
-use futures::{TryFutureExt, TryStreamExt};
+use futures::TryFutureExt;
 use hyper_util::rt::TokioIo;
 use railstock_shard::convert::Malformed;
 use tokio_util::sync::CancellationToken;
@@ -13,7 +15,6 @@ use tonic::service::Routes;
 use tonic::transport::{Channel, Endpoint, Server, ServerTlsConfig};
 use tonic::{Response, Status};
 
-use self::cork::Corked;
 pub use self::peers::{PEER_NAME, Peers};
 use crate::env::{Env, Listener};
 use crate::error::CallError;
@@ -30,6 +31,8 @@ const CONNECTION_WINDOW_BYTES: u32 = 16 << 20;
 /// How soon a connection to a dead or cut-off node is dropped, so that a fresh one can be tried.
 const PEER_TIMEOUT: Duration = Duration::from_secs(2);
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
+/// A live client answers each keep-alive, so this is longer than one and its timeout.
+const SILENCE_TIMEOUT: Duration = CLIENT_TIMEOUT.saturating_mul(3);
 
 /// How long calls in progress get to finish at shutdown.
 const GRACE: Duration = Duration::from_secs(2);
@@ -102,9 +105,10 @@ pub async fn serve(
     listener: Listener,
     stop: CancellationToken,
 ) -> Result<(), tonic::transport::Error> {
-    let server = server
-        .add_routes(routes)
-        .serve_with_incoming_shutdown(listener.incoming.map_ok(Corked::new), stop.cancelled());
+    let server = server.add_routes(routes).serve_with_incoming_shutdown(
+        accept::connections(listener, SILENCE_TIMEOUT),
+        stop.cancelled(),
+    );
     let grace = async {
         stop.cancelled().await;
         tokio::time::sleep(GRACE).await;

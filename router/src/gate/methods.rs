@@ -4,9 +4,11 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
+use super::lists::Lists;
 use super::token_file::Role::{self, Operate, Read, Trade};
 use crate::dispatch::Traffic::{self, Reads, Sales};
 use crate::limits::ITEMS;
+use crate::reflection::API;
 
 #[derive(Clone, Copy)]
 pub(super) struct Method {
@@ -31,7 +33,7 @@ const fn open(name: &'static str) -> Method {
 }
 
 /// What is not listed takes the highest role.
-const UNKNOWN: Method = method("Unknown", Operate);
+static UNLISTED: (Method, Arrival) = (method("Unknown", Operate), Arrival::Streamed);
 const REFLECTION: &[Method] = &[method("ServerReflectionInfo", Read)];
 
 const SERVICES: &[(&str, &[Method])] = &[
@@ -89,16 +91,37 @@ const SERVICES: &[(&str, &[Method])] = &[
     ("grpc.reflection.v1alpha.ServerReflection", REFLECTION),
 ];
 
-static BY_PATH: LazyLock<HashMap<String, Method>> = LazyLock::new(|| {
+/// How a method's request is received.
+pub(super) enum Arrival {
+    /// The handler reads it piece by piece, within limits of its own.
+    Streamed,
+    /// It is one message, which must be small.
+    Small,
+    /// It is one message, with these lists.
+    Whole(Lists),
+}
+
+static BY_PATH: LazyLock<HashMap<String, (Method, Arrival)>> = LazyLock::new(|| {
     let each = |(service, methods): &'static (&str, &[Method])| {
-        methods.iter().map(move |method| (format!("/{service}/{}", method.name), *method))
+        methods
+            .iter()
+            .map(move |it| (format!("/{service}/{}", it.name), (*it, arrival(service, it))))
     };
     SERVICES.iter().flat_map(each).collect()
 });
 
+fn arrival(service: &str, method: &Method) -> Arrival {
+    let service = API.get_service_by_name(service);
+    match service.and_then(|it| it.methods().find(|it| it.name() == method.name)) {
+        Some(own) if !own.is_client_streaming() => Arrival::Whole(Lists::of(&own.input())),
+        _ if method.role.is_none() => Arrival::Small,
+        _ => Arrival::Streamed,
+    }
+}
+
 impl Method {
-    pub(super) fn at(path: &str) -> Method {
-        BY_PATH.get(path).copied().unwrap_or(UNKNOWN)
+    pub(super) fn at(path: &str) -> &'static (Method, Arrival) {
+        BY_PATH.get(path).unwrap_or(&UNLISTED)
     }
 }
 
@@ -108,12 +131,11 @@ mod tests {
 
     #[test]
     fn every_public_method_is_listed() {
-        let api = prost_reflect::DescriptorPool::decode(railstock_proto::DESCRIPTORS).unwrap();
-        assert_eq!(api.services().len(), 4);
-        for service in api.services() {
+        assert_eq!(API.services().len(), 4);
+        for service in API.services() {
             for method in service.methods() {
                 let path = format!("/{}/{}", service.full_name(), method.name());
-                assert_eq!(Method::at(&path).name, method.name());
+                assert_eq!(Method::at(&path).0.name, method.name());
             }
         }
     }

@@ -5,6 +5,7 @@ mod clocks;
 mod founding;
 #[cfg(debug_assertions)]
 mod handover;
+mod intake;
 #[cfg(debug_assertions)]
 mod journeys;
 mod leaders;

@@ -147,7 +147,7 @@ impl Platform for Machine {
             let incoming = stream::unfold(TcpListener::bind(address).await?, async |listener| {
                 Some((listener.accept().await.map(|(it, _)| Box::new(it) as _), listener))
             });
-            Ok(Listener { address, incoming: incoming.boxed() })
+            Ok(Listener { address, connections: 1_000, incoming: incoming.boxed() })
         })
     }
 

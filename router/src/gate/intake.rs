@@ -1,0 +1,109 @@
+//! Receives a request whole before it is decoded, within limits of time and of memory.
+//!
+//! Requests share one budget, which each pays into as its bytes arrive, and again for what its lists
+//! will take once decoded. A small request is free, so large ones can never keep a sale out.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use bytes::{Buf, BytesMut};
+use futures::StreamExt;
+use http_body_util::BodyDataStream;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::lists::Lists;
+use crate::failure::{Failure, Outcome, Reason};
+use crate::limits::{
+    INTAKE_BYTES, LIST_ELEMENTS, REQUEST_BYTES, SMALL_REQUEST_BYTES, UPLOAD_TIMEOUT,
+};
+
+/// About what one element of a list takes once it is decoded.
+const ELEMENT_BYTES: usize = 256;
+/// Each gRPC message comes after a flag and its length.
+const PREFIX_BYTES: usize = 5;
+
+pub(crate) struct Intake(Arc<Semaphore>);
+
+/// A request's share of the budget, which it keeps until it is answered.
+#[derive(Default)]
+pub(super) struct Share(Option<OwnedSemaphorePermit>);
+
+impl Default for Intake {
+    fn default() -> Intake {
+        Intake(Arc::new(Semaphore::new(INTAKE_BYTES)))
+    }
+}
+
+impl Intake {
+    /// Replaces `body` by all its bytes. With no `lists`, only a small request is taken.
+    pub(super) async fn receive(&self, body: &mut Body, lists: Option<&Lists>) -> Outcome<Share> {
+        let mut share = Share::default();
+        let reading = self.read(body, lists.is_some(), &mut share);
+        let stalled =
+            |_| Reason::LimitExceeded.because("the request took over 30 seconds to arrive");
+        let bytes = tokio::time::timeout(UPLOAD_TIMEOUT, reading).await.map_err(stalled)??;
+        if let Some(lists) = lists.filter(|_| bytes.len() > SMALL_REQUEST_BYTES) {
+            let elements = count(lists, &bytes);
+            if elements > LIST_ELEMENTS {
+                return Err(Reason::LimitExceeded.because(format_args!(
+                    "the request's lists have over {LIST_ELEMENTS} elements in all"
+                )));
+            }
+            self.charge(&mut share, elements * ELEMENT_BYTES)?;
+        }
+        *body = bytes.freeze().into();
+        Ok(share)
+    }
+
+    /// It stops at a message that is too large, and leaves tonic to say so.
+    async fn read(
+        &self,
+        body: &mut Body,
+        may_be_large: bool,
+        share: &mut Share,
+    ) -> Outcome<BytesMut> {
+        // The body is only borrowed, so that what is left of a refused one can be discarded.
+        let (mut pieces, mut bytes) = (BodyDataStream::new(body), BytesMut::new());
+        while let Some(piece) = pieces.next().await {
+            let piece =
+                piece.map_err(|_| Reason::Unavailable.because("the request was cut short"))?;
+            bytes.extend_from_slice(&piece);
+            if declared_length(&bytes) > Some(REQUEST_BYTES) {
+                break;
+            }
+            if bytes.len() > SMALL_REQUEST_BYTES {
+                if !may_be_large || bytes.len() > PREFIX_BYTES + REQUEST_BYTES {
+                    return Err(Reason::LimitExceeded.because("the request is too large"));
+                }
+                self.charge(share, piece.len())?;
+            }
+        }
+        Ok(bytes)
+    }
+
+    fn charge(&self, share: &mut Share, bytes: usize) -> Outcome<()> {
+        let more = self.0.clone().try_acquire_many_owned(bytes as u32);
+        let more = more.map_err(|_| Failure::overloaded())?;
+        match &mut share.0 {
+            Some(held) => held.merge(more),
+            None => share.0 = Some(more),
+        }
+        Ok(())
+    }
+}
+
+fn declared_length(messages: &[u8]) -> Option<usize> {
+    messages.get(1..PREFIX_BYTES).map(|mut length| length.get_u32() as usize)
+}
+
+/// A call should have one message, but tonic would decode any number.
+fn count(lists: &Lists, mut messages: &[u8]) -> usize {
+    let mut elements = 0;
+    while elements <= LIST_ELEMENTS
+        && let Some(length) = declared_length(messages)
+        && let Some(message) = messages.split_off(..PREFIX_BYTES + length)
+    {
+        elements += 1 + lists.count(&message[PREFIX_BYTES..], LIST_ELEMENTS);
+    }
+    elements
+}
