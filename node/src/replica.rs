@@ -21,7 +21,7 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::eligibility::{Eligibility, disk_full};
 use crate::identity::Identity;
-use crate::liveness::Liveness;
+use crate::liveness::{Heard, Liveness};
 use crate::raft::{self, Log, Machine, Metrics, Raft, Stamped, wire};
 use crate::space::Space;
 
@@ -82,7 +82,8 @@ impl Replica {
             (self.shard().version(), Version::from_wire(presence.supported_version));
         if has < needed {
             return Err(CallError::Refused(format!(
-                "the cluster has version {needed}, and this node supports only {has}; upgrade it"
+                "the cluster has version {needed}, and this node supports only {has}; \
+                 upgrade it, and give it no lower --max-version"
             )));
         }
         if let Some(member) =
@@ -94,15 +95,21 @@ impl Replica {
         Ok(())
     }
 
-    /// Live nodes whose shard is not in the cluster yet.
+    /// The live nodes that could apply the log. The version may have risen since they were heard.
+    pub(crate) fn capable_nodes(&self) -> Vec<Heard> {
+        let (version, mut live) = (self.shard().version(), self.liveness.live());
+        live.retain(|heard| Version::from_wire(heard.presence.supported_version) >= version);
+        live
+    }
+
+    /// Those of them whose shard is not in the cluster yet.
     pub(crate) fn waiting_nodes(&self) -> Vec<pb::Presence> {
         let Some(topology) = self.cluster.topology() else { return Vec::new() };
-        let live = self.liveness.live().into_iter().map(|heard| heard.presence);
-        live.filter(|node| {
-            ShardId::from_wire(node.shard).is_none()
-                && topology.shard_named(&node.shard_name).is_none()
-        })
-        .collect()
+        let nodes = self.capable_nodes().into_iter().map(|heard| heard.presence);
+        nodes
+            .filter(|node| ShardId::from_wire(node.shard).is_none())
+            .filter(|node| topology.shard_named(&node.shard_name).is_none())
+            .collect()
     }
 
     /// The shard's clock, which never goes back.

@@ -75,6 +75,11 @@ impl Command {
         }))
     }
 
+    /// The shard has at least this version once the command is done.
+    pub fn version(&self) -> Version {
+        self.kind().map_or(Version::FIRST, version_of)
+    }
+
     /// `None` for a batch of writes.
     pub fn kind(&self) -> Option<&Kind> {
         match &self.0 {
@@ -84,13 +89,24 @@ impl Command {
     }
 }
 
-fn known(kind: Option<Kind>) -> Result<Kind, Malformed> {
-    match kind {
-        None => Err(Malformed::new("an unknown command")),
-        Some(Kind::RaiseVersion(number)) if Version::known(number).is_none() => {
-            Err(Malformed::new(format_args!("version {number}")))
+/// The version that a command takes a shard to, unless the shard's is higher.
+pub(crate) fn version_of(command: &Kind) -> Version {
+    let field = match command {
+        Kind::RaiseVersion(number) => Some(*number),
+        Kind::Found(found) => {
+            let mut shards = found.topology.iter().flat_map(|topology| &topology.shards);
+            shards.find(|shard| shard.id == found.shard).map(|shard| shard.first_version)
         }
-        Some(kind) => Ok(kind),
+        _ => None,
+    };
+    field.map_or(Version::FIRST, Version::from_wire)
+}
+
+fn known(kind: Option<Kind>) -> Result<Kind, Malformed> {
+    let kind = kind.ok_or_else(|| Malformed::new("an unknown command"))?;
+    match version_of(&kind) {
+        later if later > Version::NEWEST => Err(Malformed::new(format_args!("version {later}"))),
+        _ => Ok(kind),
     }
 }
 

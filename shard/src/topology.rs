@@ -105,6 +105,6 @@ pub fn new_shard(id: ShardId, name: &str, founders: Vec<pb::Member>) -> pb::Shar
         state: pb::ShardState::Active.into(),
         members: founders.clone(),
         founders,
-        feed_end: 0,
+        ..Default::default()
     }
 }

@@ -58,11 +58,12 @@ fn text(status: &GetStatusResponse) -> String {
     format!("{table}\n\n{}", lines.join("\n"))
 }
 
-/// The cluster's version, and what keeps it from rising.
+/// The cluster's version, and what keeps it from rising. It is the highest of the shards', because
+/// the way back is closed once any has risen.
 fn versions(status: &GetStatusResponse) -> Option<String> {
     let known = status.shards.iter().map(|shard| shard.version).filter(|version| *version > 0);
     let nodes = || status.shards.iter().flat_map(|shard| &shard.nodes);
-    let (current, highest) = (known.min()?, nodes().map(|node| node.version).max()?);
+    let (current, highest) = (known.max()?, nodes().map(|node| node.version).max()?);
     let behind = nodes().filter(|node| node.version < highest).map(|node| node.address.as_str());
     Some(match behind.collect::<Vec<_>>().join(", ") {
         _ if current >= highest => format!("Version {current}."),

@@ -259,6 +259,10 @@ async fn the_release_is_upgraded_nodes_first() {
     // In the other test, the first shard goes first.
     upgrade.roll(upgrade.bed.nodes().into_iter().rev().collect(), BINARY).await;
     await_version(&upgrade.bed, 2).await;
+    // An old router would label the file as version 1.
+    let file = upgrade.bed.folder().join("mislabelled");
+    let message = upgrade.bed.command(&["backup", file.to_str().unwrap()]).failure();
+    assert!(message.contains("upgrade this router"), "{message}");
     upgrade.roll(upgrade.bed.routers(), BINARY).await;
     upgrade.finish().await;
 }

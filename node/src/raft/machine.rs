@@ -17,8 +17,8 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use railstock_net::Env;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
-use railstock_shard::Command;
 use railstock_shard::records::Selection;
+use railstock_shard::{Command, Version};
 use railstock_store::{CheckpointWriter, Checkpoints, Disk};
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -176,12 +176,12 @@ impl Machine {
         match command.kind() {
             Some(&Kind::Audit(id)) => audit = Some(id),
             Some(Kind::Install(_)) => self.env.crash_point("handover-installing"),
-            // The folder must keep earlier releases out before anything of the version is stored.
-            Some(&Kind::RaiseVersion(number)) => {
-                let disk = self.disk.clone();
-                self.env.blocking(move || disk.raise_format(number)).await??;
-            }
             _ => {}
+        }
+        // The folder must keep earlier releases out before anything of a later version is stored.
+        if command.version() > Version::FIRST {
+            let (disk, format) = (self.disk.clone(), command.version().number());
+            self.env.blocking(move || disk.raise_format(format)).await??;
         }
         // Only this task changes runs, so one that has been loaded stays current. Others may be
         // evicted meanwhile, which the next round finds.

@@ -11,7 +11,7 @@ use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_shard::convert::Malformed;
 use railstock_shard::records::Export;
-use railstock_shard::{Catalog, Slot, Topology};
+use railstock_shard::{Catalog, Slot, Topology, Version};
 use tonic::{Request, Response, Status};
 
 use super::feed;
@@ -208,11 +208,16 @@ impl pb::node_service_server::NodeService for NodeService {
         &self,
         request: Request<pb::ExportRequest>,
     ) -> Result<Response<Self::ExportStream>, Status> {
-        let pb::ExportRequest { recipient, backup } = request.into_inner();
+        let pb::ExportRequest { recipient, backup, supported_version } = request.into_inner();
         self.0.identity.check(recipient)?;
         self.0.read_index().await?;
         let (export, image) = {
             let state = self.0.machine.read();
+            let version = state.shard.version();
+            if Version::from_wire(supported_version) < version {
+                let why = format!("it has version {version}; upgrade this router to back it up");
+                return Err(CallError::Refused(why).into());
+            }
             let resumed = || CallError::Refused("writes are no longer paused".into());
             let (export, selection) =
                 Export::new(&state.shard, &state.cache, backup).ok_or_else(resumed)?;

@@ -40,8 +40,9 @@ fn next_change(replica: &Replica, led_since: Instant) -> Option<Change> {
         return Some(Change::ReplaceAllVoters(goal.clone()));
     }
 
-    let shard = replica.identity.shard()?;
-    let mut present = replica.liveness.live();
+    // Until the shard is founded, its version is not known.
+    let shard = replica.identity.shard().filter(|_| replica.shard().is_founded())?;
+    let mut present = replica.capable_nodes();
     present.retain(|heard| heard.presence.shard == shard.0);
     let is_present = |id: &u64| present.iter().any(|heard| heard.member.id == *id);
     let lost: BTreeSet<_> = replica

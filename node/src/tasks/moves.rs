@@ -1,5 +1,6 @@
 //! The source's part in a move: once slots are frozen, install their runs at the target, then
-//! release them. It needs nothing from the catalog, so it finishes even while that is down.
+//! release them. It needs nothing from the catalog, so it finishes even while that is down,
+//! unless the target has yet to take up a version that the source has risen to.
 
 use std::io;
 use std::time::Duration;

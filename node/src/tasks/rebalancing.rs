@@ -47,6 +47,7 @@ fn complete_new_shard(replica: &Replica, topology: &Topology) -> Option<AddShard
         Some(AddShard {
             name,
             founders: founders.iter().filter_map(|n| n.member.clone()).collect(),
+            supported_version: founders.iter().map(|node| node.supported_version).min()?,
         })
     })
 }

@@ -14,7 +14,7 @@ use railstock_stock::Time;
 use railstock_timetable::RunKey;
 
 use crate::answer::error;
-use crate::command::{Body, Command, Write};
+use crate::command::{Body, Command, Write, version_of};
 use crate::convert::{Malformed, pack};
 use crate::declined::Declined;
 use crate::ring::{ShardId, Slot};
@@ -89,16 +89,17 @@ fn answer(
 }
 
 fn decide(shard: &mut Shard, command: Kind, runs: &mut dyn Runs) -> Result<(), Declined> {
+    let version = version_of(&command);
     match command {
-        Kind::Found(founding) => found(shard, founding)?,
+        Kind::Found(founding) => found(shard, founding, version)?,
         _ if !shard.is_founded() => return Err(Declined::Busy),
         Kind::Tick(_) => tick(shard, runs)?,
         Kind::Stage(piece) => shard.uploads.stage(piece, shard.clock)?,
-        Kind::RaiseVersion(number) => shard.version = shard.version.max(Version::from_wire(number)),
+        Kind::RaiseVersion(_) => shard.version = shard.version.max(version),
 
         Kind::PutTimetable(put) => shard.catalog.put_timetable(put, &mut shard.uploads)?,
         Kind::SetMembers(members) => shard.catalog.set_members(members)?,
-        Kind::AddShard(new) => shard.catalog.add_shard(new)?,
+        Kind::AddShard(new) => shard.catalog.add_shard(new, shard.version)?,
         Kind::Drain(drain) => shard.catalog.drain(drain.shard)?,
         Kind::BeginMove(r#move) => shard.catalog.begin_move(r#move, shard.pause.is_on())?,
         Kind::EndMove(end) => shard.catalog.end_move(end)?,
@@ -127,10 +128,15 @@ fn decide(shard: &mut Shard, command: Kind, runs: &mut dyn Runs) -> Result<(), D
 }
 
 /// No slot moves to or from a shard before this, so any version of the table gives the same.
-fn found(shard: &mut Shard, founding: pb::command::Found) -> Result<(), Declined> {
+fn found(
+    shard: &mut Shard,
+    founding: pb::command::Found,
+    version: Version,
+) -> Result<(), Declined> {
     if !shard.is_founded() {
         let topology = Topology::try_from(founding.topology.unwrap_or_default())?;
         let id = *shard.id.insert(ShardId(founding.shard));
+        shard.version = version;
         shard.slots.found(id, &topology);
         shard.catalog.current.topology = (id == ShardId::FIRST).then(|| topology.into());
     }

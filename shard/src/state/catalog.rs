@@ -13,6 +13,7 @@ use crate::catalog::Catalog;
 use crate::declined::{Declined, refused};
 use crate::ring::ShardId;
 use crate::topology::{Topology, check_shard_name, new_shard};
+use crate::version::Version;
 
 /// The most shards that a cluster has, apart from drained ones.
 const SHARDS: usize = 256;
@@ -111,9 +112,11 @@ impl CatalogState {
         })
     }
 
+    /// The shard starts at the cluster's `version`, so a node that is too old never joins it.
     pub(crate) fn add_shard(
         &mut self,
-        AddShard { name, founders }: AddShard,
+        AddShard { name, founders, supported_version }: AddShard,
+        version: Version,
     ) -> Result<(), Declined> {
         check_shard_name(&name)?;
         let topology = self.topology()?;
@@ -126,9 +129,13 @@ impl CatalogState {
         if topology.serving().count() >= SHARDS || ![1, 3, 5].contains(&founders.len()) {
             return Err(refused("a cluster has at most 256 shards, of 1, 3 or 5 nodes"));
         }
+        if Version::from_wire(supported_version) < version {
+            return Err(refused("a node does not support the cluster's version"));
+        }
         self.edit_topology(|topology| {
             let id = topology.shards.iter().map(|shard| shard.id).max().unwrap_or(0) + 1;
-            topology.shards.push(new_shard(ShardId(id), &name, founders));
+            let shard = new_shard(ShardId(id), &name, founders);
+            topology.shards.push(pb::Shard { first_version: version.to_wire(), ..shard });
             Ok(())
         })
     }

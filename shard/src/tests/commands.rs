@@ -357,3 +357,19 @@ fn a_run_cannot_be_changed_in_a_slot_that_is_not_owned() {
     let Replica { mut shard, mut runs, .. } = Scene::founded(2).replica;
     shard.owned_run(RUN, &mut runs);
 }
+
+#[test]
+fn a_shard_is_added_at_the_clusters_version_or_not_at_all() {
+    let mut a = Scene::founded(1);
+    a.apply(Kind::RaiseVersion(2));
+    let add = |supported_version| {
+        let founders = vec![pb::Member { id: 9, address: "c:1".into() }];
+        Kind::AddShard(pb::command::AddShard { name: "c".into(), founders, supported_version })
+    };
+    assert_eq!(a.apply(add(Version::FIRST.to_wire())), Verdict::Refused);
+    let topology = a.outcome(add(2)).topology;
+
+    let mut c = Scene { replica: Replica::default(), now: 0 };
+    c.apply(Kind::Found(pb::command::Found { shard: 3, topology }));
+    assert_eq!(c.shard().version().number(), 2);
+}

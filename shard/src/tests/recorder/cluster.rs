@@ -141,8 +141,16 @@ impl Recorder {
         let members = self.members(count);
         let command = match self.rng.u8(..10) {
             0 | 1 => Command::SetMembers(SetMembers { shard, members }),
-            2..5 => Command::AddShard(AddShard { name: format!("s{shard}"), founders: members }),
-            5 => Command::AddShard(AddShard { name: "no name".into(), founders: members }),
+            2..5 => Command::AddShard(AddShard {
+                name: format!("s{shard}"),
+                founders: members,
+                ..Default::default()
+            }),
+            5 => Command::AddShard(AddShard {
+                name: "no name".into(),
+                founders: members,
+                ..Default::default()
+            }),
             6 | 7 if shard != 2 => Command::Drain(Drain { shard }),
             // This import began from an old timetable.
             8 => Command::PutTimetable(Default::default()),
