@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # Installs Railstock from the checkout, from git and from its packages. Each must sell a ticket.
-# With --unlocked, the packages get the newest dependencies, which takes a whole build.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source .ci/lib.sh
@@ -35,9 +34,9 @@ for name in $names; do
   done
   [[ $name == railstock ]] || patches+=(--config "patch.crates-io.$name.path='$PWD/$name'")
 done
-# The packaged lock file expects them in a registry. This changes it for them alone.
-[[ ${1:-} != --unlocked ]] || rm railstock/Cargo.lock
-cargo update --workspace --manifest-path railstock/Cargo.toml "${patches[@]}"
+# A plain `cargo install` takes the newest dependencies. Those that have not changed are reused.
+rm railstock/Cargo.lock
+cargo generate-lockfile --manifest-path railstock/Cargo.toml "${patches[@]}"
 cargo_aside "$scratch/target" install --debug --locked --root from-packages --path railstock \
   "${patches[@]}"
 try_dev from-packages/bin/railstock dev

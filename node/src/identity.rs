@@ -13,7 +13,7 @@ use railstock_store::corrupt;
 use railstock_store::{Change, Disk, Durability, keys};
 
 pub(crate) struct Identity {
-    /// The id is made with the data folder. A node that lost its data must not be taken for its old self.
+    /// It is made with the data folder, so a node that lost its data is not taken for its old self.
     pub(crate) node_id: u64,
     pub(crate) shard_name: String,
     pub(crate) address: String,

@@ -60,7 +60,7 @@ impl Liveness {
         self.0.lock().get(&id).is_some_and(test)
     }
 
-    /// The live nodes, by id. Of several that were heard at one address, only the last can still be there.
+    /// Gives them by id. Of several that were heard at one address, only the last is still there.
     pub(crate) fn live(&self) -> Vec<Heard> {
         let mut live: Vec<_> = self.0.lock().values().filter(|h| h.is_live()).cloned().collect();
         live.sort_by(|a, b| (&a.member.address, b.at).cmp(&(&b.member.address, a.at)));

@@ -5,8 +5,8 @@ use std::io;
 
 use railstock_store::Disk;
 
-/// The ballast is given up when the disk fills, so that a node can still vote, tick and restart after something
-/// else has taken every last byte.
+/// The ballast is given up when the disk fills, so that a node can still vote, tick and restart
+/// after something else has taken every last byte.
 const BALLAST_BYTES: u64 = 8 << 20;
 
 /// Room for a few of the largest log entries.

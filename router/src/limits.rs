@@ -5,7 +5,7 @@ use std::time::Duration;
 pub(crate) const REQUEST_BYTES: usize = 16 << 20;
 /// A request of up to this size is not counted against [`INTAKE_BYTES`].
 pub(crate) const SMALL_REQUEST_BYTES: usize = 4 << 10;
-/// The memory for all the larger requests that are arriving or being answered.
+/// The memory for all the larger requests that are arriving, and the largest that are being answered.
 pub(crate) const INTAKE_BYTES: usize = 96 << 20;
 /// The elements of all a request's lists. A full batch of the largest parties has half as many.
 pub(crate) const LIST_ELEMENTS: usize = 200_000;

@@ -19,12 +19,14 @@ use crate::limits::{
 
 /// About what one element of a list takes once it is decoded.
 const ELEMENT_BYTES: usize = 256;
+/// A request that costs more keeps its share until it is answered.
+const ORDINARY_BATCH_BYTES: usize = 2 << 20;
 /// Each gRPC message comes after a flag and its length.
 const PREFIX_BYTES: usize = 5;
 
 pub(crate) struct Intake(Arc<Semaphore>);
 
-/// A request's share of the budget, which it keeps until it is answered.
+/// A request's share of the budget.
 #[derive(Default)]
 pub(super) struct Share(Option<OwnedSemaphorePermit>);
 
@@ -52,6 +54,9 @@ impl Intake {
             self.charge(&mut share, elements * ELEMENT_BYTES)?;
         }
         *body = bytes.freeze().into();
+        // The queues bound ordinary batches from here on. If those kept their shares, the ones that
+        // wait for a shard that is down would crowd out the rest.
+        share.0.take_if(|held| held.num_permits() <= ORDINARY_BATCH_BYTES);
         Ok(share)
     }
 
