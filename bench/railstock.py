@@ -19,7 +19,7 @@ Report = dict[str, Any]
 Timetable = str | Callable[[Path], None]
 
 # Checkpoints are logged only at this level.
-NODE_LOG = "info,railstock_node::storage::machine=debug"
+NODE_LOG = "info,railstock_node::raft::machine=debug"
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
