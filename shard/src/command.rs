@@ -5,13 +5,14 @@ use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::BookingRef;
 use railstock_proto::internal::command::Kind;
-use railstock_stock::{Cancellation, Decision, Participant, Refusal, Request, Time, Update};
+use railstock_stock::{
+    Cancellation, Decision, Participant, Refusal, Request, Time, Update, Version,
+};
 
 use crate::answer::error;
 use crate::convert::{FromWire, Malformed};
 use crate::named_run::NamedRun;
 use crate::plan::HashedPlan;
-use crate::version::Version;
 
 pub struct Command(pub(crate) Body);
 

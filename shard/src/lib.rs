@@ -26,7 +26,6 @@ pub mod records;
 mod ring;
 mod state;
 mod topology;
-mod version;
 
 pub use apply::{apply, needs};
 pub use catalog::Catalog;
@@ -35,11 +34,11 @@ pub use head::Head;
 pub use key::{Key, Part, RecordKey};
 pub use named_run::{NamedRun, PlanRef};
 pub use plan::{ENTRY_BYTES, HashedPlan, PLAN_BYTES};
+pub use railstock_stock::Version;
 pub use read::{Lookup, Question, look_up};
 pub use ring::{SLOTS, ShardId, Slot};
 pub use state::{Excerpt, Feed, Runs, Shard};
 pub use topology::{Topology, check_shard_name, new_shard, ring_owners};
-pub use version::Version;
 
 #[cfg(test)]
 extern crate self as railstock_shard;

@@ -35,6 +35,7 @@ mod tests;
 mod travellers;
 mod units;
 mod update;
+mod version;
 mod waitlist;
 
 pub use booking::{
@@ -55,3 +56,4 @@ pub use run::{OutboxMessage, Run};
 pub use stock::{Availability, LegLoad, SaleState, SeatView, Stock, StockImage};
 pub use units::{BookingNumber, Legs, Name, StopIndex, Time};
 pub use update::{Change, History, Moved, PastUpdate, Rejection, Update};
+pub use version::Version;

@@ -22,7 +22,9 @@ use crate::ledger::Ledger;
 use crate::refusal_memory::RefusalMemory;
 use crate::travellers::Travellers;
 use crate::waitlist::Waitlist;
-use crate::{Booking, BookingNumber, Changed, History, Page, Plan, RememberedRefusal, Stock, Time};
+use crate::{
+    Booking, BookingNumber, Changed, History, Page, Plan, RememberedRefusal, Stock, Time, Version,
+};
 
 /// One train on one day. Every call that can change it first calls [`Run::advance`].
 #[derive(Clone, Debug)]
@@ -38,6 +40,8 @@ pub struct Run {
     /// `None` until a booking has links.
     linked: Option<Box<Linked>>,
     history: History,
+    /// It is the shard's, and so is not stored with the run.
+    version: Version,
 }
 
 impl Run {
@@ -52,7 +56,13 @@ impl Run {
             waitlist: None,
             linked: None,
             history: History::default(),
+            version: Version::NEWEST,
         }
+    }
+
+    /// Has later changes decided by the rules of this version.
+    pub fn set_version(&mut self, version: Version) {
+        self.version = version;
     }
 
     pub fn stock(&self) -> &Stock {

@@ -10,7 +10,7 @@ mod writes;
 use bytes::BytesMut;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
-use railstock_stock::Time;
+use railstock_stock::{Time, Version};
 use railstock_timetable::RunKey;
 
 use crate::answer::error;
@@ -20,7 +20,6 @@ use crate::declined::Declined;
 use crate::ring::{ShardId, Slot};
 use crate::state::{Runs, Shard};
 use crate::topology::Topology;
-use crate::version::Version;
 
 /// About the size of a booking for one.
 const ANSWER_BYTES: usize = 128;

@@ -63,6 +63,7 @@ impl Reshaping<'_, '_> {
                 None => return Ok(error(pb::ShardError::NeedPlan)),
             },
         };
+        copy.set_version(self.run.version);
         let outcome = copy.update(update, self.run.now, self.run.may_remember_refusals());
         let outcome = outcome.map_or_else(rejected, |moved| {
             let bookings = |numbers: &[BookingNumber]| {
@@ -94,6 +95,7 @@ impl Reshaping<'_, '_> {
         };
         let schedule = Schedule { plan_hash: plan.as_ref().map(|(it, _)| it.hash), version };
         let (mut copy, plan) = (run.clone(), plan.map(|(it, plan)| (plan, it.day_start)));
+        copy.set_version(self.run.version);
         let moved = match copy.replan(plan, replan.allow_displacement, self.run.now) {
             Ok(moved) => moved,
             Err(rejection) => return Ok(rejected(rejection)),

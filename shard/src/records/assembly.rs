@@ -9,7 +9,7 @@ use bytes::Bytes;
 use foldhash::HashMap;
 use prost::Message;
 use railstock_proto::internal as pb;
-use railstock_stock::{Booking, History, Page, PastUpdate, Plan, RememberedRefusal, Run};
+use railstock_stock::{Booking, History, Page, PastUpdate, Plan, RememberedRefusal, Run, Version};
 use railstock_timetable::RunKey;
 
 use crate::convert::{FromWire, Malformed};
@@ -17,7 +17,6 @@ use crate::head::Head;
 use crate::key::{Key, Part};
 use crate::ring::Slot;
 use crate::state::Shard;
-use crate::version::Version;
 
 pub(super) fn plan_from(value: Bytes) -> Result<Arc<Plan>, Malformed> {
     Plan::from_wire(pb::Plan::decode(value)?).map(Arc::new)

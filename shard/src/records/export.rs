@@ -6,12 +6,12 @@ use std::iter::Peekable;
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::export_response::{Head, Part};
+use railstock_stock::Version;
 
 use super::save::{Selection, version_value};
 use crate::convert::Malformed;
 use crate::key::{self, Key};
 use crate::state::{Runs, Shard};
-use crate::version::Version;
 
 pub struct Export(Head);
 

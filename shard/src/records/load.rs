@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use prost::Message;
 use railstock_proto::internal as pb;
-use railstock_stock::Time;
+use railstock_stock::{Time, Version};
 
 use super::assembly::plan_from;
 use crate::convert::Malformed;
@@ -15,7 +15,6 @@ use crate::ring::ShardId;
 use crate::state::slots::slots_of;
 use crate::state::{Feed, Pause, Shard};
 use crate::topology::Topology;
-use crate::version::Version;
 
 /// `keys` must be in order. Of a run it reads only the head, and of the feed only the last segment.
 pub fn load<E: From<Malformed>>(

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use prost::Message;
 use railstock_proto::internal as pb;
-use railstock_stock::{Page, Plan, RememberedRefusal, Run};
+use railstock_stock::{Page, Plan, RememberedRefusal, Run, Version};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::convert::{Malformed, ToWire, each_to_wire};
@@ -18,7 +18,6 @@ use crate::key::{Key, Part, RecordKey};
 use crate::ring::ShardId;
 use crate::state::slots::slots_of;
 use crate::state::{Runs, Shard};
-use crate::version::Version;
 
 /// A record's share of the state's hash, which is their wrapping sum. Replicas of different
 /// releases compare that, so it can never change.

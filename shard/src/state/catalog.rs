@@ -5,6 +5,7 @@ use std::sync::Arc;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::ShardState;
 use railstock_proto::internal::command::{AddShard, EndMove, PutTimetable, SetMembers};
+use railstock_stock::Version;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::slots::slots_of;
@@ -13,7 +14,6 @@ use crate::catalog::Catalog;
 use crate::declined::{Declined, refused};
 use crate::ring::ShardId;
 use crate::topology::{Topology, check_shard_name, new_shard};
-use crate::version::Version;
 
 /// The most shards that a cluster has, apart from drained ones.
 const SHARDS: usize = 256;

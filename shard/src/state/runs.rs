@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use railstock_proto::internal as pb;
-use railstock_stock::{Changed, PAGE_BOOKINGS, Run, Time};
+use railstock_stock::{Changed, PAGE_BOOKINGS, Run, Time, Version};
 use railstock_timetable::RunKey;
 
 use super::deleted::Deleted;
@@ -57,8 +57,9 @@ impl RunTable {
         key: RunKey,
         runs: &'a mut dyn Runs,
         now: Time,
+        version: Version,
     ) -> OwnedRun<'a> {
-        OwnedRun { key, now, table: self, runs }
+        OwnedRun { key, now, version, table: self, runs }
     }
 
     /// Returns the run's head. It need not be loaded.
@@ -96,6 +97,7 @@ impl RunTable {
 pub(crate) struct OwnedRun<'a> {
     key: RunKey,
     pub(crate) now: Time,
+    pub(crate) version: Version,
     table: &'a mut RunTable,
     runs: &'a mut dyn Runs,
 }
@@ -153,6 +155,7 @@ impl OwnedRun<'_> {
     pub(crate) fn change<T>(&mut self, change: impl FnOnce(&mut Run) -> T) -> Option<T> {
         let (key, before) = (self.key, *self.head()?);
         let (table, run) = (&mut *self.table, self.runs.get_mut(key).expect(NOT_LOADED));
+        run.set_version(self.version);
         let result = change(run);
         let after = before.recounted(run);
         table.report(key, &after, run, self.now);

@@ -2,7 +2,7 @@
 
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Ownership;
-use railstock_stock::{OutboxMessage, Time};
+use railstock_stock::{OutboxMessage, Time, Version};
 use railstock_timetable::RunKey;
 
 use super::catalog::CatalogState;
@@ -18,7 +18,6 @@ use crate::key::Key;
 use crate::named_run::{NamedRun, PlanRef};
 use crate::plan::HashedPlan;
 use crate::ring::{ShardId, Slot};
-use crate::version::Version;
 
 #[derive(Default)]
 pub struct Shard {
@@ -42,7 +41,7 @@ impl Shard {
     /// The only way to open or change a run.
     pub(crate) fn owned_run<'a>(&'a mut self, key: RunKey, runs: &'a mut dyn Runs) -> OwnedRun<'a> {
         assert!(self.slots.serves(Slot::of(key)), "{key:?} is in a slot that is not the shard's");
-        self.table.run(key, runs, self.clock)
+        self.table.run(key, runs, self.clock, self.version)
     }
 
     /// Has the shard serve slots that it has given away, for a test of the checkers.

@@ -22,6 +22,22 @@ impl Version {
         self == Version::FIRST
     }
 
+    /// Version 1 displaces and reseats passengers who have already arrived.
+    pub(crate) fn leaves_ended_rides(self) -> bool {
+        self > Version::FIRST
+    }
+
+    /// Version 1 takes a journey's part for an unpaid hold until it hears otherwise, and does not
+    /// list it as moved while it is hidden. Its coordinator may have confirmed it already.
+    pub(crate) fn protects_undecided_parts(self) -> bool {
+        self > Version::FIRST
+    }
+
+    /// Version 1 forgets the replacement of a booking that was displaced while it was locked.
+    pub(crate) fn replaces_displaced_bookings(self) -> bool {
+        self > Version::FIRST
+    }
+
     /// `None` unless this release supports it.
     pub fn known(number: u32) -> Option<Version> {
         Some(Version(number)).filter(|it| (Version::FIRST..=Version::NEWEST).contains(it))
