@@ -2,8 +2,9 @@
 //!
 //! The rows of a table take turns, so that other work on the machine disturbs them alike, and each
 //! shows its best round. A word after `--` runs only those tables: `sell`, `count`, `book`,
-//! `rules`, `waitlist` or `simulation`.
+//! `rules`, `waitlist`, `simulation` or `limits`.
 
+mod limits;
 mod rules;
 mod simulation;
 mod waitlist;
@@ -32,6 +33,7 @@ fn main() {
         ("rules", rules::compare),
         ("waitlist", waitlist::refund),
         ("simulation", simulation::compare),
+        ("limits", limits::time_calls),
     ];
     for (name, table) in tables {
         if only.as_deref().is_none_or(|only| only == name) {
@@ -196,7 +198,7 @@ impl<'a> Table<'a> {
     /// every row plays.
     fn run(self, title: &str) -> Vec<f64> {
         println!("\n{title}");
-        if !std::env::args().any(|argument| argument == "--bench") {
+        if !is_timed() {
             self.rows.iter().for_each(|(_, round)| _ = round());
             return Vec::new();
         }
@@ -214,6 +216,11 @@ impl<'a> Table<'a> {
         }
         best
     }
+}
+
+/// Whether this is `cargo bench`, and not `cargo test`.
+fn is_timed() -> bool {
+    std::env::args().any(|argument| argument == "--bench")
 }
 
 fn on_path(path: VectorPath, mut stock: Stock) -> Stock {

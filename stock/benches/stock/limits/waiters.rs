@@ -1,0 +1,60 @@
+//! Sales, refunds and expiries beside a full waitlist.
+
+use std::time::Duration;
+
+use railstock_stock::{BookingNumber, Change, Legs, Request, Run, limits};
+
+use super::{Size, apply, book, label, naming, time, time_restore, timed_blocks};
+use crate::{EVERY_TICKET, NOW, legs, request};
+
+pub(super) fn time_calls(size: Size) {
+    named_seats(size);
+    let one_would_change = |turn| if turn == 0 { 2 } else { 0 };
+    timed_rules(size, "one would change seat", one_would_change);
+    timed_rules(size, "all would change seat", |_| limits::SEAT_CHANGES);
+}
+
+/// Each waiter names a seat that is then sold, so none of the expiries serves anybody.
+fn named_seats(size: Size) {
+    let (mut run, holds) = (size.empty_run(), 600.min(size.seats() / 2));
+    for turn in 1..size.seats() {
+        let hold = (turn <= holds).then(|| Duration::from_millis(turn as u64));
+        assert!(book(&mut run, Request { hold, ..naming(size.route(), [turn]) }));
+    }
+    for ride in size.random_rides().take(size.waiters) {
+        let mut pair = naming(ride, [0]);
+        pair.passengers.extend(request(0, ride, 1).passengers);
+        wait(&mut run, pair);
+    }
+    assert!(book(&mut run, naming(size.route(), [0])));
+    let name = format!("waiters name a taken seat: {holds} holds expire 1 ms apart");
+    time(&name, || run.advance(NOW + Duration::from_secs(1)));
+    assert_eq!(run.waitlisted(), size.waiters);
+}
+
+/// Only blocked seats are free on the waiters' rides, so each waiter fits after some lapse.
+fn timed_rules(size: Size, variant: &str, max_seat_changes: impl Fn(usize) -> u8) {
+    let mut run = size.empty_run();
+    apply(&mut run, timed_blocks(0..limits::RULES));
+    while book(&mut run, request(0, legs(1, size.stops - 1), 1)) {}
+    let rides = size.random_rides().filter(|ride: &Legs| ride.range().start > 0);
+    for (turn, ride) in rides.take(size.waiters).enumerate() {
+        let max_seat_changes = max_seat_changes(turn);
+        wait(&mut run, Request { max_seat_changes, ..request(0, ride, 2 + turn % 4) });
+    }
+    let name = |call| format!("waiters and 256 timed rules, {variant}: {call}");
+    assert!(time(&name("a sale"), || book(&mut run, request(0, legs(0, 1), 1))));
+    time(&name("a refund"), || run.cancel(BookingNumber(0), &EVERY_TICKET, NOW))
+        .expect("a booking");
+    time_restore(&name("restore"), &run);
+    let due = run.next_due().expect("a lapse");
+    let mut lapsing = run.clone();
+    time(&name("a lapse"), || lapsing.advance(due));
+    let deletions = (1..limits::RULES).map(|rule| Change::DeleteRule(label(rule))).collect();
+    time(&name("rules are deleted"), || apply(&mut run, deletions));
+}
+
+fn wait(run: &mut Run, request: Request) {
+    let until = NOW + Duration::from_secs(30 * 24 * 60 * 60);
+    assert!(book(run, Request { wait_until: Some(until), ..request }));
+}
