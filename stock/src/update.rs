@@ -2,6 +2,7 @@
 
 mod draft;
 mod merge;
+mod uncoupled;
 
 use std::sync::Arc;
 

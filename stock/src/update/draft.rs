@@ -3,12 +3,12 @@
 use std::slice;
 use std::sync::Arc;
 
-use smol_str::StrExt;
-
+use super::uncoupled::Uncoupled;
 use crate::layout::Layout;
 use crate::rule::stations;
 use crate::{
-    Car, Change, Consist, ConsistError, Name, Plan, Reason, Rejection, Rule, RunState, limits,
+    Car, Change, Consist, ConsistError, Mentions, Name, Plan, Reason, Rejection, Rule, RunState,
+    limits,
 };
 
 /// `plan` after `changes`.
@@ -27,9 +27,9 @@ pub(crate) fn changed_plan(plan: &Plan, changes: Vec<Change>) -> Result<Plan, Re
 
 struct Draft {
     plan: Plan,
-    /// Cars that are not yet the plan's consist, and the last change to them. They need not make a
-    /// train until a rule or the end of the update needs one.
-    cars: Option<(Vec<Car>, usize)>,
+    /// Cars that are not yet the plan's consist. They need not make a train until a rule or the end
+    /// of the update needs one.
+    cars: Option<Uncoupled>,
 }
 
 impl Draft {
@@ -38,7 +38,7 @@ impl Draft {
             Change::AddCar(car) => self.add_car(position, car),
             Change::RemoveCar(label) => {
                 let cars = self.cars(position);
-                cars.remove(find_car(cars, &label).ok_or_else(|| unknown_car(&label))?);
+                cars.remove(cars.find(&label).ok_or_else(|| unknown_car(&label))?);
                 Ok(())
             }
             Change::ReplaceConsist(consist) => {
@@ -56,10 +56,9 @@ impl Draft {
         }
     }
 
-    fn cars(&mut self, position: usize) -> &mut Vec<Car> {
-        let (cars, last_change) =
-            self.cars.get_or_insert_with(|| (self.plan.consist.cars().to_vec(), position));
-        *last_change = position;
+    fn cars(&mut self, position: usize) -> &mut Uncoupled {
+        let cars = self.cars.get_or_insert_with(|| Uncoupled::new(self.plan.consist.cars()));
+        cars.last_change = position;
         cars
     }
 
@@ -75,7 +74,7 @@ impl Draft {
             )));
         }
         let cars = self.cars(position);
-        if find_car(cars, &car.label).is_some() {
+        if cars.find(&car.label).is_some() {
             return Err(invalid(format!("the run already has a car labelled {:?}", car.label)));
         }
         if cars.len() >= limits::CARS {
@@ -87,8 +86,9 @@ impl Draft {
 
     /// Makes a consist of the cars, if they have changed.
     fn couple(&mut self) -> Result<(), Rejection> {
-        let Some((cars, last_change)) = self.cars.take() else { return Ok(()) };
-        let consist = Consist::new(cars, self.plan.consist.standing())
+        let Some(cars) = self.cars.take() else { return Ok(()) };
+        let last_change = cars.last_change;
+        let consist = Consist::new(cars.into_cars(), self.plan.consist.standing())
             .map_err(|error| Rejection { change: Some(last_change), ..bad_consist(error) })?;
         self.set_consist(Arc::new(consist));
         Ok(())
@@ -111,7 +111,11 @@ impl Draft {
     }
 
     fn put_rule(&mut self, rule: Rule) -> Result<(), Rejection> {
-        self.couple()?;
+        let has_standing = self.plan.consist.standing() > 0;
+        if !self.cars.as_mut().is_some_and(|cars| cars.have_all(&rule.mentions(), has_standing)) {
+            // The consist has the words for what is wrong.
+            self.couple()?;
+        }
         self.check_rule(&rule)?;
         self.note_amended(rule.name.clone())?;
         match self.find_rule(&rule.name) {
@@ -142,18 +146,10 @@ impl Draft {
         if rule.name.trim().is_empty() {
             return Err(invalid("a rule needs a name"));
         }
-        let (mentions, consist) = (rule.mentions(), &self.plan.consist);
-        if let Some(class) = mentions.class.filter(|class| !consist.classes().contains(class)) {
-            let known = consist.classes().join(", ");
-            let message = format!("the run has no class {class:?}; it has {known}");
-            return Err(Rejection::new(Reason::UnknownClass, message));
-        }
-        if let Some(label) = mentions.cars().iter().find(|it| consist.layout().car(it).is_none()) {
-            return Err(unknown_car(label));
-        }
-        if let Some(place) = mentions.seats().iter().find(|place| !consist.has(place)) {
-            let message = format!("the run has no seat {:?} in car {:?}", place.seat, place.car);
-            return Err(Rejection::new(Reason::UnknownPlace, message));
+        let mentions = rule.mentions();
+        // Cars that are still uncoupled have passed this test.
+        if self.cars.is_none() {
+            check_has_all(&self.plan.consist, &mentions)?;
         }
         mentions.endpoints().try_for_each(|it| self.check_calls_at(&it.label, &it.stations))?;
         if let Some([origin, destination]) = mentions.stretch
@@ -172,10 +168,20 @@ impl Draft {
     }
 }
 
-/// In either letter case, as everywhere.
-fn find_car(cars: &[Car], label: &str) -> Option<usize> {
-    let label = label.to_lowercase_smolstr();
-    cars.iter().position(|car| car.label.to_lowercase_smolstr() == label)
+fn check_has_all(consist: &Consist, mentions: &Mentions) -> Result<(), Rejection> {
+    if let Some(class) = mentions.class.filter(|class| !consist.classes().contains(class)) {
+        let known = consist.classes().join(", ");
+        let message = format!("the run has no class {class:?}; it has {known}");
+        return Err(Rejection::new(Reason::UnknownClass, message));
+    }
+    if let Some(label) = mentions.cars().iter().find(|it| consist.layout().car(it).is_none()) {
+        return Err(unknown_car(label));
+    }
+    if let Some(place) = mentions.seats().iter().find(|place| !consist.has(place)) {
+        let message = format!("the run has no seat {:?} in car {:?}", place.seat, place.car);
+        return Err(Rejection::new(Reason::UnknownPlace, message));
+    }
+    Ok(())
 }
 
 fn invalid(message: impl Into<String>) -> Rejection {
