@@ -144,13 +144,28 @@ pub struct Booking {
     pub terms: Option<Box<Terms>>,
     /// When a wait became a hold.
     pub held_since: Option<Time>,
-    /// Where an ended booking began and finished, once the run no longer has both of those stops.
-    /// `legs` then means nothing.
+    /// Where and when it began and finished, once the run's plan no longer says so: a stop of an
+    /// ended booking has gone, or the run has changed since the ride arrived. They override the
+    /// stops that `legs` names, which may then be beyond the route.
     pub former_stops: Option<Box<[Stop; 2]>>,
     pub links: Option<Box<Links>>,
 }
 
 impl Booking {
+    /// Whether `legs` and the seatings are only a record, and no longer refer to the run's plan. A
+    /// detached booking takes no places or quota, even if it is live.
+    pub(crate) fn is_detached(&self) -> bool {
+        let stops = self.former_stops.as_deref();
+        stops.is_some_and(|[origin, _]| self.state.has_ended() || !origin.boarding)
+    }
+
+    /// Fixes the stops of a ride that has arrived. The origin's `boarding` stores whether the run
+    /// still carries the booking, since a restored run has no other way to tell.
+    pub(crate) fn record_stops(&mut self, mut stops: Box<[Stop; 2]>, is_carried: bool) {
+        stops[0].boarding = is_carried;
+        self.former_stops = Some(stops);
+    }
+
     /// The tickets that are not cancelled, with their positions.
     pub(crate) fn active_tickets(&self) -> impl Iterator<Item = (usize, &Ticket)> {
         self.tickets.iter().enumerate().filter(|(_, ticket)| !ticket.cancelled)

@@ -29,7 +29,7 @@ impl Run {
     /// The places that are taken and not yet paid for, which the stock cannot tell from sold ones.
     pub fn held_seatings(&self) -> impl Iterator<Item = &Seating> {
         let bookings = self.pages().iter().flat_map(|page| page.iter());
-        let holds = bookings.filter(|booking| booking.state == BookingState::Held);
+        let holds = bookings.filter(|it| it.state == BookingState::Held && !it.is_detached());
         holds.flat_map(|hold| hold.active_tickets()).flat_map(|(_, ticket)| &ticket.seatings)
     }
 }

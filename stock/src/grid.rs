@@ -4,8 +4,8 @@
 //! runs on into the next bitset; it always starts from a [`PlaceSet`], which masks that off.
 //!
 //! On a long route, the legs are followed by a bitset for each *stretch* of [`STRETCH_LEGS`] legs,
-//! of the places that are free on all of it. Best fit uses those to cross a long gap in a few
-//! steps.
+//! of the places that are free on all of it. The searches use those to cross a long ride or gap in
+//! a few steps.
 
 mod search;
 mod wide;
@@ -110,7 +110,11 @@ impl Grid {
     }
 
     pub(crate) fn is_free(&self, place: PlaceIndex, legs: Legs) -> bool {
-        legs.range().all(|leg| self.words[self.start_of(leg) + place.word()] & place.bit() != 0)
+        let is_free = |bitset| self.words[self.start_of(bitset) + place.word()] & place.bit() != 0;
+        match self.shortcut(legs) {
+            Some(bitsets) => bitsets.into_iter().all(|mut range| range.all(is_free)),
+            None => legs.range().all(is_free),
+        }
     }
 
     #[inline]
@@ -170,6 +174,19 @@ impl Grid {
     #[inline(always)]
     fn start_of_stretch(&self, stretch: usize) -> usize {
         self.start_of(usize::from(self.legs) + stretch)
+    }
+
+    /// The bitsets that cover `legs`, if a whole stretch lies within them: those of the legs before
+    /// the first such stretch, of the stretches, and of the legs after the last.
+    #[inline(always)]
+    fn shortcut(&self, legs: Legs) -> Option<[Range<usize>; 3]> {
+        let Range { start, end } = legs.range();
+        let (first, last) = (start.div_ceil(STRETCH_LEGS), end / STRETCH_LEGS);
+        if self.stretches == 0 || first >= last {
+            return None;
+        }
+        let stretches = usize::from(self.legs) + first..usize::from(self.legs) + last;
+        Some([start..first * STRETCH_LEGS, stretches, last * STRETCH_LEGS..end])
     }
 
     #[inline]

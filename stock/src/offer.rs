@@ -66,7 +66,10 @@ impl<'a> Offer<'a> {
 
     /// Whether some leg has no room for `size` in `class`, so that changing seats would not help.
     pub(crate) fn is_sold_out(&self, class: ClassId, size: usize) -> bool {
-        self.room(class) < size && self.legs.each().any(|leg| self.on(leg).room(class) < size)
+        // A stretch that has room has it on each of its legs, so most legs need no count.
+        let is_sold_out = |half| self.on(half).is_sold_out(class, size);
+        self.room(class) < size
+            && self.legs.halves().is_none_or(|it| it.into_iter().any(is_sold_out))
     }
 
     #[inline]

@@ -54,6 +54,14 @@ pub(crate) fn reseat(
     party: &mut [Member],
     max_changes: u8,
 ) -> Option<Vec<SeatChange>> {
+    if let [Member { class, place: place @ None }] = party
+        && let Some(places) = offer.layout().places_in(*class)
+    {
+        *place = offer.best_place(places);
+        if place.is_some() || max_changes == 0 {
+            return place.map(|_| Vec::new());
+        }
+    }
     let groups = groups(party, |member| member.place.is_none());
     seat_groups(offer, &[], party, &groups, max_changes).ok()
 }
@@ -240,7 +248,12 @@ impl Usher<'_> {
         let mut agreed = SmallVec::<[PlaceIndex; 8]>::new();
         while windows.len() > 1 && agreed.len() < size {
             let mut places = PlaceSet::empty(self.offer.layout().len());
-            places.extend(windows.iter().copied().flatten().copied());
+            // Windows overlap, so each adds only its places behind the one before.
+            let mut back = None;
+            places.extend(windows.iter().flat_map(|window| {
+                let behind = back.replace(window[size - 1]);
+                window.iter().rev().copied().take_while(move |&place| Some(place) > behind)
+            }));
             agreed.iter().for_each(|&place| places.remove(place));
             let Some(best) = self.offer.best_fit(&places) else { break };
             windows.retain(|window| (window[0]..=window[size - 1]).contains(&best));

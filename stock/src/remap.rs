@@ -1,12 +1,12 @@
 //! Finds an old route's stops on a new one. The nth call at a station stays the nth call there.
 
-use smallvec::SmallVec;
-
-use crate::{Legs, Plan, Seating, Stop};
+use crate::{Legs, Place, Plan, Seating, Stop};
 
 pub(crate) struct StopMap {
     /// For each old stop, its position on the new route.
     positions: Vec<Option<usize>>,
+    /// How many stops, from the first on, keep their numbers.
+    unmoved: usize,
 }
 
 impl StopMap {
@@ -16,7 +16,14 @@ impl StopMap {
             let visit = old.stops[..index].iter().filter(|it| is_there(it)).count();
             (0..new.stops.len()).filter(|&at| is_there(&new.stops[at])).nth(visit)
         };
-        StopMap { positions: old.stops.iter().enumerate().map(position).collect() }
+        let positions: Vec<_> = old.stops.iter().enumerate().map(position).collect();
+        let unmoved = positions.iter().zip(0..).take_while(|&(&new, old)| new == Some(old)).count();
+        StopMap { positions, unmoved }
+    }
+
+    /// Whether every stop up to the end of `legs` keeps its number.
+    pub(crate) fn keeps_numbers(&self, legs: Legs) -> bool {
+        usize::from(legs.to()) < self.unmoved
     }
 
     /// The same ride, if the new route has both its ends, in that order.
@@ -27,17 +34,17 @@ impl StopMap {
 
     /// A ticket's seatings on its new `ride`. A change of seat at a stop that has gone is put off
     /// to the next stop.
-    pub(crate) fn seatings(&self, old: &[Seating], ride: Legs) -> SmallVec<[Seating; 1]> {
+    pub(crate) fn seatings<'a>(
+        &self,
+        old: &'a [Seating],
+        ride: Legs,
+    ) -> impl Iterator<Item = (Option<&'a Place>, Legs)> {
         let (mut from, end) = (ride.range().start, ride.range().end);
-        let mut seatings = SmallVec::new();
-        for seating in old {
+        old.iter().filter_map(move |seating| {
             let next = self.positions[usize::from(seating.legs.to())..].iter().flatten().next();
-            let to = next.map_or(end, |&stop| stop.min(end));
-            if let Some(legs) = Legs::between(from, to) {
-                seatings.push(Seating { place: seating.place.clone(), legs });
-                from = to;
-            }
-        }
-        seatings
+            let legs = Legs::between(from, next.map_or(end, |&stop| stop.min(end)))?;
+            from = legs.range().end;
+            Some((seating.place.as_ref(), legs))
+        })
     }
 }

@@ -1,8 +1,8 @@
 //! What is free on a run. It knows nothing of bookings, so routers can cache it and answer reads.
 
-use std::iter;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{iter, slice};
 
 use fearless_simd::Level;
 use smallvec::{SmallVec, smallvec};
@@ -161,15 +161,19 @@ impl Stock {
         let empty = empty_grid(&self.plan);
         let load = |leg| {
             let capacity = self.free_in(&empty, leg, self.plan.consist.standing());
-            let taken = capacity.iter().zip(self.free_on(leg)).map(|(all, free)| all - free);
+            let free = self.free_in(&self.grid, leg, self.standing_room(leg));
+            let taken = capacity.iter().zip(free).map(|(all, free)| all - free);
             LegLoad { capacity: capacity.to_vec(), taken: taken.collect() }
         };
         self.grid.each_leg().map(load).collect()
     }
 
-    /// How many places each class has free on `legs`, whatever the rules say.
-    pub(crate) fn free_on(&self, legs: Legs) -> SmallVec<[u32; 8]> {
-        self.free_in(&self.grid, legs, self.standing_room(legs))
+    /// How many places a class has free on `legs`, whatever the rules say.
+    pub(crate) fn free_in_class(&self, class: ClassId, legs: Legs) -> u16 {
+        let Some(places) = self.layout().places_in(class) else { return self.standing_room(legs) };
+        let mut free = [0];
+        self.grid.count(slice::from_ref(places), legs, iter::empty(), &mut free);
+        free[0] as u16
     }
 
     fn free_in(&self, grid: &Grid, legs: Legs, standing: u16) -> SmallVec<[u32; 8]> {
@@ -211,6 +215,11 @@ impl Stock {
     #[inline]
     pub(crate) fn departure(&self, ride: Legs) -> Time {
         let seconds = self.plan.stops[usize::from(ride.from())].departure_seconds;
+        self.day_start + Duration::from_secs(seconds.into())
+    }
+
+    pub(crate) fn arrival(&self, ride: Legs) -> Time {
+        let seconds = self.plan.stops[usize::from(ride.to())].arrival_seconds;
         self.day_start + Duration::from_secs(seconds.into())
     }
 

@@ -7,6 +7,7 @@ mod model;
 mod properties;
 mod scenarios;
 mod storage;
+mod transfers;
 
 use std::sync::Arc;
 

@@ -44,6 +44,11 @@ impl Travellers {
         Ok(())
     }
 
+    /// Undoes [`Travellers::board`].
+    pub(crate) fn leave(&mut self, booking: &Booking) {
+        booking.active_tickets().for_each(|(_, it)| self.remove(&it.passenger, booking.number));
+    }
+
     fn is_on_board(&self, id: &Name, legs: Legs, except: Option<BookingNumber>) -> bool {
         let mut rides = self.0.get(id).into_iter().flatten();
         rides.any(|&(ride, booking)| ride.overlaps(legs) && Some(booking) != except)

@@ -76,6 +76,12 @@ impl Legs {
         (self.from.0..self.to.0).map(|leg| Legs { from: StopIndex(leg), to: StopIndex(leg + 1) })
     }
 
+    /// `None` for a single leg.
+    pub(crate) fn halves(self) -> Option<[Legs; 2]> {
+        let middle = StopIndex(self.from.0.midpoint(self.to.0));
+        (middle > self.from).then_some([Legs { to: middle, ..self }, Legs { from: middle, ..self }])
+    }
+
     pub fn overlaps(self, other: Legs) -> bool {
         self.from < other.to && other.from < self.to
     }

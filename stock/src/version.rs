@@ -38,6 +38,12 @@ impl Version {
         self > Version::FIRST
     }
 
+    /// Version 1 counts only the parties that it repacks, however long each takes, and asks junior
+    /// parties to yield their places without any bound.
+    pub(crate) fn bounds_reseating_work(self) -> bool {
+        self > Version::FIRST
+    }
+
     /// `None` unless this release supports it.
     pub fn known(number: u32) -> Option<Version> {
         Some(Version(number)).filter(|it| (Version::FIRST..=Version::NEWEST).contains(it))

@@ -74,8 +74,16 @@ pub(super) fn best_fit<S: Simd, const N: usize>(
 /// Bits beyond the train's places are arbitrary.
 #[inline(always)]
 fn free_on<S: Simd, const N: usize>(simd: S, grid: &Grid, legs: Legs) -> Wide<S, N> {
-    let legs = legs.range();
+    let (shortcut, legs) = (grid.shortcut(legs), legs.range());
     let mut free = Wide::load(simd, leg(grid, legs.start));
+    if let Some(ranges) = shortcut {
+        for bitsets in ranges {
+            for at in bitsets {
+                free = free.and(leg(grid, at));
+            }
+        }
+        return free;
+    }
     for at in legs.start + 1..legs.end {
         free = free.and(leg(grid, at));
     }

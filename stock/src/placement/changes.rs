@@ -108,15 +108,17 @@ pub(super) fn seat(
 
 /// The longest start of `legs` for which some of `among` may be sold, and those places.
 fn free_furthest(offer: &Offer, mut among: PlaceSet, legs: Legs) -> Option<(Legs, PlaceSet)> {
-    let mut until = legs.from();
-    for leg in legs.each() {
-        let still_free = offer.on(leg).sellable(&among);
+    // A binary search, in which each probe looks only at legs beyond those known to be free.
+    let (mut until, mut at_most) = (legs.range().start, legs.range().end);
+    while let Some(probe) = Legs::between(until, (until + at_most).div_ceil(2)) {
+        let still_free = offer.on(probe).sellable(&among);
         if still_free.is_empty() {
-            break;
+            at_most = probe.range().end - 1;
+        } else {
+            (among, until) = (still_free, probe.range().end);
         }
-        (among, until) = (still_free, leg.to());
     }
-    Some((Legs::between(legs.from().into(), until.into())?, among))
+    Some((Legs::between(legs.range().start, until)?, among))
 }
 
 /// A wished place if there is one, then a reserved one, then the shortest walk from `near`.

@@ -3,18 +3,18 @@
 
 use smallvec::SmallVec;
 
-use crate::layout::ClassId;
+use crate::layout::{ClassId, Layout};
 use crate::offer::Offer;
-use crate::party::{Member, Party};
+use crate::party::{self, Group, Member, Party};
 use crate::placement::{self, Stretch};
 use crate::remap::StopMap;
-use crate::{Booking, BookingNumber, Legs, Seating, Stock, Time};
+use crate::{Booking, BookingNumber, Legs, Stock, Time};
 
 #[derive(Clone)]
 pub(crate) struct Mover {
     pub(crate) number: BookingNumber,
     pub(crate) ride: Legs,
-    max_changes: u8,
+    pub(super) max_changes: u8,
     riders: SmallVec<[Rider; 1]>,
 }
 
@@ -27,6 +27,10 @@ struct Rider {
 }
 
 impl Rider {
+    fn unseated(&self) -> Member {
+        Member { class: self.class, place: None }
+    }
+
     fn gaps(&self, ride: Legs) -> impl Iterator<Item = Legs> {
         let starts = [ride.from()].into_iter().chain(self.stretches.iter().map(|it| it.legs.to()));
         let ends = self.stretches.iter().map(|it| it.legs.from()).chain([ride.to()]);
@@ -57,20 +61,13 @@ impl Mover {
         let mut riders = SmallVec::new();
         for (_, ticket) in booking.active_tickets() {
             let class = layout.class(&ticket.class)?;
-            let survivor = |Seating { place, legs }| {
-                let find =
-                    |place| layout.find(place).filter(|&it| layout.describe(it).class == class);
-                let place = match &place {
-                    Some(place) => Some(find(place)?),
-                    None => None,
-                };
-                Some(Stretch { place, legs })
+            let find = |place| layout.find(place).filter(|&it| layout.describe(it).class == class);
+            let survivor = |(place, legs)| match place {
+                Some(place) => Some(Stretch { place: Some(find(place)?), legs }),
+                None => Some(Stretch { place: None, legs }),
             };
-            let seatings = stops.seatings(&ticket.seatings, ride);
-            riders.push(Rider {
-                class,
-                stretches: seatings.into_iter().filter_map(survivor).collect(),
-            });
+            let stretches = stops.seatings(&ticket.seatings, ride).filter_map(survivor).collect();
+            riders.push(Rider { class, stretches });
         }
         Some(Mover {
             number: booking.number,
@@ -80,13 +77,36 @@ impl Mover {
         })
     }
 
-    /// Each ticket's class and places.
-    pub(crate) fn tickets(&self) -> impl Iterator<Item = (ClassId, &[Stretch])> {
-        self.riders.iter().map(|rider| (rider.class, rider.stretches.as_slice()))
+    /// Each ticket's places.
+    pub(crate) fn tickets(&self) -> impl Iterator<Item = &[Stretch]> {
+        self.riders.iter().map(|rider| rider.stretches.as_slice())
     }
 
-    pub(super) fn is_seated(&self) -> bool {
+    pub(super) fn size(&self) -> usize {
+        self.riders.len()
+    }
+
+    pub(crate) fn is_seated(&self) -> bool {
         self.riders.iter().all(|rider| rider.gaps(self.ride).next().is_none())
+    }
+
+    /// Whether it has claimed every place of `booking`, perhaps under other stop numbers.
+    pub(crate) fn keeps_every_place(&self, booking: &Booking) -> bool {
+        let booked = booking.active_tickets().map(|(_, ticket)| ticket.seatings.len());
+        self.is_seated() && booked.eq(self.tickets().map(<[_]>::len))
+    }
+
+    /// Whether `booking` already has its stop numbers and the labels of its places.
+    pub(crate) fn sits_as_booked(&self, booking: &Booking, layout: &Layout) -> bool {
+        booking.active_tickets().zip(self.tickets()).all(|((_, ticket), stretches)| {
+            let booked = ticket.seatings.iter().map(|it| (it.place.as_ref(), it.legs));
+            let label = |place| &layout.describe(place).place;
+            booked.eq(stretches.iter().map(|it| (it.place.map(label), it.legs)))
+        })
+    }
+
+    pub(crate) fn charge_quotas(&self, stock: &mut Stock) {
+        self.riders.iter().for_each(|rider| stock.charge_quotas(rider.class, self.ride, 1));
     }
 
     pub(super) fn has_places(&self) -> bool {
@@ -94,7 +114,7 @@ impl Mover {
     }
 
     /// Takes those of its places that are free, and gives up the others.
-    pub(super) fn claim(&mut self, stock: &mut Stock) {
+    pub(crate) fn claim(&mut self, stock: &mut Stock) {
         for rider in &mut self.riders {
             rider.stretches.retain(|&mut Stretch { place, legs }| {
                 stock.is_free(place, legs).then(|| stock.take(place, legs)).is_some()
@@ -102,7 +122,7 @@ impl Mover {
         }
     }
 
-    pub(super) fn release(&self, stock: &mut Stock) {
+    pub(crate) fn release(&self, stock: &mut Stock) {
         let stretches = self.riders.iter().flat_map(|rider| &rider.stretches);
         stretches.for_each(|stretch| stock.release(stretch.place, stretch.legs));
     }
@@ -111,10 +131,9 @@ impl Mover {
     pub(super) fn has_room_on_each_leg(&self, stock: &Stock) -> bool {
         self.ride.each().all(|leg| {
             let lacks = |rider: &&Rider| rider.gaps(self.ride).any(|gap| gap.overlaps(leg));
-            let lacking = || self.riders.iter().filter(lacks).map(|rider| rider.class);
-            let free = stock.free_on(leg);
-            let room = |class| free[usize::from(class)] as usize;
-            lacking().all(|class| room(class) >= lacking().filter(|&it| it == class).count())
+            let lacking: Party = self.riders.iter().filter(lacks).map(Rider::unseated).collect();
+            let has_room = |it: &Group| usize::from(stock.free_in_class(it.class, leg)) >= it.size;
+            party::groups(&lacking, |_| true).iter().all(has_room)
         })
     }
 
@@ -130,13 +149,16 @@ impl Mover {
         if !self.riders.iter().any(is_part_seated) {
             return None;
         }
-        let (mut afresh, mut trial) = (self.clone(), stock.clone());
+        let (mut afresh, mut given_up) = (self.clone(), Vec::new());
         for rider in afresh.riders.iter_mut().filter(|rider| is_part_seated(rider)) {
-            rider.stretches.drain(..).for_each(|it| trial.release(it.place, it.legs));
+            given_up.extend(rider.stretches.drain(..));
         }
-        let seated = afresh.with_gaps_filled(&mut trial, now)?;
-        *stock = trial;
-        Some(seated)
+        given_up.iter().for_each(|it| stock.release(it.place, it.legs));
+        let seated = afresh.with_gaps_filled(stock, now);
+        if seated.is_none() {
+            given_up.iter().for_each(|it| stock.take(it.place, it.legs));
+        }
+        seated
     }
 
     fn with_gaps_filled(&self, stock: &mut Stock, now: Time) -> Option<Mover> {
@@ -173,8 +195,7 @@ impl Mover {
         };
         let max_changes = lacking.iter().map(spare_changes).min()?;
 
-        let unseated =
-            lacking.iter().map(|&it| Member { class: self.riders[it].class, place: None });
+        let unseated = lacking.iter().map(|&it| self.riders[it].unseated());
         let seated = self.riders.iter().filter_map(|rider| {
             let place = rider.stretches.iter().find(|it| it.legs.overlaps(gap))?.place?;
             Some(Member { class: rider.class, place: Some(place) })

@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use foldhash::HashSet;
+use smol_str::StrExt;
+
 use super::rule_set::RuleSet;
 use super::unions::Unions;
 use crate::layout::{ClassId, Layout};
@@ -137,7 +140,9 @@ impl Tables {
 
 fn place_set(layout: &Layout, places: &Places) -> PlaceSet {
     let mut set = PlaceSet::empty(layout.len());
-    set.extend(places.cars.iter().filter_map(|car| layout.car(car)).flatten());
+    // A rule may name a large car many times over.
+    let cars: HashSet<_> = places.cars.iter().map(|car| car.to_lowercase_smolstr()).collect();
+    set.extend(cars.iter().filter_map(|car| layout.car(car)).flatten());
     set.extend(places.seats.iter().filter_map(|seat| layout.find(seat)));
     set
 }

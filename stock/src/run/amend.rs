@@ -3,8 +3,7 @@
 use super::Run;
 use crate::travellers::Travellers;
 use crate::{
-    Booking, BookingNumber, BookingState, Cancellation, Legs, Reason, Refusal, Stock, Ticket, Time,
-    limits,
+    Booking, BookingNumber, BookingState, Cancellation, Reason, Refusal, Stock, Time, limits,
 };
 
 impl Run {
@@ -74,19 +73,13 @@ impl Run {
         if cancellation.unless_confirmed && booking.state == BookingState::Confirmed {
             return Err(Reason::WrongState.into());
         }
-        let ends = |index: usize, ticket: &Ticket| chosen[index] && !ticket.cancelled;
-        let mut tickets = booking.tickets.iter().enumerate();
-        if booking.state.has_ended() || !tickets.any(|(index, ticket)| ends(index, ticket)) {
+        if booking.state.has_ended() || !booking.active_tickets().any(|(index, _)| chosen[index]) {
             return Ok(());
         }
 
         let booking = self.ledger.amend(number, now);
-        for (index, ticket) in booking.tickets.iter_mut().enumerate() {
-            if ends(index, ticket) {
-                release(&mut self.stock, &mut self.travellers, ticket, booking.legs, number);
-                ticket.cancelled = true;
-            }
-        }
+        release(&mut self.stock, &mut self.travellers, booking, |index| chosen[index]);
+        booking.tickets.iter_mut().zip(chosen).for_each(|(it, chosen)| it.cancelled |= chosen);
         if booking.tickets.iter().all(|ticket| ticket.cancelled) {
             booking.state = BookingState::Cancelled;
             if let Some(deadline) = booking.expires.take() {
@@ -108,10 +101,8 @@ impl Run {
             self.deadlines.pop_first();
             let booking = self.ledger.amend(number, deadline);
             freed |= booking.state.is_live();
+            release(&mut self.stock, &mut self.travellers, booking, |_| true);
             booking.state = BookingState::Expired;
-            for (_, ticket) in booking.active_tickets() {
-                release(&mut self.stock, &mut self.travellers, ticket, booking.legs, number);
-            }
             self.requeue(number);
             self.pass_on(number);
         }
@@ -156,23 +147,27 @@ fn chosen_tickets(
     Ok(chosen)
 }
 
-/// Gives back all that a live or waiting ticket took.
+/// Gives back all that some tickets of a live or waiting booking took, chosen by their positions.
 pub(super) fn release(
     stock: &mut Stock,
     travellers: &mut Travellers,
-    ticket: &Ticket,
-    legs: Legs,
-    booking: BookingNumber,
+    booking: &Booking,
+    is_chosen: impl Fn(usize) -> bool,
 ) {
-    travellers.remove(&ticket.passenger, booking);
-    if !ticket.seatings.is_empty()
-        && let Some(class) = stock.layout().class(&ticket.class)
-    {
-        stock.charge_quotas(class, legs, -1);
+    if booking.is_detached() {
+        return;
     }
-    for seating in &ticket.seatings {
-        let find =
-            |place| stock.layout().find(place).expect("a live ticket's place is on the train");
-        stock.release(seating.place.as_ref().map(find), seating.legs);
+    for (_, ticket) in booking.active_tickets().filter(|&(position, _)| is_chosen(position)) {
+        travellers.remove(&ticket.passenger, booking.number);
+        if !ticket.seatings.is_empty()
+            && let Some(class) = stock.layout().class(&ticket.class)
+        {
+            stock.charge_quotas(class, booking.legs, -1);
+        }
+        for seating in &ticket.seatings {
+            let find =
+                |place| stock.layout().find(place).expect("a live ticket's place is on the train");
+            stock.release(seating.place.as_ref().map(find), seating.legs);
+        }
     }
 }

@@ -35,12 +35,12 @@ impl Run {
         }
 
         let (hold, wait_until) = (coordinator.hold, coordinator.wait_until);
-        let closes = self.stock.closes(booking.legs);
         self.deadlines.remove(&(booking.expires.unwrap_or_default(), number));
         let booking = self.ledger.amend(number, now);
         booking.created = now;
         let waits = booking.state == BookingState::Waitlisted;
         if waits {
+            let closes = self.stock.closes(booking.legs);
             booking.expires = Some(wait_until.unwrap_or(now).min(closes).max(now));
         } else {
             begin(booking, hold, now);

@@ -100,7 +100,7 @@ impl Run {
         if transfer.stranded() > 0 && !allow_displacement {
             return Err(Reason::WouldDisplace.at(transfer.stranded()));
         }
-        let moved = transfer.complete(self, now);
+        let moved = transfer.complete(self);
         self.history.revision = self.history.revision.saturating_add(1);
         self.rebuild_waitlist();
         // An earlier departure may have closed a waiter's sale.

@@ -60,26 +60,29 @@ impl Run {
         };
         let refund_waited =
             booking.part().is_some_and(|participation| participation.heard.stage.releases());
-        let ends = ends && booking.state.is_live();
+        let frees = ends && booking.state.is_live();
+        // A ticket that was displaced while it was locked has been exchanged all the same.
+        let is_exchanged = ends
+            && booking.state == BookingState::Displaced
+            && self.version.replaces_displaced_bookings();
         let booking = self.ledger.change(number, is_part);
-        if ends {
-            for (_, ticket) in booking.active_tickets() {
-                release(&mut self.stock, &mut self.travellers, ticket, booking.legs, number);
-            }
+        if frees {
+            release(&mut self.stock, &mut self.travellers, booking, |_| true);
         }
         if is_part {
             booking.follow(decision);
         } else {
-            let stays = ends || decision.stage.is_undecided();
+            let is_replaced = frees || is_exchanged;
+            let stays = is_replaced || decision.stage.is_undecided();
             booking.links.get_or_insert_default().successor =
                 stays.then_some(Participation { participant: *participant, heard: decision });
             booking.links.take_if(|links| **links == Default::default());
-            if ends {
+            if is_replaced {
                 self.ledger.amend(number, now).state = BookingState::Replaced;
             }
         }
         self.index_outbox(number);
-        if ends {
+        if frees {
             self.serve_waiters(now);
         } else if refund_waited && decision.stage.releases() {
             self.cancel_tickets(number, &EVERY_TICKET, now)?;

@@ -45,6 +45,10 @@ impl Run {
     }
 
     fn reinstate(&mut self, booking: &Booking) -> Result<(), Damage> {
+        self.deadlines.extend(booking.deadline().map(|deadline| (deadline, booking.number)));
+        if booking.is_detached() {
+            return Ok(());
+        }
         self.travellers.board(booking, booking.legs).map_err(|passenger| {
             Damage::PassengerTwice { booking: booking.number, passenger: passenger.clone() }
         })?;
@@ -56,7 +60,6 @@ impl Run {
                 self.stock.charge_quotas(class, booking.legs, 1);
             }
         }
-        self.deadlines.extend(booking.deadline().map(|deadline| (deadline, booking.number)));
         Ok(())
     }
 
@@ -103,7 +106,9 @@ fn fault_in(booking: &Booking, plan: &Plan) -> Option<&'static str> {
         terms.passengers.len() == booking.tickets.len()
             && terms.max_seat_changes <= limits::SEAT_CHANGES
     });
-    if usize::from(booking.legs.to()) >= plan.stops.len() {
+    // A change to the run records the stops of a ride that has arrived, and leaves it live.
+    let has_arrived = booking.former_stops.is_some();
+    if !booking.is_detached() && usize::from(booking.legs.to()) >= plan.stops.len() {
         Some("rides beyond the last stop")
     } else if !(1..=limits::PASSENGERS).contains(&booking.tickets.len()) {
         Some("has no tickets, or too many")
@@ -115,9 +120,9 @@ fn fault_in(booking: &Booking, plan: &Plan) -> Option<&'static str> {
         Some("is live, though all its tickets are cancelled")
     } else if !terms_fit {
         Some("lacks the terms of its wait, or has terms that do not fit it")
-    } else if !booking.state.has_ended() && booking.former_stops.is_some() {
-        Some("is live, though the run no longer has its stops")
-    } else if !booking.state.has_ended() && plan.amendments.state.is_cancelled() {
+    } else if waits && has_arrived {
+        Some("waits, though the run no longer has its stops")
+    } else if !booking.state.has_ended() && !has_arrived && plan.amendments.state.is_cancelled() {
         Some("is live, though the run is cancelled")
     } else {
         None

@@ -3,23 +3,25 @@
 
 use super::Run;
 use super::book::{begin, take_places};
-use crate::waitlist::Fit;
+use crate::waitlist::{Fit, Sieve};
 use crate::{Booking, BookingNumber, BookingState, Time};
 
 impl Run {
     /// Gives places to every party that fits, oldest first.
     pub(super) fn serve_waiters(&mut self, now: Time) {
-        let mut first = BookingNumber(0);
+        let (mut first, mut sieve) = (BookingNumber(0), Sieve::default());
         while let Some(waitlist) = &self.waitlist
-            && let Some(fit) = waitlist.oldest_fit(&self.stock, &self.ledger, first, now)
+            && let Some(fit) =
+                waitlist.oldest_fit(&self.stock, &self.ledger, &mut sieve, first, now)
         {
             first = fit.number;
+            sieve.note_sale(fit.ride, &fit.party);
             self.serve(fit, now);
         }
         self.foresee_next_lapse();
     }
 
-    fn serve(&mut self, Fit { number, party, changes }: Fit, now: Time) {
+    fn serve(&mut self, Fit { number, party, changes, .. }: Fit, now: Time) {
         let now = self.ledger.get(number).map_or(now, |booking| now.max(booking.updated));
         let booking = self.ledger.amend(number, now);
         if let Some(deadline) = booking.expires {
@@ -44,7 +46,7 @@ impl Run {
         let Some(booking) = self.ledger.get(number) else { return };
         let waitlist = self.waitlist.get_or_insert_default();
         waitlist.insert(&self.stock, booking);
-        waitlist.foresee_from(&self.stock, &self.ledger, number);
+        waitlist.foresee_for(&self.stock, &self.ledger, number);
     }
 
     /// Follows a change to a booking that may have been waiting.

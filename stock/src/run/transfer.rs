@@ -1,66 +1,104 @@
 //! Carries a run's bookings over to a new plan. All is worked out beside the run, which is not
 //! touched until the caller has seen who would be displaced.
+//!
+//! A booking whose ride has ended is never moved. It keeps its places if the new plan has them all,
+//! so that a later timetable cannot put them on sale again, and is otherwise detached from the run.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod rewrite;
+
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::Run;
 use crate::remap::StopMap;
 use crate::reseat::{self, Mover};
 use crate::travellers::Travellers;
-use crate::{Booking, BookingNumber, BookingState, Legs, Moved, Plan, Seating, Stock, Time};
+use crate::{Booking, BookingNumber, BookingState, Legs, Plan, Stage, Stock, Time, Version};
 
 pub(super) struct Transfer {
     stops: StopMap,
-    /// On the new plan, with the places and quota of `seated` taken.
+    /// On the new plan, with the places and quota of those who stay on board taken.
     stock: Stock,
     travellers: Travellers,
-    seated: BTreeMap<BookingNumber, Mover>,
-    waiting: BTreeSet<BookingNumber>,
+    /// In order of number. Most bookings keep what they have, and are not listed.
+    fates: Vec<(BookingNumber, Fate)>,
     stranded: usize,
+    version: Version,
+    now: Time,
+}
+
+enum Fate {
+    /// It has other places, or the same ones under other stop numbers or labels.
+    Seated(Mover),
+    Displaced,
+    /// See [`Booking::is_detached`].
+    Detached,
+}
+
+/// The order in which bookings get places. Within a rank, the oldest goes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Confirmed,
+    /// Its journey may have been confirmed since the part last heard from its coordinator.
+    HeldPart,
+    Held,
+    Waitlisted,
+}
+
+impl Rank {
+    /// `None` if the booking needs nothing of the run.
+    fn of(booking: &Booking, version: Version) -> Option<Rank> {
+        let part = booking.part().filter(|_| version.protects_undecided_parts());
+        match (booking.state, part.map(|part| part.heard.stage)) {
+            _ if booking.is_detached() => None,
+            // A journey that is sold at once is confirmed before its parts hear anything.
+            (BookingState::Confirmed, _) | (BookingState::Held, Some(Stage::Preparing)) => {
+                Some(Rank::Confirmed)
+            }
+            (BookingState::Held, Some(_)) => Some(Rank::HeldPart),
+            (BookingState::Held, None) => Some(Rank::Held),
+            (BookingState::Waitlisted, _) => Some(Rank::Waitlisted),
+            _ => None,
+        }
+    }
 }
 
 impl Transfer {
     pub(super) fn new(run: &Run, plan: Arc<Plan>, day_start: Time, now: Time) -> Transfer {
-        let stops = StopMap::new(run.stock.plan(), &plan);
-        let runs = !plan.amendments.state.is_cancelled();
-        let mut stock = run.stock.emptied(plan, day_start);
-        let bookings = run.bookings_from(BookingNumber(0));
-        let mut ranked: Vec<_> = bookings.filter(|it| !it.state.has_ended()).collect();
-        ranked.sort_by_key(|it| (!it.state.is_live(), it.state != BookingState::Confirmed));
-        let (live, waiters) = ranked.split_at(ranked.partition_point(|it| it.state.is_live()));
-
-        let ride_on = |stock: &Stock, legs| stops.ride(legs).filter(|&it| runs && stock.serves(it));
-        let mut travellers = Travellers::default();
-        let mut movers = Vec::new();
-        for booking in live {
-            // Stops in a new order can make two rides of one passenger overlap.
-            if let Some(ride) = ride_on(&stock, booking.legs)
-                && let Some(mover) = Mover::new(&stock, &stops, booking, ride)
-                && travellers.board(booking, ride).is_ok()
-            {
-                movers.push(mover);
-            }
-        }
-        let seated = reseat::seat_all(&mut stock, movers, now);
-        let seated: BTreeMap<_, _> = seated.into_iter().map(|it| (it.number, it)).collect();
-
-        let mut travellers = Travellers::default();
-        for booking in live {
-            let Some(mover) = seated.get(&booking.number) else { continue };
-            for ((_, ticket), (class, _)) in booking.active_tickets().zip(mover.tickets()) {
-                travellers.add(&ticket.passenger, mover.ride, booking.number);
-                stock.charge_quotas(class, mover.ride, 1);
-            }
-        }
-        let still_waits = |booking: &&&Booking| {
-            ride_on(&stock, booking.legs)
-                .is_some_and(|ride| travellers.board(booking, ride).is_ok())
+        let mut transfer = Transfer {
+            stops: StopMap::new(run.stock.plan(), &plan),
+            stock: run.stock.emptied(plan, day_start),
+            travellers: Travellers::default(),
+            fates: Vec::new(),
+            stranded: 0,
+            version: run.version,
+            now,
         };
-        let waiting = waiters.iter().filter(still_waits).map(|it| it.number).collect();
-        let stranded = live.len() - seated.len();
-        Transfer { stops, stock, travellers, seated, waiting, stranded }
+        let bookings = run.bookings_from(BookingNumber(0));
+        let mut ranked: Vec<_> =
+            bookings.filter_map(|it| Some((Rank::of(it, run.version)?, it))).collect();
+        ranked.sort_by_key(|&(rank, _)| rank);
+        let (live, waiters) = ranked.split_at(ranked.partition_point(|it| it.0 < Rank::Waitlisted));
+
+        let mut movers = Vec::new();
+        for (_, booking) in live {
+            if transfer.has_arrived(booking, &run.stock) {
+                transfer.carry_arrived(booking);
+            } else {
+                movers.extend(transfer.carry(booking));
+            }
+        }
+        let (seated, unseated) = reseat::seat_all(&mut transfer.stock, movers, run.version, now);
+        for mover in seated {
+            mover.charge_quotas(&mut transfer.stock);
+            transfer.fates.push((mover.number, Fate::Seated(mover)));
+        }
+        for booking in unseated.into_iter().filter_map(|number| run.booking(number)) {
+            transfer.travellers.leave(booking);
+            transfer.strand(booking);
+        }
+        waiters.iter().for_each(|(_, booking)| transfer.carry_waiter(booking));
+        transfer.fates.sort_unstable_by_key(|&(number, _)| number);
+        transfer
     }
 
     /// How many held or confirmed bookings would be displaced.
@@ -68,77 +106,63 @@ impl Transfer {
         self.stranded
     }
 
-    /// Makes it so, leaving the waitlist to the caller.
-    pub(super) fn complete(self, run: &mut Run, now: Time) -> Moved {
-        let mut moved = Moved::default();
-        run.deadlines.clear();
-        for number in (0..run.ledger.len() as u32).map(BookingNumber) {
-            let Some(old) = run.ledger.get(number).filter(|it| it.former_stops.is_none()) else {
-                continue;
-            };
-            let mut new = self.on_new_route(old, run.stock.plan());
-            if let Some(mover) = self.seated.get(&number) {
-                moved.reseated.extend(self.reseat(&mut new, old, mover).then_some(number));
-            } else if self.waiting.contains(&number) {
-                new.expires = new.expires.min(Some(self.stock.closes(new.legs).max(now)));
-            } else if !old.state.has_ended() {
-                (new.state, new.expires) = (BookingState::Displaced, None);
-                moved.displaced.push(number);
-            }
-            if !new.state.has_ended() {
-                run.deadlines.extend(new.deadline().map(|deadline| (deadline, number)));
-            }
-            if new != *old || calls(&self.stock, new.legs) != calls(&run.stock, old.legs) {
-                let booking = run.ledger.amend(number, now);
-                *booking = Booking { version: booking.version, updated: now, ..new };
-            }
-        }
-        run.stock = self.stock;
-        run.travellers = self.travellers;
-        moved.displaced.iter().for_each(|number| run.pass_on(*number));
-        let is_seen = |number: &_| run.ledger.get(*number).is_some_and(|it| !it.is_hidden());
-        moved.reseated.retain(is_seen);
-        moved.displaced.retain(is_seen);
-        moved
+    /// Whether the booking's ride is in the past by the `old` plan, or was by an earlier one.
+    fn has_arrived(&self, booking: &Booking, old: &Stock) -> bool {
+        self.version.leaves_ended_rides()
+            && booking.state != BookingState::Waitlisted
+            && (booking.former_stops.is_some() || old.arrival(booking.legs) <= self.now)
     }
 
-    /// `booking` with its stops renumbered, or written out if they are no longer there.
-    fn on_new_route(&self, booking: &Booking, old: &Plan) -> Booking {
-        let mut booking = booking.clone();
+    /// The booking's ride, if the new plan offers it.
+    fn ride(&self, booking: &Booking) -> Option<Legs> {
+        let runs = !self.stock.plan().amendments.state.is_cancelled();
+        self.stops.ride(booking.legs).filter(|&ride| runs && self.stock.serves(ride))
+    }
+
+    /// Takes the places that a live booking keeps, and returns its party if that needs more.
+    fn carry(&mut self, booking: &Booking) -> Option<Mover> {
+        let ride = self.ride(booking);
+        let mover = ride.and_then(|ride| Mover::new(&self.stock, &self.stops, booking, ride));
+        // Stops in a new order can make two rides of one passenger overlap.
+        let Some(mut mover) = mover.filter(|it| self.travellers.board(booking, it.ride).is_ok())
+        else {
+            self.strand(booking);
+            return None;
+        };
+        mover.claim(&mut self.stock);
+        if !mover.is_seated() {
+            return Some(mover);
+        }
+        mover.charge_quotas(&mut self.stock);
+        if !mover.sits_as_booked(booking, self.stock.layout()) {
+            self.fates.push((booking.number, Fate::Seated(mover)));
+        }
+        None
+    }
+
+    fn carry_arrived(&mut self, booking: &Booking) {
         let ride = self.stops.ride(booking.legs);
-        for ticket in &mut booking.tickets {
-            let seatings = ride.map(|ride| self.stops.seatings(&ticket.seatings, ride));
-            ticket.seatings = seatings.unwrap_or_default();
+        let mover = ride.and_then(|ride| Mover::new(&self.stock, &self.stops, booking, ride));
+        if let Some(mut mover) = mover {
+            mover.claim(&mut self.stock);
+            if mover.keeps_every_place(booking)
+                && self.travellers.board(booking, mover.ride).is_ok()
+            {
+                return mover.charge_quotas(&mut self.stock);
+            }
+            mover.release(&mut self.stock);
         }
-        if ride.is_none() {
-            let ends = [booking.legs.from(), booking.legs.to()];
-            booking.former_stops =
-                Some(Box::new(ends.map(|it| old.stops[usize::from(it)].clone())));
-        }
-        booking.legs = ride.unwrap_or(Legs::FIRST);
-        booking
+        self.fates.push((booking.number, Fate::Detached));
     }
 
-    /// Gives `new` the places of `mover`, and says whether anybody has to sit elsewhere.
-    fn reseat(&self, new: &mut Booking, old: &Booking, mover: &Mover) -> bool {
-        let layout = self.stock.layout();
-        let find = |seating: &Seating| seating.place.as_ref().map(|place| layout.find(place));
-        let tickets = new.tickets.iter_mut().filter(|ticket| !ticket.cancelled);
-        let mut has_moved = false;
-        for ((ticket, (_, was)), (_, stretches)) in
-            tickets.zip(old.active_tickets()).zip(mover.tickets())
-        {
-            let places = stretches.iter().map(|stretch| stretch.place.map(Some));
-            has_moved |= !was.seatings.iter().map(find).eq(places);
-            ticket.seatings = stretches.iter().map(|stretch| stretch.seating(layout)).collect();
+    fn carry_waiter(&mut self, booking: &Booking) {
+        if self.ride(booking).is_none_or(|ride| self.travellers.board(booking, ride).is_err()) {
+            self.fates.push((booking.number, Fate::Displaced));
         }
-        has_moved
     }
-}
 
-/// What a booking shows of the plan: the train, and where and when its ride starts and ends.
-fn calls(stock: &Stock, ride: Legs) -> impl PartialEq {
-    let [from, to] = [ride.from(), ride.to()].map(|stop| &stock.plan().stops[usize::from(stop)]);
-    let arrival = stock.day_start() + Duration::from_secs(to.arrival_seconds.into());
-    (&stock.plan().train, &from.station, stock.departure(ride), &to.station, arrival)
+    fn strand(&mut self, booking: &Booking) {
+        self.fates.push((booking.number, Fate::Displaced));
+        self.stranded += 1;
+    }
 }

@@ -260,9 +260,7 @@ impl World {
                         (found.state.has_ended() || found.is_locked()) && booking.state.has_ended()
                     }
                     (false, Stage::Held) => found.is_locked() || found.state.has_ended(),
-                    (false, Stage::Confirmed) => {
-                        matches!(found.state, BookingState::Replaced | BookingState::Displaced)
-                    }
+                    (false, Stage::Confirmed) => found.state == BookingState::Replaced,
                     (false, _) => found
                         .successor()
                         .is_none_or(|participation| participation.participant != participant),

@@ -40,11 +40,19 @@ pub(super) struct Booking {
     max_seat_changes: usize,
     held_since: Time,
     expires: Time,
+    /// Its ride had ended when the plan changed, whatever later plans say.
+    has_arrived: bool,
+    /// It has arrived, and the train has since lost one of its places or stops.
+    pub(super) is_detached: bool,
 }
 
 impl Booking {
     pub(super) fn is_live(&self) -> bool {
         matches!(self.state, Held | Confirmed)
+    }
+
+    fn takes_room(&self) -> bool {
+        self.is_live() && !self.is_detached
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -222,6 +230,8 @@ impl Model {
             hold: request.hold,
             max_seat_changes: request.max_seat_changes.into(),
             held_since: self.now,
+            has_arrived: false,
+            is_detached: false,
             expires: request
                 .wait_until
                 .unwrap_or(self.now)
@@ -298,7 +308,7 @@ impl Model {
     fn on_board(&self, passenger: &Name, booking: &Booking) -> bool {
         self.bookings
             .iter()
-            .filter(|&it| it.is_open() && !std::ptr::eq(it, booking))
+            .filter(|&it| it.is_open() && !it.is_detached && !std::ptr::eq(it, booking))
             .filter(|it| overlap(&it.legs, &booking.legs))
             .any(|it| it.uncancelled().any(|it| it.passenger.id == *passenger))
     }
@@ -322,10 +332,11 @@ impl Model {
         (0..self.bookings[number].tickets.len()).for_each(|it| self.mark(number, it, sold));
     }
 
-    /// Sells or frees a ticket's places, unless the ticket is cancelled.
+    /// Sells or frees a ticket's places, unless it is cancelled or its booking detached.
     fn mark(&mut self, number: usize, ticket: usize, sold: bool) {
         let Ticket { seatings, cancelled, .. } = self.bookings[number].tickets[ticket].clone();
-        for seating in seatings.iter().filter(|_| !cancelled) {
+        let has_places = !cancelled && !self.bookings[number].is_detached;
+        for seating in seatings.iter().filter(|_| has_places) {
             let seat = self.seat_of(seating);
             for leg in seating.legs.range() {
                 match seat {

@@ -5,10 +5,11 @@ mod random;
 mod trial;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use fastrand::Rng;
 
-use self::trial::Trial;
+use self::trial::{ENDED_RIDES, Trial};
 use super::*;
 use crate::Stock;
 use crate::internals::{VectorPath, choose_and_mark};
@@ -24,6 +25,19 @@ fn small_trains_are_operated_as_the_model_is() {
         trial.seen.into_iter().for_each(|(event, times)| *seen.entry(event).or_default() += times);
     }
     assert!(seen.values().all(|&times| times >= 20), "the trials are too tame: {seen:?}");
+}
+
+#[test]
+fn trains_under_way_are_operated_as_the_model_is() {
+    let mut ended_rides = 0;
+    for seed in 500..530 {
+        let mut trial = Trial::operating(seed, 7, 3, 1);
+        trial.play(40);
+        trial.now = trial.now.max(START + Duration::from_secs(1_900));
+        trial.play(70);
+        ended_rides += trial.seen.get(ENDED_RIDES).unwrap_or(&0);
+    }
+    assert!(ended_rides >= 50, "the trials are too tame: {ended_rides}");
 }
 
 /// Their rules and couplings span several words of a bitset, and several stretches of eight legs.

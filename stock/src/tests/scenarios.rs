@@ -9,7 +9,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::*;
-use crate::{BookingNumber, BookingState, Cancellation, Refusal, SaleState, Seating, Station};
+use crate::{
+    BookingNumber, BookingState, Cancellation, Refusal, SaleState, Seating, Station, Version,
+};
 
 #[test]
 fn every_scenario_plays_as_written() {
@@ -76,7 +78,11 @@ impl Story {
     fn new(words: &Words) -> Story {
         let plan = timetable(words);
         let opens = words.option("opens").map_or(START, |it| START + span(it));
-        Story { run: Run::new(Arc::new(plan), START), now: START, opens, requests: 0 }
+        let mut run = Run::new(Arc::new(plan), START);
+        if let Some(version) = words.option("version") {
+            run.set_version(Version::known(version.parse().unwrap()).unwrap());
+        }
+        Story { run, now: START, opens, requests: 0 }
     }
 
     fn play(&mut self, words: &Words) -> String {
@@ -163,6 +169,7 @@ impl Story {
                 };
                 self.run.cancel(number, &cancellation, self.now)?;
             }
+            "calls" => return Ok(self.calls(number)),
             _ => assert_eq!(verb, "show"),
         }
         Ok(self.describe(number))
@@ -180,6 +187,19 @@ impl Story {
             }
         }
         words.join(" ")
+    }
+
+    /// Where and in which hour the ride begins and ends, as a caller is shown it.
+    fn calls(&self, number: BookingNumber) -> String {
+        let (booking, stock) = (self.run.booking(number).unwrap(), self.run.stock());
+        let ends = [booking.legs.from(), booking.legs.to()];
+        let planned = || ends.map(|it| stock.plan().stops[usize::from(it)].clone());
+        let stops = booking.former_stops.as_deref().cloned().unwrap_or_else(planned);
+        let [from, to] = stops.map(|stop| {
+            let seconds = stock.day_start().0 / 1_000 + i64::from(stop.arrival_seconds);
+            format!("{} {}h", stop.station.id, seconds / 3_600)
+        });
+        format!("{from} {to} version {}", booking.version)
     }
 
     fn stretch(&self, seating: &Seating) -> String {

@@ -1,11 +1,15 @@
 //! Who may be moved when the model's plan changes.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use super::rules::stretch;
 use super::{Booking, Model, Ticket};
 use crate::BookingState::{Displaced, Held, Waitlisted};
-use crate::{BookingNumber, Legs, Moved, Passenger, Plan, RuleKind, Run, RunState, Seating};
+use crate::tests::START;
+use crate::{
+    BookingNumber, Legs, Moved, Passenger, Place, Plan, RuleKind, Run, RunState, Seating, Time,
+};
 
 impl Model {
     /// Moves to `plan`, as `real` has, and says who was moved. Whoever can keep a place must; the
@@ -20,7 +24,13 @@ impl Model {
         let (mut moved, mut homeless) = (Moved::default(), Vec::new());
         for number in 0..self.bookings.len() {
             let booking = &self.bookings[number];
-            if !booking.is_open() {
+            if !booking.is_open() || booking.is_detached {
+                continue;
+            }
+            if booking.is_live()
+                && (booking.has_arrived || arrival(&old.plan, booking.legs.end) <= self.now)
+            {
+                self.leave_arrived(number, &old.plan, real);
                 continue;
             }
             match self.renumber(&old.plan, &booking.legs).filter(|_| !is_cancelled) {
@@ -53,6 +63,37 @@ impl Model {
         Some(stretch(&self.plan, &from, &to)).filter(|legs| !legs.is_empty())
     }
 
+    /// An ended ride keeps its places while the train has them all, and otherwise takes none.
+    fn leave_arrived(&mut self, number: usize, old: &Plan, real: &Run) {
+        let (given, booking) = (real_booking(real, number), self.bookings[number].clone());
+        let survives =
+            |ticket: &Ticket| ticket.seatings.iter().all(|it| self.kept(it, ticket, old).is_some());
+        let must_be_kept = booking.uncancelled().all(survives);
+        assert!(!must_be_kept || !given.is_detached(), "need not be detached: {given:?}");
+
+        self.bookings[number].has_arrived = true;
+        self.bookings[number].is_detached = given.is_detached();
+        if given.is_detached() {
+            return;
+        }
+        self.bookings[number].legs = self.renumber(old, &booking.legs).unwrap();
+        for (ticket, given) in self.bookings[number].tickets.iter_mut().zip(&given.tickets) {
+            ticket.seatings = given.seatings.to_vec();
+        }
+        assert_eq!(places(&booking), places(&self.bookings[number]));
+        self.mark_all(number, true);
+    }
+
+    /// The seating on the new plan, if its stops and its seat are still there.
+    fn kept(&self, seating: &Seating, ticket: &Ticket, old: &Plan) -> Option<Seating> {
+        let seat = &self.seats[self.find(seating.place.as_ref()?)?];
+        let legs = self.renumber(old, &seating.legs.range())?;
+        let is_coupled = legs.clone().all(|leg| seat.coupled.contains(&leg));
+        let legs = Legs::between(legs.start, legs.end)?;
+        (is_coupled && seat.view.class == ticket.passenger.class)
+            .then(|| Seating { legs, ..seating.clone() })
+    }
+
     /// Gives the booking's number and its tickets that have lost a seat or stand, if it has any.
     fn keep_places(
         &mut self,
@@ -66,15 +107,7 @@ impl Model {
             if ticket.cancelled || !booking.is_live() {
                 continue;
             }
-            let keep = |seating: &Seating| {
-                let seat = &self.seats[self.find(seating.place.as_ref()?)?];
-                let legs = self.renumber(old, &seating.legs.range())?;
-                let is_coupled = legs.clone().all(|leg| seat.coupled.contains(&leg));
-                let legs = Legs::between(legs.start, legs.end)?;
-                (is_coupled && seat.view.class == ticket.passenger.class)
-                    .then(|| Seating { legs, ..seating.clone() })
-            };
-            match ticket.seatings.iter().map(keep).collect() {
+            match ticket.seatings.iter().map(|it| self.kept(it, ticket, old)).collect() {
                 Some(kept) => self.bookings[number].tickets[index].seatings = kept,
                 None => lost.push(index),
             }
@@ -107,9 +140,6 @@ impl Model {
             self.mark(number, index, true);
         }
         // Changing seat at another stop, because the old one has gone, is no new seat.
-        let places = |it: &Booking| -> Vec<_> {
-            it.uncancelled().flat_map(|it| &it.seatings).map(|it| it.place.clone()).collect()
-        };
         if places(&booking) != places(&self.bookings[number]) {
             moved.reseated.push(given.number);
         }
@@ -139,6 +169,14 @@ impl Model {
         self.bookings[number].state = Displaced;
         moved.displaced.push(BookingNumber(number as u32));
     }
+}
+
+fn places(booking: &Booking) -> Vec<Option<Place>> {
+    booking.uncancelled().flat_map(|it| &it.seatings).map(|it| it.place.clone()).collect()
+}
+
+fn arrival(plan: &Plan, stop: usize) -> Time {
+    START + Duration::from_secs(plan.stops[stop].arrival_seconds.into())
 }
 
 fn real_booking(real: &Run, number: usize) -> &crate::Booking {

@@ -26,7 +26,7 @@ impl Model {
 
     /// The live tickets that count against a rule.
     pub(in crate::tests) fn quota_used(&self, rule: &Rule) -> usize {
-        let live = self.bookings.iter().filter(|it| it.is_live());
+        let live = self.bookings.iter().filter(|it| it.takes_room());
         let tickets = live.flat_map(|it| it.uncancelled().map(move |ticket| (ticket, &it.legs)));
         tickets.filter(|(it, legs)| self.cap(rule, &it.passenger.class, legs).is_some()).count()
     }

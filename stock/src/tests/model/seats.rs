@@ -84,7 +84,8 @@ impl Model {
                 STANDING => self.plan.consist.standing().into(),
                 _ => seats.filter(|it| it.coupled.contains(&leg)).count() as u32,
             };
-            let aboard = self.bookings.iter().filter(|it| it.is_live() && it.legs.contains(&leg));
+            let aboard =
+                self.bookings.iter().filter(|it| it.takes_room() && it.legs.contains(&leg));
             let tickets = aboard.flat_map(|it| it.uncancelled());
             (capacity, tickets.filter(|it| it.passenger.class == *class).count() as u32)
         };

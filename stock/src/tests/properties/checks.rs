@@ -2,7 +2,7 @@
 
 use super::Trial;
 use crate::tests::*;
-use crate::{BookingNumber, BookingState, Name, Stock};
+use crate::{Booking, BookingNumber, BookingState, Name, Stock};
 
 impl Trial {
     /// The model serves every waiter that fits, oldest first, so this holds the run to that too.
@@ -17,7 +17,7 @@ impl Trial {
             );
             for (ticket, wanted) in booking.tickets.iter().zip(&expected.tickets) {
                 assert_eq!(ticket.cancelled, wanted.cancelled);
-                if expected.is_open() && !ticket.cancelled {
+                if expected.is_open() && !expected.is_detached && !ticket.cancelled {
                     assert_eq!(booking.legs.range(), expected.legs);
                     assert_eq!(ticket.seatings[..], wanted.seatings, "{booking:?}");
                 }
@@ -41,7 +41,12 @@ impl Trial {
             if old != Some(booking) {
                 // In one step a waiter can be served, reseated and displaced.
                 let growth = booking.version - old.map_or(0, |old| old.version);
-                assert!(growth == 1 || growth > 1 && self.is_operated, "{old:?} to {booking:?}");
+                // A ride that has ended is rewritten without a new version.
+                let has_arrived = has_arrived(run, booking, self.now);
+                assert!(
+                    growth == 1 || self.is_operated && (growth > 1 || has_arrived),
+                    "{old:?} to {booking:?}"
+                );
                 changed.push(booking.number);
             }
         }
@@ -50,6 +55,30 @@ impl Trial {
             assert_eq!(run.drain_changed().map(|it| it.number).collect::<Vec<_>>(), changed);
             assert_eq!(run.take_refusals_changed(), refusals_changed);
         }
+    }
+
+    /// A change of plan must leave all that callers see of an ended ride. Returns how many live
+    /// ones it had to rewrite for that.
+    pub(super) fn check_ended_rides(&self, before: &Run, after: &Run) -> usize {
+        let shown = |run: &Run, booking: &Booking| {
+            let ends = [booking.legs.from(), booking.legs.to()];
+            let planned = || ends.map(|it| run.stock().plan().stops[usize::from(it)].clone());
+            let stops = booking.former_stops.as_deref().cloned().unwrap_or_else(planned);
+            let calls = stops.map(|it| (it.station, it.arrival_seconds, it.departure_seconds));
+            let seatings = booking.active_tickets().flat_map(|(_, ticket)| &ticket.seatings);
+            let places: Vec<_> = seatings.map(|it| it.place.clone()).collect();
+            (booking.state, booking.version, booking.updated, calls, places)
+        };
+        let mut rewritten = 0;
+        for (old, new) in
+            before.bookings_from(BookingNumber(0)).zip(after.bookings_from(BookingNumber(0)))
+        {
+            if has_arrived(before, old, self.now) {
+                assert_eq!(shown(before, old), shown(after, new));
+                rewritten += usize::from(old.state.is_live() && old != new);
+            }
+        }
+        rewritten
     }
 
     /// Of every ride on a small operated train, and otherwise of one.
@@ -115,4 +144,8 @@ impl Trial {
             assert_eq!((0..=count).take_while(sells).count(), count as usize);
         }
     }
+}
+
+fn has_arrived(run: &Run, booking: &Booking, now: Time) -> bool {
+    booking.former_stops.is_some() || run.stock().arrival(booking.legs) <= now
 }

@@ -12,6 +12,8 @@ use crate::tests::model::Model;
 use crate::tests::*;
 use crate::{BookingNumber, BookingState, Cancellation, Moved, Reason, Rejection};
 
+pub(super) const ENDED_RIDES: &str = "left as it was after its ride";
+
 pub(super) struct Trial {
     pub(super) rng: Rng,
     pub(super) model: Model,
@@ -192,6 +194,8 @@ impl Trial {
         let (mut preview, mut model) = (self.run().clone(), self.model.clone());
         let moved = send(&mut preview, true).unwrap();
         assert_eq!(moved, model.adopt(plan, &preview));
+        let rewritten = self.check_ended_rides(self.run(), &preview);
+        self.note(ENDED_RIDES, rewritten);
 
         let (before, may_displace) = (self.run().clone(), self.rng.bool());
         let real = self.apply(|run| send(run, may_displace)).map_err(|it| it.reason);

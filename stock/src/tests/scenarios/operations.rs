@@ -12,7 +12,12 @@ impl Story {
             ["load"] => return self.load(),
             ["withdraw", ..] => self.run.replan(None, allow_displacement, now),
             ["import", ..] => {
-                self.run.replan(Some((Arc::new(timetable(words)), START)), allow_displacement, now)
+                let day_start = words.option("day").map_or(START, |it| START + span(it));
+                self.run.replan(
+                    Some((Arc::new(timetable(words)), day_start)),
+                    allow_displacement,
+                    now,
+                )
             }
             _ => {
                 self.requests += 1;

@@ -1,0 +1,167 @@
+//! Writes a transfer into the run's bookings. One that does not change is not copied, and its page
+//! stays shared with the last checkpoint.
+
+use std::mem;
+
+use super::{Fate, Transfer};
+use crate::reseat::Mover;
+use crate::{Booking, BookingNumber, BookingState, Legs, Moved, Place, Run, Seating, Stock, Stop};
+
+impl Transfer {
+    /// Makes it so, leaving the waitlist to the caller.
+    pub(in crate::run) fn complete(mut self, run: &mut Run) -> Moved {
+        let mut moved = Moved::default();
+        let mut fates = mem::take(&mut self.fates).into_iter().peekable();
+        for number in (0..run.ledger.len() as u32).map(BookingNumber) {
+            let fate = fates.next_if(|it| it.0 == number).map(|(_, fate)| fate);
+            let Some(old) = run.ledger.get(number) else { continue };
+            if self.has_arrived(old, &run.stock) {
+                if let Some(new) = self.preserved(old, fate, &run.stock) {
+                    *run.ledger.annotate(number) = new;
+                }
+            } else if old.former_stops.is_none() {
+                let new = self.rewritten(old, fate, &run.stock, &mut moved);
+                if new.is_some() || !self.keeps_calls(old, &run.stock) {
+                    self.amend(run, number, new);
+                }
+            }
+        }
+        run.stock = self.stock;
+        run.travellers = self.travellers;
+        moved.displaced.iter().for_each(|number| run.pass_on(*number));
+
+        // Only its coordinator knows whether a hidden part has been sold, so the caller must ask.
+        let may_be_sold =
+            |it: &Booking| it.part().is_some() && self.version.protects_undecided_parts();
+        let is_listed = |number: &_| {
+            run.ledger.get(*number).is_some_and(|it| !it.is_hidden() || may_be_sold(it))
+        };
+        moved.reseated.retain(is_listed);
+        moved.displaced.retain(is_listed);
+        moved
+    }
+
+    /// Gives a booking a new version, and its `new` record if more than its calls have changed.
+    fn amend(&self, run: &mut Run, number: BookingNumber, new: Option<Booking>) {
+        let booking = run.ledger.amend(number, self.now);
+        let Some(new) = new else { return };
+        if let Some(deadline) = booking.deadline() {
+            run.deadlines.remove(&(deadline, number));
+        }
+        *booking = Booking { version: booking.version, updated: self.now, ..new };
+        let deadline = booking.deadline().filter(|_| !booking.state.has_ended());
+        run.deadlines.extend(deadline.map(|deadline| (deadline, number)));
+    }
+
+    /// The new record of a booking whose ride has not ended, if it differs.
+    fn rewritten(
+        &self,
+        old: &Booking,
+        fate: Option<Fate>,
+        old_stock: &Stock,
+        moved: &mut Moved,
+    ) -> Option<Booking> {
+        let waits = old.state == BookingState::Waitlisted;
+        if fate.is_none() && !waits && self.stops.keeps_numbers(old.legs) {
+            return None;
+        }
+        let mut new = old.clone();
+        match self.stops.ride(old.legs) {
+            Some(ride) => self.renumber(&mut new, ride),
+            None => {
+                new.former_stops = Some(ends(old_stock, old.legs));
+                new.legs = Legs::FIRST;
+                new.tickets.iter_mut().for_each(|ticket| ticket.seatings.clear());
+            }
+        }
+        match fate {
+            Some(Fate::Seated(mover)) => {
+                moved.reseated.extend(self.reseat(&mut new, old, &mover).then_some(old.number));
+            }
+            Some(Fate::Displaced) => {
+                (new.state, new.expires) = (BookingState::Displaced, None);
+                moved.displaced.push(old.number);
+            }
+            _ if waits => {
+                new.expires = new.expires.min(Some(self.stock.closes(new.legs).max(self.now)));
+            }
+            _ => {}
+        }
+        (new != *old).then_some(new)
+    }
+
+    /// The record that makes an ended ride read as it did under the old plan, if it differs.
+    fn preserved(&self, old: &Booking, fate: Option<Fate>, old_stock: &Stock) -> Option<Booking> {
+        let is_cancelled = self.stock.plan().amendments.state.is_cancelled();
+        let shift_seconds = (old_stock.day_start().0 - self.stock.day_start().0) / 1_000;
+        let keeps_legs = old.is_detached() || fate.is_none() && self.stops.keeps_numbers(old.legs);
+        let keeps_stops = match old.former_stops {
+            Some(_) => shift_seconds == 0,
+            None => self.keeps_calls(old, old_stock) && !(is_cancelled && old.state.is_live()),
+        };
+        if keeps_legs && keeps_stops {
+            return None;
+        }
+
+        let mut new = old.clone();
+        let is_carried = old.state.is_live() && !old.is_detached() && fate.is_none();
+        let ride = is_carried.then(|| self.stops.ride(old.legs)).flatten();
+        if let Some(ride) = ride {
+            self.renumber(&mut new, ride);
+        }
+        if ride.is_none() || !keeps_stops {
+            let stops = new.former_stops.take().unwrap_or_else(|| ends(old_stock, old.legs));
+            new.record_stops(shifted(stops, shift_seconds), ride.is_some());
+        }
+        (new != *old).then_some(new)
+    }
+
+    fn keeps_calls(&self, booking: &Booking, old_stock: &Stock) -> bool {
+        let ride = self.stops.ride(booking.legs);
+        ride.is_some_and(|ride| calls(&self.stock, ride) == calls(old_stock, booking.legs))
+    }
+
+    fn renumber(&self, booking: &mut Booking, ride: Legs) {
+        booking.legs = ride;
+        let owned = |(place, legs): (Option<&Place>, _)| Seating { place: place.cloned(), legs };
+        for ticket in &mut booking.tickets {
+            ticket.seatings = self.stops.seatings(&ticket.seatings, ride).map(owned).collect();
+        }
+    }
+
+    /// Gives `new` the places of `mover`, and says whether anybody has to sit elsewhere.
+    fn reseat(&self, new: &mut Booking, old: &Booking, mover: &Mover) -> bool {
+        let layout = self.stock.layout();
+        let find = |seating: &Seating| seating.place.as_ref().map(|place| layout.find(place));
+        let tickets = new.tickets.iter_mut().filter(|ticket| !ticket.cancelled);
+        let mut has_moved = false;
+        for ((ticket, (_, was)), stretches) in
+            tickets.zip(old.active_tickets()).zip(mover.tickets())
+        {
+            let places = stretches.iter().map(|stretch| stretch.place.map(Some));
+            has_moved |= !was.seatings.iter().map(find).eq(places);
+            ticket.seatings = stretches.iter().map(|stretch| stretch.seating(layout)).collect();
+        }
+        has_moved
+    }
+}
+
+/// What a booking shows of the plan: the train, and where and when its ride starts and ends.
+fn calls(stock: &Stock, ride: Legs) -> impl PartialEq {
+    let [from, to] = [ride.from(), ride.to()].map(|stop| &stock.plan().stops[usize::from(stop)]);
+    (&stock.plan().train, &from.station, stock.departure(ride), &to.station, stock.arrival(ride))
+}
+
+fn ends(stock: &Stock, ride: Legs) -> Box<[Stop; 2]> {
+    Box::new([ride.from(), ride.to()].map(|stop| stock.plan().stops[usize::from(stop)].clone()))
+}
+
+/// Times count from the run's day start, so they must make up for a move of it.
+fn shifted(mut stops: Box<[Stop; 2]>, seconds: i64) -> Box<[Stop; 2]> {
+    for stop in stops.iter_mut() {
+        for time in [&mut stop.arrival_seconds, &mut stop.departure_seconds] {
+            *time = (i64::from(*time) + seconds).clamp(0, u32::MAX.into()) as u32;
+        }
+    }
+    stops
+}
