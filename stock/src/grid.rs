@@ -15,7 +15,7 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch};
 
 use crate::Legs;
-use crate::place_set::{BLOCK_WORDS, PlaceIndex, PlaceSet, WORD_PLACES, blocks_for};
+use crate::place_set::{BLOCK_WORDS, PlaceIndex, PlaceSet, SparseSet, WORD_PLACES, blocks_for};
 
 const STRETCH_LEGS: usize = 8;
 /// Up to this many legs, which is most trains, stretches are not worth their memory.
@@ -141,7 +141,7 @@ impl Grid {
         &self,
         among: &PlaceSet,
         legs: Legs,
-        withheld: impl IntoIterator<Item = &'a PlaceSet>,
+        withheld: impl IntoIterator<Item = &'a SparseSet>,
     ) -> PlaceSet {
         let mut free = among.clone();
         search!(keep_free(self, &mut free, legs, withheld));
@@ -154,7 +154,7 @@ impl Grid {
         &self,
         sets: &[PlaceSet],
         legs: Legs,
-        withheld: impl IntoIterator<Item = &'a PlaceSet>,
+        withheld: impl IntoIterator<Item = &'a SparseSet>,
         counts: &mut [u32],
     ) {
         search!(count(self, sets, legs, withheld, counts));

@@ -20,6 +20,10 @@ pub(crate) struct IdIndex {
 }
 
 impl IdIndex {
+    pub(crate) fn with_capacity(records: usize) -> IdIndex {
+        IdIndex { entries: HashTable::with_capacity(records), hasher: RandomState::default() }
+    }
+
     /// The records that may have `id`. The caller compares.
     #[inline]
     pub(crate) fn candidates(&self, id: &str) -> impl Iterator<Item = u32> {

@@ -3,9 +3,12 @@
 
 mod row;
 
+use std::hash::BuildHasher;
 use std::ops::Range;
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 use smol_str::{StrExt, format_smolstr};
 
 use crate::place_set::{PlaceIndex, PlaceSet};
@@ -45,13 +48,17 @@ struct Position {
 pub(crate) struct Spread(u32);
 
 impl Spread {
-    pub(crate) const MAX: Spread = Spread(u32::MAX);
-
     /// Each kind of distance outweighs any amount of the one before.
     const AISLE: u32 = 1;
     const PLACE: u32 = 2;
     const ROW: u32 = 1 << 16;
     const CAR: u32 = 1 << 30;
+
+    /// A key that orders by this spread, and in a tie by `other`.
+    #[inline]
+    pub(crate) fn then(self, other: Spread) -> u64 {
+        u64::from(self.0) << u32::BITS | u64::from(other.0)
+    }
 }
 
 #[derive(Clone, Default)]
@@ -65,6 +72,9 @@ pub(crate) struct Layout {
     by_car: HashMap<Name, Range<u16>>,
     by_label: HashMap<Place, PlaceIndex>,
     by_wish: HashMap<Name, PlaceSet>,
+    /// By the labels as they are printed, which is how every booking has them.
+    by_printed_label: HashTable<PlaceIndex>,
+    hasher: RandomState,
 }
 
 impl Layout {
@@ -137,9 +147,13 @@ impl Layout {
     fn build_indexes(&mut self) {
         let none = PlaceSet::empty(self.len());
         self.class_places = vec![none.clone(); self.classes.len()];
+        let hash =
+            |it: &PlaceIndex| self.hasher.hash_one(&self.descriptions[usize::from(it.0)].place);
+        self.by_printed_label.reserve(self.descriptions.len(), hash);
         for (index, description) in (0..).map(PlaceIndex).zip(&self.descriptions) {
             self.class_places[usize::from(description.class.0)].insert(index);
             self.by_label.insert(lower_case(&description.place), index);
+            self.by_printed_label.insert_unique(hash(&index), index, hash);
             for wish in description.features.iter().chain([&description.name]) {
                 let places = self.by_wish.entry(wish.to_lowercase_smolstr());
                 places.or_insert_with(|| none.clone()).insert(index);
@@ -162,7 +176,9 @@ impl Layout {
 
     /// Looks a place up by its labels, in either letter case.
     pub(crate) fn find(&self, place: &Place) -> Option<PlaceIndex> {
-        self.by_label.get(&lower_case(place)).copied()
+        let is_printed = |&it: &PlaceIndex| self.describe(it).place == *place;
+        let printed = self.by_printed_label.find(self.hasher.hash_one(place), is_printed);
+        printed.or_else(|| self.by_label.get(&lower_case(place))).copied()
     }
 
     /// The places in the car with this label, in either letter case.
@@ -203,7 +219,8 @@ impl Layout {
     /// How far it is from `first` back to `last`: in cars, else in rows, else along their row.
     #[inline]
     pub(crate) fn spread(&self, first: PlaceIndex, last: PlaceIndex) -> Spread {
-        let [front, back] = [first, last].map(|place| self.positions[usize::from(place.0)]);
+        let position = |place: PlaceIndex| self.positions[usize::from(place.0)];
+        let (front, back) = (position(first), position(last));
         Spread(if front.car != back.car {
             Spread::CAR + u32::from(back.car - front.car)
         } else if front.row != back.row {

@@ -28,7 +28,8 @@ pub(crate) struct Ledger {
 
 impl Ledger {
     pub(crate) fn restore(pages: Vec<Page>) -> Result<Ledger, Damage> {
-        let mut ledger = Ledger { pages, ..Ledger::default() };
+        let by_request = IdIndex::with_capacity(pages.iter().map(|page| page.len()).sum());
+        let mut ledger = Ledger { pages, by_request, ..Ledger::default() };
         for (page, bookings) in ledger.pages.iter().enumerate() {
             let least = if page + 1 == ledger.pages.len() { 1 } else { PAGE_BOOKINGS };
             if !(least..=PAGE_BOOKINGS).contains(&bookings.len()) {

@@ -79,8 +79,9 @@ impl<'a> Offer<'a> {
     }
 
     pub(crate) fn can_sell(&self, place: PlaceIndex) -> bool {
-        let withholds =
-            |rules: &InForce| rules.withheld(self.legs).into_iter().any(|set| set.contains(place));
+        let withholds = |rules: &InForce| {
+            rules.withheld(self.legs).into_iter().any(|set| set.places.contains(place))
+        };
         self.stock.grid().is_free(place, self.legs) && !self.rules.as_ref().is_some_and(withholds)
     }
 
@@ -96,9 +97,9 @@ impl<'a> Offer<'a> {
     /// The places in `among` that are reserved for the ride, if there are any.
     pub(crate) fn reserved(&self, among: &PlaceSet) -> Option<PlaceSet> {
         let selection = self.rules?.reserved();
-        let mut sets = selection.into_iter();
-        let mut reserved = sets.next()?.clone();
-        sets.for_each(|set| reserved |= set);
+        let mut sets = selection.into_iter().filter(|set| set.occupied != 0);
+        let mut reserved = sets.next()?.places.clone();
+        sets.for_each(|set| reserved |= &set.places);
         reserved &= among;
         (!reserved.is_empty()).then_some(reserved)
     }

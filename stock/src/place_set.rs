@@ -39,8 +39,16 @@ impl PlaceIndex {
 }
 
 /// Some of one train's places, a bit each.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct PlaceSet(SmallVec<[Block; 4]>);
+
+/// The derived clone would push the blocks one at a time.
+impl Clone for PlaceSet {
+    #[inline]
+    fn clone(&self) -> PlaceSet {
+        PlaceSet(SmallVec::from_slice(&self.0))
+    }
+}
 
 impl PlaceSet {
     /// None of the places of a train that has `places`.
@@ -58,6 +66,7 @@ impl PlaceSet {
         self.0.as_flattened_mut()
     }
 
+    #[inline]
     pub(crate) fn insert(&mut self, place: PlaceIndex) {
         self.words_mut()[place.word()] |= place.bit();
     }
@@ -88,6 +97,22 @@ impl PlaceSet {
             }
         }
         places
+    }
+}
+
+/// A set that knows which of its blocks are empty, so that a search of a large train can skip them.
+#[derive(Debug)]
+pub(crate) struct SparseSet {
+    pub(crate) places: PlaceSet,
+    /// A bit for each block that has a place.
+    pub(crate) occupied: u16,
+}
+
+impl From<PlaceSet> for SparseSet {
+    fn from(places: PlaceSet) -> SparseSet {
+        let is_occupied = |block: &Block| u16::from(*block != Block::default());
+        let occupied = places.0.iter().rev().fold(0, |bits, block| bits << 1 | is_occupied(block));
+        SparseSet { places, occupied }
     }
 }
 

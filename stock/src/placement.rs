@@ -9,7 +9,7 @@ mod changes;
 
 use smallvec::SmallVec;
 
-use crate::layout::{ClassId, Spread};
+use crate::layout::ClassId;
 use crate::offer::Offer;
 use crate::party::{Group, Member, groups};
 use crate::place_set::{PlaceIndex, PlaceSet};
@@ -221,13 +221,13 @@ impl Usher<'_> {
     ) -> Vec<PlaceIndex> {
         let layout = self.offer.layout();
         let mut closest = Vec::with_capacity(among.len());
-        let mut least = (Spread::MAX, Spread::MAX);
+        let mut least = u64::MAX;
         for window in among.windows(size).filter(|window| will_do(window)) {
             let (first, last) = (window[0], window[size - 1]);
             let own = layout.spread(first, last);
             let whole =
                 self.seated.map(|(front, back)| layout.spread(front.min(first), back.max(last)));
-            let spread = (whole.unwrap_or(own), own);
+            let spread = whole.unwrap_or(own).then(own);
             if spread < least {
                 least = spread;
                 closest.clear();
@@ -249,11 +249,13 @@ impl Usher<'_> {
         while windows.len() > 1 && agreed.len() < size {
             let mut places = PlaceSet::empty(self.offer.layout().len());
             // Windows overlap, so each adds only its places behind the one before.
-            let mut back = None;
-            places.extend(windows.iter().flat_map(|window| {
-                let behind = back.replace(window[size - 1]);
-                window.iter().rev().copied().take_while(move |&place| Some(place) > behind)
-            }));
+            let mut added = None;
+            for window in &windows {
+                for &place in window.iter().rev().take_while(|&&place| Some(place) > added) {
+                    places.insert(place);
+                }
+                added = Some(window[size - 1]);
+            }
             agreed.iter().for_each(|&place| places.remove(place));
             let Some(best) = self.offer.best_fit(&places) else { break };
             windows.retain(|window| (window[0]..=window[size - 1]).contains(&best));

@@ -21,6 +21,10 @@ impl StopMap {
         StopMap { positions, unmoved }
     }
 
+    pub(crate) fn position(&self, old: usize) -> Option<usize> {
+        self.positions[old]
+    }
+
     /// Whether every stop up to the end of `legs` keeps its number.
     pub(crate) fn keeps_numbers(&self, legs: Legs) -> bool {
         usize::from(legs.to()) < self.unmoved
@@ -28,8 +32,7 @@ impl StopMap {
 
     /// The same ride, if the new route has both its ends, in that order.
     pub(crate) fn ride(&self, old: Legs) -> Option<Legs> {
-        let [from, to] = [old.from(), old.to()].map(|stop| self.positions[usize::from(stop)]);
-        Legs::between(from?, to?)
+        Legs::between(self.position(old.from().into())?, self.position(old.to().into())?)
     }
 
     /// A ticket's seatings on its new `ride`. A change of seat at a stop that has gone is put off

@@ -9,7 +9,9 @@ mod boarding;
 mod budget;
 mod mover;
 
-use crate::{BookingNumber, Stock, Time, Version};
+use foldhash::HashMap;
+
+use crate::{BookingNumber, Stock, Time, Version, limits};
 use boarding::Boarding;
 pub(crate) use mover::Mover;
 
@@ -21,13 +23,27 @@ pub(crate) fn seat_all(
     version: Version,
     now: Time,
 ) -> (Vec<Mover>, Vec<BookingNumber>) {
-    match pack(stock.clone(), &movers, now) {
+    let may_all_fit = has_room_on_each_leg(stock, &movers);
+    match may_all_fit.then(|| pack(stock.clone(), &movers, now)).flatten() {
         Some((packed, seated)) => {
             *stock = packed;
             (seated, Vec::new())
         }
         None => Boarding::new(stock, movers, version, now).admit_by_rank(),
     }
+}
+
+/// Whether every leg has as many free places as `movers` lack there, whatever the rules say.
+fn has_room_on_each_leg(stock: &Stock, movers: &[Mover]) -> bool {
+    let mut lacking = HashMap::default();
+    for (class, gap) in movers.iter().flat_map(Mover::gaps) {
+        let on_each_leg = lacking.entry(class).or_insert([0_u32; limits::STOPS]);
+        on_each_leg[gap.range()].iter_mut().for_each(|places| *places += 1);
+    }
+    lacking.iter().all(|(&class, on_each_leg)| {
+        let mut legs = stock.grid().each_leg().zip(on_each_leg);
+        legs.all(|(leg, &places)| places == 0 || places <= stock.free_in_class(class, leg).into())
+    })
 }
 
 /// Seats all of `movers` in the order that they board, if they all fit.

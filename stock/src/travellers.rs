@@ -33,7 +33,8 @@ impl Travellers {
 
     /// Adds a booking's passengers, or adds nobody and names one who is already on board.
     pub(crate) fn board<'b>(&mut self, booking: &'b Booking, legs: Legs) -> Result<(), &'b Name> {
-        let ids = || booking.active_tickets().map(|(_, ticket)| &ticket.passenger);
+        let ids =
+            || booking.active_tickets().map(|(_, it)| &it.passenger).filter(|id| !id.is_empty());
         for (boarded, id) in ids().enumerate() {
             if self.is_on_board(id, legs, booking.predecessor()) {
                 ids().take(boarded).for_each(|id| self.remove(id, booking.number));

@@ -5,7 +5,7 @@ use fearless_simd::Simd;
 use super::wide::Wide;
 use super::{Grid, STRETCH_LEGS};
 use crate::Legs;
-use crate::place_set::{PlaceIndex, PlaceSet};
+use crate::place_set::{PlaceIndex, PlaceSet, SparseSet};
 
 #[inline(always)]
 pub(super) fn keep_free<'a, S: Simd, const N: usize>(
@@ -13,12 +13,14 @@ pub(super) fn keep_free<'a, S: Simd, const N: usize>(
     grid: &Grid,
     places: &mut PlaceSet,
     legs: Legs,
-    withheld: impl IntoIterator<Item = &'a PlaceSet>,
+    withheld: impl IntoIterator<Item = &'a SparseSet>,
 ) {
-    free_on::<S, N>(simd, grid, legs)
-        .without_any(withheld)
-        .and(places.words())
-        .store(places.words_mut());
+    let mut free = free_on::<S, N>(simd, grid, legs).and(places.words());
+    // Hundreds of rules cost more than the legs do, and on a full train often have nothing to take.
+    if !free.is_empty() {
+        free = free.without_any(withheld);
+    }
+    free.store(places.words_mut());
 }
 
 #[inline(always)]
@@ -27,7 +29,7 @@ pub(super) fn count<'a, S: Simd, const N: usize>(
     grid: &Grid,
     sets: &[PlaceSet],
     legs: Legs,
-    withheld: impl IntoIterator<Item = &'a PlaceSet>,
+    withheld: impl IntoIterator<Item = &'a SparseSet>,
     counts: &mut [u32],
 ) {
     let free = free_on::<S, N>(simd, grid, legs).without_any(withheld);

@@ -6,7 +6,10 @@
 use fearless_simd::prelude::*;
 use fearless_simd::u64x8;
 
-use crate::place_set::{BLOCK_WORDS, PlaceIndex, PlaceSet};
+use crate::place_set::{BLOCK_WORDS, PlaceIndex, SparseSet};
+
+/// Up to this many blocks, reading them all is cheaper than branching to skip the empty ones.
+const DENSE_BLOCKS: usize = 4;
 
 /// `N` blocks of places.
 #[derive(Clone, Copy)]
@@ -56,9 +59,20 @@ impl<S: Simd, const N: usize> Wide<S, N> {
 
     /// The places that are in none of `sets`.
     #[inline(always)]
-    pub(super) fn without_any<'a>(mut self, sets: impl IntoIterator<Item = &'a PlaceSet>) -> Self {
+    pub(super) fn without_any<'a>(mut self, sets: impl IntoIterator<Item = &'a SparseSet>) -> Self {
         for set in sets {
-            self = self.without(set.words());
+            let words = set.places.words();
+            if N <= DENSE_BLOCKS {
+                self = self.without(words);
+                continue;
+            }
+            let mut occupied = set.occupied;
+            while occupied != 0 {
+                let at = occupied.trailing_zeros() as usize;
+                let block = &words[at * BLOCK_WORDS..][..BLOCK_WORDS];
+                self.blocks[at] &= !u64x8::from_slice(self.simd, block);
+                occupied &= occupied - 1;
+            }
         }
         self
     }

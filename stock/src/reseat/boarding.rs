@@ -1,9 +1,10 @@
 //! Fills a train that has no room for everybody, in order of rank.
 
 use std::collections::VecDeque;
+use std::slice;
 
 use super::budget::Budget;
-use super::{Mover, pack};
+use super::{Mover, has_room_on_each_leg, pack};
 use crate::{BookingNumber, Stock, Time, Version};
 
 pub(super) struct Boarding<'a> {
@@ -83,7 +84,9 @@ impl<'a> Boarding<'a> {
     }
 
     fn admit_by_repacking(&mut self, mover: &Mover) -> bool {
-        if !self.budget.allows_repacking() || !mover.has_room_on_each_leg(self.stock) {
+        if !self.budget.allows_repacking()
+            || !has_room_on_each_leg(self.stock, slice::from_ref(mover))
+        {
             return false;
         }
         self.budget.charge_repacking();

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use crate::layout::{ClassId, Layout};
 use crate::offer::Offer;
-use crate::party::{self, Group, Member, Party};
+use crate::party::{Member, Party};
 use crate::placement::{self, Stretch};
 use crate::remap::StopMap;
 use crate::{Booking, BookingNumber, Legs, Stock, Time};
@@ -27,8 +27,8 @@ struct Rider {
 }
 
 impl Rider {
-    fn unseated(&self) -> Member {
-        Member { class: self.class, place: None }
+    fn covers(&self, ride: Legs) -> bool {
+        self.stretches.iter().map(|it| it.legs.range().len()).sum::<usize>() == ride.range().len()
     }
 
     fn gaps(&self, ride: Legs) -> impl Iterator<Item = Legs> {
@@ -87,7 +87,7 @@ impl Mover {
     }
 
     pub(crate) fn is_seated(&self) -> bool {
-        self.riders.iter().all(|rider| rider.gaps(self.ride).next().is_none())
+        self.riders.iter().all(|rider| rider.covers(self.ride))
     }
 
     /// Whether it has claimed every place of `booking`, perhaps under other stop numbers.
@@ -127,14 +127,9 @@ impl Mover {
         stretches.for_each(|stretch| stock.release(stretch.place, stretch.legs));
     }
 
-    /// Whether every leg has as many free places as it lacks there, whatever the rules say.
-    pub(super) fn has_room_on_each_leg(&self, stock: &Stock) -> bool {
-        self.ride.each().all(|leg| {
-            let lacks = |rider: &&Rider| rider.gaps(self.ride).any(|gap| gap.overlaps(leg));
-            let lacking: Party = self.riders.iter().filter(lacks).map(Rider::unseated).collect();
-            let has_room = |it: &Group| usize::from(stock.free_in_class(it.class, leg)) >= it.size;
-            party::groups(&lacking, |_| true).iter().all(has_room)
-        })
+    /// The class and the legs of each place that it lacks.
+    pub(super) fn gaps(&self) -> impl Iterator<Item = (ClassId, Legs)> {
+        self.riders.iter().flat_map(|rider| rider.gaps(self.ride).map(|gap| (rider.class, gap)))
     }
 
     /// This party with places taken for its whole ride. Otherwise the stock is left as it was.
@@ -145,7 +140,7 @@ impl Mover {
     /// A rider who keeps a place for part of the ride may need fewer changes without it.
     fn seated_afresh(&self, stock: &mut Stock, now: Time) -> Option<Mover> {
         let is_part_seated =
-            |rider: &Rider| !rider.stretches.is_empty() && rider.gaps(self.ride).next().is_some();
+            |rider: &Rider| !rider.stretches.is_empty() && !rider.covers(self.ride);
         if !self.riders.iter().any(is_part_seated) {
             return None;
         }
@@ -195,7 +190,8 @@ impl Mover {
         };
         let max_changes = lacking.iter().map(spare_changes).min()?;
 
-        let unseated = lacking.iter().map(|&it| self.riders[it].unseated());
+        let unseated =
+            lacking.iter().map(|&it| Member { class: self.riders[it].class, place: None });
         let seated = self.riders.iter().filter_map(|rider| {
             let place = rider.stretches.iter().find(|it| it.legs.overlaps(gap))?.place?;
             Some(Member { class: rider.class, place: Some(place) })

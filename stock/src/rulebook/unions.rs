@@ -4,13 +4,13 @@
 //! set takes one look-up for each four, whichever rules are in it.
 
 use super::rule_set::RuleSet;
-use crate::place_set::PlaceSet;
+use crate::place_set::{PlaceSet, SparseSet};
 
 const GROUP: usize = 4;
 const CHOICES: usize = 1 << GROUP;
 
 #[derive(Debug, Default)]
-pub(super) struct Unions(Vec<[PlaceSet; CHOICES]>);
+pub(super) struct Unions(Vec<[SparseSet; CHOICES]>);
 
 impl Unions {
     /// From the places of each rule, on a train that has `train_places`.
@@ -20,7 +20,7 @@ impl Unions {
                 let mut union = PlaceSet::empty(train_places);
                 let chosen = group.iter().enumerate().filter(|(rule, _)| choice >> rule & 1 == 1);
                 chosen.for_each(|(_, places)| union |= places);
-                union
+                union.into()
             })
         };
         Unions(rules.chunks(GROUP).map(unions).collect())
@@ -34,12 +34,12 @@ impl Unions {
 
 /// The places of some rules, as sets that hold them between them.
 pub(crate) struct Selection<'a> {
-    unions: &'a [[PlaceSet; CHOICES]],
+    unions: &'a [[SparseSet; CHOICES]],
     rules: RuleSet,
 }
 
 impl<'a> IntoIterator for &'a Selection<'_> {
-    type Item = &'a PlaceSet;
+    type Item = &'a SparseSet;
     type IntoIter = Sets<'a>;
 
     #[inline(always)]
@@ -55,10 +55,10 @@ pub(crate) struct Sets<'a> {
 }
 
 impl<'a> Iterator for Sets<'a> {
-    type Item = &'a PlaceSet;
+    type Item = &'a SparseSet;
 
     #[inline(always)]
-    fn next(&mut self) -> Option<&'a PlaceSet> {
+    fn next(&mut self) -> Option<&'a SparseSet> {
         let unions = self.selection.unions.get(self.group)?;
         let choice = self.selection.rules.bits_from(self.group * GROUP) as usize % CHOICES;
         self.group += 1;

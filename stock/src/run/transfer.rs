@@ -4,10 +4,12 @@
 //! A booking whose ride has ended is never moved. It keeps its places if the new plan has them all,
 //! so that a later timetable cannot put them on sale again, and is otherwise detached from the run.
 
+mod calls;
 mod rewrite;
 
 use std::sync::Arc;
 
+use self::calls::KeptCalls;
 use super::Run;
 use crate::remap::StopMap;
 use crate::reseat::{self, Mover};
@@ -16,6 +18,7 @@ use crate::{Booking, BookingNumber, BookingState, Legs, Plan, Stage, Stock, Time
 
 pub(super) struct Transfer {
     stops: StopMap,
+    kept_calls: KeptCalls,
     /// On the new plan, with the places and quota of those who stay on board taken.
     stock: Stock,
     travellers: Travellers,
@@ -64,9 +67,12 @@ impl Rank {
 
 impl Transfer {
     pub(super) fn new(run: &Run, plan: Arc<Plan>, day_start: Time, now: Time) -> Transfer {
+        let stops = StopMap::new(run.stock.plan(), &plan);
+        let stock = run.stock.emptied(plan, day_start);
         let mut transfer = Transfer {
-            stops: StopMap::new(run.stock.plan(), &plan),
-            stock: run.stock.emptied(plan, day_start),
+            kept_calls: KeptCalls::new(&run.stock, &stock, &stops),
+            stops,
+            stock,
             travellers: Travellers::default(),
             fates: Vec::new(),
             stranded: 0,

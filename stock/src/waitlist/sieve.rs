@@ -1,9 +1,12 @@
 //! Spares one pass over the waitlist from asking the stock about most needs: many have a full leg
 //! on their ride, and many are the same.
 
+use std::mem;
+
 use foldhash::HashMap;
 
 use super::need::Need;
+use crate::layout::ClassId;
 use crate::party::Member;
 use crate::{Legs, Stock, Time};
 
@@ -24,18 +27,24 @@ impl Sieve {
             let on_ride = free.and_then(|free| free.get_mut(ride.range())).unwrap_or_default();
             on_ride.iter_mut().for_each(|free| *free -= 1);
         }
-        *self = Sieve { free: std::mem::take(&mut self.free), ..Sieve::default() };
+        *self = Sieve { free: mem::take(&mut self.free), ..Sieve::default() };
     }
 
     /// Whether every leg has enough free places, whatever the rules say.
+    #[inline]
     pub(super) fn has_room_on_each_leg(&mut self, need: Need, stock: &Stock) -> bool {
-        self.free.resize(stock.classes().len(), Vec::new());
-        let free = &mut self.free[usize::from(need.class)];
-        if free.is_empty() {
-            free.extend(stock.grid().each_leg().map(|leg| stock.free_in_class(need.class, leg)));
+        let class = usize::from(need.class);
+        if self.free.get(class).is_none_or(Vec::is_empty) {
+            self.count_free(need.class, stock);
         }
-        free[need.ride.range()].iter().fold(u16::MAX, |least, &it| least.min(it))
-            >= need.size.into()
+        self.free[class][need.ride.range()].iter().all(|&free| free >= need.size.into())
+    }
+
+    #[cold]
+    fn count_free(&mut self, class: ClassId, stock: &Stock) {
+        self.free.resize(stock.classes().len(), Vec::new());
+        let free = stock.grid().each_leg().map(|leg| stock.free_in_class(class, leg));
+        self.free[usize::from(class)] = free.collect();
     }
 
     pub(super) fn is_met(&mut self, need: Need, stock: &Stock, at: Time) -> bool {

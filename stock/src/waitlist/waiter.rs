@@ -53,6 +53,7 @@ impl Waiter {
     }
 
     /// Its places, if it fits at that time.
+    #[inline]
     pub(super) fn fit(
         &self,
         stock: &Stock,
@@ -94,6 +95,7 @@ impl Waiter {
     }
 
     /// Whether the train has its named places and enough others free, whatever the rules say.
+    #[inline]
     fn has_free_places(&self, stock: &Stock, sieve: &mut Sieve) -> bool {
         !self.needs.is_empty()
             && self.named_places.iter().all(|&place| stock.is_free(Some(place), self.ride))

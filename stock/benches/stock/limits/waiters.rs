@@ -1,10 +1,11 @@
 //! Sales, refunds and expiries beside a full waitlist.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use railstock_stock::{BookingNumber, Change, Legs, Request, Run, limits};
 
-use super::{Size, apply, book, label, naming, time, time_restore, timed_blocks};
+use super::{Size, apply, book, consist, label, naming, time, time_restore, timed_blocks};
 use crate::{EVERY_TICKET, NOW, legs, request};
 
 pub(super) fn time_calls(size: Size) {
@@ -12,6 +13,8 @@ pub(super) fn time_calls(size: Size) {
     let one_would_change = |turn| if turn == 0 { 2 } else { 0 };
     timed_rules(size, "one would change seat", one_would_change);
     timed_rules(size, "all would change seat", |_| limits::SEAT_CHANGES);
+    more_cars(size);
+    large_parties(size);
 }
 
 /// Each waiter names a seat that is then sold, so none of the expiries serves anybody.
@@ -52,6 +55,39 @@ fn timed_rules(size: Size, variant: &str, max_seat_changes: impl Fn(usize) -> u8
     time(&name("a lapse"), || lapsing.advance(due));
     let deletions = (1..limits::RULES).map(|rule| Change::DeleteRule(label(rule))).collect();
     time(&name("rules are deleted"), || apply(&mut run, deletions));
+}
+
+/// One update serves thousands of parties.
+fn more_cars(size: Size) {
+    let mut run = Size { cars: 1, ..size }.empty_run();
+    while book(&mut run, request(0, size.route(), 1)) {}
+    for (turn, ride) in size.random_rides().take(size.waiters).enumerate() {
+        wait(&mut run, request(0, ride, 1 + turn % 4));
+    }
+    let longer = Change::ReplaceConsist(Arc::new(consist(0..size.cars)));
+    time("waiters in parties of 1 to 4: cars are added", || apply(&mut run, vec![longer]));
+}
+
+/// Every leg has room for each party, so only seating it shows that it needs too many changes. The
+/// time grows with the number of different parties.
+fn large_parties(size: Size) {
+    const PARTIES: usize = 20;
+    const BROKEN_SEATS: usize = 256;
+    let (mut run, span) = (size.empty_run(), 2 + size.stops / 16);
+    for seat in BROKEN_SEATS..size.seats() {
+        assert!(book(&mut run, naming(size.route(), [seat])));
+    }
+    for seat in 0..BROKEN_SEATS {
+        for leg in (seat % span..size.stops - 1).step_by(span) {
+            assert!(book(&mut run, naming(legs(leg, leg + 1), [seat])));
+        }
+    }
+    for turn in 0..PARTIES {
+        let party = request(0, size.route(), limits::PASSENGERS - turn);
+        wait(&mut run, Request { max_seat_changes: limits::SEAT_CHANGES, ..party });
+    }
+    let name = format!("{PARTIES} waiting parties of about 100 would change seat: a refund");
+    time(&name, || run.cancel(BookingNumber(0), &EVERY_TICKET, NOW)).expect("a booking");
 }
 
 fn wait(run: &mut Run, request: Request) {

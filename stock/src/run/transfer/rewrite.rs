@@ -21,7 +21,7 @@ impl Transfer {
                 }
             } else if old.former_stops.is_none() {
                 let new = self.rewritten(old, fate, &run.stock, &mut moved);
-                if new.is_some() || !self.keeps_calls(old, &run.stock) {
+                if new.is_some() || !self.kept_calls.has(old.legs) {
                     self.amend(run, number, new);
                 }
             }
@@ -97,7 +97,7 @@ impl Transfer {
         let keeps_legs = old.is_detached() || fate.is_none() && self.stops.keeps_numbers(old.legs);
         let keeps_stops = match old.former_stops {
             Some(_) => shift_seconds == 0,
-            None => self.keeps_calls(old, old_stock) && !(is_cancelled && old.state.is_live()),
+            None => self.kept_calls.has(old.legs) && !(is_cancelled && old.state.is_live()),
         };
         if keeps_legs && keeps_stops {
             return None;
@@ -114,11 +114,6 @@ impl Transfer {
             new.record_stops(shifted(stops, shift_seconds), ride.is_some());
         }
         (new != *old).then_some(new)
-    }
-
-    fn keeps_calls(&self, booking: &Booking, old_stock: &Stock) -> bool {
-        let ride = self.stops.ride(booking.legs);
-        ride.is_some_and(|ride| calls(&self.stock, ride) == calls(old_stock, booking.legs))
     }
 
     fn renumber(&self, booking: &mut Booking, ride: Legs) {
@@ -144,12 +139,6 @@ impl Transfer {
         }
         has_moved
     }
-}
-
-/// What a booking shows of the plan: the train, and where and when its ride starts and ends.
-fn calls(stock: &Stock, ride: Legs) -> impl PartialEq {
-    let [from, to] = [ride.from(), ride.to()].map(|stop| &stock.plan().stops[usize::from(stop)]);
-    (&stock.plan().train, &from.station, stock.departure(ride), &to.station, stock.arrival(ride))
 }
 
 fn ends(stock: &Stock, ride: Legs) -> Box<[Stop; 2]> {
