@@ -38,6 +38,8 @@ pub(super) struct Attempt<'a> {
     pub(super) router: &'a Api,
     pub(super) run: RunNumber,
     pub(super) timeout: Duration,
+    /// How old a count may be.
+    pub(super) staleness: Duration,
     /// The id of the booking that a request made.
     pub(super) booking_id: &'a (dyn Fn(RequestId) -> String + Sync),
 }
@@ -108,8 +110,8 @@ impl Attempt<'_> {
     }
 
     async fn availability(&self, legs: &Legs) -> Result<v1::Availability, Status> {
-        let ride = Some(self.run.ride(legs));
-        let request = self.timed(v1::GetAvailabilityRequest { ride, max_staleness: None });
+        let (ride, max_staleness) = (Some(self.run.ride(legs)), duration(self.staleness));
+        let request = self.timed(v1::GetAvailabilityRequest { ride, max_staleness });
         let response = self.router.inventory().get_availability(request).await?;
         Ok(response.into_inner().availability.unwrap())
     }

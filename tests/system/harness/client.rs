@@ -87,13 +87,25 @@ pub(super) struct Client<'a> {
 
 impl Client<'_> {
     /// Goes round the routers, from the one at `first_router`, until everything has an answer.
-    pub(super) async fn ask(&self, mut operations: Vec<Operation>, first_router: usize) {
+    pub(super) async fn ask(&self, operations: Vec<Operation>, first_router: usize) {
+        self.ask_allowing(Duration::ZERO, operations, first_router).await;
+    }
+
+    /// A stale count must be one that an exact call could have had, had it been sent that much earlier.
+    pub(super) async fn ask_allowing(
+        &self,
+        staleness: Duration,
+        mut operations: Vec<Operation>,
+        first_router: usize,
+    ) {
         let Journal { run, epoch, .. } = *self.journal;
         let booking_id = &|request| self.journal.booking_id(request);
-        let first_sent = epoch.elapsed();
+        let sent = || epoch.elapsed().saturating_sub(staleness);
+        let first_sent = sent();
         let (mut last_sent, mut timeout) = (first_sent, FIRST_TIMEOUT);
         for router in self.routers.iter().cycle().skip(first_router) {
-            let answers = Attempt { router, run, timeout, booking_id }.send(&operations).await;
+            let answers =
+                Attempt { router, run, timeout, staleness, booking_id }.send(&operations).await;
             let (client, answered) = (self.number, epoch.elapsed());
             for (operation, answer) in std::mem::take(&mut operations).into_iter().zip(answers) {
                 match answer {
@@ -109,7 +121,7 @@ impl Client<'_> {
                 return;
             }
             tokio::time::sleep(RETRY_PAUSE).await;
-            (last_sent, timeout) = (epoch.elapsed(), LONGEST_TIMEOUT.min(timeout * 2));
+            (last_sent, timeout) = (sent(), LONGEST_TIMEOUT.min(timeout * 2));
         }
     }
 }

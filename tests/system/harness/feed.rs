@@ -116,7 +116,8 @@ impl Shared {
         while let Some(response) = responses.next().await.transpose()? {
             let mut replica = self.replica.lock().unwrap();
             replica.figures.events += response.bookings.len();
-            response.bookings.into_iter().for_each(|booking| replica.keep(booking));
+            let on_shuttles = response.bookings.into_iter().filter(|it| it.train.starts_with('S'));
+            on_shuttles.for_each(|booking| replica.keep(booking));
             *cursor = response.cursor;
         }
         Ok(())

@@ -70,7 +70,7 @@ fn fates(record: &Record) -> impl Iterator<Item = &'static str> {
     fates.into_iter().map(|(_, fate)| fate)
 }
 
-fn outcome(event: &Event) -> &str {
+pub(super) fn outcome(event: &Event) -> &str {
     match &event.answer {
         Answer::Booking(booking) => match booking.state {
             State::Waitlisted => "waitlisted",

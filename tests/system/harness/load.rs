@@ -25,6 +25,7 @@ const CLIENTS_PER_RUN: u32 = 3;
 const DEEDS_PER_CLIENT: usize = 80;
 /// A client waits up to this long between deeds, which leaves the cluster time to recover.
 pub(super) const LONGEST_REST: Duration = Duration::from_millis(60);
+const STALENESS: Duration = Duration::from_millis(200);
 const RUNS_CLOSED_AT_ONCE: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -135,8 +136,16 @@ impl Shared {
                 Deed::SendTwice(operation) => vec![vec![operation]; 2],
             };
             let operations = calls.iter().map(Vec::len).sum();
-            join_all(calls.into_iter().zip(router..).map(|(call, via)| client.ask(call, via)))
-                .await;
+            let may_be_stale =
+                matches!(calls[0][0], Operation::Count(_)) && workload.random.random();
+            let staleness = if may_be_stale { STALENESS } else { Duration::ZERO };
+            join_all(
+                calls
+                    .into_iter()
+                    .zip(router..)
+                    .map(|(call, via)| client.ask_allowing(staleness, call, via)),
+            )
+            .await;
             self.operations.fetch_add(operations, Relaxed);
         }
     }

@@ -104,7 +104,8 @@ impl Clients {
     }
 
     /// Stops them, and checks all that they were told by a cluster that has all its nodes.
-    pub(crate) async fn assert_sound(self, bed: &impl Target) {
+    /// Returns the outcome of each operation.
+    pub(crate) async fn assert_sound(self, bed: &impl Target) -> Vec<String> {
         let (tours, verdict) = tokio::join!(self.travel.stop(), self.load.finish(bed));
         verdict.assert_sound();
         assert_no_breach(&tours.breaches(bed, PATIENCE).await);
@@ -113,6 +114,7 @@ impl Clients {
         let mut cluster = ClusterServiceClient::new(bed.apis()[0].channel.clone());
         let checked = cluster.check_cluster(CheckClusterRequest {}).await.unwrap();
         assert_no_breach(&checked.into_inner().problems);
+        verdict.events().map(|it| figures::outcome(it).to_owned()).chain(tours.outcomes()).collect()
     }
 }
 

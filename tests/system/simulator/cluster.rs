@@ -9,32 +9,38 @@ use futures::TryFutureExt;
 use hyper_util::rt::TokioIo;
 use railstock_net::{Env, ShardClient};
 use railstock_proto::api::cluster_service_client::ClusterServiceClient;
-use railstock_proto::api::{DrainShardRequest, GetStatusRequest, GetStatusResponse, Health, Role};
+use railstock_proto::api::{
+    CheckClusterRequest, DrainShardRequest, GetStatusRequest, GetStatusResponse, Health, Role,
+};
 use railstock_shard::Version;
 use rand::seq::IndexedRandom;
 use tokio::time::{Instant, sleep};
+use tonic::Status;
 use tonic::transport::{Channel, Endpoint};
 
 use super::host::{Host, Machine, NodeSettings, address};
 use super::world::Hosts;
 use crate::harness::Target;
-use crate::support::railway::Files;
 use crate::support::{Api, Inspector, PATIENCE, until_decided};
 
-const ROUTERS: [&str; 2] = ["router-1", "router-2"];
+const ROUTERS: usize = 2;
+const MOST_SHARDS: usize = 3;
 /// Long enough for the world to act on a change to a host.
 pub(super) const MOMENT: Duration = Duration::from_millis(10);
 const SURVEY_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(super) struct Cluster {
-    hosts: Hosts,
+    /// Those of earlier clusters too, which are off for good.
+    world: Hosts,
+    hosts: Vec<Arc<Host>>,
     /// The scenario's own view of the world.
     env: Env,
     /// The founding nodes' addresses.
     join: Vec<String>,
     shards: Vec<(String, u8)>,
-    apis: Vec<Api>,
+    pub(super) apis: Vec<Api>,
     folder: PathBuf,
+    retention: Duration,
     pub(super) max_version: Version,
 }
 
@@ -42,55 +48,78 @@ fn node_names(shard: &str, replicas: u8) -> impl Iterator<Item = String> {
     (1..=replicas).map(move |number| format!("{shard}-{number}"))
 }
 
+/// A shard is named after how many hosts came before it.
+fn shard_name(earlier_hosts: usize) -> String {
+    format!("s{earlier_hosts:02}")
+}
+
 impl Cluster {
-    /// Founds a cluster of these shards and numbers of replicas, with the test railway on sale.
-    pub(super) async fn selling(
+    /// Founds a cluster whose shards have these numbers of replicas.
+    pub(super) async fn found(
         seed: u64,
-        hosts: Hosts,
-        shards: &[(&str, u8)],
-        version: Version,
+        world: Hosts,
+        layout: &[u8],
+        max_version: Version,
+        retention: Duration,
     ) -> Cluster {
         let env = Env::new(Machine(Arc::default()));
-        let names = shards.iter().flat_map(|(shard, replicas)| node_names(shard, *replicas));
-        let join: Vec<_> = names.map(|name| address(&name)).collect();
-        let apis = ROUTERS.map(|name| Api { channel: channel(&env, name) }).into();
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("seed-{seed}"));
+        let (hosts, join, shards, apis) = Default::default();
         let mut cluster =
-            Cluster { hosts, env, join, shards: Vec::new(), apis, folder, max_version: version };
-        shards.iter().for_each(|(shard, replicas)| cluster.add_shard(shard, *replicas));
-        ROUTERS.into_iter().for_each(|name| cluster.add_host(name.into(), None));
-        sleep(MOMENT).await;
-
-        let founding =
-            railstock_net::found(cluster.env.clone(), &cluster.join, Default::default(), PATIENCE);
-        founding.await.unwrap();
-        cluster.settle().await;
-        cluster.apis[0].import(&Files::new().with_shuttles()).await.unwrap();
-        for api in &cluster.apis {
-            api.has_timetable().await;
-        }
+            Cluster { world, hosts, env, join, shards, apis, folder, retention, max_version };
+        cluster.replace(layout).await;
         cluster
     }
 
-    /// Starts the nodes of a new shard. Slots then move to it by themselves.
-    pub(super) fn add_shard(&mut self, shard: &str, replicas: u8) {
-        self.shards.push((shard.into(), replicas));
+    /// Switches every host off, and founds an empty cluster on new ones.
+    pub(super) async fn replace(&mut self, layout: &[u8]) {
+        self.hosts.drain(..).for_each(|host| host.kill());
+        (self.join, self.shards, self.apis) = Default::default();
+        let first = self.world.borrow().len();
+        for replicas in layout {
+            let shard = shard_name(first + self.join.len());
+            self.join.extend(node_names(&shard, *replicas).map(|name| address(&name)));
+        }
+        layout.iter().for_each(|replicas| drop(self.add_shard(*replicas)));
+        for name in (0..ROUTERS).map(|number| format!("router-{}", first + number)) {
+            self.apis.push(Api { channel: channel(&self.env, &name) });
+            self.add_host(name, None);
+        }
+        sleep(MOMENT).await;
+
+        let founding =
+            railstock_net::found(self.env.clone(), &self.join, Default::default(), PATIENCE);
+        founding.await.unwrap();
+        self.settle().await;
+    }
+
+    pub(super) fn may_grow(&self) -> bool {
+        self.shards.len() < MOST_SHARDS
+    }
+
+    /// Starts the nodes of a new shard, and returns its name. Slots then move to it by themselves.
+    pub(super) fn add_shard(&mut self, replicas: u8) -> String {
+        let shard = shard_name(self.world.borrow().len());
+        self.shards.push((shard.clone(), replicas));
         let size = |sizes: &[u64]| *sizes.choose(&mut rand::rng()).unwrap();
-        for name in node_names(shard, replicas) {
+        for name in node_names(&shard, replicas) {
             let settings = NodeSettings {
-                shard: shard.into(),
+                shard: shard.clone(),
                 replicas,
                 checkpoint_bytes: size(&[8 << 10, 64 << 10, 32 << 20]),
                 memory_budget_bytes: size(&[0, 16 << 10, 512 << 20]),
+                retention: self.retention,
             };
             self.add_host(name, Some(settings));
         }
+        shard
     }
 
-    fn add_host(&self, name: String, node: Option<NodeSettings>) {
-        let host = Host { name, node, join: self.join.clone(), ..Host::default() };
+    fn add_host(&mut self, name: String, node: Option<NodeSettings>) {
+        let host = Arc::new(Host { name, node, join: self.join.clone(), ..Host::default() });
         host.state().max_version = self.max_version;
-        self.hosts.borrow_mut().push(Arc::new(host));
+        self.hosts.push(host.clone());
+        self.world.borrow_mut().push(host);
     }
 
     /// Begins to empty a shard. Its nodes go on running, so that the feed can be read to its end.
@@ -106,14 +135,31 @@ impl Cluster {
     }
 
     pub(super) fn hosts(&self) -> Vec<Arc<Host>> {
-        self.hosts.borrow().clone()
+        self.hosts.clone()
+    }
+
+    pub(super) fn nodes_by_shard(&self) -> Vec<Vec<Arc<Host>>> {
+        let nodes = |shard: &str| {
+            let is_in = |host: &&Arc<Host>| host.node.as_ref().is_some_and(|it| it.shard == shard);
+            self.hosts.iter().filter(is_in).cloned().collect()
+        };
+        self.shards().map(nodes).collect()
+    }
+
+    pub(super) async fn status(&self) -> Result<GetStatusResponse, Status> {
+        Ok(self.service().get_status(GetStatusRequest {}).await?.into_inner())
+    }
+
+    pub(super) async fn check(&self) {
+        let checked = self.service().check_cluster(CheckClusterRequest {}).await.unwrap();
+        assert_eq!(checked.into_inner().problems, [""; 0]);
     }
 
     /// Waits until every shard is healthy on just its own nodes, and no slot has still to move.
     pub(super) async fn settle(&self) {
         let deadline = Instant::now() + PATIENCE;
         loop {
-            match self.service().get_status(GetStatusRequest {}).await.map(|it| it.into_inner()) {
+            match self.status().await {
                 Ok(status) if self.is_settled(&status) => return,
                 status => assert!(Instant::now() < deadline, "it did not settle: {status:#?}"),
             }
@@ -136,7 +182,7 @@ impl Cluster {
                 .all(|it| it.nodes.is_empty() || it.version == self.max_version.number())
     }
 
-    fn service(&self) -> ClusterServiceClient<Channel> {
+    pub(super) fn service(&self) -> ClusterServiceClient<Channel> {
         ClusterServiceClient::new(self.apis[0].channel.clone())
     }
 }

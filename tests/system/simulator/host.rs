@@ -29,6 +29,7 @@ pub(super) struct NodeSettings {
     pub(super) replicas: u8,
     pub(super) checkpoint_bytes: u64,
     pub(super) memory_budget_bytes: u64,
+    pub(super) retention: Duration,
 }
 
 #[derive(Default)]
@@ -103,7 +104,7 @@ impl Host {
     }
 
     fn config(&self, env: Env, settings: &NodeSettings) -> Config {
-        let memory_budget_bytes = settings.memory_budget_bytes;
+        let NodeSettings { memory_budget_bytes, retention, .. } = *settings;
         Config {
             clock: railstock_node::Clock::offset_by(&env, 0),
             env,
@@ -115,7 +116,7 @@ impl Host {
             checkpoint_bytes: settings.checkpoint_bytes,
             replicas: Some(settings.replicas),
             disk_reserve_bytes: None,
-            keeping: Keeping { memory_budget_bytes, retention: 90 * DAY, feed_retention: 7 * DAY },
+            keeping: Keeping { memory_budget_bytes, retention, feed_retention: 7 * DAY },
             max_version: self.state().max_version,
         }
     }

@@ -16,6 +16,8 @@ const EPOCH: Duration = Duration::from_secs(1_893_470_400);
 
 thread_local! {
     static ELAPSED: Cell<Option<Duration>> = const { Cell::new(None) };
+    /// How far the wall clock has been put forward.
+    static SKIPPED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
     static CHANCE: Cell<Option<u64>> = const { Cell::new(None) };
 }
 
@@ -29,12 +31,18 @@ pub(super) fn set_elapsed(elapsed: Duration) {
     ELAPSED.set(Some(elapsed));
 }
 
+/// Lets time pass for every wall clock at once, and for no timer.
+pub(super) fn skip(duration: Duration) {
+    SKIPPED.set(SKIPPED.get() + duration);
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clock_gettime(clock: libc::clockid_t, time: *mut libc::timespec) -> c_int {
     let Some(now) = ELAPSED.get().map(|elapsed| EPOCH + elapsed) else {
         // SAFETY: The caller's arguments go unchanged to the system call of the same name.
         return unsafe { libc::syscall(libc::SYS_clock_gettime, clock, time) as c_int };
     };
+    let now = if clock == libc::CLOCK_REALTIME { now + SKIPPED.get() } else { now };
     let now = libc::timespec { tv_sec: now.as_secs() as _, tv_nsec: now.subsec_nanos().into() };
     // SAFETY: The caller gives a place for the time.
     unsafe { time.write(now) };

@@ -7,13 +7,15 @@
 //! | File | Job |
 //! |---|---|
 //! | `scenario` | What one seed does, from founding the cluster to the checks |
-//! | `nemesis` | The faults, of which each seed turns on a random subset |
+//! | `agent` | A client that changes timetables and runs, lets days pass, and checks as it goes |
+//! | `nemesis`, `upheaval` | The faults, of which each seed turns on a random subset |
 //! | `cluster` | The hosts, as the scenario sees them |
 //! | `host`, `clock`, `disk` | What one node or router runs on |
 //! | `world` | Steps turmoil, and starts and stops hosts |
 //! | `libc_shims` | The clock and the chance of the libraries that do not use `Env` |
 //! | `campaign` | Runs many seeds, and adds up their `report`s |
 
+mod agent;
 mod campaign;
 mod clock;
 mod cluster;
@@ -23,6 +25,7 @@ mod libc_shims;
 mod nemesis;
 mod report;
 mod scenario;
+mod upheaval;
 mod world;
 
 use self::campaign::{in_a_process, run_seeds};
@@ -44,8 +47,8 @@ fn one_seed_gives_one_trace() {
 #[test]
 fn a_disk_that_does_not_sync_is_caught() {
     let planted = [("SIM_BUG", disk::NEVER_SYNCS), ("SIM_ONLY", "Blackout")];
-    let failure = in_a_process(1, &planted).unwrap_err();
-    assert!(failure.contains("a write is lost") && failure.contains("SIM_SEED=1 "), "{failure}");
+    let failure = in_a_process(2, &planted).unwrap_err();
+    assert!(failure.contains("a write is lost") && failure.contains("SIM_SEED=2 "), "{failure}");
 }
 
 #[test]

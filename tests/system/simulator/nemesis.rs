@@ -16,8 +16,7 @@ use super::disk::Condition;
 use super::host::Host;
 use super::report::{REPORT, count};
 
-const YEAR_MILLIS: i64 = 365 * 24 * 60 * 60 * 1_000;
-const MOST_SHARDS: usize = 3;
+pub(super) const YEAR_MILLIS: i64 = 365 * 24 * 60 * 60 * 1_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Fault {
@@ -35,7 +34,9 @@ pub(super) enum Fault {
     Delay,
     /// A host's messages are lost.
     Partition,
-    /// A clock jumps by under a second, and drifts.
+    /// A router's messages to the nodes are held back again and again.
+    Stalls,
+    /// Every clock drifts, and keeps jumping by about a second.
     Skew,
     /// The clock of a node of three jumps by up to a year.
     Jump,
@@ -43,11 +44,15 @@ pub(super) enum Fault {
     Drain,
     /// Nodes that were held at version 1 restart, and the version rises.
     Upgrade,
+    /// All the clocks of a shard are far ahead, until an operator corrects them.
+    WrongClock,
+    /// The cluster is lost, and a new one goes on from its backup.
+    Restore,
 }
 
 use Fault::*;
 
-pub(super) const FAULTS: [Fault; 14] = [
+pub(super) const FAULTS: [Fault; 17] = [
     Kill,
     PowerLoss,
     Blackout,
@@ -57,14 +62,21 @@ pub(super) const FAULTS: [Fault; 14] = [
     FailingDisk,
     Delay,
     Partition,
+    Stalls,
     Skew,
     Jump,
     AddShard,
     Drain,
     Upgrade,
+    WrongClock,
+    Restore,
 ];
 
 impl Fault {
+    pub(super) fn is_upheaval(self) -> bool {
+        matches!(self, WrongClock | Restore)
+    }
+
     /// Two of these at once could leave a shard without a majority that is sound.
     fn spoils_a_replica(self) -> bool {
         matches!(self, Wipe | Jump)
@@ -72,8 +84,13 @@ impl Fault {
 
     /// The cluster settles after it, so that the next one finds every shard whole.
     fn changes_members(self) -> bool {
-        matches!(self, Wipe | AddShard | Drain)
+        matches!(self, Wipe | AddShard | Drain | Upgrade)
     }
+}
+
+pub(super) fn note_fault(fault: Fault, victim: &str) {
+    println!("{:.3?}: {fault:?} {victim}", turmoil::elapsed());
+    REPORT.with_borrow_mut(|report| count(&mut report.faults, format!("{fault:?}"), 1));
 }
 
 pub(super) async fn play_round(cluster: &mut Cluster, enabled: &[Fault]) {
@@ -84,8 +101,7 @@ pub(super) async fn play_round(cluster: &mut Cluster, enabled: &[Fault]) {
     faults.sort_by_key(|fault| *fault != Drain);
     for fault in &faults {
         if let Some(victim) = strike(cluster, *fault).await {
-            println!("{:.3?}: {fault:?} {victim}", turmoil::elapsed());
-            REPORT.with_borrow_mut(|report| count(&mut report.faults, format!("{fault:?}"), 1));
+            note_fault(*fault, &victim);
         }
         sleep(Duration::from_millis(random_range(0..300))).await;
     }
@@ -107,7 +123,8 @@ async fn strike(cluster: &mut Cluster, fault: Fault) -> Option<String> {
     };
     let victim = match fault {
         Kill | Delay | Partition => pick(0)?,
-        PowerLoss | SlowDisk | FailingDisk | Skew => pick(1)?,
+        Stalls => hosts.iter().find(|host| host.node.is_none())?.clone(),
+        PowerLoss | SlowDisk | FailingDisk => pick(1)?,
         Wipe | Jump => pick(3)?,
         _ => return strike_cluster(cluster, fault).await,
     };
@@ -126,12 +143,21 @@ async fn strike(cluster: &mut Cluster, fault: Fault) -> Option<String> {
         FailingDisk => *victim.disk.lock().unwrap() = Condition::Failing,
         Delay => others.for_each(|other| turmoil::hold(victim.name.as_str(), other)),
         Partition => others.for_each(|other| turmoil::partition(victim.name.as_str(), other)),
-        Skew => {
-            victim.state().clock = Clock::off_by(sign * random_range(0..900), random_range(-50..50))
-        }
-        _ => victim.state().clock = Clock::off_by(sign * (YEAR_MILLIS >> random_range(0..23)), 0),
+        Stalls => stall(&victim.name, &hosts).await,
+        _ => victim.state().clock = Clock::off_by(sign * (YEAR_MILLIS >> random_range(0..23))),
     }
     Some(victim.name.clone())
+}
+
+/// The router gets a few messages through at a time, so it stops between any two steps of a call.
+async fn stall(router: &str, hosts: &[Arc<Host>]) {
+    let nodes = || hosts.iter().filter(|host| host.node.is_some()).map(|host| host.name.as_str());
+    for _ in 0..6 {
+        nodes().for_each(|node| turmoil::hold(router, node));
+        sleep(Duration::from_millis(random_range(100..900))).await;
+        nodes().for_each(|node| turmoil::release(router, node));
+        sleep(Duration::from_millis(random_range(5..100))).await;
+    }
 }
 
 async fn strike_cluster(cluster: &mut Cluster, fault: Fault) -> Option<String> {
@@ -144,9 +170,9 @@ async fn strike_cluster(cluster: &mut Cluster, fault: Fault) -> Option<String> {
                     CRASH_POINTS.iter().copied().filter(|_| random_bool(0.3)).collect();
             }
         }
-        AddShard if shards < MOST_SHARDS => {
-            let shard = format!("s{}", hosts.len());
-            cluster.add_shard(&shard, if random_bool(0.5) { 1 } else { 3 });
+        Skew => hosts.iter().for_each(|host| host.state().clock = Clock::unsteady()),
+        AddShard if cluster.may_grow() => {
+            let shard = cluster.add_shard(if random_bool(0.5) { 1 } else { 3 });
             sleep(MOMENT).await;
             return Some(shard);
         }

@@ -10,6 +10,32 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 const PREFIX: &str = "report: ";
 
+/// What the clients should all meet, given enough seeds.
+const OUTCOMES: [&str; 22] = [
+    "BOOKING_STATE_CANCELLED",
+    "BOOKING_STATE_CONFIRMED",
+    "BOOKING_STATE_DISPLACED",
+    "BOOKING_STATE_EXPIRED",
+    "BOOKING_STATE_HELD",
+    "BOOKING_STATE_REPLACED",
+    "BOOKING_STATE_WAITLISTED",
+    "DELETED",
+    "HOLD_EXPIRED",
+    "NO_SUCH_RIDE",
+    "NO_THROUGH_SEAT",
+    "PASSENGER_CONFLICT",
+    "QUOTA_REACHED",
+    "REQUEST_ID_REUSED",
+    "SALE_CLOSED",
+    "SALE_SUSPENDED",
+    "SOLD_OUT",
+    "TRAIN_CANCELLED",
+    "UNKNOWN_BOOKING",
+    "UNKNOWN_TRAIN",
+    "WOULD_DISPLACE",
+    "WRONG_STATE",
+];
+
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Report {
     /// A hash of every write to every disk, with its time.
@@ -20,6 +46,8 @@ pub(super) struct Report {
     pub(super) faults: BTreeMap<String, usize>,
     /// How often a host died at each crash point.
     pub(super) crashes: BTreeMap<String, usize>,
+    /// How often a call had each answer, or showed a booking in each state.
+    pub(super) outcomes: BTreeMap<String, usize>,
 }
 
 thread_local! {
@@ -30,6 +58,16 @@ thread_local! {
 /// Makes the trace depend on these bytes.
 pub(super) fn trace(bytes: &[u8]) {
     REPORT.with_borrow_mut(|report| report.trace = xxh3_64_with_seed(bytes, report.trace));
+}
+
+pub(super) fn note_outcome(outcome: &str) {
+    REPORT.with_borrow_mut(|report| count(&mut report.outcomes, outcome, 1));
+}
+
+/// Counts an operation whose answer is checked.
+pub(super) fn note_operation(outcome: &str) {
+    note_outcome(outcome);
+    REPORT.with_borrow_mut(|report| report.operations += 1);
 }
 
 pub(super) fn count(tally: &mut BTreeMap<String, usize>, name: impl ToString, more: usize) {
@@ -47,6 +85,7 @@ impl Report {
         self.simulated_seconds += other.simulated_seconds;
         other.faults.into_iter().for_each(|(name, more)| count(&mut self.faults, name, more));
         other.crashes.into_iter().for_each(|(name, more)| count(&mut self.crashes, name, more));
+        other.outcomes.into_iter().for_each(|(name, more)| count(&mut self.outcomes, name, more));
     }
 
     pub(super) fn print(&self) {
@@ -60,7 +99,7 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Report { seeds, operations, simulated_seconds, faults, crashes, .. } = self;
+        let Report { seeds, operations, simulated_seconds, faults, crashes, outcomes, .. } = self;
         writeln!(
             f,
             "{seeds} seeds, {simulated_seconds} simulated seconds, {operations} operations"
@@ -68,6 +107,9 @@ impl fmt::Display for Report {
         writeln!(f, "{} faults: {faults:?}", self.faults())?;
         writeln!(f, "deaths at crash points: {crashes:?}")?;
         let missed = CRASH_POINTS.iter().filter(|name| !crashes.contains_key(**name));
-        write!(f, "no host died at: {:?}", Vec::from_iter(missed))
+        writeln!(f, "no host died at: {:?}", Vec::from_iter(missed))?;
+        writeln!(f, "outcomes: {outcomes:?}")?;
+        let missed = OUTCOMES.iter().filter(|name| !outcomes.contains_key(**name));
+        write!(f, "no client met: {:?}", Vec::from_iter(missed))
     }
 }

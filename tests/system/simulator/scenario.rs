@@ -1,51 +1,100 @@
-//! What one seed does: it founds a cluster, sells while faults strike, heals it, and checks.
+//! What one seed does: it founds a cluster, uses it while faults strike, heals it, and checks.
 //!
-//! Each seed turns on only some kinds of fault. That finds more than turning on all, because one
-//! kind often hides another (Groce and others, "Swarm Testing", 2012).
+//! Each seed turns on only some kinds of fault and of step. That finds more than turning on all,
+//! because one kind often hides another (Groce and others, "Swarm Testing", 2012).
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use railstock_shard::Version;
 use rand::seq::IndexedRandom;
 use rand::{random_bool, rng};
 
+use super::agent::Agent;
 use super::cluster::Cluster;
 use super::nemesis::{self, FAULTS, Fault};
-use super::report::REPORT;
+use super::report::note_operation;
+use super::upheaval;
 use super::world::Hosts;
-use crate::harness::{Clients, Traffic};
+use crate::harness::{Clients, Traffic, setting};
+use crate::support::railway::Files;
 
-const LAYOUTS: [&[(&str, u8)]; 4] =
-    [&[("a", 3)], &[("a", 3), ("b", 1)], &[("a", 1), ("b", 3)], &[("a", 3), ("b", 3)]];
-const ROUNDS: usize = 5;
-const BUSY_RUNS: usize = 4;
+/// The replicas of each shard.
+const LAYOUTS: [&[u8]; 6] = [&[1], &[1, 1], &[3], &[3, 1], &[1, 3], &[3, 3]];
+const RETENTIONS: [Duration; 2] = [Duration::from_mins(10), Duration::from_hours(90 * 24)];
+const ROUNDS: usize = 4;
 /// A shard's time stands still until the right clocks have caught up with one that was ahead.
 const CLOCKS_CATCH_UP: Duration = Duration::from_secs(4);
 
+pub(super) fn any_layout() -> &'static [u8] {
+    LAYOUTS.choose(&mut rng()).unwrap()
+}
+
+/// The harness's clients crowd the runs of an even seed. In an odd one the agent is alone, and so
+/// days can pass, whole shards can have a wrong clock, and the cluster can be restored.
 pub(super) async fn play(seed: u64, hosts: Hosts) {
+    let is_crowded = seed.is_multiple_of(2);
     let only = std::env::var("SIM_ONLY").ok();
     let is_enabled = |fault: &Fault| match &only {
         Some(names) => names.split(',').any(|name| name == format!("{fault:?}")),
-        None => random_bool(0.4),
+        None => random_bool(0.4) && !(is_crowded && fault.is_upheaval()),
     };
-    let enabled: Vec<_> = FAULTS.into_iter().filter(is_enabled).collect();
-    let layout = LAYOUTS.choose(&mut rng()).unwrap();
-    println!("shards: {layout:?}; faults: {enabled:?}");
+    let faults: Vec<_> = FAULTS.into_iter().filter(is_enabled).collect();
+    let (layout, retention) = (any_layout(), *RETENTIONS.choose(&mut rng()).unwrap());
+    println!("shards: {layout:?}; retention: {retention:?}; faults: {faults:?}");
 
-    let version = if enabled.contains(&Fault::Upgrade) { Version::FIRST } else { Version::NEWEST };
-    let mut cluster = Cluster::selling(seed, hosts, layout, version).await;
-    let brief_holds = !enabled.iter().any(|fault| matches!(fault, Fault::Skew | Fault::Jump));
-    let traffic = Traffic { seed, busy_runs: BUSY_RUNS, brief_holds };
-    let clients = Clients::beside(&cluster, traffic).await;
+    let version = if faults.contains(&Fault::Upgrade) { Version::FIRST } else { Version::NEWEST };
+    let mut cluster = Cluster::found(seed, hosts, layout, version, retention).await;
+    let files = if is_crowded { Files::new().with_shuttles() } else { Files::new() };
+    let mut agent = Agent::new(files, retention, !is_crowded);
+    agent.routers = cluster.apis.clone();
+    agent.import_all().await;
+    for api in &cluster.apis {
+        api.has_timetable().await;
+    }
+
+    let brief_holds = !faults.iter().any(|fault| matches!(fault, Fault::Skew | Fault::Jump));
+    let traffic = Traffic { seed, busy_runs: setting("SIM_BUSY_RUNS").unwrap_or(2), brief_holds };
+    let clients = if is_crowded { Some(Clients::beside(&cluster, traffic).await) } else { None };
     for _ in 0..ROUNDS {
-        nemesis::play_round(&mut cluster, &enabled).await;
+        play_round(&mut cluster, &mut agent, &faults).await;
     }
 
     cluster.settle().await;
     if !brief_holds {
         tokio::time::sleep(CLOCKS_CATCH_UP).await;
     }
-    clients.load.progress().await;
-    REPORT.with_borrow_mut(|report| report.operations = clients.load.operations());
-    clients.assert_sound(&cluster).await;
+    agent.audit_all().await;
+    agent.assert_sound();
+    if let Some(clients) = clients {
+        clients.load.progress().await;
+        let outcomes = clients.assert_sound(&cluster).await;
+        outcomes.iter().for_each(|outcome| note_operation(outcome));
+    } else {
+        cluster.check().await;
+    }
+}
+
+async fn play_round(cluster: &mut Cluster, agent: &mut Agent, faults: &[Fault]) {
+    let (upheavals, faults): (Vec<Fault>, Vec<_>) = faults.iter().partition(|it| it.is_upheaval());
+    // Version 1 has the faults that the agent looks for.
+    let is_over = Cell::new(cluster.max_version < Version::NEWEST);
+    agent.routers = cluster.apis.clone();
+    agent.shards =
+        if faults.contains(&Fault::Drain) { Vec::new() } else { cluster.nodes_by_shard() };
+    let striking = async {
+        nemesis::play_round(cluster, &faults).await;
+        is_over.set(true);
+    };
+    let working = async {
+        while !is_over.get() {
+            agent.take_step().await;
+        }
+    };
+    tokio::join!(striking, working);
+
+    let upheaval = upheavals.choose(&mut rng()).filter(|_| cluster.max_version == Version::NEWEST);
+    if let Some(upheaval) = upheaval.filter(|_| random_bool(0.4)) {
+        upheaval::strike(cluster, agent, *upheaval).await;
+    }
 }

@@ -86,18 +86,24 @@ impl Files {
 
     /// Adds many like trains, for a load that needs thousands of small runs.
     pub(crate) fn with_shuttles(mut self) -> Files {
-        let mut append = |name, line: String| self.0.get_mut(name).unwrap().push_str(&line);
         for number in 1..=SHUTTLES {
-            append("trips.txt", format!("main,daily,trip-s{number},S{number}\n"));
+            self.append("trips.txt", &format!("main,daily,trip-s{number},S{number}\n"));
             for (hour, stop) in (10..).zip(SHUTTLE_STOPS) {
                 let time = format!("{hour}:00:00");
-                append("stop_times.txt", format!("trip-s{number},{time},{time},{stop},{hour},0\n"));
+                self.append(
+                    "stop_times.txt",
+                    &format!("trip-s{number},{time},{time},{stop},{hour},0\n"),
+                );
             }
         }
         let shuttles = "[consists.shuttle]\ncars = ['second-20']\n\n\
                         [[assign]]\ntrains = ['S*']\nconsist = 'shuttle'\n\n";
         let first_rule = "[[assign]]\ntrains = [\"G1\"]";
         self.replace(FLEET, first_rule, &format!("{shuttles}{first_rule}"))
+    }
+
+    pub(crate) fn append(&mut self, name: &str, line: &str) {
+        self.0.get_mut(name).unwrap().push_str(line);
     }
 
     #[track_caller]

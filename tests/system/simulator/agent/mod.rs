@@ -1,0 +1,199 @@
+//! A travel agent who is also the railway's staff, on three small trains of its own.
+//!
+//! The harness's clients race each other on runs that never depart. The agent does the rest: it
+//! edits and imports timetables, changes runs under journeys, and sees runs through to their
+//! deletion. It takes one step at a time, so it always knows which timetable is in force, and
+//! `checks` can judge every answer at once.
+
+mod checks;
+mod sales;
+mod staff;
+mod trains;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use railstock_proto::v1::Booking;
+use rand::seq::IndexedRandom;
+use rand::{random_bool, random_range, rng};
+use tokio::time::{sleep, timeout};
+use tonic::{Code, Status};
+use tonic_types::StatusExt;
+
+use self::sales::Order;
+use self::trains::{Run, Service, TRAINS};
+use super::host::Host;
+use super::libc_shims::skip;
+use super::report::note_operation;
+use crate::support::railway::Files;
+use crate::support::{Api, PATIENCE, outcome_is_unknown};
+
+/// More than sound clocks differ by.
+const SLACK: Duration = Duration::from_secs(5);
+const HOUR: Duration = Duration::from_secs(60 * 60);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Step {
+    Sell,
+    Journey,
+    Change,
+    Amend,
+    Retry,
+    Browse,
+    Edit,
+    Import,
+    /// Two routers change one train at once.
+    RacingEdits,
+    DryRun,
+    UpdateRun,
+    /// Hours or days pass.
+    Wait,
+    /// It tries to buy a ticket just after it was told that the sale has closed.
+    LastMinute,
+}
+
+use Step::*;
+
+const STEPS: [Step; 13] = [
+    Sell,
+    Journey,
+    Change,
+    Amend,
+    Retry,
+    Browse,
+    Edit,
+    Import,
+    RacingEdits,
+    DryRun,
+    UpdateRun,
+    Wait,
+    LastMinute,
+];
+
+pub(super) struct Agent {
+    pub(super) routers: Vec<Api>,
+    /// The nodes of each shard that must have a timetable once it is acknowledged.
+    pub(super) shards: Vec<Vec<Arc<Host>>>,
+    steps: Vec<Step>,
+    retention: Duration,
+    /// The timetable, without the agent's trains.
+    files: Files,
+    services: [Option<Service>; TRAINS],
+    /// The runs whose cars or state it has changed.
+    amended: BTreeSet<Run>,
+    /// Each booking as it was last seen.
+    bookings: BTreeMap<String, Booking>,
+    /// Each order that was sold, with the bookings that it made.
+    orders: Vec<(Order, Vec<Booking>)>,
+    /// Most steps are about the last run that it dealt with, so that they interact.
+    focus: Option<Run>,
+    step_began: SystemTime,
+    /// The first breach of each promise.
+    breaches: BTreeMap<&'static str, String>,
+}
+
+impl Agent {
+    /// It takes a random subset of the steps. Those that make time pass would upset other clients.
+    pub(super) fn new(files: Files, retention: Duration, is_alone: bool) -> Agent {
+        let is_allowed = |step: &Step| is_alone || !matches!(step, Wait | LastMinute);
+        let steps = STEPS.into_iter().filter(|it| is_allowed(it) && random_bool(0.6));
+        let steps = Vec::from_iter(steps.chain([Sell]));
+        println!("the agent's steps: {steps:?}");
+        Agent {
+            routers: Vec::new(),
+            shards: Vec::new(),
+            steps,
+            retention,
+            files,
+            services: std::array::from_fn(|_| Some(Service::random())),
+            amended: BTreeSet::new(),
+            bookings: BTreeMap::new(),
+            orders: Vec::new(),
+            focus: None,
+            step_began: SystemTime::now(),
+            breaches: BTreeMap::new(),
+        }
+    }
+
+    pub(super) async fn take_step(&mut self) {
+        self.step_began = SystemTime::now();
+        let (step, run) = (*self.steps.choose(&mut rng()).unwrap(), self.pick_run());
+        tracing::info!(?step, ?run, "the agent");
+        match step {
+            Sell => self.sell(run).await,
+            Journey => self.book_journey(run).await,
+            Change => self.change_ticket(run).await,
+            Amend => self.amend(run).await,
+            Retry => self.retry(run).await,
+            Browse => self.browse(run).await,
+            Edit => self.edit(run).await,
+            Import => self.import(run).await,
+            RacingEdits => self.race_edits(run).await,
+            DryRun => self.dry_run(run).await,
+            UpdateRun => self.update(run).await,
+            Wait => self.wait(run),
+            LastMinute => self.buy_at_the_last_minute(run).await,
+        }
+        if random_bool(0.3) {
+            sleep(Duration::from_millis(random_range(0..200))).await;
+        }
+    }
+
+    fn pick_run(&mut self) -> Run {
+        let kept = self.focus.filter(|_| random_bool(0.8));
+        *self.focus.insert(kept.unwrap_or_else(Run::random))
+    }
+
+    /// Skips to just after a run's arrival, or by up to two days.
+    fn wait(&self, run: Run) {
+        let arrival = self.services[run.train].map(|service| service.arrival(run));
+        let until_arrival = arrival.and_then(|it| it.duration_since(SystemTime::now()).ok());
+        skip(match until_arrival.filter(|_| random_bool(0.5)) {
+            Some(wait) => wait + random_range(SLACK..2 * HOUR),
+            None => random_range(Duration::ZERO..48 * HOUR),
+        });
+    }
+
+    /// Calls random routers until one gives an answer that need not be retried.
+    async fn ask<T>(&self, call: impl AsyncFn(&Api) -> Result<T, Status>) -> Result<T, String> {
+        let mut last = None;
+        let asking = async {
+            loop {
+                match call(self.routers.choose(&mut rng()).unwrap()).await {
+                    Err(status) if must_retry(&status) => last = Some(status),
+                    decided => return decided,
+                }
+                sleep(Duration::from_millis(50)).await;
+            }
+        };
+        let answer = timeout(2 * PATIENCE, asking).await;
+        let answer = answer.unwrap_or_else(|_| panic!("the agent had no answer: {last:?}"));
+        let answer = answer.map_err(|status| reason(&status));
+        note_operation(answer.as_ref().map_or_else(String::as_str, |_| "OK"));
+        answer
+    }
+
+    pub(super) fn breach(&mut self, promise: &'static str, evidence: impl std::fmt::Debug) {
+        let now = jiff::Timestamp::now();
+        self.breaches.entry(promise).or_insert_with(|| {
+            println!("breach: {promise}");
+            format!("{promise}, at {now} ({:.3?}): {evidence:?}", turmoil::elapsed())
+        });
+    }
+
+    pub(super) fn assert_sound(&self) {
+        let breaches = Vec::from_iter(self.breaches.values().map(String::as_str));
+        assert!(breaches.is_empty(), "a promise is broken\n{}", breaches.join("\n"));
+    }
+}
+
+fn must_retry(status: &Status) -> bool {
+    // tonic reports its own timeouts as CANCELLED.
+    outcome_is_unknown(status) || matches!(status.code(), Code::Cancelled | Code::ResourceExhausted)
+}
+
+fn reason(status: &Status) -> String {
+    let info = status.get_details_error_info().filter(|_| status.code() != Code::Internal);
+    info.unwrap_or_else(|| panic!("an answer that no caller should get: {status}")).reason
+}
