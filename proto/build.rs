@@ -24,7 +24,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .out_dir(out.join("serving"))
         .build_client(false)
         .extern_path(".railstock.v1", "crate::api");
-    for call in ["Search", "BatchGetAvailability", "BatchBook"] {
+    for call in ["Search", "BatchGetAvailability", "GetSeatMap", "BatchBook", "WatchBookings"] {
         serving =
             serving.extern_path(format!(".railstock.v1.{call}Response"), "crate::serving::Encoded");
     }

@@ -1,7 +1,8 @@
 //! The one client through which routers, nodes and commands call a shard's leader.
 //!
 //! It remembers who led each shard last. When that node fails, it turns to the leader that the node
-//! named, or else to the next member, and [`Retry`] decides whether to go on.
+//! named, or else to the next member, and [`Retry`] decides whether to go on. A node that is merely
+//! slow keeps the call until another is seen to lead, since sending it twice would double the work.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -24,8 +25,9 @@ use crate::error::CallError;
 use crate::retry::Retry;
 use crate::transport::{self, Peers};
 
-/// A silent leader is given up on at about the time that its followers replace it.
-const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(1);
+/// While a call has no answer, one of the other members is asked this often whether it leads.
+const PROBE_PERIOD: Duration = Duration::from_millis(150);
+const PROBE_TIMEOUT: Duration = Duration::from_millis(400);
 
 /// A piece of an upload leaves room in its log entry for the command around it.
 const PIECE_BYTES: usize = ENTRY_BYTES - (64 << 10);
@@ -69,21 +71,7 @@ impl ShardClient {
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
-        self.on_leader_within(shard, deadline, ATTEMPT_TIMEOUT, call).await
-    }
-
-    /// As [`ShardClient::on_leader`], for a call that a sound leader may take `timeout` to answer.
-    pub async fn on_leader_within<T, F>(
-        &self,
-        shard: ShardId,
-        deadline: Instant,
-        timeout: Duration,
-        call: impl Fn(NodeClient, Option<pb::Recipient>) -> F,
-    ) -> Result<T, CallError>
-    where
-        F: Future<Output = Result<Response<T>, Status>>,
-    {
-        let attempt = || self.attempt(shard, deadline.min(Instant::now() + timeout), &call);
+        let attempt = || self.attempt(shard, deadline, &call);
         Retry::until(&self.env, deadline).run(attempt).await
     }
 
@@ -137,13 +125,13 @@ impl ShardClient {
         Ok(pb::Upload { id, staged, rest: data })
     }
 
-    async fn propose_once(
+    /// One attempt at [`ShardClient::propose`].
+    pub async fn propose_once(
         &self,
         shard: ShardId,
         command: &Kind,
         deadline: Instant,
     ) -> Result<pb::Outcome, CallError> {
-        let deadline = deadline.min(Instant::now() + ATTEMPT_TIMEOUT);
         let response = self.attempt(shard, deadline, |mut node, recipient| {
             let command = Some(pb::Command { kind: Some(command.clone()) });
             async move { node.propose(pb::ProposeRequest { recipient, command }).await }
@@ -152,7 +140,7 @@ impl ShardClient {
     }
 
     /// Calls the likely leader once. If that node fails, the next attempt goes to another.
-    async fn attempt<T, F>(
+    pub async fn attempt<T, F>(
         &self,
         shard: ShardId,
         deadline: Instant,
@@ -168,13 +156,38 @@ impl ShardClient {
         };
         let recipient = pb::Recipient { cluster_id, shard: shard.0, ..Default::default() };
         let timeout = deadline.saturating_duration_since(Instant::now());
-        let result = transport::within(timeout, call(self.node(&address)?, Some(recipient))).await;
+        let result = tokio::select! {
+            biased;
+            result = transport::within(timeout, call(self.node(&address)?, Some(recipient))) => result,
+            leader = self.other_leader(recipient, &address) => {
+                self.pass_over(shard, &address, Some(leader));
+                return Err(CallError::timed_out());
+            }
+        };
         match &result {
             Err(CallError::NotLeader(named)) => self.pass_over(shard, &address, named.clone()),
             Err(error) if error.is_transient() => self.pass_over(shard, &address, None),
             _ => {}
         }
         result
+    }
+
+    /// Returns once a member at another address has answered a read of nothing, as only a leader can.
+    async fn other_leader(&self, shard: pb::Recipient, silent: &str) -> String {
+        let mut turn = 0;
+        loop {
+            tokio::time::sleep(PROBE_PERIOD).await;
+            let mut others = self.catalog.addresses(ShardId(shard.shard));
+            others.retain(|address| address != silent);
+            turn += 1;
+            let nothing = pb::QueryRequest { recipient: Some(shard), reads: Vec::new() };
+            if let Some(address) = others.get(turn % others.len().max(1))
+                && let Ok(mut node) = self.node(address)
+                && Box::pin(transport::within(PROBE_TIMEOUT, node.query(nothing))).await.is_ok()
+            {
+                return address.clone();
+            }
+        }
     }
 
     /// Turns from a node that failed to the leader that it named, or else to the next member.

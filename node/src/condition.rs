@@ -1,22 +1,33 @@
 //! What a replica says of itself: to other nodes, to routers, and to a probe.
 
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
 use railstock_proto::internal as pb;
 use railstock_shard::ShardId;
 
-use crate::raft::{LogId, index};
+use crate::raft::{LogId, Metrics, index};
 use crate::replica::Replica;
 
 /// A busy shard's follower is always a few entries behind.
 pub(crate) const CAUGHT_UP_ENTRIES: u64 = 200;
 
+/// A shard is seldom switched off for longer than this.
+const SUSPECT_LEAP: Duration = Duration::from_hours(30 * 24);
+
 /// What goes with each heartbeat.
 pub(crate) fn presence(replica: &Replica) -> pb::Presence {
+    let now = replica.clock.now();
     pb::Presence {
         member: Some(replica.identity.member()),
         shard_name: replica.identity.shard_name.clone(),
         shard: ShardId::to_wire(replica.identity.shard()),
         replicas: replica.config.replicas.unwrap_or_default().into(),
-        clock: replica.clock.now().0,
+        clock: now.0,
+        clock_behind: replica.machine.summary().clock.is_ahead_of(now),
+        clock_astray: false,
+        timetable_version: Some(*replica.identity.stored_timetable.borrow()),
+        uptime_millis: Some(replica.identity.started.elapsed().as_millis() as u64),
         disk_full: replica.space.is_full(),
         supported_version: replica.supported_version().to_wire(),
         cut_off: replica.raft.is_leader() && !replica.eligibility.leads_a_majority(),
@@ -33,6 +44,8 @@ pub(crate) fn describe(replica: &Replica) -> pb::Condition {
         term: metrics.current_term,
         clock_astray: voters.contains(&metrics.id) && replica.eligibility.clock_is_astray(),
         voters,
+        lagging: lagging(replica, &metrics),
+        clock: clock_state(replica).into(),
         disk_used_bytes: replica.space.used_bytes(),
         disk_free_bytes: replica.space.free_bytes(),
         disk_full: replica.space.is_full(),
@@ -40,6 +53,26 @@ pub(crate) fn describe(replica: &Replica) -> pb::Condition {
         waiting: replica.waiting_nodes(),
         ..of_state
     }
+}
+
+/// It is unspecified unless the node leads.
+pub(crate) fn clock_state(replica: &Replica) -> pb::ClockState {
+    let clock = replica.machine.summary().clock;
+    match replica.eligibility.check_clock() {
+        _ if !replica.raft.is_leader() => pb::ClockState::Unspecified,
+        Err(_) => pb::ClockState::Disputed,
+        Ok(now) if clock.is_ahead_of(now) => pb::ClockState::Ahead,
+        Ok(_) if clock.now() > clock.witnessed() + SUSPECT_LEAP => pb::ClockState::Leapt,
+        Ok(_) => pb::ClockState::Sound,
+    }
+}
+
+/// The voters that a leader knows to lack an old entry. It may be one itself, if its disk is stuck.
+fn lagging(replica: &Replica, metrics: &Metrics) -> Vec<u64> {
+    let Some(matched) = &metrics.replication else { return Vec::new() };
+    let due = metrics.last_log_index.min(Some(replica.old_log_index.load(Relaxed)));
+    let voters = metrics.membership_config.voter_ids();
+    voters.filter(|id| index(matched.get(id).copied().flatten()) < due).collect()
 }
 
 /// Whether it is in touch with a working leader, and has applied nearly all that is committed.

@@ -4,14 +4,18 @@
 //! refuses writes, and gives way if another could take them.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use openraft::Instant;
 use railstock_net::CallError;
+use railstock_shard::Clock as ShardClock;
+use railstock_stock::Time;
 
 use crate::clock::Clock;
-use crate::liveness::{Heard, Liveness};
-use crate::raft::{self, Raft};
+use crate::liveness::{Heard, Liveness, clocks_agree};
+use crate::raft::{self, Machine, Raft};
 use crate::space::Space;
 
 /// A leader that a majority has not answered for this long has been replaced, or could be.
@@ -27,32 +31,43 @@ pub(crate) struct Eligibility {
     pub(crate) liveness: Arc<Liveness>,
     pub(crate) clock: Clock,
     pub(crate) space: Space,
+    pub(crate) machine: Machine,
+    /// Whether its first heartbeats have had their answers, so that it knows what others say.
+    pub(crate) has_greeted: AtomicBool,
 }
 
 impl Eligibility {
     /// Whether this node, with the other voters that pass `test`, makes a majority.
-    fn has_majority(&self, test: impl Fn(u64) -> bool) -> bool {
+    pub(crate) fn has_majority(&self, test: impl Fn(u64) -> bool) -> bool {
         let voters: Vec<_> = self.raft.voter_ids().collect();
         let passes = |id: &&u64| **id == self.node_id || test(**id);
         voters.iter().filter(passes).count() > voters.len() / 2
     }
 
-    /// A stamp from the future would expire every hold, and time never goes back.
-    pub(crate) fn check_clock(&self) -> Result<(), CallError> {
+    /// A stamp from the future would expire every hold. So most of the shard must agree with this
+    /// clock, and for a leap most of the cluster must too. Returns the time that may be stamped.
+    pub(crate) fn check_clock(&self) -> Result<Time, CallError> {
         let now = self.clock.now();
-        match self.has_majority(|id| self.liveness.is(id, |heard| heard.agrees_with(now))) {
-            true => Ok(()),
-            false => {
-                Err(CallError::unavailable("the leader's clock is far from those of its replicas"))
-            }
+        let is_false_leap = || {
+            now > self.machine.summary().clock.now() + ShardClock::LEAP
+                && now > self.liveness.usual_time(self.node_id, now) + ShardClock::LEAP
+        };
+        match self.has_greeted.load(Relaxed) && self.shard_agrees_with(now) && !is_false_leap() {
+            true => Ok(now),
+            false => Err(CallError::unavailable("other nodes do not bear out the leader's clock")),
         }
     }
 
-    /// As [`Eligibility::check_clock`], but not merely because the others have not been heard.
+    fn shard_agrees_with(&self, now: Time) -> bool {
+        self.has_majority(|id| self.liveness.is(id, |heard| heard.agrees_with(now)))
+    }
+
+    /// Whether other nodes contradict this clock, and are not merely silent.
     pub(crate) fn clock_is_astray(&self) -> bool {
         let now = self.clock.now();
-        self.check_clock().is_err()
-            && self.other_voters().iter().any(|heard| !heard.agrees_with(now))
+        let is_outvoted = !self.shard_agrees_with(now)
+            && self.other_voters().iter().any(|heard| !heard.agrees_with(now));
+        is_outvoted || !clocks_agree(now, self.liveness.usual_time(self.node_id, now))
     }
 
     /// Whether a majority has room for callers' writes.

@@ -7,7 +7,8 @@ use railstock_net::CallError;
 use railstock_net::ShardClient;
 use railstock_proto::internal as pb;
 use railstock_shard::{Catalog, ShardId, Topology};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
+use tokio::time::Instant;
 
 use railstock_store::corrupt;
 use railstock_store::{Change, Disk, Durability, keys};
@@ -17,6 +18,9 @@ pub(crate) struct Identity {
     pub(crate) node_id: u64,
     pub(crate) shard_name: String,
     pub(crate) address: String,
+    pub(crate) started: Instant,
+    /// The version of the timetable that is on the disk.
+    pub(crate) stored_timetable: watch::Sender<u64>,
     joined: OnceLock<pb::Recipient>,
     /// The copy of the catalog that is on the disk.
     stored: Mutex<Catalog>,
@@ -48,6 +52,8 @@ impl Identity {
             node_id: stored.node_id,
             shard_name: shard_name.to_owned(),
             address: address.to_owned(),
+            started: Instant::now(),
+            stored_timetable: watch::Sender::new(cluster.catalog.get().timetable.version),
             joined: OnceLock::new(),
             stored: Mutex::new(cluster.catalog.get()),
             disk,
@@ -117,6 +123,8 @@ impl Identity {
         if changes.is_empty() {
             return Ok(());
         }
-        self.disk.write(changes, Durability::Synced).await
+        self.disk.write(changes, Durability::Synced).await?;
+        self.stored_timetable.send_replace(stored.timetable.version);
+        Ok(())
     }
 }

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use railstock_proto::internal as pb;
+use railstock_shard::ShardId;
 use railstock_stock::Time;
 
 /// A node that sends its heartbeats is never silent for this long.
@@ -23,6 +24,8 @@ pub(crate) struct Heard {
     pub(crate) member: pb::Member,
     pub(crate) presence: pb::Presence,
     pub(crate) at: Instant,
+    /// A heartbeat to it has failed since.
+    pub(crate) is_unreachable: bool,
 }
 
 impl Heard {
@@ -35,8 +38,12 @@ impl Heard {
     }
 
     pub(crate) fn agrees_with(&self, now: Time) -> bool {
-        (now - CLOCK_TOLERANCE..=now + CLOCK_TOLERANCE).contains(&self.clock())
+        clocks_agree(self.clock(), now)
     }
+}
+
+pub(crate) fn clocks_agree(one: Time, other: Time) -> bool {
+    (other - CLOCK_TOLERANCE..=other + CLOCK_TOLERANCE).contains(&one)
 }
 
 #[derive(Default)]
@@ -48,8 +55,29 @@ impl Liveness {
         let mut nodes = self.0.lock();
         nodes.retain(|_, heard| heard.at.elapsed() < REMEMBERED_FOR);
         if nodes.len() < NODES || nodes.contains_key(&member.id) {
-            nodes.insert(member.id, Heard { member, presence, at: Instant::now() });
+            nodes.insert(
+                member.id,
+                Heard { member, presence, at: Instant::now(), is_unreachable: false },
+            );
         }
+    }
+
+    pub(crate) fn note_unreachable(&self, address: &str) {
+        let mut nodes = self.0.lock();
+        let there = nodes.values_mut().filter(|heard| heard.member.address == address);
+        there.for_each(|heard| heard.is_unreachable = true);
+    }
+
+    /// The median of the clocks of this node and of the live members of every shard. Of two, it is
+    /// the earlier, since a late time can be made up for and an early one cannot.
+    pub(crate) fn usual_time(&self, own_id: u64, own: Time) -> Time {
+        let others = self.live().into_iter().filter(|heard| {
+            let is_member = ShardId::from_wire(heard.presence.shard).is_some();
+            is_member && heard.member.id != own_id && !heard.presence.clock_behind
+        });
+        let mut clocks = Vec::from_iter(others.map(|heard| heard.clock()).chain([own]));
+        clocks.sort_unstable();
+        clocks[(clocks.len() - 1) / 2]
     }
 
     pub(crate) fn address(&self, id: u64) -> Option<String> {

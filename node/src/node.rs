@@ -59,7 +59,9 @@ impl Node {
         let identity = Identity::open(disk.clone(), &config.shard, &config.advertise, &cluster);
         let identity = Arc::new(identity.await.map_err(opening)?);
         let clock = config.clock.clone();
-        clock.resume_from(machine.read().shard.clock().max(log.last_stamp().unwrap_or_default()));
+        clock.resume_from(
+            machine.read().shard.clock().now().max(log.last_stamp().unwrap_or_default()),
+        );
 
         let space = Space::new(disk.clone(), config.disk_reserve_bytes).map_err(opening)?;
         let liveness = Arc::new(Liveness::default());
@@ -79,6 +81,8 @@ impl Node {
             liveness: liveness.clone(),
             clock: clock.clone(),
             space: space.clone(),
+            machine: machine.clone(),
+            has_greeted: false.into(),
         };
         let replica = Replica {
             env,
@@ -92,6 +96,7 @@ impl Node {
             raft,
             log,
             machine,
+            old_log_index: 0.into(),
         };
         Ok(Node { replica: Arc::new(replica), disk })
     }
@@ -149,7 +154,7 @@ async fn read<T: Send + 'static>(
 /// Stores where a replaying clock stopped, and spares the shard an election.
 async fn part(replica: &Replica) {
     if replica.clock.is_replaying() && replica.raft.is_leader() {
-        replica.tick_to(replica.now()).await.ok();
+        replica.tick().await.ok();
     }
     replica.raft.runtime_config().elect(false);
     if replica.raft.is_leader()

@@ -4,6 +4,7 @@
 use std::io;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use openraft::ReadPolicy;
 use parking_lot::RwLockReadGuard;
@@ -24,6 +25,7 @@ use crate::identity::Identity;
 use crate::liveness::{Heard, Liveness};
 use crate::raft::{self, Log, Machine, Metrics, Raft, Stamped, wire};
 use crate::space::Space;
+use crate::state;
 
 pub(crate) struct Replica {
     pub(crate) env: Env,
@@ -37,6 +39,8 @@ pub(crate) struct Replica {
     pub(crate) raft: Raft,
     pub(crate) log: Log,
     pub(crate) machine: Machine,
+    /// Where the log ended a few seconds ago.
+    pub(crate) old_log_index: AtomicU64,
 }
 
 impl Replica {
@@ -91,7 +95,10 @@ impl Replica {
         {
             self.cluster.catalog.saw_first_shard_at(&member.address);
         }
-        self.liveness.note(presence);
+        // Another process with this node's id says nothing of this one.
+        if presence.member.as_ref().is_some_and(|member| member.id != self.identity.node_id) {
+            self.liveness.note(presence);
+        }
         Ok(())
     }
 
@@ -105,45 +112,68 @@ impl Replica {
     /// Those of them whose shard is not in the cluster yet.
     pub(crate) fn waiting_nodes(&self) -> Vec<pb::Presence> {
         let Some(topology) = self.cluster.topology() else { return Vec::new() };
-        let nodes = self.capable_nodes().into_iter().map(|heard| heard.presence);
+        let (leads, now) = (self.raft.is_leader(), self.clock.now());
+        let nodes = self.capable_nodes().into_iter().map(|heard| pb::Presence {
+            clock_astray: leads && !heard.agrees_with(now),
+            ..heard.presence
+        });
         nodes
             .filter(|node| ShardId::from_wire(node.shard).is_none())
             .filter(|node| topology.shard_named(&node.shard_name).is_none())
             .collect()
     }
 
-    /// The shard's clock, which never goes back.
+    /// The time that the next entry would give the shard.
     pub(crate) fn now(&self) -> Time {
-        self.clock.now().max(self.shard().clock())
+        self.clock.now().max(self.machine.summary().clock.now())
+    }
+
+    /// Puts the time in the log, and runs some of the timers that are then due.
+    pub(crate) async fn tick(&self) -> Result<pb::Outcome, CallError> {
+        self.propose(Kind::Tick(pb::command::Tick {})).await
     }
 
     /// Stamps a command and waits until it is applied. After an error it may still take effect.
     pub(crate) async fn propose(&self, command: Kind) -> Result<pb::Outcome, CallError> {
-        self.propose_at(self.clock.now(), command).await
+        let version = self.machine.summary().version;
+        let (command, screened) = Screened::new(command, version).map_err(|_| unsupported())?;
+        let outcome = match &command {
+            Kind::Writes(batch) if batch.writes.is_empty() => {
+                self.read_index().await?;
+                self.eligibility.check_clock()?;
+                pb::Outcome {
+                    now: self.now().0,
+                    verdict: pb::Verdict::Done.into(),
+                    ..Default::default()
+                }
+            }
+            _ => self.commit(command).await?,
+        };
+        let (machine, now, blocks) =
+            (self.machine.clone(), Time(outcome.now), screened.has_dry_runs());
+        let complete =
+            move || screened.complete(outcome, |it| state::try_out(machine.read(), it, now));
+        if blocks {
+            self.blocking(complete).await
+        } else {
+            complete().map_err(CallError::unavailable)
+        }
     }
 
-    /// Runs the timers that are due at `time`, which the clock has already shown.
-    pub(crate) async fn tick_to(&self, time: Time) -> Result<pb::Outcome, CallError> {
-        self.propose_at(time, Kind::Tick(pb::command::Tick {})).await
-    }
-
-    async fn propose_at(&self, time: Time, command: Kind) -> Result<pb::Outcome, CallError> {
-        let (command, screened) = Screened::new(command).map_err(|_| unsupported())?;
+    async fn commit(&self, command: Kind) -> Result<pb::Outcome, CallError> {
         let command = pb::Command { kind: Some(command) }.encode_to_vec();
         if command.len() > ENTRY_BYTES {
             return Err(Malformed::new("the command does not fit in a log entry").into());
         }
         self.check_leads()?;
-        self.eligibility.check_clock()?;
+        let time = self.eligibility.check_clock()?;
         if !self.space.fits(command.len()) {
             return Err(disk_full());
         }
         let stamped = Stamped { time, command: command.into() };
         let written = self.raft.client_write(stamped).instrument(step("commit")).await;
         // Even an error that names a new leader may follow a write that took effect.
-        written
-            .map(|response| screened.complete(response.data))
-            .map_err(|_| CallError::unavailable("the leader changed"))
+        written.map(|it| it.data).map_err(|_| CallError::unavailable("the leader changed"))
     }
 
     /// Waits until the state has every write that was acknowledged before this call.
@@ -164,7 +194,7 @@ impl Replica {
     }
 }
 
-/// The answer to a command that this release could not apply.
+/// The answer to a command that this release, or the shard's version, does not have.
 pub(crate) fn unsupported() -> CallError {
-    CallError::Unsupported("upgrade the nodes first".into())
+    CallError::Unsupported("upgrade every node first, so that the version rises".into())
 }

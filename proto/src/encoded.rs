@@ -44,6 +44,10 @@ impl Items {
         encoding::encode_varint(length as u64, &mut self.0);
     }
 
+    pub fn bytes(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn finish(self) -> Encoded {
         Encoded(self.0.into())
     }
@@ -52,6 +56,13 @@ impl Items {
 /// A whole message. Its clones share their bytes.
 #[derive(Clone, Debug, Default)]
 pub struct Encoded(Bytes);
+
+impl Encoded {
+    /// A message with the fields of both.
+    pub fn merged(&self, rest: &impl Message) -> Encoded {
+        Encoded([&self.0[..], &rest.encode_to_vec()].concat().into())
+    }
+}
 
 impl Message for Encoded {
     fn encode_raw(&self, buffer: &mut impl BufMut) {

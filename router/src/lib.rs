@@ -24,6 +24,7 @@ mod services;
 mod transaction;
 mod view;
 mod views;
+mod workers;
 
 pub use gate::{Tokens, TokensError};
 pub use reflection::reflected;

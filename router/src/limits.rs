@@ -11,6 +11,8 @@ pub(crate) const INTAKE_BYTES: usize = 96 << 20;
 pub(crate) const LIST_ELEMENTS: usize = 200_000;
 /// How long a request may take to arrive, unless it is a stream.
 pub(crate) const UPLOAD_TIMEOUT: Duration = Duration::from_secs(30);
+/// What gRPC clients take unless they are told otherwise, less room for what goes with the items.
+pub(crate) const RESPONSE_BYTES: usize = (4 << 20) - 1_024;
 /// Items in a batch or a page.
 pub(crate) const ITEMS: usize = 1_000;
 /// Request ids and passenger ids.
@@ -38,11 +40,13 @@ pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a backup or a restore waits for its next piece to be sent or read.
 pub(crate) const STREAM_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Operations of each kind (reads, sales and other writes) that wait for one shard. Reads and sales
+/// Operations of each kind (reads, sales, changes of plan and other writes) that wait for one shard. Reads and sales
 /// have the same limit over all the shards that are answering.
 pub(crate) const QUEUED_OPERATIONS: usize = 50_000;
 /// The stocks that are kept for callers who allow a stale count.
 pub(crate) const CACHE_BYTES: u64 = 256 << 20;
+/// The stocks of the seat maps that are being made. Further ones wait.
+pub(crate) const SEAT_MAP_BYTES: usize = 2 << 20;
 /// The rides that searches have found.
 pub(crate) const LISTING_BYTES: u64 = 128 << 20;
 
@@ -54,4 +58,6 @@ pub(crate) const FEEDS: usize = 256;
 /// A response of the feed ends with the booking that takes it past this.
 pub(crate) const FEED_RESPONSE_BYTES: usize = 1 << 20;
 pub(crate) const FEED_PLAN_BYTES: u64 = 64 << 20;
+/// The rendered pieces of the feed that streams share.
+pub(crate) const FEED_PIECE_BYTES: u64 = 64 << 20;
 pub(crate) const CURSOR_BYTES: usize = 64 << 10;

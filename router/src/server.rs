@@ -22,7 +22,7 @@ use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
 use crate::console::{self, Console};
-use crate::dispatch::{Dispatcher, Traffic};
+use crate::dispatch::{Dispatcher, RideDispatcher, Traffic};
 use crate::failure::Reason;
 use crate::gate::{self, Gate, Intake, Tokens};
 use crate::limits::{CONSOLE_CALLS, REQUEST_BYTES, SMALL_REQUEST_BYTES};
@@ -32,7 +32,9 @@ use crate::services::feed::Feed;
 use crate::services::inventory::InventoryService;
 use crate::services::operations::OperationsService;
 use crate::services::timetable::TimetableService;
+use crate::transaction::Transactions;
 use crate::views::Views;
+use crate::workers::Workers;
 
 #[derive(Default)]
 pub struct Config {
@@ -65,13 +67,22 @@ impl Server {
         let (metrics, tokens) = (Metrics::new(Reason::NAMES), Arc::new(tokens));
         let client = Arc::new(ShardClient::new(env, join, peers));
         let views = Arc::new(Views::new(client.clone()));
-        let dispatcher = Arc::new(Dispatcher::new(client.clone(), &metrics));
-        let feed = Arc::new(Feed::new(client.clone(), views.clone(), tokens.clone()));
+        let dispatcher = Arc::new(Dispatcher::new(client.clone(), views.clone(), &metrics));
+        let workers = Workers::new(&client.env);
+        let feed =
+            Arc::new(Feed::new(client.clone(), views.clone(), tokens.clone(), workers.clone()));
         // An import or a restore takes much memory, so a router does one at a time.
         let importing = Arc::new(Semaphore::new(1));
 
-        let inventory = InventoryService::new(&client.env, &views, &dispatcher, feed.clone());
-        let operations = OperationsService { views: views.clone(), dispatcher: dispatcher.clone() };
+        let rides = Arc::new(RideDispatcher::new(dispatcher.clone()));
+        let transactions = Transactions::new(client.env.clone(), dispatcher.clone(), rides.clone());
+        let inventory =
+            InventoryService::new(&views, &dispatcher, rides, &transactions, workers, feed.clone());
+        let operations = OperationsService {
+            views: views.clone(),
+            dispatcher: dispatcher.clone(),
+            transactions,
+        };
         let timetable = TimetableService::new(&client, &views, &dispatcher, importing.clone());
         let cluster = ClusterService::new(client.clone(), views.clone(), importing);
         let console = Arc::new(Console {

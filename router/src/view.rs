@@ -81,11 +81,15 @@ impl View {
         Ok(Asked { query, resolved: self.resolved(found) })
     }
 
+    /// Finds a ride on a run that is already decided, by the plan that it has.
+    pub(crate) fn resolve_on<'a>(&self, query: RideQuery<'a>, on: Planned) -> Outcome<Asked<'a>> {
+        let ride = self.timetable.resolve_on(&on.plan.plan, on.day_start, &query)?;
+        Ok(Asked { query, resolved: Resolved { on, ride } })
+    }
+
     /// Moves a ride to the plan that its open run has kept. A failure leaves the ride as it was.
     pub(crate) fn resolve_again(&self, asked: &mut Asked, on: Planned) -> Outcome<()> {
-        let ride = self.timetable.resolve_on(&on.plan.plan, on.day_start, &asked.query)?;
-        asked.resolved = Resolved { on, ride };
-        Ok(())
+        self.resolve_on(asked.query, on).map(|again| *asked = again)
     }
 
     pub(crate) fn unknown_run(&self) -> Failure {
@@ -119,6 +123,13 @@ impl Planned {
 
     pub(crate) fn time(&self, seconds: u32) -> Time {
         self.day_start + Duration::from_secs(seconds.into())
+    }
+
+    /// About how much memory its stock takes.
+    pub(crate) fn stock_bytes(&self) -> usize {
+        let plan = &self.plan.plan;
+        let places: u32 = plan.consist.capacity().iter().map(|(_, places)| places).sum();
+        plan.stops.len() * (places as usize / 8 + 64)
     }
 
     /// The stock of the run while nobody has written to it.

@@ -9,6 +9,7 @@ use railstock_net::ShardClient;
 use railstock_shard::Topology;
 use railstock_stock::Time;
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use crate::failure::{Outcome, Reason};
 use crate::view::View;
@@ -27,9 +28,19 @@ impl Views {
         Views { client, current: watch::Sender::default() }
     }
 
+    pub(crate) fn get(&self) -> Option<Arc<View>> {
+        self.current.borrow().clone()
+    }
+
+    pub(crate) async fn at_least(&self, version: u64, deadline: Instant) -> Outcome<Arc<View>> {
+        let view = self.wait_for(|view| view.file.version >= version);
+        let late = |_| Reason::Unavailable.because("this router has yet to get the new timetable");
+        tokio::time::timeout_at(deadline, view).await.map_err(late)
+    }
+
     pub(crate) async fn current(&self) -> Outcome<Arc<View>> {
-        if let Some(view) = &*self.current.borrow() {
-            return Ok(view.clone());
+        if let Some(view) = self.get() {
+            return Ok(view);
         }
         tokio::time::timeout(WARM_UP, self.wait_for(|_| true)).await.map_err(|_| {
             Reason::Unavailable.because(

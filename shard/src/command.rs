@@ -9,7 +9,6 @@ use railstock_stock::{
     Cancellation, Decision, Participant, Refusal, Request, Time, Update, Version,
 };
 
-use crate::answer::error;
 use crate::convert::{FromWire, Malformed};
 use crate::named_run::NamedRun;
 use crate::plan::HashedPlan;
@@ -34,11 +33,16 @@ pub(crate) struct Write {
 
 pub(crate) enum Action {
     Book(Request),
-    Update(Box<Update>),
-    Replan(pb::write::Replan),
+    Reshape(Reshape),
     Amend(BookingRef, Amendment),
     Lock(Participant),
     Notify(Participant, Decision),
+}
+
+/// A change to a run's plan.
+pub(crate) enum Reshape {
+    Update(Box<Update>),
+    Replan(pb::write::Replan),
 }
 
 /// A change to one booking that the write names. All but the first three are for a coordinator.
@@ -103,7 +107,7 @@ pub(crate) fn version_of(command: &Kind) -> Version {
     field.map_or(Version::FIRST, Version::from_wire)
 }
 
-fn known(kind: Option<Kind>) -> Result<Kind, Malformed> {
+pub(crate) fn known(kind: Option<Kind>) -> Result<Kind, Malformed> {
     let kind = kind.ok_or_else(|| Malformed::new("an unknown command"))?;
     match version_of(&kind) {
         later if later > Version::NEWEST => Err(Malformed::new(format_args!("version {later}"))),
@@ -113,7 +117,7 @@ fn known(kind: Option<Kind>) -> Result<Kind, Malformed> {
 
 impl Write {
     /// The outer error is for a write that this release does not know at all.
-    fn decode(bytes: &[u8]) -> Result<Result<Write, Malformed>, Malformed> {
+    pub(crate) fn decode(bytes: &[u8]) -> Result<Result<Write, Malformed>, Malformed> {
         let pb::Write { run, plan, deadline, validate_only, kind } = pb::Write::decode(bytes)?;
         let kind = kind.ok_or_else(|| Malformed::new("an unknown write"))?;
         Ok(NamedRun::from_wire(run.unwrap_or_default()).map(|run| Write {
@@ -137,8 +141,10 @@ impl FromWire<pb::write::Kind> for Action {
         use pb::write::Kind;
         let (booking, amendment) = match wire {
             Kind::Book(request) => return Request::from_wire(request).map(Action::Book),
-            Kind::Update(update) => return Ok(Action::Update(Update::from_wire(update)?.into())),
-            Kind::Replan(replan) => return Ok(Action::Replan(replan)),
+            Kind::Update(update) => {
+                return Ok(Action::Reshape(Reshape::Update(Update::from_wire(update)?.into())));
+            }
+            Kind::Replan(replan) => return Ok(Action::Reshape(Reshape::Replan(replan))),
             Kind::Lock(participant) => return FromWire::from_wire(participant).map(Action::Lock),
             Kind::Notify(it) => {
                 let participant = Participant::from_field(it.participant)?;
@@ -166,38 +172,5 @@ impl FromWire<pb::write::Kind> for Action {
             Kind::Query(it) => (it.coordinator, Amendment::Query { lost: it.lost }),
         };
         Ok(Action::Amend(booking.unwrap_or_default(), amendment))
-    }
-}
-
-/// What a leader took out of a command before proposing it, since an entry that replicas cannot
-/// read would stop the shard.
-pub struct Screened {
-    /// The places in the batch of the writes that were malformed.
-    malformed: Vec<usize>,
-}
-
-impl Screened {
-    /// Gives the part of a command that is safe to propose. Fails as [`Command::decode`] does.
-    pub fn new(command: Kind) -> Result<(Kind, Screened), Malformed> {
-        let (mut command, mut malformed) = (known(Some(command))?, Vec::new());
-        if let Kind::Writes(batch) = &mut command {
-            for (index, write) in batch.writes.iter().enumerate() {
-                if !Write::decode(write)?.is_ok_and(|it| it.plan.is_ok() && it.action.is_ok()) {
-                    malformed.push(index);
-                }
-            }
-            for index in malformed.iter().rev() {
-                batch.writes.remove(*index);
-            }
-        }
-        Ok((command, Screened { malformed }))
-    }
-
-    /// Answers the malformed writes, so that they do not fail the other callers in their batch.
-    pub fn complete(self, mut outcome: pb::Outcome) -> pb::Outcome {
-        for index in self.malformed {
-            outcome.answers.insert(index, error(pb::ShardError::Malformed).encode_to_vec().into());
-        }
-        outcome
     }
 }

@@ -24,12 +24,13 @@ mod plan;
 mod read;
 pub mod records;
 mod ring;
+mod screened;
 mod state;
 mod topology;
 
-pub use apply::{apply, needs};
+pub use apply::{DryRun, apply, needs};
 pub use catalog::Catalog;
-pub use command::{Command, Screened};
+pub use command::Command;
 pub use head::Head;
 pub use key::{Key, Part, RecordKey};
 pub use named_run::{NamedRun, PlanRef};
@@ -37,7 +38,8 @@ pub use plan::{ENTRY_BYTES, HashedPlan, PLAN_BYTES};
 pub use railstock_stock::Version;
 pub use read::{Lookup, Question, look_up};
 pub use ring::{SLOTS, ShardId, Slot};
-pub use state::{Excerpt, Feed, Runs, Shard};
+pub use screened::Screened;
+pub use state::{Clock, Excerpt, Feed, Runs, Shard};
 pub use topology::{Topology, check_shard_name, new_shard, ring_owners};
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! How a read or a write names its run.
 
+use std::num::NonZeroU64;
+
 use railstock_proto::internal as pb;
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
@@ -24,16 +26,18 @@ pub struct NamedRun {
     pub plan: Option<PlanRef>,
     /// Whether the answer should carry the run's plan, if that is another.
     pub wants_plan: bool,
+    /// The version of the sender's timetable, if it says.
+    pub timetable_version: Option<NonZeroU64>,
 }
 
 impl NamedRun {
     pub fn new(key: RunKey, plan: Option<PlanRef>) -> NamedRun {
-        NamedRun { key, plan, wants_plan: true }
+        NamedRun { key, plan, wants_plan: true, timetable_version: None }
     }
 
     /// For a sender that has no use for plans.
     pub fn by_key(key: RunKey) -> NamedRun {
-        NamedRun { key, plan: None, wants_plan: false }
+        NamedRun { key, plan: None, wants_plan: false, timetable_version: None }
     }
 }
 
@@ -41,11 +45,12 @@ impl ToWire for NamedRun {
     type Wire = pb::RunRef;
 
     fn to_wire(&self) -> pb::RunRef {
-        match self.plan {
+        let named = match self.plan {
             Some(plan) => run_ref(self.key, plan.hash, plan.day_start),
             None if self.wants_plan => run_ref(self.key, NO_PLAN_HASH, Time::default()),
             None => run_ref(self.key, NO_PLAN_HASH, NO_USE_FOR_PLAN),
-        }
+        };
+        pb::RunRef { timetable_version: self.timetable_version.map_or(0, u64::from), ..named }
     }
 }
 
@@ -56,6 +61,7 @@ impl FromWire<pb::RunRef> for NamedRun {
             key: RunKey::from_wire(wire)?,
             plan: (hash != NO_PLAN_HASH).then_some(PlanRef { hash, day_start }),
             wants_plan: day_start != NO_USE_FOR_PLAN,
+            timetable_version: NonZeroU64::new(wire.timetable_version),
         })
     }
 }

@@ -17,13 +17,12 @@ use crate::named_run::NamedRun;
 use crate::ring::Slot;
 use crate::state::Shard;
 
-#[expect(clippy::large_enum_variant, reason = "it is taken apart at once")]
 pub enum Lookup {
     Answer(pb::Answer),
     Question(Question),
-    /// The run has a timer that is due. An expiry that a caller has seen must be in the log, so a
-    /// tick must come first.
-    TickDue,
+    /// The run has a timer that is due. An expiry that a caller has seen must be in the log, so the
+    /// answer is that the run is busy, until there has been a tick.
+    TickDue(pb::Answer),
 }
 
 pub fn look_up(shard: &Shard, read: &pb::Read, now: Time) -> Lookup {
@@ -34,10 +33,15 @@ pub fn look_up(shard: &Shard, read: &pb::Read, now: Time) -> Lookup {
     if let Some(error) = shard.slots.error(Slot::of(run.key)) {
         return Lookup::Answer(error);
     }
-    let Some(head) = shard.head(run.key) else { return fail(pb::ShardError::Untouched) };
+    let Some(head) = shard.head(run.key) else {
+        return shard
+            .table
+            .fence_error(&run)
+            .map_or(fail(pb::ShardError::Untouched), Lookup::Answer);
+    };
     match head.next_due.is_some_and(|due| due <= now) {
         true if shard.pause.is_on() => fail(pb::ShardError::Busy),
-        true => Lookup::TickDue,
+        true => Lookup::TickDue(error(pb::ShardError::Busy)),
         false => Lookup::Question(Question { run, head: *head, kind: read.kind.clone(), now }),
     }
 }

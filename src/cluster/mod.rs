@@ -3,6 +3,7 @@
 mod check;
 mod drain;
 mod init;
+mod set_clock;
 mod status;
 
 use anyhow::Result;
@@ -17,6 +18,8 @@ pub(crate) enum Command {
     Status(Connected<status::Args>),
     /// Move a shard's slots to the others, and take it off the ring
     Drain(Connected<drain::Args>),
+    /// Have a shard take its leader's clock for the right time, after a jump either way
+    SetClock(Connected<set_clock::Args>),
     /// Recount all stock from the bookings, compare the replicas, and check the slots' owners
     Check(Connected<check::Args>),
 }
@@ -26,6 +29,7 @@ pub(crate) async fn run(command: Command) -> Result<()> {
         Command::Init(args) => init::run(args).await,
         Command::Status(command) => command.run(status::run).await,
         Command::Drain(command) => command.run(drain::run).await,
+        Command::SetClock(command) => command.run(set_clock::run).await,
         Command::Check(command) => command.run(check::run).await,
     }
 }

@@ -96,7 +96,11 @@ fn node_cells(node: &NodeStatus) -> Vec<String> {
         Role::Learner => "learner",
         Role::Down => return vec![node.address.clone(), "down".into()],
     };
-    let notes = [(node.disk_full, "disk full"), (node.clock_astray, "wrong clock")];
+    let notes = [
+        (node.disk_full, "disk full"),
+        (node.clock_astray, "wrong clock"),
+        (node.behind, "behind"),
+    ];
     let notes: Vec<_> = notes.into_iter().filter_map(|(so, note)| so.then_some(note)).collect();
     vec![
         node.address.clone(),

@@ -86,6 +86,12 @@ impl Decision {
     pub fn orphaned(at: Time) -> Decision {
         Decision { stage: Stage::Aborted, step: 1, ..Decision::preparing(at) }
     }
+
+    /// What follows this undecided one if its coordinator has been deleted, or never existed.
+    pub fn without_coordinator(self) -> Decision {
+        let stage = if self.stage == Stage::Held { Stage::Cancelled } else { Stage::Aborted };
+        Decision { stage, step: self.step + 1, ..Decision::preparing(self.at) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -203,6 +203,11 @@ impl Stock {
         })
     }
 
+    /// How many places it has, times its legs. The work of a search grows with that.
+    pub fn place_legs(&self) -> usize {
+        self.layout().len() * usize::from(self.grid().legs())
+    }
+
     /// Whether passengers may board and alight at the ends of `legs`.
     #[inline]
     pub(crate) fn serves(&self, legs: Legs) -> bool {

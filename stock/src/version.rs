@@ -22,6 +22,28 @@ impl Version {
         self == Version::FIRST
     }
 
+    /// Version 1 takes any time from a leader or from arriving runs, deletes by it, and has no way
+    /// back.
+    pub fn guards_its_clock(self) -> bool {
+        self > Version::FIRST
+    }
+
+    /// Version 1 has no timetable fence. Each run remembers the last timetable that changed it, and
+    /// a restore starts the timetable's versions again.
+    pub fn fences_timetables(self) -> bool {
+        self > Version::FIRST
+    }
+
+    /// Version 1 does all that a log entry asks for, however long that takes.
+    pub fn budgets_work(self) -> bool {
+        self > Version::FIRST
+    }
+
+    /// Version 1 deletes a run that still has holds or waits, on which other runs may depend.
+    pub fn keeps_runs_with_timers(self) -> bool {
+        self > Version::FIRST
+    }
+
     /// Version 1 displaces and reseats passengers who have already arrived.
     pub(crate) fn leaves_ended_rides(self) -> bool {
         self > Version::FIRST

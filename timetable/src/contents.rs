@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use railstock_stock::{Name, Plan, Station};
 
-use crate::{Calendar, RollingStock};
+use crate::{Calendar, Former, RollingStock};
 
 /// One departure of one train. It outlives imports, and is never given to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -60,6 +60,8 @@ pub struct Contents {
     /// By train. The trips of one train share no date.
     pub trips: Vec<Trip>,
     pub retired: Vec<Retired>,
+    /// Newest first.
+    pub former: Vec<Former>,
     /// The lowest id that has never been used.
     pub next_train: TrainId,
     pub rolling_stock: RollingStock,
@@ -78,6 +80,7 @@ impl Default for Contents {
             calendars: Vec::new(),
             trips: Vec::new(),
             retired: Vec::new(),
+            former: Vec::new(),
             next_train: TrainId(1),
             rolling_stock: RollingStock::default(),
             fleet_file: String::new(),

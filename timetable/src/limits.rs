@@ -47,6 +47,8 @@ pub(crate) const COMPARISONS: usize = 500_000_000;
 pub(crate) const CANDIDATES: usize = 10_000_000;
 /// Dropped departures whose ids are remembered. Those that last ran longest ago go first.
 pub(crate) const RETIRED: usize = 400_000;
+/// The stops of all former trips. Those that were changed longest ago go first.
+pub(crate) const FORMER_CALLS: usize = 1_000_000;
 /// Dates listed for the schedules of one train, together.
 pub(crate) const LISTED_DATES: usize = 200_000;
 /// Calls and connections that one search for transfers looks at. `docs/api.md` lists this one.

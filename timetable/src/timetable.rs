@@ -43,6 +43,8 @@ pub struct Timetable {
     by_train: HashMap<TrainId, Trips>,
     /// As printed, by folded text, to suggest the neighbours of one that is unknown.
     numbers: BTreeMap<String, Name>,
+    /// Positions in [`Contents::former`], by folded number or `trip_id`.
+    pub(crate) former_by_name: HashMap<SmallVec<[u8; 16]>, Trips>,
 }
 
 /// One way in which a train runs, and the days on which it does.
@@ -79,6 +81,7 @@ impl Default for Timetable {
             by_trip_id: HashMap::default(),
             by_train: HashMap::default(),
             numbers: BTreeMap::new(),
+            former_by_name: HashMap::default(),
         }
     }
 }
@@ -104,6 +107,7 @@ impl Timetable {
         timetable.index_zones()?;
         timetable.index_plans()?;
         timetable.index_trips();
+        timetable.index_former();
         Ok(timetable)
     }
 

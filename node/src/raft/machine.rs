@@ -18,7 +18,7 @@ use railstock_net::Env;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_shard::records::Selection;
-use railstock_shard::{Command, Version};
+use railstock_shard::{Clock, Command, Version};
 use railstock_store::{CheckpointWriter, Checkpoints, Disk};
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -40,11 +40,25 @@ const EVICTIONS: usize = 500;
 pub(crate) static CHECKPOINT_SECONDS: LazyLock<Histogram> =
     LazyLock::new(|| Histogram::new(exponential_buckets(0.01, 2.0, 14)));
 
+/// What a proposal needs to know of the state. It must not wait for the lock while an entry is applied.
+#[derive(Clone, Copy)]
+pub(crate) struct Summary {
+    pub(crate) clock: Clock,
+    pub(crate) version: Version,
+}
+
+impl Summary {
+    fn of(state: &State) -> Summary {
+        Summary { clock: state.shard.clock(), version: state.shard.version() }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Machine {
     env: Env,
     disk: Disk,
     state: Arc<RwLock<State>>,
+    summary: Arc<Mutex<Summary>>,
     /// This is locked before the state, and for the whole of a checkpoint or an install.
     checkpoints: Arc<Mutex<Checkpoints>>,
     /// This changes with each entry that is not a batch of writes.
@@ -64,6 +78,7 @@ impl Machine {
             env,
             disk,
             feed_end: watch::Sender::new(state.shard.feed().end()),
+            summary: Arc::new(Mutex::new(Summary::of(&state))),
             state: Arc::new(RwLock::new(state)),
             checkpoints: Arc::new(Mutex::new(checkpoints)),
             commands: watch::Sender::default(),
@@ -75,6 +90,10 @@ impl Machine {
 
     pub(crate) fn read(&self) -> RwLockReadGuard<'_, State> {
         self.state.read()
+    }
+
+    pub(crate) fn summary(&self) -> Summary {
+        *self.summary.lock()
     }
 
     /// Changes what is in memory, and nothing that replicas agree on.
@@ -119,6 +138,7 @@ impl Machine {
 
     /// Follows any change to the state. Returns whether there are more runs to evict.
     fn settle(&self, state: &mut State, evictions: usize) -> bool {
+        *self.summary.lock() = Summary::of(state);
         let more = state.evict(self.budget_bytes, evictions);
         let (end, backlog) = (state.shard.feed().end(), Backlog::of(state, self.budget_bytes));
         self.feed_end.send_if_modified(|known| std::mem::replace(known, end) != end);

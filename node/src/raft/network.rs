@@ -19,7 +19,7 @@ use railstock_proto::internal::append_entries_response::Result as Appended;
 use railstock_proto::internal::raft_service_client::RaftServiceClient;
 use tonic::transport::Channel;
 
-use super::types::{Snapshot, Transfer, Types, Vote};
+use super::types::{Snapshot, Transfer, Types, Vote, index};
 use super::wire;
 use crate::identity::Identity;
 use crate::liveness::Liveness;
@@ -42,7 +42,7 @@ impl RaftNetworkFactory<Types> for Network {
     type Network = Peer;
 
     async fn new_client(&mut self, id: u64, node: &BasicNode) -> Peer {
-        Peer { network: self.clone(), id, address: node.addr.clone(), client: None }
+        Peer { network: self.clone(), id, address: node.addr.clone(), client: None, matched: None }
     }
 }
 
@@ -51,6 +51,8 @@ pub(crate) struct Peer {
     id: u64,
     address: String,
     client: Option<RaftServiceClient<Channel>>,
+    /// The last log index that it has acknowledged.
+    matched: Option<u64>,
 }
 
 /// Any failure makes openraft back off before it tries again.
@@ -114,11 +116,23 @@ impl RaftNetworkV2<Types> for Peer {
         };
         let answer = within(APPEND_TIMEOUT, self.client()?.append_entries(request)).await;
         Ok(match answer.map_err(unreachable)?.result {
-            Some(Appended::Success(_)) => AppendEntriesResponse::Success,
+            Some(Appended::Success(_)) => {
+                self.matched = index(rpc.entries.last().map(|it| it.log_id).or(rpc.prev_log_id));
+                AppendEntriesResponse::Success
+            }
             Some(Appended::Partial(partial)) => {
                 AppendEntriesResponse::PartialSuccess(partial.matched.map(wire::log_id_from))
             }
-            Some(Appended::Conflict(_)) => AppendEntriesResponse::Conflict,
+            Some(Appended::Conflict(_)) => {
+                if self.matched.take().is_some_and(|had| Some(had) >= index(rpc.prev_log_id)) {
+                    let node = &self.address;
+                    tracing::warn!(
+                        node,
+                        "a replica's log has gone back, as in an old copy of its folder"
+                    );
+                }
+                AppendEntriesResponse::Conflict
+            }
             Some(Appended::HigherVote(vote)) => {
                 AppendEntriesResponse::HigherVote(wire::vote_from(vote))
             }

@@ -3,6 +3,7 @@
 mod feed;
 mod node;
 mod raft;
+mod reads;
 
 pub(crate) use self::node::NodeService;
 pub(crate) use self::raft::RaftService;

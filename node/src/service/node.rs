@@ -5,19 +5,17 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
-use prost::Message;
 use railstock_net::CallError;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
-use railstock_shard::convert::Malformed;
 use railstock_shard::records::Export;
-use railstock_shard::{Catalog, Slot, Topology, Version};
+use railstock_shard::{Catalog, Topology, Version};
 use tonic::{Request, Response, Status};
 
-use super::feed;
+use super::{feed, reads};
 use crate::condition;
 use crate::replica::{Replica, unsupported};
-use crate::state::{Image, Reading};
+use crate::state::Image;
 
 /// How long a caller whose catalog is up to date is kept waiting for news.
 const CATALOG_WAIT: Duration = Duration::from_millis(400);
@@ -119,7 +117,11 @@ impl pb::node_service_server::NodeService for NodeService {
         Ok(Response::new(pb::GetCatalogResponse {
             topology: topology.map(|topology| topology.to_wire()),
             timetable: newer_timetable(&catalog).then_some(catalog.timetable),
-            now: self.0.now().0,
+            // Routers take this for the cluster's time, so it must not be a wrong clock's.
+            now: match self.0.eligibility.clock_is_astray() {
+                true => self.0.liveness.usual_time(self.0.identity.node_id, self.0.now()).0,
+                false => self.0.now().0,
+            },
         }))
     }
 
@@ -148,49 +150,14 @@ impl pb::node_service_server::NodeService for NodeService {
         &self,
         request: Request<pb::QueryRequest>,
     ) -> Result<Response<pb::QueryResponse>, Status> {
-        let request = request.into_inner();
-        self.0.identity.check(request.recipient)?;
-        self.0.read_index().await?;
-        self.0.eligibility.check_clock()?;
-        let reads = request.reads.iter().map(|read| pb::Read::decode(&**read));
-        let reads = reads
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(|it| CallError::from(Malformed::from(it)))?;
-        let now = self.0.now();
-        let reading = loop {
-            let begun = {
-                let state = self.0.machine.read();
-                state.check_whole().map_err(CallError::unavailable)?;
-                Reading::begin(&state, &reads, now)
-            };
-            match begun {
-                Some(reading) => break reading,
-                None => self.0.tick_to(now).await?,
-            };
-        };
-        if !reading.needs_disk() {
-            return Ok(Response::new(reading.finish(|_, _| {}).map_err(CallError::unavailable)?));
-        }
-        let machine = self.0.machine.clone();
-        let keep = move |run, whole| machine.tend_cache(|state| state.keep(run, whole));
-        Ok(Response::new(self.0.blocking(|| reading.finish(keep)).await?))
+        Ok(Response::new(reads::query(&self.0, request.into_inner()).await?))
     }
 
     async fn list_open_runs(
         &self,
         request: Request<pb::ListOpenRunsRequest>,
     ) -> Result<Response<pb::ListOpenRunsResponse>, Status> {
-        self.0.identity.check(request.into_inner().recipient)?;
-        self.0.read_index().await?;
-        let (machine, now) = (self.0.machine.clone(), self.0.now());
-        let list = self.0.blocking(move || {
-            let mut list = pb::ListOpenRunsResponse::default();
-            for slot in Slot::all() {
-                machine.read().shard.list_runs_to_come(slot, now, &mut list);
-            }
-            Ok(list)
-        });
-        Ok(Response::new(list.await?))
+        Ok(Response::new(reads::list_open_runs(&self.0, request.into_inner()).await?))
     }
 
     async fn weigh_slots(

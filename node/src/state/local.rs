@@ -88,7 +88,9 @@ impl State {
         let head = self.shard.head(from.key).filter(|_| self.checkpoint.is(&from.checkpoint));
         match head {
             Some(_) if with_bookings => self.cache.keep(from.key, run),
-            Some(head) if head.arrival > self.shard.clock() => self.cache.keep_stock(from.key, run),
+            Some(head) if head.arrival > self.shard.clock().now() => {
+                self.cache.keep_stock(from.key, run)
+            }
             _ => {}
         }
     }
@@ -96,7 +98,8 @@ impl State {
     /// Returns whether there are more runs to evict than `limit` allowed.
     pub(crate) fn evict(&mut self, budget_bytes: u64, limit: usize) -> bool {
         let shard = &self.shard;
-        let is_to_come = |key| shard.head(key).is_some_and(|head| head.arrival > shard.clock());
+        let is_to_come =
+            |key| shard.head(key).is_some_and(|head| head.arrival > shard.clock().now());
         self.cache.evict(budget_bytes, limit, is_to_come)
     }
 

@@ -17,7 +17,7 @@ pub(crate) use self::audit::Audit;
 pub(crate) use self::backlog::Backlog;
 pub(crate) use self::image::{Image, add_record};
 pub(crate) use self::local::{State, needs_later_release};
-pub(crate) use self::reading::Reading;
+pub(crate) use self::reading::{Reading, try_out};
 pub(crate) use self::stored::Loaded;
 
 #[cfg(test)]

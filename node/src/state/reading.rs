@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::ops::Deref;
 
 use bytes::BytesMut;
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_shard::convert::pack;
-use railstock_shard::{Lookup, Question, look_up};
+use railstock_shard::{DryRun, Lookup, Question, Runs, look_up};
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
 
@@ -20,19 +21,24 @@ const COUNTS_BYTES: usize = 24;
 
 pub(crate) struct Reading {
     response: pb::QueryResponse,
+    /// Whether some run was busy for want of a tick.
+    pub(crate) needs_tick: bool,
     /// The runs that must be loaded, each with its questions and their places in the response.
     deferred: BTreeMap<RunKey, (StoredRun, Vec<(usize, Question)>)>,
 }
 
 impl Reading {
-    /// `None` if a tick must come first.
-    pub(crate) fn begin(state: &State, reads: &[pb::Read], now: Time) -> Option<Reading> {
+    pub(crate) fn begin(state: &State, reads: &[pb::Read], now: Time) -> Reading {
         let (mut answers, mut deferred) = (Vec::with_capacity(reads.len()), BTreeMap::new());
         let mut buffer = BytesMut::with_capacity(reads.len() * COUNTS_BYTES);
+        let mut needs_tick = false;
         for (index, read) in reads.iter().enumerate() {
             let answer = match look_up(&state.shard, read, now) {
                 Lookup::Answer(answer) => answer,
-                Lookup::TickDue => return None,
+                Lookup::TickDue(busy) => {
+                    needs_tick = true;
+                    busy
+                }
                 Lookup::Question(question) => from_memory(state, &question).unwrap_or_else(|| {
                     let key = question.run.key;
                     let entry = deferred.entry(key).or_insert_with(|| (state.stored(key), vec![]));
@@ -42,7 +48,7 @@ impl Reading {
             };
             answers.push(pack(&mut buffer, &answer));
         }
-        Some(Reading { response: pb::QueryResponse { now: now.0, answers }, deferred })
+        Reading { response: pb::QueryResponse { now: now.0, answers }, needs_tick, deferred }
     }
 
     pub(crate) fn needs_disk(&self) -> bool {
@@ -64,6 +70,22 @@ impl Reading {
         }
         Ok(self.response)
     }
+}
+
+/// Answers a dry run on a copy of its run. It lets go of the state first, and then blocks.
+pub(crate) fn try_out(
+    state: impl Deref<Target = State>,
+    dry_run: DryRun,
+    now: Time,
+) -> io::Result<pb::Answer> {
+    state.check_whole()?;
+    let key = dry_run.run();
+    let copy =
+        state.shard.head(key).map(|_| state.cache.get(key).cloned().ok_or(state.stored(key)));
+    let finish = dry_run.begin(&state.shard, now);
+    drop(state);
+    let copy = copy.map(|copy| copy.or_else(|stored| stored.load().map(|loaded| loaded.run)));
+    Ok(finish(copy.transpose()?))
 }
 
 fn from_memory(state: &State, question: &Question) -> Option<pb::Answer> {

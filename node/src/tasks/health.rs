@@ -1,17 +1,22 @@
 //! Says when the node's own condition changes, and steps aside if another could sell in its place.
 
 use std::convert::Infallible;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use railstock_net::CallError;
 use railstock_proto::internal as pb;
 
+use crate::condition::clock_state;
 use crate::replica::Replica;
 
 const PERIOD: Duration = Duration::from_millis(100);
+/// A sound voter has every log entry that is this old.
+const LAG: Duration = Duration::from_secs(2);
 
 pub(super) async fn watch(replica: &Replica) -> Infallible {
     let (mut led, mut was_full, mut was_drained) = (false, false, false);
+    let mut clock_was_amiss = false;
     loop {
         if let Err(error) = replica.space.tend_ballast() {
             tracing::debug!(%error, "cannot keep ballast");
@@ -28,10 +33,24 @@ pub(super) async fn watch(replica: &Replica) -> Infallible {
             Some(false) => tracing::info!(free_bytes, "the disk has room again"),
             None => {}
         }
+        let clock = clock_state(replica);
+        let is_amiss = replica.eligibility.clock_is_astray()
+            || matches!(clock, pb::ClockState::Ahead | pb::ClockState::Leapt);
+        if changed(&mut clock_was_amiss, is_amiss) == Some(true) {
+            tracing::warn!(?clock, "the time is in doubt; see `railstock cluster status`");
+        }
         if changed(&mut was_drained, is_drained(replica)) == Some(true) {
             tracing::info!("this shard is drained; stop this node and remove its data folder");
         }
         tokio::time::sleep(PERIOD).await;
+    }
+}
+
+pub(super) async fn age_log(replica: &Replica) -> Infallible {
+    loop {
+        let end = replica.metrics().last_log_index.unwrap_or_default();
+        tokio::time::sleep(LAG).await;
+        replica.old_log_index.store(end, Relaxed);
     }
 }
 
@@ -42,7 +61,9 @@ fn is_drained(replica: &Replica) -> bool {
 }
 
 pub(super) async fn step_aside_if_ineligible(replica: &Replica) -> Result<(), CallError> {
-    let (full, astray) = (replica.space.is_full(), replica.eligibility.clock_is_astray());
+    let astray =
+        replica.eligibility.check_clock().is_err() && replica.eligibility.clock_is_astray();
+    let full = replica.space.is_full();
     if (full || astray)
         && let Some(successor) = replica.eligibility.successor()
     {

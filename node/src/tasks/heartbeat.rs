@@ -5,9 +5,12 @@
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures::StreamExt;
+use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 use railstock_net::CallError;
 use railstock_net::transport;
@@ -20,48 +23,98 @@ use crate::replica::Replica;
 const PERIOD: Duration = Duration::from_millis(250);
 const TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(super) async fn run(replica: &Replica) -> Infallible {
-    let mut under_way = FuturesUnordered::new();
-    let (mut rumoured, mut strangers) = (BTreeSet::new(), BTreeSet::new());
-    let mut rounds = tokio::time::interval(PERIOD);
-    rounds.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+/// Returns only if another process has this node's id.
+pub(super) async fn run(replica: &Replica) -> io::Result<Infallible> {
     let mut changes = replica.cluster.catalog.watch();
     changes.wait_for(|catalog| catalog.topology.is_some()).await.map(drop).ok();
+    let mut news = News::default();
+    for (answer, address) in join_all(round(replica, &mut news)).await {
+        news.take(replica, answer, address)?;
+    }
+    replica.eligibility.has_greeted.store(true, Relaxed);
+
+    let mut under_way = FuturesUnordered::new();
+    let mut rounds = tokio::time::interval(PERIOD);
+    rounds.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    let mut timetables = replica.identity.stored_timetable.subscribe();
     loop {
         tokio::select! {
-            _ = rounds.tick() => {
-                replica.liveness.note(condition::presence(replica));
-                let addresses = audience(replica, std::mem::take(&mut rumoured));
-                under_way.extend(addresses.into_iter().map(|address| async move {
-                    (send(replica, &address).await, address)
-                }));
-            }
-            Some((answer, address)) = under_way.next() => match answer {
-                Ok(fellows) => rumoured.extend(fellows),
-                Err(CallError::Refused(why)) if strangers.insert(address.clone()) => {
-                    tracing::error!("refused: {why}");
-                }
-                Err(_) => {}
-            }
+            _ = rounds.tick() => under_way.extend(round(replica, &mut news)),
+            // An import waits for the leader to hear of this.
+            _ = timetables.changed() => rounds.reset_immediately(),
+            Some((answer, address)) = under_way.next() => news.take(replica, answer, address)?,
         }
     }
 }
 
-/// Heartbeats go to the node's own shard, or to the first shard while it has none. They also go to
-/// its seeds, who can tell it where the rest of its shard has gone.
-fn audience(replica: &Replica, mut addresses: BTreeSet<String>) -> BTreeSet<String> {
-    let shard = replica.identity.shard();
-    addresses.extend(replica.cluster.catalog.addresses(shard.unwrap_or(ShardId::FIRST)));
+type Answer = Result<pb::GreetResponse, CallError>;
+
+#[derive(Default)]
+struct News {
+    /// Where others have heard from this node's shard since the last round.
+    rumoured: BTreeSet<String>,
+    /// The addresses that have refused this node.
+    strangers: BTreeSet<String>,
+}
+
+impl News {
+    fn take(&mut self, replica: &Replica, answer: Answer, address: String) -> io::Result<()> {
+        match answer {
+            Ok(pb::GreetResponse { presence, fellows }) => {
+                let presence = presence.unwrap_or_default();
+                check_is_original(replica, &presence)?;
+                replica.heard(presence).ok();
+                self.rumoured.extend(fellows);
+            }
+            Err(CallError::Unreachable(_)) => replica.liveness.note_unreachable(&address),
+            Err(CallError::Refused(why)) if self.strangers.insert(address) => {
+                tracing::error!("refused: {why}");
+            }
+            Err(_) => {}
+        }
+        Ok(())
+    }
+}
+
+/// Two processes with one id could vote twice, or both sell. The one that started later stops.
+fn check_is_original(replica: &Replica, other: &pb::Presence) -> io::Result<()> {
+    let (own, uptime) = (&replica.identity, other.uptime_millis.map(Duration::from_millis));
+    match other.member.as_ref().filter(|it| it.id == own.node_id && it.address != own.address) {
+        Some(twin) if uptime.is_none_or(|theirs| theirs >= own.started.elapsed()) => {
+            Err(io::Error::other(format!(
+                "its data folder is a copy of that of the node at {}, which is running. \
+                 Start this one with an empty folder",
+                twin.address
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Heartbeats go to the node's own shard, and to the first, so that clocks are compared across
+/// shards. They also go to its seeds, who can tell it where the rest of its shard has gone.
+fn round<'a>(
+    replica: &'a Replica,
+    news: &mut News,
+) -> Vec<impl Future<Output = (Answer, String)> + use<'a>> {
+    let presence = condition::presence(replica);
+    replica.liveness.note(presence.clone());
+    let mut addresses = std::mem::take(&mut news.rumoured);
+    let shards = replica.identity.shard().into_iter().chain([ShardId::FIRST]);
+    addresses.extend(shards.flat_map(|shard| replica.cluster.catalog.addresses(shard)));
     addresses.extend(replica.members().into_iter().map(|member| member.address));
     addresses.extend(replica.config.join.iter().cloned());
     addresses.remove(&replica.identity.address);
-    addresses
+
+    let cluster_id = replica.cluster.catalog.cluster_id().unwrap_or_default();
+    let request = pb::GreetRequest { cluster_id, presence: Some(presence) };
+    let greet = |address: String| {
+        let request = request.clone();
+        async move { (send(replica, &address, request).await, address) }
+    };
+    addresses.into_iter().map(greet).collect()
 }
 
-async fn send(replica: &Replica, address: &str) -> Result<Vec<String>, CallError> {
-    let cluster_id = replica.cluster.catalog.cluster_id().unwrap_or_default();
-    let request = pb::GreetRequest { cluster_id, presence: Some(condition::presence(replica)) };
-    let answer = transport::within(TIMEOUT, replica.cluster.node(address)?.greet(request)).await?;
-    replica.heard(answer.presence.unwrap_or_default()).ok();
-    Ok(answer.fellows)
+async fn send(replica: &Replica, address: &str, request: pb::GreetRequest) -> Answer {
+    transport::within(TIMEOUT, replica.cluster.node(address)?.greet(request)).await
 }

@@ -2,6 +2,7 @@
 //! step, so a crash or a change of leader needs no recovery of its own.
 
 mod catalog;
+mod election;
 mod health;
 mod heartbeat;
 mod membership;
@@ -16,6 +17,7 @@ mod upgrade;
 
 use std::convert::Infallible;
 use std::io;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use railstock_net::CallError;
@@ -26,15 +28,17 @@ use crate::replica::Replica;
 /// How often a leader looks at each of its tasks, if nothing prompts it sooner.
 const PERIOD: Duration = Duration::from_millis(50);
 
-/// Returns only if the disk fails.
+/// Returns only if the disk fails, or the node must not run.
 pub(crate) async fn run(replica: &Replica) -> io::Result<Infallible> {
     let never = tokio::select! {
         failure = catalog::keep(replica) => return failure,
         failure = memory::tend(replica) => return failure,
         failure = trimming::sweep(replica) => return failure,
+        failure = heartbeat::run(replica) => return failure,
         never = replica.cluster.follow_catalog() => never,
         never = catalog::publish(replica) => never,
-        never = heartbeat::run(replica) => never,
+        never = election::hasten(replica) => never,
+        never = health::age_log(replica) => never,
         never = health::watch(replica) => never,
         never = trimming::run(replica) => never,
         never = lead(replica) => never,
@@ -45,7 +49,7 @@ pub(crate) async fn run(replica: &Replica) -> io::Result<Infallible> {
 /// Runs a leader's tasks whenever this node leads, and drops them when it stops.
 async fn lead(replica: &Replica) -> Infallible {
     loop {
-        until(|| replica.raft.is_leader()).await;
+        until(|| replica.raft.is_leader() && replica.eligibility.has_greeted.load(Relaxed)).await;
         let since = Instant::now();
         tokio::select! {
             () = until(|| !replica.raft.is_leader()) => {}

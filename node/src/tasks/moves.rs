@@ -19,11 +19,12 @@ use crate::state::Image;
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) async fn step(replica: &Replica) -> Result<(), CallError> {
-    let (r#move, image, clock) = {
+    let (r#move, image, clock, timetable_version) = {
         let state = replica.machine.read();
         let Some(r#move) = state.shard.outgoing() else { return Ok(()) };
         let runs = Selection::moving(&state.shard, &state.cache, r#move)?;
-        (r#move.clone(), Image::new(&state, runs), state.shard.clock())
+        let (clock, fence) = (state.shard.clock().now().0, state.shard.timetable_fence());
+        (r#move.clone(), Image::new(&state, runs), clock, fence)
     };
     replica.env.crash_point("handover-frozen");
     let (started, number, slots) = (Instant::now(), r#move.number, r#move.slots.len());
@@ -37,7 +38,7 @@ pub(super) async fn step(replica: &Replica) -> Result<(), CallError> {
     let bytes = runs.len();
     let runs = replica.cluster.stage(target, runs.into(), deadline()).await?;
     replica.env.crash_point("handover-staged");
-    let install = Install { r#move: Some(r#move), runs: Some(runs), clock: clock.0 };
+    let install = Install { r#move: Some(r#move), runs: Some(runs), clock, timetable_version };
     replica.cluster.commit(target, Kind::Install(install), deadline()).await?;
     replica.env.crash_point("handover-installed");
     replica.propose(Kind::Release(number)).await?;

@@ -34,11 +34,11 @@ pub(super) async fn step(replica: &Replica) -> Result<(), CallError> {
     ended.into_iter().chain([begun]).collect()
 }
 
-/// A shard that is not in the catalog, all of whose replicas are waiting.
+/// A shard that is not in the catalog, all of whose replicas are waiting and have the right time.
 fn complete_new_shard(replica: &Replica, topology: &Topology) -> Option<AddShard> {
     let usual_size = topology.shard(ShardId::FIRST)?.founders.len();
     let mut by_name = BTreeMap::<_, Vec<_>>::new();
-    for presence in replica.waiting_nodes() {
+    for presence in replica.waiting_nodes().into_iter().filter(|node| !node.clock_astray) {
         by_name.entry(presence.shard_name.clone()).or_default().push(presence);
     }
     by_name.into_iter().find_map(|(name, nodes)| {

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use railstock_net::CallError;
-use railstock_proto::internal::command::{Found, Kind};
+use railstock_proto::internal::command::{Found, Kind, SetClock};
+use railstock_shard::Clock;
 
 use crate::replica::Replica;
 
@@ -16,10 +17,17 @@ pub(super) async fn tick(replica: &Replica) -> Result<(), CallError> {
         let topology = replica.cluster.topology().map(|topology| topology.to_wire());
         replica.propose(Kind::Found(Found { shard: shard.0, topology })).await?;
     }
-    let now = replica.now();
-    let is_due = || replica.shard().next_due().is_some_and(|due| due <= now);
-    while is_due() {
-        replica.tick_to(now).await?;
+    let clock = || replica.machine.summary().clock;
+    if clock().is_undone_by(replica.clock.now()) {
+        replica.propose(Kind::SetClock(SetClock {})).await?;
+        tracing::warn!("the clock has come back from a leap, and the shard's time with it");
+    }
+    let is_due = |now| {
+        now >= clock().now() + Clock::IDLE_TICK
+            || replica.shard().next_due().is_some_and(|due| due <= now)
+    };
+    while is_due(replica.now()) {
+        replica.tick().await?;
     }
     Ok(())
 }

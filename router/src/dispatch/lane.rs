@@ -9,7 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use prometheus_client::metrics::counter::Counter;
 use railstock_net::traces::{self, Traced};
-use railstock_net::{CallError, ShardClient};
+use railstock_net::{CallError, NodeClient, Retry, ShardClient};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{Kind, Writes};
 use railstock_shard::{ENTRY_BYTES, ShardId};
@@ -27,8 +27,8 @@ pub(super) const BATCH_BYTES: usize = ENTRY_BYTES / 4;
 /// Answers can be far larger than their questions.
 const BATCH_OPERATIONS: usize = 1_000;
 const BATCHES_IN_FLIGHT: usize = 2;
-/// After this long, a batch's callers look again at where their runs are.
-const BATCH_TIMEOUT: Duration = Duration::from_secs(2);
+/// If a shard fails a batch for this long, its callers look again at where their runs are.
+const RETRY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Encoded operations, which stay together and in order.
 pub(super) struct Batch {
@@ -45,6 +45,7 @@ pub(super) struct Answered {
 /// One caller's share of the queue.
 struct Group {
     batch: Batch,
+    deadline: Instant,
     caller: oneshot::Sender<Outcome<Answered>>,
     traced: Option<Traced>,
     _room: OwnedSemaphorePermit,
@@ -85,7 +86,7 @@ impl Lane {
         let _room =
             self.room.clone().try_acquire_many_owned(weight).map_err(|_| Failure::overloaded())?;
         let (caller, answered) = oneshot::channel();
-        let group = Group { batch, caller, traced: Traced::here(), _room };
+        let group = Group { batch, deadline, caller, traced: Traced::here(), _room };
         self.queue.try_send(group).map_err(|_| Failure::overloaded())?;
         let answered = tokio::time::timeout_at(deadline, answered).await;
         answered.ok().and_then(Result::ok).unwrap_or_else(|| Err(timed_out()))
@@ -139,7 +140,8 @@ impl Batcher {
         self.sent.inc_by(count as u64);
         let calls = groups.iter_mut().filter_map(|group| group.traced.take());
         let span = traces::batch(self.shard.0, count, calls);
-        let mut result = match self.call(operations).instrument(span).await {
+        let deadline = groups.iter().map(|group| group.deadline).fold(Instant::now(), Instant::max);
+        let mut result = match self.call(operations, deadline).instrument(span).await {
             Ok(it) if it.answers.len() == count => Ok((it.now, it.answers.into_iter())),
             Ok(_) => Err(Failure::unexpected_answer()),
             Err(error) => Err(error.into()),
@@ -154,17 +156,20 @@ impl Batcher {
         }
     }
 
-    async fn call(&self, operations: Vec<Bytes>) -> Result<Answered, CallError> {
-        let deadline = Instant::now() + BATCH_TIMEOUT;
+    /// A leader that is working on the batch has until `deadline`.
+    async fn call(&self, operations: Vec<Bytes>, deadline: Instant) -> Result<Answered, CallError> {
+        let retry = Retry::until(&self.client.env, Instant::now() + RETRY_TIMEOUT);
         if self.traffic != Traffic::Reads {
             let writes = Kind::Writes(Writes { writes: operations });
-            let outcome = self.client.propose(self.shard, writes, deadline).await?;
+            let outcome =
+                retry.run(|| self.client.propose_once(self.shard, &writes, deadline)).await?;
             return Ok(Answered { now: Time(outcome.now), answers: outcome.answers });
         }
-        let response = self.client.on_leader(self.shard, deadline, |mut node, recipient| {
+        let query = |mut node: NodeClient, recipient| {
             let reads = operations.clone();
             async move { node.query(pb::QueryRequest { recipient, reads }).await }
-        });
-        response.await.map(|it| Answered { now: Time(it.now), answers: it.answers })
+        };
+        let response = retry.run(|| self.client.attempt(self.shard, deadline, query)).await?;
+        Ok(Answered { now: Time(response.now), answers: response.answers })
     }
 }

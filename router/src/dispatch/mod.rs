@@ -7,6 +7,7 @@
 //! and `overview` build on this, for operations that depend on a run's plan.
 
 mod lane;
+mod open_runs;
 mod overview;
 mod progress;
 mod rides;
@@ -25,6 +26,7 @@ use railstock_shard::ShardId;
 use tokio::time::Instant;
 
 use self::lane::{Answered, Lane, timed_out};
+pub(crate) use self::open_runs::list_open_runs;
 pub(crate) use self::overview::Overview;
 use self::progress::{Pending, Progress};
 pub(crate) use self::rides::{RideDispatcher, with_replies};
@@ -34,12 +36,15 @@ pub(crate) use self::task::{Answer, Operation, Reply, Task, Traffic, UNTOUCHED};
 use crate::failure::{Failure, Outcome, only};
 use crate::limits::QUEUED_OPERATIONS;
 use crate::metrics::Metrics;
+use crate::view::View;
+use crate::views::Views;
 
 pub(crate) struct Dispatcher {
     client: Arc<ShardClient>,
+    views: Arc<Views>,
     shards: RwLock<HashMap<ShardId, Arc<ShardLanes>>>,
     /// The operations sent, for each kind of [`Traffic`].
-    sent: [Counter; 3],
+    sent: [Counter; Traffic::ALL.len()],
 }
 
 /// One try at sending some of a call's tasks to a shard.
@@ -52,9 +57,13 @@ struct Attempt<'a> {
 }
 
 impl Dispatcher {
-    pub(crate) fn new(client: Arc<ShardClient>, metrics: &Metrics) -> Dispatcher {
+    pub(crate) fn new(
+        client: Arc<ShardClient>,
+        views: Arc<Views>,
+        metrics: &Metrics,
+    ) -> Dispatcher {
         let sent = Traffic::ALL.map(|traffic| metrics.operations(traffic.name()));
-        Dispatcher { client, shards: RwLock::default(), sent }
+        Dispatcher { client, views, shards: RwLock::default(), sent }
     }
 
     /// Refuses a whole call before any work is spent on it, which leaves the router's time to the
@@ -72,18 +81,35 @@ impl Dispatcher {
         only(self.ask_each(vec![task], deadline.into()).await)
     }
 
-    /// As [`Dispatcher::send`], with the replies decoded.
+    /// As [`Dispatcher::send`], with the replies decoded. The tasks must not depend on their runs'
+    /// plans, since they are sent again as they are if the timetable has been replaced.
     pub(crate) async fn ask_each(
         &self,
-        tasks: Vec<Task>,
+        mut tasks: Vec<Task>,
         deadline: Deadline,
     ) -> Vec<Outcome<Answer>> {
-        let replies = self.send(&tasks, deadline).await.into_iter().zip(tasks);
-        replies.map(|(reply, task)| reply?.answer(task.run, task.on)).collect()
+        let mut answers: Vec<_> = tasks.iter().map(|_| None).collect();
+        while !tasks.is_empty() {
+            let sent =
+                self.send(&tasks, deadline).await.into_iter().zip(std::mem::take(&mut tasks));
+            for ((reply, task), answer) in sent.zip(answers.iter_mut().filter(|it| it.is_none())) {
+                match reply.map(|reply| (self.newer_view(&reply), reply)) {
+                    Ok((Some(view), _)) => tasks.push(task.by(&view)),
+                    reply => *answer = Some(reply.and_then(|(_, it)| it.answer(task.run, task.on))),
+                }
+            }
+        }
+        answers.into_iter().flatten().collect()
+    }
+
+    /// The view to use instead, if the shard would not answer by the task's.
+    fn newer_view(&self, reply: &Reply) -> Option<Arc<View>> {
+        reply.needs_timetable.and_then(|_| self.views.get())
     }
 
     /// Returns a reply for each task. The tasks must all be of one kind of traffic. Shards are
-    /// worked on at once, and the tasks on one run stay in order.
+    /// worked on at once, and the tasks on one run stay in order. If a reply asks for a later
+    /// timetable, the router has it by then.
     async fn send(&self, tasks: &[Task], deadline: Deadline) -> Vec<Outcome<Reply>> {
         let (mut progress, mut unrouted) = Progress::new(tasks);
         let first_try = Retry::until(&self.client.env, deadline.at);
@@ -104,7 +130,15 @@ impl Dispatcher {
             // The pauses grow only while the same task is held up.
             retry = if progress.has_reply(first) { first_try } else { attempt.retry };
         }
-        progress.into_replies()
+        let mut replies = progress.into_replies();
+        for reply in &mut replies {
+            if let Ok(Reply { needs_timetable: Some(version), .. }) = *reply
+                && let Err(failure) = Box::pin(self.views.at_least(version, deadline.at)).await
+            {
+                *reply = Err(failure);
+            }
+        }
+        replies
     }
 
     /// Sends as many of the tasks as fit in a batch, and at least one.

@@ -24,7 +24,7 @@ pub(crate) struct Overview {
 
 impl Overview {
     pub(crate) fn task(view: &View, run: RunKey, with_holds: bool) -> Task {
-        Task::new(run, view.run(run), read::Kind::Overview(read::Overview { with_holds }))
+        Task::new(view, run, read::Kind::Overview(read::Overview { with_holds }))
     }
 
     pub(crate) fn from_answer(view: &View, Answer { on, kind, now }: Answer) -> Outcome<Overview> {

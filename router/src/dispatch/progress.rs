@@ -16,6 +16,11 @@ use super::lane::{Answered, BATCH_BYTES, Batch};
 use super::task::{Reply, Task, Traffic};
 use crate::failure::{Failure, Outcome, Reason};
 
+/// About what naming its run and its deadline adds to an operation.
+const ADDED_BYTES: usize = 48;
+/// The field in which both a read and a write name their run.
+const RUN_FIELD: u32 = 1;
+
 /// A task that has no reply yet.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Pending {
@@ -65,7 +70,8 @@ impl Progress<'_> {
         pending.retain_mut(|task| {
             let Some(answer) = answers.next() else { return true };
             let reply = &mut self.replies[task.index];
-            let (error, owner) = head(&answer);
+            let head = head(&answer);
+            let (error, owner) = (head.error(), ShardId::from_wire(head.owner));
             match (error, owner) {
                 (ShardError::NotOwned, Some(owner)) => {
                     self.redirects.learn(Slot::of(self.tasks[task.index].run), owner);
@@ -76,9 +82,11 @@ impl Progress<'_> {
                 (ShardError::Malformed, _) => {
                     *reply = Some(Err(Malformed::new("a request was malformed").into()));
                 }
-                (ShardError::Unspecified | ShardError::OtherPlan | ShardError::Untouched, _) => {
+                _ => {
                     let has_other_plan = error == ShardError::OtherPlan;
-                    *reply = Some(Ok(Reply { answer, has_other_plan, now }));
+                    let needs_timetable =
+                        (error == ShardError::OldTimetable).then_some(head.timetable_version);
+                    *reply = Some(Ok(Reply { answer, has_other_plan, needs_timetable, now }));
                 }
             }
             task.was_tried = true;
@@ -121,10 +129,10 @@ impl Progress<'_> {
     }
 }
 
-/// Reads only an answer's error, and the slot's owner if the shard knows it.
-fn head(answer: &[u8]) -> (ShardError, Option<ShardId>) {
-    let Ok(head) = pb::AnswerHead::decode(answer) else { return (ShardError::Malformed, None) };
-    (head.error(), (head.owner != 0).then_some(ShardId(head.owner)))
+/// Reads only what says whether to send the task again.
+fn head(answer: &[u8]) -> pb::AnswerHead {
+    let malformed = pb::AnswerHead { error: ShardError::Malformed.into(), ..Default::default() };
+    pb::AnswerHead::decode(answer).unwrap_or(malformed)
 }
 
 /// Encodes the first tasks that fit in a batch. Each plan that is needed goes once, with the first
@@ -135,11 +143,12 @@ pub(super) fn batch(tasks: &[Task], pending: &[Pending], deadline: Time) -> Batc
         pending.iter().filter(|task| task.needs_plan).filter_map(plan).map(|p| p.hash).collect();
     // Two encoded messages, end to end, are one with the fields of both.
     let deadline = pb::Write { deadline: deadline.0, ..Default::default() }.encode_to_vec();
-    let sizes = pending.iter().map(|task| tasks[task.index].operation.len() + deadline.len());
+    let sizes = pending.iter().map(|task| tasks[task.index].operation.len() + ADDED_BYTES);
     let mut buffer = BytesMut::with_capacity(sizes.sum::<usize>().min(BATCH_BYTES));
     let mut batch = Batch { operations: Vec::with_capacity(pending.len()), bytes: 0 };
     for task in pending {
         let Task { traffic, operation, .. } = &tasks[task.index];
+        prost::encoding::message::encode(RUN_FIELD, &tasks[task.index].named(), &mut buffer);
         buffer.extend_from_slice(operation);
         if *traffic != Traffic::Reads {
             buffer.extend_from_slice(&deadline);
@@ -175,14 +184,15 @@ mod tests {
         let run = view.timetable.runs_on(jiff::civil::date(2030, 3, 1)).next().unwrap().run;
         let book = |size: &usize| {
             let request = pb::Request { reference: "x".repeat(*size), ..Default::default() };
-            Task::new(run, view.run(run), pb::write::Kind::Book(request))
+            Task::new(&view, run, pb::write::Kind::Book(request))
         };
         sizes.iter().map(book).collect()
     }
 
     fn answers(errors: &[ShardError], owner: Option<ShardId>) -> Answered {
         let owner = owner.map_or(0, |shard| shard.0);
-        let answer = |it: &ShardError| pb::AnswerHead { error: (*it).into(), owner };
+        let answer =
+            |it: &ShardError| pb::AnswerHead { error: (*it).into(), owner, ..Default::default() };
         let answers = errors.iter().map(|it| answer(it).encode_to_vec().into()).collect();
         Answered { now: Time(5), answers }
     }

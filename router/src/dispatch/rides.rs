@@ -15,7 +15,7 @@ use railstock_timetable::RunKey;
 
 use super::Dispatcher;
 use super::shard::Deadline;
-use super::task::{Operation, Reply, Task};
+use super::task::{Operation, Reply, Task, Traffic};
 use crate::failure::{Failure, Outcome, Reason};
 use crate::request::order::{self, Order};
 use crate::view::{Asked, Planned, Resolved, View};
@@ -67,6 +67,7 @@ impl RideDispatcher {
     ) -> Vec<Outcome<Reply>> {
         self.recall_own_plans(view, rides.iter_mut().map(|(ride, _)| &mut **ride));
         let mut replies: Vec<_> = rides.iter().map(|_| None).collect();
+        let mut newer: Option<Arc<View>> = None;
         for _ in 0..PLAN_CHANGES {
             if replies.iter().all(Option::is_some) {
                 break;
@@ -75,11 +76,8 @@ impl RideDispatcher {
             for ((Asked { resolved, .. }, with), reply) in rides.iter().zip(&mut replies) {
                 match reply.is_none().then(|| operation(with, resolved)) {
                     Some(Ok(operation)) => {
-                        tasks.push(Task::new(
-                            resolved.on.run,
-                            Some(resolved.on.clone()),
-                            operation,
-                        ));
+                        let (view, on) = (newer.as_deref().unwrap_or(view), &resolved.on);
+                        tasks.push(Task::on(view, on.run, Some(on.clone()), operation));
                     }
                     Some(Err(failure)) => *reply = Some(Err(failure)),
                     None => {}
@@ -90,6 +88,9 @@ impl RideDispatcher {
             for (((ride, _), reply), new) in sent.zip(new) {
                 *reply = match new {
                     Ok(new) if new.has_other_plan => self.learn(view, ride, &new).err().map(Err),
+                    Ok(new) if let Some(view) = self.dispatcher.newer_view(&new) => {
+                        follow(newer.insert(view), ride, tasks[0].traffic).err().map(Err)
+                    }
                     new => Some(new),
                 };
             }
@@ -124,6 +125,17 @@ impl RideDispatcher {
         self.own_plans.insert(run, (view.plan_of(run), own.clone()));
         view.resolve_again(ride, own)
     }
+}
+
+/// Finds a ride again in a later timetable. A sale stays on its run, which an earlier attempt may
+/// have reached. Otherwise its caller sends it again, and it is then known for a retry.
+fn follow(view: &View, ride: &mut Asked, traffic: Traffic) -> Outcome<()> {
+    let again = view.resolve(ride.query);
+    let is_same = again.as_ref().is_ok_and(|it| it.resolved.on.run == ride.resolved.on.run);
+    if !is_same && traffic != Traffic::Reads {
+        return Err(Failure::unknown_outcome("the train has just been changed"));
+    }
+    again.map(|again| *ride = again)
 }
 
 /// Pairs the items of a batch with the replies to those that had not failed before they were sent.

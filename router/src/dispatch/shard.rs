@@ -55,12 +55,12 @@ impl Heard {
 
 pub(super) struct ShardLanes {
     /// In the order of [`Traffic`].
-    lanes: [Lane; 3],
+    lanes: [Lane; Traffic::ALL.len()],
     heard: Mutex<Heard>,
 }
 
 impl ShardLanes {
-    pub(super) fn new(lanes: [Lane; 3], clock: Time) -> ShardLanes {
+    pub(super) fn new(lanes: [Lane; Traffic::ALL.len()], clock: Time) -> ShardLanes {
         ShardLanes { lanes, heard: Mutex::new(Heard::just_now(clock)) }
     }
 

@@ -3,6 +3,8 @@
 //! Both stay encoded while they wait. Decoded, a batch is thousands of small allocations that have
 //! left the processor's cache by the time that they are used.
 
+use std::num::NonZeroU64;
+
 use bytes::Bytes;
 use prost::Message;
 use railstock_proto::internal::answer::Kind;
@@ -13,22 +15,25 @@ use railstock_stock::Time;
 use railstock_timetable::RunKey;
 
 use crate::failure::{Failure, Outcome};
-use crate::view::Planned;
+use crate::view::{Planned, View};
 
 /// The answer about a run that nobody has written to, whose plan says all there is to know.
 pub(crate) const UNTOUCHED: Kind = Kind::Error(pb::ShardError::Untouched as i32);
 
 /// Each kind has a lane of its own, so that a rush of reads cannot hold up a sale, nor a rush of
-/// sales the confirmation of a paid hold.
+/// sales or a slow import the confirmation of a paid hold.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Traffic {
     Reads,
     Sales,
     Amendments,
+    /// Changes to runs' plans.
+    Plans,
 }
 
 impl Traffic {
-    pub(crate) const ALL: [Traffic; 3] = [Traffic::Reads, Traffic::Sales, Traffic::Amendments];
+    pub(crate) const ALL: [Traffic; 4] =
+        [Traffic::Reads, Traffic::Sales, Traffic::Amendments, Traffic::Plans];
 
     /// Its label in metrics.
     pub(crate) fn name(self) -> &'static str {
@@ -36,49 +41,72 @@ impl Traffic {
             Traffic::Reads => "reads",
             Traffic::Sales => "sales",
             Traffic::Amendments => "amendments",
+            Traffic::Plans => "plans",
         }
     }
 }
 
 /// A read or a write that does not yet name its run.
 pub(crate) trait Operation {
-    fn encode_for(self, run: pb::RunRef) -> (Traffic, Vec<u8>);
+    fn encoded(self) -> (Traffic, Vec<u8>);
 }
 
 impl Operation for read::Kind {
-    fn encode_for(self, run: pb::RunRef) -> (Traffic, Vec<u8>) {
-        (Traffic::Reads, pb::Read { run: Some(run), kind: Some(self) }.encode_to_vec())
+    fn encoded(self) -> (Traffic, Vec<u8>) {
+        (Traffic::Reads, pb::Read { run: None, kind: Some(self) }.encode_to_vec())
     }
 }
 
 impl Operation for write::Kind {
-    fn encode_for(self, run: pb::RunRef) -> (Traffic, Vec<u8>) {
-        pb::Write { kind: Some(self), ..Default::default() }.encode_for(run)
+    fn encoded(self) -> (Traffic, Vec<u8>) {
+        pb::Write { kind: Some(self), ..Default::default() }.encoded()
     }
 }
 
 impl Operation for pb::Write {
-    fn encode_for(mut self, run: pb::RunRef) -> (Traffic, Vec<u8>) {
-        self.run = Some(run);
-        let is_sale = matches!(self.kind, Some(write::Kind::Book(_)));
-        (if is_sale { Traffic::Sales } else { Traffic::Amendments }, self.encode_to_vec())
+    fn encoded(self) -> (Traffic, Vec<u8>) {
+        let traffic = match self.kind {
+            Some(write::Kind::Book(_)) => Traffic::Sales,
+            Some(write::Kind::Update(_) | write::Kind::Replan(_)) => Traffic::Plans,
+            _ => Traffic::Amendments,
+        };
+        (traffic, self.encode_to_vec())
     }
 }
 
 pub(crate) struct Task {
     pub(super) run: RunKey,
+    /// The plan that the router believes the run to have, if it knows of one. The task names that
+    /// plan by its hash, and the plan itself is sent only if the shard asks for it.
     pub(super) on: Option<Planned>,
+    pub(super) timetable_version: u64,
     pub(super) traffic: Traffic,
     pub(super) operation: Vec<u8>,
 }
 
 impl Task {
-    /// `on` has the plan that the router believes the run to have, if it knows of one. The task
-    /// names that plan by its hash, and the plan itself is sent only if the shard asks for it.
-    pub(crate) fn new(run: RunKey, on: Option<Planned>, operation: impl Operation) -> Task {
-        let named = NamedRun::new(run, on.as_ref().map(Planned::plan_ref));
-        let (traffic, operation) = operation.encode_for(named.to_wire());
-        Task { run, on, traffic, operation }
+    pub(crate) fn new(view: &View, run: RunKey, operation: impl Operation) -> Task {
+        Task::on(view, run, view.run(run), operation)
+    }
+
+    pub(super) fn on(
+        view: &View,
+        run: RunKey,
+        on: Option<Planned>,
+        operation: impl Operation,
+    ) -> Task {
+        let (traffic, operation) = operation.encoded();
+        Task { run, on, timetable_version: view.file.version, traffic, operation }
+    }
+
+    /// The same by a later timetable.
+    pub(super) fn by(self, view: &View) -> Task {
+        Task { on: view.run(self.run), timetable_version: view.file.version, ..self }
+    }
+
+    pub(super) fn named(&self) -> pb::RunRef {
+        let named = NamedRun::new(self.run, self.on.as_ref().map(Planned::plan_ref));
+        NamedRun { timetable_version: NonZeroU64::new(self.timetable_version), ..named }.to_wire()
     }
 }
 
@@ -86,6 +114,8 @@ pub(crate) struct Reply {
     pub(super) answer: Bytes,
     /// The shard did nothing, because the run is open with another plan than the task named.
     pub(super) has_other_plan: bool,
+    /// The shard did nothing, because this later timetable is in force.
+    pub(super) needs_timetable: Option<u64>,
     /// The shard's clock.
     pub(crate) now: Time,
 }

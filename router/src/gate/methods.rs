@@ -81,6 +81,7 @@ const SERVICES: &[(&str, &[Method])] = &[
         &[
             method("GetStatus", Operate),
             method("DrainShard", Operate),
+            method("SetClock", Operate),
             method("CheckCluster", Operate),
             method("Backup", Operate),
             method("Restore", Operate),

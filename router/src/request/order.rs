@@ -15,7 +15,7 @@ use super::fingerprint::{self, Fields};
 use crate::failure::{Outcome, Reason};
 use crate::ids::BookingId;
 use crate::limits::{ID_BYTES, LABEL_BYTES, REFERENCE_BYTES};
-use crate::view::{Asked, Resolved, View};
+use crate::view::{Asked, Planned, Resolved, View};
 
 const DEFAULT_HOLD: Duration = Duration::from_secs(10 * 60);
 
@@ -33,7 +33,22 @@ impl Order<'_> {
     }
 }
 
-pub(crate) fn of_booking<'a>(view: &View, asked: &'a api::BookRequest) -> Outcome<Order<'a>> {
+/// `earlier` is the run on which an earlier attempt was sold, if the timetable would not lead there.
+fn ride<'a>(
+    view: &View,
+    ride: &'a Option<api::Ride>,
+    earlier: Option<&Planned>,
+) -> Outcome<Asked<'a>> {
+    let query = fields::ride(ride.as_ref())?;
+    earlier.map_or_else(|| view.resolve(query), |on| view.resolve_on(query, on.clone()))
+}
+
+/// `earlier` is empty, or has the run of an earlier attempt.
+pub(crate) fn of_booking<'a>(
+    view: &View,
+    asked: &'a api::BookRequest,
+    earlier: &[Planned],
+) -> Outcome<Order<'a>> {
     let terms = terms(&asked.request_id, asked.confirm, asked.hold_duration, &asked.reference)?;
     let wait_until = asked.wait_until.map(|until| fields::time("wait_until", Some(until)));
     let request = pb::Request {
@@ -42,7 +57,7 @@ pub(crate) fn of_booking<'a>(view: &View, asked: &'a api::BookRequest) -> Outcom
         wait_until: wait_until.transpose()?.map(|time| time.0),
         ..terms
     };
-    let mut order = Order { request, ride: view.resolve(fields::ride(asked.ride.as_ref())?)? };
+    let mut order = Order { request, ride: ride(view, &asked.ride, earlier.first())? };
     if let Some(old) = fields::given(&asked.replaces) {
         let old = fields::booking_id("replaces", old)?;
         let (booking, on_same_run) = (old.address(), old.run == order.ride.resolved.on.run);
@@ -56,22 +71,23 @@ pub(crate) fn of_booking<'a>(view: &View, asked: &'a api::BookRequest) -> Outcom
 pub(crate) fn of_journey<'a>(
     view: &View,
     asked: &'a api::BookJourneyRequest,
+    earlier: &[Planned],
 ) -> Outcome<Vec<Order<'a>>> {
     let terms = terms(&asked.request_id, asked.confirm, asked.hold_duration, &asked.reference)?;
     at_most("parts", asked.parts.len(), PARTS, "parts")?;
     if asked.parts.len() < 2 {
         return Err(invalid("parts", "must have at least 2; Book sells one ride"));
     }
-    let of_part = |part: &'a api::book_journey_request::Part| -> Outcome<_> {
+    let of_part = |n: usize, part: &'a api::book_journey_request::Part| -> Outcome<_> {
         let request = pb::Request {
             passengers: party(&part.seat_class, part.count, &part.passengers)?,
             max_seat_changes: part.max_seat_changes.min(SEAT_CHANGES.into()),
             ..terms.clone()
         };
-        Ok(Order { request, ride: view.resolve(fields::ride(part.ride.as_ref())?)? })
+        Ok(Order { request, ride: ride(view, &part.ride, earlier.get(n))? })
     };
     let orders = asked.parts.iter().enumerate();
-    let orders = orders.map(|(n, part)| of_part(part).map_err(|failure| failure.in_part(n)));
+    let orders = orders.map(|(n, part)| of_part(n, part).map_err(|failure| failure.in_part(n)));
     let mut orders = orders.collect::<Outcome<Vec<_>>>()?;
 
     let (first, others) = orders.split_at_mut(1);
@@ -234,14 +250,14 @@ mod tests {
     #[test]
     fn a_booking_has_the_fingerprint_of_the_first_release() {
         let view = samples::view();
-        let found = samples::bookings().map(|it| stored(&of_booking(&view, &it).unwrap()));
+        let found = samples::bookings().map(|it| stored(&of_booking(&view, &it, &[]).unwrap()));
         assert_eq!(found, [0xed5e_9a2d_c0fd_af76, 0xf8d8_8ab6_13d1_fc2a, 0x1c57_8e4b_9394_c976]);
     }
 
     #[test]
     fn a_journey_has_the_fingerprints_of_the_first_release() {
         let request = samples::journey();
-        let mut orders = of_journey(&samples::view(), &request).unwrap();
+        let mut orders = of_journey(&samples::view(), &request, &[]).unwrap();
         let coordinator = BookingId::parse("t1-20300301-12-0000beef").unwrap().address();
         orders[1].set_role(&Role::Part(Participant { coordinator, index: 1, replaced: None }));
         assert_eq!(

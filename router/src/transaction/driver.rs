@@ -6,7 +6,7 @@ use std::time::Duration;
 use railstock_net::Env;
 use railstock_proto::internal::{read, write};
 use railstock_shard::convert::{ToWire, notify};
-use railstock_stock::{Decision, Reason as Stock, Refusal};
+use railstock_stock::{Decision, Participant, Reason as Stock, Refusal};
 use railstock_timetable::RunKey;
 use tokio::time::Instant;
 
@@ -61,7 +61,7 @@ impl Driver<'_> {
         self,
         operations: Vec<(RunKey, impl Operation)>,
     ) -> Vec<Outcome<RunResult>> {
-        let task = |(run, operation)| Task::new(run, self.view.run(run), operation);
+        let task = |(run, operation)| Task::new(self.view, run, operation);
         let tasks = operations.into_iter().map(task).collect();
         let answers = self.shared.dispatcher.ask_each(tasks, self.deadline).await;
         answers.into_iter().map(|answer| Record::from_answer(answer?)).collect()
@@ -135,7 +135,7 @@ impl Driver<'_> {
         Ok(self.send_each(writes).await)
     }
 
-    /// Gets ahead of the outbox, so that what a decision frees is free when the caller hears of it.
+    /// Gets ahead of the outbox, so that a decision is in effect everywhere when the caller hears of it.
     /// It leaves a shard that is down to the outbox.
     pub(super) async fn try_to_notify(self, record: &Record) {
         let Some(coordinator) = record.booking.coordinator() else { return };
@@ -148,6 +148,33 @@ impl Driver<'_> {
     /// Brings each undecided participant up to date, by reading its coordinator and passing on any
     /// newer decision.
     pub(crate) async fn resolve(self, records: &mut [Record]) -> Outcome<()> {
+        let behind = self.behind(records).await?;
+        let writes = behind
+            .iter()
+            .map(|(record, participant, decision)| (record.on.run, notify(participant, decision)));
+        let notified = self.send_each(writes.collect()).await;
+        for ((record, ..), notified) in behind.into_iter().zip(notified) {
+            *record = notified?.map_err(explain)?;
+        }
+        Ok(())
+    }
+
+    /// Keeps the bookings that callers can see, with each hidden part as it will be once it has
+    /// heard of its journey. It writes nothing, so it suits the bookings of a dry run too.
+    pub(crate) async fn reveal(self, records: &mut Vec<Record>) -> Outcome<()> {
+        let hidden = records.iter_mut().filter(|record| record.booking.is_hidden());
+        for (record, _, decision) in self.behind(Vec::from_iter(hidden)).await? {
+            record.booking.follow(decision);
+        }
+        records.retain(|record| !record.booking.is_hidden());
+        Ok(())
+    }
+
+    /// The undecided participants whose coordinators have a newer decision.
+    async fn behind<'r>(
+        self,
+        records: impl IntoIterator<Item = &'r mut Record>,
+    ) -> Outcome<Vec<(&'r mut Record, Participant, Decision)>> {
         let (mut undecided, mut reads) = (Vec::new(), Vec::new());
         for record in records {
             if let Some(&participation) =
@@ -161,21 +188,17 @@ impl Driver<'_> {
         }
         let coordinators = self.send_each(reads).await;
 
-        let (mut behind, mut writes) = (Vec::new(), Vec::new());
+        let mut behind = Vec::new();
         for ((record, participation), coordinator) in undecided.into_iter().zip(coordinators) {
             let decision = match coordinator? {
                 Ok(coordinator) => coordinator.coordinator()?.decision,
-                Err(_) => Decision::orphaned(participation.heard.at),
+                Err(_) => participation.heard.without_coordinator(),
             };
             if decision.step > participation.heard.step {
-                writes.push((record.on.run, notify(&participation.participant, &decision)));
-                behind.push(record);
+                behind.push((record, participation.participant, decision));
             }
         }
-        for (record, notified) in behind.into_iter().zip(self.send_each(writes).await) {
-            *record = notified?.map_err(explain)?;
-        }
-        Ok(())
+        Ok(behind)
     }
 
     /// A restore puts the timetable in last. Until then, a run that is absent may be yet to come.

@@ -19,7 +19,7 @@ use crate::view::Resolved;
 
 type Participants = Vec<Outcome<RunResult>>;
 
-/// It takes three rounds of writes: prepare the coordinator, prepare the other parts, and decide.
+/// It takes four rounds of writes: prepare the coordinator, prepare the other parts, decide, and notify.
 pub(crate) async fn book(driver: Driver<'_>, mut orders: Vec<Order<'_>>) -> Outcome<Vec<Record>> {
     let prepared = only(driver.prepare(&mut orders[..1]).await);
     let mut coordinator = match prepared.map_err(|failure| of_part(0, failure))? {
@@ -40,8 +40,8 @@ pub(crate) async fn book(driver: Driver<'_>, mut orders: Vec<Order<'_>>) -> Outc
         coordinator = driver.decide(&coordinator, votes).await?;
         driver.crash_point("journey-concluded");
     }
+    driver.try_to_notify(&coordinator).await;
     if let Some((part, refusal)) = coordinator.coordinator()?.refusal {
-        driver.try_to_notify(&coordinator).await;
         return Err(refused(driver, &orders, part.into(), refusal)?);
     }
     assemble(driver, coordinator, parts).await.map_err(Failure::in_doubt)

@@ -3,6 +3,8 @@
 //! Every command is safe to apply twice, because its sender repeats it when in doubt. What is
 //! decided here must never change for a released version: see [`Version`].
 
+mod budget;
+mod dry_run;
 mod moves;
 mod reshape;
 mod writes;
@@ -13,6 +15,8 @@ use railstock_proto::internal::command::Kind;
 use railstock_stock::{Time, Version};
 use railstock_timetable::RunKey;
 
+use self::budget::Budget;
+pub use self::dry_run::DryRun;
 use crate::answer::error;
 use crate::command::{Body, Command, Write, version_of};
 use crate::convert::{Malformed, pack};
@@ -36,7 +40,9 @@ pub fn needs(shard: &Shard, stamp: Time, command: &Command) -> Vec<RunKey> {
             let keys = writes.iter().flatten().map(|write| write.run.key);
             keys.filter(|key| shard.slots.serves(Slot::of(*key))).collect()
         }
-        Body::Other(kind) if matches!(**kind, Kind::Tick(_)) => due(shard, shard.clock.max(stamp)),
+        Body::Other(kind) if matches!(**kind, Kind::Tick(_)) => {
+            due(shard, shard.clock.now.max(stamp))
+        }
         Body::Other(_) => Vec::new(),
     }
 }
@@ -49,19 +55,20 @@ pub fn apply(
     command: Command,
     runs: &mut dyn Runs,
 ) -> Result<pb::Outcome, Malformed> {
-    shard.clock = shard.clock.max(stamp);
-    let mut outcome = pb::Outcome { now: shard.clock.0, ..Default::default() };
+    shard.clock = shard.clock.advanced(stamp, shard.version);
+    let budget = &mut Budget::new(shard.version);
+    let mut outcome = pb::Outcome { now: shard.clock.now.0, ..Default::default() };
     outcome.set_verdict(pb::Verdict::Done);
     match command.0 {
         Body::Writes(writes) => {
             let mut buffer = BytesMut::with_capacity(writes.len() * ANSWER_BYTES);
             outcome.answers.reserve(writes.len());
             for write in writes {
-                outcome.answers.push(pack(&mut buffer, &answer(shard, write, runs)?));
+                outcome.answers.push(pack(&mut buffer, &answer(shard, write, runs, budget)?));
             }
         }
         Body::Other(kind) => {
-            match decide(shard, *kind, runs) {
+            match decide(shard, stamp, *kind, runs, budget) {
                 Ok(()) => {}
                 Err(Declined::Busy) => outcome.set_verdict(pb::Verdict::Busy),
                 Err(Declined::Refused(message)) => {
@@ -71,6 +78,10 @@ pub fn apply(
             }
             outcome.topology = shard.catalog().topology.as_ref().map(|it| it.to_wire());
             outcome.feed_end = shard.feed().end();
+            if shard.version.fences_timetables() {
+                outcome.timetable_version = shard.catalog().timetable.version;
+                outcome.now = shard.clock.now.0;
+            }
         }
     }
     Ok(pb::Outcome { version: shard.version.to_wire(), ..outcome })
@@ -80,23 +91,36 @@ fn answer(
     shard: &mut Shard,
     write: Result<Write, Malformed>,
     runs: &mut dyn Runs,
+    budget: &mut Budget,
 ) -> Result<pb::Answer, Malformed> {
-    match write.and_then(|write| writes::apply(shard, write, runs)) {
+    match write.and_then(|write| writes::apply(shard, write, runs, budget)) {
         Err(_) if shard.version.skips_malformed_writes() => Ok(error(pb::ShardError::Malformed)),
         answer => answer,
     }
 }
 
-fn decide(shard: &mut Shard, command: Kind, runs: &mut dyn Runs) -> Result<(), Declined> {
+fn decide(
+    shard: &mut Shard,
+    stamp: Time,
+    command: Kind,
+    runs: &mut dyn Runs,
+    budget: &mut Budget,
+) -> Result<(), Declined> {
     let version = version_of(&command);
     match command {
         Kind::Found(founding) => found(shard, founding, version)?,
         _ if !shard.is_founded() => return Err(Declined::Busy),
-        Kind::Tick(_) => tick(shard, runs)?,
-        Kind::Stage(piece) => shard.uploads.stage(piece, shard.clock)?,
+        Kind::Tick(_) => tick(shard, runs, budget)?,
+        Kind::Stage(piece) => shard.uploads.stage(piece, shard.clock.now)?,
         Kind::RaiseVersion(_) => shard.version = shard.version.max(version),
+        Kind::SetClock(_) => set_clock(shard, stamp),
+        Kind::FenceTimetable(version) => {
+            shard.table.timetable_fence = shard.table.timetable_fence.max(version);
+        }
 
-        Kind::PutTimetable(put) => shard.catalog.put_timetable(put, &mut shard.uploads)?,
+        Kind::PutTimetable(put) => {
+            shard.catalog.put_timetable(put, &mut shard.uploads, shard.version)?
+        }
         Kind::SetMembers(members) => shard.catalog.set_members(members)?,
         Kind::AddShard(new) => shard.catalog.add_shard(new, shard.version)?,
         Kind::Drain(drain) => shard.catalog.drain(drain.shard)?,
@@ -148,22 +172,31 @@ fn due(shard: &Shard, now: Time) -> Vec<RunKey> {
     due.take(RUNS_AT_ONCE).map(|(_, key)| *key).collect()
 }
 
-fn tick(shard: &mut Shard, runs: &mut dyn Runs) -> Result<(), Declined> {
+fn tick(shard: &mut Shard, runs: &mut dyn Runs, budget: &mut Budget) -> Result<(), Declined> {
     shard.pause.check_off()?;
-    for key in due(shard, shard.clock) {
-        shard.owned_run(key, runs).run_timers();
+    for key in due(shard, shard.clock.now) {
+        writes::run_timers(&mut shard.owned_run(key, runs), budget);
     }
-    shard.uploads.drop_abandoned(shard.clock);
+    shard.uploads.drop_abandoned(shard.clock.now);
     Ok(())
+}
+
+fn set_clock(shard: &mut Shard, stamp: Time) {
+    if shard.clock.is_ahead_of(stamp) {
+        shard.table.feed.redate(stamp);
+        shard.uploads.drop_abandoned(Time(i64::MAX));
+    }
+    shard.clock.set(stamp);
 }
 
 fn delete_runs(shard: &mut Shard, arrived_by: Time, runs: &mut dyn Runs) -> Result<(), Declined> {
     shard.pause.check_off()?;
-    let keys: Vec<_> = shard.deletable(arrived_by.min(shard.clock)).take(RUNS_AT_ONCE).collect();
+    let now = shard.clock.witnessed();
+    let keys: Vec<_> = shard.deletable(arrived_by.min(now)).take(RUNS_AT_ONCE).collect();
     let mut bookings = 0;
     for key in keys {
         bookings += shard.table.remove(key, runs).map_or(0, |head| head.bookings);
-        shard.table.deleted.add(key, shard.clock);
+        shard.table.deleted.add(key, now);
         if bookings >= BOOKINGS_DELETED_AT_ONCE {
             break;
         }

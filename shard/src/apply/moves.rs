@@ -57,6 +57,7 @@ pub(super) fn install(
         shard.table.remove(key, runs);
         shard.owned_run(key, runs).put(head, run);
     }
+    shard.table.timetable_fence = shard.table.timetable_fence.max(install.timetable_version);
     take_over(shard, unpacked.deleted, Time(install.clock));
     Ok(())
 }
@@ -81,7 +82,7 @@ pub(super) fn adopt(shard: &mut Shard, adopt: Adopt, runs: &mut dyn Runs) -> Res
     for (key, head, run) in unpacked.runs {
         // A late duplicate must not undo what has been sold or deleted since.
         let mut owned = shard.owned_run(key, runs);
-        if owned.head().is_none() && !owned.was_deleted() {
+        if owned.head().is_none() && !owned.table().deleted.has(key) {
             owned.put(head, run);
         }
     }
@@ -89,10 +90,10 @@ pub(super) fn adopt(shard: &mut Shard, adopt: Adopt, runs: &mut dyn Runs) -> Res
     Ok(())
 }
 
-/// Takes on the past of slots that have arrived, so that time does not go back for their runs.
-fn take_over(shard: &mut Shard, deleted: Vec<(Slot, pb::DeletedRecord)>, clock: Time) {
+/// Takes on the past of slots that have arrived.
+fn take_over(shard: &mut Shard, deleted: Vec<(Slot, pb::DeletedRecord)>, theirs: Time) {
+    shard.clock.take_over(theirs, shard.version);
     for (slot, record) in deleted {
-        shard.table.deleted.merge(slot, record, clock);
+        shard.table.deleted.merge(slot, record, theirs.min(shard.clock.now));
     }
-    shard.clock = shard.clock.max(clock);
 }

@@ -8,63 +8,99 @@ use std::sync::Arc;
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::{Kind as Answer, Replanned, Updated};
-use railstock_stock::{BookingNumber, Plan, Reason, Rejection, Run, Update};
+use railstock_stock::{BookingNumber, Plan, Reason, Rejection, Run, Time, Update, Version};
 
 use crate::answer::{answer, error, overview, with_plan};
+use crate::command::Reshape;
 use crate::convert::{Malformed, ToWire, each_to_wire};
 use crate::head::{Head, Schedule};
 use crate::named_run::{NamedRun, PlanRef};
 use crate::plan::{HashedPlan, PLAN_BYTES};
-use crate::state::OwnedRun;
+use crate::state::RunTable;
 
 /// The plan that came with a write.
 type Sent = Result<Option<HashedPlan>, Malformed>;
+type NamedPlan = (PlanRef, Arc<Plan>);
+/// The answer, and the run as it would then be, if it is to be replaced.
+type Reshaped = (pb::Answer, Option<(Head, Run)>);
 
 /// The plan that a write names: one that another run has, or else the one that came with it.
-fn plan_named(
-    run: &OwnedRun,
+/// `None` if the sender must be asked for it.
+pub(super) fn plan_named(
+    table: &RunTable,
     named: &NamedRun,
     sent: Sent,
-) -> Result<Option<(PlanRef, Arc<Plan>)>, Malformed> {
-    let known = named.plan.and_then(|named| run.known_plan(named.hash));
+) -> Result<Option<NamedPlan>, Malformed> {
+    let known = named.plan.and_then(|named| table.plans.get(named.hash));
     let plan = if known.is_some() { known } else { sent? };
     Ok(named.plan.zip(plan.map(|it| it.plan)))
 }
 
-/// A run as it is before its first write. `None` if the sender must be asked for its plan.
-pub(super) fn untouched(
-    run: &OwnedRun,
-    named: &NamedRun,
-    sent: Sent,
-) -> Result<Option<(Head, Run)>, Malformed> {
-    Ok(plan_named(run, named, sent)?.map(|(PlanRef { hash, day_start }, plan)| {
-        let run = Run::new(plan, day_start);
-        (Head::new(&run, hash, Schedule { plan_hash: Some(hash), version: 0 }), run)
-    }))
+/// A run as it is before its first write.
+pub(super) fn untouched((PlanRef { hash, day_start }, plan): NamedPlan) -> (Head, Run) {
+    let run = Run::new(plan, day_start);
+    (Head::new(&run, hash, Schedule { plan_hash: Some(hash), version: 0 }), run)
 }
 
-pub(super) struct Reshaping<'a, 'b> {
-    pub(super) run: &'a mut OwnedRun<'b>,
-    pub(super) named: NamedRun,
-    pub(super) validate_only: bool,
+/// All that a change of plan needs of the shard, so that a dry run can go on without its lock.
+pub(super) struct Reshaping {
+    named: NamedRun,
+    plan: Result<Option<NamedPlan>, Malformed>,
+    head: Option<Head>,
+    was_deleted: bool,
+    timetable_fence: u64,
+    fence_error: Option<pb::Answer>,
+    may_remember: bool,
+    now: Time,
+    version: Version,
 }
 
-impl Reshaping<'_, '_> {
-    pub(super) fn update(self, sent: Sent, update: Update) -> Result<pb::Answer, Malformed> {
-        let (head, mut copy) = match self.run.get() {
-            Some((head, run)) => (*head, run.clone()),
+impl Reshaping {
+    pub(super) fn new(
+        table: &RunTable,
+        named: NamedRun,
+        sent: Sent,
+        now: Time,
+        version: Version,
+    ) -> Reshaping {
+        Reshaping {
+            named,
+            plan: plan_named(table, &named, sent),
+            head: table.index.head(named.key).copied(),
+            was_deleted: table.deleted.has(named.key),
+            timetable_fence: table.timetable_fence,
+            fence_error: table.fence_error(&named),
+            may_remember: table.may_remember_refusals(),
+            now,
+            version,
+        }
+    }
+
+    /// `copy` is one of the run, if that is open.
+    pub(super) fn apply(self, copy: Option<Run>, change: Reshape) -> Result<Reshaped, Malformed> {
+        let open = self.head.zip(copy);
+        match change {
+            Reshape::Update(update) => self.update(open, *update),
+            Reshape::Replan(replan) => self.replan(open, replan),
+        }
+    }
+
+    fn update(self, open: Option<(Head, Run)>, update: Update) -> Result<Reshaped, Malformed> {
+        let (head, mut copy) = match (open, &self.fence_error) {
+            (Some(open), _) => open,
+            (None, Some(error)) => return Ok((error.clone(), None)),
             // The timetable does not have the run either.
-            None if self.named.plan.is_none() => return Ok(error(pb::ShardError::Untouched)),
-            None if self.run.was_deleted() => {
+            _ if self.named.plan.is_none() => return Ok((error(pb::ShardError::Untouched), None)),
+            _ if self.was_deleted => {
                 return Ok(reject(Reason::WrongState, "the run has arrived, and has been deleted"));
             }
-            None => match untouched(self.run, &self.named, sent)? {
-                Some(untouched) => untouched,
-                None => return Ok(error(pb::ShardError::NeedPlan)),
+            _ => match self.plan.clone()? {
+                Some(plan) => untouched(plan),
+                None => return Ok((error(pb::ShardError::NeedPlan), None)),
             },
         };
-        copy.set_version(self.run.version);
-        let outcome = copy.update(update, self.run.now, self.run.may_remember_refusals());
+        copy.set_version(self.version);
+        let outcome = copy.update(update, self.now, self.may_remember);
         let outcome = outcome.map_or_else(rejected, |moved| {
             let bookings = |numbers: &[BookingNumber]| {
                 each_to_wire(numbers.iter().filter_map(|number| copy.booking(*number)))
@@ -78,47 +114,49 @@ impl Reshaping<'_, '_> {
         Ok(self.keep(copy, head.schedule, outcome))
     }
 
-    pub(super) fn replan(
+    fn replan(
         self,
-        sent: Sent,
+        open: Option<(Head, Run)>,
         replan: pb::write::Replan,
-    ) -> Result<pb::Answer, Malformed> {
+    ) -> Result<Reshaped, Malformed> {
         // An untouched run has nothing to change, and a late message must not undo a later import.
         let version = replan.timetable_version;
-        let Some((_, run)) = self.run.get().filter(|(it, _)| it.schedule.version <= version) else {
-            return Ok(answer(Answer::Replanned(Replanned::default())));
+        let overtaken = version < self.timetable_fence;
+        let is_current = |(head, _): &(Head, Run)| match self.version.fences_timetables() {
+            true => !overtaken,
+            false => head.schedule.version <= version,
         };
-        let plan = match plan_named(self.run, &self.named, sent)? {
+        let Some((_, mut copy)) = open.filter(is_current) else {
+            let nothing = Replanned { overtaken, ..Replanned::default() };
+            return Ok((answer(Answer::Replanned(nothing)), None));
+        };
+        let plan = match self.plan.clone()? {
             _ if replan.withdraw => None,
-            None => return Ok(error(pb::ShardError::NeedPlan)),
+            None => return Ok((error(pb::ShardError::NeedPlan), None)),
             plan => plan,
         };
         let schedule = Schedule { plan_hash: plan.as_ref().map(|(it, _)| it.hash), version };
-        let (mut copy, plan) = (run.clone(), plan.map(|(it, plan)| (plan, it.day_start)));
-        copy.set_version(self.run.version);
-        let moved = match copy.replan(plan, replan.allow_displacement, self.run.now) {
+        let plan = plan.map(|(it, plan)| (plan, it.day_start));
+        copy.set_version(self.version);
+        let moved = match copy.replan(plan, replan.allow_displacement, self.now) {
             Ok(moved) => moved,
-            Err(rejection) => return Ok(rejected(rejection)),
+            Err(rejection) => return Ok((rejected(rejection), None)),
         };
         let (reseated, displaced) = (moved.reseated.len() as u32, moved.displaced.len() as u32);
-        let outcome = answer(Answer::Replanned(Replanned { reseated, displaced }));
+        let outcome = answer(Answer::Replanned(Replanned { reseated, displaced, overtaken }));
+        let (answer, kept) = self.keep(copy, schedule, outcome);
         // An import has no use for the plans of thousands of runs.
-        Ok(pb::Answer { plan: None, ..self.keep(copy, schedule, outcome) })
+        Ok((pb::Answer { plan: None, ..answer }, kept))
     }
 
-    /// Puts a reshaped copy in its run's place, unless it was only a trial.
-    fn keep(self, copy: Run, schedule: Schedule, outcome: pb::Answer) -> pb::Answer {
+    fn keep(&self, copy: Run, schedule: Schedule, outcome: pb::Answer) -> Reshaped {
         let plan = copy.stock().plan();
         if plan.to_wire().encoded_len() > PLAN_BYTES {
             let why = format!("the run's stops, cars and rules would be over {PLAN_BYTES} bytes");
             return reject(Reason::LimitExceeded, &why);
         }
         let head = Head::new(&copy, HashedPlan::new(plan.clone()).hash, schedule);
-        let answer = with_plan(outcome, &head, copy.stock(), &self.named);
-        if !self.validate_only {
-            self.run.reshape(head, copy);
-        }
-        answer
+        (with_plan(outcome, &head, copy.stock(), &self.named), Some((head, copy)))
     }
 }
 
@@ -127,6 +165,6 @@ fn rejected(Rejection { reason, message, change }: Rejection) -> pb::Answer {
     answer(Answer::Rejection(pb::answer::Rejection { reason: reason.to_wire(), message, change }))
 }
 
-fn reject(reason: Reason, message: &str) -> pb::Answer {
-    rejected(Rejection { reason, message: message.to_owned(), change: None })
+fn reject(reason: Reason, message: &str) -> Reshaped {
+    (rejected(Rejection { reason, message: message.to_owned(), change: None }), None)
 }

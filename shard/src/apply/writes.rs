@@ -3,6 +3,7 @@
 use railstock_proto::internal as pb;
 use railstock_stock::{BookingNumber, Reason, Refusal, Request, Run, Time};
 
+use super::budget::{Budget, Step};
 use super::reshape::{self, Reshaping};
 use crate::answer::{UNKNOWN_BOOKING, booking_or_refusal, error, find, with_plan};
 use crate::command::{Action, Amendment, Write};
@@ -16,6 +17,7 @@ pub(super) fn apply(
     shard: &mut Shard,
     write: Write,
     runs: &mut dyn Runs,
+    budget: &mut Budget,
 ) -> Result<pb::Answer, Malformed> {
     let Write { run: named, plan: sent, deadline, validate_only, action } = write;
     // The slot may have been frozen since the write was proposed.
@@ -27,18 +29,27 @@ pub(super) fn apply(
     }
     let run = &mut shard.owned_run(named.key, runs);
     let now = run.now;
-    run.run_timers();
+    if !run_timers(run, budget) {
+        return Ok(error(pb::ShardError::Busy));
+    }
     if now > deadline {
         return Ok(error(pb::ShardError::Late));
     }
+    let action = action?;
+    if !budget.spend(named.key, run.get().map(|(_, run)| run), Step::of(&action)) {
+        return Ok(error(pb::ShardError::Busy));
+    }
 
-    let answer = match action? {
+    let answer = match action {
         Action::Book(request) => book(run, &named, sent, request)?,
-        Action::Update(update) => {
-            return Reshaping { run, named, validate_only }.update(sent, *update);
-        }
-        Action::Replan(replan) => {
-            return Reshaping { run, named, validate_only }.replan(sent, replan);
+        Action::Reshape(change) => {
+            let reshaping = Reshaping::new(run.table(), named, sent, now, run.version);
+            let (answer, kept) = reshaping.apply(run.get().map(|(_, run)| run.clone()), change)?;
+            // Only a leader of the first release puts a dry run in the log.
+            if let Some((head, copy)) = kept.filter(|_| !validate_only) {
+                run.reshape(head, copy);
+            }
+            return Ok(answer);
         }
         Action::Amend(booking, amendment) => change_booking(run, |run| {
             let number = find(run, booking)?.number;
@@ -55,22 +66,40 @@ pub(super) fn apply(
     })
 }
 
+/// Runs the timers that are due, one at a time, so that the feed has each version of a booking.
+/// Returns false if some must wait for a later entry.
+pub(super) fn run_timers(run: &mut OwnedRun, budget: &mut Budget) -> bool {
+    while let Some(due) = run.head().and_then(|it| it.next_due).filter(|due| *due <= run.now) {
+        if !budget.spend(run.key, run.get().map(|(_, run)| run), Step::Release) {
+            return false;
+        }
+        run.change(|run| run.advance(due));
+    }
+    true
+}
+
 fn book(
     run: &mut OwnedRun,
     named: &NamedRun,
     sent: Result<Option<HashedPlan>, Malformed>,
     request: Request,
 ) -> Result<pb::Answer, Malformed> {
-    match run.head() {
-        Some(head) if named.plan == Some(head.plan) => {}
-        Some(_) => return Ok(error(pb::ShardError::OtherPlan)),
-        None if run.was_deleted() => return Ok(booking_or_refusal(Err(Reason::SaleClosed.into()))),
-        None => match reshape::untouched(run, named, sent)? {
-            Some((head, untouched)) => run.put(head, untouched),
-            None => return Ok(error(pb::ShardError::NeedPlan)),
-        },
+    if run.head().is_none_or(|head| named.plan != Some(head.plan)) {
+        let table = run.table();
+        if let Some(error) = table.fence_error(named) {
+            return Ok(error);
+        } else if run.head().is_some() {
+            return Ok(error(pb::ShardError::OtherPlan));
+        } else if table.deleted.has(named.key) {
+            return Ok(booking_or_refusal(Err(Reason::SaleClosed.into())));
+        }
+        let Some(plan) = reshape::plan_named(table, named, sent)? else {
+            return Ok(error(pb::ShardError::NeedPlan));
+        };
+        let (head, untouched) = reshape::untouched(plan);
+        run.put(head, untouched);
     }
-    let (now, may_remember) = (run.now, run.may_remember_refusals());
+    let (now, may_remember) = (run.now, run.table().may_remember_refusals());
     Ok(change_booking(run, |run| run.book(request, now, may_remember)))
 }
 

@@ -125,7 +125,7 @@ pub fn run_key(train: u32, days: i32) -> Result<RunKey, Malformed> {
 
 pub fn run_ref(run: RunKey, plan_hash: u64, day_start: Time) -> pb::RunRef {
     let date = days_since_epoch(run.date);
-    pb::RunRef { train: run.train.0, date, plan_hash, day_start: day_start.0 }
+    pb::RunRef { train: run.train.0, date, plan_hash, day_start: day_start.0, timetable_version: 0 }
 }
 
 impl FromWire<pb::RunRef> for RunKey {

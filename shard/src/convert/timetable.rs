@@ -6,10 +6,10 @@ use bytes::Bytes;
 use foldhash::HashMap;
 use prost::Message;
 use railstock_proto::internal::{self as pb, timetable as stored};
-use railstock_stock::{Amendments, Consist, Name, Plan, Rule, Section, Station, Stop};
+use railstock_stock::{Amendments, Consist, Name, Plan, Rule, Section, Station, Stop, Time};
 use railstock_timetable::{
-    Calendar, Contents, PlanIndex, Retired, RollingStock, StationEntry, Timetable, TrainId, Trip,
-    Weekly,
+    Calendar, Contents, Former, PlanIndex, Retired, RollingStock, StationEntry, Timetable, TrainId,
+    Trip, Weekly,
 };
 
 use super::stock::{consist_from_wire, consist_to_wire};
@@ -43,6 +43,7 @@ pub fn encode_timetable(timetable: &Timetable) -> Bytes {
         calendars: each_to_wire(&contents.calendars),
         trips: each_to_wire(&contents.trips),
         retired: each_to_wire(&contents.retired),
+        former: each_to_wire(&contents.former),
         next_train: contents.next_train.0,
     };
     wire.encode_to_vec().into()
@@ -64,6 +65,7 @@ pub fn decode_timetable(bytes: &[u8]) -> Result<Timetable, Malformed> {
         calendars: Calendar::from_each(wire.calendars)?,
         trips: Trip::from_each(wire.trips)?,
         retired: Retired::from_each(wire.retired)?,
+        former: Former::from_each(wire.former)?,
         next_train: TrainId(wire.next_train),
         rolling_stock: rolling_stock(wire.car_types, wire.named_consists, &consists)?,
         fleet_file: wire.fleet_file,
@@ -244,6 +246,36 @@ impl FromWire<stored::Trip> for Trip {
     fn from_wire(wire: stored::Trip) -> Result<Trip, Malformed> {
         let stored::Trip { train, id, plan, calendar } = wire;
         Ok(Trip { train: TrainId(train), id: id.into(), plan: PlanIndex(plan), calendar })
+    }
+}
+
+impl ToWire for Former {
+    type Wire = stored::Former;
+
+    fn to_wire(&self) -> stored::Former {
+        let departures = self.departures.iter().map(|(id, seconds)| (id.to_string(), *seconds));
+        let (stations, departure_seconds) = departures.unzip();
+        stored::Former {
+            train: self.train.0,
+            numbers: self.numbers.to_string(),
+            trip_id: self.trip_id.to_string(),
+            stations,
+            departure_seconds,
+            until: self.until.0,
+        }
+    }
+}
+
+impl FromWire<stored::Former> for Former {
+    fn from_wire(wire: stored::Former) -> Result<Former, Malformed> {
+        let stations = wire.stations.into_iter().map(Name::from);
+        Ok(Former {
+            train: TrainId(wire.train),
+            numbers: wire.numbers.into(),
+            trip_id: wire.trip_id.into(),
+            departures: stations.zip(wire.departure_seconds).collect(),
+            until: Time(wire.until),
+        })
     }
 }
 

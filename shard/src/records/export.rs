@@ -23,7 +23,7 @@ impl Export {
         }
         let catalog = shard.catalog();
         let head = Head {
-            clock: shard.clock.0,
+            clock: shard.clock.now.0,
             version: shard.version.to_wire(),
             slots: shard.owned_slots().map(|slot| slot.number().into()).collect(),
             timetable: catalog.topology.is_some().then(|| catalog.timetable.clone()),

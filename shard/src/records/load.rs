@@ -13,7 +13,7 @@ use crate::head::Head;
 use crate::key::{Key, Part, RecordKey};
 use crate::ring::ShardId;
 use crate::state::slots::slots_of;
-use crate::state::{Feed, Pause, Shard};
+use crate::state::{Clock, Feed, Pause, Shard};
 use crate::topology::Topology;
 
 /// `keys` must be in order. Of a run it reads only the head, and of the feed only the last segment.
@@ -73,7 +73,8 @@ fn add(shard: &mut Shard, key: Key, value: Bytes) -> Result<(), Malformed> {
 fn add_shard_record(shard: &mut Shard, record: pb::ShardRecord) -> Result<(), Malformed> {
     shard.position = record.position.unwrap_or_default();
     shard.id = ShardId::from_wire(record.shard);
-    shard.clock = Time(record.clock);
+    shard.clock = Clock { now: Time(record.clock), leapt_millis: record.leapt_millis };
+    shard.table.timetable_fence = record.timetable_version;
     shard.slots.load(record.slots)?;
     shard.slots.outgoing = record.outgoing;
     shard.pause = Pause { backup: record.paused_for, resumed: record.resumed };

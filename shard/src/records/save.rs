@@ -160,7 +160,9 @@ fn value(shard: &Shard, runs: &dyn Runs, key: Key) -> Option<Value> {
         Key::Shard => Value::of(&pb::ShardRecord {
             position: Some(shard.position.clone()),
             shard: ShardId::to_wire(shard.id),
-            clock: shard.clock.0,
+            clock: shard.clock.now.0,
+            leapt_millis: shard.clock.leapt_millis,
+            timetable_version: table.timetable_fence,
             slots: shard.slots().to_vec(),
             topology: catalog.topology.as_ref().map(|topology| topology.to_wire()),
             outgoing: shard.outgoing().cloned(),

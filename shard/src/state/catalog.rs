@@ -58,6 +58,7 @@ impl CatalogState {
         &mut self,
         put: PutTimetable,
         uploads: &mut Uploads,
+        version: Version,
     ) -> Result<(), Declined> {
         let upload = put.timetable.unwrap_or_default();
         let (current, restoring) = (&self.current.timetable, self.topology()?.restoring());
@@ -75,7 +76,9 @@ impl CatalogState {
         }
         let data = uploads.take(upload)?;
         if !data.is_empty() {
-            self.current.timetable = pb::TimetableFile { version: put.replaces + 1, data };
+            let restored = if version.fences_timetables() { put.restored_version } else { 0 };
+            let version = restored.max(put.replaces + 1);
+            self.current.timetable = pb::TimetableFile { version, data };
             self.timetable_changed = true;
         }
         self.edit_topology(|topology| {

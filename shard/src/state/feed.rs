@@ -36,6 +36,8 @@ pub struct Feed {
     taken: u64,
     /// The segments that have been trimmed since then.
     forgotten: Vec<u64>,
+    /// Those whose times have been taken back since then.
+    redated: Vec<u64>,
 }
 
 impl Feed {
@@ -85,6 +87,15 @@ impl Feed {
         }
     }
 
+    /// Follows a clock that has gone back, since segments are found and trimmed in order of time.
+    pub(crate) fn redate(&mut self, now: Time) {
+        for (first, segment) in self.segments.iter_mut().filter(|(_, it)| it.last > now.0) {
+            *segment = pb::SegmentRecord { opened: segment.opened.min(now.0), last: now.0 };
+            self.redated.push(*first);
+        }
+        self.record.forgotten_until = self.record.forgotten_until.min(Some(now.0));
+    }
+
     pub(crate) fn segment(&self, first: u64) -> Option<pb::SegmentRecord> {
         let index = self.segments.binary_search_by_key(&first, |(first, _)| *first).ok()?;
         Some(self.segments[index].1)
@@ -107,12 +118,15 @@ impl Feed {
         let ended = self.unsaved.iter().filter(|(_, (end, _))| *end > self.taken);
         let last = self.segments.back().filter(|_| self.end() > self.taken);
         let firsts = ended.map(|(first, _)| first).chain(last.map(|(first, _)| first));
-        firsts.chain(&self.forgotten).flat_map(|first| [Key::Segment(*first), Key::Events(*first)])
+        let whole =
+            firsts.chain(&self.forgotten).flat_map(|it| [Key::Segment(*it), Key::Events(*it)]);
+        whole.chain(self.redated.iter().copied().map(Key::Segment))
     }
 
     pub(crate) fn mark_taken(&mut self) {
         self.taken = self.end();
         self.forgotten.clear();
+        self.redated.clear();
     }
 
     /// Drops from memory the segments that the checkpoint now has.

@@ -2,6 +2,7 @@
 //! next checkpoint must write.
 
 pub(crate) mod catalog;
+mod clock;
 mod deleted;
 mod feed;
 mod index;
@@ -12,8 +13,9 @@ mod shard;
 pub(crate) mod slots;
 pub(crate) mod uploads;
 
+pub use self::clock::Clock;
 pub use self::feed::{Excerpt, Feed};
 pub(crate) use self::pause::Pause;
-pub(crate) use self::runs::OwnedRun;
 pub use self::runs::Runs;
+pub(crate) use self::runs::{OwnedRun, RunTable};
 pub use self::shard::Shard;

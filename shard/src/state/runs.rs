@@ -12,11 +12,11 @@ use super::deleted::Deleted;
 use super::feed::Feed;
 use super::index::Index;
 use super::plans::Plans;
+use crate::answer::error;
 use crate::convert::ToWire;
 use crate::head::Head;
 use crate::key::{Key, Part};
 use crate::named_run::NamedRun;
-use crate::plan::HashedPlan;
 use crate::ring::Slot;
 
 /// The most refusals that a shard remembers at once.
@@ -46,6 +46,8 @@ pub(crate) struct RunTable {
     pub(crate) plans: Plans,
     pub(crate) feed: Feed,
     pub(crate) deleted: Deleted,
+    /// See [`Shard::timetable_fence`](super::Shard::timetable_fence).
+    pub(crate) timetable_fence: u64,
     pub(crate) changed: HashSet<Key>,
     /// The bookings that the last change touched. It is a field for the sake of its allocation.
     touched: Vec<Changed>,
@@ -60,6 +62,17 @@ impl RunTable {
         version: Version,
     ) -> OwnedRun<'a> {
         OwnedRun { key, now, version, table: self, runs }
+    }
+
+    /// The answer for a sender whose timetable has been replaced.
+    pub(crate) fn fence_error(&self, named: &NamedRun) -> Option<pb::Answer> {
+        let timetable_version = self.timetable_fence;
+        let is_old = named.timetable_version.is_some_and(|it| it.get() < timetable_version);
+        is_old.then(|| pb::Answer { timetable_version, ..error(pb::ShardError::OldTimetable) })
+    }
+
+    pub(crate) fn may_remember_refusals(&self) -> bool {
+        self.index.refusals < REFUSALS
     }
 
     /// Returns the run's head. It need not be loaded.
@@ -95,7 +108,7 @@ impl RunTable {
 
 /// A run in a slot that the shard owns, open or not, while a command is applied to it.
 pub(crate) struct OwnedRun<'a> {
-    key: RunKey,
+    pub(crate) key: RunKey,
     pub(crate) now: Time,
     pub(crate) version: Version,
     table: &'a mut RunTable,
@@ -112,17 +125,8 @@ impl OwnedRun<'_> {
         Some((self.head()?, self.runs.get(self.key).expect(NOT_LOADED)))
     }
 
-    /// It means nothing for a run that is open.
-    pub(crate) fn was_deleted(&self) -> bool {
-        self.table.deleted.has(self.key)
-    }
-
-    pub(crate) fn may_remember_refusals(&self) -> bool {
-        self.table.index.refusals < REFUSALS
-    }
-
-    pub(crate) fn known_plan(&self, hash: u64) -> Option<HashedPlan> {
-        self.table.plans.get(hash)
+    pub(crate) fn table(&self) -> &RunTable {
+        self.table
     }
 
     /// Opens the run, or replaces it. The feed is not told.
@@ -172,12 +176,5 @@ impl OwnedRun<'_> {
         }
         table.changed.extend(parts.map(|part| Key::Run(key, part)));
         Some(result)
-    }
-
-    /// Runs the timers that are due, one at a time, so that the feed has each version of a booking.
-    pub(crate) fn run_timers(&mut self) {
-        while let Some(due) = self.head().and_then(|it| it.next_due).filter(|it| *it <= self.now) {
-            self.change(|run| run.advance(due));
-        }
     }
 }

@@ -6,6 +6,7 @@ use railstock_stock::{OutboxMessage, Time, Version};
 use railstock_timetable::RunKey;
 
 use super::catalog::CatalogState;
+use super::clock::Clock;
 use super::feed::Feed;
 use super::pause::Pause;
 use super::runs::{OwnedRun, RunTable, Runs};
@@ -26,8 +27,7 @@ pub struct Shard {
     /// `None` until the shard is founded.
     pub(crate) id: Option<ShardId>,
     pub(crate) version: Version,
-    /// The latest stamp in the log, or the time of a run that has moved here if that is later.
-    pub(crate) clock: Time,
+    pub(crate) clock: Clock,
     pub(crate) slots: Slots,
     pub(crate) pause: Pause,
     pub(crate) table: RunTable,
@@ -41,7 +41,7 @@ impl Shard {
     /// The only way to open or change a run.
     pub(crate) fn owned_run<'a>(&'a mut self, key: RunKey, runs: &'a mut dyn Runs) -> OwnedRun<'a> {
         assert!(self.slots.serves(Slot::of(key)), "{key:?} is in a slot that is not the shard's");
-        self.table.run(key, runs, self.clock, self.version)
+        self.table.run(key, runs, self.clock.now, self.version)
     }
 
     /// Has the shard serve slots that it has given away, for a test of the checkers.
@@ -57,8 +57,13 @@ impl Shard {
         self.version
     }
 
-    pub fn clock(&self) -> Time {
+    pub fn clock(&self) -> Clock {
         self.clock
+    }
+
+    /// No run is opened or replanned by a timetable of a lower version.
+    pub fn timetable_fence(&self) -> u64 {
+        self.table.timetable_fence
     }
 
     /// It is empty on every shard but the first.
@@ -125,7 +130,11 @@ impl Shard {
         let index = &self.table.index;
         let arrived = index.arrivals.iter().take_while(move |(arrival, _)| *arrival <= arrived_by);
         let keys = arrived.map(|(_, key)| *key);
-        keys.filter(|key| !index.with_messages.contains(key) && self.owns(*key))
+        let is_settled = |head: &Head| {
+            !head.has_messages
+                && (head.next_due.is_none() || !self.version.keeps_runs_with_timers())
+        };
+        keys.filter(move |key| index.head(*key).is_some_and(is_settled) && self.owns(*key))
     }
 
     /// The runs with undelivered messages. A node must keep them in memory.
@@ -146,12 +155,13 @@ impl Shard {
     }
 
     /// Adds a slot to a list, if the shard owns it, with its open runs that have yet to arrive.
-    pub fn list_runs_to_come(&self, slot: Slot, now: Time, list: &mut pb::ListOpenRunsResponse) {
+    pub fn list_runs_to_come(&self, slot: Slot, list: &mut pb::ListOpenRunsResponse) {
         if self.slots.ownership(slot) != Ownership::Owned {
             return;
         }
         list.slots.push(slot.number().into());
-        for (key, head) in self.heads(slot).into_iter().filter(|(_, head)| head.arrival > now) {
+        let heads = self.heads(slot).into_iter();
+        for (key, head) in heads.filter(|(_, head)| head.arrival > self.clock.now) {
             let scheduled = head.schedule.plan_hash.map(|hash| PlanRef { hash, ..head.plan });
             let train = self.plan(head.plan.hash).map(|it| it.plan.train.to_string());
             list.runs.push(pb::list_open_runs_response::OpenRun {

@@ -11,6 +11,7 @@ use railstock_net::{Env, ShardClient};
 use railstock_proto::api::cluster_service_client::ClusterServiceClient;
 use railstock_proto::api::{
     CheckClusterRequest, DrainShardRequest, GetStatusRequest, GetStatusResponse, Health, Role,
+    SetClockRequest,
 };
 use railstock_shard::Version;
 use rand::seq::IndexedRandom;
@@ -148,6 +149,14 @@ impl Cluster {
 
     pub(super) async fn status(&self) -> Result<GetStatusResponse, Status> {
         Ok(self.service().get_status(GetStatusRequest {}).await?.into_inner())
+    }
+
+    /// Has every shard accept the time that its clocks show, as an operator would.
+    pub(super) async fn set_clocks(&self) {
+        for shard in self.shards() {
+            let request = SetClockRequest { shard: shard.into() };
+            until_decided(async || self.service().set_clock(request.clone()).await).await.unwrap();
+        }
     }
 
     pub(super) async fn check(&self) {

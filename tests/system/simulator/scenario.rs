@@ -93,6 +93,11 @@ async fn play_round(cluster: &mut Cluster, agent: &mut Agent, faults: &[Fault]) 
     };
     tokio::join!(striking, working);
 
+    // Days that pass in a leap count towards retention only once an operator has accepted them.
+    if agent.makes_time_pass() && cluster.max_version == Version::NEWEST && random_bool(0.7) {
+        cluster.settle().await;
+        cluster.set_clocks().await;
+    }
     let upheaval = upheavals.choose(&mut rng()).filter(|_| cluster.max_version == Version::NEWEST);
     if let Some(upheaval) = upheaval.filter(|_| random_bool(0.4)) {
         upheaval::strike(cluster, agent, *upheaval).await;

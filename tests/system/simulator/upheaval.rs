@@ -60,6 +60,9 @@ async fn wrong_clock(cluster: &mut Cluster, agent: &mut Agent) -> Option<Vec<u8>
     let is_restored = shards.len() == 1 && random_bool(0.3);
     let backup = if is_restored { Some(backup(cluster).await) } else { None };
     nodes.iter().for_each(|node| node.state().clock = Clock::default());
+    if !is_new && !is_restored {
+        cluster.set_clocks().await;
+    }
     backup
 }
 

@@ -1,9 +1,9 @@
-//! ClusterService is what an operator asks of the cluster as a whole: its `status`, to `drain` a
-//! shard, to `check` the replicas, and to take or restore a `backup`.
+//! ClusterService is what an operator asks of the cluster as a whole: its `status`, to drain one
+//! of its `shards` or set its clock, to `check` the replicas, and to take or restore a `backup`.
 
 mod backup;
 mod check;
-mod drain;
+mod shards;
 mod status;
 mod topology;
 
@@ -58,7 +58,13 @@ impl api::cluster_service_server::ClusterService for ClusterService {
         let name = fields::required("shard", &call.get_ref().shard, LABEL_BYTES)?;
         let deadline = deadline(&call);
         self.views.topology().await?;
-        Ok(Response::new(drain::drain(&self.client, name, deadline).await?))
+        Ok(Response::new(shards::drain(&self.client, name, deadline).await?))
+    }
+
+    async fn set_clock(&self, call: Request<api::SetClockRequest>) -> Rpc<api::SetClockResponse> {
+        let name = fields::required("shard", &call.get_ref().shard, LABEL_BYTES)?;
+        let (deadline, topology) = (deadline(&call), self.views.topology().await?);
+        Ok(Response::new(shards::set_clock(&self.client, &topology, name, deadline).await?))
     }
 
     async fn check_cluster(

@@ -13,8 +13,10 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use prost::Message;
 use railstock_net::ShardClient;
 use railstock_proto::api;
+use railstock_proto::serving::Encoded;
 use railstock_shard::{Catalog, ShardId};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::JoinSet;
@@ -28,6 +30,7 @@ use crate::gate::{Pass, Tokens};
 use crate::limits::FEEDS;
 use crate::request::fields;
 use crate::views::Views;
+use crate::workers::Workers;
 
 const HEARTBEAT: Duration = Duration::from_secs(30);
 /// How long a stream from now waits to hear where each shard's feed ends.
@@ -42,8 +45,14 @@ pub(crate) struct Feed {
 }
 
 impl Feed {
-    pub(crate) fn new(client: Arc<ShardClient>, views: Arc<Views>, tokens: Arc<Tokens>) -> Feed {
-        let (source, turns) = (Source::new(client, views), Arc::new(Semaphore::new(FEEDS)));
+    pub(crate) fn new(
+        client: Arc<ShardClient>,
+        views: Arc<Views>,
+        tokens: Arc<Tokens>,
+        workers: Workers,
+    ) -> Feed {
+        let (source, turns) =
+            (Source::new(client, views, workers), Arc::new(Semaphore::new(FEEDS)));
         Feed { source, tokens, turns, stopping: CancellationToken::new() }
     }
 
@@ -57,7 +66,7 @@ impl Feed {
         request: &api::WatchBookingsRequest,
         pass: Option<Pass>,
         deadline: Instant,
-    ) -> Outcome<BoxStream<'static, Outcome<api::WatchBookingsResponse>>> {
+    ) -> Outcome<BoxStream<'static, Outcome<Encoded>>> {
         let turn = self.turns.clone().try_acquire_owned().map_err(|_| {
             Reason::Overloaded.because(format_args!("this router already serves {FEEDS} feeds"))
         })?;
@@ -66,7 +75,7 @@ impl Feed {
             None => self.source.present(deadline.min(Instant::now() + OPENING)).await?,
             Some(text) => Cursor::parse(text, cluster_id)?,
         };
-        let first = api::WatchBookingsResponse { bookings: Vec::new(), cursor: cursor.text() };
+        let first = response(&Encoded::default(), &cursor);
         let catalogs = self.source.client.catalog.watch();
         let (shards, reads) = Default::default();
         let reader = Reader { feed: self, cursor, catalogs, shards, reads, _turn: turn };
@@ -77,11 +86,14 @@ impl Feed {
                 failure = feed.tokens.revocation(pass) => Err(failure),
                 bookings = reader.next() => bookings,
             }?;
-            let response = api::WatchBookingsResponse { bookings, cursor: reader.cursor.text() };
-            Ok(Some((response, reader)))
+            Ok(Some((response(&bookings, &reader.cursor), reader)))
         });
         Ok(stream::iter([Ok(first)]).chain(rest).boxed())
     }
+}
+
+fn response(bookings: &Encoded, cursor: &Cursor) -> Encoded {
+    bookings.merged(&api::WatchBookingsResponse { bookings: Vec::new(), cursor: cursor.text() })
 }
 
 /// The state of one stream.
@@ -100,7 +112,7 @@ struct Reader {
 
 impl Reader {
     /// Returns no bookings if nothing has happened for a while.
-    async fn next(&mut self) -> Outcome<Vec<api::Booking>> {
+    async fn next(&mut self) -> Outcome<Encoded> {
         let heartbeat = Instant::now() + HEARTBEAT;
         loop {
             let topology = self.catalogs.borrow_and_update().topology.clone();
@@ -116,14 +128,14 @@ impl Reader {
                         .because("the router is stopping; watch again from the last cursor"));
                 }
                 Some(read) = self.reads.join_next() => read,
-                () = tokio::time::sleep_until(heartbeat) => return Ok(Vec::new()),
+                () = tokio::time::sleep_until(heartbeat) => return Ok(Encoded::default()),
                 _ = self.catalogs.changed() => continue,
             };
             let (shard, piece) = read.map_err(|error| Reason::Internal.because(error))?;
             if let Some(Piece { bookings, next }) = piece? {
                 self.cursor.set(shard, next);
                 self.read(shard);
-                if !bookings.is_empty() {
+                if bookings.encoded_len() > 0 {
                     return Ok(bookings);
                 }
             }

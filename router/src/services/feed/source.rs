@@ -1,4 +1,5 @@
-//! Reads a shard's feed, a piece at a time, and puts it in public terms.
+//! Reads a shard's feed, a piece at a time, and puts it in public terms. Streams that are at the
+//! same position share one read and its rendering.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -10,20 +11,22 @@ use prost::Message;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use railstock_net::{CallError, NodeClient, ShardClient};
+use railstock_proto::internal as pb;
 use railstock_proto::internal::read_feed_request::From;
-use railstock_proto::{api, internal as pb};
+use railstock_proto::serving::{Encoded, Items};
 use railstock_shard::convert::{FromWire, Malformed};
 use railstock_shard::{HashedPlan, ShardId};
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::cursor::{Cursor, expired};
 use crate::failure::{Failure, Outcome, Reason};
-use crate::limits::{FEED_PLAN_BYTES, FEED_RESPONSE_BYTES};
+use crate::limits::{FEED_PIECE_BYTES, FEED_PLAN_BYTES, FEED_RESPONSE_BYTES};
 use crate::render;
-use crate::view::Planned;
+use crate::view::{Planned, View};
 use crate::views::Views;
+use crate::workers::Workers;
 
 /// A node waits a second for news.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -32,10 +35,11 @@ const DRAINED_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A reader that keeps up lets a few events gather, so that it does not cost a call for each sale.
 const GATHERING: Duration = Duration::from_millis(10);
-const FEW_EVENTS: usize = 100;
+const FEW_EVENTS: u64 = 100;
 
+#[derive(Clone)]
 pub(super) struct Piece {
-    pub(super) bookings: Vec<api::Booking>,
+    pub(super) bookings: Encoded,
     /// The position after them.
     pub(super) next: u64,
 }
@@ -46,9 +50,15 @@ fn final_end(shard: &pb::Shard) -> Option<u64> {
 }
 
 #[derive(Clone)]
-struct PlanWeight;
+struct ByBytes;
 
-impl Weighter<u64, (HashedPlan, usize)> for PlanWeight {
+impl Weighter<(ShardId, u64), Piece> for ByBytes {
+    fn weight(&self, _: &(ShardId, u64), piece: &Piece) -> u64 {
+        (4 * size_of::<Piece>() + piece.bookings.encoded_len()) as u64
+    }
+}
+
+impl Weighter<u64, (HashedPlan, usize)> for ByBytes {
     /// Decoded, a plan takes a few times its bytes.
     fn weight(&self, _: &u64, (_, bytes): &(HashedPlan, usize)) -> u64 {
         4 * *bytes as u64
@@ -59,12 +69,17 @@ pub(super) struct Source {
     pub(super) client: Arc<ShardClient>,
     pub(super) views: Arc<Views>,
     /// The plans that events name, by hash, each with its encoded size.
-    plans: Cache<u64, (HashedPlan, usize), PlanWeight>,
+    plans: Cache<u64, (HashedPlan, usize), ByBytes>,
+    /// By the position of their first events.
+    pieces: Cache<(ShardId, u64), Piece, ByBytes>,
+    workers: Workers,
 }
 
 impl Source {
-    pub(super) fn new(client: Arc<ShardClient>, views: Arc<Views>) -> Source {
-        Source { client, views, plans: Cache::with_weighter(1_024, FEED_PLAN_BYTES, PlanWeight) }
+    pub(super) fn new(client: Arc<ShardClient>, views: Arc<Views>, workers: Workers) -> Source {
+        let plans = Cache::with_weighter(1_024, FEED_PLAN_BYTES, ByBytes);
+        let pieces = Cache::with_weighter(1_024, FEED_PIECE_BYTES, ByBytes);
+        Source { client, views, plans, pieces, workers }
     }
 
     /// A cursor that lies before every write that has not begun.
@@ -99,7 +114,7 @@ impl Source {
             if end.is_some_and(|end| end == 0 || from == From::Position(end)) {
                 return Ok(None);
             }
-            match self.read(shard, from).await {
+            match self.read_shared(shard, from).await {
                 Err(failure) if failure.reason == Reason::Unavailable => {}
                 piece => return piece.map(Some),
             }
@@ -129,31 +144,36 @@ impl Source {
             }
             async move { node.read_feed(pb::ReadFeedRequest { recipient, from }).await }
         };
-        let response = self.client.on_leader_within(shard, deadline, ATTEMPT_TIMEOUT, call);
+        let response = self.client.on_leader(shard, deadline, call);
         response.await.map_err(|error| self.failure(shard, error))
+    }
+
+    /// A read that brings no event fails here, so that its result is not kept.
+    async fn read_shared(&self, shard: ShardId, from: From) -> Outcome<Piece> {
+        let From::Position(position) = from else { return self.read(shard, from).await };
+        let nothing = || Reason::Unavailable.because("nothing has happened");
+        let read = async {
+            Some(self.read(shard, from).await?).filter(|it| it.next > position).ok_or_else(nothing)
+        };
+        let key = (shard, position);
+        // Streams wait for each other's reads, and must not miss that the shard has been drained.
+        timeout(DRAINED_TIMEOUT, self.pieces.get_or_insert_async(&key, read))
+            .await
+            .map_err(|_| nothing())?
     }
 
     async fn read(&self, shard: ShardId, from: From) -> Outcome<Piece> {
         let started = Instant::now();
-        let response = self.ask(shard, Some(from), started + ATTEMPT_TIMEOUT).await?;
-        let events = pb::Events::decode(response.events).map_err(Malformed::from)?.events;
+        let pb::ReadFeedResponse { position, events } =
+            self.ask(shard, Some(from), started + ATTEMPT_TIMEOUT).await?;
+        let decode = || Ok(pb::Events::decode(events).map_err(Malformed::from)?.events);
+        let events = self.workers.run(decode).await?;
         let (plans, view) = (self.plans(shard, &events).await?, self.views.current().await?);
-
-        let (mut bookings, mut bytes) = (Vec::new(), 0);
-        for pb::Event { run, booking } in events {
-            let named = run.unwrap_or_default();
-            let plan = plans.get(&named.plan_hash).filter(|_| bytes < FEED_RESPONSE_BYTES);
-            let Some(plan) = plan.cloned() else { break };
-            let on =
-                Planned { run: RunKey::from_wire(named)?, plan, day_start: Time(named.day_start) };
-            let booking = render::booking(&view, &on, booking.unwrap_or_default())?;
-            bytes += booking.encoded_len();
-            bookings.push(booking);
-        }
-        if bookings.len() < FEW_EVENTS {
+        let (bookings, count) = self.workers.run(move || render(&view, &plans, events)).await?;
+        if count < FEW_EVENTS {
             tokio::time::sleep_until(started + GATHERING).await;
         }
-        Ok(Piece { next: response.position + bookings.len() as u64, bookings })
+        Ok(Piece { next: position + count, bookings })
     }
 
     /// Returns the plans of the first so many events, and at least of one.
@@ -197,4 +217,22 @@ impl Source {
         let topology = self.client.topology();
         topology.and_then(|it| Some(it.shard(shard)?.name.clone())).unwrap_or_default()
     }
+}
+
+/// Renders the first events whose plans are at hand, as many as fit in a response, and counts them.
+fn render(
+    view: &View,
+    plans: &HashMap<u64, HashedPlan>,
+    events: Vec<pb::Event>,
+) -> Outcome<(Encoded, u64)> {
+    let (mut bookings, mut count) = (Items::default(), 0);
+    for pb::Event { run, booking } in events {
+        let named = run.unwrap_or_default();
+        let plan = plans.get(&named.plan_hash).filter(|_| bookings.bytes() < FEED_RESPONSE_BYTES);
+        let Some(plan) = plan.cloned() else { break };
+        let on = Planned { run: RunKey::from_wire(named)?, plan, day_start: Time(named.day_start) };
+        bookings.push(&render::booking(view, &on, booking.unwrap_or_default())?);
+        count += 1;
+    }
+    Ok((bookings.finish(), count))
 }

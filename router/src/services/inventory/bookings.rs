@@ -12,10 +12,11 @@ use railstock_stock::Refusal;
 use railstock_stock::limits::PASSENGERS;
 use tokio::time::Instant;
 
+use super::retries::Suspects;
 use crate::dispatch::{Dispatcher, Reply, RideDispatcher, Task, UNTOUCHED, with_replies};
 use crate::failure::{Failure, Outcome};
 use crate::ids::BookingId;
-use crate::limits::ID_BYTES;
+use crate::limits::{ID_BYTES, RESPONSE_BYTES};
 use crate::render::{self, explain, explain_order};
 use crate::request::fields::{self, invalid};
 use crate::request::order::{self, Order};
@@ -39,7 +40,7 @@ impl Bookings {
         mut answer: impl FnMut(Outcome<&mut api::Booking>),
     ) -> Outcome<()> {
         let view = &*self.views.current().await?;
-        let mut orders: Vec<_> = requests.iter().map(|it| order::of_booking(view, it)).collect();
+        let mut orders = self.orders(view, requests, deadline).await;
         let valid = orders.iter_mut().flatten().collect();
         let replies = self.rides.book(view, valid, deadline.into()).await;
 
@@ -66,6 +67,28 @@ impl Bookings {
             answer(completed.as_mut().map_err(|failure| failure.clone()));
         }
         Ok(())
+    }
+
+    async fn orders<'a>(
+        &self,
+        view: &View,
+        requests: &'a [api::BookRequest],
+        deadline: Instant,
+    ) -> Vec<Outcome<Order<'a>>> {
+        let mut orders: Vec<_> =
+            requests.iter().map(|it| order::of_booking(view, it, &[])).collect();
+        let mut searches = Vec::new();
+        for (request, order) in requests.iter().zip(&mut orders) {
+            let rides = [request.ride.as_ref()];
+            if let Some(suspects) = Suspects::of(view, &request.request_id, &rides, order.is_ok()) {
+                searches.push(async move {
+                    let earlier = suspects.search(&self.dispatcher, view, deadline).await;
+                    *order = earlier.and_then(|earlier| order::of_booking(view, request, &earlier));
+                });
+            }
+        }
+        join_all(searches).await;
+        orders
     }
 
     pub(super) async fn confirm(&self, id: &str, deadline: Instant) -> Outcome<api::Booking> {
@@ -124,22 +147,29 @@ impl Bookings {
             request_id: fields::optional("request_id", &request.request_id, ID_BYTES)?.into(),
         });
         let view = self.views.current().await?;
-        let answer = self.dispatcher.ask(Task::new(run, view.run(run), wanted), deadline).await?;
+        let answer = self.dispatcher.ask(Task::new(&view, run, wanted), deadline).await?;
         let on = answer.on.ok_or_else(|| view.unknown_run())?;
         let page = match answer.kind {
             Kind::Bookings(page) => page,
             UNTOUCHED => pb::answer::Bookings::default(),
             _ => return Err(Failure::unexpected_answer()),
         };
-        let next = page.bookings.last().filter(|_| page.more).map(|last| last.number + 1);
+        let mut next = page.bookings.last().filter(|_| page.more).map(|last| last.number + 1);
         let records = page.bookings.into_iter().map(|booking| Record::new(on.clone(), booking));
         let mut records = records.collect::<Outcome<Vec<_>>>()?;
         self.transactions.driver(&view, deadline).resolve(&mut records).await?;
         records.retain(|record| !record.booking.is_hidden());
-        Ok(api::ListBookingsResponse {
-            bookings: records.iter().map(|record| record.render(&view)).collect::<Outcome<_>>()?,
-            next_page_token: render::text(next),
-        })
+        let (mut bookings, mut bytes) = (Vec::new(), 0);
+        for record in records {
+            let booking = record.render(&view)?;
+            bytes += prost::encoding::message::encoded_len(1, &booking);
+            if bytes > RESPONSE_BYTES {
+                next = Some(record.booking.number.0);
+                break;
+            }
+            bookings.push(booking);
+        }
+        Ok(api::ListBookingsResponse { bookings, next_page_token: render::text(next) })
     }
 
     async fn amend(

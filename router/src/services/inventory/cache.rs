@@ -38,9 +38,7 @@ struct ByBytes;
 
 impl quick_cache::Weighter<RunKey, Arc<Seen>> for ByBytes {
     fn weight(&self, _: &RunKey, seen: &Arc<Seen>) -> u64 {
-        let plan = &seen.on.plan.plan;
-        let places: u32 = plan.consist.capacity().iter().map(|(_, places)| places).sum();
-        (2 * size_of::<Seen>() + plan.stops.len() * (places as usize / 8 + 64)) as u64
+        (2 * size_of::<Seen>() + seen.on.stock_bytes()) as u64
     }
 }
 

@@ -7,22 +7,29 @@ use std::time::Duration;
 use railstock_proto::api;
 use railstock_proto::api::get_seat_map_response::Seat;
 use railstock_proto::internal::answer::Kind;
+use railstock_proto::serving::{Encoded, Items};
 use railstock_shard::convert::FromWire;
 use railstock_stock::{Availability, Name, Refusal, SaleState};
-use tokio::time::Instant;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout_at};
 
 use super::cache::StockCache;
 use crate::dispatch::{Deadline, Dispatcher, Reply, RideDispatcher, UNTOUCHED, with_replies};
 use crate::failure::{Failure, Outcome, only};
+use crate::limits::SEAT_MAP_BYTES;
 use crate::render::{self, explain};
 use crate::request::fields;
 use crate::view::{Asked, Resolved, View};
 use crate::views::Views;
+use crate::workers::Workers;
 
 pub(super) struct Counts {
     views: Arc<Views>,
     rides: Arc<RideDispatcher>,
     cache: StockCache,
+    workers: Workers,
+    /// It has a permit for each of [`SEAT_MAP_BYTES`].
+    seat_maps: Semaphore,
 }
 
 impl Counts {
@@ -30,8 +37,10 @@ impl Counts {
         views: Arc<Views>,
         dispatcher: Arc<Dispatcher>,
         rides: Arc<RideDispatcher>,
+        workers: Workers,
     ) -> Counts {
-        Counts { views, rides, cache: StockCache::new(dispatcher) }
+        let (cache, seat_maps) = (StockCache::new(dispatcher), Semaphore::new(SEAT_MAP_BYTES));
+        Counts { views, rides, cache, workers, seat_maps }
     }
 
     /// Passes what is left on each ride to `answer`, in order.
@@ -62,19 +71,27 @@ impl Counts {
         &self,
         ride: Option<&api::Ride>,
         deadline: Instant,
-    ) -> Outcome<Vec<Seat>> {
+    ) -> Outcome<Encoded> {
         let query = fields::ride(ride)?;
         let view = self.views.current().await?;
         let mut asked = view.resolve(query)?;
+        let room = self.seat_maps.acquire_many(asked.resolved.on.stock_bytes() as u32);
+        let _room = timeout_at(deadline, room).await.map_err(|_| Failure::overloaded())?;
         let seen = only(self.cache.get(&view, &mut [&mut asked], None, deadline.into()).await)?;
-        let seats = seen.stock.seat_map(asked.resolved.ride, seen.now()).map_err(explain)?;
-        let seats = seats.into_iter().map(|seat| Seat {
-            place: Some(render::place(&seat.place)),
-            seat_class: seat.class.into(),
-            free: seat.free,
-            features: seat.features.into_iter().map(Name::into).collect(),
-        });
-        Ok(seats.collect())
+        let (ride, now) = (asked.resolved.ride, seen.now());
+        let render = move || {
+            let mut seats = Items::default();
+            for seat in seen.stock.seat_map(ride, now).map_err(explain)? {
+                seats.push(&Seat {
+                    place: Some(render::place(&seat.place)),
+                    seat_class: seat.class.into(),
+                    free: seat.free,
+                    features: seat.features.into_iter().map(Name::into).collect(),
+                });
+            }
+            Ok(seats.finish())
+        };
+        self.workers.run(render).await
     }
 
     /// Also returns an instant by which no write had finished that the counts lack.

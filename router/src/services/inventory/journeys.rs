@@ -5,8 +5,11 @@ use std::sync::Arc;
 
 use railstock_proto::api;
 use railstock_stock::Stage;
+use railstock_stock::limits::PARTS;
 use tokio::time::Instant;
 
+use super::retries::Suspects;
+use crate::dispatch::Dispatcher;
 use crate::failure::Outcome;
 use crate::ids::JourneyId;
 use crate::render::timestamp;
@@ -17,6 +20,7 @@ use crate::views::Views;
 
 pub(super) struct Journeys {
     pub(super) views: Arc<Views>,
+    pub(super) dispatcher: Arc<Dispatcher>,
     pub(super) transactions: Transactions,
 }
 
@@ -27,8 +31,13 @@ impl Journeys {
         deadline: Instant,
     ) -> Outcome<api::Journey> {
         let view = self.views.current().await?;
-        let orders = order::of_journey(&view, request)?;
-        render(&view, &journey::book(self.transactions.driver(&view, deadline), orders).await?)
+        let mut orders = order::of_journey(&view, request, &[]);
+        let rides = Vec::from_iter(request.parts.iter().take(PARTS).map(|part| part.ride.as_ref()));
+        if let Some(suspects) = Suspects::of(&view, &request.request_id, &rides, orders.is_ok()) {
+            let earlier = suspects.search(&self.dispatcher, &view, deadline).await?;
+            orders = order::of_journey(&view, request, &earlier);
+        }
+        render(&view, &journey::book(self.transactions.driver(&view, deadline), orders?).await?)
     }
 
     pub(super) async fn get(&self, id: &str, deadline: Instant) -> Outcome<api::Journey> {

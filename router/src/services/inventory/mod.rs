@@ -1,10 +1,12 @@
 //! InventoryService is what trading systems call. Each handler here passes its request to the part
 //! that serves it: `search`, `transfers`, `counts`, `bookings`, `journeys`, or the feed.
 
+mod batch;
 mod bookings;
 mod cache;
 mod counts;
 mod journeys;
+mod retries;
 mod search;
 mod transfers;
 
@@ -12,7 +14,6 @@ use std::mem;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
-use railstock_net::Env;
 use railstock_proto::api;
 use railstock_proto::serving::{Encoded, Items, inventory_service_server};
 use tokio::time::Instant;
@@ -32,6 +33,7 @@ use crate::limits;
 use crate::request::fields;
 use crate::transaction::Transactions;
 use crate::views::Views;
+use crate::workers::Workers;
 
 /// The usual sizes, once encoded.
 const AVAILABILITY_BYTES: usize = 80;
@@ -49,19 +51,25 @@ pub(crate) struct InventoryService {
 
 impl InventoryService {
     pub(crate) fn new(
-        env: &Env,
         views: &Arc<Views>,
         dispatcher: &Arc<Dispatcher>,
+        rides: Arc<RideDispatcher>,
+        transactions: &Transactions,
+        workers: Workers,
         feed: Arc<Feed>,
     ) -> InventoryService {
-        let rides = Arc::new(RideDispatcher::new(dispatcher.clone()));
-        let counts = Arc::new(Counts::new(views.clone(), dispatcher.clone(), rides.clone()));
+        let counts = Arc::new(Counts::new(
+            views.clone(),
+            dispatcher.clone(),
+            rides.clone(),
+            workers.clone(),
+        ));
         let search = Arc::new(Search::new(views.clone(), counts.clone()));
-        let transfers = Transfers::new(env.clone(), views.clone(), search.clone());
-        let transactions = Transactions::new(env.clone(), dispatcher.clone(), rides.clone());
-        let journeys =
-            Arc::new(Journeys { views: views.clone(), transactions: transactions.clone() });
-        let (views, dispatcher) = (views.clone(), dispatcher.clone());
+        let transfers = Transfers::new(workers, views.clone(), search.clone());
+        let shared = || (views.clone(), dispatcher.clone(), transactions.clone());
+        let (views, dispatcher, transactions) = shared();
+        let journeys = Arc::new(Journeys { views, dispatcher, transactions });
+        let (views, dispatcher, transactions) = shared();
         let bookings = Arc::new(Bookings { views, dispatcher, rides, transactions });
         InventoryService { search, transfers, counts, bookings, journeys, feed }
     }
@@ -130,12 +138,9 @@ impl inventory_service_server::InventoryService for InventoryService {
         Ok(Response::new(response.finish()))
     }
 
-    async fn get_seat_map(
-        &self,
-        call: Request<api::GetSeatMapRequest>,
-    ) -> Rpc<api::GetSeatMapResponse> {
+    async fn get_seat_map(&self, call: Request<api::GetSeatMapRequest>) -> Rpc<Encoded> {
         let seats = self.counts.seat_map(call.get_ref().ride.as_ref(), deadline(&call)).await?;
-        Ok(Response::new(api::GetSeatMapResponse { seats }))
+        Ok(Response::new(seats))
     }
 
     async fn book(&self, call: Request<api::BookRequest>) -> Rpc<api::BookResponse> {
@@ -145,10 +150,18 @@ impl inventory_service_server::InventoryService for InventoryService {
     }
 
     async fn batch_book(&self, call: Request<api::BatchBookRequest>) -> Rpc<Encoded> {
-        let (deadline, requests) = (deadline(&call), call.into_inner().requests);
+        let (deadline, mut requests) = (deadline(&call), call.into_inner().requests);
         fields::at_most("requests", requests.len(), limits::ITEMS, "items")?;
-        let response = Items::with_capacity(requests.len() * BOOKING_BYTES);
-        Ok(Response::new(self.book_all(requests, deadline, response, add_result).await?.finish()))
+        let mut response = Items::with_capacity(requests.len() * BOOKING_BYTES);
+        while let count @ 1.. = batch::fitting(&requests, response.bytes()) {
+            let rest = requests.split_off(count);
+            response = self.book_all(requests, deadline, response, add_result).await?;
+            requests = rest;
+        }
+        requests
+            .iter()
+            .for_each(|_| add_result::<api::Booking>(&mut response, Err(batch::no_room())));
+        Ok(Response::new(response.finish()))
     }
 
     async fn confirm(&self, call: Request<api::ConfirmRequest>) -> Rpc<api::ConfirmResponse> {
@@ -220,7 +233,7 @@ impl inventory_service_server::InventoryService for InventoryService {
         Ok(Response::new(api::GetJourneyResponse { journey }))
     }
 
-    type WatchBookingsStream = Responses<api::WatchBookingsResponse>;
+    type WatchBookingsStream = Responses<Encoded>;
 
     async fn watch_bookings(
         &self,

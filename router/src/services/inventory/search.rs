@@ -200,7 +200,11 @@ impl Search {
                 Err(failure) if failure.reason == Reason::Unavailable => {
                     Some((ride.resolved, None))
                 }
-                Err(failure) if failure.reason == Reason::NoSuchRide => None,
+                Err(failure)
+                    if matches!(failure.reason, Reason::NoSuchRide | Reason::UnknownTrain) =>
+                {
+                    None
+                }
                 Err(failure) => return Err(failure),
             });
         }

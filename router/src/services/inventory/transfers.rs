@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use railstock_net::Env;
 use railstock_proto::api;
 use railstock_timetable::{Found, Itinerary, TransferError, TransferQuery};
 use tokio::sync::Semaphore;
@@ -15,24 +14,22 @@ use crate::failure::{Outcome, Reason};
 use crate::limits::{self, TEXT_BYTES};
 use crate::request::fields;
 use crate::views::Views;
+use crate::workers::Workers;
 
 const DEFAULT_MIN_CONNECTION: Duration = Duration::from_secs(15 * 60);
 const DEFAULT_LIMIT: usize = 20;
 
 pub(super) struct Transfers {
-    env: Env,
+    workers: Workers,
     views: Arc<Views>,
     search: Arc<Search>,
     /// It bounds the searches that run or wait.
     room: Semaphore,
-    /// Searches get half of the cores, so that sales go on beside them.
-    cores: Arc<Semaphore>,
 }
 
 impl Transfers {
-    pub(super) fn new(env: Env, views: Arc<Views>, search: Arc<Search>) -> Transfers {
-        let cores = Arc::new(Semaphore::new(env.cores().div_ceil(2)));
-        Transfers { env, views, search, room: Semaphore::new(limits::TRANSFER_SEARCHES), cores }
+    pub(super) fn new(workers: Workers, views: Arc<Views>, search: Arc<Search>) -> Transfers {
+        Transfers { workers, views, search, room: Semaphore::new(limits::TRANSFER_SEARCHES) }
     }
 
     pub(super) async fn search(
@@ -59,7 +56,10 @@ impl Transfers {
                 TransferError::TooManyTrains => Reason::LimitExceeded.because(error),
             })
         };
-        let found = self.run(search, deadline).await??;
+        let busy = || Reason::Overloaded.because("too many searches are waiting; try again soon");
+        let room = self.room.try_acquire().map_err(|_| busy())?;
+        let found = timeout_at(deadline, self.workers.run(search)).await.map_err(|_| busy())??;
+        drop(room);
 
         let (rides, positions) = distinct_rides(&found);
         let offers = self.search.offers(&view, &rides, staleness, deadline).await?;
@@ -69,23 +69,6 @@ impl Transfers {
         let mut offered: Vec<_> = offered.collect();
         offered.sort_by_key(|(total_seconds, _)| *total_seconds);
         Ok(offered.into_iter().map(|(_, itinerary)| itinerary).collect())
-    }
-
-    async fn run<T: Send + 'static>(
-        &self,
-        search: impl FnOnce() -> T + Send + 'static,
-        deadline: Instant,
-    ) -> Outcome<T> {
-        let busy = || Reason::Overloaded.because("too many searches are waiting; try again soon");
-        let _room = self.room.try_acquire().map_err(|_| busy())?;
-        let core = timeout_at(deadline, self.cores.clone().acquire_owned()).await;
-        let core = core.ok().and_then(Result::ok).ok_or_else(busy)?;
-        let search = move || {
-            // The work itself holds the core, since it goes on if the caller hangs up.
-            let _core = core;
-            search()
-        };
-        Ok(self.env.blocking(search).await?)
     }
 }
 

@@ -21,11 +21,14 @@ use crate::failure::{Failure, Outcome};
 use crate::limits::{ID_BYTES, ITEMS, TEXT_BYTES, UPDATE_BYTES};
 use crate::render::{self, explain_rejection};
 use crate::request::fields::{self, invalid};
+use crate::transaction::{Driver, Record, Transactions};
+use crate::view::{Planned, View};
 use crate::views::Views;
 
 pub(crate) struct OperationsService {
     pub(crate) views: Arc<Views>,
     pub(crate) dispatcher: Arc<Dispatcher>,
+    pub(crate) transactions: Transactions,
 }
 
 #[tonic::async_trait]
@@ -90,17 +93,18 @@ impl api::operations_service_server::OperationsService for OperationsService {
 
         let (kind, validate_only) = (Some(pb::write::Kind::Update(update)), request.validate_only);
         let write = pb::Write { kind, validate_only, ..Default::default() };
-        let answer = self.dispatcher.ask(Task::new(run, view.run(run), write), deadline).await?;
+        let answer = self.dispatcher.ask(Task::new(&view, run, write), deadline).await?;
         let on = answer.on.as_ref().ok_or_else(|| view.unknown_run())?;
         let updated = match answer.kind {
             Kind::Updated(updated) => updated,
             Kind::Rejection(rejection) => return Err(explain_rejection(rejection).into()),
             _ => return Err(Failure::unexpected_answer().into()),
         };
-        let bookings = |all: Vec<_>| -> Outcome<Vec<_>> {
-            all.into_iter().map(|booking| render::booking(&view, on, booking)).collect()
-        };
-        let (reseated, displaced) = (bookings(updated.reseated)?, bookings(updated.displaced)?);
+        let driver = self.transactions.driver(&view, deadline);
+        let (reseated, displaced) = futures::try_join!(
+            visible(driver, &view, on, updated.reseated),
+            visible(driver, &view, on, updated.displaced),
+        )?;
         let kind = Kind::Overview(updated.overview.unwrap_or_default());
         let overview = Overview::from_answer(&view, Answer { kind, ..answer })?;
         if !validate_only {
@@ -111,4 +115,17 @@ impl api::operations_service_server::OperationsService for OperationsService {
         let run = Some(render_run(&view, &overview)?);
         Ok(Response::new(api::UpdateRunResponse { run, reseated, displaced }))
     }
+}
+
+/// A part of a journey may be hidden only because its decision is still on the way.
+async fn visible(
+    driver: Driver<'_>,
+    view: &View,
+    on: &Planned,
+    moved: Vec<pb::Booking>,
+) -> Outcome<Vec<api::Booking>> {
+    let records = moved.into_iter().map(|booking| Record::new(on.clone(), booking));
+    let mut records = records.collect::<Outcome<_>>()?;
+    driver.reveal(&mut records).await.map_err(Failure::in_doubt)?;
+    records.iter().map(|record| record.render(view)).collect()
 }

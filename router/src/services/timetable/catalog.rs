@@ -2,7 +2,6 @@
 //! that it was made from, so of two that race, only one succeeds.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use prost::Message;
 use railstock_net::{CallError, ShardClient};
@@ -11,16 +10,13 @@ use railstock_proto::internal::command::{Kind, PutTimetable};
 use railstock_shard::convert::{ToWire, encode_timetable};
 use railstock_shard::{PLAN_BYTES, ShardId};
 use railstock_timetable::Timetable;
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::failure::{Failure, Outcome, Reason};
+use crate::failure::{Outcome, Reason};
 use crate::limits::{MAX_TIMEOUT, TIMETABLE_BYTES};
 use crate::view::View;
 use crate::views::Views;
-
-/// How long a router may take to hear of another's import.
-const NEWS_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// No timetable has this version, so a put that names it replaces nothing.
 const UNREACHED_VERSION: u64 = u64::MAX;
@@ -37,17 +33,20 @@ impl StoredTimetable {
         loop {
             // This changes nothing, and succeeds only if the same timetable is in force.
             let upload = pb::Upload { id: xxh3_64(&view.file.data), ..Default::default() };
-            let refusal = match self.put(UNREACHED_VERSION, upload, deadline).await {
-                Ok(()) => return Ok(view),
-                Err(refusal @ CallError::Refused(_)) => refusal,
-                Err(error) => return Err(error.into()),
-            };
-            let (mut catalog, version) = (self.client.catalog.watch(), view.file.version);
-            let news = catalog.wait_for(|catalog| catalog.timetable.version > version);
-            if timeout(NEWS_TIMEOUT, news).await.is_err() {
-                return Err(refusal.into());
+            let outcome = self
+                .client
+                .propose(ShardId::FIRST, put(UNREACHED_VERSION, upload), deadline)
+                .await?;
+            let differs = outcome.verdict() != pb::Verdict::Done;
+            if outcome.topology.is_some_and(|topology| topology.restoring != 0) {
+                return Err(CallError::Refused(outcome.message).into());
             }
-            view = self.loaded(version + 1).await?;
+            // A shard of version 1 does not say which version it has.
+            let version = outcome.timetable_version.max(view.file.version + u64::from(differs));
+            if version == view.file.version {
+                return Ok(view);
+            }
+            view = self.views.at_least(version, deadline).await?;
         }
     }
 
@@ -56,30 +55,19 @@ impl StoredTimetable {
     pub(super) async fn replace(&self, old: &View, new: &View) -> Outcome<bool> {
         let (data, deadline) = (new.file.data.clone(), Instant::now() + MAX_TIMEOUT);
         let upload = self.client.stage(ShardId::FIRST, data, deadline).await?;
-        if let Err(error) = self.put(old.file.version, upload, Instant::now() + MAX_TIMEOUT).await {
+        let (command, deadline) = (put(old.file.version, upload), Instant::now() + MAX_TIMEOUT);
+        if let Err(error) = self.client.commit(ShardId::FIRST, command, deadline).await {
             let overtaken = matches!(error, CallError::Refused(_))
                 && self.latest().await?.file.version > old.file.version;
             return if overtaken { Ok(false) } else { Err(error.into()) };
         }
-        self.loaded(new.file.version).await?;
         tracing::info!(version = new.file.version, "replaced the timetable");
         Ok(true)
     }
+}
 
-    async fn put(
-        &self,
-        replaces: u64,
-        new: pb::Upload,
-        deadline: Instant,
-    ) -> Result<(), CallError> {
-        let put = PutTimetable { replaces, timetable: Some(new), ..Default::default() };
-        self.client.commit(ShardId::FIRST, Kind::PutTimetable(put), deadline).await.map(drop)
-    }
-
-    async fn loaded(&self, version: u64) -> Outcome<Arc<View>> {
-        let view = timeout(MAX_TIMEOUT, self.views.wait_for(|view| view.file.version >= version));
-        view.await.map_err(|_| Failure::unknown_outcome("the catalog did not come back"))
-    }
+fn put(replaces: u64, new: pb::Upload) -> Kind {
+    Kind::PutTimetable(PutTimetable { replaces, timetable: Some(new), ..Default::default() })
 }
 
 /// The view that routers will have of `timetable`. It is `old` again if nothing differs.

@@ -23,6 +23,12 @@ impl Effects {
         self.0.extend(runs.into_iter().zip(effects).map(|pair| (pair.0.run, pair)));
     }
 
+    /// Drops the runs that a later timetable's fence kept as they were, and says if there were any.
+    pub(super) fn forget_overtaken(&mut self) -> bool {
+        self.0.extract_if(.., |_, (_, effect)| effect.as_ref().is_ok_and(|it| it.overtaken)).count()
+            > 0
+    }
+
     pub(super) fn rejected(&self) -> impl Iterator<Item = (&StaleRun, &Rejection)> {
         self.0.values().filter_map(|(stale, effect)| Some((stale, effect.as_ref().err()?)))
     }

@@ -2,16 +2,17 @@
 //!
 //! 1. Make the new timetable from the one in force.
 //! 2. Try it on the open runs, changing nothing. A dry run ends here, and so does a refusal.
-//! 3. Put it in force. Untouched runs follow it at once.
-//! 4. Replan the open runs, and again for those that a lagging router opened meanwhile.
+//! 3. Store it in the catalog.
+//! 4. Have every shard take it, which fences out the old one: no run is opened by that any more.
+//! 5. Replan the runs that are open.
 //!
-//! A change that is sent again finds nothing to put in force, and so finishes step 4.
+//! A change that is sent again finds nothing to store, and so finishes the last two steps.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use railstock_net::Env;
 use railstock_proto::{api, internal as pb};
+use railstock_stock::Time;
 use railstock_timetable::{Imported, Timetable, TrainChange, TrainDates};
 use tokio::sync::Semaphore;
 
@@ -23,8 +24,6 @@ use crate::failure::{Failure, Outcome, Reason};
 use crate::render::explain_rejection;
 use crate::view::View;
 
-/// Time for the other routers to stop opening runs from the old timetable.
-const SETTLING: Duration = Duration::from_millis(500);
 /// How often to start over because another router's change came first.
 const ATTEMPTS: usize = 8;
 
@@ -70,7 +69,9 @@ impl Pipeline<'_> {
         for _ in 0..ATTEMPTS {
             (self.progress)("Reading the timetable");
             let (old, make) = (self.publisher.stored.latest().await?, make.clone());
-            let change = self.publisher.env.blocking(move || Changeset::new(old, &*make)).await??;
+            let now = self.publisher.stored.views.now().unwrap_or_default();
+            let change =
+                self.publisher.env.blocking(move || Changeset::new(old, &*make, now)).await??;
             if self.options.validate_only {
                 return self.preview(change).await;
             }
@@ -78,11 +79,11 @@ impl Pipeline<'_> {
                 return self.follow_up(change).await;
             }
         }
-        Err(Reason::Overloaded.because("other changes to the timetable kept coming first"))
+        Err(kept_waiting())
     }
 
     async fn preview(&self, mut change: Changeset) -> Outcome<Report> {
-        let mut effects = self.trial(&change.new).await?;
+        let mut effects = self.trial(&change).await?;
         if let Some(refusal) = refusal(&effects) {
             change.warnings.push(format!("this would be refused: {}", refusal.message));
             let refused = effects.rejected().map(|(run, _)| run.clone()).collect();
@@ -94,7 +95,7 @@ impl Pipeline<'_> {
 
     /// Returns false if another change came first.
     async fn put_in_force(&self, change: &Changeset) -> Outcome<bool> {
-        if let Some(refusal) = refusal(&self.trial(&change.new).await?) {
+        if let Some(refusal) = refusal(&self.trial(change).await?) {
             return Err(refusal
                 .reason
                 .because(format_args!("nothing was changed: {}", refusal.message)));
@@ -103,11 +104,11 @@ impl Pipeline<'_> {
         self.publisher.stored.replace(&change.old, &change.new).await
     }
 
-    async fn trial(&self, new: &View) -> Outcome<Effects> {
+    async fn trial(&self, Changeset { old, new, .. }: &Changeset) -> Outcome<Effects> {
         (self.progress)("Checking the runs that are on sale");
         let (mut effects, options) =
             (Effects::default(), Options { validate_only: true, ..self.options });
-        self.replan(self.stale_runs(new).await?, new, options, &mut effects).await?;
+        self.replan(self.stale_runs(new, old).await?, new, options, &mut effects).await?;
         Ok(effects)
     }
 
@@ -115,10 +116,6 @@ impl Pipeline<'_> {
         (self.progress)("Updating the runs that are on sale");
         let mut effects = Effects::default();
         self.update_open_runs(&change.new, &mut effects).await.map_err(unfinished)?;
-        if change.is_new() && change.old.has_timetable() && !change.trains.is_empty() {
-            tokio::time::sleep(SETTLING).await;
-            self.update_open_runs(&change.new, &mut effects).await.map_err(unfinished)?;
-        }
         if let Some(refusal) = refusal(&effects) {
             let warning = "runs that were booked or changed meanwhile keep their old plans";
             change.warnings.push(format!("{warning}: {}", refusal.message));
@@ -127,15 +124,21 @@ impl Pipeline<'_> {
     }
 
     async fn update_open_runs(&self, new: &View, effects: &mut Effects) -> Outcome<()> {
-        let mut runs = self.stale_runs(new).await?;
-        // A run that a later timetable has changed again is that timetable's to update.
-        let latest = self.publisher.stored.latest().await?;
-        runs.retain(|stale| latest.plan_of(stale.run) == new.plan_of(stale.run));
-        self.replan(runs, &latest, self.options, effects).await
+        for _ in 0..ATTEMPTS {
+            let latest = self.publisher.stored.latest().await?;
+            let mut runs = self.stale_runs(new, &latest).await?;
+            // A run that a later timetable has changed again is that timetable's to update.
+            runs.retain(|stale| latest.plan_of(stale.run) == new.plan_of(stale.run));
+            self.replan(runs, &latest, self.options, effects).await?;
+            if !effects.forget_overtaken() {
+                return Ok(());
+            }
+        }
+        Err(kept_waiting())
     }
 
-    async fn stale_runs(&self, new: &View) -> Outcome<Vec<StaleRun>> {
-        let mut runs = self.publisher.open_runs.stale(new).await?;
+    async fn stale_runs(&self, new: &View, in_force: &View) -> Outcome<Vec<StaleRun>> {
+        let mut runs = self.publisher.open_runs.stale(new, in_force.file.version).await?;
         runs.retain(|stale| self.only.is_none_or(|only| only.contains(stale.run, &stale.train)));
         Ok(runs)
     }
@@ -147,17 +150,22 @@ impl Pipeline<'_> {
         options: Options,
         effects: &mut Effects,
     ) -> Outcome<()> {
-        let results = self.publisher.open_runs.replan(&runs, view.file.version, options).await?;
+        let results = self.publisher.open_runs.replan(&runs, view, options).await?;
         effects.extend(runs, results);
         Ok(())
     }
 }
 
 impl Changeset {
-    fn new(old: Arc<View>, make: impl Fn(&Timetable) -> Outcome<Imported>) -> Outcome<Changeset> {
-        let Imported { timetable, warnings } = make(&old.timetable)?;
-        let new = catalog::successor(&old, &timetable)?;
-        Ok(Changeset { trains: timetable.changes_since(&old.timetable), old, new, warnings })
+    fn new(
+        old: Arc<View>,
+        make: impl Fn(&Timetable) -> Outcome<Imported>,
+        now: Time,
+    ) -> Outcome<Changeset> {
+        let Imported { mut timetable, warnings } = make(&old.timetable)?;
+        let trains = timetable.changes_since(&old.timetable);
+        timetable.remember(&old.timetable, &trains, now);
+        Ok(Changeset { new: catalog::successor(&old, &timetable)?, old, trains, warnings })
     }
 
     fn is_new(&self) -> bool {
@@ -188,8 +196,12 @@ fn refusal(effects: &Effects) -> Option<Failure> {
     )))
 }
 
-/// Once the timetable is in force, no failure may read as a refusal.
+fn kept_waiting() -> Failure {
+    Reason::Overloaded.because("other changes to the timetable kept coming first")
+}
+
+/// Once the timetable is stored, no failure may read as a refusal.
 fn unfinished(failure: Failure) -> Failure {
-    let cause = "the timetable is in force, but some runs may still have their old plans";
+    let cause = "the timetable is stored, but is not yet in force everywhere";
     Failure::unknown_outcome(format_args!("{cause}: {}", failure.message))
 }

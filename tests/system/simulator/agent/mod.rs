@@ -116,6 +116,10 @@ impl Agent {
         }
     }
 
+    pub(super) fn makes_time_pass(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Wait | LastMinute))
+    }
+
     pub(super) async fn take_step(&mut self) {
         self.step_began = SystemTime::now();
         let (step, run) = (*self.steps.choose(&mut rng()).unwrap(), self.pick_run());

@@ -64,7 +64,9 @@ impl Run {
 
     fn time(self, minutes: u32) -> SystemTime {
         let midnight = ZONE.to_timestamp(self.date.at(0, 0, 0, 0)).unwrap();
-        SystemTime::UNIX_EPOCH + midnight.as_duration().unsigned_abs() + Duration::from_mins(minutes.into())
+        SystemTime::UNIX_EPOCH
+            + midnight.as_duration().unsigned_abs()
+            + Duration::from_mins(minutes.into())
     }
 }
 

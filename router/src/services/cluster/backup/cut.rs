@@ -129,16 +129,15 @@ async fn pin(
     timeout: Duration,
 ) -> Outcome<(Head, Streaming<pb::ExportResponse>)> {
     let deadline = Instant::now() + timeout;
-    let call =
-        client.on_leader_within(shard, deadline, timeout, |mut node, recipient| async move {
-            let supported_version = Version::NEWEST.to_wire();
-            let request = pb::ExportRequest { recipient, backup, supported_version };
-            let mut export = node.export(request).await?.into_inner();
-            match export.message().await?.and_then(|response| response.part) {
-                Some(Part::Head(head)) => Ok(Response::new((head, export))),
-                _ => Err(CallError::from(Malformed::new("an export without a head")).into()),
-            }
-        });
+    let call = client.on_leader(shard, deadline, |mut node, recipient| async move {
+        let supported_version = Version::NEWEST.to_wire();
+        let request = pb::ExportRequest { recipient, backup, supported_version };
+        let mut export = node.export(request).await?.into_inner();
+        match export.message().await?.and_then(|response| response.part) {
+            Some(Part::Head(head)) => Ok(Response::new((head, export))),
+            _ => Err(CallError::from(Malformed::new("an export without a head")).into()),
+        }
+    });
     call.await.map_err(|error| failed(client, shard, error))
 }
 

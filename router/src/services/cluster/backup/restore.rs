@@ -16,6 +16,7 @@ use tokio::time::{Instant, timeout};
 use tonic::Streaming;
 
 use super::file::{BackupError, BackupReader};
+use crate::dispatch::list_open_runs;
 use crate::failure::{Failure, Outcome, Reason};
 use crate::limits::{MAX_TIMEOUT, STREAM_TIMEOUT};
 use crate::services::cluster::topology::topology_at;
@@ -54,10 +55,12 @@ pub(crate) async fn restore(
         }
     }
     let summary = upload.file.finish().map_err(bad_file)?;
-    restore.finish(timetable.data).await?;
+    restore.finish(timetable).await?;
 
-    // The restore is done in any case, but the caller's next call should find it.
-    timeout(MAX_TIMEOUT, views.wait_for(|view| view.has_timetable() || !has_timetable)).await.ok();
+    // The restore is done in any case, but the caller's next call should find it on every shard.
+    if let Ok(view) = views.at_least(has_timetable.into(), Instant::now() + MAX_TIMEOUT).await {
+        list_open_runs(client, view.file.version).await.ok();
+    }
     tracing::info!(id = summary.id, bookings = summary.bookings, "restored a backup");
     Ok(summary)
 }
@@ -156,14 +159,14 @@ impl Restore<'_> {
         self.deliver(shard, data, |runs| Kind::Adopt(Adopt { runs: Some(runs), clock })).await
     }
 
-    async fn finish(mut self, timetable: Bytes) -> Outcome<()> {
+    async fn finish(mut self, timetable: pb::TimetableFile) -> Outcome<()> {
         while let Some((shard, batch)) = self.batches.pop_first() {
             self.adopt(shard, batch).await?;
         }
-        let restored = self.head.backup;
-        self.deliver(ShardId::FIRST, timetable, |upload| {
+        let (restored, restored_version) = (self.head.backup, timetable.version);
+        self.deliver(ShardId::FIRST, timetable.data, |upload| {
             let timetable = Some(upload);
-            Kind::PutTimetable(PutTimetable { timetable, restored, ..Default::default() })
+            Kind::PutTimetable(PutTimetable { timetable, restored, restored_version, replaces: 0 })
         })
         .await
     }

@@ -97,6 +97,8 @@ fn shard_status(shard: &pb::Shard, conditions: &Conditions) -> api::ShardStatus 
         status.version = Version::from_wire(condition.version).number();
     }
     status.term = best_informed.map_or(0, |(_, condition)| condition.term);
+    // The two enums have the same numbers.
+    status.clock = leader.map_or(0, |(_, condition)| condition.clock);
     let leader_index = leader.map_or(0, |(_, condition)| condition.applied_index);
 
     for member in &shard.members {
@@ -119,7 +121,14 @@ fn shard_status(shard: &pb::Shard, conditions: &Conditions) -> api::ShardStatus 
             ..Default::default()
         });
         let (id, address, role) = (hex(member.id), member.address.clone(), role.into());
-        status.nodes.push(api::NodeStatus { id, address, role, ..known.unwrap_or_default() });
+        let behind = leader.is_some_and(|(_, it)| it.lagging.contains(&member.id));
+        status.nodes.push(api::NodeStatus {
+            id,
+            address,
+            role,
+            behind,
+            ..known.unwrap_or_default()
+        });
     }
     status.nodes.sort_by(|a, b| a.address.cmp(&b.address));
     status
@@ -137,10 +146,14 @@ fn waiting(topology: &Topology, conditions: &Conditions) -> Vec<api::WaitingNode
                 address: member.address.clone(),
                 shard: node.shard_name.clone(),
                 replicas: if node.replicas == 0 { usual } else { node.replicas },
+                clock_astray: node.clock_astray,
             })
         })
         .collect();
     waiting.sort_by(|a, b| (&a.shard, &a.address, &a.id).cmp(&(&b.shard, &b.address, &b.id)));
-    waiting.dedup();
+    waiting.dedup_by(|again, kept| {
+        kept.clock_astray |= again.id == kept.id && again.clock_astray;
+        again.id == kept.id
+    });
     waiting
 }

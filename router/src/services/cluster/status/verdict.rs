@@ -1,6 +1,8 @@
 //! What a status comes to, in a word and in a line.
 
-use railstock_proto::api::{GetStatusResponse, Health, NodeStatus, Role, ShardState, ShardStatus};
+use railstock_proto::api::{
+    ClockState, GetStatusResponse, Health, NodeStatus, Role, ShardState, ShardStatus,
+};
 
 const CAUSES_NAMED: usize = 3;
 
@@ -17,6 +19,10 @@ pub(super) fn judge(status: &GetStatusResponse, restoring: bool) -> (Health, Str
         let is_target = status.moves.iter().any(|moving| moving.target == shard.name);
         findings.extend(of_shard(shard, is_target));
         findings.extend(shard.nodes.iter().filter_map(|node| of_node(shard, node)));
+    }
+    for node in status.waiting.iter().filter(|node| node.clock_astray) {
+        let cause = format!("{} cannot join, as it has a wrong clock", node.address);
+        findings.push((Health::Degraded, cause));
     }
     match status.slots_to_move {
         0 if status.moves.is_empty() => {}
@@ -44,19 +50,36 @@ pub(super) fn judge(status: &GetStatusResponse, restoring: bool) -> (Health, Str
 fn of_shard(shard: &ShardStatus, is_target: bool) -> Option<Finding> {
     let name = &shard.name;
     let voters = || shard.nodes.iter().filter(|node| node.role() != Role::Learner);
-    let mostly_full = voters().filter(|node| node.disk_full).count() * 2 > voters().count();
+    let most = |are: fn(&&NodeStatus) -> bool| voters().filter(are).count() * 2 > voters().count();
     let leader = shard.nodes.iter().find(|node| node.role() == Role::Leader);
-    let obstacle = match leader {
-        None => Some("has no leader"),
-        Some(leader) if leader.disk_full || mostly_full => Some("is out of disk"),
-        Some(leader) if leader.clock_astray => Some("is led by a wrong clock"),
-        Some(_) => None,
+    let remedy = format!(
+        "correct the clocks, or run `railstock cluster set-clock {name}` if they are right"
+    );
+    let obstacle = match (leader, shard.clock()) {
+        (None, _) => Some("has no leader".into()),
+        (Some(leader), _) if leader.disk_full || most(|it| it.disk_full) => {
+            Some("is out of disk".into())
+        }
+        _ if most(|it| it.behind) => Some("cannot write to most of its nodes".into()),
+        (_, ClockState::Disputed) => Some("is led by a wrong clock".into()),
+        (Some(leader), ClockState::Unspecified) if leader.clock_astray => {
+            Some("is led by a wrong clock".into())
+        }
+        (_, ClockState::Ahead) => {
+            Some(format!("has a time that is ahead of its clocks ({remedy})"))
+        }
+        _ => None,
     };
     if let Some(obstacle) = obstacle {
         // A shard with no slots has nothing to sell, unless some are frozen on their way to it.
         let health =
             if shard.slots == 0 && !is_target { Health::Degraded } else { Health::Unavailable };
         Some((health, format!("shard {name} {obstacle}")))
+    } else if shard.clock() == ClockState::Leapt {
+        Some((
+            Health::Degraded,
+            format!("the time of shard {name} has leapt by over 30 days ({remedy})"),
+        ))
     } else if shard.state() == ShardState::Draining {
         Some((Health::Rebalancing, format!("shard {name} is draining")))
     } else {
@@ -69,6 +92,7 @@ fn of_node(shard: &ShardStatus, node: &NodeStatus) -> Option<Finding> {
         Role::Down => "is down",
         _ if node.disk_full => "has a full disk",
         _ if node.clock_astray => "has a wrong clock",
+        _ if node.behind => "is behind",
         _ => return None,
     };
     Some((Health::Degraded, format!("{} of shard {} {trouble}", node.address, shard.name)))
@@ -114,6 +138,20 @@ mod tests {
         assert_eq!(after(|shard| shard.nodes.push(spare)).0, Health::Healthy);
         let full = after(|shard| shard.nodes[1..].iter_mut().for_each(|it| it.disk_full = true));
         assert_eq!(full.0, Health::Unavailable);
+    }
+
+    #[test]
+    fn a_shard_that_cannot_commit_or_tell_the_time_is_unavailable() {
+        let behind = |count| {
+            after(|it| it.nodes.iter_mut().rev().take(count).for_each(|it| it.behind = true))
+        };
+        assert_eq!([1, 2].map(|count| behind(count).0), [Health::Degraded, Health::Unavailable]);
+        let clocks =
+            [ClockState::Sound, ClockState::Leapt, ClockState::Ahead, ClockState::Disputed];
+        assert_eq!(
+            clocks.map(|clock| after(|shard| shard.set_clock(clock)).0),
+            [Health::Healthy, Health::Degraded, Health::Unavailable, Health::Unavailable]
+        );
     }
 
     #[test]

@@ -1,14 +1,17 @@
-//! Takes a shard off the ring. The nodes do the rest by themselves.
+//! What an operator does to one shard, by its name.
 
 use railstock_net::ShardClient;
-use railstock_proto::internal::command::{Drain, Kind, Tick};
+use railstock_proto::internal::command::{Drain, Kind, SetClock, Tick};
 use railstock_proto::{api, internal as pb};
 use railstock_shard::{ShardId, Topology};
+use railstock_stock::Time;
 use tokio::time::Instant;
 
 use super::topology::{shard_state, topology_at};
 use crate::failure::{Outcome, Reason};
+use crate::render::timestamp;
 
+/// Takes a shard off the ring. The nodes do the rest by themselves.
 pub(super) async fn drain(
     client: &ShardClient,
     name: &str,
@@ -27,6 +30,19 @@ pub(super) async fn drain(
     let shard = last_named(&topology, name)?;
     let (state, slots) = (shard_state(shard).into(), topology.slots_of(shard));
     Ok(api::DrainShardResponse { state, slots })
+}
+
+/// It needs no other shard, since the first may be the one whose time is wrong.
+pub(super) async fn set_clock(
+    client: &ShardClient,
+    topology: &Topology,
+    name: &str,
+    deadline: Instant,
+) -> Outcome<api::SetClockResponse> {
+    let shard = ShardId(last_named(topology, name)?.id);
+    let outcome = client.commit(shard, Kind::SetClock(SetClock {}), deadline).await?;
+    tracing::info!(shard = name, "set a shard's time by its leader's clock");
+    Ok(api::SetClockResponse { time: Some(timestamp(Time(outcome.now))) })
 }
 
 fn last_named<'a>(topology: &'a Topology, name: &str) -> Outcome<&'a pb::Shard> {

@@ -1,0 +1,58 @@
+//! Asks every shard for its open runs, and puts a timetable in force on the way.
+
+use std::collections::BTreeMap;
+
+use futures::future::join_all;
+use railstock_net::{NodeClient, Retry, ShardClient};
+use railstock_proto::internal as pb;
+use railstock_shard::convert::FromWire;
+use railstock_shard::{NamedRun, PlanRef, SLOTS, ShardId, Slot};
+use railstock_stock::Name;
+use railstock_timetable::RunKey;
+use tokio::time::Instant;
+
+use crate::failure::{Outcome, Reason};
+use crate::limits::MAX_TIMEOUT;
+
+/// Returns the runs that have yet to arrive, each with its train and the plan that a timetable last
+/// gave it. Every shard then has the timetable of this version, and lets no older one open a run.
+pub(crate) async fn list_open_runs(
+    client: &ShardClient,
+    timetable_version: u64,
+) -> Outcome<BTreeMap<RunKey, (Name, Option<PlanRef>)>> {
+    let deadline = Instant::now() + MAX_TIMEOUT;
+    let mut retry = Retry::until(&client.env, deadline);
+    let ask = |mut node: NodeClient, recipient| async move {
+        node.list_open_runs(pb::ListOpenRunsRequest { recipient, timetable_version }).await
+    };
+    let (mut runs, mut listed) = (BTreeMap::new(), vec![false; SLOTS]);
+    // A move hides its slots from both of its shards for a moment.
+    while listed.contains(&false) {
+        if !retry.pause().await {
+            return Err(Reason::Unavailable.because("some runs are moving between shards"));
+        }
+        let topology = client.topology();
+        let shards: Vec<_> = topology.iter().flat_map(|topology| topology.serving()).collect();
+        let lists: Vec<_> =
+            shards.iter().map(|it| client.on_leader(ShardId(it.id), deadline, ask)).collect();
+        let (mut silent, mut cause) = (Vec::new(), None);
+        for (shard, list) in shards.iter().zip(join_all(lists).await) {
+            let list = list.unwrap_or_else(|error| {
+                silent.push(shard.name.as_str());
+                cause = Some(error);
+                Default::default()
+            });
+            for open in list.runs {
+                let NamedRun { key, plan, .. } = NamedRun::from_field(open.run)?;
+                runs.insert(key, (open.train.into(), plan));
+            }
+            list.slots.into_iter().filter_map(Slot::new).for_each(|it| listed[it.index()] = true);
+        }
+        if let Some(cause) = cause {
+            let shards = silent.join(", shard ");
+            return Err(Reason::Unavailable
+                .because(format_args!("shard {shards} did not answer ({cause})")));
+        }
+    }
+    Ok(runs)
+}

@@ -1,0 +1,36 @@
+//! Work that takes milliseconds, such as rendering a large answer. It runs away from the threads
+//! that serve calls, on half of the cores, so that sales go on beside it.
+
+use std::sync::Arc;
+
+use railstock_net::Env;
+use tokio::sync::Semaphore;
+
+use crate::failure::{Outcome, Reason};
+
+#[derive(Clone)]
+pub(crate) struct Workers {
+    env: Env,
+    cores: Arc<Semaphore>,
+}
+
+impl Workers {
+    pub(crate) fn new(env: &Env) -> Workers {
+        Workers { env: env.clone(), cores: Arc::new(Semaphore::new(env.cores().div_ceil(2))) }
+    }
+
+    /// Callers take turns in order, and must bound how many of them wait.
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Outcome<T> + Send + 'static,
+    ) -> Outcome<T> {
+        let core = self.cores.clone().acquire_owned().await;
+        let core = core.map_err(|closed| Reason::Internal.because(closed))?;
+        let work = move || {
+            // The work itself holds the core, since it goes on if the caller hangs up.
+            let _core = core;
+            work()
+        };
+        self.env.blocking(work).await?
+    }
+}

@@ -1,0 +1,112 @@
+//! A shard's time. It follows its leaders' stamps, and goes back only by a `SetClock`.
+//!
+//! A leader stamps an entry at least every [`Clock::IDLE_TICK`], so a longer step is a *leap*: the
+//! shard was down, or a clock is wrong. Holds and sales must follow a leap. Deleting can wait, so it
+//! goes by the *witnessed* time, which leaves leaps out and makes up for them slowly.
+
+use std::time::Duration;
+
+use railstock_stock::{Time, Version};
+
+/// A leap is made up for at one part in this many of the time that passes.
+const CATCH_UP: i64 = 8;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Clock {
+    pub(crate) now: Time,
+    /// How far the witnessed time is behind.
+    pub(crate) leapt_millis: i64,
+}
+
+impl Clock {
+    pub const IDLE_TICK: Duration = Duration::from_mins(1);
+    pub const LEAP: Duration = Duration::from_mins(2);
+
+    pub fn now(self) -> Time {
+        self.now
+    }
+
+    pub fn witnessed(self) -> Time {
+        Time(self.now.0 - self.leapt_millis)
+    }
+
+    /// Whether time would stand still for long under a leader whose clock shows `wall`.
+    pub fn is_ahead_of(self, wall: Time) -> bool {
+        self.now > wall + Clock::LEAP
+    }
+
+    /// Whether `wall` is back at about the time from which the shard leapt, so the leap was false.
+    pub fn is_undone_by(self, wall: Time) -> bool {
+        self.is_ahead_of(wall) && (wall.0 - self.witnessed().0).abs() <= self.leapt_millis / 4
+    }
+
+    /// The clock after an entry with this stamp.
+    pub fn advanced(self, stamp: Time, version: Version) -> Clock {
+        let now = self.now.max(stamp);
+        let change = match now > self.now + Clock::LEAP {
+            true if version.guards_its_clock() => now.0 - self.now.0,
+            _ => self.now.0 / CATCH_UP - now.0 / CATCH_UP,
+        };
+        Clock { now, leapt_millis: (self.leapt_millis + change).max(0) }
+    }
+
+    /// Takes in runs from a shard or a backup whose time was `theirs`. Time does not go back for
+    /// them, unless theirs was far ahead, and nothing is deleted sooner than it would have been.
+    pub(crate) fn take_over(&mut self, theirs: Time, version: Version) {
+        if !version.guards_its_clock() {
+            self.now = self.now.max(theirs);
+        } else if theirs <= self.now + Clock::LEAP {
+            self.now = self.now.max(theirs);
+            self.leapt_millis = self.leapt_millis.max(self.now.0 - theirs.0);
+        }
+    }
+
+    pub(crate) fn set(&mut self, stamp: Time) {
+        let now = if self.is_ahead_of(stamp) { stamp } else { self.now };
+        *self = Clock { now, leapt_millis: 0 };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const START: Time = Time(1_900_000_000_000);
+    const DAY: Duration = Duration::from_hours(24);
+    const NEW: Version = Version::NEWEST;
+
+    fn after_a_leap(leap: Duration) -> Clock {
+        Clock { now: START, leapt_millis: 0 }.advanced(START + leap, NEW)
+    }
+
+    #[test]
+    fn a_leap_is_witnessed_only_as_time_goes_on() {
+        let mut clock = after_a_leap(DAY);
+        assert_eq!((clock.now(), clock.witnessed()), (START + DAY, START));
+        for day in 1..=9 {
+            for _ in 0..24 * 60 {
+                clock = clock.advanced(clock.now + Clock::IDLE_TICK, NEW);
+            }
+            assert_eq!(clock.witnessed() == clock.now(), day >= 8);
+        }
+    }
+
+    #[test]
+    fn only_a_clock_that_returns_to_where_it_leapt_from_undoes_the_leap() {
+        let clock = after_a_leap(8 * DAY);
+        let walls = [START - 3 * DAY, START, START + DAY, START + 7 * DAY, START + 8 * DAY];
+        assert_eq!(walls.map(|wall| clock.is_undone_by(wall)), [false, true, true, false, false]);
+    }
+
+    #[test]
+    fn arriving_runs_bring_only_a_time_that_is_near() {
+        let taking = |theirs| {
+            let mut clock = after_a_leap(Duration::ZERO);
+            clock.take_over(theirs, NEW);
+            (clock.now(), clock.witnessed())
+        };
+        assert_eq!(taking(START + Clock::LEAP), (START + Clock::LEAP, START + Clock::LEAP));
+        assert_eq!(taking(START + DAY), (START, START));
+        assert_eq!(taking(START - DAY), (START, START - DAY));
+    }
+}

@@ -1,0 +1,119 @@
+//! How trains ran before they were last changed.
+//!
+//! A request names its ride by a number and a date. Once the train is retimed or removed, the same
+//! words may mean another run or none, and a retry must still find the booking that they made.
+
+use std::time::Duration;
+
+use foldhash::HashSet;
+use jiff::civil::Date;
+use railstock_stock::{Name, Time};
+
+use crate::calendar::{DAY_SECONDS, Day};
+use crate::text::{fold, spellings};
+use crate::{ChangeKind, RideQuery, RunKey, Timetable, TrainChange, TrainId, Trip, limits, zone};
+
+const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
+/// How long a router may go on selling by the old timetable.
+const OVERLAP: Duration = Duration::from_mins(10);
+
+/// One way in which a train used to run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Former {
+    pub train: TrainId,
+    /// As printed.
+    pub numbers: Name,
+    pub trip_id: Name,
+    /// Each station's id, with the seconds from the start of the service day.
+    pub departures: Vec<(Name, u32)>,
+    /// Nothing was booked by it after this.
+    pub until: Time,
+}
+
+impl Timetable {
+    /// Takes over the former trips of the timetable that this one replaces, and adds those that
+    /// `changes` alter.
+    pub fn remember(&mut self, old: &Timetable, changes: &[TrainChange], now: Time) {
+        let today = Day::containing(old.home.clock_at(zone::seconds(now))).date();
+        let altered = changes.iter().filter(|change| renames_rides(change, today));
+        let trips = altered.flat_map(|change| old.trips_of(change.train));
+        let added = trips.map(|trip| old.as_former(trip, now + OVERLAP));
+        // A timetable that is imported again must come out the same.
+        let is_kept = |former: &&Former| changes.is_empty() || now < former.until + KEPT_FOR;
+        let kept = old.contents.former.iter().filter(is_kept).cloned();
+
+        let (mut seen, mut calls) = (HashSet::default(), 0);
+        let distinct = added.chain(kept).filter(|it| {
+            seen.insert((it.train, it.numbers.clone(), it.trip_id.clone(), it.departures.clone()))
+        });
+        let within_limit = distinct.take_while(|former| {
+            calls += former.departures.len();
+            calls <= limits::FORMER_CALLS
+        });
+        self.contents.former = within_limit.collect();
+        self.index_former();
+    }
+
+    pub fn has_former_trips(&self, train: &str) -> bool {
+        !self.former_by_name.is_empty() && self.former_by_name.contains_key(&fold(train)[..])
+    }
+
+    /// The runs that a query by number may once have meant, each with when it ceased to.
+    pub fn former_runs(&self, query: &RideQuery) -> Vec<(RunKey, Time)> {
+        let mut runs = Vec::new();
+        if let Some(formers) = self.former_by_name.get(&fold(query.train)[..])
+            && let Some(day) = query.date.map(Day::from)
+            && let Ok(origin) = self.directory.station(query.origin)
+        {
+            let id = &self.stations()[origin as usize].station.id;
+            for former in formers.iter().map(|&at| &self.contents.former[at as usize]) {
+                let departures = former.departures.iter().filter(|(station, _)| station == id);
+                for seconds in departures.map(|(_, seconds)| i64::from(*seconds)) {
+                    // Time zones can put the service day one either side.
+                    let days = (-1..=1).map(|shift| day + (shift - seconds / DAY_SECONDS));
+                    let meant = days.filter(|&service_day| {
+                        let instant = self.home.day_start(service_day) + seconds;
+                        let clock = self.zone_at(origin).clock_at(instant);
+                        Day::containing(clock) == day
+                            && query.departure.is_none_or(|time| time.names(instant, clock))
+                    });
+                    let run = |day: Day| RunKey { train: former.train, date: day.date() };
+                    runs.extend(meant.map(|day| (run(day), former.until)));
+                }
+            }
+        }
+        runs
+    }
+
+    pub(crate) fn index_former(&mut self) {
+        self.former_by_name.clear();
+        for (index, former) in (0..).zip(&self.contents.former) {
+            for name in spellings(&former.numbers).chain([former.trip_id.as_str()]) {
+                let formers = self.former_by_name.entry(fold(name)[..].into()).or_default();
+                formers.extend((formers.last() != Some(&index)).then_some(index));
+            }
+        }
+    }
+
+    fn as_former(&self, trip: &Trip, until: Time) -> Former {
+        let plan = self.contents.plan_of(trip);
+        let boarding = plan.stops.iter().filter(|stop| stop.boarding);
+        Former {
+            train: trip.train,
+            numbers: plan.train.clone(),
+            trip_id: trip.id.clone(),
+            departures: boarding.map(|it| (it.station.id.clone(), it.departure_seconds)).collect(),
+            until,
+        }
+    }
+}
+
+/// Whether some ride's name now means something else. Each new feed drops the past days of every
+/// train, which does not count.
+fn renames_rides(change: &TrainChange, today: Date) -> bool {
+    change.kinds.iter().any(|kind| match kind {
+        ChangeKind::Removed => change.last_date >= today,
+        ChangeKind::Stops | ChangeKind::Retimed | ChangeKind::Renumbered => true,
+        ChangeKind::Cars | ChangeKind::Rules | ChangeKind::Added => false,
+    })
+}
