@@ -130,9 +130,9 @@ fn a_replica_that_evicts_agrees_with_one_that_does_not() {
         let reads = &reads(run_of(random.random_range(0..6)))[..random.random_range(1..=3)];
         let [expected, found] =
             [&whole, &small].map(|it| Reading::begin(&it.state, reads, Time(now)));
-        read_from_disk += u32::from(found.as_ref().is_some_and(|it| it.needs_disk()));
-        let found = found.map(|it| it.finish(|run, whole| loaded.push((run, whole))).unwrap());
-        assert_eq!(found, expected.map(|it| it.finish(|_, _| {}).unwrap()));
+        read_from_disk += u32::from(found.needs_disk());
+        let found = found.finish(|run, whole| loaded.push((run, whole))).unwrap();
+        assert_eq!(found, expected.finish(|_, _| {}).unwrap());
         if step % 50 == 0 {
             assert_eq!(small.audit(), whole.audit());
         }
@@ -153,9 +153,8 @@ fn only_a_run_that_a_checkpoint_has_leaves_memory() {
     a.checkpoint();
     a.state.evict(0, 100);
     assert_eq!((a.state.condition().hot_bytes, Backlog::of(&a.state, 0)), (0, Backlog::Slight));
-    let needs_disk = |state: &State| {
-        reads(named()).map(|it| Reading::begin(state, &[it], Time(0)).unwrap().needs_disk())
-    };
+    let needs_disk =
+        |state: &State| reads(named()).map(|it| Reading::begin(state, &[it], Time(0)).needs_disk());
     assert_eq!(needs_disk(&a.state), [false, false, true]);
 
     a.state.drop_arrived(Slot::of(RUN), Time(ARRIVAL - 1));

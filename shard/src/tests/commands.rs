@@ -89,7 +89,7 @@ impl Scene {
         match look_up(self.shard(), &read, Time(self.now)) {
             Lookup::Answer(answer) => answer.kind,
             Lookup::Question(question) => question.of_run(self.replica.runs.get(RUN).unwrap()).kind,
-            Lookup::TickDue => None,
+            Lookup::TickDue(_) => None,
         }
     }
 
@@ -102,8 +102,9 @@ impl Scene {
         assert_eq!(self.apply(Kind::Freeze(r#move.clone())), Verdict::Busy);
         let rest = Bytes::from(pb::Records { records: self.replica.outgoing() }.encode_to_vec());
         let runs = Some(pb::Upload { id: xxh3_64(&rest), staged: 0, rest });
-        let clock = self.shard().clock().0;
-        Kind::Install(pb::command::Install { r#move: Some(r#move), runs, clock })
+        let (clock, timetable_version) =
+            (self.shard().clock().now().0, self.shard().timetable_fence());
+        Kind::Install(pb::command::Install { r#move: Some(r#move), runs, clock, timetable_version })
     }
 
     fn move_to(&mut self, target: &mut Scene, r#move: pb::Move) -> Kind {
@@ -321,8 +322,8 @@ fn a_leader_answers_malformed_writes_itself_and_proposes_the_rest() {
         _ => unreachable!(),
     });
     let batch = Kind::Writes(pb::command::Writes { writes: writes.collect() });
-    let (safe, screened) = Screened::new(batch).unwrap();
-    let answers = screened.complete(a.outcome(safe)).answers;
+    let (safe, screened) = Screened::new(batch, Version::NEWEST).unwrap();
+    let answers = screened.complete(a.outcome(safe), |_| Err("no dry run")).unwrap().answers;
     let [first, second, third, fourth] = [0, 1, 2, 3].map(|index| only(&answers[index..]));
     assert_eq!([first, third], [ShardError::Malformed; 2].map(error));
     assert_eq!([second, fourth].map(number), [0, 1]);
@@ -332,7 +333,7 @@ fn a_leader_answers_malformed_writes_itself_and_proposes_the_rest() {
 fn what_only_a_later_release_knows_is_neither_proposed_nor_applied() {
     let later = Kind::RaiseVersion(Version::NEWEST.number() + 1);
     for unknown in [later, batch_of(&pb::Write::default())] {
-        assert!(Screened::new(unknown.clone()).is_err());
+        assert!(Screened::new(unknown.clone(), Version::NEWEST).is_err());
         let bytes = pb::Command { kind: Some(unknown) }.encode_to_vec();
         assert!(Command::decode(bytes.into()).is_err());
     }

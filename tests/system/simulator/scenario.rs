@@ -23,6 +23,8 @@ use crate::support::railway::Files;
 const LAYOUTS: [&[u8]; 6] = [&[1], &[1, 1], &[3], &[3, 1], &[1, 3], &[3, 3]];
 const RETENTIONS: [Duration; 2] = [Duration::from_mins(10), Duration::from_hours(90 * 24)];
 const ROUNDS: usize = 4;
+/// The agent takes at least this many steps in a round, and goes on until the faults are healed.
+const STEPS: usize = 25;
 /// A shard's time stands still until the right clocks have caught up with one that was ahead.
 const CLOCKS_CATCH_UP: Duration = Duration::from_secs(4);
 
@@ -56,8 +58,10 @@ pub(super) async fn play(seed: u64, hosts: Hosts) {
     let brief_holds = !faults.iter().any(|fault| matches!(fault, Fault::Skew | Fault::Jump));
     let traffic = Traffic { seed, busy_runs: setting("SIM_BUSY_RUNS").unwrap_or(2), brief_holds };
     let clients = if is_crowded { Some(Clients::beside(&cluster, traffic).await) } else { None };
-    for _ in 0..ROUNDS {
-        play_round(&mut cluster, &mut agent, &faults).await;
+    for round in 1..=ROUNDS {
+        let must_upgrade = round == 2 && cluster.max_version < Version::NEWEST;
+        let faults = if must_upgrade { &[Fault::Upgrade] } else { &faults[..] };
+        play_round(&mut cluster, &mut agent, faults).await;
     }
 
     cluster.settle().await;
@@ -78,7 +82,7 @@ pub(super) async fn play(seed: u64, hosts: Hosts) {
 async fn play_round(cluster: &mut Cluster, agent: &mut Agent, faults: &[Fault]) {
     let (upheavals, faults): (Vec<Fault>, Vec<_>) = faults.iter().partition(|it| it.is_upheaval());
     // Version 1 has the faults that the agent looks for.
-    let is_over = Cell::new(cluster.max_version < Version::NEWEST);
+    let (works, is_over) = (cluster.max_version == Version::NEWEST, Cell::new(false));
     agent.routers = cluster.apis.clone();
     agent.shards =
         if faults.contains(&Fault::Drain) { Vec::new() } else { cluster.nodes_by_shard() };
@@ -87,19 +91,19 @@ async fn play_round(cluster: &mut Cluster, agent: &mut Agent, faults: &[Fault]) 
         is_over.set(true);
     };
     let working = async {
-        while !is_over.get() {
+        for _ in (0..).take_while(|taken| works && (*taken < STEPS || !is_over.get())) {
             agent.take_step().await;
         }
     };
     tokio::join!(striking, working);
 
     // Days that pass in a leap count towards retention only once an operator has accepted them.
-    if agent.makes_time_pass() && cluster.max_version == Version::NEWEST && random_bool(0.7) {
+    if works && agent.makes_time_pass() && random_bool(0.7) {
         cluster.settle().await;
         cluster.set_clocks().await;
     }
-    let upheaval = upheavals.choose(&mut rng()).filter(|_| cluster.max_version == Version::NEWEST);
-    if let Some(upheaval) = upheaval.filter(|_| random_bool(0.4)) {
+    let upheaval = upheavals.choose(&mut rng());
+    if let Some(upheaval) = upheaval.filter(|_| works && random_bool(0.4)) {
         upheaval::strike(cluster, agent, *upheaval).await;
     }
 }

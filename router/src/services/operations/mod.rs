@@ -101,10 +101,8 @@ impl api::operations_service_server::OperationsService for OperationsService {
             _ => return Err(Failure::unexpected_answer().into()),
         };
         let driver = self.transactions.driver(&view, deadline);
-        let (reseated, displaced) = futures::try_join!(
-            visible(driver, &view, on, updated.reseated),
-            visible(driver, &view, on, updated.displaced),
-        )?;
+        let reseated = visible(driver, &view, on, updated.reseated).await?;
+        let displaced = visible(driver, &view, on, updated.displaced).await?;
         let kind = Kind::Overview(updated.overview.unwrap_or_default());
         let overview = Overview::from_answer(&view, Answer { kind, ..answer })?;
         if !validate_only {

@@ -108,7 +108,7 @@ impl Recorder {
 
         let runs = Some(self.upload(target, self.outgoing(source)));
         let clock = self.now + self.rng.i64(-2..3) * SECOND;
-        let install = Install { r#move: Some(begun.clone()), runs, clock };
+        let install = Install { r#move: Some(begun.clone()), runs, clock, ..Default::default() };
         self.commit(target, Command::Install(Install { runs: None, ..install.clone() }));
         self.commit(target, Command::Install(install.clone()));
         self.commit(source, Command::Release(begun.number + 1));

@@ -188,7 +188,7 @@ impl Recorder {
         let Run { address: pb::RunAddress { train, date }, day_start, ref plan, .. } =
             self.runs[run];
         let plan_hash = xxh3_64(&plan.encode_to_vec());
-        let run = Some(pb::RunRef { train, date, plan_hash, day_start });
+        let run = Some(pb::RunRef { train, date, plan_hash, day_start, ..Default::default() });
         pb::Write { run, deadline: self.now + 10 * SECOND, kind: Some(kind), ..Default::default() }
     }
 

@@ -73,7 +73,7 @@ impl Recorder {
     pub(super) fn put_timetable(&mut self, restored: u64) {
         let data = format!("timetable {}", self.new_id()).into_bytes();
         let (timetable, replaces) = (Some(self.upload(1, data)), self.timetable_version);
-        let put = pb::command::PutTimetable { replaces, timetable, restored };
+        let put = pb::command::PutTimetable { replaces, timetable, restored, ..Default::default() };
         self.commit(
             1,
             Command::PutTimetable(pb::command::PutTimetable { restored: 99, ..put.clone() }),

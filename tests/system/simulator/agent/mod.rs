@@ -55,27 +55,28 @@ pub(super) enum Step {
 
 use Step::*;
 
-const STEPS: [Step; 13] = [
-    Sell,
-    Journey,
-    Change,
-    Amend,
-    Retry,
-    Browse,
-    Edit,
-    Import,
-    RacingEdits,
-    DryRun,
-    UpdateRun,
-    Wait,
-    LastMinute,
+/// Each with the most weight that a seed may give it. A change of timetable takes many calls.
+const STEPS: [(Step, u32); 13] = [
+    (Sell, 12),
+    (Journey, 12),
+    (Change, 12),
+    (Amend, 12),
+    (Retry, 4),
+    (Browse, 2),
+    (Edit, 2),
+    (Import, 1),
+    (RacingEdits, 2),
+    (DryRun, 1),
+    (UpdateRun, 12),
+    (Wait, 2),
+    (LastMinute, 1),
 ];
 
 pub(super) struct Agent {
     pub(super) routers: Vec<Api>,
     /// The nodes of each shard that must have a timetable once it is acknowledged.
     pub(super) shards: Vec<Vec<Arc<Host>>>,
-    steps: Vec<Step>,
+    steps: Vec<(Step, u32)>,
     retention: Duration,
     /// The timetable, without the agent's trains.
     files: Files,
@@ -97,8 +98,9 @@ impl Agent {
     /// It takes a random subset of the steps. Those that make time pass would upset other clients.
     pub(super) fn new(files: Files, retention: Duration, is_alone: bool) -> Agent {
         let is_allowed = |step: &Step| is_alone || !matches!(step, Wait | LastMinute);
-        let steps = STEPS.into_iter().filter(|it| is_allowed(it) && random_bool(0.6));
-        let steps = Vec::from_iter(steps.chain([Sell]));
+        let steps =
+            STEPS.into_iter().filter(|(it, _)| *it == Sell || is_allowed(it) && random_bool(0.7));
+        let steps = Vec::from_iter(steps.map(|(step, most)| (step, random_range(1..=most))));
         println!("the agent's steps: {steps:?}");
         Agent {
             routers: Vec::new(),
@@ -117,12 +119,13 @@ impl Agent {
     }
 
     pub(super) fn makes_time_pass(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step, Wait | LastMinute))
+        self.steps.iter().any(|(step, _)| matches!(step, Wait | LastMinute))
     }
 
     pub(super) async fn take_step(&mut self) {
         self.step_began = SystemTime::now();
-        let (step, run) = (*self.steps.choose(&mut rng()).unwrap(), self.pick_run());
+        let (step, _) = *self.steps.choose_weighted(&mut rng(), |(_, weight)| *weight).unwrap();
+        let run = self.pick_run();
         tracing::info!(?step, ?run, "the agent");
         match step {
             Sell => self.sell(run).await,
@@ -139,7 +142,7 @@ impl Agent {
             Wait => self.wait(run),
             LastMinute => self.buy_at_the_last_minute(run).await,
         }
-        if random_bool(0.3) {
+        if random_bool(0.1) {
             sleep(Duration::from_millis(random_range(0..200))).await;
         }
     }

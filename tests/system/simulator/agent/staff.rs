@@ -104,7 +104,7 @@ impl Agent {
     }
 
     pub(super) async fn update(&mut self, run: Run) {
-        let kind = match random_range(0..6) {
+        let kind = match random_range(0..12) {
             0 => change::state(RunState::Cancelled),
             1 => change::released(change::block("b", &["1"], "", ""), RELEASE.as_secs() as i64),
             _ => change::consist(trains::consist(random_range(1..=2))),
