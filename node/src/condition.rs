@@ -55,8 +55,13 @@ pub(crate) fn describe(replica: &Replica) -> pb::Condition {
     }
 }
 
+pub(crate) fn doubts_time(replica: &Replica) -> bool {
+    replica.eligibility.clock_is_astray()
+        || matches!(clock_state(replica), pb::ClockState::Ahead | pb::ClockState::Leapt)
+}
+
 /// It is unspecified unless the node leads.
-pub(crate) fn clock_state(replica: &Replica) -> pb::ClockState {
+fn clock_state(replica: &Replica) -> pb::ClockState {
     let clock = replica.machine.summary().clock;
     match replica.eligibility.check_clock() {
         _ if !replica.raft.is_leader() => pb::ClockState::Unspecified,

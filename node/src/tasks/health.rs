@@ -7,7 +7,7 @@ use std::time::Duration;
 use railstock_net::CallError;
 use railstock_proto::internal as pb;
 
-use crate::condition::clock_state;
+use crate::condition::doubts_time;
 use crate::replica::Replica;
 
 const PERIOD: Duration = Duration::from_millis(100);
@@ -16,7 +16,7 @@ const LAG: Duration = Duration::from_secs(2);
 
 pub(super) async fn watch(replica: &Replica) -> Infallible {
     let (mut led, mut was_full, mut was_drained) = (false, false, false);
-    let mut clock_was_amiss = false;
+    let mut doubted_time = false;
     loop {
         if let Err(error) = replica.space.tend_ballast() {
             tracing::debug!(%error, "cannot keep ballast");
@@ -33,11 +33,8 @@ pub(super) async fn watch(replica: &Replica) -> Infallible {
             Some(false) => tracing::info!(free_bytes, "the disk has room again"),
             None => {}
         }
-        let clock = clock_state(replica);
-        let is_amiss = replica.eligibility.clock_is_astray()
-            || matches!(clock, pb::ClockState::Ahead | pb::ClockState::Leapt);
-        if changed(&mut clock_was_amiss, is_amiss) == Some(true) {
-            tracing::warn!(?clock, "the time is in doubt; see `railstock cluster status`");
+        if changed(&mut doubted_time, doubts_time(replica)) == Some(true) {
+            tracing::warn!("the time is in doubt; see `railstock cluster status`");
         }
         if changed(&mut was_drained, is_drained(replica)) == Some(true) {
             tracing::info!("this shard is drained; stop this node and remove its data folder");
