@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use railstock_proto::internal as pb;
-use railstock_stock::{Run, Time};
+use railstock_stock::{RefusalMemory, Run, Time};
 
 use crate::convert::ToWire;
 use crate::named_run::PlanRef;
@@ -20,17 +20,40 @@ pub(crate) struct Schedule {
     pub(crate) version: u64,
 }
 
+/// Enough of a run's remembered refusals to weigh them, check them and remove their records.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct RefusalSummary {
+    pub(crate) listed: u32,
+    pub(crate) paged: u32,
+    /// Every page has a number below this.
+    pub(crate) pages_end: u32,
+    /// When a page is next forgotten.
+    next_forgetting: Option<Time>,
+}
+
+impl RefusalSummary {
+    fn new(RefusalMemory { pages, list }: &RefusalMemory) -> RefusalSummary {
+        RefusalSummary {
+            listed: list.count() as u32,
+            paged: pages.count() as u32,
+            pages_end: pages.end(),
+            next_forgetting: pages.next_due(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Head {
     pub plan: PlanRef,
     pub(crate) schedule: Schedule,
     pub bookings: u32,
-    pub(crate) refusals: u32,
+    pub(crate) refusals: RefusalSummary,
     pub(crate) waitlisted: u32,
     pub(crate) revision: u64,
     pub(crate) refused_passengers: u64,
     /// When it reaches its last stop.
     pub arrival: Time,
+    /// See [`Run::next_due`]. A read waits for it, and it keeps the run from being deleted.
     pub(crate) next_due: Option<Time>,
     /// Whether its outbox has messages for other runs.
     pub(crate) has_messages: bool,
@@ -44,7 +67,7 @@ impl Head {
             plan: PlanRef { hash: plan_hash, day_start: stock.day_start() },
             schedule,
             bookings: run.booking_count() as u32,
-            refusals: run.refusal_count() as u32,
+            refusals: RefusalSummary::new(run.refusals()),
             waitlisted: run.waitlisted() as u32,
             revision: history.revision,
             refused_passengers: history.refused_passengers,
@@ -57,6 +80,17 @@ impl Head {
     /// The head that `run` should have now, if its plan is the same.
     pub fn recounted(&self, run: &Run) -> Head {
         Head::new(run, self.plan.hash, self.schedule)
+    }
+
+    /// When a tick would next change the run.
+    pub(crate) fn timer(&self) -> Option<Time> {
+        self.next_due.into_iter().chain(self.refusals.next_forgetting).min()
+    }
+
+    /// About how many bytes the run's records take.
+    pub(crate) fn stored_bytes(&self) -> u64 {
+        let RefusalSummary { listed, paged, .. } = self.refusals;
+        2_000 + 150 * u64::from(self.bookings) + 60 * u64::from(listed) + 14 * u64::from(paged)
     }
 }
 
@@ -75,7 +109,10 @@ impl ToWire for Head {
             refused_passengers: self.refused_passengers,
             arrival: self.arrival.0,
             next_due: self.next_due.map(|due| due.0),
-            refusals: self.refusals,
+            listed_refusals: self.refusals.listed,
+            paged_refusals: self.refusals.paged,
+            refusal_pages_end: self.refusals.pages_end,
+            next_forgetting: self.refusals.next_forgetting.map(|due| due.0),
             waitlisted: self.waitlisted,
             has_messages: self.has_messages,
         }
@@ -92,7 +129,12 @@ impl From<pb::RunRecord> for Head {
                 version: wire.timetable_version,
             },
             bookings: wire.bookings,
-            refusals: wire.refusals,
+            refusals: RefusalSummary {
+                listed: wire.listed_refusals,
+                paged: wire.paged_refusals,
+                pages_end: wire.refusal_pages_end,
+                next_forgetting: wire.next_forgetting.map(Time),
+            },
             waitlisted: wire.waitlisted,
             revision: wire.revision,
             refused_passengers: wire.refused_passengers,

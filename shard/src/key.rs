@@ -40,9 +40,11 @@ pub enum Key {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Part {
     Head,
-    Refusals,
+    /// The refusals that were remembered at version 1.
+    RefusalList,
     Page(u32),
     Updates,
+    RefusalPage(u32),
 }
 
 /// The keys that begin as `key` does, for this many bytes.
@@ -96,9 +98,10 @@ impl Key {
             Key::Run(run, part) => {
                 let (part, page) = match part {
                     Part::Head => (0, 0),
-                    Part::Refusals => (1, 0),
+                    Part::RefusalList => (1, 0),
                     Part::Page(page) => (2, page),
                     Part::Updates => (3, 0),
+                    Part::RefusalPage(page) => (5, page),
                 };
                 let id =
                     u64::from(run.train.0) << 32 | u64::from(days_since_epoch(run.date) as u32);
@@ -126,10 +129,11 @@ impl Key {
             (b'p', 0, 0) => Key::Plan(id),
             (b'q', 0, 0) => Key::Retired(id),
             (b'r', 0, 0) => of_run(Part::Head)?,
-            (b'r', 1, 0) => of_run(Part::Refusals)?,
+            (b'r', 1, 0) => of_run(Part::RefusalList)?,
             (b'r', 2, page) => of_run(Part::Page(page))?,
             (b'r', 3, 0) => of_run(Part::Updates)?,
             (b'r', 4, 0) => Key::Deleted(Slot::new(group.into()).ok_or_else(unknown)?),
+            (b'r', 5, page) => of_run(Part::RefusalPage(page))?,
             (b's', 0, index) => Key::Piece(id, index),
             (b't', 0, 0) => Key::Timetable,
             (b'v', 0, 0) => Key::Segment(id),

@@ -148,6 +148,8 @@ pub struct Booking {
     /// ended booking has gone, or the run has changed since the ride arrived. They override the
     /// stops that `legs` names, which may then be beyond the route.
     pub former_stops: Option<Box<[Stop; 2]>>,
+    /// The run no longer has the stops or the places of this ride, which has arrived.
+    pub detached: bool,
     pub links: Option<Box<Links>>,
 }
 
@@ -155,15 +157,7 @@ impl Booking {
     /// Whether `legs` and the seatings are only a record, and no longer refer to the run's plan. A
     /// detached booking takes no places or quota, even if it is live.
     pub(crate) fn is_detached(&self) -> bool {
-        let stops = self.former_stops.as_deref();
-        stops.is_some_and(|[origin, _]| self.state.has_ended() || !origin.boarding)
-    }
-
-    /// Fixes the stops of a ride that has arrived. The origin's `boarding` stores whether the run
-    /// still carries the booking, since a restored run has no other way to tell.
-    pub(crate) fn record_stops(&mut self, mut stops: Box<[Stop; 2]>, is_carried: bool) {
-        stops[0].boarding = is_carried;
-        self.former_stops = Some(stops);
+        self.former_stops.is_some() && (self.detached || self.state.has_ended())
     }
 
     /// The tickets that are not cancelled, with their positions.

@@ -28,4 +28,6 @@ pub enum Damage {
     PassengerTwice { booking: BookingNumber, passenger: Name },
     #[error("the refusal of request {0:?} runs out before the one ahead of it")]
     RefusalOrder(Name),
+    #[error("page {0} of the refusals is misnumbered, or has the wrong size")]
+    RefusalPage(u32),
 }

@@ -1,6 +1,6 @@
-//! Finds records by request id, in eight bytes each: the ids themselves stay in the records.
+//! Finds records by request id or its hash, in eight bytes each. The ids stay in the records.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -26,25 +26,25 @@ impl IdIndex {
 
     /// The records that may have `id`. The caller compares.
     #[inline]
-    pub(crate) fn candidates(&self, id: &str) -> impl Iterator<Item = u32> {
+    pub(crate) fn candidates(&self, id: impl Hash) -> impl Iterator<Item = u32> {
         let hash = self.hash(id);
         self.entries.iter_hash(widen(hash)).filter(move |it| it.hash == hash).map(|it| it.record)
     }
 
     #[inline]
-    pub(crate) fn insert(&mut self, id: &str, record: u32) {
+    pub(crate) fn insert(&mut self, id: impl Hash, record: u32) {
         let hash = self.hash(id);
         self.entries.insert_unique(widen(hash), Entry { hash, record }, |it| widen(it.hash));
     }
 
-    pub(crate) fn remove(&mut self, id: &str, record: u32) {
+    pub(crate) fn remove(&mut self, id: impl Hash, record: u32) {
         if let Ok(entry) = self.entries.find_entry(widen(self.hash(id)), |it| it.record == record) {
             entry.remove();
         }
     }
 
     #[inline]
-    fn hash(&self, id: &str) -> u32 {
+    fn hash(&self, id: impl Hash) -> u32 {
         self.hasher.hash_one(id) as u32
     }
 }

@@ -44,7 +44,7 @@ impl Ledger {
                     if ledger.by_request(&booking.request_id).is_some() {
                         return Err(Damage::DuplicateRequest(booking.request_id.clone()));
                     }
-                    ledger.by_request.insert(&booking.request_id, expected.0);
+                    ledger.by_request.insert(booking.request_id.as_str(), expected.0);
                 }
                 ledger.len += 1;
             }
@@ -88,7 +88,7 @@ impl Ledger {
             self.pages.push(Page::default());
         }
         if booking.answers_its_request() {
-            self.by_request.insert(&booking.request_id, booking.number.0);
+            self.by_request.insert(booking.request_id.as_str(), booking.number.0);
         }
         self.changed.push(Changed { number: booking.number, is_seen: true });
         let bookings = Arc::make_mut(&mut self.pages[page]);
@@ -121,7 +121,7 @@ impl Ledger {
 
     pub(crate) fn forget_request(&mut self, number: BookingNumber) {
         let (page, line) = locate(number);
-        self.by_request.remove(&self.pages[page][line].request_id, number.0);
+        self.by_request.remove(self.pages[page][line].request_id.as_str(), number.0);
     }
 
     pub(crate) fn drain_changed(&mut self) -> impl Iterator<Item = Changed> {

@@ -50,7 +50,11 @@ pub use link::{
     RunAddress, Stage,
 };
 pub use plan::{Amendments, Plan, RunState, Station, Stop};
-pub use refusal::{Reason, Refusal, RememberedRefusal};
+pub use refusal::{Reason, Refusal};
+pub use refusal_memory::{
+    ListedRefusal, PAGE_REFUSALS, RefusalDigest, RefusalList, RefusalMemory, RefusalPage,
+    RefusalPages, StoredRefusals,
+};
 pub use rule::{Endpoint, Mentions, Places, Rides, Rule, RuleKind};
 pub use run::{OutboxMessage, Run};
 pub use stock::{Availability, LegLoad, SaleState, SeatView, Stock, StockImage};

@@ -19,6 +19,8 @@ pub const CHANGES: usize = 1_000;
 pub const UPDATES: usize = 1_000;
 /// Parties on a run's waitlist.
 pub const WAITERS: usize = 10_000;
+/// The estimated work of searching a run's waitlist for seat changes, at its worst.
+pub const WAITLIST_WORK: Duration = Duration::from_millis(200);
 /// Changes of seat on a ticket.
 pub const SEAT_CHANGES: u8 = 8;
 /// Passengers in a booking.
@@ -31,8 +33,8 @@ pub const UNSETTLED: usize = 10_000;
 pub const PREPARATION: Duration = Duration::from_secs(30);
 /// Bookings in a run, in every state.
 pub const BOOKINGS: usize = 2_000_000;
-/// Refusals that a run remembers at once.
-pub const REFUSALS: usize = 200_000;
+/// Refusals that a run remembers at once at version 1. Later, only its shard has a limit.
+pub const LISTED_REFUSALS: usize = 200_000;
 /// The longest a hold can last, extensions included.
 pub const HOLD: Duration = Duration::from_secs(24 * 60 * 60);
 /// The least time for which a refusal is replayed.

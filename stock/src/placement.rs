@@ -6,6 +6,7 @@
 //! last of all.
 
 mod changes;
+mod feasibility;
 
 use smallvec::SmallVec;
 
@@ -68,18 +69,7 @@ pub(crate) fn reseat(
 
 /// Whether `size` passengers who name no place could travel in `class`.
 pub(crate) fn has_room(offer: &Offer, class: ClassId, size: usize, max_changes: u8) -> bool {
-    let with_changes = || {
-        max_changes > 0
-            && !offer.is_sold_out(class, size)
-            && changes::seat(
-                offer,
-                &[],
-                &mut vec![Member { class, place: None }; size],
-                class,
-                max_changes,
-            )
-            .is_some()
-    };
+    let with_changes = || feasibility::fits_with_changes(offer, class, size, max_changes);
     offer.has_quota(&[Group { class, first: 0, size }]).is_ok()
         && (offer.room(class) >= size || with_changes())
 }

@@ -1,7 +1,5 @@
 //! Why a run says no.
 
-use crate::{Name, Time};
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reason {
     SoldOut,
@@ -69,13 +67,4 @@ impl From<Reason> for Refusal {
     fn from(reason: Reason) -> Refusal {
         reason.at(0)
     }
-}
-
-/// A refusal, kept so that a late duplicate of its request cannot become a ticket.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RememberedRefusal {
-    pub request_id: Name,
-    pub fingerprint: u64,
-    pub refusal: Refusal,
-    pub until: Time,
 }

@@ -15,15 +15,15 @@ mod transfer;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use self::outbox::Linked;
 pub use self::outbox::OutboxMessage;
 use crate::ledger::Ledger;
-use crate::refusal_memory::RefusalMemory;
 use crate::travellers::Travellers;
 use crate::waitlist::Waitlist;
 use crate::{
-    Booking, BookingNumber, Changed, History, Page, Plan, RememberedRefusal, Stock, Time, Version,
+    Booking, BookingNumber, Changed, History, Page, Plan, RefusalMemory, Stock, Time, Version,
 };
 
 /// One train on one day. Every call that can change it first calls [`Run::advance`].
@@ -82,6 +82,11 @@ impl Run {
         self.waitlist.as_ref().map_or(0, |waitlist| waitlist.len())
     }
 
+    /// An estimate of the most that its waiters' seat changes can add to one call.
+    pub fn waitlist_work(&self) -> Duration {
+        self.waitlist.as_ref().map_or(Duration::ZERO, |waitlist| waitlist.work())
+    }
+
     /// Ends the holds and waits that are due by `now`, serves waiters as holds and rules make way,
     /// and forgets old refusals. Each step is dated when it was due, so it makes no difference how
     /// often the run hears of the time.
@@ -96,9 +101,10 @@ impl Run {
         self.refusals.forget_due(now);
     }
 
-    /// The earliest time at which [`Run::advance`] changes anything.
+    /// The earliest time at which [`Run::advance`] changes anything but the pages of refusals.
+    /// Nothing need wait for those, so they have [their own](crate::RefusalPages::next_due).
     pub fn next_due(&self) -> Option<Time> {
-        self.next_step().into_iter().chain(self.refusals.next_due()).min()
+        self.next_step().into_iter().chain(self.refusals.list.next_due()).min()
     }
 
     #[inline]
@@ -124,18 +130,13 @@ impl Run {
         self.ledger.len()
     }
 
-    pub fn refusal_count(&self) -> usize {
-        self.refusals.len()
-    }
-
     /// The bookings, in order. A clone of a page does not see later changes.
     pub fn pages(&self) -> &[Page] {
         self.ledger.pages()
     }
 
-    /// Oldest first.
-    pub fn refusals(&self) -> impl Iterator<Item = &RememberedRefusal> {
-        self.refusals.iter()
+    pub fn refusals(&self) -> &RefusalMemory {
+        &self.refusals
     }
 
     /// The bookings made or changed since the last call, each once and in order. They pile up until
@@ -144,8 +145,13 @@ impl Run {
         self.ledger.drain_changed()
     }
 
-    /// Whether [`Run::refusals`] has changed since the last call.
-    pub fn take_refusals_changed(&mut self) -> bool {
-        self.refusals.take_changed()
+    /// The numbers of the pages of refusals that have changed or gone since the last call.
+    pub fn drain_changed_refusal_pages(&mut self) -> impl Iterator<Item = u32> {
+        self.refusals.pages.drain_changed()
+    }
+
+    /// Whether version 1's list of refusals has changed since the last call.
+    pub fn take_refusal_list_changed(&mut self) -> bool {
+        self.refusals.list.take_changed()
     }
 }

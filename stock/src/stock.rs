@@ -120,6 +120,11 @@ impl Stock {
         &self.plan
     }
 
+    /// Whether any of its rules lapses before departure.
+    pub fn has_timed_rules(&self) -> bool {
+        !self.releases().is_empty()
+    }
+
     /// The instant that the plan's times count from.
     pub fn day_start(&self) -> Time {
         self.day_start

@@ -5,6 +5,7 @@ mod limits;
 mod links;
 mod model;
 mod properties;
+mod refusals;
 mod scenarios;
 mod storage;
 mod transfers;
@@ -14,11 +15,11 @@ use std::sync::Arc;
 use crate::internals::hourly_plan;
 use crate::{
     Car, Change, Consist, Damage, Endpoint, History, Legs, Passenger, Place, Plan, Request, Ride,
-    Row, Run, Section, Time, Update,
+    Row, Run, Section, StoredRefusals, Time, Update,
 };
 
 /// When the day starts and sales open. Trains leave a day later.
-const START: Time = Time(0);
+pub(crate) const START: Time = Time(0);
 
 fn seats(class: &str, rows: u16, letters: &str) -> Section {
     Section { class: class.into(), rows, row: Row::Seats(letters.into()), places: None }
@@ -42,7 +43,7 @@ fn cars(cars: impl IntoIterator<Item = Vec<Section>>) -> Vec<Car> {
 }
 
 /// A train of one car of second class.
-fn plan(stops: usize, rows: u16, letters: &str, standing: u16) -> Arc<Plan> {
+pub(crate) fn plan(stops: usize, rows: u16, letters: &str, standing: u16) -> Arc<Plan> {
     let consist = Consist::new(cars([vec![seats("second", rows, letters)]]), standing).unwrap();
     Arc::new(hourly_plan(stops, consist))
 }
@@ -62,7 +63,7 @@ fn update(id: impl ToString, changes: Vec<Change>) -> Update {
     Update { id, fingerprint: 0, changes, allow_displacement: false, expected_revision: None }
 }
 
-fn ride(from: usize, to: usize) -> Ride {
+pub(crate) fn ride(from: usize, to: usize) -> Ride {
     Ride { legs: Legs::between(from, to).unwrap(), opens: START }
 }
 
@@ -86,17 +87,28 @@ fn request(id: impl ToString, ride: Ride) -> Request {
     }
 }
 
+fn stored_refusals(run: &Run) -> StoredRefusals {
+    let pages = &run.refusals().pages;
+    let pages = (0..pages.end()).filter_map(|number| Some((number, pages.get(number)?.clone())));
+    StoredRefusals { pages: pages.collect(), list: run.refusals().list.to_vec() }
+}
+
+/// When the run next has anything to do, forgetting included.
+fn next_timer(run: &Run) -> Option<Time> {
+    run.next_due().into_iter().chain(run.refusals().pages.next_due()).min()
+}
+
 fn restored(run: &Run) -> Result<Run, Damage> {
     let (plan, day_start) = (run.stock().plan().clone(), run.stock().day_start());
-    let refusals = run.refusals().cloned().collect();
-    Run::restore(plan, day_start, run.pages().to_vec(), refusals, run.history().clone())
+    Run::restore(plan, day_start, run.pages().to_vec(), stored_refusals(run), run.history().clone())
 }
 
 #[track_caller]
 fn assert_same(run: &Run, other: &Run) {
     assert_eq!(run.pages(), other.pages());
     assert_eq!(run.stock().image(), other.stock().image());
-    assert!(run.refusals().eq(other.refusals()));
+    assert_eq!(stored_refusals(run), stored_refusals(other));
+    assert_eq!(run.waitlist_work(), other.waitlist_work());
     assert_eq!(run.next_due(), other.next_due());
     assert_eq!(run.stock().plan(), other.stock().plan());
     assert_eq!(run.history(), other.history());

@@ -44,6 +44,17 @@ impl Version {
         self > Version::FIRST
     }
 
+    /// Version 1 remembers each refusal whole, in one record for the run. It has room for far fewer,
+    /// and keeps none of that for operators.
+    pub fn pages_refusals(self) -> bool {
+        self > Version::FIRST
+    }
+
+    /// Version 1 counts only the parties on a waitlist, however long it takes to search for them.
+    pub(crate) fn bounds_waitlist_work(self) -> bool {
+        self > Version::FIRST
+    }
+
     /// Version 1 displaces and reseats passengers who have already arrived.
     pub(crate) fn leaves_ended_rides(self) -> bool {
         self > Version::FIRST

@@ -6,6 +6,7 @@
 mod need;
 mod sieve;
 mod waiter;
+mod work;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -13,8 +14,8 @@ use std::time::Duration;
 use crate::ledger::Ledger;
 use crate::{Booking, BookingNumber, RunState, Stock, Time};
 pub(crate) use sieve::Sieve;
-pub(crate) use waiter::Fit;
-use waiter::Waiter;
+pub(crate) use waiter::{Fit, Waiter};
+pub(crate) use work::search_work;
 
 /// A search for the next lapse first tries one waiter in this many.
 const SAMPLE: usize = 100;
@@ -30,6 +31,8 @@ pub(crate) struct Waitlist {
     /// Its time follows from the stock and the bookings, not from the clock or the order of the
     /// search, so a restored run finds the same one.
     next_lapse: Option<Lapse>,
+    /// The sum of the waiters' [`search_work`].
+    work: Duration,
 }
 
 impl Waitlist {
@@ -37,18 +40,24 @@ impl Waitlist {
         self.waiters.len()
     }
 
+    pub(crate) fn work(&self) -> Duration {
+        self.work
+    }
+
     pub(crate) fn next_lapse(&self) -> Option<Time> {
         self.next_lapse.map(|(at, _)| at)
     }
 
     pub(crate) fn insert(&mut self, stock: &Stock, booking: &Booking) {
+        self.remove(booking.number);
         let waiter = Waiter::new(stock, booking);
+        self.work += waiter.work;
         self.may_gain.extend(waiter.may_gain_by_a_sale().then_some(booking.number));
         self.waiters.insert(booking.number, waiter);
     }
 
     pub(crate) fn remove(&mut self, number: BookingNumber) {
-        self.waiters.remove(&number);
+        self.work -= self.waiters.remove(&number).map_or(Duration::ZERO, |waiter| waiter.work);
         self.may_gain.remove(&number);
     }
 

@@ -11,7 +11,7 @@ use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Ownership;
 use railstock_shard::{Head, Key, Part, Slot, records};
-use railstock_stock::{History, Page, Plan, Run, Stock};
+use railstock_stock::{History, Page, Plan, Run, Stock, StoredRefusals};
 use railstock_store::corrupt;
 use railstock_timetable::RunKey;
 use xxhash_rust::xxh3::Xxh3;
@@ -116,7 +116,8 @@ impl Sample {
         let (plan, recounted) = match self.bookings {
             Bookings::Pages(plan, pages) => {
                 let (day_start, history) = (self.head.plan.day_start, History::default());
-                let run = Run::restore(plan.clone(), day_start, pages, Vec::new(), history);
+                let refusals = StoredRefusals::default();
+                let run = Run::restore(plan.clone(), day_start, pages, refusals, history);
                 (plan, run.map_err(|damage| damage.to_string()))
             }
             Bookings::Stored(stored) => {

@@ -11,14 +11,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 use railstock_shard::{Runs, SLOTS, Slot};
-use railstock_stock::{Booking, BookingNumber, RememberedRefusal, Run, Stock, Ticket};
+use railstock_stock::{Booking, BookingNumber, Run, Stock, Ticket};
 use railstock_timetable::RunKey;
 
 /// These estimates include what lies beside the values: indexes, and the allocator's own.
 const RUN_BYTES: usize = 800;
 const BOOKING_BYTES: usize = size_of::<Booking>() - size_of::<Ticket>() + 48;
 const TICKET_BYTES: usize = size_of::<Ticket>() + 48;
-const REFUSAL_BYTES: usize = size_of::<RememberedRefusal>() + 48;
 
 /// About how much memory a run takes beside its stock. Each booking is looked at once.
 #[derive(Default)]
@@ -36,7 +35,7 @@ impl Weight {
             self.booking_bytes += BOOKING_BYTES + text + tickets.sum::<usize>();
             self.bookings += 1;
         }
-        self.bytes = (RUN_BYTES + self.booking_bytes + run.refusal_count() * REFUSAL_BYTES) as u64;
+        self.bytes = (RUN_BYTES + self.booking_bytes + run.refusals().bytes()) as u64;
     }
 }
 

@@ -6,7 +6,7 @@
 //! These figures decide outcomes, so a released version's can never change.
 
 use foldhash::HashMap;
-use railstock_stock::{Run, Version};
+use railstock_stock::{Run, Version, limits};
 use railstock_timetable::RunKey;
 
 use crate::command::{Action, Amendment};
@@ -14,13 +14,20 @@ use crate::command::{Action, Amendment};
 const ENTRY_MICROS: u64 = 50_000;
 const RUN_MICROS: u64 = 50;
 const OPENING_MICROS: u64 = 20;
+/// A sale searches the waitlist only for the next lapse of a rule, and seldom far. So it is charged
+/// only for a waitlist whose work is more than this, which an ordinary one's is not.
+const ORDINARY_WAITLIST_MICROS: u64 = 10_000;
 
 pub(super) enum Step {
-    /// With the size of the party.
-    Sale(u64),
+    Sale {
+        party: u64,
+        seat_changes: u64,
+    },
     /// It may free places, and then the waitlist is searched.
     Release,
     Reshape,
+    /// Pages of refusals are dropped.
+    Forget,
     Other,
 }
 
@@ -28,7 +35,10 @@ impl Step {
     pub(super) fn of(action: &Action) -> Step {
         use Amendment::{Acknowledge, Confirm, ConfirmJourney, ExtendHold};
         match action {
-            Action::Book(request) => Step::Sale(request.passengers.len() as u64),
+            Action::Book(request) => Step::Sale {
+                party: request.passengers.len() as u64,
+                seat_changes: request.max_seat_changes.min(limits::SEAT_CHANGES).into(),
+            },
             Action::Reshape(_) => Step::Reshape,
             Action::Lock(_) => Step::Other,
             Action::Amend(_, Confirm | ConfirmJourney | ExtendHold(_) | Acknowledge { .. }) => {
@@ -42,10 +52,22 @@ impl Step {
         // It is 5 for an ordinary train, and 512 for the largest.
         let size = (run.stock().place_legs() as u64).div_ceil(4_096);
         let waiters = run.waitlisted() as u64;
+        // This is a worst case, which needs every waiter to have room on every leg.
+        let search = run.waitlist_work().as_micros() as u64;
         1 + match self {
-            Step::Sale(party) => party * size / 16 + waiters * size / 2_048,
-            Step::Release => waiters / 10 + waiters * size / 256,
-            Step::Reshape => 50 * size + 10 * waiters + run.booking_count() as u64 / 4,
+            Step::Sale { party, seat_changes } => {
+                let seating = party * size / 16 + party * seat_changes * (64 + size) / 128;
+                let has_lapses = || run.stock().has_timed_rules();
+                let excess = search.checked_sub(ORDINARY_WAITLIST_MICROS).filter(|_| has_lapses());
+                seating + waiters * size / 2_048 + excess.unwrap_or(0) / 4
+            }
+            Step::Release => waiters / 10 + waiters * size / 256 + search / 4,
+            Step::Reshape => {
+                let reseating = 50 * size + size * size / 8 + run.booking_count() as u64 / 4;
+                reseating + 10 * waiters + search
+            }
+            // About a sixth of them go at once.
+            Step::Forget => run.refusals().pages.count() as u64 / 4_096,
             Step::Other => 0,
         }
     }

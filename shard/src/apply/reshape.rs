@@ -70,7 +70,7 @@ impl Reshaping {
             was_deleted: table.deleted.has(named.key),
             timetable_fence: table.timetable_fence,
             fence_error: table.fence_error(&named),
-            may_remember: table.may_remember_refusals(),
+            may_remember: table.may_remember_refused_update(version),
             now,
             version,
         }

@@ -69,8 +69,11 @@ pub(super) fn apply(
 /// Runs the timers that are due, one at a time, so that the feed has each version of a booking.
 /// Returns false if some must wait for a later entry.
 pub(super) fn run_timers(run: &mut OwnedRun, budget: &mut Budget) -> bool {
-    while let Some(due) = run.head().and_then(|it| it.next_due).filter(|due| *due <= run.now) {
-        if !budget.spend(run.key, run.get().map(|(_, run)| run), Step::Release) {
+    while let Some(head) = run.head()
+        && let Some(due) = head.timer().filter(|due| *due <= run.now)
+    {
+        let step = if head.next_due == Some(due) { Step::Release } else { Step::Forget };
+        if !budget.spend(run.key, run.get().map(|(_, run)| run), step) {
             return false;
         }
         run.change(|run| run.advance(due));
@@ -99,7 +102,7 @@ fn book(
         let (head, untouched) = reshape::untouched(plan);
         run.put(head, untouched);
     }
-    let (now, may_remember) = (run.now, run.table().may_remember_refusals());
+    let (now, may_remember) = (run.now, run.table().may_remember_refused_sale(run.version));
     Ok(change_booking(run, |run| run.book(request, now, may_remember)))
 }
 

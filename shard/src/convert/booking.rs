@@ -1,23 +1,16 @@
-//! Requests, bookings and refusals.
+//! Requests and bookings.
 
 use std::time::Duration;
 
 use railstock_proto::internal as pb;
 use railstock_stock::{
-    Booking, BookingNumber, BookingState, Details, Legs, Links, Passenger, Place, Reason, Refusal,
-    RememberedRefusal, Request, Ride, Role, Seating, Stop, Terms, Ticket, Time,
+    Booking, BookingNumber, BookingState, Details, Legs, Links, Passenger, Place, Request, Ride,
+    Role, Seating, Stop, Terms, Ticket, Time,
 };
 
 use super::{FromWire, Malformed, ToWire, each_to_wire, mirror_enum, narrow};
 
 mirror_enum!(BookingState: Held, Confirmed, Cancelled, Expired, Waitlisted, Displaced, Replaced);
-mirror_enum!(Reason:
-    SoldOut, NoThroughSeat, PlaceTaken, PassengerConflict, SaleNotOpen, SaleClosed, NoSuchRide,
-    UnknownClass, UnknownPlace, PlaceNotInClass, UnknownBooking, UnknownTicket, HoldExpired,
-    WrongState, HoldTooLong, RequestIdReused, PartySize, TooManyBookings, Overloaded,
-    QuotaReached, SaleSuspended, TrainCancelled, WaitlistFull, WouldDisplace, InvalidChange,
-    LimitExceeded, InJourney, BeingReplaced, PartsOverlap,
-);
 
 impl ToWire for Legs {
     type Wire = pb::Legs;
@@ -184,6 +177,7 @@ impl ToWire for Booking {
             terms: self.terms.as_deref().map(Terms::to_wire),
             held_since: self.held_since.map(|time| time.0),
             former_stops: each_to_wire(self.former_stops.as_deref().into_iter().flatten()),
+            detached: self.detached,
             links: self.links.as_deref().map(|links| links.to_wire().into()),
         }
     }
@@ -208,45 +202,8 @@ impl FromWire<pb::Booking> for Booking {
             terms: wire.terms.map(Terms::from_wire).transpose()?.map(Box::new),
             held_since: wire.held_since.map(Time),
             former_stops: Stop::from_each::<Vec<_>>(wire.former_stops)?.try_into().ok(),
+            detached: wire.detached,
             links: wire.links.map(|links| Links::from_wire(*links)).transpose()?.map(Box::new),
-        })
-    }
-}
-
-impl ToWire for Refusal {
-    type Wire = pb::Refusal;
-
-    fn to_wire(&self) -> pb::Refusal {
-        pb::Refusal { reason: self.reason.to_wire(), subject: self.subject.into() }
-    }
-}
-
-impl FromWire<pb::Refusal> for Refusal {
-    fn from_wire(wire: pb::Refusal) -> Result<Refusal, Malformed> {
-        Ok(Refusal { reason: Reason::from_wire(wire.reason)?, subject: narrow(wire.subject)? })
-    }
-}
-
-impl ToWire for RememberedRefusal {
-    type Wire = pb::RememberedRefusal;
-
-    fn to_wire(&self) -> pb::RememberedRefusal {
-        pb::RememberedRefusal {
-            request_id: self.request_id.as_str().into(),
-            fingerprint: self.fingerprint,
-            refusal: Some(self.refusal.to_wire()),
-            until: self.until.0,
-        }
-    }
-}
-
-impl FromWire<pb::RememberedRefusal> for RememberedRefusal {
-    fn from_wire(wire: pb::RememberedRefusal) -> Result<RememberedRefusal, Malformed> {
-        Ok(RememberedRefusal {
-            request_id: wire.request_id.into(),
-            fingerprint: wire.fingerprint,
-            refusal: Refusal::from_field(wire.refusal)?,
-            until: Time(wire.until),
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod booking;
 mod link;
+mod refusal;
 mod rule;
 mod stock;
 mod timetable;

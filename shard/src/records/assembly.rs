@@ -9,7 +9,10 @@ use bytes::Bytes;
 use foldhash::HashMap;
 use prost::Message;
 use railstock_proto::internal as pb;
-use railstock_stock::{Booking, History, Page, PastUpdate, Plan, RememberedRefusal, Run, Version};
+use railstock_stock::{
+    Booking, History, ListedRefusal, Page, PastUpdate, Plan, RefusalPage, Run, StoredRefusals,
+    Version,
+};
 use railstock_timetable::RunKey;
 
 use crate::convert::{FromWire, Malformed};
@@ -27,7 +30,7 @@ pub(super) fn plan_from(value: Bytes) -> Result<Arc<Plan>, Malformed> {
 pub struct Assembly {
     head: Option<Head>,
     pages: Vec<Page>,
-    refusals: Vec<RememberedRefusal>,
+    refusals: StoredRefusals,
     updates: Vec<PastUpdate>,
 }
 
@@ -35,9 +38,13 @@ impl Assembly {
     pub fn add(&mut self, part: Part, value: Bytes) -> Result<(), Malformed> {
         match part {
             Part::Head => self.head = Some(pb::RunRecord::decode(value)?.into()),
-            Part::Refusals => {
-                let refusals = pb::RefusalsRecord::decode(value)?.refusals;
-                self.refusals = RememberedRefusal::from_each(refusals)?;
+            Part::RefusalList => {
+                let refusals = pb::RefusalListRecord::decode(value)?.refusals;
+                self.refusals.list = ListedRefusal::from_each(refusals)?;
+            }
+            Part::RefusalPage(number) => {
+                let page = RefusalPage::from_wire(pb::RefusalPageRecord::decode(value)?)?;
+                self.refusals.pages.insert(number, Arc::new(page));
             }
             Part::Page(_) => {
                 let wire = pb::BookingsRecord::decode(value)?.bookings;

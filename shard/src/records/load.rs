@@ -24,7 +24,8 @@ pub fn load<E: From<Malformed>>(
     let mut shard = Shard::default();
     for key in keys {
         match Key::decode(&key)? {
-            Key::Run(_, Part::Page(_) | Part::Refusals | Part::Updates) | Key::Events(_) => {}
+            Key::Run(_, part) if part != Part::Head => {}
+            Key::Events(_) => {}
             key => add(&mut shard, key, read(key)?)?,
         }
     }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use prost::Message;
 use railstock_proto::internal as pb;
-use railstock_stock::{Page, Plan, RememberedRefusal, Run, Version};
+use railstock_stock::{ListedRefusal, Page, Plan, RefusalPage, Run, Version};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::convert::{Malformed, ToWire, each_to_wire};
@@ -29,7 +29,8 @@ enum Value {
     Encoded(Bytes),
     Plan(Arc<Plan>),
     Page(Page),
-    Refusals(Vec<RememberedRefusal>),
+    RefusalList(Vec<ListedRefusal>),
+    RefusalPage(Arc<RefusalPage>),
     Timetable(pb::TimetableFile),
 }
 
@@ -45,9 +46,10 @@ impl Value {
             Value::Page(page) => {
                 pb::BookingsRecord { bookings: each_to_wire(&*page) }.encode_to_vec()
             }
-            Value::Refusals(refusals) => {
-                pb::RefusalsRecord { refusals: each_to_wire(&refusals) }.encode_to_vec()
+            Value::RefusalList(refusals) => {
+                pb::RefusalListRecord { refusals: each_to_wire(&refusals) }.encode_to_vec()
             }
+            Value::RefusalPage(page) => page.to_wire().encode_to_vec(),
             Value::Timetable(timetable) => timetable.encode_to_vec(),
         }
         .into()
@@ -180,8 +182,11 @@ fn value(shard: &Shard, runs: &dyn Runs, key: Key) -> Option<Value> {
             let updates = &run.history().updates;
             match part {
                 Part::Head => Value::of(&head.to_wire()),
-                Part::Refusals if head.refusals == 0 => return None,
-                Part::Refusals => Value::Refusals(run.refusals().cloned().collect()),
+                Part::RefusalList if head.refusals.listed == 0 => return None,
+                Part::RefusalList => Value::RefusalList(run.refusals().list.to_vec()),
+                Part::RefusalPage(page) => {
+                    Value::RefusalPage(run.refusals().pages.get(page)?.clone())
+                }
                 Part::Updates if updates.is_empty() => return None,
                 Part::Updates => Value::of(&pb::UpdatesRecord { updates: each_to_wire(updates) }),
                 Part::Page(page) => Value::Page(run.pages().get(page as usize)?.clone()),

@@ -49,7 +49,7 @@ impl Index {
             None => self.by_slot[slot].remove(&key),
         };
         let heads = [before.as_ref(), after.as_ref()];
-        reorder(&mut self.timers, heads.map(|it| Some((it?.next_due?, key))));
+        reorder(&mut self.timers, heads.map(|it| Some((it?.timer()?, key))));
         reorder(&mut self.arrivals, heads.map(|it| Some((it?.arrival, key))));
         reorder(&mut self.with_messages, heads.map(|it| it?.has_messages.then_some(key)));
 
@@ -58,17 +58,15 @@ impl Index {
             *total = *total + after - before;
         };
         recount(&mut self.bookings, |head| head.bookings.into());
-        recount(&mut self.refusals, |head| head.refusals.into());
-        recount(&mut self.slot_bytes[slot], |head| {
-            2_000 + 150 * u64::from(head.bookings) + 60 * u64::from(head.refusals)
-        });
+        recount(&mut self.refusals, |head| (head.refusals.listed + head.refusals.paged).into());
+        recount(&mut self.slot_bytes[slot], Head::stored_bytes);
         before
     }
 
     /// For a frozen slot, whose runs must not change.
     pub(crate) fn stop_timers(&mut self, slot: Slot) {
         for (key, head) in &self.by_slot[slot.index()] {
-            if let Some(due) = head.next_due {
+            if let Some(due) = head.timer() {
                 self.timers.remove(&(due, *key));
             }
         }

@@ -19,8 +19,11 @@ use crate::key::{Key, Part};
 use crate::named_run::NamedRun;
 use crate::ring::Slot;
 
-/// The most refusals that a shard remembers at once.
-const REFUSALS: u64 = 4_000_000;
+/// A shard that remembers this many refusals has no room for a buyer's.
+const REFUSALS: u64 = 16_000_000;
+/// Buyers cannot use up an operator's room, even if a move brings all of another shard's refusals.
+const REFUSALS_WITH_UPDATES: u64 = 2 * REFUSALS + 1_000_000;
+const FIRST_VERSION_REFUSALS: u64 = 4_000_000;
 
 const NOT_LOADED: &str = "a node loads each open run that a command needs";
 
@@ -71,8 +74,16 @@ impl RunTable {
         is_old.then(|| pb::Answer { timetable_version, ..error(pb::ShardError::OldTimetable) })
     }
 
-    pub(crate) fn may_remember_refusals(&self) -> bool {
-        self.index.refusals < REFUSALS
+    pub(crate) fn may_remember_refused_sale(&self, version: Version) -> bool {
+        self.has_fewer_refusals(REFUSALS, version)
+    }
+
+    pub(crate) fn may_remember_refused_update(&self, version: Version) -> bool {
+        self.has_fewer_refusals(REFUSALS_WITH_UPDATES, version)
+    }
+
+    fn has_fewer_refusals(&self, limit: u64, version: Version) -> bool {
+        self.index.refusals < if version.pages_refusals() { limit } else { FIRST_VERSION_REFUSALS }
     }
 
     /// Returns the run's head. It need not be loaded.
@@ -80,7 +91,8 @@ impl RunTable {
         let head = self.index.set(key, None)?;
         self.plans.release(head.plan.hash, &self.feed);
         let pages = (0..head.bookings.div_ceil(PAGE_BOOKINGS as u32)).map(Part::Page);
-        let parts = pages.chain([Part::Head, Part::Refusals, Part::Updates]);
+        let refusals = (0..head.refusals.pages_end).map(Part::RefusalPage);
+        let parts = pages.chain(refusals).chain([Part::Head, Part::RefusalList, Part::Updates]);
         self.changed.extend(parts.map(|part| Key::Run(key, part)));
         runs.remove(key);
         Some(head)
@@ -137,15 +149,7 @@ impl OwnedRun<'_> {
             table.plans.release(old.plan.hash, &table.feed);
             self.runs.get(key).expect(NOT_LOADED)
         });
-
-        let old_page = |index: u32| old?.pages().get(index as usize);
-        let pages = (0..).zip(run.pages());
-        let pages =
-            pages.filter(|(at, page)| !old_page(*at).is_some_and(|it| Arc::ptr_eq(it, page)));
-        let refusals = (old.is_some() || run.refusal_count() > 0).then_some(Part::Refusals);
-        let updates = (!run.history().updates.is_empty()).then_some(Part::Updates);
-        let parts = pages.map(|(at, _)| Part::Page(at)).chain(refusals).chain(updates);
-        table.changed.extend(parts.chain([Part::Head]).map(|part| Key::Run(key, part)));
+        table.changed.extend(differing_parts(old, &run).map(|part| Key::Run(key, part)));
         self.runs.insert(key, run);
     }
 
@@ -168,13 +172,34 @@ impl OwnedRun<'_> {
             table.index.set(key, Some(after));
             Part::Head
         });
-        let refusals = run.take_refusals_changed().then_some(Part::Refusals);
+        let list = run.take_refusal_list_changed().then_some(Part::RefusalList);
+        let refusals = run.drain_changed_refusal_pages().map(Part::RefusalPage).chain(list);
         let pages = table.touched.iter().map(|it| Part::Page(it.number.0 / PAGE_BOOKINGS as u32));
         let mut parts = pages.chain(head).chain(refusals).peekable();
-        if parts.peek().is_some() {
+        let has_changed = parts.peek().is_some();
+        table.changed.extend(parts.map(|part| Key::Run(key, part)));
+        if has_changed {
             self.runs.note_change(key);
         }
-        table.changed.extend(parts.map(|part| Key::Run(key, part)));
         Some(result)
     }
+}
+
+/// The records to write when `new` takes the place of `old`. A page that they share is the same.
+fn differing_parts(old: Option<&Run>, new: &Run) -> impl Iterator<Item = Part> {
+    let bookings = |run: Option<&Run>, at: u32| run?.pages().get(at as usize).map(Arc::as_ptr);
+    let pages = 0..new.pages().len() as u32;
+    let pages = pages.filter(move |&at| bookings(old, at) != bookings(Some(new), at));
+
+    let refusals = |run: Option<&Run>, at| run?.refusals().pages.get(at).map(Arc::as_ptr);
+    let end = |run: &Run| run.refusals().pages.end();
+    let refusal_pages = 0..end(new).max(old.map_or(0, end));
+    let refusal_pages =
+        refusal_pages.filter(move |&at| refusals(old, at) != refusals(Some(new), at));
+
+    let has_list = |run: &Run| run.refusals().list.count() > 0;
+    let list = (has_list(new) || old.is_some_and(has_list)).then_some(Part::RefusalList);
+    let updates = (!new.history().updates.is_empty()).then_some(Part::Updates);
+    let pages = pages.map(Part::Page).chain(refusal_pages.map(Part::RefusalPage));
+    pages.chain(list).chain(updates).chain([Part::Head])
 }

@@ -122,7 +122,7 @@ impl Shard {
     /// Whether a run has something falling due that no tick would run, which is a fault.
     pub fn lacks_timer(&self, key: RunKey, head: &Head) -> bool {
         let has_timer = |due| self.table.index.timers.contains(&(due, key));
-        self.owns(key) && !head.next_due.is_none_or(has_timer)
+        self.owns(key) && !head.timer().is_none_or(has_timer)
     }
 
     /// The runs that arrived by this time and may be deleted, earliest first.

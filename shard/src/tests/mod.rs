@@ -1,5 +1,6 @@
 mod commands;
 mod fixtures;
 mod recorder;
+mod refusals;
 mod replay;
 mod replica;

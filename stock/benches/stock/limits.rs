@@ -64,7 +64,7 @@ fn time<T>(name: &str, call: impl FnOnce() -> T) -> T {
 
 fn time_restore(name: &str, run: &Run) {
     let (plan, pages) = (run.stock().plan().clone(), run.pages().to_vec());
-    let restore = || Run::restore(plan, NOW, pages, Vec::new(), run.history().clone());
+    let restore = || Run::restore(plan, NOW, pages, Default::default(), run.history().clone());
     time(name, restore).expect("a sound run");
 }
 

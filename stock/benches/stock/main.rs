@@ -2,9 +2,10 @@
 //!
 //! The rows of a table take turns, so that other work on the machine disturbs them alike, and each
 //! shows its best round. A word after `--` runs only those tables: `sell`, `count`, `book`,
-//! `rules`, `waitlist`, `simulation` or `limits`.
+//! `rules`, `waitlist`, `refusals`, `simulation` or `limits`.
 
 mod limits;
+mod refusals;
 mod rules;
 mod simulation;
 mod waitlist;
@@ -32,6 +33,7 @@ fn main() {
         ("book", book),
         ("rules", rules::compare),
         ("waitlist", waitlist::refund),
+        ("refusals", refusals::time_a_rush),
         ("simulation", simulation::compare),
         ("limits", limits::time_calls),
     ];

@@ -20,8 +20,8 @@ impl Run {
     /// the first answer again.
     ///
     /// A refusal that another moment might turn into a ticket has to be remembered. If the caller
-    /// has no room for that (`may_remember`), or the run has none, it becomes
-    /// [`Reason::Overloaded`], which promises nothing.
+    /// has no room for that (`may_remember`), it becomes [`Reason::Overloaded`], which promises
+    /// nothing.
     pub fn book(
         &mut self,
         mut request: Request,
@@ -37,9 +37,8 @@ impl Run {
             if let Some(held) = self.participant(participant) {
                 return Ok(held.number);
             }
-        } else if let Some((fingerprint, outcome)) = self.outcome_of(&request.id) {
-            let is_retry = fingerprint == request.fingerprint;
-            return if is_retry { outcome } else { Err(Reason::RequestIdReused.into()) };
+        } else if let Some(outcome) = self.outcome_of(&request) {
+            return outcome;
         }
 
         // These would be refused again at any time, so they need no remembering.
@@ -68,7 +67,7 @@ impl Run {
         }
         let is_shortage = refusal.reason.is_shortage();
         if let Some(until) = request.wait_until.filter(|&until| is_shortage && until > now) {
-            if self.waitlisted() < limits::WAITERS {
+            if self.has_room_to_wait(&request, &party, now) {
                 return Ok(self.enlist(request, &party, until, now));
             }
             refusal = Reason::WaitlistFull.into();
@@ -92,21 +91,22 @@ impl Run {
         now: Time,
         may_remember: bool,
     ) -> Result<(), Reason> {
-        if !may_remember || self.refusals.len() >= limits::REFUSALS {
+        if !may_remember {
             return Err(Reason::Overloaded);
         }
-        self.refusals.remember(id, fingerprint, refusal, now);
-        Ok(())
+        self.refusals.remember(id, fingerprint, refusal, now, self.version)
     }
 
-    /// The fingerprint and the answer of the request that had this id.
-    fn outcome_of(&self, id: &str) -> Option<(u64, Result<BookingNumber, Refusal>)> {
-        if let Some(booking) = self.ledger.by_request(id) {
-            Some((booking.fingerprint, Ok(booking.number)))
-        } else if let Some(update) = self.history.update(id) {
-            Some((update.fingerprint, Err(Reason::RequestIdReused.into())))
+    /// The answer for a request whose id has been used.
+    fn outcome_of(&self, request: &Request) -> Option<Result<BookingNumber, Refusal>> {
+        let reused = Err(Reason::RequestIdReused.into());
+        if let Some(booking) = self.ledger.by_request(&request.id) {
+            let is_retry = booking.fingerprint == request.fingerprint;
+            Some(if is_retry { Ok(booking.number) } else { reused })
+        } else if self.history.update(&request.id).is_some() {
+            Some(reused)
         } else {
-            self.refusals.get(id).map(|it| (it.fingerprint, Err(it.refusal)))
+            self.refusals.replay(&request.id, request.fingerprint).map(Err)
         }
     }
 
@@ -226,6 +226,7 @@ impl Run {
             terms,
             held_since: None,
             former_stops: None,
+            detached: false,
             links: request.role.map(|role| links(*role, hold, wait_until, now)),
         }
     }

@@ -76,14 +76,14 @@ impl Run {
 
     fn outcome_of_update(&self, update: &Update) -> Option<Result<Moved, Refusal>> {
         let reused = Err(Reason::RequestIdReused.into());
-        let (fingerprint, outcome) = if let Some(past) = self.history.update(&update.id) {
-            (past.fingerprint, Ok(past.moved.clone()))
-        } else if let Some(past) = self.refusals.get(&update.id) {
-            (past.fingerprint, Err(past.refusal))
+        if let Some(past) = self.history.update(&update.id) {
+            let is_retry = past.fingerprint == update.fingerprint;
+            Some(if is_retry { Ok(past.moved.clone()) } else { reused })
+        } else if self.ledger.by_request(&update.id).is_some() {
+            Some(reused)
         } else {
-            return self.ledger.by_request(&update.id).map(|_| reused);
-        };
-        Some(if fingerprint == update.fingerprint { outcome } else { reused })
+            self.refusals.replay(&update.id, update.fingerprint).map(Err)
+        }
     }
 
     fn adopt(

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use super::Run;
 use crate::ledger::Ledger;
-use crate::refusal_memory::RefusalMemory;
 use crate::{
-    Booking, BookingNumber, BookingState, Damage, History, Page, Plan, RememberedRefusal, STANDING,
-    Seating, Ticket, Time, limits,
+    Booking, BookingNumber, BookingState, Damage, History, Page, Plan, RefusalMemory, STANDING,
+    Seating, StoredRefusals, Ticket, Time, limits,
 };
 
 impl Run {
@@ -18,13 +17,11 @@ impl Run {
         plan: Arc<Plan>,
         day_start: Time,
         pages: Vec<Page>,
-        refusals: Vec<RememberedRefusal>,
+        refusals: StoredRefusals,
         history: History,
     ) -> Result<Run, Damage> {
         let ledger = Ledger::restore(pages)?;
-        if let Some(both) = refusals.iter().find(|it| ledger.by_request(&it.request_id).is_some()) {
-            return Err(Damage::DuplicateRequest(both.request_id.clone()));
-        }
+        let refusals = RefusalMemory::restore(refusals, &ledger)?;
         let mut run = Run::new(plan, day_start);
         for booking in ledger.iter_from(BookingNumber(0)) {
             if let Some(fault) = fault_in(booking, run.stock.plan()) {
@@ -34,7 +31,7 @@ impl Run {
                 run.reinstate(booking)?;
             }
         }
-        let mut run = Run { ledger, refusals: RefusalMemory::restore(refusals)?, history, ..run };
+        let mut run = Run { ledger, refusals, history, ..run };
         let linked = run.bookings_from(BookingNumber(0)).filter(|it| it.links.is_some());
         for number in linked.map(|it| it.number).collect::<Vec<_>>() {
             run.index_outbox(number);
@@ -120,6 +117,8 @@ fn fault_in(booking: &Booking, plan: &Plan) -> Option<&'static str> {
         Some("is live, though all its tickets are cancelled")
     } else if !terms_fit {
         Some("lacks the terms of its wait, or has terms that do not fit it")
+    } else if booking.detached && !has_arrived {
+        Some("is detached, but has no record of its stops")
     } else if waits && has_arrived {
         Some("waits, though the run no longer has its stops")
     } else if !booking.state.has_ended() && !has_arrived && plan.amendments.state.is_cancelled() {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::*;
 use crate::{
-    BookingNumber, BookingState, Cancellation, Reason, RememberedRefusal, Rides, Rule, RuleKind,
-    limits,
+    BookingNumber, BookingState, Cancellation, ListedRefusal, Reason, Rides, Rule, RuleKind,
+    Version, limits,
 };
 
 fn party(id: &str, size: usize, ride: Ride) -> Request {
@@ -57,23 +57,61 @@ fn time_saturates_at_both_ends() {
 }
 
 #[test]
-fn a_run_full_of_refusals_is_overloaded_but_still_sells() {
+fn a_run_full_of_refusals_is_overloaded_only_at_version_1() {
     let until = START + limits::REFUSAL_MEMORY;
-    let refusal = |id: usize| RememberedRefusal {
+    let refusal = |id: usize| ListedRefusal {
         request_id: id.to_string().into(),
         fingerprint: 0,
         refusal: Reason::SoldOut.into(),
         until,
     };
-    let refusals = (0..limits::REFUSALS).map(refusal).collect();
+    let list = (0..limits::LISTED_REFUSALS).map(refusal).collect();
+    let refusals = StoredRefusals { list, ..StoredRefusals::default() };
     let mut run =
         Run::restore(plan(2, 1, "A", 0), START, vec![], refusals, History::default()).unwrap();
-    let mut book = |id, now| run.book(request(id, ride(0, 1)), now, true);
-    assert_eq!(book("7", START), Err(Reason::SoldOut.into()));
-    assert_eq!(book("fits", START), Ok(BookingNumber(0)));
-    assert_eq!(book("late", START), Err(Reason::Overloaded.into()));
-    assert_eq!(book("late", until), Err(Reason::SoldOut.into()));
-    assert_eq!(run.refusal_count(), 1);
+    let mut book = |id, now, version| {
+        run.set_version(version);
+        run.book(request(id, ride(0, 1)), now, true)
+    };
+    assert_eq!(book("7", START, Version::FIRST), Err(Reason::SoldOut.into()));
+    assert_eq!(book("fits", START, Version::FIRST), Ok(BookingNumber(0)));
+    assert_eq!(book("late", START, Version::FIRST), Err(Reason::Overloaded.into()));
+    assert_eq!(book("late", START, Version::NEWEST), Err(Reason::SoldOut.into()));
+    assert_eq!(book("later", until, Version::FIRST), Err(Reason::SoldOut.into()));
+    assert_eq!(run.refusals().list.count(), 1);
+}
+
+#[test]
+fn a_waitlist_that_would_take_too_long_to_search_takes_no_more_seat_changes() {
+    let mut run = Run::new(plan(limits::STOPS, 1, "A", 0), START);
+    let waiter = |id: usize, max_seat_changes| Request {
+        wait_until: Some(START + limits::HOLD),
+        max_seat_changes,
+        ..party(&id.to_string(), limits::PASSENGERS, ride(0, limits::STOPS - 1))
+    };
+    let refused = (0..).find_map(|id| run.book(waiter(id, 8), START, true).err());
+    assert_eq!(refused, Some(Reason::WaitlistFull.into()));
+    assert!(run.waitlisted() < 1_000 && run.waitlist_work() <= limits::WAITLIST_WORK);
+    run.book(waiter(20_000, 0), START, true).unwrap();
+
+    let everything = Cancellation { tickets: None, unless_confirmed: false };
+    run.cancel(BookingNumber(0), &everything, START).unwrap();
+    run.book(waiter(20_001, 8), START, true).unwrap();
+    run.set_version(Version::FIRST);
+    run.book(waiter(20_002, 8), START, true).unwrap();
+    assert_same(&run, &restored(&run).unwrap());
+}
+
+#[test]
+fn an_ordinary_train_has_room_for_a_full_waitlist_of_families_who_would_change_seat() {
+    let mut run = Run::new(plan(16, 300, "ABCD", 0), START);
+    while run.book(party(&run.booking_count().to_string(), 100, ride(7, 8)), START, false).is_ok() {
+    }
+    for id in 0..limits::WAITERS {
+        let family = party(&format!("family {id}"), 4, ride(0, 15));
+        let wait_until = Some(START + limits::HOLD);
+        run.book(Request { wait_until, max_seat_changes: 8, ..family }, START, true).unwrap();
+    }
 }
 
 #[test]

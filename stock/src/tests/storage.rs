@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::{
-    Booking, BookingNumber, BookingState, PAGE_BOOKINGS, Reason, RememberedRefusal, Stock,
-    StockImage,
+    Booking, BookingNumber, BookingState, ListedRefusal, PAGE_BOOKINGS, Reason, Stock, StockImage,
 };
 
 fn run_with_holds(count: usize) -> Run {
@@ -64,9 +63,14 @@ fn restore_says_what_is_wrong_with_the_bookings() {
     for (spoil, expected) in cases {
         let mut pages = run.pages().to_vec();
         spoil(Arc::make_mut(&mut pages[0]));
-        let damage =
-            Run::restore(run.stock().plan().clone(), START, pages, vec![], History::default())
-                .unwrap_err();
+        let damage = Run::restore(
+            run.stock().plan().clone(),
+            START,
+            pages,
+            Default::default(),
+            History::default(),
+        )
+        .unwrap_err();
         assert!(damage.to_string().contains(expected), "{damage}, not {expected}");
     }
 }
@@ -74,7 +78,7 @@ fn restore_says_what_is_wrong_with_the_bookings() {
 #[test]
 fn restore_says_what_is_wrong_with_the_refusals() {
     let run = run_with_holds(1);
-    let refusal = |(id, until): (&str, i64)| RememberedRefusal {
+    let refusal = |(id, until): (&str, i64)| ListedRefusal {
         request_id: id.into(),
         fingerprint: 0,
         refusal: Reason::SoldOut.into(),
@@ -86,8 +90,8 @@ fn restore_says_what_is_wrong_with_the_refusals() {
         ([("a", 2), ("b", 1)], Damage::RefusalOrder("b".into())),
     ] {
         let (plan, pages) = (run.stock().plan().clone(), run.pages().to_vec());
-        let outcome =
-            Run::restore(plan, START, pages, refusals.map(refusal).into(), History::default());
+        let refusals = StoredRefusals { list: refusals.map(refusal).into(), ..Default::default() };
+        let outcome = Run::restore(plan, START, pages, refusals, History::default());
         assert_eq!(outcome.unwrap_err(), damage);
     }
 }

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::need::Need;
 use super::sieve::Sieve;
+use super::work::search_work;
 use crate::ledger::Ledger;
 use crate::party::{self, Group, Party};
 use crate::place_set::PlaceIndex;
@@ -13,13 +14,14 @@ use crate::placement::{self, SeatChange};
 use crate::{Booking, BookingNumber, Legs, Passenger, Stock, Time};
 
 #[derive(Clone, Debug)]
-pub(super) struct Waiter {
+pub(crate) struct Waiter {
     pub(super) number: BookingNumber,
     ride: Legs,
     /// Empty while the train lacks a class or a place that it asks for.
     needs: SmallVec<[Need; 2]>,
     named_places: SmallVec<[PlaceIndex; 4]>,
     until: Time,
+    pub(crate) work: Duration,
 }
 
 /// A waiter that fits, and where.
@@ -31,7 +33,7 @@ pub(crate) struct Fit {
 }
 
 impl Waiter {
-    pub(super) fn new(stock: &Stock, booking: &Booking) -> Waiter {
+    pub(crate) fn new(stock: &Stock, booking: &Booking) -> Waiter {
         let party = party::resolve(stock.layout(), &passengers(booking)).unwrap_or_default();
         let need = |group: Group| Need {
             ride: booking.legs,
@@ -45,6 +47,7 @@ impl Waiter {
             needs: party::groups(&party, |_| true).into_iter().map(need).collect(),
             named_places: party.iter().filter_map(|member| member.place).collect(),
             until: booking.expires.unwrap_or_default(),
+            work: search_work(stock, booking.legs, &party, booking.max_seat_changes()),
         }
     }
 

@@ -12,9 +12,10 @@ pub(super) fn time_calls(size: Size) {
     named_seats(size);
     let one_would_change = |turn| if turn == 0 { 2 } else { 0 };
     timed_rules(size, "one would change seat", one_would_change);
-    timed_rules(size, "all would change seat", |_| limits::SEAT_CHANGES);
+    timed_rules(size, "all who may would change seat", |_| limits::SEAT_CHANGES);
     more_cars(size);
-    large_parties(size);
+    large_parties(size, 256, 2 + size.stops / 16);
+    large_parties(size, 128, 2 + size.stops / 5);
 }
 
 /// Each waiter names a seat that is then sold, so none of the expiries serves anybody.
@@ -27,7 +28,7 @@ fn named_seats(size: Size) {
     for ride in size.random_rides().take(size.waiters) {
         let mut pair = naming(ride, [0]);
         pair.passengers.extend(request(0, ride, 1).passengers);
-        wait(&mut run, pair);
+        assert!(wait(&mut run, pair));
     }
     assert!(book(&mut run, naming(size.route(), [0])));
     let name = format!("waiters name a taken seat: {holds} holds expire 1 ms apart");
@@ -43,7 +44,10 @@ fn timed_rules(size: Size, variant: &str, max_seat_changes: impl Fn(usize) -> u8
     let rides = size.random_rides().filter(|ride: &Legs| ride.range().start > 0);
     for (turn, ride) in rides.take(size.waiters).enumerate() {
         let max_seat_changes = max_seat_changes(turn);
-        wait(&mut run, Request { max_seat_changes, ..request(0, ride, 2 + turn % 4) });
+        let party = request(0, ride, 2 + turn % 4);
+        if !wait(&mut run, Request { max_seat_changes, ..party.clone() }) {
+            assert!(wait(&mut run, party));
+        }
     }
     let name = |call| format!("waiters and 256 timed rules, {variant}: {call}");
     assert!(time(&name("a sale"), || book(&mut run, request(0, legs(0, 1), 1))));
@@ -62,35 +66,39 @@ fn more_cars(size: Size) {
     let mut run = Size { cars: 1, ..size }.empty_run();
     while book(&mut run, request(0, size.route(), 1)) {}
     for (turn, ride) in size.random_rides().take(size.waiters).enumerate() {
-        wait(&mut run, request(0, ride, 1 + turn % 4));
+        assert!(wait(&mut run, request(0, ride, 1 + turn % 4)));
     }
     let longer = Change::ReplaceConsist(Arc::new(consist(0..size.cars)));
     time("waiters in parties of 1 to 4: cars are added", || apply(&mut run, vec![longer]));
 }
 
-/// Every leg has room for each party, so only seating it shows that it needs too many changes. The
-/// time grows with the number of different parties.
-fn large_parties(size: Size) {
-    const PARTIES: usize = 20;
-    const BROKEN_SEATS: usize = 256;
-    let (mut run, span) = (size.empty_run(), 2 + size.stops / 16);
-    for seat in BROKEN_SEATS..size.seats() {
+/// Every leg has room for each party, so only a search shows that it needs too many changes. Each
+/// of the `broken` seats is sold on one leg in `span`, and the waitlist takes all the parties it can.
+fn large_parties(size: Size, broken: usize, span: usize) {
+    let mut run = size.empty_run();
+    for seat in broken..size.seats() {
         assert!(book(&mut run, naming(size.route(), [seat])));
     }
-    for seat in 0..BROKEN_SEATS {
+    for seat in 0..broken {
         for leg in (seat % span..size.stops - 1).step_by(span) {
             assert!(book(&mut run, naming(legs(leg, leg + 1), [seat])));
         }
     }
-    for turn in 0..PARTIES {
-        let party = request(0, size.route(), limits::PASSENGERS - turn);
-        wait(&mut run, Request { max_seat_changes: limits::SEAT_CHANGES, ..party });
+    let max_seat_changes = ((size.stops / span) as u8 - 1).min(limits::SEAT_CHANGES);
+    for turn in 0..size.waiters {
+        let party = request(0, legs(turn / 20 % 8, size.stops - 1), limits::PASSENGERS - turn % 20);
+        if !wait(&mut run, Request { max_seat_changes, ..party }) {
+            break;
+        }
     }
-    let name = format!("{PARTIES} waiting parties of about 100 would change seat: a refund");
+    let (parties, work) = (run.waitlisted(), run.waitlist_work().as_millis());
+    let name =
+        format!("{parties} parties of about 100 would change seat (at most {work} ms): a refund");
     time(&name, || run.cancel(BookingNumber(0), &EVERY_TICKET, NOW)).expect("a booking");
 }
 
-fn wait(run: &mut Run, request: Request) {
+/// Says whether the request was taken.
+fn wait(run: &mut Run, request: Request) -> bool {
     let until = NOW + Duration::from_secs(30 * 24 * 60 * 60);
-    assert!(book(run, Request { wait_until: Some(until), ..request }));
+    book(run, Request { wait_until: Some(until), ..request })
 }

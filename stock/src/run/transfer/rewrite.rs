@@ -111,7 +111,8 @@ impl Transfer {
         }
         if ride.is_none() || !keeps_stops {
             let stops = new.former_stops.take().unwrap_or_else(|| ends(old_stock, old.legs));
-            new.record_stops(shifted(stops, shift_seconds), ride.is_some());
+            new.former_stops = Some(shifted(stops, shift_seconds));
+            new.detached = ride.is_none();
         }
         (new != *old).then_some(new)
     }

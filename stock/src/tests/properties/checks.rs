@@ -28,8 +28,8 @@ impl Trial {
         assert_eq!(run.history().refused_passengers, self.model.refused_passengers);
         // A rule's release may serve a waiter before any deadline.
         match (run.waitlisted(), self.model.next_deadline()) {
-            (0, deadline) => assert_eq!(run.next_due(), deadline),
-            (_, deadline) => assert!(run.next_due().is_some_and(|due| Some(due) <= deadline)),
+            (0, deadline) => assert_eq!(next_timer(run), deadline),
+            (_, deadline) => assert!(next_timer(run).is_some_and(|due| Some(due) <= deadline)),
         }
     }
 
@@ -50,10 +50,10 @@ impl Trial {
                 changed.push(booking.number);
             }
         }
-        let refusals_changed = !run.refusals().eq(before.refusals());
+        let refusals_changed = stored_refusals(run) != stored_refusals(before);
         for (_, run) in &mut self.runs {
             assert_eq!(run.drain_changed().map(|it| it.number).collect::<Vec<_>>(), changed);
-            assert_eq!(run.take_refusals_changed(), refusals_changed);
+            assert_eq!(run.drain_changed_refusal_pages().count() > 0, refusals_changed);
         }
     }
 

@@ -107,9 +107,9 @@ impl Trial {
         let tens = if self.is_operated && self.one_in(40) { 15 } else { self.rng.u64(..3) };
         self.now = self.now + Duration::from_secs(10 * tens);
         let run = &mut self.runs[0].1;
-        while let Some(due) = run.next_due().filter(|&due| due <= self.now) {
+        while let Some(due) = next_timer(run).filter(|&due| due <= self.now) {
             run.advance(due);
-            assert_ne!(run.next_due(), Some(due), "still due");
+            assert_ne!(next_timer(run), Some(due), "still due");
         }
         self.model.advance(self.now, run);
         self.check_states();

@@ -1,0 +1,215 @@
+//! A run's remembered refusals, as records.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use prost::Message;
+use railstock_proto::internal as pb;
+use railstock_proto::internal::Reason;
+use railstock_proto::internal::answer::Kind as Answer;
+use railstock_proto::internal::command::Kind;
+use railstock_stock::{PAGE_REFUSALS, Time};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::fixtures::*;
+use super::replica::Replica;
+use crate::{Key, Lookup, Part, Slot, Version, look_up, records};
+
+const MINUTE: i64 = 60_000;
+/// Two full pages and a short one.
+const MANY: Range<usize> = 0..2 * PAGE_REFUSALS + 10;
+
+/// The replica restarts from a checkpoint after each command, which must lose nothing.
+struct Scene {
+    replica: Replica,
+    now: i64,
+}
+
+impl Scene {
+    fn founded(shard: u32) -> Scene {
+        let mut scene = Scene { replica: Replica::default(), now: 0 };
+        scene.apply(founding(shard));
+        scene
+    }
+
+    /// Both seats are sold, at version 1.
+    fn sold_out() -> Scene {
+        let mut scene = Scene::founded(1);
+        for number in 0..2 {
+            scene.write(hold(&format!("sold {number}")));
+            scene.write(confirm(number));
+        }
+        scene
+    }
+
+    fn upgraded(mut self) -> Scene {
+        self.apply(Kind::RaiseVersion(Version::NEWEST.number()));
+        self
+    }
+
+    fn send(&mut self, kind: Kind) -> Vec<Answer> {
+        let answers = self.replica.try_apply(self.now, command(kind)).unwrap().answers;
+        answers.into_iter().map(|it| pb::Answer::decode(it).unwrap().kind.unwrap()).collect()
+    }
+
+    fn apply(&mut self, kind: Kind) -> Vec<Answer> {
+        let answers = self.send(kind);
+        let before = (self.replica.hash(), self.replica.shard.next_due());
+        self.replica.restart();
+        assert_eq!((self.replica.hash(), self.replica.shard.next_due()), before);
+        answers
+    }
+
+    fn write(&mut self, kind: pb::write::Kind) -> Answer {
+        self.apply(write(named(), kind)).remove(0)
+    }
+
+    #[track_caller]
+    fn expect(&mut self, reason: Reason, ids: Range<usize>, fingerprint: u64) {
+        let refusal = Answer::Refusal(pb::Refusal { reason: reason.into(), subject: 0 });
+        assert!(self.apply(requests(ids, fingerprint)).iter().all(|it| *it == refusal));
+    }
+
+    /// Only a request that is remembered can be told from one with other fields.
+    #[track_caller]
+    fn expect_remembered(&mut self, ids: Range<usize>) {
+        self.expect(Reason::RequestIdReused, ids.clone(), 1);
+        self.expect(Reason::SoldOut, ids, 0);
+    }
+
+    fn tick_at(&mut self, now: i64) {
+        self.now = now;
+        self.apply(Kind::Tick(Default::default()));
+    }
+
+    /// A shard makes up for leaps only slowly, so this goes a minute at a time.
+    fn live_until(&mut self, end: i64) {
+        while self.now < end {
+            self.now = end.min(self.now + MINUTE);
+            self.send(Kind::Tick(Default::default()));
+        }
+    }
+
+    fn stored(&self) -> Vec<Part> {
+        self.replica.checkpoint.keys().filter_map(|key| part(key)).collect()
+    }
+
+    fn stored_pages(&self) -> usize {
+        self.stored().iter().filter(|it| matches!(it, Part::RefusalPage(_))).count()
+    }
+}
+
+fn part(key: &[u8]) -> Option<Part> {
+    let Key::Run(_, part) = Key::decode(key).unwrap() else { return None };
+    Some(part)
+}
+
+fn requests(ids: Range<usize>, fingerprint: u64) -> Kind {
+    let run = named();
+    let write = |id: usize| {
+        let pb::write::Kind::Book(request) = hold(&id.to_string()) else { unreachable!() };
+        let kind = Some(pb::write::Kind::Book(pb::Request { fingerprint, ..request }));
+        pb::Write { run, deadline: i64::MAX, kind, ..Default::default() }.encode_to_vec().into()
+    };
+    Kind::Writes(pb::command::Writes { writes: ids.map(write).collect() })
+}
+
+/// It expects a revision that the run does not have.
+fn stale_update() -> pb::write::Kind {
+    let expected_revision = Some(9);
+    pb::write::Kind::Update(pb::Update {
+        id: "stale".into(),
+        expected_revision,
+        ..Default::default()
+    })
+}
+
+#[test]
+fn pages_survive_a_restart_and_a_move_and_are_then_forgotten() {
+    let (mut a, mut b) = (Scene::sold_out().upgraded(), Scene::founded(2).upgraded());
+    a.expect(Reason::SoldOut, MANY, 0);
+    a.expect_remembered(MANY);
+    assert_eq!(a.replica.shard.head(RUN).unwrap().refused_passengers, MANY.len() as u64);
+
+    let slots = vec![Slot::of(RUN).number().into()];
+    let r#move = pb::Move { number: 1, source: 1, target: 2, slots };
+    a.apply(Kind::Freeze(r#move.clone()));
+    assert_eq!(a.replica.shard.next_due(), None, "a frozen run forgets nothing");
+    let rest = Bytes::from(pb::Records { records: a.replica.outgoing() }.encode_to_vec());
+    let runs = Some(pb::Upload { id: xxh3_64(&rest), staged: 0, rest });
+    b.apply(Kind::Install(pb::command::Install {
+        r#move: Some(r#move),
+        runs,
+        ..Default::default()
+    }));
+    a.apply(Kind::Release(1));
+    assert_eq!((a.stored(), b.stored_pages()), (vec![], 3));
+
+    b.tick_at(5 * MINUTE - 1);
+    b.expect_remembered(MANY);
+    let read = pb::Read { run: named(), kind: Some(pb::read::Kind::Counts(ride())) };
+    let lookup = look_up(&b.replica.shard, &read, Time(5 * MINUTE));
+    assert!(matches!(lookup, Lookup::Question(_)), "a read does not wait for the forgetting");
+    b.tick_at(5 * MINUTE);
+    assert_eq!((b.stored_pages(), b.replica.shard.next_due()), (0, None));
+}
+
+#[test]
+fn refusals_of_version_1_are_honoured_after_the_version_rises() {
+    let mut a = Scene::sold_out();
+    a.expect(Reason::SoldOut, 0..10, 0);
+    assert_eq!(a.stored(), [Part::Head, Part::RefusalList, Part::Page(0)]);
+    let mut a = Scene { now: MINUTE, ..a }.upgraded();
+    a.expect(Reason::SoldOut, 10..20, 0);
+    a.expect_remembered(0..20);
+    a.tick_at(5 * MINUTE);
+    assert_eq!(a.stored(), [Part::Head, Part::Page(0), Part::RefusalPage(0)]);
+    a.expect(Reason::SoldOut, 0..10, 1);
+    a.expect_remembered(10..20);
+}
+
+#[test]
+fn a_checkpoint_writes_only_the_page_that_has_grown() {
+    let mut a = Scene::sold_out().upgraded();
+    a.expect(Reason::SoldOut, MANY, 0);
+    a.send(requests(MANY.end..MANY.end + 5, 0));
+    a.send(write(named(), stale_update()));
+    let changes = records::take_changes(&mut a.replica.shard, &a.replica.runs).encode();
+    let parts: Vec<_> = changes.filter_map(|(key, _)| part(&key)).collect();
+    assert_eq!(parts, [Part::Head, Part::RefusalPage(2)]);
+}
+
+#[test]
+fn refusals_do_not_keep_a_run_from_being_deleted_and_leave_no_record() {
+    let mut a = Scene::sold_out().upgraded();
+    a.live_until(ARRIVAL);
+    a.expect(Reason::SaleClosed, MANY, 0);
+    assert_eq!(a.stored_pages(), 3);
+    a.apply(Kind::DeleteRuns(ARRIVAL));
+    assert_eq!((a.stored(), a.replica.shard.next_due()), (vec![], None));
+    assert_eq!(a.replica.shard.table.index.refusals, 0);
+}
+
+#[test]
+fn refusals_from_a_clock_that_was_ahead_do_not_prolong_later_ones() {
+    let mut a = Scene::sold_out().upgraded();
+    a.now = 600 * MINUTE;
+    a.expect(Reason::SoldOut, 0..10, 0);
+    a.now = 0;
+    a.apply(Kind::SetClock(Default::default()));
+    a.expect(Reason::SoldOut, 10..20, 0);
+    a.tick_at(5 * MINUTE);
+    assert_eq!(a.stored_pages(), 1);
+    a.expect(Reason::SoldOut, 10..20, 1);
+    a.expect_remembered(0..10);
+}
+
+#[test]
+fn an_operator_is_answered_when_buyers_have_filled_the_shard() {
+    let mut a = Scene::sold_out().upgraded();
+    a.replica.shard.table.index.refusals = 16_000_000;
+    let overloaded = pb::Refusal { reason: Reason::Overloaded.into(), subject: 0 };
+    assert_eq!(a.send(requests(0..1, 0)), [Answer::Refusal(overloaded)]);
+    let Answer::Rejection(rejection) = a.write(stale_update()) else { panic!() };
+    assert_eq!((rejection.reason(), a.stored_pages()), (Reason::WrongState, 1));
+}

@@ -1,0 +1,35 @@
+//! Estimates the most that a waiter's seat changes can add to one call.
+//!
+//! A party with room on every leg may still need too many changes, and only a search shows that.
+//! Replicas must refuse the same waiter, so the work is estimated from sizes and not timed. These
+//! numbers can therefore change only with a new [`Version`](crate::Version).
+
+use std::time::Duration;
+
+use crate::party::{self, Member};
+use crate::place_set::WORD_PLACES;
+use crate::{Legs, Stock};
+
+pub(crate) fn search_work(
+    stock: &Stock,
+    ride: Legs,
+    party: &[Member],
+    max_changes: u8,
+) -> Duration {
+    let legs = ride.range().len();
+    let changes = usize::from(max_changes).min(legs - 1);
+    if changes == 0 {
+        return Duration::ZERO;
+    }
+    // Each seating takes a binary search, which members between the same two stops share.
+    let searches_for = |size: usize| (size * (1 + changes)).min(legs * (legs + 1) / 2);
+    let searches: usize =
+        party::groups(party, |_| true).iter().map(|it| searches_for(it.size)).sum();
+    let probes = searches * (1 + legs.ilog2() as usize);
+
+    let words = stock.layout().len().div_ceil(WORD_PLACES);
+    let probe_nanos = 30 + words * (1 + legs / 128 + stock.plan().rules.len() / 64);
+    // A party is tested and then seated. Finding the lapse that lets it in is a binary search too.
+    let passes = 2 + stock.releases().len().checked_ilog2().map_or(0, |log| 2 + log as usize);
+    Duration::from_nanos(probes as u64 * (probe_nanos * passes) as u64)
+}
