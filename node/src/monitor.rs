@@ -77,6 +77,10 @@ fn readings(replica: &Replica) -> Vec<(&'static str, &'static str, u64)> {
         ("disk_used_bytes", "The size of its data folder", it.disk_used_bytes),
         ("disk_free_bytes", "What is free on its disk", it.disk_free_bytes),
         ("disk_full", "1 if it refuses writes for want of room", it.disk_full.into()),
-        ("clock_astray", "1 if its clock or its shard's time is in doubt", doubts_time(replica).into()),
+        (
+            "clock_astray",
+            "1 if its clock or its shard's time is in doubt",
+            doubts_time(replica).into(),
+        ),
     ]
 }

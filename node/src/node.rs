@@ -10,7 +10,7 @@ use railstock_net::{Listener, ShardClient, traces};
 use railstock_proto::internal::node_service_server::NodeServiceServer;
 use railstock_proto::internal::raft_service_server::RaftServiceServer;
 use railstock_shard::Version;
-use railstock_store::{Disk, SledOptions, SledStore, corrupt};
+use railstock_store::{Disk, SledStore, corrupt};
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use tonic_health::ServingStatus;
@@ -40,12 +40,8 @@ pub struct Node {
 impl Node {
     /// Opens the data folder, and checks what it reads.
     pub async fn open(config: Config) -> Result<Node, Error> {
-        let options = SledOptions {
-            newest_format: Version::NEWEST.number(),
-            acknowledges_before_syncing: config.env.is_planted("ack-before-sync"),
-        };
-        let folder = config.data.clone();
-        let store = read(&config, move || SledStore::open(&folder, options)).await?;
+        let (folder, newest) = (config.data.clone(), Version::NEWEST.number());
+        let store = read(&config, move || SledStore::open(&folder, newest)).await?;
         Node::open_on(Disk::new(store), config).await
     }
 

@@ -77,13 +77,13 @@ impl Replica {
     }
 
     pub(crate) fn supported_version(&self) -> Version {
-        self.config.max_version.max(self.shard().version())
+        self.config.max_version.max(self.machine.summary().version)
     }
 
     /// A node that could not apply the log is turned away, so it never becomes a member.
     pub(crate) fn heard(&self, presence: pb::Presence) -> Result<(), CallError> {
         let (needed, has) =
-            (self.shard().version(), Version::from_wire(presence.supported_version));
+            (self.machine.summary().version, Version::from_wire(presence.supported_version));
         if has < needed {
             return Err(CallError::Refused(format!(
                 "the cluster has version {needed}, and this node supports only {has}; \
@@ -104,7 +104,7 @@ impl Replica {
 
     /// The live nodes that could apply the log. The version may have risen since they were heard.
     pub(crate) fn capable_nodes(&self) -> Vec<Heard> {
-        let (version, mut live) = (self.shard().version(), self.liveness.live());
+        let (version, mut live) = (self.machine.summary().version, self.liveness.live());
         live.retain(|heard| Version::from_wire(heard.presence.supported_version) >= version);
         live
     }

@@ -85,6 +85,16 @@ impl Command {
         self.kind().map_or(Version::FIRST, version_of)
     }
 
+    /// Whether its work may grow with the number of a run's bookings.
+    pub fn may_take_long(&self) -> bool {
+        match &self.0 {
+            Body::Writes(writes) => {
+                writes.iter().flatten().any(|it| matches!(it.action, Ok(Action::Reshape(_))))
+            }
+            Body::Other(kind) => matches!(**kind, Kind::Install(_) | Kind::Adopt(_)),
+        }
+    }
+
     /// `None` for a batch of writes.
     pub fn kind(&self) -> Option<&Kind> {
         match &self.0 {

@@ -15,7 +15,7 @@ mod journey;
 mod operations;
 mod order;
 pub(crate) mod output;
-mod parse;
+pub(crate) mod parse;
 mod report;
 mod resend;
 mod ride;

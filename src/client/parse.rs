@@ -9,7 +9,7 @@ pub(super) fn place(text: &str) -> Result<Place, &'static str> {
     Ok(Place { car: car.to_owned(), seat: seat.to_owned(), ..Default::default() })
 }
 
-pub(super) fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+pub(crate) fn duration(text: &str) -> Result<SignedDuration, &'static str> {
     text.parse::<Span>()
         .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
         .map_err(|_| "write a duration, such as 90s, 2h or 3d")

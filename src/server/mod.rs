@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
-use jiff::{SignedDuration, Span, SpanRelativeTo};
+use jiff::SignedDuration;
 use railstock_net::{Env, Listener, transport};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::http::Http;
 use self::telemetry::Telemetry;
-use crate::client::output;
+use crate::client::{output, parse};
 use crate::security::Exposure;
 
 #[derive(clap::Args)]
@@ -74,8 +74,7 @@ impl Keeping {
 
 /// A clap parser for a length of time, in which a day is 24 hours.
 pub(crate) fn period(text: &str) -> Result<Duration> {
-    let duration = text.parse::<Span>()?.to_duration(SpanRelativeTo::days_are_24_hours());
-    let duration = duration.context("give it in days or less, as in 90d")?;
+    let duration = parse::duration(text).map_err(anyhow::Error::msg)?;
     ensure!(duration >= SignedDuration::from_secs(1), "it must be at least 1s");
     Ok(duration.unsigned_abs())
 }

@@ -11,6 +11,7 @@ use railstock_shard::{Version, check_shard_name};
 
 use super::http::Watched;
 use super::{Keeping, Serving, address, announce, stop_on_signal};
+use crate::client::parse;
 use crate::security::peers::PeerFlags;
 
 #[derive(clap::Args)]
@@ -46,7 +47,7 @@ pub(crate) struct Args {
     checkpoint_bytes: u64,
     /// Run the clock this far from the system's, as in -5s or 2h, to rehearse or replay
     #[arg(long, env = "RAILSTOCK_CLOCK_OFFSET", value_name = "DURATION")]
-    #[arg(default_value = "0s", allow_hyphen_values = true)]
+    #[arg(default_value = "0s", allow_hyphen_values = true, value_parser = parse::duration)]
     clock_offset: SignedDuration,
     /// Keep the cluster at this version, so that an upgrade can still be undone [default: the newest]
     #[arg(long, env = "RAILSTOCK_MAX_VERSION", value_name = "N", value_parser = version)]

@@ -96,7 +96,7 @@ pub enum BookingState {
 
 impl BookingState {
     /// Whether the booking's uncancelled tickets take up room.
-    pub(crate) fn is_live(self) -> bool {
+    pub fn is_live(self) -> bool {
         matches!(self, BookingState::Held | BookingState::Confirmed)
     }
 

@@ -15,7 +15,7 @@ mod store;
 pub use self::checkpoint::{Checkpoint, CheckpointWriter, Checkpoints, Written};
 pub use self::disk::{Bulk, Disk};
 pub use self::memory::MemoryStore;
-pub use self::sled::{SYNC_SECONDS, SledOptions, SledStore};
+pub use self::sled::{SYNC_SECONDS, SledStore};
 pub use self::store::{Change, Durability, Job, Store, corrupt, keys};
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ fn values(disk: &Disk) -> Vec<Bytes> {
 #[test]
 fn both_stores_give_the_same_answers() {
     let dir = tempfile::tempdir().unwrap();
-    let sled = SledStore::open(dir.path(), SledOptions::reading_up_to(1)).unwrap();
+    let sled = SledStore::open(dir.path(), 1).unwrap();
     for disk in [Disk::new(sled), Disk::new(MemoryStore::default())] {
         let first = ["w1", "x3", "x1", "x2", "y1"].map(|key| put(key, "old"));
         disk.write_blocking(first.into(), Synced).unwrap();

@@ -317,12 +317,7 @@ pub(crate) async fn cut_short(node: &str, files: &Files) {
     let (data, deadline) =
         (encode_timetable(&new.unwrap().timetable), tokio::time::Instant::now() + PATIENCE);
     let timetable = Some(cluster.stage(ShardId::FIRST, data, deadline).await.unwrap());
-    let put = command::PutTimetable {
-        replaces: old.version,
-        timetable,
-        restored: 0,
-        ..Default::default()
-    };
+    let put = command::PutTimetable { replaces: old.version, timetable, ..Default::default() };
     cluster.commit(ShardId::FIRST, command::Kind::PutTimetable(put), deadline).await.unwrap();
 }
 

@@ -134,6 +134,7 @@ async fn an_arrived_run_leaves_memory_takes_refunds_and_is_then_deleted_for_good
     assert_eq!(refunded.state(), Cancelled);
 
     restart_with(&mut bed, &[("RAILSTOCK_RETENTION", "1d")]).await;
+    bed.command(&["cluster", "set-clock", "a"]).success();
     eventually("it is deleted", async || api.booking(&sold.id).await.err()).await;
     watch.expect(&[sold.clone(), refunded]).await;
 

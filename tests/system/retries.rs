@@ -1,9 +1,10 @@
 //! One request id has one outcome, however often it is sent.
 
 use futures::future::join_all;
-use railstock_proto::v1::BookRequest;
-use tonic_types::StatusExt;
+use railstock_proto::v1::{BookRequest, Passenger, Ride};
+use railstock_stock::limits;
 
+use crate::support::railway::{Day, Files};
 use crate::support::*;
 
 #[tokio::test]
@@ -59,22 +60,55 @@ async fn a_late_duplicate_cannot_turn_a_refusal_into_a_ticket() {
 }
 
 #[tokio::test]
-async fn a_run_that_can_remember_no_more_refusals_is_overloaded() {
-    const REFUSALS: usize = 200_000;
+async fn a_rush_of_refusals_is_told_sold_out_and_remembered() {
     const BATCH: usize = 1_000;
     let desk = Desk::open();
     let ride = desk.ride("G3", "EAS", "SEA");
-    let winner = desk.book(sale(&ride)).await.unwrap();
-    for _ in 0..REFUSALS / BATCH {
+    let (winner, first_loser) = (desk.book(sale(&ride)).await.unwrap(), sale(&ride));
+    assert_refused(desk.book(first_loser.clone()).await, "SOLD_OUT");
+    for _ in 0..limits::LISTED_REFUSALS / BATCH + 1 {
         let outcomes = desk.batch_book((0..BATCH).map(|_| sale(&ride)).collect()).await.unwrap();
         assert_failure(&outcomes[BATCH - 1], "SOLD_OUT");
     }
-
-    let one_more = sale(&ride);
-    let status = assert_refused(desk.book(one_more.clone()).await, "OVERLOADED");
-    assert!(status.get_details_retry_info().is_some_and(|info| info.retry_delay.is_some()));
-
-    // Overload is no outcome, so the same request can still succeed.
     desk.cancel(&winner.id).await.unwrap();
-    desk.book(one_more).await.unwrap();
+    assert_refused(desk.book(first_loser).await, "SOLD_OUT");
+}
+
+#[tokio::test]
+async fn a_retry_finds_its_booking_after_the_train_is_retimed_past_midnight() {
+    let server = Server::dev(&Files::new());
+    let (api, day) = (Api::new(&server.addr), Day::from_today(3));
+    let ride = day.ride("D7", "RIV", "SEA");
+    let requests = ["", "00:05"].map(|departure| {
+        let ride = Ride { departure: departure.into(), ..ride.clone() };
+        BookRequest { seat_class: "sleeper".into(), ..sale(&ride) }
+    });
+    let mut sold = Vec::new();
+    for request in &requests {
+        sold.push(api.book(request.clone()).await.unwrap());
+    }
+
+    let earlier = Files::new().replace("stop_times.txt", "23:58:00,24:05:00", "23:50:00,23:55:00");
+    api.import(&earlier).await.unwrap();
+    for (request, booking) in requests.iter().zip(&sold) {
+        assert_eq!(api.book(request.clone()).await.unwrap().id, booking.id);
+    }
+    let new = BookRequest { request_id: "new".into(), ..requests[0].clone() };
+    assert_ne!(api.book(new).await.unwrap().run, sold[0].run);
+}
+
+#[tokio::test]
+async fn a_batch_sells_only_what_its_response_has_room_for() {
+    let desk = Desk::open();
+    let ride = desk.ride("G11", "VI1", "VI2");
+    let person = |number| Passenger { id: format!("{number:064}"), ..Passenger::default() };
+    let crowds = (0..50).map(|crowd| Vec::from_iter((0..100).map(|it| person(crowd * 100 + it))));
+    let requests = Vec::from_iter(crowds.map(|crowd| party(&ride, &crowd)));
+
+    // Each retry is answered with its booking again, so the response grows and the run does not.
+    let outcomes = desk.batch_book(requests.iter().cycle().take(600).cloned().collect()).await;
+    let outcomes = outcomes.unwrap();
+    let answered = outcomes.iter().take_while(|outcome| outcome.is_ok()).count();
+    assert!((300..600).contains(&answered), "{answered}");
+    outcomes[answered..].iter().for_each(|outcome| assert_failure(outcome, "OVERLOADED"));
 }

@@ -12,14 +12,16 @@ use std::time::Duration;
 use futures::{Stream, TryStreamExt};
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::{EntryPayload, RaftSnapshotBuilder};
-use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use parking_lot::{Mutex, RwLockReadGuard};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use railstock_net::Env;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_shard::records::Selection;
 use railstock_shard::{Clock, Command, Version};
+use railstock_stock::{Run, Time};
 use railstock_store::{CheckpointWriter, Checkpoints, Disk};
+use railstock_timetable::RunKey;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -28,7 +30,9 @@ use super::types::{
 };
 use super::wire;
 use crate::pace::Pace;
-use crate::state::{Audit, Backlog, Image, Loaded, State, add_record, needs_later_release};
+use crate::state::{
+    Audit, Backlog, Image, Loaded, State, StateLock, add_record, needs_later_release,
+};
 
 /// An audit keeps old records on the disk.
 const AUDIT_KEPT_FOR: Duration = Duration::from_secs(60);
@@ -57,7 +61,7 @@ impl Summary {
 pub(crate) struct Machine {
     env: Env,
     disk: Disk,
-    state: Arc<RwLock<State>>,
+    state: Arc<StateLock>,
     summary: Arc<Mutex<Summary>>,
     /// This is locked before the state, and for the whole of a checkpoint or an install.
     checkpoints: Arc<Mutex<Checkpoints>>,
@@ -79,7 +83,7 @@ impl Machine {
             disk,
             feed_end: watch::Sender::new(state.shard.feed().end()),
             summary: Arc::new(Mutex::new(Summary::of(&state))),
-            state: Arc::new(RwLock::new(state)),
+            state: Arc::new(StateLock::new(state)),
             checkpoints: Arc::new(Mutex::new(checkpoints)),
             commands: watch::Sender::default(),
             backlog: watch::Sender::default(),
@@ -192,39 +196,64 @@ impl Machine {
 
     async fn apply_command(&self, id: pb::LogId, stamped: Stamped) -> io::Result<pb::Outcome> {
         let command = Command::decode(stamped.command).map_err(needs_later_release)?;
-        let mut audit = None;
-        match command.kind() {
-            Some(&Kind::Audit(id)) => audit = Some(id),
-            Some(Kind::Install(_)) => self.env.crash_point("handover-installing"),
-            _ => {}
+        if let Some(Kind::Install(_)) = command.kind() {
+            self.env.crash_point("handover-installing");
         }
         // The folder must keep earlier releases out before anything of a later version is stored.
         if command.version() > Version::FIRST {
             let (disk, format) = (self.disk.clone(), command.version().number());
             self.env.blocking(move || disk.raise_format(format)).await??;
         }
-        // Only this task changes runs, so one that has been loaded stays current. Others may be
-        // evicted meanwhile, which the next round finds.
+        let (time, none) = (stamped.time, BTreeMap::new());
+        if !command.may_take_long() {
+            let mut state = self.state.write();
+            if state.missing(time, &command, &none).is_empty() {
+                return self.apply_loaded(&mut state, id, time, command, none);
+            }
+        }
+        let machine = self.clone();
+        self.env.blocking(move || machine.load_and_apply(id, time, command)).await?
+    }
+
+    /// Only the applying task changes runs, so one that has been loaded stays current. Others may
+    /// be evicted meanwhile, which the next round finds.
+    fn load_and_apply(
+        &self,
+        id: pb::LogId,
+        time: Time,
+        command: Command,
+    ) -> io::Result<pb::Outcome> {
         let mut loaded = BTreeMap::new();
         loop {
-            let missing = {
-                let mut state = self.state.write();
-                let missing = state.missing(stamped.time, &command, &loaded);
-                if missing.is_empty() {
-                    let outcome = state.apply(stamped.time, command, loaded)?;
-                    state.shard.position.applied = Some(id);
-                    if let Some(id) = audit.filter(|_| outcome.verdict() == pb::Verdict::Done) {
-                        self.set_audit_aside(&state, id);
-                    }
-                    self.settle(&mut state, 2 * (EVICTIONS + outcome.answers.len()));
-                    return Ok(outcome);
-                }
-                missing
-            };
-            let load = || missing.into_iter().map(|run| run.load()).collect::<io::Result<Vec<_>>>();
-            let runs = self.env.blocking(load).await??;
-            loaded.extend(runs.into_iter().map(|Loaded { from, run }| (from.key, run)));
+            let mut state = self.state.write();
+            let missing = state.missing(time, &command, &loaded);
+            if missing.is_empty() {
+                return self.apply_loaded(&mut state, id, time, command, loaded);
+            }
+            drop(state);
+            for stored in missing {
+                let Loaded { from, run } = stored.load()?;
+                loaded.insert(from.key, run);
+            }
         }
+    }
+
+    fn apply_loaded(
+        &self,
+        state: &mut State,
+        id: pb::LogId,
+        time: Time,
+        command: Command,
+        loaded: BTreeMap<RunKey, Run>,
+    ) -> io::Result<pb::Outcome> {
+        let audit = if let Some(&Kind::Audit(id)) = command.kind() { Some(id) } else { None };
+        let outcome = state.apply(time, command, loaded)?;
+        state.shard.position.applied = Some(id);
+        if let Some(id) = audit.filter(|_| outcome.verdict() == pb::Verdict::Done) {
+            self.set_audit_aside(state, id);
+        }
+        self.settle(state, 2 * (EVICTIONS + outcome.answers.len()));
+        Ok(outcome)
     }
 
     async fn checkpoint(&self) -> io::Result<SnapshotMeta> {

@@ -27,7 +27,7 @@ pub(crate) fn open_storage(
 mod tests {
     use openraft::StorageError;
     use openraft::testing::log::{StoreBuilder, Suite};
-    use railstock_store::{SledOptions, SledStore};
+    use railstock_store::SledStore;
     use tempfile::TempDir;
 
     use super::*;
@@ -38,7 +38,7 @@ mod tests {
     impl StoreBuilder<Types, Log, Machine, TempDir> for OnSled {
         async fn build(&self) -> Result<(TempDir, Log, Machine), StorageError<Types>> {
             let dir = tempfile::tempdir().unwrap();
-            let store = SledStore::open(dir.path(), SledOptions::reading_up_to(1)).unwrap();
+            let store = SledStore::open(dir.path(), 1).unwrap();
             let (log, machine) = open_storage(&Env::default(), &Disk::new(store), 0).unwrap();
             Ok((dir, log, machine))
         }

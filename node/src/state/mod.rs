@@ -10,6 +10,7 @@ mod backlog;
 mod cache;
 mod image;
 mod local;
+mod lock;
 mod reading;
 mod stored;
 
@@ -17,6 +18,7 @@ pub(crate) use self::audit::Audit;
 pub(crate) use self::backlog::Backlog;
 pub(crate) use self::image::{Image, add_record};
 pub(crate) use self::local::{State, needs_later_release};
+pub(crate) use self::lock::StateLock;
 pub(crate) use self::reading::{Reading, try_out};
 pub(crate) use self::stored::Loaded;
 

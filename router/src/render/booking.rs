@@ -26,6 +26,9 @@ pub(crate) fn fill_booking(
         [origin, destination] => Ok([origin, destination]),
         _ => on.ends(legs),
     };
+    // While the run carries it, its seatings still refer to the plan, and may change on the way.
+    let is_carried = !booking.detached && BookingState::from_wire(booking.state)?.is_live();
+    let ends_of_seating = |legs| if is_carried { on.ends(legs) } else { ends_of(legs) };
     let reference = pb::BookingRef { number: booking.number, tag: booking.tag };
     let id = BookingId { run: on.run, booking: reference };
     let links = booking.links.map(|it| related_ids(id, Links::from_wire(*it)?)).transpose()?;
@@ -65,7 +68,7 @@ pub(crate) fn fill_booking(
     (*expire_time, *confirm_time) = (booking.expires.map(time), booking.confirmed.map(time));
     tickets.resize_with(booking.tickets.len(), Default::default);
     for ((shown, ticket), number) in tickets.iter_mut().zip(booking.tickets).zip(1..) {
-        fill_ticket(shown, number, ticket, ends_of)?;
+        fill_ticket(shown, number, ticket, ends_of_seating)?;
     }
     Ok(())
 }

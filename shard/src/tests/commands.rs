@@ -1,127 +1,14 @@
-//! Shards as plain states, to which a test delivers commands in any order and at any time.
+//! Commands that come late, twice or out of order.
 
 use bytes::Bytes;
 use prost::Message;
-use railstock_proto::internal as pb;
-use railstock_proto::internal::answer::Kind as Answer;
-use railstock_proto::internal::command::Kind;
-use railstock_proto::internal::{ShardError, Verdict};
 use railstock_stock::Time;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::fixtures::*;
 use super::replica::Replica;
-use crate::convert::{Malformed, ToWire, run_ref};
-use crate::records::Export;
-use crate::{Command, Lookup, Runs, Screened, Shard, Slot, Version, look_up};
-
-const DAY_MILLIS: i64 = 86_400_000;
-
-fn only(answers: &[Bytes]) -> Answer {
-    pb::Answer::decode(&*answers[0]).unwrap().kind.unwrap()
-}
-
-fn error(error: ShardError) -> Answer {
-    Answer::Error(error.into())
-}
-
-fn refusal(reason: pb::Reason) -> Answer {
-    Answer::Refusal(pb::Refusal { reason: reason.into(), subject: 0 })
-}
-
-fn number(answer: Answer) -> u32 {
-    let Answer::Booking(booking) = answer else { panic!("{answer:?} is not a booking") };
-    booking.number
-}
-
-fn the_move(number: u64, source: u32, target: u32) -> pb::Move {
-    pb::Move { number, source, target, slots: vec![Slot::of(RUN).number().into()] }
-}
-
-struct Scene {
-    replica: Replica,
-    /// The leader's clock.
-    now: i64,
-}
-
-impl Scene {
-    fn founded(id: u32) -> Scene {
-        let mut scene = Scene { replica: Replica::default(), now: 0 };
-        scene.apply(founding(id));
-        scene
-    }
-
-    fn shard(&self) -> &Shard {
-        &self.replica.shard
-    }
-
-    /// The replica restarts from a checkpoint after every command, so each test also shows that
-    /// what changed is all that needs writing.
-    fn outcome(&mut self, kind: Kind) -> pb::Outcome {
-        let outcome = self.replica.try_apply(self.now, command(kind)).unwrap();
-        let before = (self.replica.hash(), self.shard().condition(), self.shard().next_due());
-        self.replica.restart();
-        assert_eq!(
-            (self.replica.hash(), self.shard().condition(), self.shard().next_due()),
-            before
-        );
-        outcome
-    }
-
-    fn apply(&mut self, kind: Kind) -> Verdict {
-        self.outcome(kind).verdict()
-    }
-
-    fn write_by(&mut self, deadline: i64, kind: pb::write::Kind) -> Answer {
-        let plan = Some(plan().plan.to_wire());
-        let write =
-            pb::Write { run: named(), plan, deadline, kind: Some(kind), validate_only: false };
-        only(&self.outcome(batch_of(&write)).answers)
-    }
-
-    fn write(&mut self, kind: pb::write::Kind) -> Answer {
-        self.write_by(i64::MAX, kind)
-    }
-
-    /// `None` if a tick must come first.
-    fn count(&self) -> Option<Answer> {
-        let read = pb::Read { run: named(), kind: Some(pb::read::Kind::Counts(ride())) };
-        match look_up(self.shard(), &read, Time(self.now)) {
-            Lookup::Answer(answer) => answer.kind,
-            Lookup::Question(question) => question.of_run(self.replica.runs.get(RUN).unwrap()).kind,
-            Lookup::TickDue(_) => None,
-        }
-    }
-
-    fn can_export(&self, backup: u64) -> bool {
-        Export::new(self.shard(), &self.replica.runs, backup).is_some()
-    }
-
-    /// Freezes the run's slot, and returns the command that would install it.
-    fn freeze(&mut self, r#move: pb::Move) -> Kind {
-        assert_eq!(self.apply(Kind::Freeze(r#move.clone())), Verdict::Busy);
-        let rest = Bytes::from(pb::Records { records: self.replica.outgoing() }.encode_to_vec());
-        let runs = Some(pb::Upload { id: xxh3_64(&rest), staged: 0, rest });
-        let (clock, timetable_version) =
-            (self.shard().clock().now().0, self.shard().timetable_fence());
-        Kind::Install(pb::command::Install { r#move: Some(r#move), runs, clock, timetable_version })
-    }
-
-    fn move_to(&mut self, target: &mut Scene, r#move: pb::Move) -> Kind {
-        let install = self.freeze(r#move.clone());
-        assert_eq!(target.apply(install.clone()), Verdict::Done);
-        self.apply(Kind::Release(r#move.number));
-        assert_eq!(self.apply(Kind::Freeze(r#move)), Verdict::Done);
-        install
-    }
-}
-
-fn left(count: u32) -> Option<Answer> {
-    Some(Answer::Counts(pb::answer::Counts {
-        sale: pb::SaleState::Open.into(),
-        counts: vec![count],
-    }))
-}
+use super::scene::*;
+use crate::convert::{Malformed, run_ref};
+use crate::{Command, Screened, Version};
 
 #[test]
 fn a_write_that_is_applied_after_a_freeze_does_nothing() {
@@ -317,12 +204,7 @@ fn a_leader_answers_malformed_writes_itself_and_proposes_the_rest() {
     let mut a = Scene::founded(1);
     a.apply(Kind::RaiseVersion(2));
     let batches = [malformed(), write(named(), hold("1")), malformed(), write(named(), hold("2"))];
-    let writes = batches.into_iter().flat_map(|batch| match batch {
-        Kind::Writes(batch) => batch.writes,
-        _ => unreachable!(),
-    });
-    let batch = Kind::Writes(pb::command::Writes { writes: writes.collect() });
-    let (safe, screened) = Screened::new(batch, Version::NEWEST).unwrap();
+    let (safe, screened) = Screened::new(together(batches), Version::NEWEST).unwrap();
     let answers = screened.complete(a.outcome(safe), |_| Err("no dry run")).unwrap().answers;
     let [first, second, third, fourth] = [0, 1, 2, 3].map(|index| only(&answers[index..]));
     assert_eq!([first, third], [ShardError::Malformed; 2].map(error));

@@ -1,6 +1,10 @@
+mod clocks;
 mod commands;
+mod fence;
 mod fixtures;
 mod recorder;
 mod refusals;
 mod replay;
 mod replica;
+mod scene;
+mod work;

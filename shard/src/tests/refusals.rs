@@ -2,36 +2,17 @@
 
 use std::ops::Range;
 
-use bytes::Bytes;
 use prost::Message;
-use railstock_proto::internal as pb;
 use railstock_proto::internal::Reason;
-use railstock_proto::internal::answer::Kind as Answer;
-use railstock_proto::internal::command::Kind;
 use railstock_stock::{PAGE_REFUSALS, Time};
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::fixtures::*;
-use super::replica::Replica;
-use crate::{Key, Lookup, Part, Slot, Version, look_up, records};
+use super::scene::*;
+use crate::{Key, Lookup, Part, look_up, records};
 
-const MINUTE: i64 = 60_000;
 /// Two full pages and a short one.
 const MANY: Range<usize> = 0..2 * PAGE_REFUSALS + 10;
 
-/// The replica restarts from a checkpoint after each command, which must lose nothing.
-struct Scene {
-    replica: Replica,
-    now: i64,
-}
-
 impl Scene {
-    fn founded(shard: u32) -> Scene {
-        let mut scene = Scene { replica: Replica::default(), now: 0 };
-        scene.apply(founding(shard));
-        scene
-    }
-
     /// Both seats are sold, at version 1.
     fn sold_out() -> Scene {
         let mut scene = Scene::founded(1);
@@ -42,32 +23,10 @@ impl Scene {
         scene
     }
 
-    fn upgraded(mut self) -> Scene {
-        self.apply(Kind::RaiseVersion(Version::NEWEST.number()));
-        self
-    }
-
-    fn send(&mut self, kind: Kind) -> Vec<Answer> {
-        let answers = self.replica.try_apply(self.now, command(kind)).unwrap().answers;
-        answers.into_iter().map(|it| pb::Answer::decode(it).unwrap().kind.unwrap()).collect()
-    }
-
-    fn apply(&mut self, kind: Kind) -> Vec<Answer> {
-        let answers = self.send(kind);
-        let before = (self.replica.hash(), self.replica.shard.next_due());
-        self.replica.restart();
-        assert_eq!((self.replica.hash(), self.replica.shard.next_due()), before);
-        answers
-    }
-
-    fn write(&mut self, kind: pb::write::Kind) -> Answer {
-        self.apply(write(named(), kind)).remove(0)
-    }
-
     #[track_caller]
     fn expect(&mut self, reason: Reason, ids: Range<usize>, fingerprint: u64) {
-        let refusal = Answer::Refusal(pb::Refusal { reason: reason.into(), subject: 0 });
-        assert!(self.apply(requests(ids, fingerprint)).iter().all(|it| *it == refusal));
+        let answers = each(&self.outcome(requests(ids, fingerprint)).answers);
+        assert!(answers.iter().all(|it| *it == refusal(reason)));
     }
 
     /// Only a request that is remembered can be told from one with other fields.
@@ -75,19 +34,6 @@ impl Scene {
     fn expect_remembered(&mut self, ids: Range<usize>) {
         self.expect(Reason::RequestIdReused, ids.clone(), 1);
         self.expect(Reason::SoldOut, ids, 0);
-    }
-
-    fn tick_at(&mut self, now: i64) {
-        self.now = now;
-        self.apply(Kind::Tick(Default::default()));
-    }
-
-    /// A shard makes up for leaps only slowly, so this goes a minute at a time.
-    fn live_until(&mut self, end: i64) {
-        while self.now < end {
-            self.now = end.min(self.now + MINUTE);
-            self.send(Kind::Tick(Default::default()));
-        }
     }
 
     fn stored(&self) -> Vec<Part> {
@@ -131,26 +77,18 @@ fn pages_survive_a_restart_and_a_move_and_are_then_forgotten() {
     a.expect_remembered(MANY);
     assert_eq!(a.replica.shard.head(RUN).unwrap().refused_passengers, MANY.len() as u64);
 
-    let slots = vec![Slot::of(RUN).number().into()];
-    let r#move = pb::Move { number: 1, source: 1, target: 2, slots };
-    a.apply(Kind::Freeze(r#move.clone()));
+    let install = a.freeze(the_move(1, 1, 2));
     assert_eq!(a.replica.shard.next_due(), None, "a frozen run forgets nothing");
-    let rest = Bytes::from(pb::Records { records: a.replica.outgoing() }.encode_to_vec());
-    let runs = Some(pb::Upload { id: xxh3_64(&rest), staged: 0, rest });
-    b.apply(Kind::Install(pb::command::Install {
-        r#move: Some(r#move),
-        runs,
-        ..Default::default()
-    }));
+    b.apply(install);
     a.apply(Kind::Release(1));
     assert_eq!((a.stored(), b.stored_pages()), (vec![], 3));
 
-    b.tick_at(5 * MINUTE - 1);
+    b.tick_at(5 * MINUTE_MILLIS - 1);
     b.expect_remembered(MANY);
     let read = pb::Read { run: named(), kind: Some(pb::read::Kind::Counts(ride())) };
-    let lookup = look_up(&b.replica.shard, &read, Time(5 * MINUTE));
+    let lookup = look_up(&b.replica.shard, &read, Time(5 * MINUTE_MILLIS));
     assert!(matches!(lookup, Lookup::Question(_)), "a read does not wait for the forgetting");
-    b.tick_at(5 * MINUTE);
+    b.tick_at(5 * MINUTE_MILLIS);
     assert_eq!((b.stored_pages(), b.replica.shard.next_due()), (0, None));
 }
 
@@ -159,10 +97,10 @@ fn refusals_of_version_1_are_honoured_after_the_version_rises() {
     let mut a = Scene::sold_out();
     a.expect(Reason::SoldOut, 0..10, 0);
     assert_eq!(a.stored(), [Part::Head, Part::RefusalList, Part::Page(0)]);
-    let mut a = Scene { now: MINUTE, ..a }.upgraded();
+    let mut a = Scene { now: MINUTE_MILLIS, ..a }.upgraded();
     a.expect(Reason::SoldOut, 10..20, 0);
     a.expect_remembered(0..20);
-    a.tick_at(5 * MINUTE);
+    a.tick_at(5 * MINUTE_MILLIS);
     assert_eq!(a.stored(), [Part::Head, Part::Page(0), Part::RefusalPage(0)]);
     a.expect(Reason::SoldOut, 0..10, 1);
     a.expect_remembered(10..20);
@@ -193,12 +131,12 @@ fn refusals_do_not_keep_a_run_from_being_deleted_and_leave_no_record() {
 #[test]
 fn refusals_from_a_clock_that_was_ahead_do_not_prolong_later_ones() {
     let mut a = Scene::sold_out().upgraded();
-    a.now = 600 * MINUTE;
+    a.now = 600 * MINUTE_MILLIS;
     a.expect(Reason::SoldOut, 0..10, 0);
     a.now = 0;
     a.apply(Kind::SetClock(Default::default()));
     a.expect(Reason::SoldOut, 10..20, 0);
-    a.tick_at(5 * MINUTE);
+    a.tick_at(5 * MINUTE_MILLIS);
     assert_eq!(a.stored_pages(), 1);
     a.expect(Reason::SoldOut, 10..20, 1);
     a.expect_remembered(0..10);
@@ -208,8 +146,7 @@ fn refusals_from_a_clock_that_was_ahead_do_not_prolong_later_ones() {
 fn an_operator_is_answered_when_buyers_have_filled_the_shard() {
     let mut a = Scene::sold_out().upgraded();
     a.replica.shard.table.index.refusals = 16_000_000;
-    let overloaded = pb::Refusal { reason: Reason::Overloaded.into(), subject: 0 };
-    assert_eq!(a.send(requests(0..1, 0)), [Answer::Refusal(overloaded)]);
+    assert_eq!(a.send(requests(0..1, 0)), [refusal(Reason::Overloaded)]);
     let Answer::Rejection(rejection) = a.write(stale_update()) else { panic!() };
     assert_eq!((rejection.reason(), a.stored_pages()), (Reason::WrongState, 1));
 }

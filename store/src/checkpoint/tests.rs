@@ -40,7 +40,7 @@ fn stored(disk: &Disk) -> usize {
 
 fn first_checkpoint() -> (tempfile::TempDir, Disk, Checkpoints) {
     let dir = tempfile::tempdir().unwrap();
-    let disk = Disk::new(SledStore::open(dir.path(), SledOptions::reading_up_to(1)).unwrap());
+    let disk = Disk::new(SledStore::open(dir.path(), 1).unwrap());
     let mut checkpoints = Checkpoints::open(disk.clone()).unwrap();
     update(&mut checkpoints, &[('a', '1'), ('b', '1'), ('c', '1')]);
     (dir, disk, checkpoints)

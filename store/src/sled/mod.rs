@@ -20,20 +20,6 @@ pub use self::writer::SYNC_SECONDS;
 use self::writer::{QUEUE, Writer};
 use crate::store::{self, Change, Durability, Job, Store, stopped};
 
-#[derive(Clone, Copy)]
-pub struct SledOptions {
-    /// A folder of a later format is refused.
-    pub newest_format: u32,
-    /// A planted bug, for a test of the checkers.
-    pub acknowledges_before_syncing: bool,
-}
-
-impl SledOptions {
-    pub fn reading_up_to(newest_format: u32) -> SledOptions {
-        SledOptions { newest_format, acknowledges_before_syncing: false }
-    }
-}
-
 pub struct SledStore {
     path: PathBuf,
     db: sled::Db,
@@ -41,13 +27,12 @@ pub struct SledStore {
 }
 
 impl SledStore {
-    /// Makes the folder if it is missing. It blocks.
-    pub fn open(path: &Path, options: SledOptions) -> io::Result<SledStore> {
-        let writer = Writer::new(folder::open(path, options.newest_format)?)?;
+    /// Makes the folder if it is missing, and refuses one of a later format. It blocks.
+    pub fn open(path: &Path, newest_format: u32) -> io::Result<SledStore> {
+        let writer = Writer::new(folder::open(path, newest_format)?)?;
         let (jobs, queue) = mpsc::channel(QUEUE);
         let db = writer.folder.db.clone();
-        let write = move || writer.run(queue, options.acknowledges_before_syncing);
-        std::thread::Builder::new().name("disk".into()).spawn(write)?;
+        std::thread::Builder::new().name("disk".into()).spawn(move || writer.run(queue))?;
         Ok(SledStore { path: path.to_owned(), db, jobs })
     }
 }

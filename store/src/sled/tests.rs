@@ -6,7 +6,7 @@ use crate::Disk;
 use crate::Durability::{Buffered, Synced};
 
 fn open(path: &Path) -> io::Result<Disk> {
-    SledStore::open(path, SledOptions::reading_up_to(2)).map(Disk::new)
+    SledStore::open(path, 2).map(Disk::new)
 }
 
 fn put(key: &[u8], value: &[u8]) -> Vec<Change> {
@@ -42,7 +42,7 @@ async fn values_of_any_size_come_back_and_none_goes_to_a_blob() {
 async fn dropping_unsynced_writes_loses_nothing_that_was_acknowledged() {
     let dir = tempfile::tempdir().unwrap();
     let file = dir.path().join("sled/db");
-    let store = SledStore::open(dir.path(), SledOptions::reading_up_to(1)).unwrap();
+    let store = SledStore::open(dir.path(), 1).unwrap();
     let (db, disk) = (store.db.clone(), Disk::new(store));
     disk.write(put(b"x1", b"acknowledged"), Synced).await.unwrap();
     let synced = fs::read(&file).unwrap();

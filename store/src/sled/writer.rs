@@ -43,12 +43,9 @@ impl Writer {
     }
 
     /// Runs until the store is dropped, or a write fails: sled never recovers from that.
-    pub(super) fn run(mut self, mut queue: mpsc::Receiver<Job>, acknowledges_early: bool) {
+    pub(super) fn run(mut self, mut queue: mpsc::Receiver<Job>) {
         let mut jobs = Vec::new();
         while queue.blocking_recv_many(&mut jobs, QUEUE) > 0 {
-            if acknowledges_early {
-                acknowledge_early(&mut jobs, &mut queue);
-            }
             let result = self.write(&jobs);
             for job in jobs.drain(..) {
                 (job.done)(
@@ -83,19 +80,6 @@ impl Writer {
         chunks::set(&self.folder.db, keys::SYNCS, Some(&self.syncs.to_be_bytes()))?;
         self.folder.db.flush()?;
         self.folder.syncs_file.write_all_at(syncs_record(self.syncs).as_flattened(), 0)
-    }
-}
-
-/// A planted bug: for a while, acknowledges jobs as they come without writing them.
-fn acknowledge_early(jobs: &mut Vec<Job>, queue: &mut mpsc::Receiver<Job>) {
-    for _ in 0..300 {
-        jobs.extend(std::iter::from_fn(|| queue.try_recv().ok()));
-        // A checkpoint's records are read back, so the node would notice at once.
-        let is_read_back = |job: &Job| job.changes.iter().any(|it| matches!(it, Change::Add(..)));
-        for job in jobs.iter_mut().filter(|job| !is_read_back(job)) {
-            std::mem::replace(&mut job.done, Box::new(drop))(Ok(()));
-        }
-        std::thread::sleep(std::time::Duration::from_millis(1));
     }
 }
 

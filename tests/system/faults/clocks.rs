@@ -5,54 +5,71 @@ use railstock_proto::v1::{BookRequest, Booking, BookingState};
 
 use super::*;
 
+const OFFSET: &str = "RAILSTOCK_CLOCK_OFFSET";
+
 fn created(booking: &Booking) -> i64 {
     booking.create_time.unwrap().seconds
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_node_whose_clock_is_far_ahead_expires_nothing() {
-    let mut bed = Testbed::selling(&[("a", 3)]).await;
-    let (api, ride) = (bed.apis().remove(0), &rides()[0]);
-    let held = api.book(hold(ride)).await.unwrap();
-    let astray = follower(&bed, "a").await;
-    restart_with(&mut bed, &[astray], "RAILSTOCK_CLOCK_OFFSET", "2h");
+async fn sell_on_every_shard(api: &Api) -> Vec<Booking> {
+    let requests: Vec<_> = rides().iter().map(sale).collect();
+    let sold = requests.iter().map(|it| until_decided(async || api.book(it.clone()).await));
+    join_all(sold).await.into_iter().map(Result::unwrap).collect()
+}
 
-    while !bed.log(astray).contains("unfit to lead") {
-        bed.recover().await;
-        let leader = bed.leader("a").await;
-        if leader != astray {
-            bed.kill(&[leader]);
-            bed.start(leader);
-        }
-        let request = hold(ride);
-        let booking = until_decided(async || api.book(request.clone()).await).await.unwrap();
-        assert!(created(&booking) < created(&held) + 600);
-        api.cancel(&booking.id).await.unwrap();
+/// The tickets stand, and their trains are on sale at about the time at which they were sold.
+async fn assert_unharmed(api: &Api, sold: &[Booking]) {
+    for (earlier, later) in sold.iter().zip(sell_on_every_shard(api).await) {
+        assert_eq!(api.booking(&earlier.id).await.unwrap(), *earlier);
+        assert!((0..600).contains(&(created(&later) - created(earlier))));
     }
-    assert_eq!(api.confirm(&held.id).await.unwrap().state(), BookingState::Confirmed);
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn time_stands_still_for_a_clock_that_steps_back_and_for_holds_that_move_to_one() {
+async fn a_shard_whose_clock_is_a_year_ahead_gets_no_slots_until_that_is_corrected() {
     let mut bed = Testbed::selling(&[("a", 1)]).await;
     let api = bed.apis().remove(0);
-    let book_all = async || {
-        let requests: Vec<_> = rides().iter().map(hold).collect();
-        let booked = requests.iter().map(|r| until_decided(async || api.book(r.clone()).await));
-        join_all(booked).await.into_iter().map(Result::unwrap).collect::<Vec<_>>()
-    };
-    let held = book_all().await;
-
-    let first = bed.nodes();
-    restart_with(&mut bed, &first, "RAILSTOCK_CLOCK_OFFSET", "-1h");
-    let behind = bed.place_shard("b", 1);
-    bed.set_env(&behind, "RAILSTOCK_CLOCK_OFFSET", "-2h");
+    let sold = sell_on_every_shard(&api).await;
+    let ahead = bed.place_shard("b", 1);
+    bed.set_env(&ahead, OFFSET, "365d");
     bed.start_all();
+    let status = status_saying(&bed, "cannot join, as it has a wrong clock").await;
+    assert_eq!(status["shards"][0]["slots"], 4096, "{status}");
+
+    restart_with(&mut bed, &ahead, OFFSET, "0s");
     bed.settle().await;
-    for (earlier, later) in held.iter().zip(book_all().await) {
-        assert!(created(&later) >= created(earlier));
-        assert_eq!(api.confirm(&earlier.id).await.unwrap().state(), BookingState::Confirmed);
-    }
+    assert_unharmed(&api, &sold).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_lone_node_comes_back_from_a_leap_and_so_does_a_backup_from_that_time() {
+    let mut bed = Testbed::selling(&[("a", 1)]).await;
+    let (api, node) = (bed.apis().remove(0), bed.nodes());
+    let sold = sell_on_every_shard(&api).await;
+    restart_with(&mut bed, &node, OFFSET, "365d");
+    status_saying(&bed, "has leapt by over 30 days").await;
+    let file = bed.folder().join("backup").to_str().unwrap().to_owned();
+    bed.command(&["backup", &file]).success();
+
+    restart_with(&mut bed, &node, OFFSET, "0s");
+    status_saying(&bed, "Healthy").await;
+    assert_unharmed(&api, &sold).await;
+    let restored = Testbed::restored(&[("x", 1)], &file, "0s").await;
+    assert_unharmed(&restored.apis()[0], &sold).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn time_stands_still_for_a_clock_that_steps_back_until_an_operator_accepts_it() {
+    let mut bed = Testbed::selling(&[("a", 1)]).await;
+    let (api, node) = (bed.apis().remove(0), bed.nodes());
+    let sold = sell_on_every_shard(&api).await;
+    restart_with(&mut bed, &node, OFFSET, "-1h");
+    status_saying(&bed, "railstock cluster set-clock a").await;
+    assert_unharmed(&api, &sold).await;
+
+    bed.command(&["cluster", "set-clock", "a"]).success();
+    status_saying(&bed, "Healthy").await;
+    assert!(created(&api.book(sale(&rides()[0])).await.unwrap()) < created(&sold[0]) - 3_000);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,4 +1,7 @@
-//! Nodes that lose their disk, change their address, or do not belong.
+//! Nodes that lose their disk, start from a copy of it, change their address, or do not belong.
+
+use std::path::Path;
+use std::process::Command;
 
 use super::*;
 use crate::harness::Traffic;
@@ -76,4 +79,37 @@ async fn a_node_of_another_cluster_is_refused() {
     assert!(message.contains("different clusters"), "{message}");
     let status = ours.command(&["cluster", "status", "--json"]).json();
     assert_eq!(status["shards"][0]["nodes"].as_array().unwrap().len(), 1, "{status}");
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    run(Command::new("cp").arg("-a").args([from, to])).success();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_copy_of_a_folder_catches_up_alone_and_stops_beside_its_original() {
+    let mut bed = Testbed::selling(&[("a", 3)]).await;
+    let (api, ride, copy) = (bed.apis().remove(0), &rides()[0], bed.folder().join("copy"));
+    let node = follower(&bed, "a").await;
+    bed.terminate(node);
+    copy_folder(&bed.data(node), &copy);
+    bed.start(node);
+    let request = sale(ride);
+    let booking = until_decided(async || api.book(request.clone()).await).await.unwrap();
+    bed.settle().await;
+    bed.check();
+
+    let join = bed.address(bed.leader("a").await);
+    let twin = ["node", "--listen", "127.0.0.1:0", "--shard", "a", "--join", join, "--data"];
+    let twin_data = bed.folder().join("twin");
+    copy_folder(&copy, &twin_data);
+    let message = run(railstock(&twin).arg(twin_data)).failure();
+    assert!(message.contains("is a copy of") && message.contains(bed.address(node)), "{message}");
+
+    bed.kill(&[node]);
+    bed.wipe(node);
+    copy_folder(&copy, &bed.data(node));
+    bed.start(node);
+    make_leader(&mut bed, "a", node).await;
+    assert_eq!(until_decided(async || api.booking(&booking.id).await).await.unwrap(), booking);
+    status_saying(&bed, "Healthy").await;
 }

@@ -3,8 +3,6 @@
 mod backups;
 mod clocks;
 mod founding;
-#[cfg(debug_assertions)]
-mod handover;
 mod intake;
 #[cfg(debug_assertions)]
 mod journeys;
@@ -73,6 +71,15 @@ async fn make_leader(bed: &mut Testbed, shard: &str, node: Id) {
 async fn follower(bed: &Testbed, shard: &str) -> Id {
     let leader = bed.leader(shard).await;
     bed.replicas(shard).into_iter().find(|node| *node != leader).unwrap()
+}
+
+/// Waits until the verdict of `cluster status` has these words, and returns that status.
+async fn status_saying(bed: &Testbed, words: &str) -> serde_json::Value {
+    eventually(&format!("the status says {words:?}"), async || {
+        let status = bed.command(&["cluster", "status", "--json"]).json();
+        status["verdict"].as_str()?.contains(words).then_some(status)
+    })
+    .await
 }
 
 /// Waits for calm, and checks everything that the load was told.

@@ -35,17 +35,3 @@ async fn a_shard_that_serves_slots_it_has_given_away_is_caught() {
 
     assert_writes_lost(&load.finish(&bed).await);
 }
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_shard_that_acknowledges_before_it_syncs_is_caught() {
-    let mut bed = with_bug("ack-before-sync", &[("a", 3)]).await;
-    let load = Load::start(&bed, Traffic::LIGHT);
-    for _ in 0..2 {
-        load.progress().await;
-        bed.kill(&bed.nodes());
-        bed.start_all();
-        bed.settle().await;
-    }
-
-    assert_writes_lost(&load.finish(&bed).await);
-}

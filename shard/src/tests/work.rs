@@ -1,0 +1,55 @@
+//! The bounds on what one log entry does.
+
+use railstock_stock::Time;
+use railstock_timetable::{RunKey, TrainId};
+
+use super::scene::*;
+use crate::convert::{ToWire, run_ref};
+use crate::{Runs, Screened, Version};
+
+fn update(id: usize) -> pb::write::Kind {
+    pb::write::Kind::Update(pb::Update { id: id.to_string(), ..Default::default() })
+}
+
+#[test]
+fn costly_writes_past_the_budget_are_put_off_in_order_and_other_runs_go_ahead() {
+    let other = Some(run_ref(RunKey { train: TrainId(2), ..RUN }, plan().hash, Time(0)));
+    let batch = || {
+        let updates = (0..1_200).map(|id| write(named(), update(id)));
+        together(updates.chain([write(named(), hold("behind")), write(other, hold("beside"))]))
+    };
+    let busy = error(ShardError::Busy);
+    assert!(!Scene::founded(1).send(batch()).contains(&busy), "version 1 has no budget");
+
+    let mut a = Scene::founded(1).upgraded();
+    let mut answers = a.send(batch());
+    assert_eq!(number(answers.pop().unwrap()), 0);
+    let done = answers.iter().position(|it| *it == busy).unwrap();
+    assert!(done > 900 && answers[done..].iter().all(|it| *it == busy));
+    assert_eq!(a.shard().head(RUN).unwrap().revision, done as u64);
+}
+
+#[test]
+fn a_dry_run_is_answered_but_not_proposed() {
+    let mut a = Scene::founded(1).upgraded();
+    a.write(hold("first"));
+    let withdraw =
+        pb::write::Replan { withdraw: true, allow_displacement: true, ..Default::default() };
+    let dry_run = batch_of(&pb::Write {
+        run: named(),
+        plan: Some(plan().plan.to_wire()),
+        deadline: i64::MAX,
+        validate_only: true,
+        kind: Some(pb::write::Kind::Replan(withdraw)),
+    });
+    let sale = || write(named(), hold("second"));
+    let (safe, screened) = Screened::new(together([dry_run, sale()]), Version::NEWEST).unwrap();
+    assert_eq!(safe, sale());
+
+    let outcome = screened.complete(a.outcome(safe), |dry_run| {
+        Ok::<_, ()>(dry_run.begin(a.shard(), Time(0))(a.replica.runs.get(RUN).cloned()))
+    });
+    let displaced = pb::answer::Replanned { displaced: 2, ..Default::default() };
+    assert_eq!(only(&outcome.unwrap().answers), Answer::Replanned(displaced));
+    assert_eq!(a.count(), left(0));
+}
