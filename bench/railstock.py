@@ -56,13 +56,13 @@ class Cluster:
         self.router = self._start(
             "router", "router", f"--listen={LOOPBACK}:0", self._join(), *flags
         )
-        self._address = _address(self.router)
+        self.address = _address(self.router)
         self.router.until("the router answers", lambda: self.command("cluster", "status"))
         self.command("import", files / "gtfs", "--fleet", files / "fleet.toml")
 
     def command(self, *words: object) -> Any:  # noqa: ANN401
         """The JSON that a client command prints."""
-        return json.loads(run([self._binary, *words, "--addr", self._address, "--json"]))
+        return json.loads(run([self._binary, *words, "--addr", self.address, "--json"]))
 
     def bench(self, line: str) -> Report:
         return finish(self.start_bench(line))
@@ -73,7 +73,7 @@ class Cluster:
         words = line.split() + ([] if "--seed" in line else ["--seed", str(self._benches)])
         note(f"  railstock bench {' '.join(words)}")
         name = f"bench-{self._benches}"
-        return self._start(name, "bench", *words, "--addr", self._address, "--json")
+        return self._start(name, "bench", *words, "--addr", self.address, "--json")
 
     def restart(self, how: signal.Signals, booking: list[str]) -> float:
         """Stops every node. Returns the seconds from starting them until `booking` is sold."""

@@ -22,6 +22,7 @@ use railstock_stock::Time;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tonic::transport::server::TcpIncoming;
 
 /// The moments between two steps of a protocol, which a kill from outside would rarely hit.
@@ -165,8 +166,16 @@ impl fmt::Debug for Env {
     }
 }
 
+/// Blocks this thread, after handing its other tasks to another, if the runtime has any.
+pub fn block_in_place<T>(wait: impl FnOnce() -> T) -> T {
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(wait),
+        _ => wait(),
+    }
+}
+
 /// Raises the limit on open files as far as is allowed, and leaves a quarter of them for other uses.
-fn connection_limit() -> usize {
+pub fn connection_limit() -> usize {
     let limit = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
     let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);

@@ -20,7 +20,10 @@ pub mod transport;
 pub use catalog::CatalogCopy;
 pub use client::ShardClient;
 pub use connections::NodeClient;
-pub use env::{CRASH_POINTS, Env, Listener, Panicked, Platform, Socket, System};
+pub use env::{
+    CRASH_POINTS, Env, Listener, Panicked, Platform, Socket, System, block_in_place,
+    connection_limit,
+};
 pub use error::CallError;
 pub use founding::{Founded, FoundingError, found};
 pub use redirects::Redirects;

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use openraft::Instant;
-use railstock_net::CallError;
+use railstock_net::{CallError, ShardClient};
 use railstock_shard::Clock as ShardClock;
 use railstock_stock::Time;
 
@@ -32,6 +32,7 @@ pub(crate) struct Eligibility {
     pub(crate) clock: Clock,
     pub(crate) space: Space,
     pub(crate) machine: Machine,
+    pub(crate) cluster: Arc<ShardClient>,
     /// Whether its first heartbeats have had their answers, so that it knows what others say.
     pub(crate) has_greeted: AtomicBool,
 }
@@ -50,7 +51,7 @@ impl Eligibility {
         let now = self.clock.now();
         let is_false_leap = || {
             now > self.machine.summary().clock.now() + ShardClock::LEAP
-                && now > self.liveness.usual_time(self.node_id, now) + ShardClock::LEAP
+                && now > self.usual_time(now) + ShardClock::LEAP
         };
         match self.has_greeted.load(Relaxed) && self.shard_agrees_with(now) && !is_false_leap() {
             true => Ok(now),
@@ -67,7 +68,29 @@ impl Eligibility {
         let now = self.clock.now();
         let is_outvoted = !self.shard_agrees_with(now)
             && self.other_voters().iter().any(|heard| !heard.agrees_with(now));
-        is_outvoted || !clocks_agree(now, self.liveness.usual_time(self.node_id, now))
+        is_outvoted || !clocks_agree(now, self.usual_time(now))
+    }
+
+    /// The time that routers are given, which neither a wrong clock nor a shard's leap may set.
+    pub(crate) fn trusted_time(&self) -> Time {
+        let (wall, shard) = (self.clock.now(), self.machine.summary().clock);
+        match self.clock_is_astray() || shard.is_ahead_of(wall) {
+            true => self.usual_time(wall),
+            false => wall.max(shard.now()),
+        }
+    }
+
+    /// The median of the clocks of this node and of the members of every shard. Of two, it is the
+    /// earlier, since a late time can be made up for and an early one cannot. A member that has
+    /// gone silent still counts, or its outage would let a false leap through.
+    fn usual_time(&self, own: Time) -> Time {
+        let topology = self.cluster.topology();
+        let members = topology.iter().flat_map(|it| it.serving()).flat_map(|it| &it.members);
+        let others = members.filter(|member| member.id != self.node_id);
+        let others = others.filter_map(|member| self.liveness.clock(member.id));
+        let mut clocks = Vec::from_iter(others.chain([own]));
+        clocks.sort_unstable();
+        clocks[(clocks.len() - 1) / 2]
     }
 
     /// Whether a majority has room for callers' writes.

@@ -8,7 +8,6 @@ use tokio::time::Instant;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use railstock_proto::internal as pb;
-use railstock_shard::ShardId;
 use railstock_stock::Time;
 
 /// A node that sends its heartbeats is never silent for this long.
@@ -68,16 +67,9 @@ impl Liveness {
         there.for_each(|heard| heard.is_unreachable = true);
     }
 
-    /// The median of the clocks of this node and of the live members of every shard. Of two, it is
-    /// the earlier, since a late time can be made up for and an early one cannot.
-    pub(crate) fn usual_time(&self, own_id: u64, own: Time) -> Time {
-        let others = self.live().into_iter().filter(|heard| {
-            let is_member = ShardId::from_wire(heard.presence.shard).is_some();
-            is_member && heard.member.id != own_id && !heard.presence.clock_behind
-        });
-        let mut clocks = Vec::from_iter(others.map(|heard| heard.clock()).chain([own]));
-        clocks.sort_unstable();
-        clocks[(clocks.len() - 1) / 2]
+    /// What its clock shows by now, unless that has been set back and is no witness.
+    pub(crate) fn clock(&self, id: u64) -> Option<Time> {
+        self.0.lock().get(&id).filter(|heard| !heard.presence.clock_behind).map(Heard::clock)
     }
 
     pub(crate) fn address(&self, id: u64) -> Option<String> {

@@ -51,7 +51,8 @@ impl Node {
         let storage = (env.clone(), disk.clone(), config.keeping.memory_budget_bytes);
         let (log, machine) =
             read(&config, move || raft::open_storage(&storage.0, &storage.1, storage.2)).await?;
-        let cluster = ShardClient::new(env.clone(), config.join.clone(), config.peers.clone());
+        let cluster =
+            Arc::new(ShardClient::new(env.clone(), config.join.clone(), config.peers.clone()));
         let identity = Identity::open(disk.clone(), &config.shard, &config.advertise, &cluster);
         let identity = Arc::new(identity.await.map_err(opening)?);
         let clock = config.clock.clone();
@@ -78,6 +79,7 @@ impl Node {
             clock: clock.clone(),
             space: space.clone(),
             machine: machine.clone(),
+            cluster: cluster.clone(),
             has_greeted: false.into(),
         };
         let replica = Replica {

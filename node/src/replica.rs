@@ -31,7 +31,7 @@ pub(crate) struct Replica {
     pub(crate) env: Env,
     pub(crate) identity: Arc<Identity>,
     pub(crate) config: Config,
-    pub(crate) cluster: ShardClient,
+    pub(crate) cluster: Arc<ShardClient>,
     pub(crate) liveness: Arc<Liveness>,
     pub(crate) eligibility: Eligibility,
     pub(crate) space: Space,

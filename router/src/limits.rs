@@ -53,6 +53,9 @@ pub(crate) const LISTING_BYTES: u64 = 128 << 20;
 /// Requests for the console's data that are being answered.
 pub(crate) const CONSOLE_CALLS: usize = 64;
 
+/// Streams of the health service on one router.
+pub(crate) const HEALTH_WATCHES: usize = 8_192;
+
 /// WatchBookings streams on one router.
 pub(crate) const FEEDS: usize = 256;
 /// A response of the feed ends with the booking that takes it past this.

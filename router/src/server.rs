@@ -25,7 +25,7 @@ use crate::console::{self, Console};
 use crate::dispatch::{Dispatcher, RideDispatcher, Traffic};
 use crate::failure::Reason;
 use crate::gate::{self, Gate, Intake, Tokens};
-use crate::limits::{CONSOLE_CALLS, REQUEST_BYTES, SMALL_REQUEST_BYTES};
+use crate::limits::{CONSOLE_CALLS, HEALTH_WATCHES, REQUEST_BYTES, SMALL_REQUEST_BYTES};
 use crate::metrics::Metrics;
 use crate::services::cluster::ClusterService;
 use crate::services::feed::Feed;
@@ -69,15 +69,25 @@ impl Server {
         let views = Arc::new(Views::new(client.clone()));
         let dispatcher = Arc::new(Dispatcher::new(client.clone(), views.clone(), &metrics));
         let workers = Workers::new(&client.env);
-        let feed =
-            Arc::new(Feed::new(client.clone(), views.clone(), tokens.clone(), workers.clone()));
+        let feed = Arc::new(Feed::new(
+            client.clone(),
+            views.clone(),
+            tokens.clone(),
+            workers.with_own_queue(),
+        ));
         // An import or a restore takes much memory, so a router does one at a time.
         let importing = Arc::new(Semaphore::new(1));
 
         let rides = Arc::new(RideDispatcher::new(dispatcher.clone()));
         let transactions = Transactions::new(client.env.clone(), dispatcher.clone(), rides.clone());
-        let inventory =
-            InventoryService::new(&views, &dispatcher, rides, &transactions, workers, feed.clone());
+        let inventory = InventoryService::new(
+            &views,
+            &dispatcher,
+            rides,
+            &transactions,
+            &workers,
+            feed.clone(),
+        );
         let operations = OperationsService {
             views: views.clone(),
             dispatcher: dispatcher.clone(),
@@ -99,10 +109,9 @@ impl Server {
             .add_service(OperationsServiceServer::new(operations).max_decoding_message_size(limit))
             .add_service(TimetableServiceServer::new(timetable).max_decoding_message_size(limit))
             .add_service(ClusterServiceServer::new(cluster).max_decoding_message_size(limit));
-        let (gate, is_ready) = (
-            Arc::new(Gate { tokens, intake: Intake::default(), metrics, dispatcher }),
-            false.into(),
-        );
+        let (intake, health_watches) = (Intake::default(), Semaphore::new(HEALTH_WATCHES).into());
+        let gate = Arc::new(Gate { tokens, intake, health_watches, metrics, dispatcher });
+        let is_ready = false.into();
         Server { client, views, gate, feed, services, console, tls, needs_timetable, is_ready }
     }
 

@@ -8,15 +8,21 @@ use tokio::sync::Semaphore;
 
 use crate::failure::{Outcome, Reason};
 
-#[derive(Clone)]
 pub(crate) struct Workers {
     env: Env,
     cores: Arc<Semaphore>,
+    queue: Semaphore,
 }
 
 impl Workers {
     pub(crate) fn new(env: &Env) -> Workers {
-        Workers { env: env.clone(), cores: Arc::new(Semaphore::new(env.cores().div_ceil(2))) }
+        let half = || Semaphore::new(env.cores().div_ceil(2));
+        Workers { env: env.clone(), cores: Arc::new(half()), queue: half() }
+    }
+
+    /// The same cores for another kind of work. Kinds take turns, so a flood of one starves none.
+    pub(crate) fn with_own_queue(&self) -> Workers {
+        Workers { cores: self.cores.clone(), ..Workers::new(&self.env) }
     }
 
     /// Callers take turns in order, and must bound how many of them wait.
@@ -24,6 +30,7 @@ impl Workers {
         &self,
         work: impl FnOnce() -> Outcome<T> + Send + 'static,
     ) -> Outcome<T> {
+        let _turn = self.queue.acquire().await;
         let core = self.cores.clone().acquire_owned().await;
         let core = core.map_err(|closed| Reason::Internal.because(closed))?;
         let work = move || {

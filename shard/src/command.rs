@@ -27,6 +27,8 @@ pub(crate) struct Write {
     /// The plan that `run` names, if the sender was asked for it.
     pub(crate) plan: Result<Option<HashedPlan>, Malformed>,
     pub(crate) deadline: Time,
+    /// `None` from a sender that knows of no epochs.
+    pub(crate) clock_epoch: Option<u32>,
     pub(crate) validate_only: bool,
     pub(crate) action: Result<Action, Malformed>,
 }
@@ -128,12 +130,14 @@ pub(crate) fn known(kind: Option<Kind>) -> Result<Kind, Malformed> {
 impl Write {
     /// The outer error is for a write that this release does not know at all.
     pub(crate) fn decode(bytes: &[u8]) -> Result<Result<Write, Malformed>, Malformed> {
-        let pb::Write { run, plan, deadline, validate_only, kind } = pb::Write::decode(bytes)?;
+        let pb::Write { run, plan, deadline, clock_epoch, validate_only, kind } =
+            pb::Write::decode(bytes)?;
         let kind = kind.ok_or_else(|| Malformed::new("an unknown write"))?;
         Ok(NamedRun::from_wire(run.unwrap_or_default()).map(|run| Write {
             run,
             plan: plan.map(|plan| plan_of(&run, plan)).transpose(),
             deadline: Time(deadline),
+            clock_epoch,
             validate_only,
             action: Action::from_wire(kind),
         }))

@@ -1,10 +1,12 @@
 //! The `--http` port: metrics, probes and, on a router, the console.
 
 use std::convert::Infallible;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use axum::Extension;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
@@ -18,6 +20,8 @@ use railstock_node::Monitor;
 use railstock_router::Server;
 use rustls::ServerConfig;
 use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+use tower::Layer;
 
 use crate::client::output;
 
@@ -55,8 +59,13 @@ impl Http {
             .route("/livez", get("alive\n"))
             .route("/readyz", get(readiness))
             .with_state(Arc::new(watched))
-            .merge(console)
-            .into_make_service();
+            .merge(console);
+        // A connection keeps its service, and with it a place. One that gets none is closed.
+        let places = Arc::new(Semaphore::new(railstock_net::connection_limit() / 6));
+        let pages = tower::service_fn(move |_: SocketAddr| {
+            let place = places.clone().try_acquire_owned();
+            std::future::ready(place.map(|place| Extension(Arc::new(place)).layer(pages.clone())))
+        });
 
         let mut server = axum_server::from_tcp(listener.into_std()?)?.http1_only();
         let mut settings = server.http_builder().http1();

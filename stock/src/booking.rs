@@ -148,7 +148,7 @@ pub struct Booking {
     /// ended booking has gone, or the run has changed since the ride arrived. They override the
     /// stops that `legs` names, which may then be beyond the route.
     pub former_stops: Option<Box<[Stop; 2]>>,
-    /// The run no longer has the stops or the places of this ride, which has arrived.
+    /// The run no longer has the stops or the class of this ride, which has arrived.
     pub detached: bool,
     pub links: Option<Box<Links>>,
 }

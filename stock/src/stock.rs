@@ -12,7 +12,10 @@ use crate::layout::{ClassId, Layout};
 use crate::offer::Offer;
 use crate::place_set::PlaceIndex;
 use crate::rulebook::Rulebook;
-use crate::{Damage, Legs, Name, Place, Plan, Reason, Refusal, Ride, RunState, Time};
+use crate::{
+    Booking, Damage, Legs, Name, Place, Plan, Reason, Refusal, Ride, RunState, Seating, Ticket,
+    Time,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SaleState {
@@ -236,6 +239,30 @@ impl Stock {
     #[inline]
     pub(crate) fn closes(&self, ride: Legs) -> Time {
         self.departure(ride) - Duration::from_secs(self.plan.close_before_seconds.into())
+    }
+
+    /// Whether the train has that place, in that class, on all of `legs`. `None` is standing room.
+    pub(crate) fn has_place(&self, class: &Name, place: Option<&Place>, legs: Legs) -> bool {
+        let (layout, plan) = (self.layout(), self.plan());
+        let Some(place) = place else { return layout.class(class).is_some() };
+        let is_coupled = |car| {
+            plan.coupling(car).is_some_and(|it| it.from() <= legs.from() && legs.to() <= it.to())
+        };
+        layout.find(place).map(|it| layout.describe(it)).is_some_and(|found| {
+            let mut cars = plan.consist.cars().iter().filter(|car| car.label == found.place.car);
+            layout.class(class) == Some(found.class) && cars.all(is_coupled)
+        })
+    }
+
+    /// Whether a live booking's seating takes a place here. An ended ride's may have left the train.
+    pub(crate) fn has_seating(
+        &self,
+        booking: &Booking,
+        ticket: &Ticket,
+        seating: &Seating,
+    ) -> bool {
+        booking.former_stops.is_none()
+            || self.has_place(&ticket.class, seating.place.as_ref(), seating.legs)
     }
 
     /// What may be sold to `ride` at `now`.

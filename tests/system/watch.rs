@@ -235,7 +235,8 @@ async fn a_shard_that_comes_and_goes_is_read_to_its_end_or_the_cursor_expires() 
     bed.retire(bed.replicas("b")[0]);
     let finished = live.cursor.clone();
     bed.add_shard("b", 1);
-    let mut gap = Watch::open(&api, &away).await.unwrap();
+    // The other router has none of those events at hand.
+    let mut gap = Watch::open(&bed.apis()[1], &away).await.unwrap();
     let mut resumed = Watch::open(&api, &finished).await.unwrap();
     assert!(assert_refused(gap.failure().await, "CURSOR_EXPIRED").message().contains("drained"));
     bed.settle().await;

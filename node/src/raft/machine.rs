@@ -34,6 +34,7 @@ use crate::state::{
     Audit, Backlog, Image, Loaded, State, StateLock, add_record, needs_later_release,
 };
 
+const SLOW_ENTRY: Duration = Duration::from_millis(5);
 /// An audit keeps old records on the disk.
 const AUDIT_KEPT_FOR: Duration = Duration::from_secs(60);
 
@@ -345,6 +346,7 @@ impl RaftStateMachine<Types> for Machine {
         S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
     {
         while let Some((entry, responder)) = entries.try_next().await? {
+            let began = Instant::now();
             let outcome = self.apply_entry(entry).await?;
             if let Some(responder) = responder {
                 responder.send(outcome);
@@ -353,7 +355,10 @@ impl RaftStateMachine<Types> for Machine {
             if self.backlog() == Backlog::Full {
                 self.checkpoint().await?;
             }
-            // A long replay must not starve heartbeats.
+            // Neither a long replay nor a series of slow entries may starve heartbeats.
+            if began.elapsed() > SLOW_ENTRY {
+                tokio::task::yield_now().await;
+            }
             tokio::task::coop::consume_budget().await;
         }
         Ok(())

@@ -117,11 +117,7 @@ impl pb::node_service_server::NodeService for NodeService {
         Ok(Response::new(pb::GetCatalogResponse {
             topology: topology.map(|topology| topology.to_wire()),
             timetable: newer_timetable(&catalog).then_some(catalog.timetable),
-            // Routers take this for the cluster's time, so it must not be a wrong clock's.
-            now: match self.0.eligibility.clock_is_astray() {
-                true => self.0.liveness.usual_time(self.0.identity.node_id, self.0.now()).0,
-                false => self.0.now().0,
-            },
+            now: self.0.eligibility.trusted_time().0,
         }))
     }
 

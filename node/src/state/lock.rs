@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
-use tokio::task::block_in_place;
+use railstock_net::block_in_place;
 
 use super::State;
 

@@ -27,7 +27,11 @@ const TIMEOUT: Duration = Duration::from_secs(1);
 pub(super) async fn run(replica: &Replica) -> io::Result<Infallible> {
     let mut changes = replica.cluster.catalog.watch();
     changes.wait_for(|catalog| catalog.topology.is_some()).await.map(drop).ok();
-    let mut news = News::default();
+    // A node that starts with a wrong clock must hear so from the other shards before it stamps.
+    let topology = replica.cluster.topology();
+    let members = topology.iter().flat_map(|it| it.serving()).flat_map(|shard| &shard.members);
+    let rumoured = members.map(|member| member.address.clone()).collect();
+    let mut news = News { rumoured, ..News::default() };
     for (answer, address) in join_all(round(replica, &mut news)).await {
         news.take(replica, answer, address)?;
     }
@@ -51,7 +55,7 @@ type Answer = Result<pb::GreetResponse, CallError>;
 
 #[derive(Default)]
 struct News {
-    /// Where others have heard from this node's shard since the last round.
+    /// More addresses for the next round, such as where others have heard from this node's shard.
     rumoured: BTreeSet<String>,
     /// The addresses that have refused this node.
     strangers: BTreeSet<String>,

@@ -23,7 +23,7 @@ pub(super) async fn step(replica: &Replica) -> Result<(), CallError> {
         let state = replica.machine.read();
         let Some(r#move) = state.shard.outgoing() else { return Ok(()) };
         let runs = Selection::moving(&state.shard, &state.cache, r#move)?;
-        let (clock, fence) = (state.shard.clock().now().0, state.shard.timetable_fence());
+        let (clock, fence) = (state.shard.clock(), state.shard.timetable_fence());
         (r#move.clone(), Image::new(&state, runs), clock, fence)
     };
     replica.env.crash_point("handover-frozen");
@@ -38,7 +38,13 @@ pub(super) async fn step(replica: &Replica) -> Result<(), CallError> {
     let bytes = runs.len();
     let runs = replica.cluster.stage(target, runs.into(), deadline()).await?;
     replica.env.crash_point("handover-staged");
-    let install = Install { r#move: Some(r#move), runs: Some(runs), clock, timetable_version };
+    let install = Install {
+        r#move: Some(r#move),
+        runs: Some(runs),
+        clock: clock.now().0,
+        leapt_millis: clock.leapt_millis(),
+        timetable_version,
+    };
     replica.cluster.commit(target, Kind::Install(install), deadline()).await?;
     replica.env.crash_point("handover-installed");
     replica.propose(Kind::Release(number)).await?;

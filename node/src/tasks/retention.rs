@@ -7,17 +7,18 @@ use railstock_proto::internal::command::Kind;
 use crate::replica::Replica;
 
 pub(super) async fn step(replica: &Replica) -> Result<(), CallError> {
-    let state = replica.machine.summary();
-    let now = state.clock.advanced(replica.clock.now(), state.version).witnessed();
-    let until = now - replica.config.keeping.feed_retention;
-    let is_due = replica.shard().feed().oldest_events().is_some_and(|last| last <= until);
-    if is_due {
-        replica.propose(Kind::TrimFeed(until.0)).await?;
-    }
-    let arrived_by = now - replica.config.keeping.retention;
-    let is_due = replica.shard().deletable(arrived_by).next().is_some();
-    if is_due {
-        replica.propose(Kind::DeleteRuns(arrived_by.0)).await?;
+    let keeping = &replica.config.keeping;
+    // Runs that arrive may set the witnessed time back, so both are read under one lock.
+    let (trim, delete) = {
+        let shard = replica.shard();
+        let now = shard.clock().advanced(replica.clock.now(), shard.version()).witnessed();
+        let (until, arrived_by) = (now - keeping.feed_retention, now - keeping.retention);
+        let trim = shard.feed().oldest_events().filter(|last| *last <= until);
+        let delete = shard.deletable(arrived_by).next();
+        (trim.map(|_| Kind::TrimFeed(until.0)), delete.map(|_| Kind::DeleteRuns(arrived_by.0)))
+    };
+    for command in [delete, trim].into_iter().flatten() {
+        replica.propose(command).await?;
     }
     Ok(())
 }

@@ -19,7 +19,7 @@ pub(super) async fn tick(replica: &Replica) -> Result<(), CallError> {
     }
     let clock = || replica.machine.summary().clock;
     if clock().is_undone_by(replica.clock.now()) {
-        replica.propose(Kind::SetClock(SetClock {})).await?;
+        replica.propose(Kind::SetClock(SetClock { automatic: true })).await?;
         tracing::warn!("the clock has come back from a leap, and the shard's time with it");
     }
     let is_due = |now| {

@@ -39,6 +39,8 @@ pub(super) struct Batch {
 /// The shard's clock, and an answer for each operation.
 pub(super) struct Answered {
     pub(super) now: Time,
+    /// How often that has been set back. An answer to reads says 0.
+    pub(super) clock_epoch: u32,
     pub(super) answers: Vec<Bytes>,
 }
 
@@ -142,13 +144,17 @@ impl Batcher {
         let span = traces::batch(self.shard.0, count, calls);
         let deadline = groups.iter().map(|group| group.deadline).fold(Instant::now(), Instant::max);
         let mut result = match self.call(operations, deadline).instrument(span).await {
-            Ok(it) if it.answers.len() == count => Ok((it.now, it.answers.into_iter())),
+            Ok(it) if it.answers.len() == count => {
+                Ok((it.now, it.clock_epoch, it.answers.into_iter()))
+            }
             Ok(_) => Err(Failure::unexpected_answer()),
             Err(error) => Err(error.into()),
         };
         for (group, size) in groups.into_iter().zip(sizes) {
             let share = match &mut result {
-                Ok((now, rest)) => Ok(Answered { now: *now, answers: rest.take(size).collect() }),
+                &mut Ok((now, clock_epoch, ref mut rest)) => {
+                    Ok(Answered { now, clock_epoch, answers: rest.take(size).collect() })
+                }
                 Err(failure) => Err(failure.clone()),
             };
             // A caller that has gone retries, or never wanted it.
@@ -163,13 +169,17 @@ impl Batcher {
             let writes = Kind::Writes(Writes { writes: operations });
             let outcome =
                 retry.run(|| self.client.propose_once(self.shard, &writes, deadline)).await?;
-            return Ok(Answered { now: Time(outcome.now), answers: outcome.answers });
+            return Ok(Answered {
+                now: Time(outcome.now),
+                clock_epoch: outcome.clock_epoch,
+                answers: outcome.answers,
+            });
         }
         let query = |mut node: NodeClient, recipient| {
             let reads = operations.clone();
             async move { node.query(pb::QueryRequest { recipient, reads }).await }
         };
         let response = retry.run(|| self.client.attempt(self.shard, deadline, query)).await?;
-        Ok(Answered { now: Time(response.now), answers: response.answers })
+        Ok(Answered { now: Time(response.now), clock_epoch: 0, answers: response.answers })
     }
 }

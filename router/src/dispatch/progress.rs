@@ -64,7 +64,7 @@ impl Progress<'_> {
         &mut self,
         shard: ShardId,
         mut pending: Vec<Pending>,
-        Answered { now, answers }: Answered,
+        Answered { now, answers, .. }: Answered,
     ) -> Vec<Pending> {
         let mut answers = answers.into_iter();
         pending.retain_mut(|task| {
@@ -136,13 +136,15 @@ fn head(answer: &[u8]) -> pb::AnswerHead {
 }
 
 /// Encodes the first tasks that fit in a batch. Each plan that is needed goes once, with the first
-/// task that has it. `deadline` is by the shard's clock.
-pub(super) fn batch(tasks: &[Task], pending: &[Pending], deadline: Time) -> Batch {
+/// task that has it. `deadline` is by the shard's clock, in its epoch.
+pub(super) fn batch(tasks: &[Task], pending: &[Pending], (deadline, epoch): (Time, u32)) -> Batch {
     let plan = |task: &Pending| tasks[task.index].on.as_ref().map(|on| &on.plan);
     let mut needed: HashSet<_> =
         pending.iter().filter(|task| task.needs_plan).filter_map(plan).map(|p| p.hash).collect();
     // Two encoded messages, end to end, are one with the fields of both.
-    let deadline = pb::Write { deadline: deadline.0, ..Default::default() }.encode_to_vec();
+    let deadline =
+        pb::Write { deadline: deadline.0, clock_epoch: Some(epoch), ..Default::default() }
+            .encode_to_vec();
     let sizes = pending.iter().map(|task| tasks[task.index].operation.len() + ADDED_BYTES);
     let mut buffer = BytesMut::with_capacity(sizes.sum::<usize>().min(BATCH_BYTES));
     let mut batch = Batch { operations: Vec::with_capacity(pending.len()), bytes: 0 };
@@ -194,7 +196,7 @@ mod tests {
         let answer =
             |it: &ShardError| pb::AnswerHead { error: (*it).into(), owner, ..Default::default() };
         let answers = errors.iter().map(|it| answer(it).encode_to_vec().into()).collect();
-        Answered { now: Time(5), answers }
+        Answered { now: Time(5), clock_epoch: 0, answers }
     }
 
     /// Where the tasks go next, by a slot table that gives everything to `A`.
@@ -246,7 +248,7 @@ mod tests {
         let tasks = tasks(&[0; 2]);
         let (mut progress, pending) = Progress::new(&tasks);
         let sent = |pending: &[Pending]| {
-            let writes = batch(&tasks, pending, Time(9)).operations.into_iter();
+            let writes = batch(&tasks, pending, (Time(9), 0)).operations.into_iter();
             let writes = writes.map(|write| pb::Write::decode(write).unwrap());
             Vec::from_iter(writes.map(|write| (write.deadline, write.plan.is_some())))
         };
@@ -261,7 +263,7 @@ mod tests {
         for (sizes, expected) in [([third; 3], 2), ([2 * BATCH_BYTES, 0, 0], 1), ([0; 3], 3)] {
             let tasks = tasks(&sizes);
             let (_, pending) = Progress::new(&tasks);
-            assert_eq!(batch(&tasks, &pending, Time(9)).operations.len(), expected);
+            assert_eq!(batch(&tasks, &pending, (Time(9), 0)).operations.len(), expected);
         }
     }
 

@@ -42,14 +42,15 @@ impl Deadline {
 struct Heard {
     /// The shard's clock at `at`.
     clock: Time,
+    clock_epoch: u32,
     at: Instant,
     /// When the first call that has had no answer since was made.
     silent_since: Option<Instant>,
 }
 
 impl Heard {
-    fn just_now(clock: Time) -> Heard {
-        Heard { clock, at: Instant::now(), silent_since: None }
+    fn just_now(clock: Time, clock_epoch: u32) -> Heard {
+        Heard { clock, clock_epoch, at: Instant::now(), silent_since: None }
     }
 }
 
@@ -61,14 +62,14 @@ pub(super) struct ShardLanes {
 
 impl ShardLanes {
     pub(super) fn new(lanes: [Lane; Traffic::ALL.len()], clock: Time) -> ShardLanes {
-        ShardLanes { lanes, heard: Mutex::new(Heard::just_now(clock)) }
+        ShardLanes { lanes, heard: Mutex::new(Heard::just_now(clock, 0)) }
     }
 
-    /// What the shard's clock will show then. If this is too early, the shard says that a write
-    /// is late, and that answer corrects it.
-    pub(super) fn time_at(&self, instant: Instant) -> Time {
+    /// What the shard's clock will show then, and its epoch. If either is behind, the shard says
+    /// that a write is late, and that answer corrects it.
+    pub(super) fn time_at(&self, instant: Instant) -> (Time, u32) {
         let heard = self.heard.lock();
-        heard.clock + instant.saturating_duration_since(heard.at)
+        (heard.clock + instant.saturating_duration_since(heard.at), heard.clock_epoch)
     }
 
     pub(super) fn waiting(&self, traffic: Traffic) -> usize {
@@ -105,7 +106,7 @@ impl ShardLanes {
         let result = self.lanes[traffic as usize].send(batch, deadline).await;
         let mut heard = self.heard.lock();
         match &result {
-            Ok(answered) => *heard = Heard::just_now(answered.now),
+            Ok(it) => *heard = Heard::just_now(it.now, it.clock_epoch.max(heard.clock_epoch)),
             Err(_) => heard.silent_since = heard.silent_since.or(Some(sent)),
         }
         result

@@ -1,15 +1,18 @@
 //! Receives a request whole before it is decoded, within limits of time and of memory.
 //!
 //! Requests share one budget, which each pays into as its bytes arrive, and again for what its lists
-//! will take once decoded. A small request is free, so large ones can never keep a sale out.
+//! will take once decoded. A small request that arrives promptly is free, so no others can keep a
+//! sale out.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::Body;
 use bytes::{Buf, BytesMut};
 use futures::StreamExt;
 use http_body_util::BodyDataStream;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::sleep;
 
 use super::lists::Lists;
 use crate::failure::{Failure, Outcome, Reason};
@@ -21,6 +24,9 @@ use crate::limits::{
 const ELEMENT_BYTES: usize = 256;
 /// A request that costs more keeps its share until it is answered.
 const ORDINARY_BATCH_BYTES: usize = 2 << 20;
+/// A request that takes longer than this to arrive pays for its small body, task and stream.
+const PROMPTLY: Duration = Duration::from_millis(100);
+const STALLED_BYTES: usize = 32 << 10;
 /// Each gRPC message comes after a flag and its length.
 const PREFIX_BYTES: usize = 5;
 
@@ -40,10 +46,11 @@ impl Intake {
     /// Replaces `body` by all its bytes. With no `lists`, only a small request is taken.
     pub(super) async fn receive(&self, body: &mut Body, lists: Option<&Lists>) -> Outcome<Share> {
         let mut share = Share::default();
-        let reading = self.read(body, lists.is_some(), &mut share);
-        let stalled =
-            |_| Reason::LimitExceeded.because("the request took over 30 seconds to arrive");
-        let bytes = tokio::time::timeout(UPLOAD_TIMEOUT, reading).await.map_err(stalled)??;
+        let bytes = tokio::select! {
+            biased;
+            bytes = self.read(body, lists.is_some(), &mut share) => bytes?,
+            failure = self.lose_patience() => return Err(failure),
+        };
         if let Some(lists) = lists.filter(|_| bytes.len() > SMALL_REQUEST_BYTES) {
             let elements = count(lists, &bytes);
             if elements > LIST_ELEMENTS {
@@ -58,6 +65,16 @@ impl Intake {
         // wait for a shard that is down would crowd out the rest.
         share.0.take_if(|held| held.num_permits() <= ORDINARY_BATCH_BYTES);
         Ok(share)
+    }
+
+    async fn lose_patience(&self) -> Failure {
+        sleep(PROMPTLY).await;
+        let mut share = Share::default();
+        if let Err(failure) = self.charge(&mut share, STALLED_BYTES) {
+            return failure;
+        }
+        sleep(UPLOAD_TIMEOUT - PROMPTLY).await;
+        Reason::LimitExceeded.because("the request took over 30 seconds to arrive")
     }
 
     /// It stops at a message that is too large, and leaves tonic to say so.

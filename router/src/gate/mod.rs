@@ -11,11 +11,14 @@ mod tokens;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
 use futures::StreamExt;
+use http_body_util::BodyExt;
 use railstock_net::traces;
+use tokio::sync::Semaphore;
 use tonic::{Code, Status};
 use tracing::Instrument;
 
@@ -36,6 +39,7 @@ const DISCARD_TIMEOUT: Duration = Duration::from_millis(250);
 pub(crate) struct Gate {
     pub(crate) tokens: Arc<Tokens>,
     pub(crate) intake: Intake,
+    pub(crate) health_watches: Arc<Semaphore>,
     pub(crate) metrics: Metrics,
     pub(crate) dispatcher: Arc<Dispatcher>,
 }
@@ -48,6 +52,7 @@ pub(crate) async fn guard(
     let (method, arrival) = Method::at(request.uri().path());
     let call = gate.metrics.begin(method.name);
     let response = match method.role.map(|role| gate.tokens.check(request.headers(), role)) {
+        None if method.name == "Watch" => watch_health(&gate, method, arrival, request, next).await,
         None => answer(&gate, method, arrival, request, next).await,
         Some(Err(failure)) => refuse(request, failure).await,
         Some(Ok(pass)) => {
@@ -87,6 +92,24 @@ async fn answer(
         Ok(_share) => next.run(request).await,
         Err(failure) => refuse(request, failure).await,
     }
+}
+
+/// It needs no token and lasts for ever, so only so many may be open.
+async fn watch_health(
+    gate: &Gate,
+    method: &Method,
+    arrival: &Arrival,
+    request: Request,
+    next: Next,
+) -> Response {
+    let Ok(place) = gate.health_watches.clone().try_acquire_owned() else {
+        return refuse(request, Failure::overloaded()).await;
+    };
+    let keep = move |frame| {
+        let _kept = &place;
+        frame
+    };
+    answer(gate, method, arrival, request, next).await.map(|body| Body::new(body.map_frame(keep)))
 }
 
 /// A request that is left unread resets its stream, and h2 closes a connection with many of those.

@@ -1,9 +1,12 @@
 //! Bounds the work of one log entry, during which the shard does nothing else.
 //!
-//! Replicas must stop at the same step, so work is not timed but estimated, in microseconds. Once an
-//! entry has spent its budget, each run may still do a little, so ordinary sales never wait for a
-//! costly run. What is put off is answered as busy and sent again, or waits for the next tick.
+//! Replicas must stop at the same step, so work is not timed but estimated, in microseconds. One run
+//! gets at most half of an entry's budget, and only one step may exceed what is left. Each open run
+//! may always do a little, so ordinary sales never wait for a costly run. What is put off is
+//! answered as busy and sent again, or waits for the next tick.
 //! These figures decide outcomes, so a released version's can never change.
+
+use std::mem;
 
 use foldhash::HashMap;
 use railstock_stock::{Run, Version, limits};
@@ -13,16 +16,19 @@ use crate::command::{Action, Amendment};
 
 const ENTRY_MICROS: u64 = 50_000;
 const RUN_MICROS: u64 = 50;
-const OPENING_MICROS: u64 = 20;
-/// A sale searches the waitlist only for the next lapse of a rule, and seldom far. So it is charged
-/// only for a waitlist whose work is more than this, which an ordinary one's is not.
+/// A review seldom searches far. So it is charged for the search only if a waitlist's work is more
+/// than this, which an ordinary one's is not.
 const ORDINARY_WAITLIST_MICROS: u64 = 10_000;
 
+#[derive(Clone, Copy)]
 pub(super) enum Step {
+    Opening,
     Sale {
         party: u64,
         seat_changes: u64,
     },
+    /// After a sale, the waitlist may be searched for the next lapse of a rule.
+    Review,
     /// It may free places, and then the waitlist is searched.
     Release,
     Reshape,
@@ -55,11 +61,12 @@ impl Step {
         // This is a worst case, which needs every waiter to have room on every leg.
         let search = run.waitlist_work().as_micros() as u64;
         1 + match self {
+            Step::Opening => 20 + size,
             Step::Sale { party, seat_changes } => {
-                let seating = party * size / 16 + party * seat_changes * (64 + size) / 128;
-                let has_lapses = || run.stock().has_timed_rules();
-                let excess = search.checked_sub(ORDINARY_WAITLIST_MICROS).filter(|_| has_lapses());
-                seating + waiters * size / 2_048 + excess.unwrap_or(0) / 4
+                party * size / 16 + party * seat_changes * (64 + size) / 128
+            }
+            Step::Review if run.stock().has_timed_rules() => {
+                waiters * size / 2_048 + search.saturating_sub(ORDINARY_WAITLIST_MICROS) / 4
             }
             Step::Release => waiters / 10 + waiters * size / 256 + search / 4,
             Step::Reshape => {
@@ -68,7 +75,7 @@ impl Step {
             }
             // About a sixth of them go at once.
             Step::Forget => run.refusals().pages.count() as u64 / 4_096,
-            Step::Other => 0,
+            Step::Review | Step::Other => 0,
         }
     }
 }
@@ -76,27 +83,40 @@ impl Step {
 pub(super) struct Budget {
     /// `None` if there is no bound.
     left: Option<u64>,
-    /// What each run has asked for since nothing was left.
-    overdrawn: HashMap<RunKey, u64>,
+    has_overrun: bool,
+    /// What each run has spent, or the most that a number can be once it has been refused.
+    spent: HashMap<RunKey, u64>,
 }
 
 impl Budget {
     pub(super) fn new(version: Version) -> Budget {
         let left = version.budgets_work().then_some(ENTRY_MICROS);
-        Budget { left, overdrawn: HashMap::default() }
+        Budget { left, has_overrun: false, spent: HashMap::default() }
     }
 
     /// Whether the step may be taken. Once one is refused so is each later one on its run, which
-    /// keeps them in order. `run` is `None` unless it is open.
+    /// keeps them in order. `run` is `None` unless it is open, and the cost is then not yet known.
     pub(super) fn spend(&mut self, key: RunKey, run: Option<&Run>, step: Step) -> bool {
         let Some(left) = &mut self.left else { return true };
-        let micros = run.map_or(OPENING_MICROS, |run| step.micros(run));
-        if *left > 0 {
+        let Some(run) = run else { return *left > 0 };
+        let (micros, spent) = (step.micros(run), self.spent.entry(key).or_default());
+        let before = mem::replace(spent, spent.saturating_add(micros));
+        if *spent <= RUN_MICROS || (before < ENTRY_MICROS / 2 && micros <= *left) {
             *left = left.saturating_sub(micros);
             return true;
         }
-        let asked = self.overdrawn.entry(key).or_default();
-        *asked += micros;
-        *asked <= RUN_MICROS
+        let may_overrun = before <= RUN_MICROS && !mem::replace(&mut self.has_overrun, true);
+        if !may_overrun {
+            *spent = u64::MAX;
+        }
+        may_overrun
+    }
+
+    /// Pays for steps that could not be foreseen.
+    pub(super) fn charge(&mut self, key: RunKey, run: &Run, steps: &[Step]) {
+        let Some(left) = &mut self.left else { return };
+        let micros = steps.iter().map(|step| step.micros(run)).sum();
+        *left = left.saturating_sub(micros);
+        *self.spent.entry(key).or_default() += micros;
     }
 }

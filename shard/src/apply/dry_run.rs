@@ -35,7 +35,8 @@ impl DryRun {
     /// Takes what it needs of the shard. The rest needs a copy of the run as it is now, if it is open.
     pub fn begin(self, shard: &Shard, now: Time) -> impl FnOnce(Option<Run>) -> pb::Answer + use<> {
         let elsewhere = shard.slots.error(Slot::of(self.named.key));
-        let reshaping = Reshaping::new(&shard.table, self.named, Ok(self.sent), now, shard.version);
+        let reshaping =
+            Reshaping::new(&shard.table, self.named, Ok(self.sent), now, shard.version, true);
         move |copy| {
             elsewhere.unwrap_or_else(|| match reshaping.apply(copy, self.change) {
                 Ok((answer, _)) => answer,

@@ -84,7 +84,7 @@ pub fn apply(
             }
         }
     }
-    Ok(pb::Outcome { version: shard.version.to_wire(), ..outcome })
+    Ok(pb::Outcome { version: shard.version.to_wire(), clock_epoch: shard.clock.epoch, ..outcome })
 }
 
 fn answer(
@@ -113,7 +113,7 @@ fn decide(
         Kind::Tick(_) => tick(shard, runs, budget)?,
         Kind::Stage(piece) => shard.uploads.stage(piece, shard.clock.now)?,
         Kind::RaiseVersion(_) => shard.version = shard.version.max(version),
-        Kind::SetClock(_) => set_clock(shard, stamp),
+        Kind::SetClock(set) => set_clock(shard, stamp, set.automatic),
         Kind::FenceTimetable(version) => {
             shard.table.timetable_fence = shard.table.timetable_fence.max(version);
         }
@@ -181,12 +181,12 @@ fn tick(shard: &mut Shard, runs: &mut dyn Runs, budget: &mut Budget) -> Result<(
     Ok(())
 }
 
-fn set_clock(shard: &mut Shard, stamp: Time) {
+fn set_clock(shard: &mut Shard, stamp: Time, is_automatic: bool) {
     if shard.clock.is_ahead_of(stamp) {
         shard.table.feed.redate(stamp);
         shard.uploads.drop_abandoned(Time(i64::MAX));
     }
-    shard.clock.set(stamp);
+    shard.clock.set(stamp, is_automatic);
 }
 
 fn delete_runs(shard: &mut Shard, arrived_by: Time, runs: &mut dyn Runs) -> Result<(), Declined> {

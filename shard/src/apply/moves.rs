@@ -58,7 +58,7 @@ pub(super) fn install(
         shard.owned_run(key, runs).put(head, run);
     }
     shard.table.timetable_fence = shard.table.timetable_fence.max(install.timetable_version);
-    take_over(shard, unpacked.deleted, Time(install.clock));
+    take_over(shard, unpacked.deleted, Time(install.clock), install.leapt_millis);
     Ok(())
 }
 
@@ -86,13 +86,18 @@ pub(super) fn adopt(shard: &mut Shard, adopt: Adopt, runs: &mut dyn Runs) -> Res
             owned.put(head, run);
         }
     }
-    take_over(shard, unpacked.deleted, Time(adopt.clock));
+    take_over(shard, unpacked.deleted, Time(adopt.clock), adopt.leapt_millis);
     Ok(())
 }
 
 /// Takes on the past of slots that have arrived.
-fn take_over(shard: &mut Shard, deleted: Vec<(Slot, pb::DeletedRecord)>, theirs: Time) {
-    shard.clock.take_over(theirs, shard.version);
+fn take_over(
+    shard: &mut Shard,
+    deleted: Vec<(Slot, pb::DeletedRecord)>,
+    theirs: Time,
+    leapt_millis: i64,
+) {
+    shard.clock.take_over(theirs, leapt_millis, shard.version);
     for (slot, record) in deleted {
         shard.table.deleted.merge(slot, record, theirs.min(shard.clock.now));
     }

@@ -53,6 +53,7 @@ pub(super) struct Reshaping {
     may_remember: bool,
     now: Time,
     version: Version,
+    is_dry_run: bool,
 }
 
 impl Reshaping {
@@ -62,6 +63,7 @@ impl Reshaping {
         sent: Sent,
         now: Time,
         version: Version,
+        is_dry_run: bool,
     ) -> Reshaping {
         Reshaping {
             named,
@@ -73,6 +75,7 @@ impl Reshaping {
             may_remember: table.may_remember_refused_update(version),
             now,
             version,
+            is_dry_run,
         }
     }
 
@@ -122,9 +125,12 @@ impl Reshaping {
         // An untouched run has nothing to change, and a late message must not undo a later import.
         let version = replan.timetable_version;
         let overtaken = version < self.timetable_fence;
-        let is_current = |(head, _): &(Head, Run)| match self.version.fences_timetables() {
-            true => !overtaken,
-            false => head.schedule.version <= version,
+        // The fence is the better judge, since a restore by the first release began the versions
+        // again. But that release's routers do not raise it.
+        let is_in_force = self.version.fences_timetables()
+            && (version == self.timetable_fence || self.is_dry_run);
+        let is_current = |(head, _): &(Head, Run)| {
+            !overtaken && (is_in_force || head.schedule.version <= version)
         };
         let Some((_, mut copy)) = open.filter(is_current) else {
             let nothing = Replanned { overtaken, ..Replanned::default() };

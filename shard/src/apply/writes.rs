@@ -19,7 +19,7 @@ pub(super) fn apply(
     runs: &mut dyn Runs,
     budget: &mut Budget,
 ) -> Result<pb::Answer, Malformed> {
-    let Write { run: named, plan: sent, deadline, validate_only, action } = write;
+    let Write { run: named, plan: sent, deadline, clock_epoch, validate_only, action } = write;
     // The slot may have been frozen since the write was proposed.
     if let Some(error) = shard.slots.error(Slot::of(named.key)) {
         return Ok(error);
@@ -27,23 +27,46 @@ pub(super) fn apply(
     if shard.pause.is_on() {
         return Ok(error(pb::ShardError::Busy));
     }
+    let is_of_past_epoch = clock_epoch.is_some_and(|epoch| epoch < shard.clock.epoch);
     let run = &mut shard.owned_run(named.key, runs);
     let now = run.now;
     if !run_timers(run, budget) {
         return Ok(error(pb::ShardError::Busy));
     }
-    if now > deadline {
+    if now > deadline || is_of_past_epoch {
         return Ok(error(pb::ShardError::Late));
     }
     let action = action?;
-    if !budget.spend(named.key, run.get().map(|(_, run)| run), Step::of(&action)) {
+    let (step, before) = (Step::of(&action), run.head().map(|it| it.bookings - it.waitlisted));
+    if !budget.spend(named.key, run.get().map(|(_, run)| run), step) {
         return Ok(error(pb::ShardError::Busy));
     }
+    let answer = act(run, named, sent, validate_only, action)?;
+    match (before, run.get()) {
+        (None, Some((_, run))) => budget.charge(named.key, run, &[Step::Opening, step]),
+        (Some(before), Some((head, run)))
+            if matches!(step, Step::Sale { .. }) && head.bookings - head.waitlisted > before =>
+        {
+            budget.charge(named.key, run, &[Step::Review]);
+        }
+        _ => {}
+    }
+    Ok(answer)
+}
 
+fn act(
+    run: &mut OwnedRun,
+    named: NamedRun,
+    sent: Result<Option<HashedPlan>, Malformed>,
+    validate_only: bool,
+    action: Action,
+) -> Result<pb::Answer, Malformed> {
+    let now = run.now;
     let answer = match action {
         Action::Book(request) => book(run, &named, sent, request)?,
         Action::Reshape(change) => {
-            let reshaping = Reshaping::new(run.table(), named, sent, now, run.version);
+            let reshaping =
+                Reshaping::new(run.table(), named, sent, now, run.version, validate_only);
             let (answer, kept) = reshaping.apply(run.get().map(|(_, run)| run.clone()), change)?;
             // Only a leader of the first release puts a dry run in the log.
             if let Some((head, copy)) = kept.filter(|_| !validate_only) {
@@ -87,11 +110,13 @@ fn book(
     sent: Result<Option<HashedPlan>, Malformed>,
     request: Request,
 ) -> Result<pb::Answer, Malformed> {
+    // By the new timetable the same words may mean another run, on which this was already sold.
+    if let Some(error) = run.table().fence_error(named) {
+        return Ok(error);
+    }
     if run.head().is_none_or(|head| named.plan != Some(head.plan)) {
         let table = run.table();
-        if let Some(error) = table.fence_error(named) {
-            return Ok(error);
-        } else if run.head().is_some() {
+        if run.head().is_some() {
             return Ok(error(pb::ShardError::OtherPlan));
         } else if table.deleted.has(named.key) {
             return Ok(booking_or_refusal(Err(Reason::SaleClosed.into())));

@@ -24,6 +24,7 @@ impl Export {
         let catalog = shard.catalog();
         let head = Head {
             clock: shard.clock.now.0,
+            leapt_millis: shard.clock.leapt_millis,
             version: shard.version.to_wire(),
             slots: shard.owned_slots().map(|slot| slot.number().into()).collect(),
             timetable: catalog.topology.is_some().then(|| catalog.timetable.clone()),

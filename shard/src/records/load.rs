@@ -74,7 +74,11 @@ fn add(shard: &mut Shard, key: Key, value: Bytes) -> Result<(), Malformed> {
 fn add_shard_record(shard: &mut Shard, record: pb::ShardRecord) -> Result<(), Malformed> {
     shard.position = record.position.unwrap_or_default();
     shard.id = ShardId::from_wire(record.shard);
-    shard.clock = Clock { now: Time(record.clock), leapt_millis: record.leapt_millis };
+    shard.clock = Clock {
+        now: Time(record.clock),
+        leapt_millis: record.leapt_millis,
+        epoch: record.clock_epoch,
+    };
     shard.table.timetable_fence = record.timetable_version;
     shard.slots.load(record.slots)?;
     shard.slots.outgoing = record.outgoing;

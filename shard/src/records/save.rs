@@ -164,6 +164,7 @@ fn value(shard: &Shard, runs: &dyn Runs, key: Key) -> Option<Value> {
             shard: ShardId::to_wire(shard.id),
             clock: shard.clock.now.0,
             leapt_millis: shard.clock.leapt_millis,
+            clock_epoch: shard.clock.epoch,
             timetable_version: table.timetable_fence,
             slots: shard.slots().to_vec(),
             topology: catalog.topology.as_ref().map(|topology| topology.to_wire()),

@@ -16,6 +16,8 @@ pub struct Clock {
     pub(crate) now: Time,
     /// How far the witnessed time is behind.
     pub(crate) leapt_millis: i64,
+    /// How often it has been set back. A deadline holds only in the epoch in which it was given.
+    pub(crate) epoch: u32,
 }
 
 impl Clock {
@@ -28,6 +30,10 @@ impl Clock {
 
     pub fn witnessed(self) -> Time {
         Time(self.now.0 - self.leapt_millis)
+    }
+
+    pub fn leapt_millis(self) -> i64 {
+        self.leapt_millis
     }
 
     /// Whether time would stand still for long under a leader whose clock shows `wall`.
@@ -47,23 +53,27 @@ impl Clock {
             true if version.guards_its_clock() => now.0 - self.now.0,
             _ => self.now.0 / CATCH_UP - now.0 / CATCH_UP,
         };
-        Clock { now, leapt_millis: (self.leapt_millis + change).max(0) }
+        Clock { now, leapt_millis: (self.leapt_millis + change).max(0), ..self }
     }
 
     /// Takes in runs from a shard or a backup whose time was `theirs`. Time does not go back for
     /// them, unless theirs was far ahead, and nothing is deleted sooner than it would have been.
-    pub(crate) fn take_over(&mut self, theirs: Time, version: Version) {
-        if !version.guards_its_clock() {
+    pub(crate) fn take_over(&mut self, theirs: Time, leapt_millis: i64, version: Version) {
+        if theirs <= self.now + Clock::LEAP || !version.guards_its_clock() {
             self.now = self.now.max(theirs);
-        } else if theirs <= self.now + Clock::LEAP {
-            self.now = self.now.max(theirs);
-            self.leapt_millis = self.leapt_millis.max(self.now.0 - theirs.0);
+        }
+        if version.guards_its_clock() {
+            self.leapt_millis = self.leapt_millis.max(self.now.0 - (theirs.0 - leapt_millis));
         }
     }
 
-    pub(crate) fn set(&mut self, stamp: Time) {
-        let now = if self.is_ahead_of(stamp) { stamp } else { self.now };
-        *self = Clock { now, leapt_millis: 0 };
+    /// Only an operator can vouch for the time that came in leaps.
+    pub(crate) fn set(&mut self, stamp: Time, is_automatic: bool) {
+        let witnessed = self.witnessed();
+        if self.is_ahead_of(stamp) {
+            (self.now, self.epoch) = (stamp, self.epoch + 1);
+        }
+        self.leapt_millis = if is_automatic { (self.now.0 - witnessed.0).max(0) } else { 0 };
     }
 }
 
@@ -76,7 +86,7 @@ mod tests {
     const NEW: Version = Version::NEWEST;
 
     fn after_a_leap(leap: Duration) -> Clock {
-        Clock { now: START, leapt_millis: 0 }.advanced(START + leap, NEW)
+        Clock { now: START, ..Clock::default() }.advanced(START + leap, NEW)
     }
 
     #[test]
@@ -99,10 +109,17 @@ mod tests {
     }
 
     #[test]
+    fn a_leap_that_is_only_partly_undone_is_still_not_witnessed() {
+        let mut clock = after_a_leap(8 * DAY);
+        clock.set(START + DAY, true);
+        assert_eq!((clock.now(), clock.witnessed()), (START + DAY, START));
+    }
+
+    #[test]
     fn arriving_runs_bring_only_a_time_that_is_near() {
         let taking = |theirs| {
             let mut clock = after_a_leap(Duration::ZERO);
-            clock.take_over(theirs, NEW);
+            clock.take_over(theirs, 0, NEW);
             (clock.now(), clock.witnessed())
         };
         assert_eq!(taking(START + Clock::LEAP), (START + Clock::LEAP, START + Clock::LEAP));

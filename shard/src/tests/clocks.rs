@@ -64,6 +64,30 @@ fn a_shard_that_is_ahead_does_not_delete_what_moves_to_it() {
 }
 
 #[test]
+fn a_leap_that_no_operator_has_accepted_deletes_nothing_after_a_move() {
+    let (mut a, mut b) = (with_a_ticket(), Scene::founded(2).upgraded());
+    a.tick_at(YEAR_MILLIS);
+    b.now = YEAR_MILLIS;
+    b.apply(Kind::SetClock(Default::default()));
+    a.move_to(&mut b, the_move(1, 1, 2));
+    assert_eq!(runs_after_deleting(&mut b), 1);
+}
+
+#[test]
+fn a_write_from_before_the_clock_was_set_back_is_late() {
+    let mut a = with_a_ticket();
+    let in_epoch = |epoch| {
+        let (clock_epoch, kind) = (Some(epoch), Some(hold("delayed")));
+        batch_of(&pb::Write { run: named(), deadline: 1, clock_epoch, kind, ..Default::default() })
+    };
+    a.tick_at(YEAR_MILLIS);
+    a.now = 0;
+    assert_eq!(a.outcome(Kind::SetClock(Default::default())).clock_epoch, 1);
+    assert_eq!(a.send(in_epoch(0)), [error(ShardError::Late)]);
+    assert_eq!(number(a.send(in_epoch(1)).remove(0)), 1);
+}
+
+#[test]
 fn a_run_is_not_deleted_while_it_has_a_hold() {
     let mut a = Scene::founded(1).upgraded();
     let pb::write::Kind::Book(request) = hold("first") else { unreachable!() };

@@ -12,7 +12,7 @@ fn withdraw(timetable_version: u64) -> pb::write::Kind {
 }
 
 #[test]
-fn an_old_timetable_opens_no_run_wherever_its_slot_goes() {
+fn an_old_timetable_sells_nothing_wherever_its_slot_goes() {
     let (mut a, mut b) = (Scene::founded(1).upgraded(), Scene::founded(2).upgraded());
     a.apply(Kind::FenceTimetable(3));
     a.apply(Kind::FenceTimetable(2));
@@ -22,7 +22,7 @@ fn an_old_timetable_opens_no_run_wherever_its_slot_goes() {
     assert_eq!(b.send(late()), [error(ShardError::OldTimetable)]);
 
     assert_eq!(number(b.send(by_timetable(3, hold("second"))).remove(0)), 0);
-    assert_eq!(number(b.send(late()).remove(0)), 1, "the run has the plan that it names");
+    assert_eq!(b.send(late()), [error(ShardError::OldTimetable)], "even if the run is open");
 }
 
 #[test]
@@ -43,6 +43,9 @@ fn a_run_from_a_backup_of_the_first_release_follows_a_timetable_of_a_lower_versi
     let keep = pb::write::Replan { timetable_version: 9, ..Default::default() };
     a.write(pb::write::Kind::Replan(keep));
     assert_eq!(a.write(withdraw(2)), Answer::Replanned(Default::default()));
+    let mut a = a.upgraded();
+    assert_eq!(a.write(withdraw(2)), Answer::Replanned(Default::default()), "it may be late");
+    a.apply(Kind::FenceTimetable(2));
     let displaced = pb::answer::Replanned { displaced: 1, ..Default::default() };
-    assert_eq!(a.upgraded().write(withdraw(2)), Answer::Replanned(displaced));
+    assert_eq!(a.write(withdraw(2)), Answer::Replanned(displaced));
 }

@@ -112,7 +112,7 @@ impl Scene {
     pub(super) fn write_by(&mut self, deadline: i64, kind: pb::write::Kind) -> Answer {
         let plan = Some(plan().plan.to_wire());
         let write =
-            pb::Write { run: named(), plan, deadline, kind: Some(kind), validate_only: false };
+            pb::Write { run: named(), plan, deadline, kind: Some(kind), ..Default::default() };
         only(&self.outcome(batch_of(&write)).answers)
     }
 
@@ -139,9 +139,14 @@ impl Scene {
         assert_eq!(self.apply(Kind::Freeze(r#move.clone())), Verdict::Busy);
         let rest = Bytes::from(pb::Records { records: self.replica.outgoing() }.encode_to_vec());
         let runs = Some(pb::Upload { id: xxh3_64(&rest), staged: 0, rest });
-        let (clock, timetable_version) =
-            (self.shard().clock().now().0, self.shard().timetable_fence());
-        Kind::Install(pb::command::Install { r#move: Some(r#move), runs, clock, timetable_version })
+        let clock = self.shard().clock();
+        Kind::Install(pb::command::Install {
+            r#move: Some(r#move),
+            runs,
+            clock: clock.now().0,
+            leapt_millis: clock.leapt_millis(),
+            timetable_version: self.shard().timetable_fence(),
+        })
     }
 
     pub(super) fn move_to(&mut self, target: &mut Scene, r#move: pb::Move) -> Kind {

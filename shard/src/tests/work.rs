@@ -16,17 +16,19 @@ fn costly_writes_past_the_budget_are_put_off_in_order_and_other_runs_go_ahead() 
     let other = Some(run_ref(RunKey { train: TrainId(2), ..RUN }, plan().hash, Time(0)));
     let batch = || {
         let updates = (0..1_200).map(|id| write(named(), update(id)));
-        together(updates.chain([write(named(), hold("behind")), write(other, hold("beside"))]))
+        let beside =
+            [write(other, hold("beside")), write(other, update(0)), write(other, update(1))];
+        together(updates.chain([write(named(), hold("behind"))]).chain(beside))
     };
     let busy = error(ShardError::Busy);
     assert!(!Scene::founded(1).send(batch()).contains(&busy), "version 1 has no budget");
 
     let mut a = Scene::founded(1).upgraded();
     let mut answers = a.send(batch());
-    assert_eq!(number(answers.pop().unwrap()), 0);
+    assert!(!answers.split_off(1_201).contains(&busy));
     let done = answers.iter().position(|it| *it == busy).unwrap();
-    assert!(done > 900 && answers[done..].iter().all(|it| *it == busy));
-    assert_eq!(a.shard().head(RUN).unwrap().revision, done as u64);
+    assert!((400..600).contains(&done) && answers[done..].iter().all(|it| *it == busy));
+    assert!(answers[..done].iter().all(|it| matches!(it, Answer::Updated(_))));
 }
 
 #[test]
@@ -39,6 +41,7 @@ fn a_dry_run_is_answered_but_not_proposed() {
         run: named(),
         plan: Some(plan().plan.to_wire()),
         deadline: i64::MAX,
+        clock_epoch: None,
         validate_only: true,
         kind: Some(pb::write::Kind::Replan(withdraw)),
     });

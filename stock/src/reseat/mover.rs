@@ -90,12 +90,6 @@ impl Mover {
         self.riders.iter().all(|rider| rider.covers(self.ride))
     }
 
-    /// Whether it has claimed every place of `booking`, perhaps under other stop numbers.
-    pub(crate) fn keeps_every_place(&self, booking: &Booking) -> bool {
-        let booked = booking.active_tickets().map(|(_, ticket)| ticket.seatings.len());
-        self.is_seated() && booked.eq(self.tickets().map(<[_]>::len))
-    }
-
     /// Whether `booking` already has its stop numbers and the labels of its places.
     pub(crate) fn sits_as_booked(&self, booking: &Booking, layout: &Layout) -> bool {
         booking.active_tickets().zip(self.tickets()).all(|((_, ticket), stretches)| {

@@ -165,6 +165,9 @@ pub(super) fn release(
             stock.charge_quotas(class, booking.legs, -1);
         }
         for seating in &ticket.seatings {
+            if !stock.has_seating(booking, ticket, seating) {
+                continue;
+            }
             let find =
                 |place| stock.layout().find(place).expect("a live ticket's place is on the train");
             stock.release(seating.place.as_ref().map(find), seating.legs);

@@ -51,7 +51,9 @@ impl Run {
         })?;
         for (_, ticket) in booking.active_tickets().filter(|_| booking.state.is_live()) {
             for seating in &ticket.seatings {
-                self.retake(booking.number, ticket, seating)?;
+                if self.stock.has_seating(booking, ticket, seating) {
+                    self.retake(booking.number, ticket, seating)?;
+                }
             }
             if let Some(class) = self.stock.layout().class(&ticket.class) {
                 self.stock.charge_quotas(class, booking.legs, 1);

@@ -1,13 +1,14 @@
 //! Carries a run's bookings over to a new plan. All is worked out beside the run, which is not
 //! touched until the caller has seen who would be displaced.
 //!
-//! A booking whose ride has ended is never moved. It keeps its places if the new plan has them all,
-//! so that a later timetable cannot put them on sale again, and is otherwise detached from the run.
+//! A booking whose ride has ended is not moved. It keeps those of its places that the new plan has,
+//! so that a later timetable cannot put them on sale again.
 
 mod calls;
 mod rewrite;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use self::calls::KeptCalls;
 use super::Run;
@@ -33,6 +34,8 @@ enum Fate {
     /// It has other places, or the same ones under other stop numbers or labels.
     Seated(Mover),
     Displaced,
+    /// Its ride has ended, and the train no longer has all its places.
+    LostPlaces,
     /// See [`Booking::is_detached`].
     Detached,
 }
@@ -87,11 +90,10 @@ impl Transfer {
 
         let mut movers = Vec::new();
         for (_, booking) in live {
-            if transfer.has_arrived(booking, &run.stock) {
-                transfer.carry_arrived(booking);
-            } else {
-                movers.extend(transfer.carry(booking));
-            }
+            movers.extend(match transfer.has_arrived(booking, &run.stock) {
+                true => transfer.carry_arrived(booking),
+                false => transfer.carry(booking),
+            });
         }
         let (seated, unseated) = reseat::seat_all(&mut transfer.stock, movers, run.version, now);
         for mover in seated {
@@ -114,9 +116,13 @@ impl Transfer {
 
     /// Whether the booking's ride is in the past by the `old` plan, or was by an earlier one.
     fn has_arrived(&self, booking: &Booking, old: &Stock) -> bool {
+        let arrival = || match booking.former_stops.as_deref() {
+            Some([_, last]) => old.day_start() + Duration::from_secs(last.arrival_seconds.into()),
+            None => old.arrival(booking.legs),
+        };
         self.version.leaves_ended_rides()
             && booking.state != BookingState::Waitlisted
-            && (booking.former_stops.is_some() || old.arrival(booking.legs) <= self.now)
+            && (booking.is_detached() || arrival() <= self.now)
     }
 
     /// The booking's ride, if the new plan offers it.
@@ -146,19 +152,36 @@ impl Transfer {
         None
     }
 
-    fn carry_arrived(&mut self, booking: &Booking) {
-        let ride = self.stops.ride(booking.legs);
+    /// As `carry`. A train that is delayed after all must still seat those who have lost places.
+    fn carry_arrived(&mut self, booking: &Booking) -> Option<Mover> {
+        let (mut places, mut kept, mut keeps_stops) = (0, 0, true);
+        for (_, ticket) in booking.active_tickets() {
+            for seating in &ticket.seatings {
+                let legs = self.stops.ride(seating.legs);
+                let has = |legs| self.stock.has_place(&ticket.class, seating.place.as_ref(), legs);
+                (places, kept) = (places + 1, kept + usize::from(legs.is_some_and(has)));
+                keeps_stops &= legs.is_some();
+            }
+        }
+        let is_delayed = self.ride(booking).is_some_and(|it| self.stock.arrival(it) > self.now);
+        let ride = self.stops.ride(booking.legs).filter(|_| keeps_stops);
         let mover = ride.and_then(|ride| Mover::new(&self.stock, &self.stops, booking, ride));
-        if let Some(mut mover) = mover {
+        if let Some(mut mover) = mover.filter(|_| kept == places || !is_delayed) {
             mover.claim(&mut self.stock);
-            if mover.keeps_every_place(booking)
+            if mover.tickets().flatten().count() == kept
                 && self.travellers.board(booking, mover.ride).is_ok()
             {
-                return mover.charge_quotas(&mut self.stock);
+                mover.charge_quotas(&mut self.stock);
+                self.fates.extend((kept < places).then_some((booking.number, Fate::LostPlaces)));
+                return None;
             }
             mover.release(&mut self.stock);
         }
+        if is_delayed {
+            return self.carry(booking);
+        }
         self.fates.push((booking.number, Fate::Detached));
+        None
     }
 
     fn carry_waiter(&mut self, booking: &Booking) {

@@ -40,9 +40,9 @@ pub(super) struct Booking {
     max_seat_changes: usize,
     held_since: Time,
     expires: Time,
-    /// Its ride had ended when the plan changed, whatever later plans say.
+    /// Its ride had ended when the plan last changed.
     has_arrived: bool,
-    /// It has arrived, and the train has since lost one of its places or stops.
+    /// It has arrived, and the train has since lost one of its classes or stops.
     pub(super) is_detached: bool,
 }
 
@@ -334,9 +334,12 @@ impl Model {
 
     /// Sells or frees a ticket's places, unless it is cancelled or its booking detached.
     fn mark(&mut self, number: usize, ticket: usize, sold: bool) {
-        let Ticket { seatings, cancelled, .. } = self.bookings[number].tickets[ticket].clone();
-        let has_places = !cancelled && !self.bookings[number].is_detached;
-        for seating in seatings.iter().filter(|_| has_places) {
+        let ticket = self.bookings[number].tickets[ticket].clone();
+        let has_places = !ticket.cancelled && !self.bookings[number].is_detached;
+        for seating in ticket.seatings.iter().filter(|_| has_places) {
+            if self.bookings[number].has_arrived && !self.has_place(&ticket, seating) {
+                continue;
+            }
             let seat = self.seat_of(seating);
             for leg in seating.legs.range() {
                 match seat {

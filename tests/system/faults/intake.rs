@@ -72,6 +72,16 @@ async fn unfinished_requests_share_a_budget_and_keep_no_sale_out() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn small_requests_that_stall_pay_too() {
+    let server = Server::dev(&Files::new());
+    let (api, flooder) = (Api::new(&server.addr), Api::new(&server.addr));
+    let stalled = |_| call(flooder.clone(), "grpc.health.v1.Health/Check", 100, vec![0; 10]);
+    let mut flood = JoinSet::from_iter((0..3_200).map(stalled));
+    assert_refused(flood.join_next().await.unwrap().unwrap(), "OVERLOADED");
+    eventually("a sale goes ahead", async || api.book(sale(&rides()[0])).await.ok()).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn silent_connections_neither_use_up_the_files_nor_stay() {
     let script = r#"ulimit -n 400 && exec "$0" "$@""#;
     let mut server = Server::start_binary("sh", &["-c", script, BINARY, "dev"], &[]);

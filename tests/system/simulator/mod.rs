@@ -32,9 +32,9 @@ use self::campaign::{in_a_process, run_seeds};
 use crate::harness::setting;
 
 #[test]
-fn a_few_seeds_keep_every_promise() {
-    let report = run_seeds(2, |seeds, _| seeds >= 4);
-    assert!(report.faults() > 10 && report.operations > 2_000, "{report}");
+fn two_dozen_seeds_keep_every_promise() {
+    let report = run_seeds(1, |seeds, _| seeds >= 24);
+    assert!(report.faults() > 50 && report.operations > 20_000, "{report}");
 }
 
 #[test]
@@ -47,12 +47,14 @@ fn one_seed_gives_one_trace() {
 #[test]
 fn a_disk_that_does_not_sync_is_caught() {
     let planted = [("SIM_BUG", disk::NEVER_SYNCS), ("SIM_ONLY", "Blackout")];
-    let failure = in_a_process(2, &planted).unwrap_err();
-    assert!(failure.contains("a write is lost") && failure.contains("SIM_SEED=2 "), "{failure}");
+    // With some seeds openraft notices first.
+    let mut failures = (1..=8).filter_map(|half| in_a_process(2 * half, &planted).err());
+    let failure = failures.find(|it| it.contains("a write is lost")).expect("it is caught");
+    assert!(failure.contains("To replay it:\n  SIM_SEED="), "{failure}");
 }
 
 #[test]
-#[ignore = "takes hours in a debug build"]
+#[ignore = "takes an hour"]
 fn campaign() {
     let first_seed = setting("SIM_SEED").unwrap_or_else(|| rand::random::<u32>().into());
     let faults = setting("SIM_FAULTS").unwrap_or(10_000);

@@ -40,7 +40,8 @@ pub(super) async fn set_clock(
     deadline: Instant,
 ) -> Outcome<api::SetClockResponse> {
     let shard = ShardId(last_named(topology, name)?.id);
-    let outcome = client.commit(shard, Kind::SetClock(SetClock {}), deadline).await?;
+    let outcome =
+        client.commit(shard, Kind::SetClock(SetClock { automatic: false }), deadline).await?;
     tracing::info!(shard = name, "set a shard's time by its leader's clock");
     Ok(api::SetClockResponse { time: Some(timestamp(Time(outcome.now))) })
 }

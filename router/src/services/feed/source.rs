@@ -37,6 +37,12 @@ const DRAINED_TIMEOUT: Duration = Duration::from_secs(10);
 const GATHERING: Duration = Duration::from_millis(10);
 const FEW_EVENTS: u64 = 100;
 
+/// A piece is shared for no longer than this, so that none is served after its retention.
+const SHARED_SECONDS: u64 = 2;
+
+/// The position of a piece's first event, and the period in which it was read.
+type PieceKey = (ShardId, u64, u64);
+
 #[derive(Clone)]
 pub(super) struct Piece {
     pub(super) bookings: Encoded,
@@ -52,8 +58,8 @@ fn final_end(shard: &pb::Shard) -> Option<u64> {
 #[derive(Clone)]
 struct ByBytes;
 
-impl Weighter<(ShardId, u64), Piece> for ByBytes {
-    fn weight(&self, _: &(ShardId, u64), piece: &Piece) -> u64 {
+impl Weighter<PieceKey, Piece> for ByBytes {
+    fn weight(&self, _: &PieceKey, piece: &Piece) -> u64 {
         (4 * size_of::<Piece>() + piece.bookings.encoded_len()) as u64
     }
 }
@@ -70,8 +76,8 @@ pub(super) struct Source {
     pub(super) views: Arc<Views>,
     /// The plans that events name, by hash, each with its encoded size.
     plans: Cache<u64, (HashedPlan, usize), ByBytes>,
-    /// By the position of their first events.
-    pieces: Cache<(ShardId, u64), Piece, ByBytes>,
+    pieces: Cache<PieceKey, Piece, ByBytes>,
+    started: Instant,
     workers: Workers,
 }
 
@@ -79,7 +85,7 @@ impl Source {
     pub(super) fn new(client: Arc<ShardClient>, views: Arc<Views>, workers: Workers) -> Source {
         let plans = Cache::with_weighter(1_024, FEED_PLAN_BYTES, ByBytes);
         let pieces = Cache::with_weighter(1_024, FEED_PIECE_BYTES, ByBytes);
-        Source { client, views, plans, pieces, workers }
+        Source { client, views, plans, pieces, started: Instant::now(), workers }
     }
 
     /// A cursor that lies before every write that has not begun.
@@ -155,7 +161,7 @@ impl Source {
         let read = async {
             Some(self.read(shard, from).await?).filter(|it| it.next > position).ok_or_else(nothing)
         };
-        let key = (shard, position);
+        let key = (shard, position, self.started.elapsed().as_secs() / SHARED_SECONDS);
         // Streams wait for each other's reads, and must not miss that the shard has been drained.
         timeout(DRAINED_TIMEOUT, self.pieces.get_or_insert_async(&key, read))
             .await

@@ -55,17 +55,17 @@ impl InventoryService {
         dispatcher: &Arc<Dispatcher>,
         rides: Arc<RideDispatcher>,
         transactions: &Transactions,
-        workers: Workers,
+        workers: &Workers,
         feed: Arc<Feed>,
     ) -> InventoryService {
         let counts = Arc::new(Counts::new(
             views.clone(),
             dispatcher.clone(),
             rides.clone(),
-            workers.clone(),
+            workers.with_own_queue(),
         ));
         let search = Arc::new(Search::new(views.clone(), counts.clone()));
-        let transfers = Transfers::new(workers, views.clone(), search.clone());
+        let transfers = Transfers::new(workers.with_own_queue(), views.clone(), search.clone());
         let shared = || (views.clone(), dispatcher.clone(), transactions.clone());
         let (views, dispatcher, transactions) = shared();
         let journeys = Arc::new(Journeys { views, dispatcher, transactions });
@@ -155,7 +155,10 @@ impl inventory_service_server::InventoryService for InventoryService {
         let mut response = Items::with_capacity(requests.len() * BOOKING_BYTES);
         while let count @ 1.. = batch::fitting(&requests, response.bytes()) {
             let rest = requests.split_off(count);
-            response = self.book_all(requests, deadline, response, add_result).await?;
+            // A shard that is down must leave the other shards' later items some time.
+            let kept = deadline.saturating_duration_since(Instant::now()) / 2;
+            let until = if rest.is_empty() { deadline } else { deadline - kept };
+            response = self.book_all(requests, until, response, add_result).await?;
             requests = rest;
         }
         requests

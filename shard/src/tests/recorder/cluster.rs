@@ -69,7 +69,10 @@ impl Recorder {
             earlier.commit(source, Command::Freeze(pb::Move { number: 1, source, target, slots }));
             for shard in [target, source, source] {
                 let runs = Some(self.upload(shard, earlier.outgoing(source)));
-                self.commit(shard, Command::Adopt(Adopt { runs, clock: earlier.now }));
+                self.commit(
+                    shard,
+                    Command::Adopt(Adopt { runs, clock: earlier.now, leapt_millis: 0 }),
+                );
             }
         }
         self.put_timetable(7);

@@ -15,11 +15,12 @@ impl Transfer {
         for number in (0..run.ledger.len() as u32).map(BookingNumber) {
             let fate = fates.next_if(|it| it.0 == number).map(|(_, fate)| fate);
             let Some(old) = run.ledger.get(number) else { continue };
-            if self.has_arrived(old, &run.stock) {
+            let is_moved = matches!(fate, Some(Fate::Seated(_) | Fate::Displaced));
+            if !is_moved && self.has_arrived(old, &run.stock) {
                 if let Some(new) = self.preserved(old, fate, &run.stock) {
                     *run.ledger.annotate(number) = new;
                 }
-            } else if old.former_stops.is_none() {
+            } else if !old.is_detached() {
                 let new = self.rewritten(old, fate, &run.stock, &mut moved);
                 if new.is_some() || !self.kept_calls.has(old.legs) {
                     self.amend(run, number, new);
@@ -62,10 +63,14 @@ impl Transfer {
         moved: &mut Moved,
     ) -> Option<Booking> {
         let waits = old.state == BookingState::Waitlisted;
-        if fate.is_none() && !waits && self.stops.keeps_numbers(old.legs) {
+        if fate.is_none()
+            && !waits
+            && old.former_stops.is_none()
+            && self.stops.keeps_numbers(old.legs)
+        {
             return None;
         }
-        let mut new = old.clone();
+        let mut new = Booking { former_stops: None, ..old.clone() };
         match self.stops.ride(old.legs) {
             Some(ride) => self.renumber(&mut new, ride),
             None => {
@@ -97,14 +102,19 @@ impl Transfer {
         let keeps_legs = old.is_detached() || fate.is_none() && self.stops.keeps_numbers(old.legs);
         let keeps_stops = match old.former_stops {
             Some(_) => shift_seconds == 0,
-            None => self.kept_calls.has(old.legs) && !(is_cancelled && old.state.is_live()),
+            None => {
+                fate.is_none()
+                    && self.kept_calls.has(old.legs)
+                    && !(is_cancelled && old.state.is_live())
+            }
         };
         if keeps_legs && keeps_stops {
             return None;
         }
 
         let mut new = old.clone();
-        let is_carried = old.state.is_live() && !old.is_detached() && fate.is_none();
+        let is_carried =
+            old.state.is_live() && !old.is_detached() && !matches!(fate, Some(Fate::Detached));
         let ride = is_carried.then(|| self.stops.ride(old.legs)).flatten();
         if let Some(ride) = ride {
             self.renumber(&mut new, ride);

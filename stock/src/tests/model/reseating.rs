@@ -29,10 +29,12 @@ impl Model {
             }
             if booking.is_live()
                 && (booking.has_arrived || arrival(&old.plan, booking.legs.end) <= self.now)
+                && self.leave_arrived(number, &old.plan, real)
             {
-                self.leave_arrived(number, &old.plan, real);
                 continue;
             }
+            self.bookings[number].has_arrived = false;
+            let booking = &self.bookings[number];
             match self.renumber(&old.plan, &booking.legs).filter(|_| !is_cancelled) {
                 Some(legs) => {
                     let closes = self.closes(&legs).max(self.now);
@@ -63,18 +65,25 @@ impl Model {
         Some(stretch(&self.plan, &from, &to)).filter(|legs| !legs.is_empty())
     }
 
-    /// An ended ride keeps its places while the train has them all, and otherwise takes none.
-    fn leave_arrived(&mut self, number: usize, old: &Plan, real: &Run) {
+    /// An ended ride keeps the places that the train still has. Returns false if it has lost one
+    /// and has been delayed, so that it must be moved after all.
+    fn leave_arrived(&mut self, number: usize, old: &Plan, real: &Run) -> bool {
         let (given, booking) = (real_booking(real, number), self.bookings[number].clone());
         let survives =
             |ticket: &Ticket| ticket.seatings.iter().all(|it| self.kept(it, ticket, old).is_some());
         let must_be_kept = booking.uncancelled().all(survives);
         assert!(!must_be_kept || !given.is_detached(), "need not be detached: {given:?}");
+        let legs = self.renumber(old, &booking.legs);
+        let is_delayed = legs.is_some_and(|legs| arrival(&self.plan, legs.end) > self.now);
+        let has_ended = given.former_stops.is_some() && given.state != Displaced;
+        if is_delayed && !must_be_kept && !has_ended {
+            return false;
+        }
 
         self.bookings[number].has_arrived = true;
         self.bookings[number].is_detached = given.is_detached();
         if given.is_detached() {
-            return;
+            return true;
         }
         self.bookings[number].legs = self.renumber(old, &booking.legs).unwrap();
         for (ticket, given) in self.bookings[number].tickets.iter_mut().zip(&given.tickets) {
@@ -82,6 +91,7 @@ impl Model {
         }
         assert_eq!(places(&booking), places(&self.bookings[number]));
         self.mark_all(number, true);
+        true
     }
 
     /// The seating on the new plan, if its stops and its seat are still there.

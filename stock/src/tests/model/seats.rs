@@ -4,8 +4,8 @@ use std::cmp::min;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Model;
 use super::rules::stretch;
+use super::{Model, Ticket};
 use crate::internals::hourly_plan;
 use crate::tests::{START, ride};
 use crate::{
@@ -87,7 +87,11 @@ impl Model {
             let aboard =
                 self.bookings.iter().filter(|it| it.takes_room() && it.legs.contains(&leg));
             let tickets = aboard.flat_map(|it| it.uncancelled());
-            (capacity, tickets.filter(|it| it.passenger.class == *class).count() as u32)
+            let has_place = |ticket: &&Ticket| {
+                let mut here = ticket.seatings.iter().filter(|it| it.legs.range().contains(&leg));
+                ticket.passenger.class == *class && here.all(|it| self.has_place(ticket, it))
+            };
+            (capacity, tickets.filter(has_place).count() as u32)
         };
         let (capacity, taken) = self.plan.consist.classes().iter().map(of_class).unzip();
         LegLoad { capacity, taken }
@@ -120,6 +124,15 @@ impl Model {
 
     pub(super) fn find(&self, place: &Place) -> Option<usize> {
         self.seats.iter().position(|seat| seat.view.place == *place)
+    }
+
+    pub(super) fn has_place(&self, ticket: &Ticket, seating: &Seating) -> bool {
+        let is_there = |seat: usize| {
+            let seat = &self.seats[seat];
+            seat.view.class == ticket.passenger.class
+                && seating.legs.range().all(|leg| seat.coupled.contains(&leg))
+        };
+        seating.place.as_ref().is_none_or(|place| self.find(place).is_some_and(is_there))
     }
 
     pub(super) fn named_seat(&self, passenger: &Passenger) -> Option<usize> {

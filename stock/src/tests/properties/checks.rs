@@ -73,7 +73,9 @@ impl Trial {
         for (old, new) in
             before.bookings_from(BookingNumber(0)).zip(after.bookings_from(BookingNumber(0)))
         {
-            if has_arrived(before, old, self.now) {
+            // Those who have lost a place on a train that turns out to be late are moved after all.
+            let is_delayed = old.state.is_live() && !has_arrived(after, new, self.now);
+            if has_arrived(before, old, self.now) && !is_delayed {
                 assert_eq!(shown(before, old), shown(after, new));
                 rewritten += usize::from(old.state.is_live() && old != new);
             }

@@ -13,7 +13,7 @@ use tonic::Status;
 
 use super::Agent;
 use super::trains::{self, Run, Service, every_day};
-use crate::support::{Api, change, update};
+use crate::support::{Api, change, places, update};
 
 /// How long before departure a block lapses.
 pub(super) const RELEASE: Duration = Duration::from_secs(12 * 60 * 60);
@@ -107,6 +107,8 @@ impl Agent {
         let kind = match random_range(0..12) {
             0 => change::state(RunState::Cancelled),
             1 => change::released(change::block("b", &["1"], "", ""), RELEASE.as_secs() as i64),
+            // Its one seat is none of the others', so passengers compete for it.
+            2..5 => change::consist("aisle"),
             _ => change::consist(trains::consist(random_range(1..=2))),
         };
         let request = UpdateRunRequest {
@@ -122,7 +124,7 @@ impl Agent {
         self.audit(run).await;
 
         let named = BTreeSet::from_iter(updated.displaced.iter().map(|it| &it.id));
-        let (mut lost_a_ticket, mut kept_a_hold) = (false, false);
+        let (mut lost_a_ticket, mut seated_a_hold) = (false, false);
         for old in &before {
             match (old.state(), self.bookings.get(&old.id).map(|new| new.state())) {
                 (BookingState::Displaced, _) => {}
@@ -133,12 +135,13 @@ impl Agent {
                     }
                 }
                 (BookingState::Held, Some(BookingState::Held)) => {
-                    kept_a_hold |= old.journey_id.is_empty();
+                    let has_moved = places(old) != places(&self.bookings[&old.id]);
+                    seated_a_hold |= has_moved && old.journey_id.is_empty();
                 }
                 _ => {}
             }
         }
-        if lost_a_ticket && kept_a_hold {
+        if lost_a_ticket && seated_a_hold {
             self.breach("a hold is displaced before a ticket", before);
         }
     }

@@ -83,7 +83,10 @@ async fn attempt(client: &ShardClient, backup: u64) -> Outcome<Cut> {
         ));
     }
     let clock = heads.iter().map(|head| head.clock).max().unwrap_or_default();
-    let head = pb::backup_frame::Head { backup, cluster_id: topology.cluster_id, clock, timetable };
+    let leapt = heads.iter().filter(|head| head.leapt_millis > 0);
+    let leapt_millis = leapt.map(|it| clock - it.clock + it.leapt_millis).max().unwrap_or_default();
+    let cluster_id = topology.cluster_id;
+    let head = pb::backup_frame::Head { backup, cluster_id, clock, leapt_millis, timetable };
     let version = Version::from_wire(heads.iter().map(|it| it.version).max().unwrap_or_default());
     Ok(Cut { version, head, exports })
 }

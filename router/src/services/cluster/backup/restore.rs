@@ -155,8 +155,11 @@ impl Restore<'_> {
     async fn adopt(&self, shard: ShardId, Batch { mut records, .. }: Batch) -> Outcome<()> {
         records.sort_unstable_by(|a, b| a.key.cmp(&b.key));
         let data = pb::Records { records }.encode_to_vec().into();
-        let clock = self.head.clock;
-        self.deliver(shard, data, |runs| Kind::Adopt(Adopt { runs: Some(runs), clock })).await
+        let Head { clock, leapt_millis, .. } = self.head;
+        self.deliver(shard, data, |runs| {
+            Kind::Adopt(Adopt { runs: Some(runs), clock, leapt_millis })
+        })
+        .await
     }
 
     async fn finish(mut self, timetable: pb::TimetableFile) -> Outcome<()> {

@@ -4,7 +4,7 @@ use railstock_proto::internal::{PlanExport, Record, SlotExport};
 use super::*;
 
 fn head() -> Part {
-    Part::Head(Head { backup: 1, cluster_id: 2, clock: 3_000, timetable: None })
+    Part::Head(Head { backup: 1, cluster_id: 2, clock: 3_000, ..Head::default() })
 }
 
 fn plan() -> Part {

@@ -1,0 +1,69 @@
+"""A gRPC client that needs no generated code. Requests are dicts, in protobuf's JSON form."""
+
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import grpc
+from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
+
+from processes import HERE, BenchError
+
+Fields = dict[str, Any]
+DEADLINE_SECONDS = 60
+
+
+class Caller:
+    def __init__(self, address: str) -> None:
+        options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
+        self._channel = grpc.insecure_channel(address, options)
+        self._pool = descriptor_pool.DescriptorPool()
+        api = (HERE.parent / "proto/released/v1.binpb").read_bytes()
+        for file in descriptor_pb2.FileDescriptorSet.FromString(api).file:
+            self._pool.Add(file)
+
+    def encode(self, method: str, fields: Fields) -> bytes:
+        message = self._message(f"{method}Request")
+        return bytes(json_format.ParseDict(fields, message).SerializeToString())
+
+    def send(self, method: str, request: bytes) -> bytes:
+        service = "Operations" if method.endswith("Run") else "Inventory"
+        stub: Any = self._channel.unary_unary(f"/railstock.v1.{service}Service/{method}")
+        return bytes(stub(request, timeout=DEADLINE_SECONDS))
+
+    def call(self, method: str, fields: Fields) -> Any:  # noqa: ANN401
+        """The response, as a message."""
+        response = self._message(f"{method}Response")
+        try:
+            response.ParseFromString(self.send(method, self.encode(method, fields)))
+        except grpc.RpcError as error:
+            raise BenchError(f"{method} failed: {error.details()}") from error
+        return response
+
+    def flood(self, method: str, requests: Iterable[bytes], at_once: int) -> Iterator[str]:
+        """The status code of each call."""
+
+        def code(request: bytes) -> str:
+            try:
+                self.send(method, request)
+            except grpc.RpcError as error:
+                return str(error.code().name)
+            return "OK"
+
+        with ThreadPoolExecutor(at_once) as threads:
+            yield from threads.map(code, requests)
+
+    def watch(self, cursor: str, seconds: float) -> Iterator[bytes]:
+        """The feed's responses, undecoded, for that long."""
+        stub: Any = self._channel.unary_stream("/railstock.v1.InventoryService/WatchBookings")
+        end = time.monotonic() + seconds
+        try:
+            yield from stub(self.encode("WatchBookings", {"cursor": cursor}), timeout=seconds)
+        except grpc.RpcError as error:
+            if time.monotonic() < end - 0.1:
+                raise BenchError(f"WatchBookings failed: {error.details()}") from error
+
+    def _message(self, name: str) -> Any:  # noqa: ANN401
+        descriptor = self._pool.FindMessageTypeByName(f"railstock.v1.{name}")
+        return message_factory.GetMessageClass(descriptor)()
