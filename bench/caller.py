@@ -54,6 +54,12 @@ class Caller:
         with ThreadPoolExecutor(at_once) as threads:
             yield from threads.map(code, requests)
 
+    def cursor(self) -> str:
+        """Where the feed ends now."""
+        response = self._message("WatchBookingsResponse")
+        response.ParseFromString(next(self.watch("", DEADLINE_SECONDS)))
+        return str(response.cursor)
+
     def watch(self, cursor: str, seconds: float) -> Iterator[bytes]:
         """The feed's responses, undecoded, for that long."""
         stub: Any = self._channel.unary_stream("/railstock.v1.InventoryService/WatchBookings")

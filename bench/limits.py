@@ -171,11 +171,12 @@ def seat_maps(train: Train) -> Iterator[str]:
 
 
 def streams(train: Train) -> Iterator[str]:
-    """256 streams that read the feed from its beginning."""
+    """256 streams that read the feed from 20,000 events back."""
+    cursor = train.caller.cursor()
     train.prepare([train.order(at, at + 1) for at in range(200) for _ in range(100)])
     yield ""
     with ThreadPoolExecutor(256) as threads:
-        read = threads.map(lambda _: sum(map(len, train.caller.watch("", 8))), range(256))
+        read = threads.map(lambda _: sum(map(len, train.caller.watch(cursor, 8))), range(256))
         yield f"{sum(read) / 2**20:,.0f} MiB read"
 
 
