@@ -32,11 +32,12 @@ class Caller:
         stub: Any = self._channel.unary_unary(f"/railstock.v1.{service}Service/{method}")
         return bytes(stub(request, timeout=DEADLINE_SECONDS))
 
-    def call(self, method: str, fields: Fields) -> Any:  # noqa: ANN401
+    def call(self, method: str, request: Fields | bytes) -> Any:  # noqa: ANN401
         """The response, as a message."""
+        request = request if isinstance(request, bytes) else self.encode(method, request)
         response = self._message(f"{method}Response")
         try:
-            response.ParseFromString(self.send(method, self.encode(method, fields)))
+            response.ParseFromString(self.send(method, request))
         except grpc.RpcError as error:
             raise BenchError(f"{method} failed: {error.details()}") from error
         return response

@@ -126,11 +126,15 @@ def consist(train: Train) -> Iterator[str]:
 
 def expiries(train: Train) -> Iterator[str]:
     """600 holds that expire beside 2,000 parties that wait for a taken seat."""
-    seat = [{"place": {"car": "1", "seat": "1A"}}]
-    waiters = [train.order(passengers=seat, wait_until=from_now(3_600)) for _ in range(2_000)]
-    train.prepare([train.order(passengers=seat), *waiters])
-    lengths = [f"{3 + number / 1_000:.3f}s" for number in range(600)]
+    seat = {"place": {"car": "1", "seat": "1A"}}
+    hold = train.caller.call("Book", train.order(passengers=[seat], confirm=False)).booking
+    train.prepare([train.order() for _ in range(SEATS - 601)])
+    lengths = [f"{4 + number / 1_000:.3f}s" for number in range(600)]
     train.prepare([train.order(confirm=False, hold_duration=length) for length in lengths])
+    # A party can wait for a seat only while that is free, and its companion lacks one.
+    train.caller.call("Cancel", {"booking_id": hold.id, "all": True})
+    parties = [train.order(passengers=[seat, {}], wait_until=from_now(3_600)) for _ in range(2_000)]
+    train.prepare([*parties, train.order(passengers=[seat])])
     yield ""
     time.sleep(4)
     left = train.caller.call("GetAvailability", {"ride": train.ride()}).availability
@@ -153,13 +157,14 @@ def waiters(train: Train) -> Iterator[str]:
 def refusals(train: Train) -> Iterator[str]:
     """A million orders for a train that is sold out."""
     train.prepare([train.order(count=64) for _ in range(SEATS // 64)])
+    # Encoding each batch anew would take longer than answering it.
+    orders = [train.order(request_id=f"#### {number}") for number in range(1_000)]
+    batch, outcomes = train.caller.encode("BatchBook", {"requests": orders}), Counter[str]()
     yield ""
-    yield tally(
-        sum(
-            (train.book([train.order() for _ in range(1_000)]) for _ in range(1_000)),
-            Counter[str](),
-        )
-    )
+    for turn in range(1_000):
+        answers = train.caller.call("BatchBook", batch.replace(b"####", b"%04d" % turn)).results
+        outcomes.update(answer.failure.reason for answer in answers)
+    yield tally(outcomes)
 
 
 def seat_maps(train: Train) -> Iterator[str]:
@@ -209,7 +214,11 @@ def limits() -> None:
     railstock.add_flags(parser)
     parser.add_argument("--only", choices=[case.__name__ for case in CASES], help="just this case")
     options = parser.parse_args()
-    rows = [measure(options, case) for case in CASES if options.only in (None, case.__name__)]
+    rows = []
+    for case in CASES:
+        if options.only in (None, case.__name__):
+            rows.append(measure(options, case))
+            processes.note(" | ".join(rows[-1]))
     header = [
         "Case",
         "It got",

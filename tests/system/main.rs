@@ -43,3 +43,7 @@ mod transfers;
 mod upgrades;
 mod waitlist;
 mod watch;
+
+/// The simulator spends a fifth of its time in the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -23,7 +23,11 @@ pub(super) fn in_a_process(seed: u64, settings: &[(&str, &str)]) -> Result<Repor
 
 /// Runs seeds in order, on every core, until `is_enough` says so of the number that have been begun
 /// and the total of those that have ended. It panics at the first that fails.
-pub(super) fn run_seeds(first: u64, is_enough: impl Fn(u64, &Report) -> bool + Sync) -> Report {
+pub(super) fn run_seeds(
+    first: u64,
+    settings: &[(&str, &str)],
+    is_enough: impl Fn(u64, &Report) -> bool + Sync,
+) -> Report {
     let progress = Mutex::new((0, Report::default(), None));
     let next = || {
         let (begun, total, failure) = &mut *progress.lock().unwrap();
@@ -34,7 +38,7 @@ pub(super) fn run_seeds(first: u64, is_enough: impl Fn(u64, &Report) -> bool + S
     };
     let work = || {
         while let Some(seed) = next() {
-            let result = in_a_process(seed, &[]);
+            let result = in_a_process(seed, settings);
             let (_, total, failure) = &mut *progress.lock().unwrap();
             match result {
                 Ok(report) => total.add(report),

@@ -32,14 +32,14 @@ use self::campaign::{in_a_process, run_seeds};
 use crate::harness::setting;
 
 #[test]
-fn two_dozen_seeds_keep_every_promise() {
-    let report = run_seeds(1, |seeds, _| seeds >= 24);
-    assert!(report.faults() > 50 && report.operations > 20_000, "{report}");
+fn three_dozen_seeds_keep_every_promise() {
+    let report = run_seeds(1, &[], |seeds, _| seeds >= 36);
+    assert!(report.faults() > 150 && report.operations > 10_000, "{report}");
 }
 
 #[test]
 fn one_seed_gives_one_trace() {
-    let [first, again, other] = [101, 101, 102].map(|seed| in_a_process(seed, &[]).unwrap());
+    let [first, again, other] = [104, 104, 105].map(|seed| in_a_process(seed, &[]).unwrap());
     assert_eq!(first, again);
     assert_ne!(first.trace, other.trace);
 }
@@ -48,7 +48,7 @@ fn one_seed_gives_one_trace() {
 fn a_disk_that_does_not_sync_is_caught() {
     let planted = [("SIM_BUG", disk::NEVER_SYNCS), ("SIM_ONLY", "Blackout")];
     // With some seeds openraft notices first.
-    let mut failures = (1..=8).filter_map(|half| in_a_process(2 * half, &planted).err());
+    let mut failures = (1..=8).filter_map(|eighth| in_a_process(8 * eighth, &planted).err());
     let failure = failures.find(|it| it.contains("a write is lost")).expect("it is caught");
     assert!(failure.contains("To replay it:\n  SIM_SEED="), "{failure}");
 }
@@ -60,7 +60,12 @@ fn campaign() {
     let faults = setting("SIM_FAULTS").unwrap_or(10_000);
     let operations = setting("SIM_OPERATIONS").unwrap_or(10_000_000);
     println!("first seed: {first_seed}");
-    let total = run_seeds(first_seed, |_, it| it.faults() >= faults && it.operations >= operations);
+    // An operation costs less in a larger crowd.
+    let busy_runs = setting("SIM_BUSY_RUNS").unwrap_or(64).to_string();
+    let settings = [("SIM_BUSY_RUNS", &busy_runs[..])];
+    let total = run_seeds(first_seed, &settings, |_, it| {
+        it.faults() >= faults && it.operations >= operations
+    });
     println!("{total}");
 }
 

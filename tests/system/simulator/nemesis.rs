@@ -1,4 +1,4 @@
-//! The faults. A round strikes with one or two of them, lets them last a while, and heals them.
+//! The faults. A round strikes with up to four of them, lets them last a while, and heals them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -94,9 +94,10 @@ pub(super) fn note_fault(fault: Fault, victim: &str) {
 }
 
 pub(super) async fn play_round(cluster: &mut Cluster, enabled: &[Fault]) {
-    let how_many = random_range(1..=2);
+    let how_many = random_range(1..=4);
     let mut faults: Vec<_> = enabled.choose_multiple(&mut rng(), how_many).copied().collect();
-    faults.dedup_by(|a, b| a.spoils_a_replica() && b.spoils_a_replica());
+    let mut has_spoiled = false;
+    faults.retain(|fault| !fault.spoils_a_replica() || !std::mem::replace(&mut has_spoiled, true));
     // A drain is a call to a router, which another fault could keep from being answered.
     faults.sort_by_key(|fault| *fault != Drain);
     for fault in &faults {

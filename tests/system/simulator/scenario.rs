@@ -32,10 +32,10 @@ pub(super) fn any_layout() -> &'static [u8] {
     LAYOUTS.choose(&mut rng()).unwrap()
 }
 
-/// The harness's clients crowd the runs of an even seed. In an odd one the agent is alone, and so
+/// The harness's clients crowd the runs of every eighth seed. In the rest the agent is alone, and so
 /// days can pass, whole shards can have a wrong clock, and the cluster can be restored.
 pub(super) async fn play(seed: u64, hosts: Hosts) {
-    let is_crowded = seed.is_multiple_of(2);
+    let is_crowded = seed.is_multiple_of(8);
     let only = std::env::var("SIM_ONLY").ok();
     let is_enabled = |fault: &Fault| match &only {
         Some(names) => names.split(',').any(|name| name == format!("{fault:?}")),

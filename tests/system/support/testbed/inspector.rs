@@ -1,6 +1,9 @@
 //! A look at runs from inside the cluster. A router that meets a booking which is behind its
 //! coordinator puts it right, so only this can tell whether the shards would have done so alone.
 
+// Some of it is for the tests of crash points, which an optimised build lacks.
+#![cfg_attr(not(debug_assertions), expect(dead_code))]
+
 use prost::Message;
 use railstock_net::{Env, ShardClient};
 use railstock_proto::internal::{self as pb, Stage, answer, read};
