@@ -3,6 +3,7 @@
 //! A request names its ride by a number and a date. Once the train is retimed or removed, the same
 //! words may mean another run or none, and a retry must still find the booking that they made.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use foldhash::HashSet;
@@ -32,12 +33,18 @@ pub struct Former {
 
 impl Timetable {
     /// Takes over the former trips of the timetable that this one replaces, and adds those that
-    /// `changes` alter.
-    pub fn remember(&mut self, old: &Timetable, changes: &[TrainChange], now: Time) {
+    /// `changes` alter. The time is somewhere in `now`, and it errs towards remembering.
+    pub fn remember(
+        &mut self,
+        old: &Timetable,
+        changes: &[TrainChange],
+        now: RangeInclusive<Time>,
+    ) {
+        let (now, latest) = now.into_inner();
         let today = Day::containing(old.home.clock_at(zone::seconds(now))).date();
         let altered = changes.iter().filter(|change| renames_rides(change, today));
         let trips = altered.flat_map(|change| old.trips_of(change.train));
-        let added = trips.map(|trip| old.as_former(trip, now + OVERLAP));
+        let added = trips.map(|trip| old.as_former(trip, latest + OVERLAP));
         // A timetable that is imported again must come out the same.
         let is_kept = |former: &&Former| changes.is_empty() || now < former.until + KEPT_FOR;
         let kept = old.contents.former.iter().filter(is_kept).cloned();

@@ -27,11 +27,7 @@ const TIMEOUT: Duration = Duration::from_secs(1);
 pub(super) async fn run(replica: &Replica) -> io::Result<Infallible> {
     let mut changes = replica.cluster.catalog.watch();
     changes.wait_for(|catalog| catalog.topology.is_some()).await.map(drop).ok();
-    // A node that starts with a wrong clock must hear so from the other shards before it stamps.
-    let topology = replica.cluster.topology();
-    let members = topology.iter().flat_map(|it| it.serving()).flat_map(|shard| &shard.members);
-    let rumoured = members.map(|member| member.address.clone()).collect();
-    let mut news = News { rumoured, ..News::default() };
+    let mut news = News::default();
     for (answer, address) in join_all(round(replica, &mut news)).await {
         news.take(replica, answer, address)?;
     }
@@ -55,7 +51,7 @@ type Answer = Result<pb::GreetResponse, CallError>;
 
 #[derive(Default)]
 struct News {
-    /// More addresses for the next round, such as where others have heard from this node's shard.
+    /// Where others have heard from this node's shard since the last round.
     rumoured: BTreeSet<String>,
     /// The addresses that have refused this node.
     strangers: BTreeSet<String>,
@@ -106,6 +102,13 @@ fn round<'a>(
     let mut addresses = std::mem::take(&mut news.rumoured);
     let shards = replica.identity.shard().into_iter().chain([ShardId::FIRST]);
     addresses.extend(shards.flat_map(|shard| replica.cluster.catalog.addresses(shard)));
+    // A clock that is new or in doubt is compared with those of all shards.
+    let eligibility = &replica.eligibility;
+    if !eligibility.has_greeted.load(Relaxed) || eligibility.clock_is_astray() {
+        let topology = replica.cluster.topology();
+        let members = topology.iter().flat_map(|it| it.serving()).flat_map(|shard| &shard.members);
+        addresses.extend(members.map(|member| member.address.clone()));
+    }
     addresses.extend(replica.members().into_iter().map(|member| member.address));
     addresses.extend(replica.config.join.iter().cloned());
     addresses.remove(&replica.identity.address);

@@ -39,7 +39,8 @@ fn three_dozen_seeds_keep_every_promise() {
 
 #[test]
 fn one_seed_gives_one_trace() {
-    let [first, again, other] = [104, 104, 105].map(|seed| in_a_process(seed, &[]).unwrap());
+    let [first, other] = [104, 105].map(|seed| in_a_process(seed, &[]).unwrap());
+    let again = in_a_process(104, &[("RAILSTOCK_LOG", "railstock_node=info")]).unwrap();
     assert_eq!(first, again);
     assert_ne!(first.trace, other.trace);
 }

@@ -7,7 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{panic, process, thread};
 
-use tracing_subscriber::EnvFilter;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt;
+use tracing_subscriber::prelude::*;
 
 use super::host::Host;
 use super::libc_shims;
@@ -33,10 +36,10 @@ pub(super) fn run<F: Future<Output = ()> + 'static>(
         report_panic(panic);
         process::exit(1);
     }));
-    let filter =
-        EnvFilter::from_env("RAILSTOCK_LOG").add_directive("turmoil[node]=info".parse().unwrap());
-    if std::env::var_os("RAILSTOCK_LOG").is_some() {
-        tracing_subscriber::fmt().with_env_filter(filter).init();
+    // `EnvFilter` makes hash maps as it goes. That draws on chance, and would change the trace.
+    if let Ok(filter) = std::env::var("RAILSTOCK_LOG") {
+        let filter = filter.parse::<Targets>().unwrap().with_target("turmoil", Level::INFO);
+        tracing_subscriber::registry().with(fmt::layer().with_ansi(false)).with(filter).init();
     }
     let simulate = move || {
         libc_shims::take_over_thread(seed);

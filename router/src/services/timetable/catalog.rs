@@ -9,6 +9,7 @@ use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{Kind, PutTimetable};
 use railstock_shard::convert::{ToWire, encode_timetable};
 use railstock_shard::{PLAN_BYTES, ShardId};
+use railstock_stock::Time;
 use railstock_timetable::Timetable;
 use tokio::time::Instant;
 use xxhash_rust::xxh3::xxh3_64;
@@ -27,8 +28,8 @@ pub(super) struct StoredTimetable {
 }
 
 impl StoredTimetable {
-    /// The timetable in force, which this router's copy may lag behind.
-    pub(super) async fn latest(&self) -> Outcome<Arc<View>> {
+    /// The timetable in force, which this router's copy may lag behind, and the first shard's time.
+    pub(super) async fn latest(&self) -> Outcome<(Arc<View>, Time)> {
         let (mut view, deadline) = (self.views.current().await?, Instant::now() + MAX_TIMEOUT);
         loop {
             // This changes nothing, and succeeds only if the same timetable is in force.
@@ -44,7 +45,7 @@ impl StoredTimetable {
             // A shard of version 1 does not say which version it has.
             let version = outcome.timetable_version.max(view.file.version + u64::from(differs));
             if version == view.file.version {
-                return Ok(view);
+                return Ok((view, Time(outcome.now)));
             }
             view = self.views.at_least(version, deadline).await?;
         }
@@ -58,7 +59,7 @@ impl StoredTimetable {
         let (command, deadline) = (put(old.file.version, upload), Instant::now() + MAX_TIMEOUT);
         if let Err(error) = self.client.commit(ShardId::FIRST, command, deadline).await {
             let overtaken = matches!(error, CallError::Refused(_))
-                && self.latest().await?.file.version > old.file.version;
+                && self.latest().await?.0.file.version > old.file.version;
             return if overtaken { Ok(false) } else { Err(error.into()) };
         }
         tracing::info!(version = new.file.version, "replaced the timetable");

@@ -8,6 +8,7 @@
 //!
 //! A change that is sent again finds nothing to store, and so finishes the last two steps.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use railstock_net::Env;
@@ -68,8 +69,10 @@ impl Pipeline<'_> {
         let make = Arc::new(make);
         for _ in 0..ATTEMPTS {
             (self.progress)("Reading the timetable");
-            let (old, make) = (self.publisher.stored.latest().await?, make.clone());
-            let now = self.publisher.stored.views.now().unwrap_or_default();
+            let ((old, shards), make) = (self.publisher.stored.latest().await?, make.clone());
+            // The router's time may be from before a leap, and the shard's from a false one.
+            let routers = self.publisher.stored.views.now().unwrap_or(shards);
+            let now = routers.min(shards)..=routers.max(shards);
             let change =
                 self.publisher.env.blocking(move || Changeset::new(old, &*make, now)).await??;
             if self.options.validate_only {
@@ -125,7 +128,7 @@ impl Pipeline<'_> {
 
     async fn update_open_runs(&self, new: &View, effects: &mut Effects) -> Outcome<()> {
         for _ in 0..ATTEMPTS {
-            let latest = self.publisher.stored.latest().await?;
+            let (latest, _) = self.publisher.stored.latest().await?;
             let mut runs = self.stale_runs(new, &latest).await?;
             // A run that a later timetable has changed again is that timetable's to update.
             runs.retain(|stale| latest.plan_of(stale.run) == new.plan_of(stale.run));
@@ -160,7 +163,7 @@ impl Changeset {
     fn new(
         old: Arc<View>,
         make: impl Fn(&Timetable) -> Outcome<Imported>,
-        now: Time,
+        now: RangeInclusive<Time>,
     ) -> Outcome<Changeset> {
         let Imported { mut timetable, warnings } = make(&old.timetable)?;
         let trains = timetable.changes_since(&old.timetable);
