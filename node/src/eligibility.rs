@@ -87,7 +87,7 @@ impl Eligibility {
         let topology = self.cluster.topology();
         let members = topology.iter().flat_map(|it| it.serving()).flat_map(|it| &it.members);
         let others = members.filter(|member| member.id != self.node_id);
-        let others = others.filter_map(|member| self.liveness.clock(member.id));
+        let others = others.filter_map(|member| self.liveness.clock(member.id, own));
         let mut clocks = Vec::from_iter(others.chain([own]));
         clocks.sort_unstable();
         clocks[(clocks.len() - 1) / 2]

@@ -67,9 +67,12 @@ impl Liveness {
         there.for_each(|heard| heard.is_unreachable = true);
     }
 
-    /// What its clock shows by now, unless that has been set back and is no witness.
-    pub(crate) fn clock(&self, id: u64) -> Option<Time> {
-        self.0.lock().get(&id).filter(|heard| !heard.presence.clock_behind).map(Heard::clock)
+    /// What its clock shows by now, unless that has been set back. A silent node's may have been
+    /// corrected since, so it can speak only against a leap of the `own` clock.
+    pub(crate) fn clock(&self, id: u64, own: Time) -> Option<Time> {
+        let is_witness =
+            |it: &&Heard| !it.presence.clock_behind && (it.is_live() || it.clock() < own);
+        self.0.lock().get(&id).filter(is_witness).map(Heard::clock)
     }
 
     pub(crate) fn address(&self, id: u64) -> Option<String> {

@@ -53,6 +53,8 @@ pub(crate) const LISTING_BYTES: u64 = 128 << 20;
 /// Requests for the console's data that are being answered.
 pub(crate) const CONSOLE_CALLS: usize = 64;
 
+/// What health checks may hold while they are slow to arrive.
+pub(crate) const HEALTH_INTAKE_BYTES: usize = 16 << 20;
 /// Streams of the health service on one router.
 pub(crate) const HEALTH_WATCHES: usize = 8_192;
 

@@ -106,7 +106,11 @@ impl ShardLanes {
         let result = self.lanes[traffic as usize].send(batch, deadline).await;
         let mut heard = self.heard.lock();
         match &result {
-            Ok(it) => *heard = Heard::just_now(it.now, it.clock_epoch.max(heard.clock_epoch)),
+            Ok(it) if it.clock_epoch >= heard.clock_epoch => {
+                *heard = Heard::just_now(it.now, it.clock_epoch);
+            }
+            // Its time may be from before the clock was set back.
+            Ok(_) => *heard = Heard::just_now(heard.clock + heard.at.elapsed(), heard.clock_epoch),
             Err(_) => heard.silent_since = heard.silent_since.or(Some(sent)),
         }
         result

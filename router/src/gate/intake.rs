@@ -17,7 +17,8 @@ use tokio::time::sleep;
 use super::lists::Lists;
 use crate::failure::{Failure, Outcome, Reason};
 use crate::limits::{
-    INTAKE_BYTES, LIST_ELEMENTS, REQUEST_BYTES, SMALL_REQUEST_BYTES, UPLOAD_TIMEOUT,
+    HEALTH_INTAKE_BYTES, INTAKE_BYTES, LIST_ELEMENTS, REQUEST_BYTES, SMALL_REQUEST_BYTES,
+    UPLOAD_TIMEOUT,
 };
 
 /// About what one element of a list takes once it is decoded.
@@ -26,11 +27,15 @@ const ELEMENT_BYTES: usize = 256;
 const ORDINARY_BATCH_BYTES: usize = 2 << 20;
 /// A request that takes longer than this to arrive pays for its small body, task and stream.
 const PROMPTLY: Duration = Duration::from_millis(100);
-const STALLED_BYTES: usize = 32 << 10;
+const STALLED_BYTES: u32 = 32 << 10;
 /// Each gRPC message comes after a flag and its length.
 const PREFIX_BYTES: usize = 5;
 
-pub(crate) struct Intake(Arc<Semaphore>);
+pub(crate) struct Intake {
+    budget: Arc<Semaphore>,
+    /// Stalled health checks need no token, so they must not use up the others' budget.
+    health_budget: Arc<Semaphore>,
+}
 
 /// A request's share of the budget.
 #[derive(Default)]
@@ -38,7 +43,8 @@ pub(super) struct Share(Option<OwnedSemaphorePermit>);
 
 impl Default for Intake {
     fn default() -> Intake {
-        Intake(Arc::new(Semaphore::new(INTAKE_BYTES)))
+        let budget = |bytes| Arc::new(Semaphore::new(bytes));
+        Intake { budget: budget(INTAKE_BYTES), health_budget: budget(HEALTH_INTAKE_BYTES) }
     }
 }
 
@@ -46,10 +52,11 @@ impl Intake {
     /// Replaces `body` by all its bytes. With no `lists`, only a small request is taken.
     pub(super) async fn receive(&self, body: &mut Body, lists: Option<&Lists>) -> Outcome<Share> {
         let mut share = Share::default();
+        let budget = if lists.is_some() { &self.budget } else { &self.health_budget };
         let bytes = tokio::select! {
             biased;
             bytes = self.read(body, lists.is_some(), &mut share) => bytes?,
-            failure = self.lose_patience() => return Err(failure),
+            failure = lose_patience(budget) => return Err(failure),
         };
         if let Some(lists) = lists.filter(|_| bytes.len() > SMALL_REQUEST_BYTES) {
             let elements = count(lists, &bytes);
@@ -65,16 +72,6 @@ impl Intake {
         // wait for a shard that is down would crowd out the rest.
         share.0.take_if(|held| held.num_permits() <= ORDINARY_BATCH_BYTES);
         Ok(share)
-    }
-
-    async fn lose_patience(&self) -> Failure {
-        sleep(PROMPTLY).await;
-        let mut share = Share::default();
-        if let Err(failure) = self.charge(&mut share, STALLED_BYTES) {
-            return failure;
-        }
-        sleep(UPLOAD_TIMEOUT - PROMPTLY).await;
-        Reason::LimitExceeded.because("the request took over 30 seconds to arrive")
     }
 
     /// It stops at a message that is too large, and leaves tonic to say so.
@@ -104,7 +101,7 @@ impl Intake {
     }
 
     fn charge(&self, share: &mut Share, bytes: usize) -> Outcome<()> {
-        let more = self.0.clone().try_acquire_many_owned(bytes as u32);
+        let more = self.budget.clone().try_acquire_many_owned(bytes as u32);
         let more = more.map_err(|_| Failure::overloaded())?;
         match &mut share.0 {
             Some(held) => held.merge(more),
@@ -112,6 +109,13 @@ impl Intake {
         }
         Ok(())
     }
+}
+
+async fn lose_patience(budget: &Semaphore) -> Failure {
+    sleep(PROMPTLY).await;
+    let Ok(_paid) = budget.try_acquire_many(STALLED_BYTES) else { return Failure::overloaded() };
+    sleep(UPLOAD_TIMEOUT - PROMPTLY).await;
+    Reason::LimitExceeded.because("the request took over 30 seconds to arrive")
 }
 
 fn declared_length(messages: &[u8]) -> Option<usize> {

@@ -101,7 +101,7 @@ impl Budget {
         let Some(run) = run else { return *left > 0 };
         let (micros, spent) = (step.micros(run), self.spent.entry(key).or_default());
         let before = mem::replace(spent, spent.saturating_add(micros));
-        if *spent <= RUN_MICROS || (before < ENTRY_MICROS / 2 && micros <= *left) {
+        if *spent <= RUN_MICROS || (*spent <= ENTRY_MICROS / 2 && micros <= *left) {
             *left = left.saturating_sub(micros);
             return true;
         }

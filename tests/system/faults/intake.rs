@@ -72,13 +72,14 @@ async fn unfinished_requests_share_a_budget_and_keep_no_sale_out() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn small_requests_that_stall_pay_too() {
+async fn health_checks_that_stall_are_limited_and_keep_no_batch_out() {
     let server = Server::dev(&Files::new());
     let (api, flooder) = (Api::new(&server.addr), Api::new(&server.addr));
     let stalled = |_| call(flooder.clone(), "grpc.health.v1.Health/Check", 100, vec![0; 10]);
     let mut flood = JoinSet::from_iter((0..3_200).map(stalled));
     assert_refused(flood.join_next().await.unwrap().unwrap(), "OVERLOADED");
-    eventually("a sale goes ahead", async || api.book(sale(&rides()[0])).await.ok()).await;
+    let batch = Vec::from_iter((0..200).map(|_| sale(&rides()[0])));
+    assert!(api.batch_book(batch).await.unwrap()[0].is_ok());
 }
 
 #[tokio::test(flavor = "multi_thread")]
