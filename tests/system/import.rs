@@ -388,7 +388,7 @@ async fn a_faulty_file_is_refused_by_name_and_line() {
         ),
         (
             Files::new().replace(FLEET, r#"["second-1"]"#, r#"["caboose"]"#),
-            [FLEET, "21", "caboose"],
+            [FLEET, "22", "caboose"],
         ),
     ];
     for (files, mentions) in cases {

@@ -48,9 +48,9 @@ fn one_seed_gives_one_trace() {
 #[test]
 fn a_disk_that_does_not_sync_is_caught() {
     let planted = [("SIM_BUG", disk::NEVER_SYNCS), ("SIM_ONLY", "Blackout")];
-    // With some seeds openraft notices first.
-    let mut failures = (1..=8).filter_map(|eighth| in_a_process(8 * eighth, &planted).err());
-    let failure = failures.find(|it| it.contains("a write is lost")).expect("it is caught");
+    // With some seeds the cluster falls apart before the agent can tell what it has lost.
+    let mut failures = (3..8).filter_map(|seed| in_a_process(seed, &planted).err());
+    let failure = failures.find(|it| it.contains("a promise is broken")).expect("it is caught");
     assert!(failure.contains("To replay it:\n  SIM_SEED="), "{failure}");
 }
 

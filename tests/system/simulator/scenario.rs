@@ -69,7 +69,6 @@ pub(super) async fn play(seed: u64, hosts: Hosts) {
         tokio::time::sleep(CLOCKS_CATCH_UP).await;
     }
     agent.audit_all().await;
-    agent.assert_sound();
     if let Some(clients) = clients {
         clients.load.progress().await;
         let outcomes = clients.assert_sound(&cluster).await;

@@ -90,8 +90,6 @@ pub(super) struct Agent {
     /// Most steps are about the last run that it dealt with, so that they interact.
     focus: Option<Run>,
     step_began: SystemTime,
-    /// The first breach of each promise.
-    breaches: BTreeMap<&'static str, String>,
 }
 
 impl Agent {
@@ -114,7 +112,6 @@ impl Agent {
             orders: Vec::new(),
             focus: None,
             step_began: SystemTime::now(),
-            breaches: BTreeMap::new(),
         }
     }
 
@@ -181,17 +178,9 @@ impl Agent {
         answer
     }
 
-    pub(super) fn breach(&mut self, promise: &'static str, evidence: impl std::fmt::Debug) {
-        let now = jiff::Timestamp::now();
-        self.breaches.entry(promise).or_insert_with(|| {
-            println!("breach: {promise}");
-            format!("{promise}, at {now} ({:.3?}): {evidence:?}", turmoil::elapsed())
-        });
-    }
-
-    pub(super) fn assert_sound(&self) {
-        let breaches = Vec::from_iter(self.breaches.values().map(String::as_str));
-        assert!(breaches.is_empty(), "a promise is broken\n{}", breaches.join("\n"));
+    pub(super) fn breach(&self, promise: &str, evidence: impl std::fmt::Debug) {
+        let (now, elapsed) = (jiff::Timestamp::now(), turmoil::elapsed());
+        panic!("a promise is broken: {promise}, at {now} ({elapsed:.3?}): {evidence:?}");
     }
 }
 
