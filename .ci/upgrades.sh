@@ -5,4 +5,5 @@ cd "$(dirname "$0")/.."
 
 RELEASED_BINARY=${RELEASED_BINARY:-$(bash .ci/release.sh)}
 export RELEASED_BINARY
-cargo test --locked --workspace --test system upgrades:: -- --ignored
+# One cluster of the unoptimised release is all that two cores can keep up with.
+cargo test --locked --workspace --test system upgrades:: -- --ignored --test-threads 1

@@ -39,9 +39,12 @@ impl Testbed {
         self.command(&["cluster", "drain", shard, "--no-wait"]).success();
     }
 
-    /// Fails unless `cluster check` passes.
+    /// Fails unless `cluster check` passes. On a busy machine it may have to be tried again.
     pub(crate) fn check(&self) {
-        self.command(&["cluster", "check"]).success();
+        let check = || self.command(&["cluster", "check"]);
+        let mut outcomes = std::iter::repeat_with(check).take(3);
+        let answered = outcomes.find(|it| !it.stdout.contains("did not answer in time"));
+        answered.unwrap_or_else(check).success();
     }
 
     /// Runs a client command against the first router.
