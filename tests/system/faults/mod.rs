@@ -3,6 +3,8 @@
 mod backups;
 mod clocks;
 mod founding;
+#[cfg(debug_assertions)]
+mod handover;
 mod intake;
 #[cfg(debug_assertions)]
 mod journeys;
