@@ -35,6 +35,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .bytes(".")
         // Rare and large, in messages that are moved about by the million.
         .boxed(".railstock.internal.v1.Booking.links")
+        .boxed(".railstock.internal.v1.Passenger.near")
         .boxed(".railstock.internal.v1.Request.role")
         .compile_fds(internal)?;
     Ok(())

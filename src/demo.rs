@@ -53,8 +53,13 @@ mod tests {
     fn the_example_runs_every_day() {
         let today = jiff::civil::date(2028, 2, 29);
         let feed = feed(today).unwrap();
-        let imported =
-            import(&feed, "fleet.toml", FLEET.as_bytes(), &Timetable::default()).unwrap();
+        let imported = import(
+            &feed,
+            ("fleet.toml", FLEET.as_bytes()),
+            &Timetable::default(),
+            &Default::default(),
+        )
+        .unwrap();
         assert_eq!(imported.warnings, [""; 0]);
 
         let Example { train, origin, destination, seat_class } = EXAMPLE;

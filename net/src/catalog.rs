@@ -119,8 +119,7 @@ impl CatalogCopy {
         first.extend(self.sighting.lock().clone().filter(|address| !first.contains(address)));
         let mut others = self.seeds.clone();
         if let Some(topology) = self.topology() {
-            let members = topology.serving().flat_map(|shard| &shard.members);
-            others.extend(members.map(|member| member.address.clone()));
+            others.extend(topology.members().map(|member| member.address.clone()));
         }
         others.retain(|address| !first.contains(address));
         // The first shard may have moved to addresses that only the others have heard of.

@@ -85,7 +85,7 @@ impl Eligibility {
     /// gone silent still counts, or its outage would let a false leap through.
     fn usual_time(&self, own: Time) -> Time {
         let topology = self.cluster.topology();
-        let members = topology.iter().flat_map(|it| it.serving()).flat_map(|it| &it.members);
+        let members = topology.iter().flat_map(|it| it.members());
         let others = members.filter(|member| member.id != self.node_id);
         let others = others.filter_map(|member| self.liveness.clock(member.id, own));
         let mut clocks = Vec::from_iter(others.chain([own]));

@@ -18,7 +18,7 @@ const DOMAIN: &str = "railstock";
 const RETRY_DELAY: Duration = Duration::from_millis(200);
 
 /// Messages quote callers' text, and travel in headers, whose size clients limit.
-const MESSAGE_BYTES: usize = 1_000;
+pub(crate) const MESSAGE_BYTES: usize = 1_000;
 
 macro_rules! reasons {
     ($($code:ident: $($variant:ident = $name:literal),+;)+) => {

@@ -25,6 +25,8 @@ pub(crate) const TEXT_BYTES: usize = 512;
 /// The changes of one UpdateRun.
 pub(crate) const UPDATE_BYTES: usize = 256 << 10;
 pub(crate) const ITINERARIES: usize = 100;
+/// How often a search for transfers starts again, to get past trains that cannot be booked.
+pub(crate) const TRANSFER_ROUNDS: usize = 12;
 pub(crate) const MIN_CONNECTION: Duration = Duration::from_secs(24 * 60 * 60);
 /// Searches for transfers that run or wait for a core.
 pub(crate) const TRANSFER_SEARCHES: usize = 1_000;

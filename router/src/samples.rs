@@ -30,7 +30,12 @@ pub(crate) fn view() -> View {
         consists.short.cars = ["coach"]
         assign = [{ trains = ["*"], consist = "short" }]
     "#;
-    let imported = railstock_timetable::import(&feed, "fleet.toml", fleet, &Timetable::default());
+    let imported = railstock_timetable::import(
+        &feed,
+        ("fleet.toml", fleet),
+        &Timetable::default(),
+        &Default::default(),
+    );
     let data = encode_timetable(&imported.unwrap().timetable);
     View::new(7, pb::TimetableFile { version: 1, data }).unwrap()
 }

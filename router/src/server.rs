@@ -31,7 +31,7 @@ use crate::services::cluster::ClusterService;
 use crate::services::feed::Feed;
 use crate::services::inventory::InventoryService;
 use crate::services::operations::OperationsService;
-use crate::services::timetable::TimetableService;
+use crate::services::timetable::{StoredTimetable, TimetableService};
 use crate::transaction::Transactions;
 use crate::views::Views;
 use crate::workers::Workers;
@@ -89,7 +89,7 @@ impl Server {
             feed.clone(),
         );
         let operations = OperationsService {
-            views: views.clone(),
+            stored: StoredTimetable { client: client.clone(), views: views.clone() },
             dispatcher: dispatcher.clone(),
             transactions,
         };

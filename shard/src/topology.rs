@@ -87,6 +87,11 @@ impl Topology {
         self.shards.iter().filter(|shard| shard.state() != pb::ShardState::Drained)
     }
 
+    /// The nodes of those shards.
+    pub fn members(&self) -> impl Iterator<Item = &pb::Member> {
+        self.serving().flat_map(|shard| &shard.members)
+    }
+
     pub fn shard_named(&self, name: &str) -> Option<&pb::Shard> {
         self.serving().find(|shard| shard.name == name)
     }

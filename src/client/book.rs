@@ -7,7 +7,7 @@ use railstock_proto::api::inventory_service_client::InventoryServiceClient;
 use railstock_proto::api::{BookRequest, Place};
 
 use super::Channel;
-use super::order::{Party, Terms};
+use super::order::{Party, Terms, note_unknown_wishes};
 use super::ride::RideArgs;
 use super::{Connection, booking, clock, parse, resend};
 
@@ -66,6 +66,7 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     if let (Some(_), Some(end)) = (args.wait.wait, wait_until) {
         advice += &format!(", and --wait-until {end} in place of --wait");
     }
+    note_unknown_wishes(request.ride.clone(), &request.passengers, &channel).await;
     let mut client = InventoryServiceClient::new(channel);
     let response =
         resend::until_decided(advice, async || client.book(request.clone()).await).await?;

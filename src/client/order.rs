@@ -1,12 +1,15 @@
 //! The flags that `book` and `journey book` share: who travels, and on what terms.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use jiff::SignedDuration;
-use railstock_proto::api::{Passenger, Place};
+use railstock_proto::api::inventory_service_client::InventoryServiceClient;
+use railstock_proto::api::{GetSeatMapRequest, Passenger, Place, Ride};
 
 use super::details::Details;
-use super::parse;
+use super::{Channel, output, parse, seats};
 
 const DEFAULT_CLASS: &str = "second";
 
@@ -25,6 +28,20 @@ pub(super) struct Party {
     /// A seat letter or a feature such as window; one for all, or one for each passenger
     #[arg(long = "prefer", env = "RAILSTOCK_PREFER", value_name = "WISH", value_delimiter = ',')]
     pub(super) wishes: Vec<String>,
+    /// A feature that a place must have, such as wheelchair or table+window; one for all, or one for each passenger
+    #[arg(
+        long = "require",
+        env = "RAILSTOCK_REQUIRE",
+        value_name = "FEATURE",
+        value_delimiter = ','
+    )]
+    required: Vec<String>,
+    /// Sit as close as can be to this place, such as 21:45
+    #[arg(long, env = "RAILSTOCK_NEAR", value_name = "CAR:SEAT", value_parser = parse::place)]
+    near: Option<Place>,
+    /// Take a place in this class too, such as bicycle; repeat it for more
+    #[arg(long = "extra", env = "RAILSTOCK_EXTRA", value_name = "CLASS", value_delimiter = ',')]
+    extra_classes: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -49,7 +66,8 @@ pub(super) struct Terms {
 impl Party {
     /// How many travel, if other arguments describe `elsewhere` of them.
     pub(super) fn size(&self, elsewhere: usize) -> Result<usize> {
-        let described = self.passengers.len().max(self.wishes.len()).max(elsewhere).max(1);
+        let described = [&self.passengers, &self.wishes, &self.required].map(Vec::len);
+        let described = described.into_iter().fold(elsewhere.max(1), usize::max);
         let size = self.count.map_or(described, usize::from);
         ensure!(
             size >= described,
@@ -66,14 +84,49 @@ impl Party {
     fn passenger(&self, index: usize, place: Option<Place>) -> Passenger {
         // A place has a class of its own, which the default must not contradict.
         let default_class = if place.is_some() { "" } else { DEFAULT_CLASS };
-        let wish =
-            if self.wishes.len() == 1 { self.wishes.first() } else { self.wishes.get(index) };
+        let own = |all: &[String]| all.get(if all.len() == 1 { 0 } else { index }).cloned();
         Passenger {
             id: self.passengers.get(index).cloned().unwrap_or_default(),
             seat_class: self.class.as_deref().unwrap_or(default_class).to_owned(),
             place,
-            prefer: wish.cloned().unwrap_or_default(),
-            ..Default::default()
+            prefer: own(&self.wishes).unwrap_or_default(),
+            require: own(&self.required)
+                .iter()
+                .flat_map(|it| it.split_terminator('+'))
+                .map(Into::into)
+                .collect(),
+            near: self.near.clone(),
+            extra_classes: if index == 0 { self.extra_classes.clone() } else { Vec::new() },
         }
+    }
+}
+
+/// The API drops a wish that it cannot meet, which at a terminal may be a slip of the finger.
+pub(super) async fn note_unknown_wishes(
+    ride: Option<Ride>,
+    passengers: &[Passenger],
+    channel: &Channel,
+) {
+    let wishes = BTreeSet::from_iter(passengers.iter().map(|it| it.prefer.trim().to_lowercase()));
+    if wishes.iter().all(String::is_empty) {
+        return;
+    }
+    let mut client =
+        InventoryServiceClient::new(channel.clone()).max_decoding_message_size(usize::MAX);
+    let Ok(map) = client.get_seat_map(GetSeatMapRequest { ride }).await else { return };
+    let seats = map.into_inner().seats;
+    let features =
+        BTreeSet::from_iter(seats.iter().flat_map(|it| &it.features).map(|it| it.to_lowercase()));
+    let is_letter = |wish: &String| {
+        wish.chars().count() == 1
+            || seats.iter().any(|it| seats::letter(it).to_lowercase() == *wish)
+    };
+    for wish in
+        wishes.iter().filter(|it| !it.is_empty() && !features.contains(*it) && !is_letter(it))
+    {
+        let known = Vec::from_iter(features.iter().map(String::as_str)).join(", ");
+        output::note(&format!(
+            "warning: no place on this train is {wish:?}; its features are {known}"
+        ));
     }
 }

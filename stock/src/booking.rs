@@ -24,6 +24,30 @@ pub struct Passenger {
     pub place: Option<Place>,
     /// A seat letter or a feature, dropped if it cannot be met.
     pub prefer: Name,
+    /// Few passengers have any, and the first release knows of none.
+    pub needs: Option<Box<Needs>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Needs {
+    /// The place must have all of these features, even after reseating.
+    pub require: Vec<Name>,
+    /// A wish to sit as close to this place as can be.
+    pub near: Option<Place>,
+}
+
+impl Passenger {
+    pub fn required(&self) -> &[Name] {
+        self.needs.as_ref().map_or(&[], |needs| &needs.require)
+    }
+
+    pub fn near(&self) -> Option<&Place> {
+        self.needs.as_ref()?.near.as_ref()
+    }
+}
+
+pub(crate) fn any_requires(passengers: &[Passenger]) -> bool {
+    passengers.iter().any(|passenger| !passenger.required().is_empty())
 }
 
 /// What a caller gives with a request and gets back with the booking. The stock never reads it.
@@ -63,7 +87,7 @@ pub struct Request {
 }
 
 /// What a request asked for, where that is needed again: to serve a waiter, or to reseat a party
-/// that will change seats.
+/// that will change seats or requires a feature.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Terms {
     /// One for each ticket.

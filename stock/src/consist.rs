@@ -25,6 +25,34 @@ pub struct Section {
     pub row: Row,
     /// Cuts the last row short.
     pub places: Option<u16>,
+    pub fittings: Fittings,
+}
+
+/// What a section may have beyond its rows. The first release knows none of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Fittings {
+    /// The label of each place in turn. Without them, a place is labelled by its row and letter.
+    pub numbers: Vec<u16>,
+    pub features: Vec<Feature>,
+    /// How many rows make a compartment. 0 is an open saloon.
+    pub compartment_rows: u16,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Feature {
+    pub name: Name,
+    /// Labels, seat letters or berth names. Empty is every place in the section.
+    pub places: Vec<Name>,
+}
+
+/// Where a place is in its car, for drawing it. Each counts from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Spot {
+    pub row: u16,
+    /// An aisle takes a column.
+    pub column: u16,
+    /// 0 in an open saloon.
+    pub compartment: u16,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -44,7 +72,7 @@ pub struct Car {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub car: Name,
-    /// "12F" or "12-lower".
+    /// "12F", "12-lower" or "45".
     pub seat: Name,
 }
 
@@ -89,6 +117,12 @@ pub enum SectionError {
     Duplicate(Name),
     #[error("its rows hold {least} to {most} places, so it cannot be cut to {places}")]
     BadCut { places: usize, least: usize, most: usize },
+    #[error("it has {places} places and {numbers} numbers")]
+    NumberCount { places: usize, numbers: usize },
+    #[error("the car has two places numbered {0}")]
+    DuplicateNumber(u16),
+    #[error("the feature {feature:?} names {place:?}, which the section lacks")]
+    UnknownPlace { feature: Name, place: Name },
 }
 
 /// A valid train. Building one works out its layout, so share it rather than build it again.

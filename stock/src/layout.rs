@@ -6,13 +6,13 @@ mod row;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use foldhash::HashMap;
 use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
 use hashbrown::HashTable;
-use smol_str::{StrExt, format_smolstr};
+use smol_str::{StrExt, ToSmolStr, format_smolstr};
 
 use crate::place_set::{PlaceIndex, PlaceSet};
-use crate::{Car, ConsistError, Name, Place, STANDING, limits};
+use crate::{Car, ConsistError, Name, Place, STANDING, Section, SectionError, Spot, limits};
 use row::Pattern;
 
 /// A class's position in [`Layout::classes`].
@@ -30,6 +30,7 @@ pub(crate) struct Description {
     pub(crate) place: Place,
     pub(crate) class: ClassId,
     pub(crate) features: Vec<Name>,
+    pub(crate) spot: Spot,
     /// Its seat letter or berth name.
     name: Name,
 }
@@ -65,6 +66,7 @@ impl Spread {
 pub(crate) struct Layout {
     descriptions: Vec<Description>,
     positions: Vec<Position>,
+    has_compartments: bool,
     classes: Vec<Name>,
     /// One for each class but standing.
     class_places: Vec<PlaceSet>,
@@ -102,32 +104,58 @@ impl Layout {
     fn add_car(&mut self, car: &Car) -> Result<(), ConsistError> {
         let mut position = self.positions.last().copied().unwrap_or_default();
         position.car += 1;
-        let mut row_number = 0;
+        let (mut last, mut numbers) = (Spot::default(), HashSet::default());
         for (index, section) in car.sections.iter().enumerate() {
-            let pattern = Pattern::of(section).map_err(|fault| ConsistError::Section {
-                car: car.label.clone(),
-                kind: car.kind.clone(),
+            let (label, kind) = (&car.label, &car.kind);
+            let at_fault = |fault| ConsistError::Section {
+                car: label.clone(),
+                kind: kind.clone(),
                 section: index + 1,
                 fault,
-            })?;
-            if self.len().saturating_add(pattern.places()) > limits::PLACES {
+            };
+            let (pattern, first) = (Pattern::of(section).map_err(at_fault)?, self.len());
+            if first.saturating_add(pattern.places()) > limits::PLACES {
                 return Err(ConsistError::TooManyPlaces);
             }
-            let class = self.add_class(&section.class)?;
-            for row in pattern.rows() {
-                row_number += 1;
-                position.row += 1;
-                for column in row {
-                    position.aisles += u16::from(column.after_aisle);
-                    let seat = format_smolstr!("{row_number}{}{}", column.joiner, column.name);
-                    self.positions.push(position);
-                    self.descriptions.push(Description {
-                        place: Place { car: car.label.clone(), seat },
-                        class,
-                        features: column.features.clone(),
-                        name: column.name.clone(),
-                    });
-                }
+            if let Some(&twin) = section.fittings.numbers.iter().find(|it| !numbers.insert(**it)) {
+                return Err(at_fault(SectionError::DuplicateNumber(twin)));
+            }
+            self.add_section(label, section, &pattern, &mut position, &mut last)?;
+            row::add_features(&mut self.descriptions[first..], &section.fittings.features)
+                .map_err(at_fault)?;
+        }
+        Ok(())
+    }
+
+    /// `last` has the last row and the last compartment of the car so far.
+    fn add_section(
+        &mut self,
+        car: &Name,
+        section: &Section,
+        pattern: &Pattern,
+        position: &mut Position,
+        last: &mut Spot,
+    ) -> Result<(), ConsistError> {
+        let class = self.add_class(&section.class)?;
+        let compartment_rows = usize::from(section.fittings.compartment_rows);
+        self.has_compartments |= compartment_rows > 0;
+        let mut numbers = section.fittings.numbers.iter();
+        for (index, row) in pattern.rows().enumerate() {
+            (last.row, position.row) = (last.row + 1, position.row + 1);
+            last.compartment += u16::from(index.checked_rem(compartment_rows) == Some(0));
+            let compartment = if compartment_rows > 0 { last.compartment } else { 0 };
+            for column in row {
+                position.aisles += u16::from(column.after_aisle);
+                let by_row = || format_smolstr!("{}{}{}", last.row, column.joiner, column.name);
+                let seat = numbers.next().map_or_else(by_row, ToSmolStr::to_smolstr);
+                self.positions.push(*position);
+                self.descriptions.push(Description {
+                    place: Place { car: car.clone(), seat },
+                    class,
+                    features: column.features.clone(),
+                    spot: Spot { row: last.row, column: column.number, compartment },
+                    name: column.name.clone(),
+                });
             }
         }
         Ok(())
@@ -210,6 +238,26 @@ impl Layout {
     /// The places with a seat letter or feature, in either letter case, if there are any.
     pub(crate) fn places_wished(&self, wish: &str) -> Option<&PlaceSet> {
         if wish.is_empty() { None } else { self.by_wish.get(&wish.to_lowercase_smolstr()) }
+    }
+
+    /// The places in `class` that have all of `features`. `None` if there are none.
+    pub(crate) fn places_with(&self, class: ClassId, features: &[Name]) -> Option<PlaceSet> {
+        let mut places = self.places_in(class)?.clone();
+        for feature in features {
+            places &= self.places_wished(feature)?;
+        }
+        (!places.is_empty()).then_some(places)
+    }
+
+    pub(crate) fn has_compartments(&self) -> bool {
+        self.has_compartments
+    }
+
+    pub(crate) fn share_a_compartment(&self, one: PlaceIndex, other: PlaceIndex) -> bool {
+        let [one, other] = [one, other].map(|place| {
+            (self.positions[usize::from(place.0)].car, self.describe(place).spot.compartment)
+        });
+        one == other && one.1 != 0
     }
 
     pub(crate) fn share_a_row(&self, one: PlaceIndex, other: PlaceIndex) -> bool {

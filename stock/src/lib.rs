@@ -39,10 +39,14 @@ mod version;
 mod waitlist;
 
 pub use booking::{
-    Booking, BookingState, Cancellation, Details, Passenger, Request, Ride, Seating, Terms, Ticket,
+    Booking, BookingState, Cancellation, Details, Needs, Passenger, Request, Ride, Seating, Terms,
+    Ticket,
 };
 pub use chart::{ChartRow, Use};
-pub use consist::{Car, Consist, ConsistError, Place, Row, STANDING, Section, SectionError};
+pub use consist::{
+    Car, Consist, ConsistError, Feature, Fittings, Place, Row, STANDING, Section, SectionError,
+    Spot,
+};
 pub use damage::Damage;
 pub use ledger::{Changed, PAGE_BOOKINGS, Page};
 pub use link::{

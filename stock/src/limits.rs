@@ -19,12 +19,14 @@ pub const CHANGES: usize = 1_000;
 pub const UPDATES: usize = 1_000;
 /// Parties on a run's waitlist.
 pub const WAITERS: usize = 10_000;
-/// The estimated work of searching a run's waitlist for seat changes, at its worst.
+/// The estimated work of searching a run's waitlist for seat changes and features, at its worst.
 pub const WAITLIST_WORK: Duration = Duration::from_millis(200);
 /// Changes of seat on a ticket.
 pub const SEAT_CHANGES: u8 = 8;
 /// Passengers in a booking.
 pub const PASSENGERS: usize = 100;
+/// Features that a passenger requires.
+pub const REQUIRED_FEATURES: usize = 8;
 /// Parts of a journey.
 pub const PARTS: usize = 8;
 /// Bookings in a run that have a message in the outbox, or are waiting for a first decision.

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::layout::{ClassId, Layout};
-use crate::place_set::PlaceIndex;
+use crate::place_set::{PlaceIndex, PlaceSet};
 use crate::{Passenger, Reason, Refusal};
 
 #[derive(Clone, Copy)]
@@ -42,7 +42,11 @@ pub(crate) fn groups(party: &[Member], counts: impl Fn(&Member) -> bool) -> Smal
 pub(crate) fn resolve(layout: &Layout, passengers: &[Passenger]) -> Result<Party, Refusal> {
     let mut party = Party::new();
     for (position, passenger) in passengers.iter().enumerate() {
-        party.push(member(layout, passenger).map_err(|reason| reason.at(position))?);
+        let member = member(layout, passenger).map_err(|reason| reason.at(position))?;
+        if passenger.needs.is_some() {
+            check_needs(layout, passenger, member).map_err(|reason| reason.at(position))?;
+        }
+        party.push(member);
     }
     Ok(party)
 }
@@ -58,4 +62,18 @@ fn member(layout: &Layout, passenger: &Passenger) -> Result<Member, Reason> {
         return Err(Reason::PlaceNotInClass);
     }
     Ok(Member { class, place: Some(place) })
+}
+
+#[cold]
+fn check_needs(layout: &Layout, passenger: &Passenger, member: Member) -> Result<(), Reason> {
+    if passenger.near().is_some_and(|place| layout.find(place).is_none()) {
+        return Err(Reason::UnknownPlace);
+    }
+    let suitable = || layout.places_with(member.class, passenger.required());
+    let suits = |places: PlaceSet| member.place.is_none_or(|named| places.contains(named));
+    if passenger.required().is_empty() || suitable().is_some_and(suits) {
+        Ok(())
+    } else {
+        Err(Reason::UnknownFeature)
+    }
 }

@@ -1,5 +1,6 @@
 //! Places by number, and sets of them in the shape that the vector code reads.
 
+use std::iter;
 use std::ops::{BitAnd, BitAndAssign, BitOrAssign};
 
 use smallvec::{SmallVec, smallvec};
@@ -88,14 +89,16 @@ impl PlaceSet {
     }
 
     /// The places, in train order.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = PlaceIndex> {
+        self.words().iter().enumerate().flat_map(|(word, &bits)| {
+            let rests = iter::successors(Some(bits), |bits| Some(bits & bits.checked_sub(1)?));
+            rests.take_while(|&bits| bits != 0).map(move |bits| PlaceIndex::lowest(word, bits))
+        })
+    }
+
     pub(crate) fn to_vec(&self) -> Vec<PlaceIndex> {
         let mut places = Vec::with_capacity(self.len());
-        for (word, mut bits) in self.words().iter().copied().enumerate() {
-            while bits != 0 {
-                places.push(PlaceIndex::lowest(word, bits));
-                bits &= bits - 1;
-            }
-        }
+        self.iter().for_each(|place| places.push(place));
         places
     }
 }

@@ -1,21 +1,23 @@
 //! Chooses a party's places, without taking them.
 //!
-//! Each class is seated on its own: first those who named a place, then those with a wish, then
-//! the rest, each as close as can be to those already seated. Best fit decides between places that
-//! are equally close. Places that are reserved for the ride go before others, and seat changes come
-//! last of all.
+//! Each class is seated on its own, in one compartment if it fits: first those who named a place,
+//! then those who require a feature, then those with a wish, then the rest, each as close as can be
+//! to those already seated. Best fit decides between places that are equally close. Places that are
+//! reserved for the ride go before others, and seat changes come last of all.
 
 mod changes;
 mod feasibility;
+mod features;
+mod usher;
 
-use smallvec::SmallVec;
-
+use crate::booking::any_requires;
 use crate::layout::ClassId;
 use crate::offer::Offer;
 use crate::party::{Group, Member, groups};
-use crate::place_set::{PlaceIndex, PlaceSet};
+use crate::place_set::PlaceSet;
 use crate::{Passenger, Reason, Refusal};
 pub(crate) use changes::{SeatChange, Stretch, stretches};
+use usher::Usher;
 
 /// Gives a first place to each member of `party` who needs one, and returns their changes of seat.
 /// Or says why they cannot all travel.
@@ -28,6 +30,7 @@ pub(crate) fn seat(
 ) -> Result<Vec<SeatChange>, Refusal> {
     // Most passengers travel alone, and need just one search.
     if let [Member { class, place: place @ None }] = party
+        && passengers[0].needs.is_none()
         && let Some(places) = offer.layout().places_in(*class)
         && offer.has_quota(&[Group { class: *class, first: 0, size: 1 }]).is_ok()
     {
@@ -49,13 +52,15 @@ pub(crate) fn seat(
 }
 
 /// Seats the members who have no place near those who have already taken theirs. Quotas have no
-/// say, as they all have tickets.
+/// say, as they all have tickets. `passengers` is empty unless some require a feature.
 pub(crate) fn reseat(
     offer: &Offer,
+    passengers: &[Passenger],
     party: &mut [Member],
     max_changes: u8,
 ) -> Option<Vec<SeatChange>> {
     if let [Member { class, place: place @ None }] = party
+        && passengers.is_empty()
         && let Some(places) = offer.layout().places_in(*class)
     {
         *place = offer.best_place(places);
@@ -64,7 +69,7 @@ pub(crate) fn reseat(
         }
     }
     let groups = groups(party, |member| member.place.is_none());
-    seat_groups(offer, &[], party, &groups, max_changes).ok()
+    seat_groups(offer, passengers, party, &groups, max_changes).ok()
 }
 
 /// Whether `size` passengers who name no place could travel in `class`.
@@ -84,7 +89,28 @@ fn check_named_places(offer: &Offer, party: &[Member]) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// Keeping a party together may cost somebody a required feature. Then those who require one get
+/// their places first, wherever these are.
 fn seat_groups(
+    offer: &Offer,
+    passengers: &[Passenger],
+    party: &mut [Member],
+    groups: &[Group],
+    max_changes: u8,
+) -> Result<Vec<SeatChange>, Refusal> {
+    if any_requires(passengers) {
+        let matched = features::matched(offer, passengers, party)?;
+        match seat_together(offer, passengers, party, groups, max_changes) {
+            Ok(changes) if features::are_met(offer, passengers, party, &changes) => {
+                return Ok(changes);
+            }
+            _ => party.copy_from_slice(&matched),
+        }
+    }
+    seat_together(offer, passengers, party, groups, max_changes)
+}
+
+fn seat_together(
     offer: &Offer,
     passengers: &[Passenger],
     party: &mut [Member],
@@ -115,26 +141,46 @@ fn wish_of<'a>(
 /// Seats the members in `class`, which has room for them to keep one place each.
 fn seat_through(offer: &Offer, passengers: &[Passenger], party: &mut [Member], class: ClassId) {
     let Some(places) = offer.layout().places_in(class) else { return };
-    let mut usher = Usher { offer, free: offer.sellable(places), seated: None };
-    let mut wishes = Vec::new();
+    let mut usher = Usher::new(offer, places);
+    let (mut wishes, mut requiring) = (Vec::new(), Vec::new());
     let mut waiting = 0;
     for (position, member) in party.iter().enumerate().filter(|(_, it)| it.class == class) {
+        let (passenger, wished) = (passengers.get(position), wish_of(offer, passengers, position));
         if let Some(place) = member.place {
             usher.give(place);
-        } else {
-            waiting += 1;
-            wishes.extend(wish_of(offer, passengers, position).zip(Some(position)));
+            continue;
+        }
+        waiting += 1;
+        usher.stay_near(passenger.and_then(|it| offer.layout().find(it.near()?)));
+        match passenger.and_then(|it| features::suitable(offer, it, class)) {
+            Some(suitable) => {
+                let liked = wished.map(|it| it & &suitable).filter(|it| !it.is_empty());
+                requiring.push((suitable, liked, position));
+            }
+            None => wishes.extend(wished.zip(Some(position))),
         }
     }
 
     // The rarest first, so that a wish for any window does not take the last A.
     wishes.sort_by_cached_key(|&(wished, _)| (wished & &usher.free).len());
+    requiring.sort_by_cached_key(|(suitable, ..)| suitable.len());
+    let required = Vec::from_iter(requiring.iter().map(|(suitable, _, at)| (suitable, *at)));
+    let liked =
+        requiring.iter().map(|(suitable, liked, at)| (liked.as_ref().unwrap_or(suitable), *at));
+    // A second try, at any suitable place, follows the first.
+    let again = required.iter().zip(&requiring).filter(|(_, it)| it.1.is_some()).map(|(it, _)| *it);
+    let wanted = Vec::from_iter(liked.clone().chain(wishes.iter().copied()));
+    wishes.splice(..0, liked.chain(again));
+    usher.keep_to_a_compartment(waiting, &wanted, &required);
     for (turn, &(wished, position)) in wishes.iter().enumerate() {
+        if party[position].place.is_some() {
+            continue;
+        }
         let reserved = offer.reserved(&(wished & &usher.free));
         let wished = reserved.as_ref().unwrap_or(wished);
         let place = match usher.seated {
             Some(_) => usher.grant_nearby(wished),
-            None => usher.grant_first(wished, &wishes[turn..], waiting),
+            None => usher.grant_first(wished, &wanted[turn.min(wanted.len())..], waiting),
         };
         if let Some(place) = place {
             party[position].place = Some(usher.give(place));
@@ -151,106 +197,5 @@ fn seat_through(offer: &Offer, passengers: &[Passenger], party: &mut [Member], c
             member.place = Some(usher.give(place));
         }
         waiting -= size;
-    }
-}
-
-/// The places that a passenger would like, and the passenger's position in the party.
-type Wish<'a> = (&'a PlaceSet, usize);
-
-fn grants_all(row: &[PlaceIndex], wishes: &[Wish]) -> bool {
-    let mut left = SmallVec::<[PlaceIndex; 8]>::from_slice(row);
-    wishes.iter().all(|(wished, _)| {
-        left.iter().position(|&place| wished.contains(place)).map(|at| left.remove(at)).is_some()
-    })
-}
-
-/// Shows one group to its places.
-struct Usher<'a> {
-    offer: &'a Offer<'a>,
-    /// The places in the class that are still to be had.
-    free: PlaceSet,
-    /// The first and last of the places given so far.
-    seated: Option<(PlaceIndex, PlaceIndex)>,
-}
-
-impl Usher<'_> {
-    fn give(&mut self, place: PlaceIndex) -> PlaceIndex {
-        self.free.remove(place);
-        let (front, back) = self.seated.unwrap_or((place, place));
-        self.seated = Some((front.min(place), back.max(place)));
-        place
-    }
-
-    fn grant_nearby(&self, wished: &PlaceSet) -> Option<PlaceIndex> {
-        self.closest(&(wished & &self.free).to_vec(), 1, |_| true).pop()
-    }
-
-    /// The first to sit decides where the group is, so look for a row that suits all `size` of
-    /// them, or at least for room nearby.
-    fn grant_first(&self, wished: &PlaceSet, wishes: &[Wish], size: usize) -> Option<PlaceIndex> {
-        let free = self.free.to_vec();
-        let rows = free.chunk_by(|&one, &next| self.offer.layout().share_a_row(one, next));
-        let is_wished = |place: &PlaceIndex| wished.contains(*place);
-        let suitable = rows.filter(|row| {
-            row.len() >= size && row.iter().any(is_wished) && grants_all(row, wishes)
-        });
-        let suitable: Vec<_> = suitable.flatten().copied().collect();
-        let among = if suitable.is_empty() { &free } else { &suitable };
-        self.closest(among, size, |window| window.iter().any(is_wished)).into_iter().find(is_wished)
-    }
-
-    /// The `size` places in `among` that keep the group closest; none if no choice `will_do`.
-    ///
-    /// Places are numbered along rows and on through the train, so it is enough to look at each
-    /// *window* of successive ones.
-    fn closest(
-        &self,
-        among: &[PlaceIndex],
-        size: usize,
-        will_do: impl Fn(&[PlaceIndex]) -> bool,
-    ) -> Vec<PlaceIndex> {
-        let layout = self.offer.layout();
-        let mut closest = Vec::with_capacity(among.len());
-        let mut least = u64::MAX;
-        for window in among.windows(size).filter(|window| will_do(window)) {
-            let (first, last) = (window[0], window[size - 1]);
-            let own = layout.spread(first, last);
-            let whole =
-                self.seated.map(|(front, back)| layout.spread(front.min(first), back.max(last)));
-            let spread = whole.unwrap_or(own).then(own);
-            if spread < least {
-                least = spread;
-                closest.clear();
-            }
-            if spread == least {
-                closest.push(window);
-            }
-        }
-        self.best_fitting(closest, size).to_vec()
-    }
-
-    /// Keeps the windows that have the best-fitting place, then the next best, until one is left.
-    fn best_fitting<'w>(
-        &self,
-        mut windows: Vec<&'w [PlaceIndex]>,
-        size: usize,
-    ) -> &'w [PlaceIndex] {
-        let mut agreed = SmallVec::<[PlaceIndex; 8]>::new();
-        while windows.len() > 1 && agreed.len() < size {
-            let mut places = PlaceSet::empty(self.offer.layout().len());
-            // Windows overlap, so each adds only its places behind the one before.
-            let mut added = None;
-            for window in &windows {
-                for &place in window.iter().rev().take_while(|&&place| Some(place) > added) {
-                    places.insert(place);
-                }
-                added = Some(window[size - 1]);
-            }
-            agreed.iter().for_each(|&place| places.remove(place));
-            let Some(best) = self.offer.best_fit(&places) else { break };
-            windows.retain(|window| (window[0]..=window[size - 1]).contains(&best));
-            agreed.push(best);
-        }
-        windows.first().copied().unwrap_or_default()
     }
 }

@@ -40,6 +40,8 @@ pub enum Reason {
     BeingReplaced,
     /// A passenger is on an earlier part of the journey at the same time.
     PartsOverlap,
+    /// No place of the class, or not the place asked for, has the features that are required.
+    UnknownFeature,
 }
 
 impl Reason {

@@ -46,10 +46,11 @@ fn has_room_on_each_leg(stock: &Stock, movers: &[Mover]) -> bool {
     })
 }
 
-/// Seats all of `movers` in the order that they board, if they all fit.
+/// Seats all of `movers` in the order that they board, if they all fit. Those who require a
+/// feature have fewest choices, and go first.
 fn pack(mut stock: Stock, movers: &[Mover], now: Time) -> Option<(Stock, Vec<Mover>)> {
     let mut order: Vec<_> = movers.iter().collect();
-    order.sort_by_key(|mover| mover.ride.from());
+    order.sort_by_key(|mover| (!mover.requires_features(), mover.ride.from()));
     let seated = order.into_iter().map(|it| it.seated(&mut stock, now)).collect::<Option<_>>()?;
     Some((stock, seated))
 }

@@ -1,7 +1,7 @@
 //! The rules by which a run is sold, as people write them. They name stations, cars and seats
 //! rather than count them, so they outlive changes to the route and the consist.
 
-use crate::{Name, Place};
+use crate::{Name, Place, Plan};
 
 /// A station or a city.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,6 +19,20 @@ pub struct Rides {
     pub destinations: Vec<Endpoint>,
     /// `destinations` also matches every later stop.
     pub and_beyond: bool,
+}
+
+impl Rides {
+    /// For each stop, whether one of them may start there, and whether one may end there.
+    pub(crate) fn at_each_stop(&self, plan: &Plan) -> impl Iterator<Item = (bool, bool)> {
+        plan.stops.iter().scan(false, |is_beyond, stop| {
+            let is_among = |ends: &[Endpoint]| {
+                ends.is_empty() || ends.iter().any(|end| end.stations.contains(&stop.station.id))
+            };
+            let may_end = *is_beyond || is_among(&self.destinations);
+            *is_beyond = may_end && self.and_beyond;
+            Some((is_among(&self.origins), may_end))
+        })
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -58,6 +72,21 @@ pub struct Mentions<'a> {
 }
 
 impl Rule {
+    /// Why it cannot do what it says on `plan`, though that has all its stations.
+    pub fn flaw(&self, plan: &Plan) -> Option<&'static str> {
+        let mentions = self.mentions();
+        let calls_at =
+            |end: &Endpoint| plan.stops.iter().any(|it| end.stations.contains(&it.station.id));
+        let rides = mentions.rides.filter(|_| mentions.endpoints().all(calls_at))?;
+        let mut onward = rides.at_each_stop(plan).skip_while(|(may_start, _)| !may_start).skip(1);
+        if !onward.any(|(_, may_end)| may_end) {
+            return Some("no origin comes before a destination, so it matches no ride");
+        }
+        let is_for_all = mentions.places.is_some() && mentions.endpoints().next().is_none();
+        is_for_all
+            .then_some("no origin or destination is named, so the places are kept from no ride")
+    }
+
     pub fn mentions(&self) -> Mentions<'_> {
         let nothing = Mentions::default();
         match &self.kind {

@@ -13,7 +13,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::layout::ClassId;
-use crate::party::Group;
+use crate::party::{Group, Member};
+use crate::place_set::PlaceIndex;
 use crate::{Legs, Plan, Time};
 pub(crate) use cache::TableCache;
 use rule_set::RuleSet;
@@ -86,14 +87,46 @@ impl<'a> InForce<'a> {
     /// The places that are reserved for other rides, or blocked on this ride's `stretch`.
     #[inline(always)]
     pub(crate) fn withheld(self, stretch: Legs) -> Selection<'a> {
+        self.book.tables.places.of(self.withholding(stretch))
+    }
+
+    #[inline(always)]
+    fn withholding(self, stretch: Legs) -> RuleSet {
         let tables = &*self.book.tables;
         let (ride, stretch) = (tables.matching(self.ride), tables.matching(stretch));
         let kept = if self.keeps_others_reservations { u64::MAX } else { 0 };
-        tables.places.of(RuleSet::from_words(|word| {
+        RuleSet::from_words(|word| {
             let blocked = tables.blocks.word(word) & stretch.word(word);
             let for_others = tables.reservations.word(word) & !ride.word(word) & kept;
             self.rules.word(word) & (blocked | for_others)
-        }))
+        })
+    }
+
+    /// The position in the plan of a rule that withholds `place` from the ride.
+    pub(crate) fn withholder(self, place: PlaceIndex) -> Option<usize> {
+        let (tables, rules, mut found) = (&*self.book.tables, self.withholding(self.ride), None);
+        rule_set::for_each(
+            tables.caps.len(),
+            |word| rules.word(word),
+            |rule| {
+                let mut alone = RuleSet::default();
+                alone.insert(rule);
+                let has_it =
+                    tables.places.of(alone).into_iter().any(|set| set.places.contains(place));
+                found = found.or(has_it.then_some(tables.caps[rule].position));
+            },
+        );
+        found
+    }
+
+    /// The position in the plan of a quota that lacks room for `party`.
+    pub(crate) fn full_quota(self, party: &[Member]) -> Option<usize> {
+        let mut found = None;
+        self.for_each_quota(|cap, left| {
+            let tickets = party.iter().filter(|member| cap.covers(member.class)).count();
+            found = found.or((tickets > left as usize).then_some(cap.position));
+        });
+        found
     }
 
     /// The places that are reserved for this ride.

@@ -13,8 +13,8 @@ use crate::offer::Offer;
 use crate::place_set::PlaceIndex;
 use crate::rulebook::Rulebook;
 use crate::{
-    Booking, Damage, Legs, Name, Place, Plan, Reason, Refusal, Ride, RunState, Seating, Ticket,
-    Time,
+    Booking, Damage, Legs, Name, Passenger, Place, Plan, Reason, Refusal, Ride, RunState, Seating,
+    Spot, Ticket, Time, party,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,10 +37,11 @@ pub struct Availability {
 pub struct SeatView {
     pub place: Place,
     pub class: Name,
-    /// Free for the whole ride, and neither blocked nor reserved for others, whether or not the
-    /// ride is on sale.
+    /// Free for the whole ride, and neither blocked nor reserved for others. No place is free
+    /// while the sale is closed, suspended or cancelled.
     pub free: bool,
     pub features: Vec<Name>,
+    pub spot: Spot,
 }
 
 /// A stock without its plan, for sending and comparing.
@@ -149,7 +150,7 @@ impl Stock {
 
     /// Every seat and berth, in train order.
     pub fn seat_map(&self, ride: Ride, now: Time) -> Result<Vec<SeatView>, Refusal> {
-        self.sale(ride, now)?;
+        let may_sell = matches!(self.sale(ride, now)?, SaleState::Open | SaleState::NotYetOpen);
         let layout = self.layout();
         let offer = self.offer(ride.legs, now);
         let view = |index| {
@@ -157,11 +158,35 @@ impl Stock {
             SeatView {
                 place: description.place.clone(),
                 class: layout.class_name(description.class).clone(),
-                free: offer.can_sell(index),
+                free: may_sell && offer.can_sell(index),
                 features: description.features.clone(),
+                spot: description.spot,
             }
         };
         Ok(layout.places().map(view).collect())
+    }
+
+    /// The position in the plan of a rule that stands in the way of a refused party: a quota that
+    /// lacks room for it, or what withholds the free place that it names.
+    pub fn rule_against(
+        &self,
+        passengers: &[Passenger],
+        ride: Legs,
+        refusal: Refusal,
+        now: Time,
+    ) -> Option<usize> {
+        let rules = self
+            .rules
+            .as_ref()
+            .filter(|_| matches!(refusal.reason, Reason::QuotaReached | Reason::PlaceTaken))?;
+        // A refusal that is replayed may be of a ride that the plan no longer has.
+        let rules = self.serves(ride).then(|| rules.in_force(ride, self.departure(ride), now))?;
+        let party = party::resolve(self.layout(), passengers).ok()?;
+        if refusal.reason == Reason::QuotaReached {
+            return rules.full_quota(&party);
+        }
+        let place = party.get(usize::from(refusal.subject))?.place?;
+        rules.withholder(place).filter(|_| self.grid.is_free(place, ride))
     }
 
     /// For each leg in turn.
@@ -198,7 +223,7 @@ impl Stock {
 
     /// Refuses a ride that the run does not offer at all.
     #[inline]
-    pub(crate) fn sale(&self, ride: Ride, now: Time) -> Result<SaleState, Refusal> {
+    pub fn sale(&self, ride: Ride, now: Time) -> Result<SaleState, Refusal> {
         if !self.serves(ride.legs) {
             return Err(Reason::NoSuchRide.into());
         }

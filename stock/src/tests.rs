@@ -1,6 +1,7 @@
 //! The stock's tests, and the trains and requests that they share.
 
 mod consist;
+mod features;
 mod limits;
 mod links;
 mod model;
@@ -22,12 +23,18 @@ use crate::{
 pub(crate) const START: Time = Time(0);
 
 fn seats(class: &str, rows: u16, letters: &str) -> Section {
-    Section { class: class.into(), rows, row: Row::Seats(letters.into()), places: None }
+    Section {
+        class: class.into(),
+        rows,
+        row: Row::Seats(letters.into()),
+        places: None,
+        fittings: Default::default(),
+    }
 }
 
 fn berths(class: &str, rows: u16, names: &[&str]) -> Section {
     let row = Row::Berths(names.iter().map(|&name| name.into()).collect());
-    Section { class: class.into(), rows, row, places: None }
+    Section { class: class.into(), rows, row, places: None, fittings: Default::default() }
 }
 
 /// Labelled from 1.

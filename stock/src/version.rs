@@ -77,6 +77,17 @@ impl Version {
         self > Version::FIRST
     }
 
+    /// Version 1 does not say which rule a party was refused by.
+    pub fn names_rules_in_refusals(self) -> bool {
+        self > Version::FIRST
+    }
+
+    /// A replica of version 1 may drop a car's fittings and a passenger's needs unseen, so routers
+    /// send none before this holds.
+    pub fn knows_real_cars(self) -> bool {
+        self > Version::FIRST
+    }
+
     /// `None` unless this release supports it.
     pub fn known(number: u32) -> Option<Version> {
         Some(Version(number)).filter(|it| (Version::FIRST..=Version::NEWEST).contains(it))

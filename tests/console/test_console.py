@@ -90,6 +90,10 @@ def test_a_run_is_found_and_read_by_keyboard_alone(page: Page, cluster: Cluster)
     page.press(Keys.END)
     page.shows("Car 5, 18D (second)", ".readout")
     page.shows(": free", ".readout")
+    hidden = "const it = document.querySelector('.seats'); return it.scrollWidth - it.clientWidth"
+    assert page.browser.execute_script(hidden) <= 1
+    cluster.run("run", "X1", DAY, "--block=crew,seat=1:1D,from=AMB")
+    page.shows("Blocks 1D in car 1 from AMB to the last", "td")
 
 
 def test_a_token_opens_only_what_its_role_may_see(page: Page) -> None:

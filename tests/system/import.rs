@@ -34,8 +34,10 @@ fn with_g1_passing_riv(files: Files) -> Files {
     files.replace("stop_times.txt", "trip-g1,09:00:00,09:02:00,RIV,20,0\n", "")
 }
 
-fn with_g1_called_g2(files: Files) -> Files {
-    files.replace("trips.txt", "trip-g1,G1\n", "trip-g1,G2\n")
+/// Another train, in all but its stations.
+fn with_g2_for_g1(files: Files) -> Files {
+    let files = with_g1_retimed(files).replace("trips.txt", "trip-g1,G1\n", "trip-g2,G2\n");
+    files.replace("stop_times.txt", "trip-g1,", "trip-g2,")
 }
 
 fn with_rules(mut files: Files, rules: &str) -> Files {
@@ -66,7 +68,7 @@ async fn an_import_that_would_displace_a_booking_changes_nothing_unless_allowed(
 
     let harmful = [
         with_g1_passing_riv(Files::new()),
-        with_g1_called_g2(Files::new()),
+        with_g2_for_g1(Files::new()),
         Files::new().replace(FLEET, r#"["first-8", "second-20"]"#, r#"["first-8"]"#),
     ];
     for files in harmful {
@@ -95,7 +97,7 @@ async fn a_dry_run_lists_what_the_import_then_does() {
     let displaced = api.book(sale(&g1)).await.unwrap();
     let reseated = api.book(party(&g5, &[seat("1:1B")])).await.unwrap();
     let before = api.summary().await.unwrap();
-    let files = with_g1_called_g2(with_g5_retimed(Files::new())).replace(
+    let files = with_g2_for_g1(with_g5_retimed(Files::new())).replace(
         FLEET,
         "[[assign]]\ntrains = [\"G3\", ",
         "[[assign]]\ntrains = [\"G5\", \"G3\", ",
@@ -143,7 +145,7 @@ async fn a_withdrawn_run_comes_back_as_the_same_run() {
     let request = sale(&ride);
     let first = api.book(request.clone()).await.unwrap();
 
-    let saved = with_g1_called_g2(Files::new()).save();
+    let saved = with_g2_for_g1(Files::new()).save();
     let command = ["import", &saved.gtfs, "--fleet", &saved.fleet, "--addr", &server.addr];
     run(railstock(&command).arg("--allow-displacement")).success();
     assert_refused(api.book(sale(&ride)).await, "UNKNOWN_TRAIN");
@@ -313,7 +315,12 @@ pub(crate) async fn cut_short(node: &str, files: &Files) {
 
     let feed = Feed::read(files.save().gtfs.as_ref()).unwrap();
     let previous = decode_timetable(&old.data).unwrap();
-    let new = railstock_timetable::import(&feed, FLEET, files.0[FLEET].as_bytes(), &previous);
+    let new = railstock_timetable::import(
+        &feed,
+        (FLEET, files.0[FLEET].as_bytes()),
+        &previous,
+        &Default::default(),
+    );
     let (data, deadline) =
         (encode_timetable(&new.unwrap().timetable), tokio::time::Instant::now() + PATIENCE);
     let timetable = Some(cluster.stage(ShardId::FIRST, data, deadline).await.unwrap());

@@ -6,8 +6,9 @@ use railstock_proto::v1::BookingState::{Cancelled, Confirmed, Expired};
 use railstock_proto::v1::*;
 
 use crate::support::change::*;
-use crate::support::railway::{Day, Files};
+use crate::support::railway::Day;
 use crate::support::*;
+use crate::timetable::{dates, put, train};
 use crate::watch::Watch;
 
 /// No run stays in memory once a checkpoint has it.
@@ -139,10 +140,10 @@ async fn an_arrived_run_leaves_memory_takes_refunds_and_is_then_deleted_for_good
     watch.expect(&[sold.clone(), refunded]).await;
 
     // A timetable in which that run is still to leave.
-    let late = Files::new().replace("stop_times.txt", "13:00:00,13:00:00", "130:00:00,130:00:00");
-    let late = late.replace("stop_times.txt", "15:00:00,15:00:00,VI2", "150:00:00,150:00:00,VI2");
-    api.import(&late).await.unwrap();
-    let postponed = Day::from_today(7).ride("G11", "VI1", "VI2");
+    let day = Day::from_today(2);
+    put(&api, train(dates("G11", day, day), &["VI1 130:00", "VI2 150:00"])).await.unwrap();
+    let postponed =
+        Ride { departure: "10:00".into(), ..Day::from_today(7).ride("G11", "VI1", "VI2") };
     assert_eq!(Some(api.run_id(&postponed).await), sold.run);
     let verify = async |bed: &Testbed, api: &Api| {
         assert_refused(api.booking(&sold.id).await, "UNKNOWN_BOOKING");

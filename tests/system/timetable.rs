@@ -81,13 +81,13 @@ async fn a_train_shows_its_stops_calendar_and_places() {
     assert_refused(schedules("G404").await, "UNKNOWN_TRAIN");
 }
 
-fn dates(train: &str, first: Day, last: Day) -> TrainDates {
+pub(crate) fn dates(train: &str, first: Day, last: Day) -> TrainDates {
     let (from_date, to_date) = (first.to_string(), last.to_string());
     TrainDates { train: train.into(), from_date, to_date, ..Default::default() }
 }
 
 /// Each stop is "NOR 8:00".
-fn train(runs: TrainDates, stops: &[&str]) -> PutTrainRequest {
+pub(crate) fn train(runs: TrainDates, stops: &[&str]) -> PutTrainRequest {
     let stops = stops.iter().map(|stop| stop.split_once(' ').unwrap()).map(|(station, time)| {
         put_train_request::Stop {
             station: station.into(),
@@ -98,7 +98,7 @@ fn train(runs: TrainDates, stops: &[&str]) -> PutTrainRequest {
     PutTrainRequest { runs: Some(runs), stops: stops.collect(), ..Default::default() }
 }
 
-async fn put(api: &Api, request: PutTrainRequest) -> Result<PutTrainResponse, Status> {
+pub(crate) async fn put(api: &Api, request: PutTrainRequest) -> Result<PutTrainResponse, Status> {
     Ok(api.timetable().put_train(request).await?.into_inner())
 }
 

@@ -8,7 +8,8 @@ use std::{env, fs};
 use railstock_proto::v1::Booking;
 
 use crate::harness::Clients;
-use crate::support::railway::Day;
+use crate::one_train::{SoldApart, with_copies_and_halves};
+use crate::support::railway::{Day, FLEET, Files};
 use crate::support::*;
 
 const MAX_VERSION: &str = "RAILSTOCK_MAX_VERSION";
@@ -172,6 +173,28 @@ async fn a_node_that_is_too_old_is_turned_away() {
     bed.check();
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn real_cars_wait_for_the_upgrade() {
+    let mut bed = at_version_1(&[("a", 1)]);
+    bed.open().await;
+    let files = Files::new().replace(
+        FLEET,
+        r#"letters = "AB" }"#,
+        r#"letters = "AB", numbers = [45, 46] }"#,
+    );
+    let book = format!("book G5 NOR SEA {} --require=window", Day::from_today(2));
+    let book = Vec::from_iter(book.split(' '));
+    assert_refused(bed.apis()[0].import(&files).await, "UPGRADE_PENDING");
+    assert!(bed.command(&book).failure().contains("UPGRADE_PENDING"));
+
+    let nodes = bed.nodes();
+    allow_version(&mut bed, &nodes, 2).await;
+    await_version(&bed, 2).await;
+    until_decided(async || bed.apis()[0].import(&files).await).await.unwrap();
+    assert!(bed.command(&book).success().contains("45"));
+    bed.check();
+}
+
 /// Gives a node of a cluster at version 2 an empty disk, and a binary that supports only version 1.
 async fn assert_turned_away(bed: &mut Testbed, node: Id, binary: &str) {
     bed.kill(&[node]);
@@ -213,7 +236,11 @@ impl Upgrade {
                 api.serving().await;
             }
             self.clients.load.progress().await;
-            self.bed.check();
+            // Under load, an unoptimised release may not answer a check in time.
+            let check = || self.bed.command(&["cluster", "check"]);
+            let mut outcomes = std::iter::repeat_with(check).take(3);
+            let answered = outcomes.find(|it| !it.stdout.contains("did not answer in time"));
+            answered.unwrap_or_else(check).success();
         }
         assert_unchanged(&self.bed, &self.bookings).await;
     }
@@ -287,4 +314,21 @@ async fn an_upgrade_is_undone_until_the_version_rises() {
     let mut older = Testbed::of_binary(&released(), &[("x", 1)]);
     older.found().await;
     assert_restores(&older, &backup, &backed_up).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the last release's binary"]
+async fn trains_that_the_release_sold_apart_are_merged() {
+    let mut bed = Testbed::of_binary(&released(), &[("a", 1), ("b", 1)]);
+    bed.found().await;
+    bed.apis()[0].import(&with_copies_and_halves()).await.unwrap();
+    let sold = SoldApart::sell(&bed.apis()[0]).await;
+    for host in bed.all_but(&[]) {
+        bed.restart_as(host, BINARY);
+    }
+    bed.recover().await;
+    await_version(&bed, 2).await;
+    bed.apis()[0].has_timetable().await;
+    sold.assert_are_merged(&bed.apis()[0]).await;
+    bed.check();
 }

@@ -28,7 +28,8 @@ fn main() -> Result<()> {
         [gtfs, fleet] => (Feed::read(gtfs)?, fs::read(fleet)?),
         _ => return Err("give a GTFS folder or zip and a fleet file, or nothing".into()),
     };
-    let timetable = import(&feed, "fleet", &fleet, &Timetable::default())?.timetable;
+    let timetable =
+        import(&feed, ("fleet", &fleet), &Timetable::default(), &Default::default())?.timetable;
     let summary = timetable.summary();
     let (first, last) = summary.dates.ok_or("the feed has no runs")?;
     let days = first.series(jiff::Span::new().days(1)).take_while(|date| *date <= last);
@@ -80,7 +81,14 @@ fn measure(
         let to = (from + rng.usize(1..places.len().max(2))) % places.len();
         let (origin, destination) = (places[from], places[to]);
         let (date, min_connection) = (dates[rng.usize(..dates.len())], Duration::from_secs(900));
-        let query = TransferQuery { origin, destination, date, min_connection, limit };
+        let query = TransferQuery {
+            origin,
+            destination,
+            date,
+            min_connection: Some(min_connection),
+            limit,
+            left_out: None,
+        };
         let start = Instant::now();
         let found = timetable.transfers(&query)?;
         times.push(start.elapsed());

@@ -189,6 +189,29 @@ impl Calendar {
         Calendar { ranges }
     }
 
+    /// Each date, so many days later.
+    pub(crate) fn shifted(&self, days: i64) -> Calendar {
+        let ranges = self.ranges.iter().filter_map(|range| {
+            let positions = range.clone().map(|position| (Day::at(position) + days).position());
+            let mut held = positions.flatten();
+            let first = held.next()?;
+            Some(first..held.next_back().unwrap_or(first) + 1)
+        });
+        Calendar::merging(ranges.collect())
+    }
+
+    /// `parts` share no date, and each lists the items that apply on its dates. This divides them
+    /// further, so that `item` is listed on these dates.
+    pub(crate) fn divide(&self, parts: &mut Vec<(Vec<usize>, Calendar)>, item: usize) {
+        let mut with_item = Vec::new();
+        for (items, dates) in parts.iter_mut().filter(|(_, dates)| dates.overlaps(self)) {
+            with_item.push(([&items[..], &[item]].concat(), dates.intersection(self)));
+            *dates = dates.without(self);
+        }
+        parts.retain(|(_, dates)| !dates.is_empty());
+        parts.extend(with_item);
+    }
+
     /// The parts of this set that lie in `window`.
     fn meeting(&self, window: Range<u32>) -> impl Iterator<Item = Range<u32>> {
         let first = self.ranges.partition_point(|range| range.end <= window.start);
@@ -227,6 +250,8 @@ mod tests {
             assert_eq!(calendar(&a).intersection(&calendar(&b)), calendar(&(&a & &b)));
             assert_eq!(calendar(&a).without(&calendar(&b)), calendar(&(&a - &b)));
             assert_eq!(calendar(&a).overlaps(&calendar(&b)), !a.is_disjoint(&b));
+            let next_days = b.iter().map(|date| date.tomorrow().unwrap()).collect();
+            assert_eq!(calendar(&b).shifted(1), calendar(&next_days));
             assert!(calendar(&b).dates().eq(b));
         }
     }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::civil::Date;
 use railstock_stock::{Name, Plan, Stop};
 
-use crate::{Calendar, PlanIndex, Timetable, TrainId};
+use crate::text::{self, clock};
+use crate::{Calendar, PlanIndex, RunKey, Timetable, TrainId};
 
 /// The gravest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +43,46 @@ impl Timetable {
             trains.into_iter().flat_map(|train| self.changes_to(train, old)).collect();
         changes.sort_by(|a, b| (&a.kinds, &a.numbers).cmp(&(&b.kinds, &b.numbers)));
         changes
+    }
+
+    /// Why a booking that was made by `old` might lose its ride or its place on `run`.
+    pub fn why_displaced(&self, old: &Timetable, run: RunKey) -> String {
+        let [was, is] = [old, self]
+            .map(|it| it.trip_on(run.train, run.date.into()).map(|trip| it.contents.plan_of(trip)));
+        let Some(is) = is else {
+            let doubt = was.and_then(|was| self.too_unlike(old, was, run.date));
+            return doubt.unwrap_or_else(|| "the timetable no longer has it".into());
+        };
+        let serves = |stop: &Stop| {
+            is.stops.iter().any(|it| {
+                it.station.id == stop.station.id
+                    && it.boarding >= stop.boarding
+                    && it.alighting >= stop.alighting
+            })
+        };
+        let lost = was.iter().flat_map(|was| &was.stops).filter(|stop| !serves(stop));
+        match text::list(lost.map(|stop| stop.station.name.to_string())) {
+            lost if !lost.is_empty() => format!("it no longer serves {lost}"),
+            _ if was.is_some_and(|was| was.consist != is.consist) => {
+                "its new cars have no place for everybody".into()
+            }
+            _ => "its new stops or cars do not fit every booking".into(),
+        }
+    }
+
+    /// Describes the nearest new run that has the name of one that has gone.
+    fn too_unlike(&self, old: &Timetable, was: &Plan, date: Date) -> Option<String> {
+        let start = &was.stops[0];
+        let is_new = |train| old.trip_on(train, date.into()).is_none();
+        let namesakes = self.trips_called(&was.train).ok()?.filter(|trip| {
+            self.contents.dates_of(trip).contains(date.into()) && is_new(trip.train)
+        });
+        let starts = namesakes.map(|trip| &self.contents.plan_of(trip).stops[0]);
+        let other =
+            starts.min_by_key(|it| it.departure_seconds.abs_diff(start.departure_seconds))?;
+        let [was, is] = [start, other]
+            .map(|it| format!("{} from {}", clock(it.departure_seconds), it.station.name));
+        Some(format!("the {was} is gone, and the new {is} is too unlike it to be the same train"))
     }
 
     fn changes_to(&self, train: TrainId, old: &Timetable) -> impl Iterator<Item = TrainChange> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use railstock_stock::{Name, Plan, Station};
 
-use crate::{Calendar, Former, RollingStock};
+use crate::{Calendar, Former, Listing, RollingStock, TransferRule};
 
 /// One departure of one train. It outlives imports, and is never given to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -20,14 +20,17 @@ pub struct StationEntry {
     pub city: Option<Name>,
     /// The ids of its platforms and other stops. Each of them also names it.
     pub members: Vec<Name>,
+    /// Its stop codes, and its names in other languages.
+    pub aliases: Vec<Name>,
+    /// Latitude and longitude, in millionths of a degree.
+    pub position: Option<[i32; 2]>,
 }
 
 /// The dates on which a train runs to one plan.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Trip {
     pub train: TrainId,
-    /// Its GTFS `trip_id`.
-    pub id: Name,
+    pub listing: Listing,
     pub plan: PlanIndex,
     /// A position in [`Contents::calendars`].
     pub calendar: u32,
@@ -62,6 +65,7 @@ pub struct Contents {
     pub retired: Vec<Retired>,
     /// Newest first.
     pub former: Vec<Former>,
+    pub transfer_rules: Vec<TransferRule>,
     /// The lowest id that has never been used.
     pub next_train: TrainId,
     pub rolling_stock: RollingStock,
@@ -81,6 +85,7 @@ impl Default for Contents {
             trips: Vec::new(),
             retired: Vec::new(),
             former: Vec::new(),
+            transfer_rules: Vec::new(),
             next_train: TrainId(1),
             rolling_stock: RollingStock::default(),
             fleet_file: String::new(),
@@ -124,6 +129,12 @@ impl Contents {
         for trip in &self.trips {
             require(known(trip.train, trip.calendar), "a trip has an unknown train or calendar")?;
             require((trip.plan.0 as usize) < self.plans.len(), "a trip has an unknown plan")?;
+            let is_named = trip.listing.parts.iter().all(|part| !part.names.is_empty());
+            require(is_named, "a trip has no name")?;
+        }
+        for end in self.transfer_rules.iter().flat_map(|rule| [&rule.from, &rule.to]) {
+            let is_known = (end.station as usize) < self.stations.len();
+            require(is_known, "a transfer has an unknown station")?;
         }
         for retired in &self.retired {
             require(

@@ -11,8 +11,10 @@ use jiff::civil::Date;
 use railstock_stock::{Name, Time};
 
 use crate::calendar::{DAY_SECONDS, Day};
-use crate::text::{fold, spellings};
-use crate::{ChangeKind, RideQuery, RunKey, Timetable, TrainChange, TrainId, Trip, limits, zone};
+use crate::text::fold;
+use crate::{
+    ChangeKind, RideQuery, RunKey, Timetable, TrainChange, TrainId, Trip, limits, numbers, zone,
+};
 
 const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 /// How long a router may go on selling by the old timetable.
@@ -43,8 +45,9 @@ impl Timetable {
         let (now, latest) = now.into_inner();
         let today = Day::containing(old.home.clock_at(zone::seconds(now))).date();
         let altered = changes.iter().filter(|change| renames_rides(change, today));
-        let trips = altered.flat_map(|change| old.trips_of(change.train));
-        let added = trips.map(|trip| old.as_former(trip, latest + OVERLAP));
+        let renamed = old.contents.trips.iter().filter(|trip| self.has_renamed(old, trip));
+        let trips = altered.flat_map(|change| old.trips_of(change.train)).chain(renamed);
+        let added = trips.flat_map(|trip| old.as_former(trip, latest + OVERLAP));
         // A timetable that is imported again must come out the same.
         let is_kept = |former: &&Former| changes.is_empty() || now < former.until + KEPT_FOR;
         let kept = old.contents.former.iter().filter(is_kept).cloned();
@@ -61,20 +64,39 @@ impl Timetable {
         self.index_former();
     }
 
+    /// Whether a run that `old` has by this trip has lost a name or an id, which its plan may not show.
+    fn has_renamed(&self, old: &Timetable, trip: &Trip) -> bool {
+        let dates = old.contents.dates_of(trip);
+        let mut now =
+            self.trips_of(trip.train).filter(|it| self.contents.dates_of(it).overlaps(dates));
+        now.any(|now| {
+            let has_id = |id: &Name| now.listing.parts.iter().any(|part| part.trip_id == *id);
+            !(trip.listing.parts.iter().all(|part| has_id(&part.trip_id))
+                && trip.listing.names().all(|name| now.listing.names().any(|it| it == name)))
+        })
+    }
+
     pub fn has_former_trips(&self, train: &str) -> bool {
-        !self.former_by_name.is_empty() && self.former_by_name.contains_key(&fold(train)[..])
+        self.formers_called(train).is_some()
+    }
+
+    fn formers_called(&self, train: &str) -> Option<&[u32]> {
+        let names = Some(&self.former_by_name).filter(|names| !names.is_empty())?;
+        let respelt = || numbers::key(train).filter(|_| self.is_respelt(train));
+        let formers = names.get(&fold(train)[..]).or_else(|| names.get(respelt()?.as_bytes()));
+        formers.map(|formers| &formers[..])
     }
 
     /// The runs that a query by number may once have meant, each with when it ceased to.
     pub fn former_runs(&self, query: &RideQuery) -> Vec<(RunKey, Time)> {
         let mut runs = Vec::new();
-        if let Some(formers) = self.former_by_name.get(&fold(query.train)[..])
+        if let Some(formers) = self.formers_called(query.train)
             && let Some(day) = query.date.map(Day::from)
             && let Ok(origin) = self.directory.station(query.origin)
         {
-            let id = &self.stations()[origin as usize].station.id;
+            let is_origin = |id: &Name| self.directory.with_id(id) == Some(origin);
             for former in formers.iter().map(|&at| &self.contents.former[at as usize]) {
-                let departures = former.departures.iter().filter(|(station, _)| station == id);
+                let departures = former.departures.iter().filter(|(station, _)| is_origin(station));
                 for seconds in departures.map(|(_, seconds)| i64::from(*seconds)) {
                     // Time zones can put the service day one either side.
                     let days = (-1..=1).map(|shift| day + (shift - seconds / DAY_SECONDS));
@@ -95,23 +117,29 @@ impl Timetable {
     pub(crate) fn index_former(&mut self) {
         self.former_by_name.clear();
         for (index, former) in (0..).zip(&self.contents.former) {
-            for name in spellings(&former.numbers).chain([former.trip_id.as_str()]) {
-                let formers = self.former_by_name.entry(fold(name)[..].into()).or_default();
+            for name in numbers::spellings(&former.numbers).chain([former.trip_id.to_string()]) {
+                let formers = self.former_by_name.entry(fold(&name)[..].into()).or_default();
                 formers.extend((formers.last() != Some(&index)).then_some(index));
             }
         }
     }
 
-    fn as_former(&self, trip: &Trip, until: Time) -> Former {
+    /// One for each of its names.
+    fn as_former<'a>(&'a self, trip: &'a Trip, until: Time) -> impl Iterator<Item = Former> {
         let plan = self.contents.plan_of(trip);
-        let boarding = plan.stops.iter().filter(|stop| stop.boarding);
-        Former {
-            train: trip.train,
-            numbers: plan.train.clone(),
-            trip_id: trip.id.clone(),
-            departures: boarding.map(|it| (it.station.id.clone(), it.departure_seconds)).collect(),
-            until,
-        }
+        trip.listing.parts.iter().flat_map(move |part| {
+            part.names.iter().chain([&plan.train]).map(move |name| {
+                let boarding = plan.stops.iter().filter(|stop| stop.boarding);
+                let departures = boarding.map(|it| (it.station.id.clone(), it.departure_seconds));
+                Former {
+                    train: trip.train,
+                    numbers: name.clone(),
+                    trip_id: part.trip_id.clone(),
+                    departures: departures.collect(),
+                    until,
+                }
+            })
+        })
     }
 }
 

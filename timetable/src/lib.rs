@@ -12,6 +12,9 @@ mod directory;
 mod former;
 mod import;
 mod limits;
+mod listing;
+mod merged;
+mod numbers;
 mod query;
 mod rides;
 mod rolling_stock;
@@ -26,8 +29,12 @@ pub use calendar::{Calendar, Weekly};
 pub use changes::{ChangeKind, TrainChange};
 pub use contents::{Contents, Inconsistent, PlanIndex, Retired, StationEntry, TrainId, Trip};
 pub use former::Former;
-pub use import::{EditError, Feed, ImportError, Imported, TrainDates, WrittenStop, import};
+pub use import::{
+    EditError, Feed, ImportError, ImportOptions, Imported, TrainDates, WrittenStop, import,
+};
+pub use listing::{Listing, MergedInto, Part, Route, Sharing};
+pub use merged::MergedRun;
 pub use query::{Departure, DepartureError, Found, LookupError, RideQuery, RunKey, Scheduled};
 pub use rolling_stock::RollingStock;
 pub use timetable::{Schedule, Summary, Timetable};
-pub use transfers::{Itinerary, TransferError, TransferQuery};
+pub use transfers::{Change, Itinerary, TransferEnd, TransferError, TransferQuery, TransferRule};

@@ -41,9 +41,16 @@ pub(crate) const SECTIONS: usize = 32;
 pub(crate) const BERTHS: usize = 32;
 /// Cars in a consist.
 pub(crate) const CARS: usize = 100;
-/// Pairs of an old and a new departure that one import compares to keep train ids.
+/// Features of a section, and the places that each names.
+pub(crate) const FEATURES: usize = 16;
+pub(crate) const FEATURE_PLACES: usize = 256;
+/// Rows of `transfers.txt` and of `translations.txt`, each.
+pub(crate) const OPTIONAL_ROWS: usize = 1_000_000;
+/// Codes and translations of one station. Further ones are passed over.
+pub(crate) const ALIASES: usize = 256;
+/// Trips and stops that one import compares, to find copies and again to keep train ids.
 pub(crate) const COMPARISONS: usize = 500_000_000;
-/// Those of them that could be the same train, held at once.
+/// Pairs of trips that could be the same train, held at once.
 pub(crate) const CANDIDATES: usize = 10_000_000;
 /// Dropped departures whose ids are remembered. Those that last ran longest ago go first.
 pub(crate) const RETIRED: usize = 400_000;
@@ -53,4 +60,7 @@ pub(crate) const FORMER_CALLS: usize = 1_000_000;
 pub(crate) const LISTED_DATES: usize = 200_000;
 /// Calls and connections that one search for transfers looks at. `docs/api.md` lists this one.
 pub(crate) const TRANSFER_STEPS: usize = 2_000_000;
+/// Warnings of one kind that are listed. The rest are counted.
 pub(crate) const WARNINGS: usize = 100;
+/// Errors that are listed, likewise.
+pub(crate) const PROBLEMS: usize = 10_000;

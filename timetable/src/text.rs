@@ -28,14 +28,29 @@ pub(crate) fn fold_to_string(text: &str) -> String {
     String::from_utf8_lossy(&fold(text)).into_owned()
 }
 
-/// Each number in a printed "D3136/D3137".
-pub(crate) fn numbers(printed: &str) -> impl Iterator<Item = &str> {
-    printed.split('/').map(str::trim).filter(|number| !number.is_empty())
+/// Folded, and without the accents that a foreign keyboard lacks.
+pub(crate) fn plain(text: &str) -> String {
+    let mut plain = String::new();
+    for letter in fold_to_string(text).nfd() {
+        match letter {
+            '\u{300}'..='\u{36f}' => {}
+            // Unicode does not take these apart.
+            'æ' => plain.push_str("ae"),
+            'œ' => plain.push_str("oe"),
+            'ß' => plain.push_str("ss"),
+            'đ' => plain.push('d'),
+            'ı' => plain.push('i'),
+            'ł' => plain.push('l'),
+            'ø' => plain.push('o'),
+            _ => plain.push(letter),
+        }
+    }
+    plain.nfc().collect()
 }
 
-/// Every way to name a train by its print: each number, and the whole.
-pub(crate) fn spellings(printed: &str) -> impl Iterator<Item = &str> {
-    numbers(printed).chain(printed.contains('/').then_some(printed))
+/// A time of a trip as GTFS has it, without the seconds.
+pub(crate) fn clock(seconds: u32) -> String {
+    format!("{:02}:{:02}", seconds / 3_600, seconds / 60 % 60)
 }
 
 /// The start of a user's text, short enough to quote or to compare with every name.

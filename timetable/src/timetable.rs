@@ -14,17 +14,18 @@ use crate::calendar::Day;
 use crate::directory::{Directory, StationIndex};
 use crate::rides::Call;
 use crate::text::{self, clip, fold, fold_to_string};
+use crate::transfers::RuleIndex;
 use crate::zone::{self, Zone};
 use crate::{
     Contents, Inconsistent, LookupError, PlanIndex, RunKey, Scheduled, StationEntry, TrainId, Trip,
-    limits,
+    limits, numbers,
 };
 
 /// Positions in [`Contents::trips`], in order.
 type Trips = SmallVec<[u32; 4]>;
 
 /// What runs where and when.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Timetable {
     pub(crate) contents: Contents,
     pub(crate) directory: Directory,
@@ -45,6 +46,9 @@ pub struct Timetable {
     numbers: BTreeMap<String, Name>,
     /// Positions in [`Contents::former`], by folded number or `trip_id`.
     pub(crate) former_by_name: HashMap<SmallVec<[u8; 16]>, Trips>,
+    pub(crate) transfer_rules: RuleIndex,
+    /// The first and last service dates.
+    pub(crate) dates: Option<(Date, Date)>,
 }
 
 /// One way in which a train runs, and the days on which it does.
@@ -67,25 +71,6 @@ pub struct Summary {
     pub dates: Option<(Date, Date)>,
 }
 
-impl Default for Timetable {
-    fn default() -> Timetable {
-        Timetable {
-            contents: Contents::default(),
-            directory: Directory::default(),
-            home: Zone::UTC,
-            zones: Vec::new(),
-            station_zones: Vec::new(),
-            calls: Vec::new(),
-            calling: Vec::new(),
-            by_number: HashMap::default(),
-            by_trip_id: HashMap::default(),
-            by_train: HashMap::default(),
-            numbers: BTreeMap::new(),
-            former_by_name: HashMap::default(),
-        }
-    }
-}
-
 impl PartialEq for Timetable {
     fn eq(&self, other: &Timetable) -> bool {
         self.contents == other.contents
@@ -101,6 +86,7 @@ impl Timetable {
         let mut timetable = Timetable {
             directory: Directory::new(&contents.stations),
             home: known_zone(&contents.zone)?,
+            transfer_rules: RuleIndex::new(&contents.transfer_rules),
             contents,
             ..Timetable::default()
         };
@@ -124,13 +110,12 @@ impl Timetable {
     }
 
     fn index_plans(&mut self) -> Result<(), Inconsistent> {
-        let stations = self.contents.stations.iter().map(|entry| &*entry.station);
-        let indexes: HashMap<&Station, StationIndex> = stations.zip(0..).collect();
         for plan in &self.contents.plans {
-            let calls =
-                plan.stops.iter().map(|stop| Some(Call::new(stop, *indexes.get(&*stop.station)?)));
-            let unknown = || Inconsistent(format!("{:?} calls at an unknown station", plan.train));
-            self.calls.push(calls.collect::<Option<_>>().ok_or_else(unknown)?);
+            let calls = self.directory.calls(plan);
+            if calls.iter().any(|call| call.station == StationIndex::MAX) {
+                return Err(Inconsistent(format!("{:?} calls at an unknown station", plan.train)));
+            }
+            self.calls.push(calls.into());
         }
         Ok(())
     }
@@ -143,16 +128,29 @@ impl Timetable {
                     trips.push(index);
                 }
             };
+            add(self.by_train.entry(trip.train).or_default());
+            if trip.listing.is_merged() {
+                continue;
+            }
             for call in &self.calls[trip.plan.0 as usize] {
                 add(&mut self.calling[call.station as usize]);
             }
-            for number in text::spellings(&self.contents.plan_of(trip).train) {
-                add(self.by_number.entry(fold(number)[..].into()).or_default());
-                self.numbers.insert(fold_to_string(number), number.into());
+            let printed = &self.contents.plan_of(trip).train;
+            for name in trip.listing.names().filter(|it| *it != printed).chain([printed]) {
+                for spelling in numbers::spellings(name) {
+                    add(self.by_number.entry(spelling.as_bytes().into()).or_default());
+                }
+                self.numbers
+                    .extend(numbers::written(name).map(|it| (fold_to_string(it), it.into())));
             }
-            add(self.by_train.entry(trip.train).or_default());
-            add(self.by_trip_id.entry(trip.id.clone()).or_default());
+            for part in &trip.listing.parts {
+                add(self.by_trip_id.entry(part.trip_id.clone()).or_default());
+            }
         }
+        let calendars = || self.contents.trips.iter().map(|trip| self.contents.dates_of(trip));
+        let first = calendars().filter_map(|dates| dates.first()).min();
+        let last = calendars().filter_map(|dates| dates.last()).max();
+        self.dates = first.map(Day::date).zip(last.map(Day::date));
     }
 
     pub fn contents(&self) -> &Contents {
@@ -197,11 +195,11 @@ impl Timetable {
     /// Every way in which a train runs, by first date and then by time of departure.
     pub fn schedules(&self, train: &str) -> Result<Vec<Schedule<'_>>, LookupError> {
         let trips = self.trips_called(train)?;
-        let most_dates = (limits::LISTED_DATES / trips.len()).max(1);
+        let most_dates = (limits::LISTED_DATES / trips.clone().count()).max(1);
         let mut schedules: Vec<_> = trips
             .map(|trip| Schedule {
                 train: trip.train,
-                trip_id: &trip.id,
+                trip_id: &trip.listing.id,
                 plan: trip.plan,
                 dates: self.contents.dates_of(trip).dates().take(most_dates).collect(),
             })
@@ -213,15 +211,12 @@ impl Timetable {
     }
 
     pub fn summary(&self) -> Summary {
-        let calendars = || self.contents.trips.iter().map(|trip| self.contents.dates_of(trip));
-        let first = calendars().filter_map(|dates| dates.first()).min();
-        let last = calendars().filter_map(|dates| dates.last()).max();
         Summary {
             stations: self.contents.stations.len(),
             cities: self.directory.city_count(),
             trains: self.contents.trips.chunk_by(|a, b| a.train == b.train).count(),
-            runs: calendars().map(|dates| dates.len()).sum(),
-            dates: first.map(Day::date).zip(last.map(Day::date)),
+            runs: self.contents.trips.iter().map(|trip| self.contents.dates_of(trip).len()).sum(),
+            dates: self.dates,
         }
     }
 
@@ -285,14 +280,23 @@ impl Timetable {
         both.map(|&trip| &self.contents.trips[trip as usize])
     }
 
-    /// The trips that have this printed number, else this `trip_id`. There is at least one.
+    /// The trips that have this number or this `trip_id`. There is at least one.
     pub(crate) fn trips_called(
         &self,
         train: &str,
-    ) -> Result<impl ExactSizeIterator<Item = &Trip> + Clone + use<'_>, LookupError> {
-        let trips = self.by_number.get(&fold(train)[..]).or_else(|| self.by_trip_id.get(train));
-        let trips = trips.ok_or_else(|| self.unknown_train(train))?;
-        Ok(trips.iter().map(|&trip| &self.contents.trips[trip as usize]))
+    ) -> Result<impl Iterator<Item = &Trip> + Clone + use<'_>, LookupError> {
+        let by_number = |folded: &[u8]| self.by_number.get(folded).map(Trips::as_slice);
+        let by_id = self.by_trip_id.get(train).map(Trips::as_slice);
+        let respelt = || by_number(numbers::key(train)?.as_bytes());
+        let numbered = by_number(&fold(train)).or(by_id).or_else(respelt);
+        let numbered = numbered.ok_or_else(|| self.unknown_train(train))?;
+        let others = by_id.into_iter().flatten().filter(|it| numbered.binary_search(it).is_err());
+        Ok(numbered.iter().chain(others).map(|&trip| &self.contents.trips[trip as usize]))
+    }
+
+    /// Whether the index lacks this name as it is spelt.
+    pub(crate) fn is_respelt(&self, train: &str) -> bool {
+        !self.by_number.contains_key(&fold(train)[..]) && !self.by_trip_id.contains_key(train)
     }
 
     #[cold]

@@ -18,6 +18,12 @@ pub(crate) struct Zone {
     changes: Vec<(i64, Offset)>,
 }
 
+impl Default for Zone {
+    fn default() -> Zone {
+        Zone::UTC
+    }
+}
+
 impl Zone {
     pub(crate) const UTC: Zone = Zone { rules: TimeZone::UTC, changes: Vec::new() };
 

@@ -106,7 +106,7 @@ fn round<'a>(
     let eligibility = &replica.eligibility;
     if !eligibility.has_greeted.load(Relaxed) || eligibility.clock_is_astray() {
         let topology = replica.cluster.topology();
-        let members = topology.iter().flat_map(|it| it.serving()).flat_map(|shard| &shard.members);
+        let members = topology.iter().flat_map(|it| it.members());
         addresses.extend(members.map(|member| member.address.clone()));
     }
     addresses.extend(replica.members().into_iter().map(|member| member.address));

@@ -15,6 +15,8 @@ mod shard;
 mod task;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 use futures::StreamExt;
@@ -22,18 +24,21 @@ use futures::stream::FuturesUnordered;
 use parking_lot::RwLock;
 use prometheus_client::metrics::counter::Counter;
 use railstock_net::{Retry, ShardClient};
-use railstock_shard::ShardId;
+use railstock_proto::internal::command::{Kind, Tick};
+use railstock_shard::{ShardId, Slot};
+use railstock_stock::Version;
+use railstock_timetable::RunKey;
 use tokio::time::Instant;
 
 use self::lane::{Answered, Lane, timed_out};
-pub(crate) use self::open_runs::list_open_runs;
+pub(crate) use self::open_runs::{OpenRun, list_open_runs};
 pub(crate) use self::overview::Overview;
 use self::progress::{Pending, Progress};
 pub(crate) use self::rides::{RideDispatcher, with_replies};
 pub(crate) use self::shard::Deadline;
 use self::shard::ShardLanes;
 pub(crate) use self::task::{Answer, Operation, Reply, Task, Traffic, UNTOUCHED};
-use crate::failure::{Failure, Outcome, only};
+use crate::failure::{Failure, Outcome, Reason, only};
 use crate::limits::QUEUED_OPERATIONS;
 use crate::metrics::Metrics;
 use crate::view::View;
@@ -45,6 +50,8 @@ pub(crate) struct Dispatcher {
     shards: RwLock<HashMap<ShardId, Arc<ShardLanes>>>,
     /// The operations sent, for each kind of [`Traffic`].
     sent: [Counter; Traffic::ALL.len()],
+    /// Whether some shard has been seen at a version that knows real cars. Then every node does.
+    knows_real_cars: AtomicBool,
 }
 
 /// One try at sending some of a call's tasks to a shard.
@@ -63,7 +70,31 @@ impl Dispatcher {
         metrics: &Metrics,
     ) -> Dispatcher {
         let sent = Traffic::ALL.map(|traffic| metrics.operations(traffic.name()));
-        Dispatcher { client, views, shards: RwLock::default(), sent }
+        Dispatcher { client, views, shards: RwLock::default(), sent, knows_real_cars: false.into() }
+    }
+
+    /// Refuses `what` until the cluster's version has risen. It asks the shard that has `run`, or
+    /// else the first.
+    pub(crate) async fn check_knows_real_cars(
+        &self,
+        what: &str,
+        run: Option<RunKey>,
+        deadline: Instant,
+    ) -> Outcome<()> {
+        if !self.knows_real_cars.load(Relaxed) {
+            let owner = run.zip(self.client.topology()).map(|(run, it)| it.owner(Slot::of(run)));
+            let (shard, tick) = (owner.unwrap_or(ShardId::FIRST), Kind::Tick(Tick {}));
+            let version =
+                Version::from_wire(self.client.propose(shard, tick, deadline).await?.version);
+            if !version.knows_real_cars() {
+                let cause = format_args!(
+                    "{what} need version 2, and the cluster has {version}; upgrade every node"
+                );
+                return Err(Reason::UpgradePending.because(cause));
+            }
+            self.knows_real_cars.store(true, Relaxed);
+        }
+        Ok(())
     }
 
     /// Refuses a whole call before any work is spent on it, which leaves the router's time to the

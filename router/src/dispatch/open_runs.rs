@@ -14,12 +14,22 @@ use tokio::time::Instant;
 use crate::failure::{Outcome, Reason};
 use crate::limits::MAX_TIMEOUT;
 
-/// Returns the runs that have yet to arrive, each with its train and the plan that a timetable last
-/// gave it. Every shard then has the timetable of this version, and lets no older one open a run.
+pub(crate) struct OpenRun {
+    pub(crate) train: Name,
+    /// The one that a timetable last gave it. `None` if it is withdrawn.
+    pub(crate) plan: Option<PlanRef>,
+    pub(crate) has_bookings: bool,
+    pub(crate) is_stopped: bool,
+    /// For a run that is merged into it, or was.
+    pub(crate) keeps_places: bool,
+}
+
+/// Returns the runs that have yet to arrive. Every shard then has the timetable of this version, and
+/// lets no older one open a run.
 pub(crate) async fn list_open_runs(
     client: &ShardClient,
     timetable_version: u64,
-) -> Outcome<BTreeMap<RunKey, (Name, Option<PlanRef>)>> {
+) -> Outcome<BTreeMap<RunKey, OpenRun>> {
     let deadline = Instant::now() + MAX_TIMEOUT;
     let mut retry = Retry::until(&client.env, deadline);
     let ask = |mut node: NodeClient, recipient| async move {
@@ -44,7 +54,16 @@ pub(crate) async fn list_open_runs(
             });
             for open in list.runs {
                 let NamedRun { key, plan, .. } = NamedRun::from_field(open.run)?;
-                runs.insert(key, (open.train.into(), plan));
+                runs.insert(
+                    key,
+                    OpenRun {
+                        train: open.train.into(),
+                        plan,
+                        has_bookings: open.bookings > 0,
+                        is_stopped: open.stopped,
+                        keeps_places: open.keeps_places,
+                    },
+                );
             }
             list.slots.into_iter().filter_map(Slot::new).for_each(|it| listed[it.index()] = true);
         }

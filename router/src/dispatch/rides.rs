@@ -41,8 +41,17 @@ impl RideDispatcher {
         orders: Vec<&mut Order<'_>>,
         deadline: Deadline,
     ) -> Vec<Outcome<Reply>> {
+        let mut pending = None;
+        if let Some(order) = orders.iter().find(|order| order::has_needs(&order.request)) {
+            let (what, run) = ("require and near", Some(order.ride.resolved.on.run));
+            pending =
+                Box::pin(self.dispatcher.check_knows_real_cars(what, run, deadline.at)).await.err();
+        }
         let rides = orders.into_iter().map(|order| (&mut order.ride, &order.request)).collect();
-        let write = |request: &_, ride: &Resolved| order::write(request, ride, view.cluster_id);
+        let write = |request: &_, ride: &Resolved| match &pending {
+            Some(failure) if order::has_needs(request) => Err(failure.clone()),
+            _ => order::write(request, ride, view.cluster_id),
+        };
         self.send(view, rides, write, deadline).await
     }
 

@@ -75,15 +75,19 @@ pub(crate) fn fill_availability(shown: &mut api::Availability, on: &Planned, lef
     fill_counts(shown, on, left);
 }
 
-/// Fills in everything but the run.
-pub(crate) fn fill_counts(availability: &mut api::Availability, on: &Planned, left: &Availability) {
-    availability.set_sale_state(match left.sale {
+pub(crate) fn sale_state(sale: SaleState) -> api::SaleState {
+    match sale {
         SaleState::Open => api::SaleState::Open,
         SaleState::NotYetOpen => api::SaleState::NotYetOpen,
         SaleState::Closed => api::SaleState::Closed,
         SaleState::TrainCancelled => api::SaleState::TrainCancelled,
         SaleState::Suspended => api::SaleState::Suspended,
-    });
+    }
+}
+
+/// Fills in everything but the run.
+pub(crate) fn fill_counts(availability: &mut api::Availability, on: &Planned, left: &Availability) {
+    availability.set_sale_state(sale_state(left.sale));
     availability.classes.resize_with(left.counts.len(), Default::default);
     let counts = on.plan.plan.consist.classes().iter().zip(&left.counts);
     for (class, (name, available)) in availability.classes.iter_mut().zip(counts) {

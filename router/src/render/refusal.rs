@@ -1,7 +1,7 @@
 //! The stock's refusals, in words.
 
 use railstock_proto::internal as pb;
-use railstock_stock::{Reason as Stock, Refusal, limits};
+use railstock_stock::{Reason as Stock, Refusal, Rule, RuleKind, limits};
 
 use super::local_time;
 use crate::failure::{Failure, Outcome, Reason};
@@ -30,9 +30,10 @@ pub(crate) fn explain(Refusal { reason, subject }: Refusal) -> Failure {
             return Failure::unexpected_answer();
         }
         Stock::PlaceTaken => (Reason::PlaceTaken, "the place is taken"),
-        Stock::PassengerConflict => {
-            (Reason::PassengerConflict, "the passenger has an overlapping ticket on this run")
-        }
+        Stock::PassengerConflict => (
+            Reason::PassengerConflict,
+            "the passenger has, or waits for, an overlapping ticket on this run",
+        ),
         Stock::PartsOverlap => {
             (Reason::PassengerConflict, "the passenger is on an earlier part at that time")
         }
@@ -47,6 +48,9 @@ pub(crate) fn explain(Refusal { reason, subject }: Refusal) -> Failure {
         Stock::NoSuchRide => (Reason::NoSuchRide, "the train does not serve that ride"),
         Stock::UnknownClass => (Reason::UnknownClass, "the train has no such class"),
         Stock::UnknownPlace => (Reason::UnknownPlace, "the train has no such place"),
+        Stock::UnknownFeature => {
+            (Reason::UnknownPlace, "no place that could be given has the required features")
+        }
         Stock::UnknownBooking => (Reason::UnknownBooking, "no booking has that id"),
         Stock::HoldExpired => (Reason::HoldExpired, "the hold has expired; book again"),
         Stock::WrongState => {
@@ -74,9 +78,24 @@ pub(crate) fn explain(Refusal { reason, subject }: Refusal) -> Failure {
     reason.because(message)
 }
 
-/// As [`explain`], with what the order and its ride can add.
-pub(crate) fn explain_order(view: &View, refusal: Refusal, order: &Order) -> Outcome<Failure> {
-    let (failure, Resolved { on, ride }) = (explain(refusal), &order.ride.resolved);
+/// As [`explain`], with what the order and its ride can add. `rule` is the position of the rule
+/// that refused it, if the shard said.
+pub(crate) fn explain_order(
+    view: &View,
+    refusal: Refusal,
+    rule: Option<u32>,
+    order: &Order,
+) -> Outcome<Failure> {
+    let (mut failure, Resolved { on, ride }) = (explain(refusal), &order.ride.resolved);
+    if let Some(Rule { name, kind, .. }) = rule.and_then(|it| on.plan.plan.rules.get(it as usize)) {
+        failure.message = match kind {
+            RuleKind::Quota { .. } => format!("there is room, but the quota {name:?} is used up"),
+            RuleKind::Reserve { .. } => {
+                format!("the rule {name:?} reserves the place for other rides")
+            }
+            RuleKind::Block { .. } => format!("the rule {name:?} blocks the place"),
+        };
+    }
     let Some(passenger) = order.request.passengers.get(usize::from(refusal.subject)) else {
         return Ok(failure);
     };
@@ -84,8 +103,10 @@ pub(crate) fn explain_order(view: &View, refusal: Refusal, order: &Order) -> Out
     let detail = match (refusal.reason, &passenger.place) {
         (Stock::SoldOut | Stock::NoThroughSeat | Stock::QuotaReached, _) => {
             let (from, to) = (&origin.station.name, &on.stop(ride.legs.to())?.station.name);
-            format!("class {:?} on {} from {from} to {to}", passenger.class, plan.train)
+            format!("{} on {} from {from} to {to}", wanted(passenger), plan.train)
         }
+        (Stock::UnknownFeature, _) => wanted(passenger),
+        (Stock::UnknownPlace, None) => format!("passengers[{}].near", refusal.subject),
         (Stock::PlaceTaken | Stock::UnknownPlace, Some(pb::Place { car, seat })) => {
             format!("car {car:?}, seat {seat:?}")
         }
@@ -105,6 +126,11 @@ pub(crate) fn explain_order(view: &View, refusal: Refusal, order: &Order) -> Out
         _ => return Ok(failure),
     };
     Ok(failure.reason.because(format_args!("{}: {detail}", failure.message)))
+}
+
+fn wanted(pb::Passenger { class, require, .. }: &pb::Passenger) -> String {
+    let features = String::from_iter(require.iter().map(|it| format!(" with {it:?}")));
+    format!("class {class:?}{features}")
 }
 
 /// Why a run would not take an update or a new plan.

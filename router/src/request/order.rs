@@ -6,7 +6,7 @@ use std::time::Duration;
 use railstock_proto::internal::write;
 use railstock_proto::{api, internal as pb};
 use railstock_shard::convert::{ToWire, run_address};
-use railstock_stock::limits::{HOLD, PARTS, PASSENGERS, SEAT_CHANGES};
+use railstock_stock::limits::{HOLD, PARTS, PASSENGERS, REQUIRED_FEATURES, SEAT_CHANGES};
 use railstock_stock::{Participants, Role};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -152,29 +152,49 @@ fn party(
         return Err(invalid("count", "cannot be set together with passengers"));
     }
     at_most("passengers", passengers.len(), PASSENGERS, "passengers")?;
-    passengers.iter().enumerate().map(|(n, each)| passenger(n, each, class)).collect()
+    let party = passengers.iter().enumerate().map(|(n, each)| passenger(n, each, class));
+    let mut party = party.collect::<Outcome<Vec<_>>>()?;
+    for (n, each) in passengers.iter().enumerate() {
+        for class in &each.extra_classes {
+            let class =
+                required(format_args!("passengers[{n}].extra_classes"), class, LABEL_BYTES)?;
+            party.push(pb::Passenger { class: class.into(), ..Default::default() });
+            at_most("passengers", party.len(), PASSENGERS, "places, with their extra classes")?;
+        }
+    }
+    Ok(party)
 }
 
 fn passenger(n: usize, passenger: &api::Passenger, default_class: &str) -> Outcome<pb::Passenger> {
-    let api::Passenger { id, seat_class, place, prefer, .. } = passenger;
+    let api::Passenger { id, seat_class, place, prefer, require, near, .. } = passenger;
     let class = optional(format_args!("passengers[{n}].seat_class"), seat_class, LABEL_BYTES)?;
     let class = if class.is_empty() { default_class } else { class };
     if class.is_empty() && place.is_none() {
         return Err(invalid("seat_class", format_args!("is required, for passengers[{n}]")));
     }
-    let place = place.as_ref().map(|api::Place { car, seat }| -> Outcome<_> {
-        Ok(pb::Place {
-            car: required(format_args!("passengers[{n}].place.car"), car, LABEL_BYTES)?.into(),
-            seat: required(format_args!("passengers[{n}].place.seat"), seat, LABEL_BYTES)?.into(),
-        })
-    });
+    let place_in = |field: &str, place: &Option<api::Place>| -> Outcome<_> {
+        let Some(api::Place { car, seat }) = place else { return Ok(None) };
+        Ok(Some(pb::Place {
+            car: required(format_args!("passengers[{n}].{field}.car"), car, LABEL_BYTES)?.into(),
+            seat: required(format_args!("passengers[{n}].{field}.seat"), seat, LABEL_BYTES)?.into(),
+        }))
+    };
+    let feature =
+        |it| Ok(required(format_args!("passengers[{n}].require"), it, LABEL_BYTES)?.into());
+    at_most(format_args!("passengers[{n}].require"), require.len(), REQUIRED_FEATURES, "features")?;
     Ok(pb::Passenger {
         id: optional(format_args!("passengers[{n}].id"), id, ID_BYTES)?.into(),
         class: class.into(),
-        place: place.transpose()?,
+        place: place_in("place", place)?,
         prefer: optional(format_args!("passengers[{n}].prefer"), prefer, LABEL_BYTES)?.into(),
-        ..Default::default()
+        require: require.iter().map(String::as_str).map(feature).collect::<Outcome<_>>()?,
+        near: place_in("near", near)?.map(Box::new),
     })
+}
+
+/// Whether a replica of version 1 would drop a part of it.
+pub(crate) fn has_needs(order: &pb::Request) -> bool {
+    order.passengers.iter().any(|it| !it.require.is_empty() || it.near.is_some())
 }
 
 /// Each end of the ride counts as the nth visit to a station. So a retry may spell the ride
@@ -200,13 +220,16 @@ fn fingerprint(order: &pb::Request, Resolved { on, ride }: &Resolved) -> Outcome
 }
 
 fn passenger_fields(fields: &mut Fields, passenger: &pb::Passenger) {
-    fields.text(1, &passenger.id);
-    fields.text(2, &passenger.class);
-    fields.groups(3, &passenger.place, |fields, place| {
+    let place = |fields: &mut Fields, place: &pb::Place| {
         fields.text(1, &place.car);
         fields.text(2, &place.seat);
-    });
+    };
+    fields.text(1, &passenger.id);
+    fields.text(2, &passenger.class);
+    fields.groups(3, &passenger.place, place);
     fields.text(4, &passenger.prefer);
+    fields.texts(5, &passenger.require);
+    fields.groups(6, passenger.near.as_deref(), place);
 }
 
 fn role_fields(fields: &mut Fields, role: &pb::role::Kind) {

@@ -195,7 +195,7 @@ fn refused(driver: Driver, orders: &[Order], part: usize, refusal: Refusal) -> O
         return Ok(explain(refusal));
     }
     let order = orders.get(part).ok_or_else(Failure::unexpected_answer)?;
-    Ok(explain_order(driver.view, refusal, order)?.in_part(part))
+    Ok(explain_order(driver.view, refusal, None, order)?.in_part(part))
 }
 
 /// An unknown outcome is the whole journey's, and not one part's.

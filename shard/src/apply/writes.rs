@@ -1,13 +1,14 @@
 //! Applying one write to one run.
 
 use railstock_proto::internal as pb;
+use railstock_proto::internal::answer::Kind;
 use railstock_stock::{BookingNumber, Reason, Refusal, Request, Run, Time};
 
 use super::budget::{Budget, Step};
 use super::reshape::{self, Reshaping};
 use crate::answer::{UNKNOWN_BOOKING, booking_or_refusal, error, find, with_plan};
 use crate::command::{Action, Amendment, Write};
-use crate::convert::Malformed;
+use crate::convert::{FromWire, Malformed};
 use crate::named_run::NamedRun;
 use crate::plan::HashedPlan;
 use crate::ring::Slot;
@@ -128,7 +129,17 @@ fn book(
         run.put(head, untouched);
     }
     let (now, may_remember) = (run.now, run.table().may_remember_refused_sale(run.version));
-    Ok(change_booking(run, |run| run.book(request, now, may_remember)))
+    let has_rules = run.get().is_some_and(|(_, run)| !run.stock().plan().rules.is_empty());
+    let asked = (has_rules && run.version.names_rules_in_refusals())
+        .then(|| (request.passengers.clone(), request.ride.legs));
+    let mut answer = change_booking(run, |run| run.book(request, now, may_remember));
+    if let (Some(Kind::Refusal(wire)), Some((party, ride)), Some((_, run))) =
+        (&mut answer.kind, asked, run.get())
+    {
+        let rule = run.stock().rule_against(&party, ride, Refusal::from_wire(*wire)?, now);
+        wire.rule = rule.map(|position| position as u32);
+    }
+    Ok(answer)
 }
 
 fn amend(

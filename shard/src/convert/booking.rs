@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use railstock_proto::internal as pb;
 use railstock_stock::{
-    Booking, BookingNumber, BookingState, Details, Legs, Links, Passenger, Place, Request, Ride,
-    Role, Seating, Stop, Terms, Ticket, Time,
+    Booking, BookingNumber, BookingState, Details, Legs, Links, Needs, Passenger, Place, Request,
+    Ride, Role, Seating, Stop, Terms, Ticket, Time,
 };
 
-use super::{FromWire, Malformed, ToWire, each_to_wire, mirror_enum, narrow};
+use super::{FromWire, Malformed, ToWire, each_to_wire, mirror_enum, names, narrow, texts};
 
 mirror_enum!(BookingState: Held, Confirmed, Cancelled, Expired, Waitlisted, Displaced, Replaced);
 
@@ -62,17 +62,23 @@ impl ToWire for Passenger {
             class: self.class.to_string(),
             place: self.place.as_ref().map(Place::to_wire),
             prefer: self.prefer.to_string(),
+            require: texts(self.required()),
+            near: self.near().map(|place| place.to_wire().into()),
         }
     }
 }
 
 impl FromWire<pb::Passenger> for Passenger {
     fn from_wire(wire: pb::Passenger) -> Result<Passenger, Malformed> {
+        let needs = (!wire.require.is_empty() || wire.near.is_some()).then(|| {
+            Box::new(Needs { require: names(wire.require), near: wire.near.map(|it| place(*it)) })
+        });
         Ok(Passenger {
             id: wire.id.into(),
             class: wire.class.into(),
             place: wire.place.map(place),
             prefer: wire.prefer.into(),
+            needs,
         })
     }
 }

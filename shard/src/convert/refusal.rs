@@ -10,14 +10,14 @@ mirror_enum!(Reason:
     UnknownClass, UnknownPlace, PlaceNotInClass, UnknownBooking, UnknownTicket, HoldExpired,
     WrongState, HoldTooLong, RequestIdReused, PartySize, TooManyBookings, Overloaded,
     QuotaReached, SaleSuspended, TrainCancelled, WaitlistFull, WouldDisplace, InvalidChange,
-    LimitExceeded, InJourney, BeingReplaced, PartsOverlap,
+    LimitExceeded, InJourney, BeingReplaced, PartsOverlap, UnknownFeature,
 );
 
 impl ToWire for Refusal {
     type Wire = pb::Refusal;
 
     fn to_wire(&self) -> pb::Refusal {
-        pb::Refusal { reason: self.reason.to_wire(), subject: self.subject.into() }
+        pb::Refusal { reason: self.reason.to_wire(), subject: self.subject.into(), rule: None }
     }
 }
 
@@ -74,7 +74,7 @@ impl FromWire<pb::RefusalPageRecord> for RefusalPage {
         }
         let mut digests = Vec::with_capacity(id_hashes.len());
         for (row, id_hash) in id_hashes.into_iter().enumerate() {
-            let refusal = pb::Refusal { reason: reasons[row], subject: subjects[row] };
+            let refusal = pb::Refusal { reason: reasons[row], subject: subjects[row], rule: None };
             let refusal = Refusal::from_wire(refusal)?;
             digests.push(RefusalDigest { id_hash, fingerprint: fingerprints[row], refusal });
         }

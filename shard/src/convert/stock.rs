@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_stock::{
-    Amendments, Car, Consist, Plan, Row, Rule, SaleState, Section, Station, StockImage, Stop,
-    limits,
+    Amendments, Car, Consist, Feature, Fittings, Plan, Row, Rule, SaleState, Section, Station,
+    StockImage, Stop, limits,
 };
 
 use super::{
@@ -138,12 +138,18 @@ impl ToWire for Section {
             Row::Berths(names) => (String::new(), texts(names)),
         };
         let places = self.places.map(u32::from);
+        let Fittings { numbers, features, compartment_rows } = &self.fittings;
+        let feature =
+            |it: &Feature| pb::Feature { name: it.name.to_string(), places: texts(&it.places) };
         pb::Section {
             class: self.class.to_string(),
             rows: self.rows.into(),
             letters,
             berths,
             places,
+            numbers: numbers.iter().copied().map(u32::from).collect(),
+            features: features.iter().map(feature).collect(),
+            compartment_rows: (*compartment_rows).into(),
         }
     }
 }
@@ -156,7 +162,13 @@ impl FromWire<pb::Section> for Section {
             Row::Berths(names(wire.berths))
         };
         let places = wire.places.map(narrow).transpose()?;
-        Ok(Section { class: wire.class.into(), rows: narrow(wire.rows)?, row, places })
+        let feature = |it: pb::Feature| Feature { name: it.name.into(), places: names(it.places) };
+        let fittings = Fittings {
+            numbers: wire.numbers.into_iter().map(narrow).collect::<Result<_, _>>()?,
+            features: wire.features.into_iter().map(feature).collect(),
+            compartment_rows: narrow(wire.compartment_rows)?,
+        };
+        Ok(Section { class: wire.class.into(), rows: narrow(wire.rows)?, row, places, fittings })
     }
 }
 

@@ -2,8 +2,8 @@
 
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Ownership;
-use railstock_stock::{OutboxMessage, Time, Version};
-use railstock_timetable::RunKey;
+use railstock_stock::{OutboxMessage, RunState, Time, Version};
+use railstock_timetable::{MergedRun, RunKey};
 
 use super::catalog::CatalogState;
 use super::clock::Clock;
@@ -163,11 +163,13 @@ impl Shard {
         let heads = self.heads(slot).into_iter();
         for (key, head) in heads.filter(|(_, head)| head.arrival > self.clock.now) {
             let scheduled = head.schedule.plan_hash.map(|hash| PlanRef { hash, ..head.plan });
-            let train = self.plan(head.plan.hash).map(|it| it.plan.train.to_string());
+            let plan = self.plan(head.plan.hash).map(|it| it.plan.clone());
             list.runs.push(pb::list_open_runs_response::OpenRun {
                 run: Some(NamedRun::new(key, scheduled).to_wire()),
-                train: train.unwrap_or_default(),
+                train: plan.as_ref().map(|it| it.train.to_string()).unwrap_or_default(),
                 bookings: head.bookings,
+                keeps_places: plan.iter().flat_map(|it| &it.rules).any(MergedRun::owns),
+                stopped: plan.is_some_and(|it| it.amendments.state != RunState::Running),
             });
         }
     }

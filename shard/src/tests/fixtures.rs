@@ -24,8 +24,13 @@ pub(super) fn plan() -> HashedPlan {
         boarding: true,
         alighting: true,
     };
-    let seats =
-        Section { class: "second".into(), rows: 1, row: Row::Seats("AB".into()), places: None };
+    let seats = Section {
+        class: "second".into(),
+        rows: 1,
+        row: Row::Seats("AB".into()),
+        places: None,
+        fittings: Default::default(),
+    };
     let car = Car {
         label: "1".into(),
         kind: "pair".into(),

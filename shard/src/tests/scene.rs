@@ -40,7 +40,7 @@ pub(super) fn error(error: ShardError) -> Answer {
 }
 
 pub(super) fn refusal(reason: pb::Reason) -> Answer {
-    Answer::Refusal(pb::Refusal { reason: reason.into(), subject: 0 })
+    Answer::Refusal(pb::Refusal { reason: reason.into(), subject: 0, rule: None })
 }
 
 pub(super) fn number(answer: Answer) -> u32 {

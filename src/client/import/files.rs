@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use jiff::civil::Date;
 use railstock_proto::api::ImportTimetableRequest;
-use railstock_timetable::Feed;
+use railstock_timetable::{Feed, ImportError, ImportOptions, Imported, Timetable, import};
 
 use crate::demo;
 
@@ -27,6 +27,12 @@ impl Files {
 
     pub(crate) fn demo(today: Date) -> Result<Files> {
         Ok(Files { feed: demo::feed(today)?, fleet_name: "demo".into(), fleet: demo::FLEET.into() })
+    }
+
+    /// Imports them into no timetable, on this machine.
+    pub(super) fn check(&self, skip_bad_trips: bool) -> Result<Imported, ImportError> {
+        let options = ImportOptions { skip_bad_trips, ..ImportOptions::default() };
+        import(&self.feed, (&self.fleet_name, &self.fleet), &Timetable::default(), &options)
     }
 
     pub(super) fn requests(&self) -> Vec<ImportTimetableRequest> {

@@ -1,6 +1,7 @@
 //! `railstock import`: streams a GTFS feed and a fleet file to a router, which checks and loads
 //! them.
 
+mod check;
 mod files;
 mod text;
 
@@ -16,7 +17,7 @@ use railstock_proto::api::{
 };
 
 pub(crate) use self::files::Files;
-use self::text::text;
+use self::text::{note_each, text};
 use super::failure::{Answer, CallError};
 use super::output::{self, printable};
 use super::{Channel, Connection, clock};
@@ -42,11 +43,22 @@ pub(crate) struct Args {
     /// Go ahead even if some bookings lose their stop, their run or their places
     #[arg(long, env = "RAILSTOCK_ALLOW_DISPLACEMENT", value_parser = BoolishValueParser::new())]
     allow_displacement: bool,
+    /// Leave out the trips that have problems, with a warning for each
+    #[arg(long, env = "RAILSTOCK_SKIP_BAD_TRIPS", value_parser = BoolishValueParser::new())]
+    skip_bad_trips: bool,
+    /// Only list every problem in the files, which needs no cluster
+    #[arg(long, env = "RAILSTOCK_CHECK", value_parser = BoolishValueParser::new())]
+    #[arg(conflicts_with = "demo")]
+    check: bool,
 }
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     let given = args.gtfs.zip(args.fleet).map(|(gtfs, fleet)| Files::read(&gtfs, &fleet));
-    let (given, channel) = (given.transpose()?, connection.channel().await?);
+    let given = given.transpose()?;
+    if let Some(files) = given.as_ref().filter(|_| args.check) {
+        return check::run(files, args.skip_bad_trips, connection);
+    }
+    let channel = connection.channel().await?;
     let files = match given {
         Some(files) => files,
         None if args.demo => Files::demo(today(&channel).await?)?,
@@ -60,14 +72,16 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
         return connection.show("ImportTimetableResponse", &kept, |kept| text(kept, false));
     }
 
-    let Args { dry_run, allow_displacement, .. } = args;
-    let mut requests =
-        vec![ImportTimetableRequest { dry_run, allow_displacement, ..Default::default() }];
+    let Args { dry_run, allow_displacement, skip_bad_trips, .. } = args;
+    let mut requests = vec![ImportTimetableRequest {
+        dry_run,
+        allow_displacement,
+        skip_bad_trips,
+        ..Default::default()
+    }];
     requests.extend(files.requests());
     let response = stream(channel, requests).await?;
-    for warning in &response.warnings {
-        output::note(&format!("warning: {warning}"));
-    }
+    note_each(&response);
     connection.show("ImportTimetableResponse", &response, |response| text(response, dry_run))
 }
 
@@ -104,6 +118,7 @@ async fn stream(
             bar.finish_and_clear();
             return Ok(response);
         }
+        bar.suspend(|| note_each(&response));
         bar.set_message(printable(&response.stage));
     }
     bail!("the router ended the import without a summary; it is safe to import again")

@@ -2,26 +2,18 @@
 
 use anyhow::{Context, Result};
 use railstock_proto::api::timetable_changes::Kind;
-use railstock_proto::api::{ImportTimetableResponse, TimetableChanges};
+use railstock_proto::api::{ImportTimetableResponse, TimetableChanges, TimetableSummary};
 
-use crate::client::output::{Table, counted, printable};
+use crate::client::output::{Table, counted, note, printable};
 
 /// Of each table. `--json` has more.
 const ROWS_SHOWN: usize = 20;
 
 pub(super) fn text(response: &ImportTimetableResponse, dry_run: bool) -> Result<String> {
     let timetable = response.timetable.as_ref().context("the router sent no summary")?;
-    let mut paragraphs = vec![printable(&format!(
-        "Timetable {} {} in force: {}, {}, {}, {} from {} to {}.",
-        timetable.version,
-        if dry_run { "would be" } else { "is" },
-        counted(timetable.stations, "station", "stations"),
-        counted(timetable.cities, "city", "cities"),
-        counted(timetable.trains, "train", "trains"),
-        counted(timetable.runs, "run", "runs"),
-        timetable.first_date,
-        timetable.last_date,
-    ))];
+    let (version, is) = (timetable.version, if dry_run { "would be" } else { "is" });
+    let mut paragraphs =
+        vec![printable(&format!("Timetable {version} {is} in force: {}.", size(timetable)))];
     // All of a first timetable is new, which needs no listing.
     if let Some(changes) = response.changes.as_ref().filter(|_| dry_run || timetable.version > 1) {
         paragraphs.push(trains(changes));
@@ -29,6 +21,24 @@ pub(super) fn text(response: &ImportTimetableResponse, dry_run: bool) -> Result<
     }
     paragraphs.extend(dry_run.then(|| "This was a dry run: nothing was changed.".to_owned()));
     Ok(paragraphs.join("\n\n"))
+}
+
+pub(super) fn size(timetable: &TimetableSummary) -> String {
+    format!(
+        "{}, {}, {}, {} from {} to {}",
+        counted(timetable.stations, "station", "stations"),
+        counted(timetable.cities, "city", "cities"),
+        counted(timetable.trains, "train", "trains"),
+        counted(timetable.runs, "run", "runs"),
+        timetable.first_date,
+        timetable.last_date,
+    )
+}
+
+/// Prints the warnings and the problems.
+pub(super) fn note_each(response: &ImportTimetableResponse) {
+    response.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+    response.problems.iter().for_each(|problem| note(&format!("error: {problem}")));
 }
 
 fn trains(changes: &TimetableChanges) -> String {
@@ -74,8 +84,9 @@ fn open_runs(changes: &TimetableChanges) -> String {
     for open in changes.open_runs.iter().take(ROWS_SHOWN) {
         let date = open.run.as_ref().map_or("", |run| &run.service_date);
         let (reseated, displaced) = (open.reseated.to_string(), open.displaced.to_string());
-        let remark = if open.withdrawn { "withdrawn" } else { "" };
-        table.row([&open.train, date, &reseated, &displaced, remark]);
+        let remarks = [if open.withdrawn { "withdrawn" } else { "" }, &open.reason];
+        let remark = Vec::from_iter(remarks.into_iter().filter(|it| !it.is_empty())).join(": ");
+        table.row([&open.train, date, &reseated, &displaced, &remark]);
     }
     format!(
         "Changes to {}: {} reseated, {} displaced.\n{table}{}",

@@ -5,7 +5,7 @@ use railstock_proto::api::inventory_service_client::InventoryServiceClient;
 use railstock_proto::api::{BookJourneyRequest, Booking, Ride, book_journey_request};
 
 use super::parts;
-use crate::client::order::{Party, Terms};
+use crate::client::order::{Party, Terms, note_unknown_wishes};
 use crate::client::{Connection, clock, output, resend};
 
 #[derive(clap::Args)]
@@ -50,6 +50,9 @@ pub(super) async fn run(Args { words, party, terms }: Args, connection: &Connect
         });
     }
 
+    for part in &request.parts {
+        note_unknown_wishes(part.ride.clone(), &part.passengers, &channel).await;
+    }
     let advice = format!(
         "the journey may have been booked; to find out, repeat this with --request-id {}",
         request.request_id

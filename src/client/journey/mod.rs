@@ -18,7 +18,7 @@ pub(crate) enum Command {
     /// Hold or sell places on 2 to 8 rides, all or none
     #[command(override_usage = "railstock journey book [OPTIONS] PART then PART [then PART]...")]
     #[command(after_help = parts::HELP)]
-    Book(Connected<book::Args>),
+    Book(Box<Connected<book::Args>>),
     /// Turn a journey's hold into a sale
     Confirm(Connected<Args>),
     /// Cancel every booking of a journey that still stands

@@ -40,6 +40,9 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     }
     let response = client.search(request).await.answer()?;
     connection.show("SearchResponse", &response, |response| match &response.offers[..] {
+        [] if !response.hint.is_empty() => {
+            Ok(format!("No trains {asked}. {}", printable(&response.hint)))
+        }
         [] => Ok(format!("No trains {asked}. Add --transfers to allow a change of train.")),
         offers => Ok(format!("Trains {asked}\n\n{}", table(offers)?)),
     })

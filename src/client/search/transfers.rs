@@ -8,7 +8,7 @@ use railstock_proto::api::{
 };
 
 use super::{TRIP, classes, hours, left, trip};
-use crate::client::output::Table;
+use crate::client::output::{Table, printable};
 use crate::client::{clock, parse};
 
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ pub(super) struct Flags {
     /// List the ways with one change of train instead, shortest first
     #[arg(long = "transfers", env = "RAILSTOCK_TRANSFERS", value_parser = BoolishValueParser::new())]
     pub(super) wanted: bool,
-    /// With --transfers, the least time to change at one station, such as 30m [default: 15m]
+    /// With --transfers, the least time for a change, such as 30m [default: the feed's, else 15m]
     #[arg(long, env = "RAILSTOCK_MIN_CONNECTION", value_name = "DURATION")]
     #[arg(value_parser = parse::duration, requires = "wanted")]
     min_connection: Option<SignedDuration>,
@@ -24,6 +24,9 @@ pub(super) struct Flags {
     #[arg(long, env = "RAILSTOCK_LIMIT", value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..), requires = "wanted")]
     limit: Option<u32>,
+    /// With --transfers, leave out trains that are not on sale or have no place left
+    #[arg(long, env = "RAILSTOCK_BOOKABLE", value_parser = BoolishValueParser::new(), requires = "wanted")]
+    bookable: bool,
 }
 
 impl Flags {
@@ -31,13 +34,24 @@ impl Flags {
         let SearchRequest { origin, destination, date, max_staleness } = search;
         let min_connection = self.min_connection.map(clock::wire_duration);
         let limit = self.limit.unwrap_or_default();
-        SearchTransfersRequest { origin, destination, date, max_staleness, min_connection, limit }
+        let only_bookable = self.bookable.then(Default::default);
+        SearchTransfersRequest {
+            origin,
+            destination,
+            date,
+            max_staleness,
+            min_connection,
+            limit,
+            only_bookable,
+        }
     }
 }
 
 pub(super) fn text(response: &SearchTransfersResponse, asked: &str) -> Result<String> {
     Ok(match &response.itineraries[..] {
-        [] => format!("No itineraries with one change {asked}."),
+        [] => format!("No itineraries with one change {asked}. {}", printable(&response.hint))
+            .trim_end()
+            .into(),
         itineraries => format!("Itineraries with one change {asked}\n\n{}", table(itineraries)?),
     })
 }

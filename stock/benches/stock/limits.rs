@@ -106,7 +106,13 @@ fn consist(labels: Range<usize>) -> Consist {
 
 fn car(number: usize) -> Car {
     let (rows, row) = (CAR_SEATS as u16 / 4, Row::Seats("AB CD".into()));
-    let sections = vec![Section { class: "second".into(), rows, row, places: None }];
+    let sections = vec![Section {
+        class: "second".into(),
+        rows,
+        row,
+        places: None,
+        fittings: Default::default(),
+    }];
     Car { label: label(number), kind: "coach".into(), sections, origin: None, destination: None }
 }
 

@@ -235,7 +235,13 @@ fn plan(stops: usize, cars: &[(&str, usize)]) -> Arc<Plan> {
     let classes = cars.iter().flat_map(|&(class, cars)| std::iter::repeat_n(class, cars));
     let car = |(class, label): (&str, u32)| {
         let row = Row::Seats("ABC DF".into());
-        let sections = vec![Section { class: class.into(), rows: 20, row, places: None }];
+        let sections = vec![Section {
+            class: class.into(),
+            rows: 20,
+            row,
+            places: None,
+            fittings: Default::default(),
+        }];
         Car {
             label: label.to_string().into(),
             kind: class.into(),

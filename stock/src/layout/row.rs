@@ -3,7 +3,8 @@
 use foldhash::HashSet;
 use smol_str::{StrExt, ToSmolStr};
 
-use crate::{Name, Row, STANDING, Section, SectionError};
+use super::Description;
+use crate::{Feature, Name, Row, STANDING, Section, SectionError};
 
 const AISLE: char = ' ';
 
@@ -15,6 +16,8 @@ pub(super) struct Column {
     pub(super) joiner: &'static str,
     pub(super) features: Vec<Name>,
     pub(super) after_aisle: bool,
+    /// Its position across the car, from 1.
+    pub(super) number: u16,
 }
 
 /// The shape of a valid section.
@@ -33,7 +36,9 @@ impl Pattern {
         }
         let columns = match &section.row {
             Row::Seats(letters) => seats(letters)?,
-            Row::Berths(names) => names.iter().map(berth).collect::<Result<_, _>>()?,
+            Row::Berths(names) => {
+                names.iter().zip(1..=u16::MAX).map(berth).collect::<Result<_, _>>()?
+            }
         };
         let mut names = HashSet::default();
         if let Some(twin) = columns.iter().find(|it| !names.insert(it.name.to_lowercase_smolstr()))
@@ -49,6 +54,10 @@ impl Pattern {
         let places = section.places.map_or(most, usize::from);
         if !(least..=most).contains(&places) {
             return Err(SectionError::BadCut { places, least, most });
+        }
+        let numbers = section.fittings.numbers.len();
+        if numbers != 0 && numbers != places {
+            return Err(SectionError::NumberCount { places, numbers });
         }
         Ok(Pattern { columns, places })
     }
@@ -78,14 +87,47 @@ fn seats(letters: &str) -> Result<Vec<Column>, SectionError> {
             .filter_map(|(feature, has)| has.then_some(Name::new_static(feature)))
             .collect();
         let after_aisle = sides[0] == Some(&AISLE);
-        Ok(Column { name: letter.to_smolstr(), joiner: "", features, after_aisle })
+        Ok(Column {
+            name: letter.to_smolstr(),
+            joiner: "",
+            features,
+            after_aisle,
+            number: at.wrapping_add(1) as u16,
+        })
     };
     (0..letters.len()).filter(|&at| letters[at] != AISLE).map(seat).collect()
 }
 
-fn berth(name: &Name) -> Result<Column, SectionError> {
+fn berth((name, number): (&Name, u16)) -> Result<Column, SectionError> {
     if name.trim().is_empty() {
         return Err(SectionError::UnnamedBerth);
     }
-    Ok(Column { name: name.clone(), joiner: "-", features: vec![name.clone()], after_aisle: false })
+    Ok(Column {
+        name: name.clone(),
+        joiner: "-",
+        features: vec![name.clone()],
+        after_aisle: false,
+        number,
+    })
+}
+
+/// Gives the places of a section the features that name them.
+pub(super) fn add_features(
+    places: &mut [Description],
+    features: &[Feature],
+) -> Result<(), SectionError> {
+    for Feature { name, places: named } in features {
+        let wanted: HashSet<_> = named.iter().map(|it| it.to_lowercase_smolstr()).collect();
+        let mut found = HashSet::default();
+        for place in places.iter_mut() {
+            let own = [&place.place.seat, &place.name].map(|it| it.to_lowercase_smolstr());
+            let has_it = wanted.is_empty() || own.iter().any(|it| wanted.contains(it));
+            place.features.extend((has_it && !place.features.contains(name)).then(|| name.clone()));
+            found.extend(own.into_iter().filter(|_| has_it));
+        }
+        if let Some(place) = named.iter().find(|it| !found.contains(&it.to_lowercase_smolstr())) {
+            return Err(SectionError::UnknownPlace { feature: name.clone(), place: place.clone() });
+        }
+    }
+    Ok(())
 }

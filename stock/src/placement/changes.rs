@@ -15,7 +15,7 @@ use crate::{Legs, Passenger, Seating, StopIndex};
 
 /// The member of a party at `position` moves to `place` at a stop.
 pub(crate) struct SeatChange {
-    position: usize,
+    pub(super) position: usize,
     at: StopIndex,
     place: PlaceIndex,
 }

@@ -1,14 +1,17 @@
 //! A live booking on its way to a new plan: the places that it has there, and the search for the
 //! rest.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
+use crate::booking::any_requires;
 use crate::layout::{ClassId, Layout};
 use crate::offer::Offer;
 use crate::party::{Member, Party};
 use crate::placement::{self, Stretch};
 use crate::remap::StopMap;
-use crate::{Booking, BookingNumber, Legs, Stock, Time};
+use crate::{Booking, BookingNumber, Legs, Passenger, Stock, Time};
 
 #[derive(Clone)]
 pub(crate) struct Mover {
@@ -16,6 +19,8 @@ pub(crate) struct Mover {
     pub(crate) ride: Legs,
     pub(super) max_changes: u8,
     riders: SmallVec<[Rider; 1]>,
+    /// What each rider asked for, if any of them requires a feature.
+    asked: Option<Arc<[Passenger]>>,
 }
 
 /// A ticket that is not cancelled.
@@ -50,7 +55,8 @@ impl Rider {
 }
 
 impl Mover {
-    /// It claims each place whose label and class survive. `None` if one of its classes has gone.
+    /// It claims each place whose label, class and required features survive. `None` if one of its
+    /// classes has gone.
     pub(crate) fn new(
         stock: &Stock,
         stops: &StopMap,
@@ -59,9 +65,17 @@ impl Mover {
     ) -> Option<Mover> {
         let layout = stock.layout();
         let mut riders = SmallVec::new();
-        for (_, ticket) in booking.active_tickets() {
+        let terms = booking.terms.as_ref().filter(|terms| any_requires(&terms.passengers));
+        let asked = terms
+            .map(|it| booking.active_tickets().map(|(at, _)| it.passengers[at].clone()).collect());
+        for (position, ticket) in booking.active_tickets() {
             let class = layout.class(&ticket.class)?;
-            let find = |place| layout.find(place).filter(|&it| layout.describe(it).class == class);
+            let required = terms.map_or(&[][..], |terms| terms.passengers[position].required());
+            let suits = |&place: &_| match required {
+                [] => layout.describe(place).class == class,
+                _ => layout.places_with(class, required).is_some_and(|it| it.contains(place)),
+            };
+            let find = |place| layout.find(place).filter(suits);
             let survivor = |(place, legs)| match place {
                 Some(place) => Some(Stretch { place: Some(find(place)?), legs }),
                 None => Some(Stretch { place: None, legs }),
@@ -74,7 +88,12 @@ impl Mover {
             ride,
             max_changes: booking.max_seat_changes(),
             riders,
+            asked,
         })
+    }
+
+    pub(super) fn requires_features(&self) -> bool {
+        self.asked.is_some()
     }
 
     /// Each ticket's places.
@@ -191,9 +210,12 @@ impl Mover {
             Some(Member { class: rider.class, place: Some(place) })
         });
         let party: Party = unseated.chain(seated).collect();
+        let asked = self.asked.iter().flat_map(|asked| lacking.iter().map(|&it| asked[it].clone()));
+        let asked = Vec::from_iter(asked);
         let attempt = |offer: &Offer| {
             let mut party = party.clone();
-            placement::reseat(offer, &mut party, max_changes).map(|changes| (party, changes))
+            placement::reseat(offer, &asked, &mut party, max_changes)
+                .map(|changes| (party, changes))
         };
         // A ticket that is sold counts for more than a reservation for one that may be.
         let (party, changes) =

@@ -10,7 +10,7 @@ use super::unions::Unions;
 use crate::layout::{ClassId, Layout};
 use crate::place_set::PlaceSet;
 use crate::rule::stations;
-use crate::{Endpoint, Legs, Places, Plan, Rides, Rule, RuleKind, limits};
+use crate::{Legs, Places, Plan, Rides, Rule, RuleKind, limits};
 
 /// The rules are numbered afresh. Those that name places come first, as they index `places`.
 #[derive(Debug, Default)]
@@ -22,7 +22,7 @@ pub(super) struct Tables {
     pub(super) quotas: RuleSet,
     pub(super) reservations: RuleSet,
     pub(super) blocks: RuleSet,
-    /// For each rule, what it caps if it is a quota.
+    /// For each rule its position, and what it caps if it is a quota.
     pub(super) caps: Vec<Cap>,
     pub(super) places: Unions,
     /// How long before a departure rules lapse: each time once, longest first.
@@ -70,6 +70,7 @@ impl Tables {
             ..Tables::default()
         };
         for (number, &(position, rule)) in rules.iter().enumerate() {
+            tables.caps[number].position = position;
             match &rule.kind {
                 RuleKind::Quota { rides, class, max } => {
                     let class = match class.as_ref().map(|name| layout.class(name)) {
@@ -111,17 +112,12 @@ impl Tables {
     }
 
     fn add_rides(&mut self, plan: &Plan, rule: usize, rides: &Rides) {
-        let mut beyond = false;
-        for (index, stop) in plan.stops.iter().enumerate() {
-            let is_among = |ends: &[Endpoint]| {
-                ends.is_empty() || ends.iter().any(|end| end.stations.contains(&stop.station.id))
-            };
-            if is_among(&rides.origins) {
+        for (index, (may_start, may_end)) in rides.at_each_stop(plan).enumerate() {
+            if may_start {
                 self.from[index].insert(rule);
             }
-            if beyond || is_among(&rides.destinations) {
+            if may_end {
                 self.to[index].insert(rule);
-                beyond = rides.and_beyond;
             }
         }
     }

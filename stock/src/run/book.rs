@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::Run;
 use super::participant::check_replaceable;
+use crate::booking::any_requires;
 use crate::party::{self, Member, Party};
 use crate::placement::{self, SeatChange, Stretch};
 use crate::{
@@ -191,7 +192,10 @@ impl Run {
     ) -> Booking {
         let Request { ride, hold, max_seat_changes, wait_until, .. } = request;
         let number = self.ledger.next_number();
-        let terms = (changes.is_none() || max_seat_changes > 0).then(|| {
+        let terms = (changes.is_none()
+            || max_seat_changes > 0
+            || any_requires(&request.passengers))
+        .then(|| {
             Box::new(Terms { passengers: request.passengers.to_vec(), hold, max_seat_changes })
         });
         let mut tickets = SmallVec::with_capacity(party.len());

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Run;
 use super::book::{begin, take_places};
+use crate::booking::any_requires;
 use crate::party::Member;
 use crate::waitlist::{Fit, Sieve, Waiter, search_work};
 use crate::{Booking, BookingNumber, BookingState, Request, Time, limits};
@@ -38,7 +39,9 @@ impl Run {
         let hold = booking.terms.as_ref().and_then(|terms| terms.hold);
         begin(booking, hold, now);
         booking.held_since = hold.map(|_| now);
-        booking.terms.take_if(|terms| terms.max_seat_changes == 0);
+        booking
+            .terms
+            .take_if(|terms| terms.max_seat_changes == 0 && !any_requires(&terms.passengers));
         self.deadlines.extend(booking.expires.map(|deadline| (deadline, number)));
         self.requeue(number);
         self.pass_on(number);
@@ -48,7 +51,8 @@ impl Run {
         if self.waitlisted() >= limits::WAITERS {
             return false;
         }
-        let work = search_work(&self.stock, request.ride.legs, party, request.max_seat_changes);
+        let (legs, changes) = (request.ride.legs, request.max_seat_changes);
+        let work = search_work(&self.stock, legs, &request.passengers, party, changes);
         if work.is_zero() || !self.version.bounds_waitlist_work() {
             return true;
         }
@@ -62,7 +66,6 @@ impl Run {
         let soon = self.deadlines.iter().take_while(|(at, _)| *at <= now + limits::PREPARATION);
         soon.filter_map(|&(_, number)| self.ledger.get(number))
             .filter(|it| it.state == BookingState::Waitlisted && it.is_hidden())
-            .filter(|it| it.max_seat_changes() > 0)
             .map(|it| Waiter::new(&self.stock, it).work)
             .sum()
     }

@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use super::*;
 use crate::{
-    BookingNumber, BookingState, Cancellation, Refusal, SaleState, Seating, Station, Version,
+    BookingNumber, BookingState, Cancellation, Feature, Fittings, Needs, Refusal, SaleState,
+    Seating, Station, Version,
 };
 
 #[test]
@@ -252,6 +253,19 @@ fn section(text: &str) -> Section {
     match class {
         "sleeper" => berths(class, rows, &["lower", "upper"]),
         "first" => seats(class, rows, "AC DF"),
+        "couchette" => {
+            let numbers = (1..=2 * rows).collect();
+            let fittings = Fittings { numbers, features: Vec::new(), compartment_rows: 2 };
+            Section { fittings, ..berths(class, rows, &["lower", "upper"]) }
+        }
+        "saloon" => {
+            let features = [("table", &["1A", "2A", "2C"][..]), ("wheelchair", &["1A"])];
+            let places = |names: &[&str]| names.iter().map(|&it| it.into()).collect();
+            let features =
+                features.map(|(name, names)| Feature { name: name.into(), places: places(names) });
+            let fittings = Fittings { features: features.into(), ..Fittings::default() };
+            Section { fittings, ..seats("second", rows, "AC") }
+        }
         _ => seats(class, rows, "ABC DF"),
     }
 }
@@ -263,10 +277,15 @@ fn seat(text: &str) -> Place {
 }
 
 fn party(words: &Words) -> Vec<Passenger> {
-    let lists = ["class", "seat", "wish", "who"].map(|key| words.list(key));
+    let lists = ["class", "seat", "wish", "who", "require", "near"].map(|key| words.list(key));
     let longest = lists.iter().map(Vec::len).fold(1, usize::max);
     let passenger = |position: usize| {
-        let [class, named, wish, id] = lists.each_ref().map(|it| it.get(position).copied());
+        let [class, named, wish, id, require, near] =
+            lists.each_ref().map(|it| it.get(position).copied());
+        let require =
+            require.into_iter().flat_map(|it| it.split_terminator('+')).map(Into::into).collect();
+        let needs =
+            Some(Needs { require, near: near.map(seat) }).filter(|it| *it != Needs::default());
         let place = named.filter(|it| !it.is_empty()).map(seat);
         let default_class = if place.is_some() { "" } else { "second" };
         Passenger {
@@ -274,6 +293,7 @@ fn party(words: &Words) -> Vec<Passenger> {
             class: class.or(lists[0].last().copied()).unwrap_or(default_class).into(),
             place,
             prefer: wish.unwrap_or_default().into(),
+            needs: needs.map(Box::new),
         }
     };
     (0..words.option("party").map_or(longest, |it| it.parse().unwrap())).map(passenger).collect()

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::need::Need;
 use super::sieve::Sieve;
 use super::work::search_work;
+use crate::booking::any_requires;
 use crate::ledger::Ledger;
 use crate::party::{self, Group, Party};
 use crate::place_set::PlaceIndex;
@@ -20,6 +21,7 @@ pub(crate) struct Waiter {
     /// Empty while the train lacks a class or a place that it asks for.
     needs: SmallVec<[Need; 2]>,
     named_places: SmallVec<[PlaceIndex; 4]>,
+    requires_features: bool,
     until: Time,
     pub(crate) work: Duration,
 }
@@ -34,7 +36,8 @@ pub(crate) struct Fit {
 
 impl Waiter {
     pub(crate) fn new(stock: &Stock, booking: &Booking) -> Waiter {
-        let party = party::resolve(stock.layout(), &passengers(booking)).unwrap_or_default();
+        let passengers = passengers(booking);
+        let party = party::resolve(stock.layout(), &passengers).unwrap_or_default();
         let need = |group: Group| Need {
             ride: booking.legs,
             class: group.class,
@@ -46,13 +49,16 @@ impl Waiter {
             ride: booking.legs,
             needs: party::groups(&party, |_| true).into_iter().map(need).collect(),
             named_places: party.iter().filter_map(|member| member.place).collect(),
+            requires_features: any_requires(&passengers),
             until: booking.expires.unwrap_or_default(),
-            work: search_work(stock, booking.legs, &party, booking.max_seat_changes()),
+            work: search_work(stock, booking.legs, &passengers, &party, booking.max_seat_changes()),
         }
     }
 
     pub(super) fn may_gain_by_a_sale(&self) -> bool {
-        self.needs.iter().any(|need| !need.is_monotonic())
+        self.needs
+            .iter()
+            .any(|need| !need.is_monotonic() || (self.requires_features && need.max_changes > 0))
     }
 
     /// Its places, if it fits at that time.

@@ -1,4 +1,4 @@
-//! Estimates the most that a waiter's seat changes can add to one call.
+//! Estimates the most that a waiter's seat changes and required features can add to one call.
 //!
 //! A party with room on every leg may still need too many changes, and only a search shows that.
 //! Replicas must refuse the same waiter, so the work is estimated from sizes and not timed. These
@@ -6,16 +6,30 @@
 
 use std::time::Duration;
 
+use crate::booking::any_requires;
 use crate::party::{self, Member};
 use crate::place_set::WORD_PLACES;
-use crate::{Legs, Stock};
+use crate::{Legs, Passenger, Stock};
 
 pub(crate) fn search_work(
     stock: &Stock,
     ride: Legs,
+    passengers: &[Passenger],
     party: &[Member],
     max_changes: u8,
 ) -> Duration {
+    of_changes(stock, ride, party, max_changes) + of_features(stock, ride, passengers)
+}
+
+/// Free places may lack the features, which shows only in seating the party, at each lapse in turn.
+fn of_features(stock: &Stock, ride: Legs, passengers: &[Passenger]) -> Duration {
+    let size = if any_requires(passengers) { passengers.len() } else { 0 };
+    let words = stock.layout().len().div_ceil(WORD_PLACES);
+    let nanos = size * (500 + words * (16 + ride.range().len()) + 4 * size * size);
+    Duration::from_nanos((nanos * (1 + stock.releases().len())) as u64)
+}
+
+fn of_changes(stock: &Stock, ride: Legs, party: &[Member], max_changes: u8) -> Duration {
     let legs = ride.range().len();
     let changes = usize::from(max_changes).min(legs - 1);
     if changes == 0 {

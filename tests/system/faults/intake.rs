@@ -4,12 +4,15 @@ use std::convert::Infallible;
 
 use axum::body::Body;
 use bytes::Bytes;
+use futures::future::try_join_all;
 use futures::{StreamExt, stream};
 use railstock_proto::v1::*;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tonic::codegen::http;
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_client::HealthClient;
 use tower::ServiceExt;
 
 use super::*;
@@ -103,4 +106,34 @@ async fn silent_connections_neither_use_up_the_files_nor_stay() {
         closed.expect("it is still open").ok();
     }
     Api::new(&server.addr).serving().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_http_port_closes_connections_past_its_limit() {
+    let script = r#"ulimit -n 400 && exec "$0" "$@""#;
+    let mut server = Server::start_binary("sh", &["-c", script, BINARY, "dev"], &[]);
+    let (web, mut silent) = (server.web(), Vec::new());
+    for _ in 0..60 {
+        silent.push(TcpStream::connect(web.url.trim_start_matches("http://")).await.unwrap());
+    }
+    let (mut last, mut said) = (silent.pop().unwrap(), Vec::new());
+    // The port's own timeout would close it only later.
+    let closed = tokio::time::timeout(Duration::from_secs(20), last.read_to_end(&mut said)).await;
+    closed.expect("it is still open").ok();
+    Api::new(&server.addr).serving().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn only_so_many_health_watches_are_open_at_once() {
+    let server = Server::dev(&Files::new());
+    let watch = async |api: &Api| {
+        HealthClient::new(api.channel.clone()).watch(HealthCheckRequest::default()).await
+    };
+    let (apis, mut open) = ([(); 4].map(|()| Api::new(&server.addr)), Vec::new());
+    for api in apis.iter().cycle().take(64) {
+        open.extend(try_join_all((0..128).map(|_| watch(api))).await.unwrap());
+    }
+    assert_refused(watch(&apis[0]).await, "OVERLOADED");
+    open.pop();
+    eventually("there is room again", async || watch(&apis[0]).await.ok()).await;
 }

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use futures::future::join_all;
+use railstock_proto::v1::batch_book_response::result::Outcome;
 use railstock_proto::v1::cluster_service_client::ClusterServiceClient;
-use railstock_proto::v1::{BackupRequest, ConfirmRequest};
+use railstock_proto::v1::{BackupRequest, BatchBookRequest, BookRequest, ConfirmRequest};
 use tokio::task::JoinSet;
 
 use super::*;
@@ -84,4 +85,25 @@ async fn a_flood_is_refused_past_the_limit_and_leaves_room_for_confirmations() {
     bed.resume(node);
     until_decided(async || api.confirm(&held.id).await).await.unwrap();
     assert!(audit(&api, &ride).await.len() <= 2);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_batch_of_several_rounds_sells_beside_a_dead_shard() {
+    let mut bed = Testbed::selling(&[("a", 1), ("b", 1)]).await;
+    bed.kill(&bed.replicas("b"));
+    let rides = Vec::from_iter((2..26).map(|day| Day::from_today(day).ride("G11", "VI1", "VI2")));
+    let sold = async |requests: Vec<BookRequest>, timeout| {
+        let mut request = tonic::Request::new(BatchBookRequest { requests });
+        request.set_timeout(timeout);
+        let results =
+            bed.apis()[0].inventory().batch_book(request).await.unwrap().into_inner().results;
+        Vec::from_iter(results.iter().map(|it| matches!(it.outcome, Some(Outcome::Booking(_)))))
+    };
+    let is_up = sold(rides.iter().map(sale).collect(), 3 * BRIEF).await;
+    let [dead, live] =
+        [false, true].map(|up| &rides[is_up.iter().position(|it| *it == up).unwrap()]);
+    // Only four such items are sure to fit in a response, so there are two rounds.
+    let large = |ride| BookRequest { count: 100, max_seat_changes: 8, ..sale(ride) };
+    let requests = [dead, dead, dead, dead, live, live].map(large).into();
+    assert_eq!(sold(requests, 8 * BRIEF).await, [false, false, false, false, true, true]);
 }

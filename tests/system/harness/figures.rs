@@ -33,6 +33,8 @@ pub(super) fn print(played: &[Played], verdict: &Verdict) {
         let longest = times.filter_map(|time| longest_wait(verdict, time)).max();
         longest.map_or("none seen".into(), |wait| format!("{} ms", wait.as_millis()))
     };
+    let calm = Duration::ZERO..played.first().map_or(Duration::ZERO, |(_, time)| time.start);
+    println!("longest wait before the first fault: {:?}", longest_wait(verdict, &calm));
     println!("longest pause after a leader kill: {}", pause(Round::is_lone_leader_kill));
     println!("longest pause during a move: {}", pause(Round::is_lone_move));
 }

@@ -45,6 +45,7 @@ use railstock_proto::v1::cluster_service_client::ClusterServiceClient;
 
 use self::feed::{Figures, Follower};
 pub(crate) use self::load::{Load, Traffic};
+use self::nemesis::Aftermath;
 use self::schedule::{Change, FOUNDERS, REPLICAS, Schedule};
 pub(crate) use self::target::Target;
 use self::travel::{Demand, Travel};
@@ -128,6 +129,7 @@ async fn trial(traffic: Traffic, demand: Demand, faults: usize, operations: usiz
     let Clients { load, travel, follower } = Clients::start(&bed, traffic, demand).await;
 
     let (mut played, mut backups, mut struck) = (Vec::new(), Vec::new(), 0);
+    let mut next_sales = Vec::new();
     for round in Schedule::new(traffic.seed) {
         if struck >= faults && load.operations() >= operations {
             break;
@@ -138,7 +140,8 @@ async fn trial(traffic: Traffic, demand: Demand, faults: usize, operations: usiz
         }
         let start = load.now();
         println!("{start:.1?}, {} operations: {round:?}", load.operations());
-        let backup = nemesis::play(&mut bed, &round).await;
+        let Aftermath { backup, next_sale } = nemesis::play(&mut bed, &round).await;
+        next_sales.extend(next_sale.map(|it| it.as_millis()));
         backups.extend(backup.map(|file| (file, start..load.now())));
         struck += round.faults.len();
         played.push((round, start..load.now()));
@@ -149,6 +152,7 @@ async fn trial(traffic: Traffic, demand: Demand, faults: usize, operations: usiz
     let (tours, verdict) = tokio::join!(travel.stop(), load.finish(&bed));
     println!("seed: {}", traffic.seed);
     figures::print(&played, &verdict);
+    println!("from each kill of a leader to a sale on every shard, ms: {next_sales:?}");
     println!("calls about journeys and changes: {}", figures::tally(tours.outcomes()));
     verdict.assert_sound();
     assert_no_breach(&tours.breaches(&bed, PATIENCE).await);

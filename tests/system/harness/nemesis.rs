@@ -1,13 +1,16 @@
 //! Plays a round of the schedule on a cluster.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use futures::future::OptionFuture;
+use railstock_proto::v1::Failure;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::sleep;
 
 use super::schedule::{Change, Harm, Played, REPLICAS, Round, Victim};
-use crate::support::{Id, Loss, Outcome, Testbed, railstock, run};
+use crate::support::railway::Day;
+use crate::support::{Api, Id, Loss, Outcome, Testbed, eventually, railstock, run, sale};
 
 /// Lets the retries of one round end before the next begins.
 const LULL: Duration = Duration::from_millis(200);
@@ -22,8 +25,13 @@ pub(super) async fn settle(bed: &mut Testbed, played: &[Played]) {
     }
 }
 
-/// Returns the file, if the round took a backup.
-pub(super) async fn play(bed: &mut Testbed, round: &Round) -> Option<PathBuf> {
+pub(super) struct Aftermath {
+    pub(super) backup: Option<PathBuf>,
+    /// After a lone kill of a leader, how long it took until every shard had sold again.
+    pub(super) next_sale: Option<Duration>,
+}
+
+pub(super) async fn play(bed: &mut Testbed, round: &Round) -> Aftermath {
     // A new shard can be a victim once it has a leader, and a drained one only while it has.
     if let Some(Change::Add(shard)) = &round.change {
         bed.add_shard(shard, REPLICAS);
@@ -40,21 +48,27 @@ pub(super) async fn play(bed: &mut Testbed, round: &Round) -> Option<PathBuf> {
     let backup = file.as_ref().map(|file| (back_up(bed, file), file));
 
     sleep(round.delay).await;
+    let struck = Instant::now();
     for (harm, ids) in &faults {
         ids.iter().for_each(|&id| println!("    {harm:?} {}", bed.name(id)));
         strike(bed, *harm, ids);
     }
-    sleep(round.length).await;
-    bed.heal();
-    for (_, ids) in faults.iter().filter(|(harm, _)| *harm == Harm::Pause) {
-        bed.resume(ids[0]);
-    }
-    bed.start_all();
-    if round.is_lone_move() {
-        bed.settle().await;
-    } else {
-        bed.recover().await;
-    }
+    let router = bed.apis().remove(0);
+    let next_sale = round.is_lone_leader_kill().then(|| sell_on_every_shard(&router));
+    let mended = async {
+        sleep(round.length).await;
+        bed.heal();
+        for (_, ids) in faults.iter().filter(|(harm, _)| *harm == Harm::Pause) {
+            bed.resume(ids[0]);
+        }
+        bed.start_all();
+        if round.is_lone_move() {
+            bed.settle().await;
+        } else {
+            bed.recover().await;
+        }
+    };
+    let (sold, ()) = tokio::join!(OptionFuture::from(next_sale), mended);
 
     // A fault may fail a backup, but must not spoil the next.
     if let Some((backup, file)) = backup
@@ -63,7 +77,19 @@ pub(super) async fn play(bed: &mut Testbed, round: &Round) -> Option<PathBuf> {
         back_up(bed, file).await.unwrap().success();
     }
     sleep(LULL).await;
-    file
+    Aftermath { backup: file, next_sale: sold.map(|sold| sold - struck) }
+}
+
+/// One caller, who sets no short timeout, buys a seat on enough days that every shard has some.
+async fn sell_on_every_shard(router: &Api) -> Instant {
+    let sales = (2..26).map(|day| sale(&Day::from_today(day).ride("G1", "NOR", "SEA")));
+    let sales = Vec::from_iter(sales);
+    let is_decided =
+        |it: &Result<_, Failure>| it.as_ref().err().is_none_or(|it| it.reason == "SOLD_OUT");
+    eventually("every shard sells", async || {
+        router.batch_book(sales.clone()).await.ok()?.iter().all(is_decided).then(Instant::now)
+    })
+    .await
 }
 
 async fn find(bed: &Testbed, victim: &Victim, chosen: &[(Harm, Vec<Id>)]) -> Vec<Id> {

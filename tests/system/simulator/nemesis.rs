@@ -126,7 +126,12 @@ async fn strike(cluster: &mut Cluster, fault: Fault) -> Option<String> {
         Kill | Delay | Partition => pick(0)?,
         Stalls => hosts.iter().find(|host| host.node.is_none())?.clone(),
         PowerLoss | SlowDisk | FailingDisk => pick(1)?,
-        Wipe | Jump => pick(3)?,
+        // Three empty nodes under a drained shard's name would rightly become a new shard.
+        Wipe => pick(3).filter(|it| {
+            cluster.nodes_by_shard().concat().iter().any(|node| node.name == it.name)
+                || !it.name.ends_with("-1")
+        })?,
+        Jump => pick(3)?,
         _ => return strike_cluster(cluster, fault).await,
     };
     let sign = if random_bool(0.5) { 1 } else { -1 };

@@ -1,24 +1,61 @@
 //! Gathers trips into a timetable's contents, sharing equal plans and calendars.
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use railstock_stock::{Name, Plan};
+use jiff::civil::Date;
+use railstock_stock::{Plan, Rule, Stop};
 
-use super::departures::Size;
-use super::identity::{Likeness, RetiredRuns};
-use crate::{Calendar, Contents, PlanIndex, Retired, TrainId, Trip};
+use super::fleet::mentions;
+use super::identity::{Old, RetiredRuns};
+use super::{overlap, report};
+use crate::calendar::DAY_SECONDS;
+use crate::directory::Directory;
+use crate::merged::{self, MergedRun};
+use crate::rides::Call;
+use crate::{Calendar, Contents, Listing, MergedInto, PlanIndex, RunKey, TrainId, Trip, limits};
+
+/// How much has been made of the feed. Frequencies, consists and rules multiply what it lists.
+#[derive(Default)]
+pub(super) struct Size {
+    trips: usize,
+    calls: usize,
+    series: usize,
+    mentions: usize,
+}
+
+impl Size {
+    pub(super) fn add(
+        &mut self,
+        stops: usize,
+        rules: &[Rule],
+        dates: &Calendar,
+    ) -> Result<(), String> {
+        self.trips += 1;
+        self.calls += stops;
+        self.series += dates.series().len();
+        self.mentions += rules.iter().map(mentions::count).sum::<usize>();
+        report::limit(stops, railstock_stock::limits::STOPS, "stops in a train")?;
+        report::limit(self.trips, limits::TRIPS, "trips, with their repeats")?;
+        report::limit(self.calls, limits::CALLS, "stop times, with their repeats")?;
+        report::limit(self.series, limits::SERIES, "weekly series of dates in all trips")?;
+        report::limit(self.mentions, limits::RULE_MENTIONS, "names in the rules of all trips")
+    }
+}
+
+/// A departure with its plan, on some dates.
+#[derive(Clone)]
+pub(super) struct Draft {
+    pub(super) listing: Listing,
+    pub(super) plan: Arc<Plan>,
+    pub(super) dates: Calendar,
+}
 
 #[derive(Default)]
-pub(super) struct Assembly {
-    plans: Vec<Arc<Plan>>,
-    plan_indexes: HashMap<SharedPlan, PlanIndex>,
-    /// By train, `trip_id` and plan.
-    trips: BTreeMap<(TrainId, Name, PlanIndex), Calendar>,
-    size: Size,
-}
+pub(super) struct Assembly(BTreeMap<TrainId, Vec<Draft>>);
 
 #[derive(PartialEq, Eq)]
 struct SharedPlan(Arc<Plan>);
@@ -31,25 +68,96 @@ impl Hash for SharedPlan {
 }
 
 impl Assembly {
-    /// Fails at a limit.
-    pub(super) fn add(
-        &mut self,
-        train: TrainId,
-        trip_id: &Name,
-        plan: Arc<Plan>,
-        dates: &Calendar,
-    ) -> Result<(), String> {
-        self.size.add(&plan.stops, &plan.rules, dates)?;
-        let plan = *self.plan_indexes.entry(SharedPlan(plan)).or_insert_with_key(|plan| {
-            self.plans.push(plan.0.clone());
-            PlanIndex(self.plans.len() as u32 - 1)
+    pub(super) fn add(&mut self, train: TrainId, draft: &Draft, dates: Calendar) {
+        let Draft { listing, plan, .. } = draft;
+        self.0.entry(train).or_default().push(Draft {
+            listing: listing.clone(),
+            plan: plan.clone(),
+            dates,
         });
-        self.trips.entry((train, trip_id.clone(), plan)).or_default().add(dates);
-        Ok(())
     }
 
-    /// Contents that have only their plans, calendars, trips and retired runs.
-    pub(super) fn finish(self, retired: RetiredRuns) -> Contents {
+    fn draft_of(&mut self, run: RunKey) -> Option<&mut Draft> {
+        self.0.get_mut(&run.train)?.iter_mut().find(|it| it.dates.contains(run.date.into()))
+    }
+
+    /// Gives one run a plan of its own.
+    pub(super) fn amend(&mut self, run: RunKey, change: impl FnOnce(&mut Plan)) {
+        let Some(draft) = self.draft_of(run) else { return };
+        let mut own = Draft { dates: Calendar::of_dates(&[run.date]), ..draft.clone() };
+        draft.dates = draft.dates.without(&own.dates);
+        change(Arc::make_mut(&mut own.plan));
+        self.0.entry(run.train).or_default().push(own);
+    }
+
+    /// Adds an old run as a [merged] one, unless each of `candidates` is missing, or no longer makes
+    /// two of its calls. It follows the first.
+    pub(super) fn merge(
+        &mut self,
+        old: &Old,
+        date: Date,
+        candidates: impl Iterator<Item = MergedInto>,
+        directory: &Directory,
+    ) -> bool {
+        let (run, mut merged_into) = (RunKey { train: old.train, date }, Vec::<MergedInto>::new());
+        let mut own = None;
+        for into in candidates {
+            let selling = self.draft_of(into.run(run)).filter(|it| !it.listing.is_merged());
+            let Some(plan) = selling.map(|draft| draft.plan.clone()) else { continue };
+            let stops = stretch(&plan, old, into, directory);
+            if stops.len() < 2 || merged_into.iter().any(|it| it.run(run) == into.run(run)) {
+                continue;
+            }
+            let stations = Vec::from_iter(stops.iter().map(|stop| &stop.station.id));
+            let hold = MergedRun { run, into: into.run(run) }.hold((
+                into.after,
+                stations,
+                plan.consist.cars(),
+            ));
+            if !plan.rules.contains(&hold) {
+                self.amend(into.run(run), |plan| plan.rules.push(hold));
+            }
+            merged_into.push(into);
+            let was = old.trip.map_or(&*plan, |(_, plan)| plan);
+            own.get_or_insert_with(|| Plan {
+                stops,
+                rules: vec![merged::closure()],
+                ..was.clone()
+            });
+        }
+        let Some(plan) = own.map(Arc::new) else { return false };
+        let id = old.trip.map_or(&plan.train, |(listing, _)| &listing.id).clone();
+        let listing = Listing { id, merged_into, ..Listing::default() };
+        let draft = Draft { listing, plan, dates: Calendar::of_dates(&[date]) };
+        self.0.entry(run.train).or_default().push(draft);
+        true
+    }
+
+    /// Contents that have only their plans, calendars, trips and retired runs. Fails at a limit.
+    pub(super) fn finish(self, retired: RetiredRuns) -> Result<Contents, String> {
+        let (mut plans, mut plan_indexes) = (Vec::new(), HashMap::default());
+        let (mut trips, mut size) =
+            (Vec::<(TrainId, PlanIndex, Listing, Calendar)>::new(), Size::default());
+        for (train, mut drafts) in self.0 {
+            drafts.retain(|draft| !draft.dates.is_empty());
+            drafts.sort_by_cached_key(|draft| draft.dates.first());
+            let mut positions = HashMap::<_, usize>::default();
+            for Draft { listing, plan, dates } in drafts {
+                let index = *plan_indexes.entry(SharedPlan(plan.clone())).or_insert_with(|| {
+                    plans.push(plan.clone());
+                    PlanIndex(plans.len() as u32 - 1)
+                });
+                match positions.entry((index, listing.clone())) {
+                    Entry::Occupied(known) => trips[*known.get()].3.add(&dates),
+                    Entry::Vacant(new) => {
+                        size.add(plan.stops.len(), &plan.rules, &dates)?;
+                        new.insert(trips.len());
+                        trips.push((train, index, listing, dates));
+                    }
+                }
+            }
+        }
+
         let (mut calendars, mut positions) = (Vec::new(), HashMap::default());
         let mut share = |dates: Calendar| {
             *positions.entry(dates).or_insert_with_key(|dates| {
@@ -57,15 +165,22 @@ impl Assembly {
                 calendars.len() as u32 - 1
             })
         };
-        let trips = (self.trips.into_iter())
-            .map(|((train, id, plan), dates)| Trip { train, id, plan, calendar: share(dates) })
-            .collect();
-        let retired = retired.latest().map(|(train, likeness, dates)| {
-            let Likeness { numbers, departure_seconds, origin, destination } = likeness;
-            let calendar = share(dates);
-            Retired { train, numbers, departure_seconds, origin, destination, calendar }
-        });
-        let retired = retired.collect();
-        Contents { plans: self.plans, calendars, trips, retired, ..Contents::default() }
+        let trip =
+            |(train, plan, listing, dates)| Trip { train, listing, plan, calendar: share(dates) };
+        let trips = trips.into_iter().map(trip).collect();
+        let retired = retired.latest(share);
+        Ok(Contents { plans, calendars, trips, retired, ..Contents::default() })
     }
+}
+
+/// The stops of `plan` from the first to the last that `old` makes, by the service date of `old`.
+fn stretch(plan: &Plan, old: &Old, into: MergedInto, directory: &Directory) -> Vec<Stop> {
+    let (calls, shift) = (directory.calls(plan), i64::from(into.days) * DAY_SECONDS);
+    let mut kept = old.calls().iter().filter_map(|call| overlap::nearest(&calls, call, -shift));
+    let stop = |at: usize| {
+        let Call { arrival_seconds, departure_seconds, .. } = calls[at].later(shift);
+        Stop { arrival_seconds, departure_seconds, ..plan.stops[at].clone() }
+    };
+    let ends = kept.next().zip(kept.next_back());
+    ends.into_iter().flat_map(|(from, to)| from..=to).map(stop).collect()
 }

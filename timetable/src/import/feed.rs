@@ -11,7 +11,7 @@ use super::ImportError;
 use crate::limits;
 
 /// The files that an import reads.
-const USED: [&str; 8] = [
+const USED: [&str; 10] = [
     "agency.txt",
     "calendar.txt",
     "calendar_dates.txt",
@@ -19,6 +19,8 @@ const USED: [&str; 8] = [
     "routes.txt",
     "stop_times.txt",
     "stops.txt",
+    "transfers.txt",
+    "translations.txt",
     "trips.txt",
 ];
 

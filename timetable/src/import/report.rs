@@ -1,19 +1,25 @@
-//! What an import has to say about its input: one error, or some warnings.
+//! What an import has to say about its input. It reads on past a problem, to list them all at once.
 
+use std::cell::{Cell, RefCell};
 use std::fmt::{self, Display};
 
 use railstock_stock::Name;
 
 use crate::limits;
 
-/// Why files were refused: "stops.txt, line 7: stop_id is empty".
+/// Why files were refused, a line for each problem: "stops.txt, line 7: stop_id is empty".
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ImportError(String);
+#[error("{}", .0.join("\n"))]
+pub struct ImportError(Vec<String>);
 
 impl ImportError {
     pub(super) fn in_file(file: impl Display, cause: impl Display) -> ImportError {
-        ImportError(format!("{file}: {cause}"))
+        ImportError(vec![format!("{file}: {cause}")])
+    }
+
+    /// There is at least one.
+    pub fn problems(&self) -> &[String] {
+        &self.0
     }
 }
 
@@ -77,26 +83,115 @@ pub(super) fn utf8<'a>(file: &str, data: &'a [u8]) -> Result<&'a str, ImportErro
     })
 }
 
-/// What was passed over or guessed. Past a limit they are only counted.
+/// What is left of the comparing that one step of an import may do.
+pub(super) struct Budget(usize);
+
+impl Budget {
+    pub(super) fn new() -> Budget {
+        Budget(limits::COMPARISONS)
+    }
+
+    /// `numbers` are those of the train that is being compared.
+    pub(super) fn spend(&mut self, comparisons: usize, numbers: &str) -> Result<(), ImportError> {
+        self.0 = self.0.checked_sub(comparisons).ok_or_else(|| too_alike(numbers))?;
+        Ok(())
+    }
+}
+
+pub(super) fn too_alike(numbers: &str) -> ImportError {
+    let cause = format!(
+        "too many trips are like those of {numbers:?} to tell which of them are one train; give \
+         each train a number of its own"
+    );
+    ImportError::in_file("trips.txt", cause)
+}
+
+/// Each topic has its own limit, so that thousands of through trains hide no other warning.
+#[derive(Clone, Copy)]
+pub(super) enum Topic {
+    Other,
+    LeftOut,
+    Merged,
+    Joined,
+    Renamed,
+}
+
+/// Past a limit they are only counted.
 #[derive(Default)]
-pub(super) struct Warnings {
+struct Notes {
     kept: Vec<String>,
     more: usize,
 }
 
-impl Warnings {
-    pub(super) fn add(&mut self, source: impl Display, warning: impl Display) {
-        if self.kept.len() < limits::WARNINGS {
-            self.kept.push(format!("{source}: {warning}"));
-        } else {
-            self.more += 1;
-        }
+impl Notes {
+    fn add(&mut self, note: String, limit: usize) {
+        if self.kept.len() < limit { self.kept.push(note) } else { self.more += 1 }
     }
 
-    pub(super) fn finish(mut self) -> Vec<String> {
-        if self.more > 0 {
-            self.kept.push(format!("and {} more warnings", self.more));
-        }
+    fn finish(mut self, what: &str) -> Vec<String> {
+        self.kept.extend((self.more > 0).then(|| format!("and {} more {what}", self.more)));
         self.kept
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Report {
+    problems: RefCell<Notes>,
+    /// For each [`Topic`].
+    warnings: RefCell<[Notes; 5]>,
+    skips_bad_trips: bool,
+    has_bad_trips: Cell<bool>,
+}
+
+impl Report {
+    pub(super) fn new(skips_bad_trips: bool) -> Report {
+        Report { skips_bad_trips, ..Report::default() }
+    }
+
+    /// Notes a failure as a problem.
+    pub(super) fn ok<T>(&self, result: Result<T, ImportError>) -> Option<T> {
+        result.map_err(|error| self.problem(error)).ok()
+    }
+
+    pub(super) fn problem(&self, ImportError(problems): ImportError) {
+        problems.into_iter().for_each(|it| self.problems.borrow_mut().add(it, limits::PROBLEMS));
+    }
+
+    /// A problem that concerns one trip, which the caller leaves out.
+    pub(super) fn bad_trip(&self, trip: impl Display, error: ImportError) {
+        let problem = format!("{error} ({trip})");
+        if self.skips_bad_trips {
+            return self.warn(Topic::LeftOut, problem, "the trip is left out");
+        }
+        let advice = match self.has_bad_trips.replace(true) {
+            false => "; skip_bad_trips (--skip-bad-trips) leaves such trips out",
+            true => "",
+        };
+        self.problem(ImportError(vec![problem + advice]));
+    }
+
+    pub(super) fn warn(&self, topic: Topic, source: impl Display, warning: impl Display) {
+        let notes = &mut self.warnings.borrow_mut()[topic as usize];
+        notes.add(format!("{source}: {warning}"), limits::WARNINGS);
+    }
+
+    /// For the files that no sale depends on, whose problems stop no import.
+    pub(super) fn pass_over(&self, error: ImportError) {
+        self.warn(Topic::Other, error, "this is passed over");
+    }
+
+    pub(super) fn has_problems(&self) -> bool {
+        !self.problems.borrow().kept.is_empty()
+    }
+
+    /// The warnings, unless there are problems.
+    pub(super) fn finish(self) -> Result<Vec<String>, ImportError> {
+        if self.has_problems() {
+            return Err(ImportError(self.problems.into_inner().finish("problems")));
+        }
+        let topics =
+            ["warnings", "trips that are left out", "merged trips", "joined trips", "station ids"];
+        let notes = self.warnings.into_inner().into_iter().zip(topics);
+        Ok(notes.flat_map(|(notes, what)| notes.finish(what)).collect())
     }
 }

@@ -35,6 +35,14 @@ pub(super) struct Field<'a> {
     pub(super) text: &'a str,
     column: &'static str,
     line: Line<'static>,
+    has_space_before_quote: bool,
+}
+
+/// After a space, a quotation mark is a part of the value, which is seldom what was meant.
+const SPACE_BEFORE_QUOTE: &str = "a space stands before a quotation mark; remove the space";
+
+fn has_space_before_quote(value: &str) -> bool {
+    !value.starts_with('"') && value.trim_start().starts_with('"')
 }
 
 impl<'a> Table<'a> {
@@ -95,18 +103,41 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Moves to the next row, if there is one.
-    pub(super) fn advance(&mut self) -> Result<bool, ImportError> {
-        if !self.read_filled_row()? {
-            return Ok(false);
+    /// A column that the fleet file names, if this file has it.
+    pub(super) fn column_called(&self, name: &str, role: &'static str) -> Option<Column> {
+        let position = self.header.iter().position(|it| it.eq_ignore_ascii_case(name));
+        position.map(|_| Column { name: role, position })
+    }
+
+    /// Passes each row to `read`, and what is wrong with one to `complain`. It fails only where it
+    /// cannot go on: at a broken line, or past the limit of rows.
+    pub(super) fn each_row(
+        mut self,
+        (limit, what): (usize, &str),
+        complain: impl Fn(ImportError),
+        mut read: impl FnMut(&Table) -> Result<(), ImportError>,
+    ) -> Result<(), ImportError> {
+        let mut rows = 0;
+        while self.read_filled_row()? {
+            rows += 1;
+            self.line.limit(rows, limit, what)?;
+            // It is read even if it is too wide, or all that refers to it would be wrong too.
+            let is_sound = self.check_width().map_err(&complain).is_ok();
+            read(&self).err().into_iter().filter(|_| is_sound).for_each(&complain);
         }
-        if self.row.iter().skip(self.header.len()).any(|extra| !extra.trim().is_empty()) {
-            let columns = self.header.len();
-            return Err(self.line.error(format!(
-                "there are more values than the {columns} columns; put quotes around a value that has a comma"
-            )));
+        Ok(())
+    }
+
+    fn check_width(&self) -> Result<(), ImportError> {
+        let columns = self.header.len();
+        if self.row.iter().skip(columns).all(|extra| extra.trim().is_empty()) {
+            return Ok(());
         }
-        Ok(true)
+        let cause = match self.row.iter().any(has_space_before_quote) {
+            true => SPACE_BEFORE_QUOTE,
+            false => "put quotes around a value that has a comma",
+        };
+        Err(self.line.error(format!("there are more values than the {columns} columns; {cause}")))
     }
 
     pub(super) fn line(&self) -> Line<'static> {
@@ -115,7 +146,8 @@ impl<'a> Table<'a> {
 
     pub(super) fn get(&self, column: Column) -> Field<'_> {
         let text = column.position.and_then(|position| self.row.get(position)).unwrap_or_default();
-        Field { text: text.trim(), column: column.name, line: self.line }
+        let has_space_before_quote = has_space_before_quote(text);
+        Field { text: text.trim(), column: column.name, line: self.line, has_space_before_quote }
     }
 
     fn read_filled_row(&mut self) -> Result<bool, ImportError> {
@@ -155,6 +187,9 @@ impl Field<'_> {
     pub(super) fn error(self, fault: &str) -> ImportError {
         match self.text {
             "" => self.line.error(format!("{} is empty", self.column)),
+            _ if self.has_space_before_quote => {
+                self.line.error(format!("in {}, {SPACE_BEFORE_QUOTE}", self.column))
+            }
             text => self.line.error(format!("{} {:?} {fault}", self.column, clip(text))),
         }
     }
@@ -168,7 +203,15 @@ impl Field<'_> {
     }
 
     pub(super) fn name(self) -> Result<Name, ImportError> {
+        if self.has_space_before_quote {
+            return Err(self.error(SPACE_BEFORE_QUOTE));
+        }
         report::name(self.text).map_err(|fault| self.error(&fault))
+    }
+
+    /// For a column that only adds detail, where a bad value counts as none.
+    pub(super) fn name_or_empty(self) -> Name {
+        report::name(self.text).unwrap_or_default()
     }
 
     pub(super) fn number(self) -> Result<u32, ImportError> {

@@ -1,5 +1,6 @@
-//! Says why a query names no ride, or several. Only failed lookups come here.
+//! Says why a query names no ride, or several, and why a search finds none.
 
+use foldhash::HashSet;
 use jiff::civil::Date;
 use railstock_stock::Time;
 
@@ -9,6 +10,29 @@ use crate::zone::{self, Zone};
 use crate::{Departure, Found, LookupError, RideQuery, RunKey, Timetable, Trip};
 
 impl Timetable {
+    /// For a search that has found nothing: that the timetable lacks the date, or what a search
+    /// from or to the stations' cities finds.
+    pub fn why_no_trains(&self, origin: &str, destination: &str, date: Date) -> Option<String> {
+        let (first, last) = self.dates?;
+        if date < first {
+            return Some(format!("The timetable begins on {first}."));
+        } else if date > last {
+            return Some(format!("The timetable ended on {last}."));
+        }
+        let [from, to] = [origin, destination].map(|text| {
+            let station = self.directory.station(text).ok();
+            station.and_then(|it| self.stations()[it as usize].city.as_deref()).unwrap_or(text)
+        });
+        let found = self.search(from, to, date).ok().filter(|_| from != to)?;
+        let runs: HashSet<_> = found.iter().map(|found| found.scheduled.run).collect();
+        let trains = match runs.len() {
+            0 => return None,
+            1 => "1 train".into(),
+            count => format!("{count} trains"),
+        };
+        Some(format!("A search by city, from {from} to {to}, finds {trains}."))
+    }
+
     #[cold]
     pub(super) fn no_run(&self, run: RunKey) -> LookupError {
         match self.trips_of(run.train).next() {
@@ -75,7 +99,9 @@ impl Timetable {
         query: &RideQuery,
     ) -> LookupError {
         let (train, origin) = (clip(query.train), clip(query.origin));
+        let leave_together = matches.iter().all(|it| self.times(it).0 == self.times(&matches[0]).0);
         let remedy = match query.departure {
+            _ if leave_together => "give the run from a search",
             None => "give the time of departure",
             Some(_) => "add the UTC offset, or give the run from a search",
         };

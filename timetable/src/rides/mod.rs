@@ -74,14 +74,28 @@ impl Timetable {
         let trips = self.trips_called(query.train)?;
         let pair = self.pair(query)?;
         let date = query.date.ok_or_else(explain::no_date)?;
-        let mut matches = SmallVec::<[Found; 2]>::new();
+        let mut matches = SmallVec::<[(Found, &Trip); 2]>::new();
         for trip in trips.clone() {
-            self.each_ride(trip, pair, date.into(), query.departure, |found| matches.push(found));
+            self.each_ride(trip, pair, date.into(), query.departure, |it| matches.push((it, trip)));
+        }
+        // A train that the feed calls just that comes before one that only answers to it.
+        let is_written = |(it, trip): &(Found, &Trip)| {
+            trip.listing.is_written(query.train, it.ride.legs.range())
+        };
+        // On a common stretch, a name that every branch has means the first.
+        let is_first = |(it, trip): &(Found, &Trip)| !trip.listing.is_later(it.ride.legs.range());
+        for is_preferred in [&is_written as &dyn Fn(&_) -> bool, &is_first] {
+            if matches.len() > 1 && matches.iter().any(is_preferred) {
+                matches.retain(|it| is_preferred(it));
+            }
         }
         match matches[..] {
-            [only] => Ok(only),
+            [(only, _)] => Ok(only),
             [] => Err(self.no_ride(trips, pair, date, query)),
-            _ => Err(self.ambiguous_ride(&mut matches, pair, date, query)),
+            _ => {
+                let mut rides = Vec::from_iter(matches.iter().map(|(found, _)| *found));
+                Err(self.ambiguous_ride(&mut rides, pair, date, query))
+            }
         }
     }
 

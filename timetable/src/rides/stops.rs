@@ -5,7 +5,7 @@ use railstock_stock::{Legs, Stop};
 use crate::directory::StationIndex;
 
 /// A stop, with its station as a number.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Call {
     pub(crate) station: StationIndex,
     pub(crate) departure_seconds: u32,
@@ -18,6 +18,13 @@ impl Call {
     pub(crate) fn new(stop: &Stop, station: StationIndex) -> Call {
         let &Stop { arrival_seconds, departure_seconds, boarding, alighting, .. } = stop;
         Call { station, departure_seconds, arrival_seconds, boarding, alighting }
+    }
+
+    /// Times stop at the start of the service day.
+    pub(crate) fn later(self, seconds: i64) -> Call {
+        let [arrival_seconds, departure_seconds] = [self.arrival_seconds, self.departure_seconds]
+            .map(|time| (i64::from(time) + seconds).clamp(0, u32::MAX.into()) as u32);
+        Call { arrival_seconds, departure_seconds, ..self }
     }
 }
 

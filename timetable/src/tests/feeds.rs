@@ -49,6 +49,8 @@ fn pieces_are_joined_up_to_the_limit() {
 fn text_must_be_utf8() {
     let mut feed = Draft::simple().feed();
     feed.append("stops.txt", b"Z,Z\xfcrich\n").unwrap();
-    let error = import(&feed, "fleet.toml", FLEET.as_bytes(), &Timetable::default()).unwrap_err();
+    let error =
+        import(&feed, ("fleet.toml", FLEET.as_bytes()), &Timetable::default(), &Default::default())
+            .unwrap_err();
     assert_eq!(error.to_string(), "stops.txt, line 6: this is not UTF-8; save the file as UTF-8");
 }

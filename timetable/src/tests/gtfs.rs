@@ -74,7 +74,7 @@ fn trips_that_cannot_be_ridden_are_left_out_with_a_bounded_warning() {
         warnings[0],
         r#"trips.txt, line 3: trip "0" has fewer than two stops, and is left out"#
     );
-    assert_eq!(warnings[100..], ["and 50 more warnings"]);
+    assert_eq!(warnings[100..], ["and 50 more trips that are left out"]);
 }
 
 #[test]
@@ -116,7 +116,13 @@ fn errors_name_file_line_and_cause() {
         ("stops.txt", "E,Elm,0,0,0,E", "6: parent_station leads round in a circle"),
         ("stops.txt", "E,\"Elm\nF,Fir", "6: a quotation mark is never closed"),
         ("stops.txt", &",".repeat(200_000), "6: more than 65536 bytes in a line"),
-        ("routes.txt", "s,Hill,Dale", "3: there are more values than the 2 columns"),
+        ("routes.txt", "s,Hill,Dale,2,a", "3: there are more values than the 4 columns"),
+        ("stops.txt", r#"E, "Elm""#, "6: in stop_name, a space stands before a quotation mark"),
+        (
+            "routes.txt",
+            r#"s, "Hill, Dale",2,a"#,
+            "3: there are more values than the 4 columns; a space",
+        ),
         (
             "calendar.txt",
             "s,1,1,1,1,1,1,1,01/02/2030,20300331",
@@ -151,4 +157,53 @@ fn errors_name_file_line_and_cause() {
         .replacing("agency_timezone\nAsia/Shanghai", "")
         .assert_refused("agency.txt: the file is missing");
     Draft::new().assert_refused("trips.txt: no trip has");
+}
+
+#[test]
+fn every_problem_is_listed_at_once() {
+    let draft = Draft::simple()
+        .trip("u,N3,daily", &["A 22:42", "B 22:08"])
+        .trip("v,N5,daily", &["A 8:00", "Z 9:00", "E 25:61"])
+        .with("stops.txt", "E,Elm,north,0")
+        .with("calendar_dates.txt", "daily,20300230,1")
+        .fleet("sale.presale = 1\ncities.X = 7\nrule = [{ name = 'r' }, { name = 's', weekdays = ['someday'], quota.max = 1 }]");
+    let error = draft.imported(&Timetable::default()).unwrap_err();
+    let places = Vec::from_iter(error.lines().map(|it| it.split_once(": ").unwrap().0));
+    let expected = "fleet.toml, line 1; fleet.toml, line 2; calendar_dates.txt, line 2; stops.txt, line 6; \
+        fleet.toml, line 3; fleet.toml, line 3; stop_times.txt, line 7; stop_times.txt, line 8; stop_times.txt, line 5";
+    assert_eq!(places.join("; "), expected, "{error}");
+    assert!(error.ends_with(r#"(trip "u", train N3)"#), "{error}");
+}
+
+#[test]
+fn bad_trips_are_left_out_if_that_is_asked() {
+    let draft = Draft::simple()
+        .trip("u,N3,daily", &["A 22:42", "B 22:08"])
+        .trip("v,N5,never", &["A 8:00", "B 9:00"]);
+    let draft =
+        Draft { skips_bad_trips: true, ..draft.with("stop_times.txt", "w,1,A,8:00\nw,2,B,9:00") };
+    assert_eq!(draft.timetable().plans(), Draft::simple().timetable().plans());
+    assert_eq!(draft.warnings().len(), 3);
+    draft.assert_warns(r#"(trip "u", train N3): the trip is left out"#);
+}
+
+#[test]
+fn a_trip_on_demand_is_left_out() {
+    let draft = Draft::simple()
+        .replacing("drop_off_type", "drop_off_type,location_group_id,end_pickup_drop_off_window");
+    let draft = draft
+        .trip("u,F1,daily", &["   2 1 zone", "   1 2 zone"])
+        .trip("v,F2,daily", &["A 8:00", "B   1 2  9:00"]);
+    assert_eq!(draft.timetable().summary().trains, 1);
+    assert_eq!(
+        draft.warnings()[1],
+        r#"trips.txt, line 4: trip "v" runs on demand, and is left out"#
+    );
+}
+
+#[test]
+fn a_fault_in_transfers_or_translations_stops_no_import() {
+    let draft =
+        Draft::simple().with("transfers.txt", "2,,,A,Z,60\n9").replacing(",translation,", ",text,");
+    assert_eq!(draft.warnings().iter().filter(|it| it.ends_with("this is passed over")).count(), 3);
 }

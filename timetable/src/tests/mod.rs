@@ -5,17 +5,24 @@ mod feeds;
 mod fleets;
 mod gtfs;
 mod identity;
+mod merged;
+mod numbers;
+mod rewrites;
 mod rides;
 mod rules;
 mod stations;
+mod trains;
 mod transfers;
 
 use std::collections::BTreeMap;
 
 use jiff::civil::Date;
-use railstock_stock::Time;
+use railstock_stock::{Plan, Time};
 
-use crate::{Feed, Found, Imported, LookupError, RideQuery, Timetable, import};
+use crate::text::clock;
+use crate::{
+    Feed, Found, ImportOptions, Imported, LookupError, RideQuery, RunKey, Timetable, import,
+};
 
 const FLEET: &str = r#"
 [cars]
@@ -32,6 +39,9 @@ consist = "short"
 struct Draft {
     files: BTreeMap<&'static str, String>,
     fleet: String,
+    skips_bad_trips: bool,
+    booked: Vec<RunKey>,
+    stopped: Vec<RunKey>,
 }
 
 impl Draft {
@@ -40,7 +50,7 @@ impl Draft {
             ("agency.txt", "agency_timezone\nAsia/Shanghai\n"),
             (
                 "stops.txt",
-                "stop_id,stop_name,stop_lat,stop_lon,location_type,parent_station,stop_timezone\n\
+                "stop_id,stop_name,stop_lat,stop_lon,location_type,parent_station,stop_timezone,stop_code\n\
                  A,Ashford,0,0\nB,Boxley,0,1\nC,Cobham,0,4\nD,Dover,0,5\n",
             ),
             (
@@ -49,15 +59,27 @@ impl Draft {
                  daily,1,1,1,1,1,1,1,20300301,20300331\n",
             ),
             ("calendar_dates.txt", "service_id,date,exception_type\n"),
-            ("routes.txt", "route_id,route_short_name\nr,Coast\n"),
-            ("trips.txt", "trip_id,trip_short_name,service_id,route_id\n"),
+            ("routes.txt", "route_id,route_short_name,route_type,agency_id\nr,Coast,2\n"),
+            ("trips.txt", "trip_id,trip_short_name,service_id,route_id,block_id,trip_headsign\n"),
+            (
+                "transfers.txt",
+                "transfer_type,from_trip_id,to_trip_id,from_stop_id,to_stop_id,min_transfer_time,to_route_id\n",
+            ),
+            ("translations.txt", "table_name,field_name,translation,record_id,field_value\n"),
             ("frequencies.txt", "trip_id,start_time,end_time,headway_secs\n"),
             (
                 "stop_times.txt",
                 "trip_id,stop_sequence,stop_id,arrival_time,departure_time,pickup_type,drop_off_type\n",
             ),
         ];
-        Draft { files: files.map(|(name, text)| (name, text.into())).into(), fleet: FLEET.into() }
+        let files = files.map(|(name, text)| (name, text.into())).into();
+        Draft {
+            files,
+            fleet: FLEET.into(),
+            skips_bad_trips: false,
+            booked: Vec::new(),
+            stopped: Vec::new(),
+        }
     }
 
     /// Adds lines to a file.
@@ -79,14 +101,25 @@ impl Draft {
         self
     }
 
-    /// `trip` is "id,number,service". Each stop is "A 8:00", or its fields from `stop_id` on.
+    /// The previous timetable has bookings on these runs.
+    fn booked(self, runs: &[RunKey]) -> Draft {
+        Draft { booked: runs.into(), ..self }
+    }
+
+    /// Passengers stay aboard from one trip for the next.
+    fn linking(self, from: &str, to: &str) -> Draft {
+        self.with("transfers.txt", &format!("4,{from},{to}"))
+    }
+
+    /// `trip` is "id,number,service", or more of its fields. Each stop is "A 8:00", or its fields from `stop_id` on.
     fn trip(mut self, trip: &str, stops: &[&str]) -> Draft {
         let id = trip.split(',').next().unwrap();
         for (sequence, stop) in stops.iter().enumerate() {
             self =
                 self.with("stop_times.txt", &format!("{id},{sequence},{}", stop.replace(' ', ",")));
         }
-        self.with("trips.txt", &format!("{trip},r"))
+        let route = if trip.split(',').count() == 3 { ",r" } else { "" };
+        self.with("trips.txt", &format!("{trip}{route}"))
     }
 
     /// With the daily train T1 from A to B.
@@ -101,7 +134,15 @@ impl Draft {
     }
 
     fn imported(&self, previous: &Timetable) -> Result<Imported, String> {
-        import(&self.feed(), "fleet.toml", self.fleet.as_bytes(), previous)
+        let [booked, stopped] =
+            [&self.booked, &self.stopped].map(|it| it.iter().copied().collect());
+        let options = ImportOptions {
+            skip_bad_trips: self.skips_bad_trips,
+            booked,
+            stopped,
+            previous_version: 1,
+        };
+        import(&self.feed(), ("fleet.toml", self.fleet.as_bytes()), previous, &options)
             .map_err(|error| error.to_string())
     }
 
@@ -121,6 +162,12 @@ impl Draft {
     #[track_caller]
     fn warnings(&self) -> Vec<String> {
         self.imported(&Timetable::default()).unwrap().warnings
+    }
+
+    #[track_caller]
+    fn assert_warns(&self, text: &str) {
+        let warnings = self.warnings();
+        assert!(warnings.iter().any(|it| it.contains(text)), "{warnings:#?} lacks {text:?}");
     }
 
     #[track_caller]
@@ -159,4 +206,28 @@ fn found(timetable: &Timetable, text: &str) -> Found {
 #[track_caller]
 fn refusal(timetable: &Timetable, text: &str) -> LookupError {
     timetable.resolve(&query(text)).unwrap_err()
+}
+
+#[track_caller]
+fn run(timetable: &Timetable, text: &str) -> RunKey {
+    found(timetable, text).scheduled.run
+}
+
+#[track_caller]
+fn plan(timetable: &Timetable, run: RunKey) -> &Plan {
+    &timetable.plans()[timetable.run(run).expect("the run is there").plan.0 as usize]
+}
+
+/// Each run of that day of March, as "T1: A 08:00, B 09:00" with the times of departure.
+fn runs_on(timetable: &Timetable, day: i8) -> Vec<String> {
+    let runs = timetable.runs_on(march(day)).map(|it| described(plan(timetable, it.run)));
+    let mut runs = Vec::from_iter(runs);
+    runs.sort();
+    runs
+}
+
+fn described(plan: &Plan) -> String {
+    let stops =
+        plan.stops.iter().map(|it| format!("{} {}", it.station.id, clock(it.departure_seconds)));
+    format!("{}: {}", plan.train, Vec::from_iter(stops).join(", "))
 }

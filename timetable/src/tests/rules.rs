@@ -65,6 +65,7 @@ fn what_a_train_lacks_matches_nothing_with_a_warning() {
         r#"2: in rule "a", the station or city "C" matches nothing on T1"#,
         r#"2: in rule "a", the station or city "Z", which the feed lacks, matches nothing on T1"#,
         r#"6: in rule "b", car 2 matches nothing on T1"#,
+        r#"6: in rule "b", no origin or destination is named, so the places are kept from no ride on T1"#,
         r#"6: in rule "b", seat 9A in car 1 matches nothing on T1"#,
     ];
     assert_eq!(draft.warnings(), expected.map(|warning| format!("fleet.toml, line {warning}")));
@@ -79,7 +80,7 @@ fn errors_name_line_and_cause() {
         ("quota = {}", "4: missing field `max`"),
         ("quota = { max = 1, class = 'first' }", "4: unknown field `class`"),
         ("block.places = {}", "2: the rule's places name no cars"),
-        ("block.places.cars = [1.5]", "4: a car is named by its label"),
+        ("block.places.cars = [1.5]", "4: this must be a label"),
         ("quota.max = 1\nrelease_before = 24", r#"5: "24" is not a duration"#),
         ("quota.max = 1\nrelease_before = '-1h'", r#"5: "-1h" is not a duration"#),
         ("quota.max = 1\nfrom_date = 2030-03-02\nto_date = 2030-03-01", "6: to_date is before"),

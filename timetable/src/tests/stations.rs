@@ -77,3 +77,72 @@ fn local_time_needs_no_timetable() {
     assert_eq!(local(instant("2030-03-01T00:00Z")), march(1).at(5, 45, 0, 0));
     assert_eq!(local(Time(i64::MAX)).year(), 9999);
 }
+
+#[test]
+fn a_platform_without_a_parent_is_a_part_of_the_station_beside_it() {
+    let stops = "P,Park,7,7,1\nP1,Park,7,7,0,P\nP2,Park,7,7.0003";
+    let draft = Draft::new().with("stops.txt", stops).trip("t,T1,daily", &["P2 8:00", "B 9:00"]);
+    assert_eq!(runs_on(&draft.timetable(), 5), ["T1: P 08:00, B 09:00"]);
+
+    // A run with bookings goes on calling there under the id that they know.
+    let old = draft.clone().replacing("7.0003", "7.01").timetable();
+    let new = draft.booked(&[run(&old, "T1 P2 B 5")]).after(&old);
+    assert_eq!(
+        [5, 6].map(|day| runs_on(&new, day)),
+        [["T1: P2 08:00, B 09:00"], ["T1: P 08:00, B 09:00"]]
+    );
+    assert_eq!(run(&new, "T1 Park B 5"), run(&old, "T1 P2 B 5"));
+}
+
+#[test]
+fn a_station_keeps_its_id_whatever_the_feed_calls_it() {
+    let old = Draft::simple().timetable();
+    let swapped =
+        Draft::new().replacing("A,Ash", "#,Ash").replacing("B,Box", "A,Box").replacing("#", "B");
+    let swapped = swapped.trip("t,T1,daily", &["B 8:00", "A 9:00"]).fleet("cities.West = ['B']");
+    let new = swapped.after(&old);
+    assert_eq!((new.plans(), new.stations()[0].city.as_deref()), (old.plans(), Some("West")));
+    assert_eq!(found(&new, "T1 A B 5"), found(&old, "T1 A B 5"));
+
+    let renamed = Draft::simple().replacing("Ashford", "Ashford Central").after(&old);
+    assert_eq!(runs_on(&renamed, 5), runs_on(&old, 5));
+    let elsewhere = Draft::simple().replacing("Ashford,0,0", "Zennor,9,9").after(&old);
+    assert_eq!(runs_on(&elsewhere, 5), ["T1: A~2 08:00, B 09:00"]);
+    assert_eq!(elsewhere.run(run(&old, "T1 A B 5")), None);
+}
+
+#[test]
+fn a_station_is_found_by_its_code_its_translations_and_without_accents() {
+    let stops = "Z,Žilava,1,1,0,,,ZLV\nL,Łódź,2,2\nM,Malaga Harbour,3,3\nE1,Évry,4,4\nE2,Evrý,5,5";
+    let translations =
+        "stops,stop_name,Sillau,Z,\nstops,stop_name,Lodsch,,Łódź\nroutes,route_long_name,Küste,Z,";
+    let draft = Draft::simple().with("stops.txt", stops).with("translations.txt", translations);
+    let timetable = draft.fleet("cities.'Łódź Miasto' = ['L']").timetable();
+    let id = |text| timetable.endpoint(text).map(|it| it.stations[0].to_string()).ok();
+    for (text, station) in [
+        ("zlv", "Z"),
+        ("Zilava", "Z"),
+        ("sillau", "Z"),
+        ("lodz", "L"),
+        ("Lodsch", "L"),
+        ("Lodz Miasto", "L"),
+        ("évry", "E1"),
+    ] {
+        assert_eq!(id(text).as_deref(), Some(station), "{text}");
+    }
+    assert_eq!(id("Küste"), None);
+    assert!(matches!(timetable.endpoint("Evry"), Err(LookupError::AmbiguousStation(_))));
+    assert_eq!(
+        [ids(&timetable, "Málaga")[0].clone(), ids(&timetable, "sill")[0].clone()],
+        ["M", "Z"]
+    );
+}
+
+#[test]
+fn an_empty_search_suggests_the_city_or_says_that_the_timetable_has_ended() {
+    let timetable = Draft::simple().fleet("cities.West = ['A', 'C']").timetable();
+    let why = |origin, date| timetable.why_no_trains(origin, "B", date).unwrap_or_default();
+    assert_eq!(why("C", march(5)), "A search by city, from West to B, finds 1 train.");
+    assert_eq!(why("A", jiff::civil::date(2030, 4, 1)), "The timetable ended on 2030-03-31.");
+    assert_eq!(why("D", march(5)), "");
+}

@@ -5,11 +5,11 @@ use std::ops::Range;
 use foldhash::HashMap;
 use railstock_stock::Legs;
 
-use super::{Steps, TransferError};
+use super::{Steps, TransferError, TransferQuery};
 use crate::calendar::Day;
 use crate::directory::{StationIndex, Stations};
 use crate::rides::{CLOCK_CHANGE_SECONDS, Call};
-use crate::{Found, LookupError, Timetable, Trip};
+use crate::{Found, LookupError, RunKey, Timetable, Trip};
 
 /// A ride on a run.
 pub(super) struct Half<'a> {
@@ -71,6 +71,7 @@ impl<'a> Run<'a> {
 /// Where a passenger starts and finishes. Each list is in order, and of one city.
 pub(super) struct Ends<'a> {
     timetable: &'a Timetable,
+    query: &'a TransferQuery<'a>,
     origins: Stations,
     destinations: Stations,
     cities: [StationIndex; 2],
@@ -79,18 +80,27 @@ pub(super) struct Ends<'a> {
 impl<'a> Ends<'a> {
     pub(super) fn new(
         timetable: &'a Timetable,
-        origin: &str,
-        destination: &str,
+        query: &'a TransferQuery<'a>,
     ) -> Result<Ends<'a>, LookupError> {
         let directory = &timetable.directory;
-        let origins = directory.station_or_city(origin)?;
-        let destinations = directory.station_or_city(destination)?;
+        let origins = directory.station_or_city(query.origin)?;
+        let destinations = directory.station_or_city(query.destination)?;
         let cities = [origins[0], destinations[0]].map(|station| directory.city_of(station));
-        Ok(Ends { timetable, origins, destinations, cities })
+        Ok(Ends { timetable, query, origins, destinations, cities })
     }
 
     pub(super) fn are_in_one_city(&self) -> bool {
         self.cities[0] == self.cities[1]
+    }
+
+    /// Nobody changes trains in the city of either end.
+    pub(super) fn is_in(&self, city: StationIndex) -> bool {
+        self.cities.contains(&city)
+    }
+
+    fn may_use(&self, half: &Half) -> bool {
+        let run = || RunKey { train: half.trip.train, date: half.day.date() };
+        self.query.left_out.is_none_or(|rides| !rides.contains(&(run(), half.legs.range())))
     }
 
     /// The rides that leave the origin on `day` of its clocks, for somewhere to change.
@@ -123,10 +133,10 @@ impl<'a> Ends<'a> {
             // A ride is booked by its stations, and ends at the first chance to alight.
             if alights(&calls[to])
                 && !calls[from + 1..to].iter().any(alights)
-                && !self.cities.contains(&self.timetable.directory.city_of(station))
+                && !self.is_in(self.timetable.directory.city_of(station))
             {
                 let first = |half| First { half, goes_on: finish.is_some() };
-                firsts.extend(run.half(from, to).map(first));
+                firsts.extend(run.half(from, to).filter(|it| self.may_use(it)).map(first));
             }
         }
     }
@@ -155,7 +165,8 @@ impl<'a> Ends<'a> {
                     // One for each day that is tried.
                     steps.take(self.service_days(call, window).count())?;
                     let runs = self.runs(trip, call, window.clone());
-                    let halves = runs.filter_map(|run| run.half(stop, to));
+                    let halves =
+                        runs.filter_map(|run| run.half(stop, to)).filter(|it| self.may_use(it));
                     let second = |half: Half<'a>| Second { soonest_arrival: half.arrival, half };
                     seconds.entry(city).or_default().extend(halves.map(second));
                 }

@@ -5,24 +5,23 @@
 //! of them rules out nearly every other pair unseen. Instants are seconds since 1970.
 
 mod halves;
+mod rules;
 mod shortlist;
 
 use std::ops::Range;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jiff::civil::Date;
+use smallvec::SmallVec;
 
-use self::halves::{Ends, First, Half, Second};
+use self::halves::{Ends, First, Second};
+use self::rules::Changes;
+pub(crate) use self::rules::RuleIndex;
+pub use self::rules::{Change, TransferEnd, TransferRule};
 use self::shortlist::{Candidate, Shortlist};
-use crate::calendar::DAY_SECONDS;
 use crate::directory::StationIndex;
-use crate::{Found, LookupError, Timetable, limits};
-
-/// Added to the least time for a change, between two stations of a city.
-const CROSSING_SECONDS: i64 = 60 * 60;
-/// How long a passenger waits once ready to board: enough for any daily train to come once.
-const WAIT_SECONDS: i64 = DAY_SECONDS;
+use crate::{Found, LookupError, RunKey, Timetable, limits};
 
 #[derive(Clone, Copy, Debug)]
 pub struct TransferQuery<'a> {
@@ -31,9 +30,11 @@ pub struct TransferQuery<'a> {
     pub destination: &'a str,
     /// The local date of the first departure.
     pub date: Date,
-    /// The least time between two trains at one station.
-    pub min_connection: Duration,
+    /// The least time between two trains, even where `transfers.txt` allows less.
+    pub min_connection: Option<Duration>,
     pub limit: usize,
+    /// Rides that no itinerary may use, each as its run and legs.
+    pub left_out: Option<&'a HashSet<(RunKey, Range<usize>)>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,60 +65,42 @@ impl Steps {
     }
 }
 
-/// The least time between two trains at one station, in seconds.
-#[derive(Clone, Copy)]
-struct Connection(i64);
-
-impl Connection {
-    fn new(least: Duration) -> Connection {
-        Connection(least.as_nanos().div_ceil(1_000_000_000).min(u32::MAX.into()) as i64)
-    }
-
-    fn needs(self, first: &Half, second: &Half) -> i64 {
-        self.0 + if first.destination == second.origin { 0 } else { CROSSING_SECONDS }
-    }
-
-    fn joins(self, first: &Half, second: &Half) -> bool {
-        let ready = first.arrival + self.needs(first, second);
-        (ready..ready + WAIT_SECONDS).contains(&second.departure)
-    }
-
-    /// When a train that joins `first` might leave, from any station of the city.
-    fn window(self, first: &Half) -> Range<i64> {
-        let ready = first.arrival + self.0;
-        ready..ready + CROSSING_SECONDS + WAIT_SECONDS
-    }
-}
-
 impl Timetable {
     /// The shortest itineraries with one change of train, shortest first.
     pub fn transfers(&self, query: &TransferQuery) -> Result<Vec<Itinerary>, TransferError> {
-        let ends = Ends::new(self, query.origin, query.destination)?;
+        let ends = Ends::new(self, query)?;
         if ends.are_in_one_city() {
             return Ok(Vec::new());
         }
-        let connection = Connection::new(query.min_connection);
         let mut steps = Steps(limits::TRANSFER_STEPS);
-        let city = |first: &First| self.directory.city_of(first.half.destination);
-
         let firsts = ends.firsts(query.date.into(), &mut steps)?;
         let mut windows = HashMap::<StationIndex, Range<i64>>::default();
+        let mut onward = Vec::with_capacity(firsts.len());
         for first in &firsts {
-            let window = connection.window(&first.half);
-            let all = windows.entry(city(first)).or_insert(window.clone());
-            *all = all.start.min(window.start)..all.end.max(window.end);
+            let changes = Changes::new(self, &first.half, query.min_connection);
+            steps.take(changes.rules.len())?;
+            let mut cities: SmallVec<[_; 2]> =
+                changes.cities().filter(|it| !ends.is_in(*it)).collect();
+            cities.sort_unstable();
+            cities.dedup();
+            for &city in &cities {
+                let window = changes.window();
+                let all = windows.entry(city).or_insert(window.clone());
+                *all = all.start.min(window.start)..all.end.max(window.end);
+            }
+            onward.push((first, changes, cities));
         }
         let seconds = ends.seconds(&windows, &mut steps)?;
 
         let mut shortlist = Shortlist::new(query.limit);
-        for first in &firsts {
-            if let Some(seconds) = seconds.get(&city(first)) {
-                join(first, seconds, connection, &mut shortlist, &mut steps)?;
+        for (first, changes, cities) in &onward {
+            for seconds in cities.iter().filter_map(|city| seconds.get(city)) {
+                join(first, seconds, changes, &mut shortlist, &mut steps)?;
             }
         }
-        let itinerary = |Candidate { first, second }| Itinerary {
+        let itinerary = |Candidate { first, second, least_seconds }| Itinerary {
             rides: [first, second].map(|half| half.found(self)),
-            min_connection: Duration::from_secs(connection.needs(first, second).unsigned_abs()),
+            min_connection: Duration::from_secs(least_seconds.unsigned_abs()),
         };
         Ok(shortlist.into_best().map(itinerary).collect())
     }
@@ -127,22 +110,23 @@ impl Timetable {
 fn join<'a>(
     &First { half: ref first, goes_on }: &'a First,
     seconds: &'a [Second],
-    connection: Connection,
+    changes: &Changes,
     shortlist: &mut Shortlist<'a>,
     steps: &mut Steps,
 ) -> Result<(), TransferError> {
-    let window = connection.window(first);
+    let window = changes.window();
     let missed = seconds.partition_point(|second| second.half.departure < window.start);
     for Second { half: second, soonest_arrival } in &seconds[missed..] {
         if second.departure >= window.end || !shortlist.admits(soonest_arrival - first.departure) {
             break;
         }
-        steps.take(1)?;
+        // Passing over a rule costs far less than trying a connection.
+        steps.take(1 + changes.rules.len() / 16)?;
         // Another day's run of the same train only helps where staying aboard does not.
         let pointless =
             first.trip.train == second.trip.train && (goes_on || first.day == second.day);
-        if connection.joins(first, second) && !pointless {
-            shortlist.offer(Candidate { first, second });
+        if let Some(least_seconds) = changes.to(second).filter(|_| !pointless) {
+            shortlist.offer(Candidate { first, second, least_seconds });
         }
     }
     Ok(())

@@ -12,6 +12,8 @@ use crate::TrainId;
 pub(super) struct Candidate<'a> {
     pub(super) first: &'a Half<'a>,
     pub(super) second: &'a Half<'a>,
+    /// What the change needs.
+    pub(super) least_seconds: i64,
 }
 
 /// The first run and the second train. Missing that train at one station, to catch the next day's,
@@ -38,7 +40,7 @@ struct Rank {
 
 impl Candidate<'_> {
     fn rank(self) -> Rank {
-        let Candidate { first, second } = self;
+        let Candidate { first, second, .. } = self;
         let (out, onward) = (first.legs.range(), second.legs.range());
         Rank {
             total_seconds: second.arrival - first.departure,

@@ -10,9 +10,20 @@ import { badge, clock, figures, html, number, table, words } from "./dom.js";
  * @property {string} train
  * @property {string} state
  * @property {import("./chart.js").Leg[]} legs
- * @property {{name: string, quota?: {max: number, used: number}, reserve?: object}[]} rules
+ * @property {Rule[]} rules
  * @property {number} waitlisted
  * @property {number} refusedPassengers
+ */
+
+/** @typedef {{origins: string[], destinations: string[], andBeyond: boolean}} Rides */
+/** @typedef {{cars: string[], seats: {car: string, seat: string}[]}} Places */
+/**
+ * @typedef {object} Rule
+ * @property {string} name
+ * @property {{rides: Rides, seatClass: string, max: number, used: number}} [quota]
+ * @property {{places: Places, rides: Rides}} [reserve]
+ * @property {{places: Places, origin: string, destination: string}} [block]
+ * @property {string} [releaseBefore] In seconds, with an "s" after them.
  */
 
 const PERIOD_MILLIS = 2_000;
@@ -66,9 +77,37 @@ function summary({ legs, waitlisted, refusedPassengers }, places) {
 
 /** @param {Run} run */
 function ruleTable({ rules }) {
-  const rows = rules.map(({ name, quota, reserve }) => [
-    name,
-    quota ? `A quota, with ${quota.used} of ${quota.max} used` : reserve ? "Reserves places" : "Blocks places",
-  ]);
+  const rows = rules.map((rule) => [rule.name, effect(rule) + lapse(rule)]);
   return html("section", { class: "card" }, html("h2", {}, "Rules"), table(["Name", "What it does"], rows));
+}
+
+/** @param {Rule} rule */
+function effect({ quota, reserve, block }) {
+  if (quota) {
+    const tickets = `${quota.seatClass} tickets`.trim();
+    return `Sells at most ${quota.max} ${tickets} for ${rides(quota.rides)}, and has sold ${quota.used}`;
+  }
+  if (reserve) return `Reserves ${places(reserve.places)} for ${rides(reserve.rides)}`;
+  if (!block) return "A kind of rule that this page does not know";
+  return `Blocks ${places(block.places)} from ${block.origin || "the first stop"} to ${block.destination || "the last"}`;
+}
+
+/** @param {Rule} rule */
+function lapse({ releaseBefore }) {
+  if (!releaseBefore) return "";
+  const minutes = Math.round(parseFloat(releaseBefore) / 60);
+  return `, until ${minutes % 60 ? `${minutes} min` : `${minutes / 60} h`} before departure`;
+}
+
+/** @param {Rides} it */
+function rides({ origins, destinations, andBeyond }) {
+  const from = origins.length ? ` from ${origins.join(" or ")}` : "";
+  const to = destinations.length ? ` to ${destinations.join(" or ")}${andBeyond ? " and beyond" : ""}` : "";
+  return from || to ? `rides${from}${to}` : "all rides";
+}
+
+/** @param {Places} it */
+function places({ cars, seats }) {
+  const all = [...cars.map((car) => `car ${car}`), ...seats.map(({ car, seat }) => `${seat} in car ${car}`)];
+  return all.slice(0, 12).join(", ") + (all.length > 12 ? ` and ${all.length - 12} more` : "");
 }

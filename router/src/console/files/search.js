@@ -18,7 +18,7 @@ const DAY_MILLIS = 86_400_000;
 export async function searchPage(main, query, left) {
   document.title = "Trains · Railstock";
   const { timetable, now } = await ask("timetable", {}, left);
-  const today = new Date(now ?? Date.now()).toLocaleDateString("sv");
+  const today = new Date(now ?? Date.now()).toLocaleDateString("sv", { timeZone: timetable.timeZone });
   const asked = {
     origin: query.get("origin") ?? "",
     destination: query.get("destination") ?? "",
@@ -32,8 +32,8 @@ export async function searchPage(main, query, left) {
     return results.append(summary(timetable));
   }
   try {
-    const { offers } = await ask("search", asked, left);
-    results.append(offers.length ? list(offers) : html("p", {}, "No train runs between them on that day."));
+    const { offers, hint } = await ask("search", asked, left);
+    results.append(offers.length ? list(offers) : html("p", {}, `No train runs between them on that day. ${hint}`));
   } catch (error) {
     if (error instanceof Denied) throw error;
     results.append(alarm(error));

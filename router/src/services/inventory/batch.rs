@@ -21,7 +21,8 @@ pub(super) fn no_room() -> Failure {
 pub(super) fn fitting(requests: &[api::BookRequest], mut used: usize) -> usize {
     used += requests.len() * NO_ROOM_BYTES;
     let fits = |request: &&api::BookRequest| {
-        let party = request.passengers.len().max(request.count as usize).clamp(1, PASSENGERS);
+        let named: usize = request.passengers.iter().map(|it| 1 + it.extra_classes.len()).sum();
+        let party = named.max(request.count as usize).clamp(1, PASSENGERS);
         let seatings = 1 + request.max_seat_changes.min(SEAT_CHANGES.into()) as usize;
         used += BOOKING_BYTES + party * (TICKET_BYTES + seatings * SEATING_BYTES) - NO_ROOM_BYTES;
         used <= RESPONSE_BYTES

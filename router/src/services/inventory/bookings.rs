@@ -188,7 +188,7 @@ type Booked<'a> = Outcome<(&'a Planned, pb::Booking)>;
 fn booked<'a>(view: &View, order: &'a Order, reply: &Reply) -> Booked<'a> {
     match reply.kind()? {
         Kind::Booking(booking) => Ok((&order.ride.resolved.on, booking)),
-        Kind::Refusal(refusal) => Err(explain_order(view, Refusal::from_wire(refusal)?, order)?),
+        Kind::Refusal(it) => Err(explain_order(view, Refusal::from_wire(it)?, it.rule, order)?),
         _ => Err(Failure::unexpected_answer()),
     }
 }

@@ -87,9 +87,14 @@ impl Counts {
                     seat_class: seat.class.into(),
                     free: seat.free,
                     features: seat.features.into_iter().map(Name::into).collect(),
+                    row: seat.spot.row.into(),
+                    column: seat.spot.column.into(),
+                    compartment: seat.spot.compartment.into(),
                 });
             }
-            Ok(seats.finish())
+            let sale_state =
+                render::sale_state(seen.stock.sale(ride, now).map_err(explain)?).into();
+            Ok(seats.finish().merged(&api::GetSeatMapResponse { sale_state, ..Default::default() }))
         };
         self.workers.run(render).await
     }

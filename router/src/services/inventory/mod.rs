@@ -110,8 +110,7 @@ impl inventory_service_server::InventoryService for InventoryService {
         &self,
         call: Request<api::SearchTransfersRequest>,
     ) -> Rpc<api::SearchTransfersResponse> {
-        let itineraries = self.transfers.search(call.get_ref(), deadline(&call)).await?;
-        Ok(Response::new(api::SearchTransfersResponse { itineraries }))
+        Ok(Response::new(self.transfers.search(call.get_ref(), deadline(&call)).await?))
     }
 
     async fn get_availability(

@@ -38,6 +38,8 @@ struct Listed {
 
 struct Listing {
     rides: Vec<Listed>,
+    /// Only where there are no rides.
+    hint: Option<String>,
     /// The last answer that allowed staleness, and how old its oldest count is.
     last: Mutex<Option<(Instant, Encoded)>>,
 }
@@ -51,7 +53,8 @@ struct ByBytes;
 impl quick_cache::Weighter<Question, Arc<Listing>> for ByBytes {
     fn weight(&self, (_, origin, destination, _): &Question, listing: &Arc<Listing>) -> u64 {
         let rides = listing.rides.iter().map(|it| 2 * size_of::<Listed>() + 3 * it.encoded.len());
-        (2 * size_of::<Question>() + origin.len() + destination.len() + rides.sum::<usize>()) as u64
+        let texts = origin.len() + destination.len() + listing.hint.as_ref().map_or(0, String::len);
+        (2 * size_of::<Question>() + texts + rides.sum::<usize>()) as u64
     }
 }
 
@@ -151,8 +154,13 @@ impl Search {
         let listing = self.listings.get_or_insert_with(&question, || {
             let found = view.timetable.search(origin, destination, date);
             let rides = Listed::each(&view, &found.map_err(|error| view.not_found(error))?)?;
-            Outcome::Ok(Arc::new(Listing { rides, last: Mutex::default() }))
+            let hint =
+                rides.is_empty().then(|| view.timetable.why_no_trains(origin, destination, date));
+            Outcome::Ok(Arc::new(Listing { rides, hint: hint.flatten(), last: Mutex::default() }))
         })?;
+        if let Some(hint) = listing.hint.clone() {
+            return Ok(Encoded::default().merged(&api::SearchResponse { hint, offers: Vec::new() }));
+        }
         if let Some(limit) = staleness
             && let Some((as_of, offers)) = &*listing.last.lock()
             && as_of.elapsed() < limit

@@ -1,23 +1,37 @@
 //! Itineraries with one change of train: found in the timetable, then counted as a search's are.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use jiff::civil::Date;
 use railstock_proto::api;
-use railstock_timetable::{Found, Itinerary, TransferError, TransferQuery};
+use railstock_proto::api::search_transfers_request::Bookable;
+use railstock_timetable::{Found, Itinerary, RunKey, TransferError, TransferQuery};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
 use super::search::Search;
 use crate::failure::{Outcome, Reason};
-use crate::limits::{self, TEXT_BYTES};
+use crate::limits::{self, LABEL_BYTES, TEXT_BYTES};
 use crate::request::fields;
+use crate::view::View;
 use crate::views::Views;
 use crate::workers::Workers;
 
-const DEFAULT_MIN_CONNECTION: Duration = Duration::from_secs(15 * 60);
 const DEFAULT_LIMIT: usize = 20;
+
+/// A search as a worker takes it.
+#[derive(Clone)]
+struct Question {
+    origin: String,
+    destination: String,
+    date: Date,
+    min_connection: Option<Duration>,
+    limit: usize,
+    left_out: HashSet<(RunKey, Range<usize>)>,
+}
 
 pub(super) struct Transfers {
     workers: Workers,
@@ -32,54 +46,111 @@ impl Transfers {
         Transfers { workers, views, search, room: Semaphore::new(limits::TRANSFER_SEARCHES) }
     }
 
+    /// Only the shards know what can be booked. So where that is asked, the search is repeated
+    /// without the rides that cannot, and for more itineraries each time.
     pub(super) async fn search(
         &self,
         request: &api::SearchTransfersRequest,
         deadline: Instant,
-    ) -> Outcome<Vec<api::Itinerary>> {
-        let origin = fields::required("origin", &request.origin, TEXT_BYTES)?.to_owned();
-        let destination =
-            fields::required("destination", &request.destination, TEXT_BYTES)?.to_owned();
-        let date = fields::date("date", &request.date)?;
-        let staleness = fields::staleness(request.max_staleness)?;
-        let min_connection = min_connection(request.min_connection)?;
-        let limit = if request.limit == 0 { DEFAULT_LIMIT } else { request.limit as usize };
-        fields::at_most("limit", limit, limits::ITINERARIES, "itineraries")?;
+    ) -> Outcome<api::SearchTransfersResponse> {
+        let mut question = Question::of(request)?;
+        let (limit, staleness) = (question.limit, fields::staleness(request.max_staleness)?);
         let view = self.views.current().await?;
+        let mut offered = Vec::new();
+        for _ in 0..limits::TRANSFER_ROUNDS {
+            let found = match self.find(view.clone(), question.clone(), deadline).await {
+                // What an earlier round has found can be booked, even if it is not the best.
+                Err(_) if !offered.is_empty() => break,
+                found => found?,
+            };
+            let (rides, positions) = distinct_rides(&found);
+            let mut offers = self.search.offers(&view, &rides, staleness, deadline).await?;
+            let known = question.left_out.len();
+            for (ride, offer) in rides.iter().zip(&mut offers) {
+                if let Some(wanted) = &request.only_bookable
+                    && !offer.as_ref().is_some_and(|offer| can_be_booked(offer, wanted))
+                {
+                    question.left_out.insert((ride.scheduled.run, ride.ride.legs.range()));
+                    *offer = None;
+                }
+            }
+            let connected = found.iter().zip(positions).map(|(itinerary, [first, second])| {
+                connect(offers[first].as_ref()?, offers[second].as_ref()?, itinerary.min_connection)
+            });
+            let connected = Vec::from_iter(connected);
+            let is_best = connected.iter().take(limit).all(Option::is_some);
+            offered = connected.into_iter().flatten().collect();
+            if is_best || question.left_out.len() == known {
+                break;
+            }
+            question.limit = limits::ITEMS.min(2 * question.limit);
+        }
+        offered.sort_by_key(|(total_seconds, _)| *total_seconds);
+        let itineraries = Vec::from_iter(offered.into_iter().take(limit).map(|(_, it)| it));
+        let Question { origin, destination, date, .. } = &question;
+        let hint = itineraries
+            .is_empty()
+            .then(|| view.timetable.why_no_trains(origin, destination, *date));
+        Ok(api::SearchTransfersResponse { itineraries, hint: hint.flatten().unwrap_or_default() })
+    }
 
-        let searched = view.clone();
+    async fn find(
+        &self,
+        view: Arc<View>,
+        question: Question,
+        deadline: Instant,
+    ) -> Outcome<Vec<Itinerary>> {
         let search = move || {
-            let (origin, destination) = (&origin, &destination);
-            let query = TransferQuery { origin, destination, date, min_connection, limit };
-            searched.timetable.transfers(&query).map_err(|error| match error {
-                TransferError::Lookup(error) => searched.not_found(error),
+            let Question { ref origin, ref destination, date, min_connection, limit, ref left_out } =
+                question;
+            let left_out = Some(left_out).filter(|rides| !rides.is_empty());
+            let query =
+                TransferQuery { origin, destination, date, min_connection, limit, left_out };
+            view.timetable.transfers(&query).map_err(|error| match error {
+                TransferError::Lookup(error) => view.not_found(error),
                 TransferError::TooManyTrains => Reason::LimitExceeded.because(error),
             })
         };
         let busy = || Reason::Overloaded.because("too many searches are waiting; try again soon");
-        let room = self.room.try_acquire().map_err(|_| busy())?;
-        let found = timeout_at(deadline, self.workers.run(search)).await.map_err(|_| busy())??;
-        drop(room);
-
-        let (rides, positions) = distinct_rides(&found);
-        let offers = self.search.offers(&view, &rides, staleness, deadline).await?;
-        let offered = found.iter().zip(positions).filter_map(|(itinerary, [first, second])| {
-            connect(offers[first].as_ref()?, offers[second].as_ref()?, itinerary.min_connection)
-        });
-        let mut offered: Vec<_> = offered.collect();
-        offered.sort_by_key(|(total_seconds, _)| *total_seconds);
-        Ok(offered.into_iter().map(|(_, itinerary)| itinerary).collect())
+        let _room = self.room.try_acquire().map_err(|_| busy())?;
+        timeout_at(deadline, self.workers.run(search)).await.map_err(|_| busy())?
     }
 }
 
-fn min_connection(value: Option<prost_types::Duration>) -> Outcome<Duration> {
-    let least = fields::duration("min_connection", value)?.unwrap_or(DEFAULT_MIN_CONNECTION);
-    if least > limits::MIN_CONNECTION {
-        let hours = limits::MIN_CONNECTION.as_secs() / 3_600;
-        let problem = format_args!("is too long; the limit is {hours} hours");
-        return Err(Reason::LimitExceeded.in_field("min_connection", problem));
+impl Question {
+    fn of(request: &api::SearchTransfersRequest) -> Outcome<Question> {
+        let origin = fields::required("origin", &request.origin, TEXT_BYTES)?.to_owned();
+        let destination =
+            fields::required("destination", &request.destination, TEXT_BYTES)?.to_owned();
+        let date = fields::date("date", &request.date)?;
+        let min_connection = fields::duration("min_connection", request.min_connection)?;
+        if min_connection > Some(limits::MIN_CONNECTION) {
+            let hours = limits::MIN_CONNECTION.as_secs() / 3_600;
+            let problem = format_args!("is too long; the limit is {hours} hours");
+            return Err(Reason::LimitExceeded.in_field("min_connection", problem));
+        }
+        let limit = if request.limit == 0 { DEFAULT_LIMIT } else { request.limit as usize };
+        fields::at_most("limit", limit, limits::ITINERARIES, "itineraries")?;
+        if let Some(Bookable { seat_class, .. }) = &request.only_bookable {
+            fields::optional("only_bookable.seat_class", seat_class, LABEL_BYTES)?;
+        }
+        Ok(Question {
+            origin,
+            destination,
+            date,
+            min_connection,
+            limit,
+            left_out: HashSet::default(),
+        })
     }
-    Ok(least)
+}
+
+/// Every count is 0 unless the sale is open. A train whose shard is silent cannot be booked now.
+fn can_be_booked(offer: &api::Offer, Bookable { seat_class, count }: &Bookable) -> bool {
+    let (mut classes, wanted) =
+        (offer.availability.iter().flat_map(|it| &it.classes), seat_class.trim());
+    classes
+        .any(|it| (wanted.is_empty() || it.seat_class == wanted) && it.available >= *count.max(&1))
 }
 
 /// Each ride once, and where each itinerary's two are among them.

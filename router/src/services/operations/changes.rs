@@ -30,7 +30,14 @@ fn change(field: &Field, kind: Option<&Kind>) -> Outcome<Change> {
             let consist = field.view.timetable.consist(&field.label(name)?);
             Change::ReplaceConsist(consist.map_err(|message| field.unknown(message))?)
         }
-        Kind::PutRule(rule) => Change::PutRule(rules::read(&field.at("put_rule"), rule)?),
+        Kind::PutRule(rule) => {
+            let field = field.at("put_rule");
+            let rule = rules::read(&field, rule)?;
+            match field.view.run(field.run).and_then(|on| rule.flaw(&on.plan.plan)) {
+                Some(flaw) => return Err(field.unknown(format!("in its rides, {flaw}"))),
+                None => Change::PutRule(rule),
+            }
+        }
         Kind::DeleteRule(name) => Change::DeleteRule(field.at("delete_rule").label(name)?),
         Kind::SetState(state) => Change::SetState(match api::RunState::try_from(*state) {
             Ok(api::RunState::Running) => RunState::Running,

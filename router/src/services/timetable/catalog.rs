@@ -22,14 +22,14 @@ use crate::views::Views;
 /// No timetable has this version, so a put that names it replaces nothing.
 const UNREACHED_VERSION: u64 = u64::MAX;
 
-pub(super) struct StoredTimetable {
-    pub(super) client: Arc<ShardClient>,
-    pub(super) views: Arc<Views>,
+pub(crate) struct StoredTimetable {
+    pub(crate) client: Arc<ShardClient>,
+    pub(crate) views: Arc<Views>,
 }
 
 impl StoredTimetable {
     /// The timetable in force, which this router's copy may lag behind, and the first shard's time.
-    pub(super) async fn latest(&self) -> Outcome<(Arc<View>, Time)> {
+    pub(crate) async fn latest(&self) -> Outcome<(Arc<View>, Time)> {
         let (mut view, deadline) = (self.views.current().await?, Instant::now() + MAX_TIMEOUT);
         loop {
             // This changes nothing, and succeeds only if the same timetable is in force.

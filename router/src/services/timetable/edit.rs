@@ -59,7 +59,7 @@ async fn edit(
     let _turn = timeout_at(deadline, publisher.turn.acquire()).await.map_err(busy)?;
     let only = runs.clone();
     let pipeline = Pipeline { publisher, options, only: Some(&only), progress: &|_| {} };
-    pipeline.run(move |timetable| Ok(make(timetable, &runs)?)).await
+    pipeline.run(move |timetable, _| Ok(make(timetable, &runs)?)).await
 }
 
 fn train_dates(runs: Option<api::TrainDates>) -> Outcome<TrainDates> {

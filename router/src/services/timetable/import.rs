@@ -1,16 +1,17 @@
 //! ImportTimetable: receives a GTFS feed and a fleet file, and puts their timetable in force.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use railstock_proto::api;
-use railstock_timetable::{Feed, ImportError};
+use railstock_timetable::{Feed, ImportError, ImportOptions};
 use tokio::time::timeout;
 use tonic::Streaming;
 
 use super::open_runs::Options;
 use super::pipeline::{Pipeline, Publisher, Report};
-use crate::failure::{Failure, Outcome, Reason};
-use crate::limits::{FLEET_BYTES, TEXT_BYTES};
+use crate::failure::{Failure, MESSAGE_BYTES, Outcome, Reason};
+use crate::limits::{FLEET_BYTES, ITEMS, TEXT_BYTES};
 use crate::request::fields::{self, invalid};
 
 /// A caller that stalls would keep everyone else from importing.
@@ -19,22 +20,35 @@ const UPLOAD_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 pub(super) async fn import(
     publisher: &Publisher,
     files: Streaming<api::ImportTimetableRequest>,
-    progress: &(dyn Fn(&str) + Sync),
+    tell: Arc<dyn Fn(api::ImportTimetableResponse) + Send + Sync>,
 ) -> Outcome<api::ImportTimetableResponse> {
     let busy = |_| Reason::Overloaded.because("another import is under way on this router");
     let _turn = publisher.turn.try_acquire().map_err(busy)?;
     let stalled = |_| Reason::LimitExceeded.because("the files took over ten minutes to arrive");
     let upload = timeout(UPLOAD_TIMEOUT, receive(files)).await.map_err(stalled)??;
 
-    let Upload { feed, fleet_name, fleet, options } = upload;
+    let Upload { feed, fleet_name, fleet, options, skip_bad_trips } = upload;
     let fleet_name =
         fleet_name.ok_or_else(|| invalid("fleet", "must be set on the pieces of one file"))?;
-    let pipeline = Pipeline { publisher, options, only: None, progress };
-    let report = pipeline.run(move |previous| {
-        railstock_timetable::import(&feed, &fleet_name, &fleet, previous).map_err(bad_input)
+    let teller = tell.clone();
+    let progress = move |stage: &str| {
+        teller(api::ImportTimetableResponse { stage: stage.into(), ..Default::default() })
+    };
+    let pipeline = Pipeline { publisher, options, only: None, progress: &progress };
+    let report = pipeline.run(move |previous, surveyed| {
+        let options = ImportOptions { skip_bad_trips, ..surveyed };
+        railstock_timetable::import(&feed, (&fleet_name, &fleet), previous, &options).map_err(
+            |error| {
+                let (failure, rest) = bad_input(&error);
+                let problems = Vec::from_iter(rest.iter().take(ITEMS).cloned());
+                tell(api::ImportTimetableResponse { problems, ..Default::default() });
+                failure
+            },
+        )
     });
     let Report { timetable, warnings, changes } = report.await?;
-    Ok(api::ImportTimetableResponse { stage: "Done".into(), timetable, warnings, changes })
+    let stage = "Done".into();
+    Ok(api::ImportTimetableResponse { stage, timetable, warnings, changes, problems: Vec::new() })
 }
 
 #[derive(Default)]
@@ -43,10 +57,20 @@ struct Upload {
     fleet_name: Option<String>,
     fleet: Vec<u8>,
     options: Options,
+    skip_bad_trips: bool,
 }
 
-fn bad_input(error: ImportError) -> Failure {
-    Reason::InvalidField.about("data", error)
+/// A failure with as many of the problems as its message holds, and the rest of them.
+fn bad_input(error: &ImportError) -> (Failure, &[String]) {
+    let more = "and more problems, all of which `railstock import --check` lists";
+    let mut bytes = more.len();
+    let fitting = error.problems().iter().take_while(|problem| {
+        bytes += problem.len() + 1;
+        bytes < MESSAGE_BYTES
+    });
+    let (shown, rest) = error.problems().split_at(fitting.count().max(1));
+    let lines = shown.iter().map(String::as_str).chain((!rest.is_empty()).then_some(more));
+    (Reason::InvalidField.about("data", Vec::from_iter(lines).join("\n")), rest)
 }
 
 async fn receive(mut files: Streaming<api::ImportTimetableRequest>) -> Outcome<Upload> {
@@ -55,6 +79,7 @@ async fn receive(mut files: Streaming<api::ImportTimetableRequest>) -> Outcome<U
     while let Some(piece) = files.message().await.map_err(|error| broken(error.message()))? {
         upload.options.validate_only |= piece.dry_run;
         upload.options.allow_displacement |= piece.allow_displacement;
+        upload.skip_bad_trips |= piece.skip_bad_trips;
         if piece.file_name.is_empty() && piece.data.is_empty() {
             continue;
         }
@@ -64,7 +89,7 @@ async fn receive(mut files: Streaming<api::ImportTimetableRequest>) -> Outcome<U
             upload.fleet_name = Some(name.to_owned());
             upload.fleet.extend(piece.data);
         } else {
-            upload.feed.append(name, &piece.data).map_err(bad_input)?;
+            upload.feed.append(name, &piece.data).map_err(|error| bad_input(&error).0)?;
         }
     }
     Ok(upload)

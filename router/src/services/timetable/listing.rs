@@ -13,6 +13,7 @@ use crate::ids;
 use crate::limits::ITEMS;
 
 const RUNS_NAMED: usize = 8;
+const TRAINS_EXPLAINED: usize = 4;
 
 /// The last effect on each open run.
 #[derive(Default)]
@@ -33,21 +34,27 @@ impl Effects {
         self.0.values().filter_map(|(stale, effect)| Some((stale, effect.as_ref().err()?)))
     }
 
-    fn replanned(&self) -> impl Iterator<Item = OpenRun> {
-        self.0.values().filter_map(|(stale, effect)| {
+    fn replanned(&self, why: impl Fn(RunKey) -> String) -> impl Iterator<Item = OpenRun> {
+        self.0.values().filter_map(move |(stale, effect)| {
             effect.as_ref().ok().map(|moved| OpenRun {
                 run: Some(crate::render::run_id(stale.run)),
                 train: stale.train.to_string(),
                 withdrawn: stale.wanted.is_none(),
                 reseated: moved.reseated,
                 displaced: moved.displaced,
+                reason: if moved.displaced > 0 { why(stale.run) } else { String::new() },
             })
         })
     }
 }
 
-pub(super) fn changes(trains: &[TrainChange], effects: &Effects) -> api::TimetableChanges {
-    let mut open_runs: Vec<_> = effects.replanned().collect();
+/// `why` says why a run's bookings are displaced.
+pub(super) fn changes(
+    trains: &[TrainChange],
+    effects: &Effects,
+    why: impl Fn(RunKey) -> String,
+) -> api::TimetableChanges {
+    let mut open_runs: Vec<_> = effects.replanned(why).collect();
     open_runs.sort_by_key(|run| Reverse((run.displaced, run.reseated)));
     let affected: BTreeSet<_> = trains.iter().map(|change| change.train).collect();
     let mut changes = api::TimetableChanges {
@@ -101,4 +108,14 @@ pub(super) fn names<'a>(mut runs: impl Iterator<Item = &'a StaleRun>) -> Option<
         0 => Some(named).filter(|named| !named.is_empty()),
         more => Some(format!("{named} and {more} more")),
     }
+}
+
+/// A line for each of the first few trains. The runs come by train.
+pub(super) fn reasons<'a>(
+    runs: impl Iterator<Item = &'a StaleRun>,
+    why: impl Fn(RunKey) -> String,
+) -> String {
+    let mut last = None;
+    let firsts = runs.filter(|stale| last.replace(stale.run.train) != Some(stale.run.train));
+    firsts.take(TRAINS_EXPLAINED).map(|it| format!("\n{}: {}", name(it), why(it.run))).collect()
 }

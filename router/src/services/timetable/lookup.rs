@@ -68,6 +68,7 @@ pub(super) fn summary(view: &View) -> api::TimetableSummary {
         runs: summary.runs,
         first_date,
         last_date,
+        time_zone: view.timetable.contents().zone.to_string(),
     }
 }
 
@@ -78,6 +79,7 @@ fn station(entry: &StationEntry) -> api::Station {
         city: entry.city.as_deref().unwrap_or_default().into(),
         time_zone: entry.station.zone.to_string(),
         member_ids: entry.members.iter().map(ToString::to_string).collect(),
+        aliases: entry.aliases.iter().map(ToString::to_string).collect(),
     }
 }
 

@@ -2,12 +2,14 @@
 //!
 //! `lookup` answers from the router's view. An `import` or an `edit` goes through the `pipeline`,
 //! which replaces the timetable in the `catalog`, and then gives the `open_runs` their new plans.
+//! Last, it keeps the places that are taken on `merged` runs from being sold again.
 
 mod catalog;
 mod edit;
 mod import;
 mod listing;
 pub(crate) mod lookup;
+mod merged;
 mod open_runs;
 mod pipeline;
 
@@ -18,7 +20,8 @@ use railstock_proto::api;
 use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status, Streaming};
 
-use self::catalog::StoredTimetable;
+pub(crate) use self::catalog::StoredTimetable;
+pub(crate) use self::merged::Keeper;
 use self::open_runs::OpenRuns;
 use self::pipeline::Publisher;
 use super::rpc::{Responses, Rpc, deadline, responses, to_completion};
@@ -80,12 +83,9 @@ impl api::timetable_service_server::TimetableService for TimetableService {
     ) -> Rpc<Self::ImportTimetableStream> {
         let (publisher, (responder, stream)) = (self.publisher.clone(), responses(8));
         tokio::spawn(async move {
-            let progress = |stage: &str| {
-                let news =
-                    api::ImportTimetableResponse { stage: stage.into(), ..Default::default() };
-                responder.try_send(Ok(news)).ok();
-            };
-            let result = import::import(&publisher, call.into_inner(), &progress).await;
+            let sender = responder.clone();
+            let tell = move |news| drop(sender.try_send(Ok(news)));
+            let result = import::import(&publisher, call.into_inner(), Arc::new(tell)).await;
             responder.send(result.map_err(Status::from)).await.ok();
         });
         Ok(Response::new(stream))

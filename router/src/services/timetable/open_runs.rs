@@ -7,10 +7,10 @@ use railstock_net::ShardClient;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::{Kind, Rejection, Replanned};
 use railstock_stock::Name;
-use railstock_timetable::RunKey;
+use railstock_timetable::{ImportOptions, RunKey};
 use tokio::time::Instant;
 
-use crate::dispatch::{Dispatcher, Task, list_open_runs};
+use crate::dispatch::{Dispatcher, OpenRun, Task, list_open_runs};
 use crate::failure::{Failure, Outcome};
 use crate::limits::MAX_TIMEOUT;
 use crate::view::{Planned, View};
@@ -41,11 +41,29 @@ pub(super) struct OpenRuns {
 }
 
 impl OpenRuns {
+    /// What an import must know of the runs that have neither arrived nor been withdrawn.
+    pub(super) async fn survey(&self, in_force: &View) -> Outcome<ImportOptions> {
+        let mut options =
+            ImportOptions { previous_version: in_force.file.version, ..Default::default() };
+        let open = list_open_runs(&self.client, in_force.file.version).await?.into_iter();
+        for (run, open) in open.filter(|(_, it)| it.plan.is_some()) {
+            options.booked.extend(open.has_bookings.then_some(run));
+            options.stopped.extend(open.is_stopped.then_some(run));
+        }
+        Ok(options)
+    }
+
+    /// The runs that keep places for merged ones.
+    pub(super) async fn keepers(&self, in_force: &View) -> Outcome<Vec<RunKey>> {
+        let open = list_open_runs(&self.client, in_force.file.version).await?.into_iter();
+        Ok(open.filter(|(_, it)| it.keeps_places).map(|(run, _)| run).collect())
+    }
+
     /// The stale runs that have yet to arrive, by train id and date. Every shard first takes the
     /// timetable of version `in_force`.
     pub(super) async fn stale(&self, view: &View, in_force: u64) -> Outcome<Vec<StaleRun>> {
         let stale = list_open_runs(&self.client, in_force).await?.into_iter().filter_map(
-            |(run, (train, plan))| {
+            |(run, OpenRun { train, plan, .. })| {
                 let wanted = view.run(run);
                 (wanted.as_ref().map(Planned::plan_ref) != plan).then_some(StaleRun {
                     run,

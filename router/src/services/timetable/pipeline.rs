@@ -5,23 +5,27 @@
 //! 3. Store it in the catalog.
 //! 4. Have every shard take it, which fences out the old one: no run is opened by that any more.
 //! 5. Replan the runs that are open.
+//! 6. Block the places that merged runs have sold, and lift the holds on their trains.
 //!
-//! A change that is sent again finds nothing to store, and so finishes the last two steps.
+//! A change that is sent again finds nothing to store, and so finishes the last three steps.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use railstock_net::Env;
 use railstock_proto::{api, internal as pb};
-use railstock_stock::Time;
-use railstock_timetable::{Imported, Timetable, TrainChange, TrainDates};
+use railstock_stock::{Fittings, Time};
+use railstock_timetable::{ImportOptions, Imported, RunKey, Timetable, TrainChange, TrainDates};
 use tokio::sync::Semaphore;
+use tokio::time::Instant;
 
 use super::catalog::{self, StoredTimetable};
 use super::listing::{self, Effects};
 use super::lookup::summary;
+use super::merged::Keeper;
 use super::open_runs::{OpenRuns, Options, StaleRun};
 use crate::failure::{Failure, Outcome, Reason};
+use crate::limits::MAX_TIMEOUT;
 use crate::render::explain_rejection;
 use crate::view::View;
 
@@ -62,9 +66,10 @@ struct Changeset {
 }
 
 impl Pipeline<'_> {
+    /// For an import, `make` is also told of the open runs.
     pub(super) async fn run(
         &self,
-        make: impl Fn(&Timetable) -> Outcome<Imported> + Send + Sync + 'static,
+        make: impl Fn(&Timetable, ImportOptions) -> Outcome<Imported> + Send + Sync + 'static,
     ) -> Outcome<Report> {
         let make = Arc::new(make);
         for _ in 0..ATTEMPTS {
@@ -73,8 +78,13 @@ impl Pipeline<'_> {
             // The router's time may be from before a leap, and the shard's from a false one.
             let routers = self.publisher.stored.views.now().unwrap_or(shards);
             let now = routers.min(shards)..=routers.max(shards);
-            let change =
-                self.publisher.env.blocking(move || Changeset::new(old, &*make, now)).await??;
+            let surveyed = match self.only {
+                None => self.publisher.open_runs.survey(&old).await?,
+                Some(_) => ImportOptions::default(),
+            };
+            let make = move || Changeset::new(old, |previous| make(previous, surveyed), now);
+            let change = self.publisher.env.blocking(make).await??;
+            self.check_version(&change.new.timetable).await?;
             if self.options.validate_only {
                 return self.preview(change).await;
             }
@@ -85,20 +95,31 @@ impl Pipeline<'_> {
         Err(kept_waiting())
     }
 
+    async fn check_version(&self, timetable: &Timetable) -> Outcome<()> {
+        let mut sections = timetable.contents().rolling_stock.car_types.values().flatten();
+        if sections.all(|section| section.fittings == Fittings::default()) {
+            return Ok(());
+        }
+        let (what, deadline) =
+            ("a car's numbers, features and compartments", Instant::now() + MAX_TIMEOUT);
+        self.publisher.open_runs.dispatcher.check_knows_real_cars(what, None, deadline).await
+    }
+
     async fn preview(&self, mut change: Changeset) -> Outcome<Report> {
         let mut effects = self.trial(&change).await?;
-        if let Some(refusal) = refusal(&effects) {
+        if let Some(refusal) = change.refusal(&effects) {
             change.warnings.push(format!("this would be refused: {}", refusal.message));
             let refused = effects.rejected().map(|(run, _)| run.clone()).collect();
             let allowed = Options { validate_only: true, allow_displacement: true };
             self.replan(refused, &change.new, allowed, &mut effects).await?;
         }
+        self.keep_merged_places(&mut change).await?;
         Ok(change.report(&effects))
     }
 
     /// Returns false if another change came first.
     async fn put_in_force(&self, change: &Changeset) -> Outcome<bool> {
-        if let Some(refusal) = refusal(&self.trial(change).await?) {
+        if let Some(refusal) = change.refusal(&self.trial(change).await?) {
             return Err(refusal
                 .reason
                 .because(format_args!("nothing was changed: {}", refusal.message)));
@@ -107,29 +128,56 @@ impl Pipeline<'_> {
         self.publisher.stored.replace(&change.old, &change.new).await
     }
 
-    async fn trial(&self, Changeset { old, new, .. }: &Changeset) -> Outcome<Effects> {
+    async fn trial(&self, change: &Changeset) -> Outcome<Effects> {
         (self.progress)("Checking the runs that are on sale");
         let (mut effects, options) =
             (Effects::default(), Options { validate_only: true, ..self.options });
-        self.replan(self.stale_runs(new, old).await?, new, options, &mut effects).await?;
+        self.replan(
+            self.stale_runs(change, &change.old).await?,
+            &change.new,
+            options,
+            &mut effects,
+        )
+        .await?;
         Ok(effects)
     }
 
     async fn follow_up(&self, mut change: Changeset) -> Outcome<Report> {
         (self.progress)("Updating the runs that are on sale");
         let mut effects = Effects::default();
-        self.update_open_runs(&change.new, &mut effects).await.map_err(unfinished)?;
-        if let Some(refusal) = refusal(&effects) {
+        self.update_open_runs(&change, &mut effects).await.map_err(unfinished)?;
+        if let Some(refusal) = change.refusal(&effects) {
             let warning = "runs that were booked or changed meanwhile keep their old plans";
             change.warnings.push(format!("{warning}: {}", refusal.message));
         }
+        self.keep_merged_places(&mut change).await.map_err(unfinished)?;
         Ok(change.report(&effects))
     }
 
-    async fn update_open_runs(&self, new: &View, effects: &mut Effects) -> Outcome<()> {
+    /// What it has to say comes first among the warnings.
+    async fn keep_merged_places(&self, change: &mut Changeset) -> Outcome<()> {
+        let (Publisher { stored, open_runs, .. }, Changeset { old, new, .. }) =
+            (self.publisher, &*change);
+        let merging = new.timetable.merged_runs().map(|it| it.into);
+        let selling =
+            open_runs.keepers(old).await?.into_iter().chain(merging).filter_map(|it| new.run(it));
+        let selling =
+            Vec::from_iter(selling.filter(|it| self.touches(change, it.run, &it.plan.plan.train)));
+        let keeper = Keeper {
+            stored,
+            dispatcher: &open_runs.dispatcher,
+            view: new,
+            is_dry_run: self.options.validate_only,
+        };
+        let warnings = keeper.keep_places(selling).await?;
+        change.warnings.splice(..0, warnings);
+        Ok(())
+    }
+
+    async fn update_open_runs(&self, change: &Changeset, effects: &mut Effects) -> Outcome<()> {
         for _ in 0..ATTEMPTS {
             let (latest, _) = self.publisher.stored.latest().await?;
-            let mut runs = self.stale_runs(new, &latest).await?;
+            let (mut runs, new) = (self.stale_runs(change, &latest).await?, &change.new);
             // A run that a later timetable has changed again is that timetable's to update.
             runs.retain(|stale| latest.plan_of(stale.run) == new.plan_of(stale.run));
             self.replan(runs, &latest, self.options, effects).await?;
@@ -140,10 +188,17 @@ impl Pipeline<'_> {
         Err(kept_waiting())
     }
 
-    async fn stale_runs(&self, new: &View, in_force: &View) -> Outcome<Vec<StaleRun>> {
-        let mut runs = self.publisher.open_runs.stale(new, in_force.file.version).await?;
-        runs.retain(|stale| self.only.is_none_or(|only| only.contains(stale.run, &stale.train)));
+    async fn stale_runs(&self, change: &Changeset, in_force: &View) -> Outcome<Vec<StaleRun>> {
+        let mut runs = self.publisher.open_runs.stale(&change.new, in_force.file.version).await?;
+        // A merged run follows the run that sells its train, whatever its own number and date.
+        let is_merged = |run| change.new.timetable.merged_into(run).next().is_some();
+        runs.retain(|stale| self.touches(change, stale.run, &stale.train) || is_merged(stale.run));
         Ok(runs)
+    }
+
+    /// An edit that is sent again changes no plan, but still names its runs.
+    fn touches(&self, Changeset { old, new, .. }: &Changeset, run: RunKey, numbers: &str) -> bool {
+        self.only.is_none_or(|it| it.contains(run, numbers) || old.plan_of(run) != new.plan_of(run))
     }
 
     async fn replan(
@@ -162,7 +217,7 @@ impl Pipeline<'_> {
 impl Changeset {
     fn new(
         old: Arc<View>,
-        make: impl Fn(&Timetable) -> Outcome<Imported>,
+        make: impl FnOnce(&Timetable) -> Outcome<Imported>,
         now: RangeInclusive<Time>,
     ) -> Outcome<Changeset> {
         let Imported { mut timetable, warnings } = make(&old.timetable)?;
@@ -178,25 +233,31 @@ impl Changeset {
     fn report(self, effects: &Effects) -> Report {
         Report {
             timetable: Some(summary(&self.new)),
-            changes: Some(listing::changes(&self.trains, effects)),
+            changes: Some(listing::changes(&self.trains, effects, |run| self.why_displaced(run))),
             warnings: self.warnings,
         }
     }
-}
 
-/// Why some runs cannot take their new plans. What no flag would allow comes first.
-fn refusal(effects: &Effects) -> Option<Failure> {
-    let mut rejections = effects.rejected();
-    if let Some((stale, rejection)) =
-        rejections.find(|(_, it)| it.reason() != pb::Reason::WouldDisplace)
-    {
-        let Failure { reason, message, .. } = explain_rejection(rejection.clone());
-        return Some(reason.because(format_args!("{}: {message}", listing::name(stale))));
+    fn why_displaced(&self, run: RunKey) -> String {
+        self.new.timetable.why_displaced(&self.old.timetable, run)
     }
-    let runs = listing::names(effects.rejected().map(|(stale, _)| stale))?;
-    Some(Reason::WouldDisplace.because(format_args!(
-        "it would displace bookings on {runs}; allow_displacement (--allow-displacement) permits that"
-    )))
+
+    /// Why some runs cannot take their new plans. What no flag would allow comes first.
+    fn refusal(&self, effects: &Effects) -> Option<Failure> {
+        let mut rejections = effects.rejected();
+        if let Some((stale, rejection)) =
+            rejections.find(|(_, it)| it.reason() != pb::Reason::WouldDisplace)
+        {
+            let Failure { reason, message, .. } = explain_rejection(rejection.clone());
+            return Some(reason.because(format_args!("{}: {message}", listing::name(stale))));
+        }
+        let runs = || effects.rejected().map(|(stale, _)| stale);
+        let (names, reasons) =
+            (listing::names(runs())?, listing::reasons(runs(), |it| self.why_displaced(it)));
+        Some(Reason::WouldDisplace.because(format_args!(
+            "it would displace bookings on {names}; allow_displacement (--allow-displacement) permits that{reasons}"
+        )))
+    }
 }
 
 fn kept_waiting() -> Failure {

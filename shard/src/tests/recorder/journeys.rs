@@ -84,7 +84,7 @@ impl Recorder {
                 _ if self.one_in(12) => return,
                 Answer::Booking(_) => continue,
                 Answer::Refusal(refusal) => refusal,
-                _ => pb::Refusal { reason: pb::Reason::Overloaded.into(), subject: 0 },
+                _ => pb::Refusal { reason: pb::Reason::Overloaded.into(), subject: 0, rule: None },
             };
             refusal =
                 Some(pb::ParticipantRefusal { index: participant.index, refusal: Some(refused) });

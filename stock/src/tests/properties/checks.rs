@@ -2,7 +2,7 @@
 
 use super::Trial;
 use crate::tests::*;
-use crate::{Booking, BookingNumber, BookingState, Name, Stock};
+use crate::{Booking, BookingNumber, BookingState, Name, SaleState, Stock};
 
 impl Trial {
     /// The model serves every waiter that fits, oldest first, so this holds the run to that too.
@@ -127,8 +127,9 @@ impl Trial {
             rebuilt.stock = Stock::from_image(plan, START, image).unwrap();
         }
         let (map, legs) = (rebuilt.stock().seat_map(ride, self.now).unwrap(), ride.legs.range());
-        let expected =
-            (0..self.model.seats.len()).map(|it| self.model.is_sellable(it, &legs, &legs));
+        let may_sell = matches!(self.model.sale(&legs), SaleState::Open | SaleState::NotYetOpen);
+        let expected = (0..self.model.seats.len())
+            .map(|it| may_sell && self.model.is_sellable(it, &legs, &legs));
         assert!(map.iter().map(|seat| seat.free).eq(expected));
         self.runs[replica].1 = rebuilt;
     }

@@ -6,6 +6,7 @@
 //! `checks` can judge every answer at once.
 
 mod checks;
+mod copies;
 mod sales;
 mod staff;
 mod trains;
@@ -43,6 +44,7 @@ pub(super) enum Step {
     Browse,
     Edit,
     Import,
+    MergeCopies,
     /// Two routers change one train at once.
     RacingEdits,
     DryRun,
@@ -56,7 +58,7 @@ pub(super) enum Step {
 use Step::*;
 
 /// Each with the most weight that a seed may give it. A change of timetable takes many calls.
-const STEPS: [(Step, u32); 13] = [
+const STEPS: [(Step, u32); 14] = [
     (Sell, 12),
     (Journey, 12),
     (Change, 12),
@@ -64,7 +66,8 @@ const STEPS: [(Step, u32); 13] = [
     (Retry, 4),
     (Browse, 2),
     (Edit, 2),
-    (Import, 1),
+    (Import, 2),
+    (MergeCopies, 1),
     (RacingEdits, 2),
     (DryRun, 1),
     (UpdateRun, 12),
@@ -105,7 +108,7 @@ impl Agent {
             shards: Vec::new(),
             steps,
             retention,
-            files,
+            files: copies::with_copies(files),
             services: std::array::from_fn(|_| Some(Service::random())),
             amended: BTreeSet::new(),
             bookings: BTreeMap::new(),
@@ -132,6 +135,7 @@ impl Agent {
             Retry => self.retry(run).await,
             Browse => self.browse(run).await,
             Edit => self.edit(run).await,
+            MergeCopies => self.merge_copies().await,
             Import => self.import(run).await,
             RacingEdits => self.race_edits(run).await,
             DryRun => self.dry_run(run).await,

@@ -7,7 +7,7 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{Timestamp, ToSpan};
 use railstock_proto::v1::{Booking, PutTrainRequest, Ride, RunId, TrainDates, put_train_request};
 use rand::seq::IndexedRandom;
-use rand::{random_range, rng};
+use rand::{random_bool, random_range, rng};
 
 use super::HOUR;
 use crate::support::railway::{Day, FIRST_DAY, FLEET, Files, LAST_DAY};
@@ -99,7 +99,7 @@ impl Service {
 
     fn calls(self) -> impl Iterator<Item = (&'static str, String)> {
         let times = [0, 60].map(|after| self.departure_minutes + after);
-        STOPS.into_iter().zip(times.map(|it| format!("{}:{:02}:00", it / 60, it % 60)))
+        STOPS.into_iter().zip(times.map(clock))
     }
 
     pub(super) fn put(self, train: usize) -> PutTrainRequest {
@@ -117,18 +117,44 @@ impl Service {
         }
     }
 
+    /// In one of the ways that feeds have: under any ids, with leading zeros, twice over, or cut in
+    /// two on the way.
     pub(super) fn add_to(self, mut files: Files, train: usize) -> Files {
-        let (name, consist) = (name(train), consist(self.seats));
-        files.append("trips.txt", &format!("main,daily,{name},{name}\n"));
-        for (sequence, (station, time)) in self.calls().enumerate() {
-            files.append(
-                "stop_times.txt",
-                &format!("{name},{time},{time},{station},{sequence},0\n"),
-            );
+        let label = if random_bool(0.3) { format!("A00{train}") } else { name(train) };
+        let (leaves, id) = (self.departure_minutes, format!("{train}-{}", random_range(0..3)));
+        let [first, middle, last] =
+            [(STOPS[0], leaves), ("EAS", leaves + 30), (STOPS[1], leaves + 60)];
+        let trips = match random_range(0..3) {
+            0 => vec![vec![first, last]],
+            1 => vec![vec![first, last], vec![first, middle, last]],
+            _ => vec![vec![first, middle], vec![middle, last]],
+        };
+        for (nth, calls) in trips.iter().enumerate() {
+            add_trip(&mut files, &format!("{id}-{nth}"), &label, calls);
         }
-        let last = "[[assign]]\ntrains = [\"*\"]";
-        let own = format!("[[assign]]\ntrains = ['{name}']\nconsist = '{consist}'\n\n{last}");
+        if trips.len() == 2 && trips[1].len() == 2 {
+            let links = files
+                .0
+                .entry("transfers.txt")
+                .or_insert("from_trip_id,to_trip_id,transfer_type\n".into());
+            *links += &format!("{id}-0,{id}-1,4\n");
+        }
+        let (last, consist) = ("[[assign]]\ntrains = [\"*\"]", consist(self.seats));
+        let own = format!("[[assign]]\ntrains = ['{label}']\nconsist = '{consist}'\n\n{last}");
         files.replace(FLEET, last, &own)
+    }
+}
+
+fn clock(minutes: u32) -> String {
+    format!("{}:{:02}:00", minutes / 60, minutes % 60)
+}
+
+/// Each call is a station and the minutes from the start of the service day.
+pub(super) fn add_trip(files: &mut Files, id: &str, number: &str, calls: &[(&str, u32)]) {
+    files.append("trips.txt", &format!("main,daily,{id},{number}\n"));
+    for (sequence, &(station, minutes)) in calls.iter().enumerate() {
+        let time = clock(minutes);
+        files.append("stop_times.txt", &format!("{id},{time},{time},{station},{sequence},0\n"));
     }
 }
 

@@ -39,12 +39,9 @@ impl Testbed {
         self.command(&["cluster", "drain", shard, "--no-wait"]).success();
     }
 
-    /// Fails unless `cluster check` passes. On a busy machine it may have to be tried again.
+    /// Fails unless `cluster check` passes.
     pub(crate) fn check(&self) {
-        let check = || self.command(&["cluster", "check"]);
-        let mut outcomes = std::iter::repeat_with(check).take(3);
-        let answered = outcomes.find(|it| !it.stdout.contains("did not answer in time"));
-        answered.unwrap_or_else(check).success();
+        self.command(&["cluster", "check"]).success();
     }
 
     /// Runs a client command against the first router.

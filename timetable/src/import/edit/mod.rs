@@ -8,13 +8,14 @@ use railstock_stock::{Name, Stop};
 
 use self::request::invalid;
 pub use self::request::{EditError, TrainDates, WrittenStop};
-use super::Imported;
-use super::assemble::Assembly;
-use super::fleet::{Fleet, Route};
-use super::identity::{self, Likeness, New, RetiredRuns};
-use super::report::Warnings;
+use super::assemble::{Assembly, Draft};
+use super::fleet::{Fleet, Subject};
+use super::identity::{Matcher, Previous, RetiredRuns};
+use super::report::{Report, Topic};
+use super::{ImportOptions, Imported, former_ids};
+use crate::directory::Directory;
 use crate::text::clip;
-use crate::{Calendar, Contents, LookupError, Timetable, TrainId};
+use crate::{Calendar, Contents, Listing, LookupError, Part, Timetable, TrainId, Trip};
 
 /// Service dates, by train.
 type Runs = BTreeMap<TrainId, Calendar>;
@@ -39,51 +40,78 @@ impl Timetable {
         if runs.train.is_some() {
             self.check_known(runs)?;
         }
-        let (put, next_train) = self.identify(runs, &stops)?;
+        let report = Report::default();
+        let fleet = Fleet::read("the fleet file", self.contents.fleet_file.as_bytes(), &report);
+        let mut planner = fleet.planner(&Directory::of_feed(self.stations()), &report);
+        let mut plan = |listing: Listing, dates| {
+            let subject = Subject {
+                listing: &listing,
+                numbers: &runs.numbers,
+                stops: &stops,
+                consist: consist.as_ref(),
+            };
+            planner.plan(subject, dates).map_err(unfit)
+        };
 
-        let fleet = Fleet::read("the fleet file", self.contents.fleet_file.as_bytes());
-        let fleet = fleet.map_err(unfit)?;
-        let mut planner = fleet.planner(&self.directory).map_err(unfit)?;
-        let (mut assembly, retired) = self.all_but(&put)?;
+        let mut put = match runs.train {
+            Some(train) => Runs::from([(train, runs.dates.clone())]),
+            None => self.existing(runs)?,
+        };
+        let mut added = Assembly::default();
         for (&train, dates) in &put {
-            for (trip_id, dates) in self.trip_ids(train, dates, &runs.numbers) {
-                let (numbers, consist) = (&runs.numbers, consist.as_ref());
-                let route = Route { trip_id, numbers, stops: &stops, consist };
-                let add = |plan, dates: &Calendar| assembly.add(train, trip_id, plan, dates);
-                planner.plan(route, dates, add).map_err(unfit)?;
+            for (listing, dates) in self.listings(train, dates, &runs.numbers, &stops) {
+                plan(listing, dates)?.iter().for_each(|it| added.add(train, it, it.dates.clone()));
             }
         }
-        let mut warnings = Warnings::default();
-        planner.warn_of_missing(&mut warnings);
-        self.succeeded_by(Contents { next_train, ..assembly.finish(retired) }, warnings)
+        let rest = put.values().fold(runs.dates.clone(), |rest, dates| rest.without(dates));
+        let new = self.any_listing(put.keys().next().copied(), &runs.numbers, &stops);
+        let drafts = if rest.is_empty() { Vec::new() } else { plan(new, rest)? };
+        let (successors, options) = (self.own_successors(), ImportOptions::default());
+        let previous = Previous { timetable: self, successors: &successors, options: &options };
+        let mut matcher = Matcher::new(&drafts, &self.directory, previous);
+        for (draft, assigned) in drafts.iter().zip(matcher.assign_the_rest().map_err(unfit)?) {
+            for (train, dates) in assigned {
+                put.entry(train).or_default().add(&dates);
+                added.add(train, draft, dates);
+            }
+        }
+        planner.warn_of_flaws(&report);
+        self.succeeded_by(added, &put, RetiredRuns::default(), matcher.next, report)
     }
 
     /// This timetable without `runs`, whose ids are kept in case they come back.
     pub fn without_train(&self, runs: &TrainDates) -> Result<Imported, EditError> {
         self.check_known(runs)?;
-        let removed = self.existing(runs)?;
-        let (assembly, mut retired) = self.all_but(&removed)?;
+        let (removed, mut retired) = (self.existing(runs)?, RetiredRuns::default());
         for (&train, dates) in &removed {
             for trip in self.trips_of(train) {
-                let plan = self.contents.plan_of(trip);
                 let dates = dates.intersection(self.contents.dates_of(trip));
-                retired.add(train, Likeness::new(&plan.train, &plan.stops), &dates);
+                retired.add(train, self.contents.plan_of(trip).into(), &dates);
             }
         }
-        let mut warnings = Warnings::default();
+        let report = Report::default();
         if removed.is_empty() {
-            warnings.add(&runs.numbers, "it does not run on any of those dates");
+            report.warn(Topic::Other, &runs.numbers, "it does not run on any of those dates");
         }
-        let next_train = self.contents.next_train;
-        self.succeeded_by(Contents { next_train, ..assembly.finish(retired) }, warnings)
+        self.succeeded_by(Assembly::default(), &removed, retired, self.contents.next_train, report)
     }
 
     /// A train that has been removed is still known, so that a removal can be sent again.
     fn check_known(&self, runs: &TrainDates) -> Result<(), LookupError> {
         let Contents { trips, retired, .. } = &self.contents;
-        let current = trips.iter().map(|trip| (trip.train, &self.contents.plan_of(trip).train));
+        let mut own = runs.train.into_iter().flat_map(|train| self.trips_of(train));
+        if own.any(|it| it.listing.is_merged() && runs.dates.overlaps(self.contents.dates_of(it))) {
+            let cause = "that train_id is of a run that is merged into another, and follows it; give the number alone";
+            return Err(LookupError::UnknownTrain(cause.into()));
+        }
+        let current = trips.iter().flat_map(|trip| {
+            let names = trip.listing.names().chain([&self.contents.plan_of(trip).train]);
+            names.map(|name| (trip.train, name))
+        });
         let mut all = current.chain(retired.iter().map(|it| (it.train, &it.numbers)));
-        if all.any(|(train, numbers)| runs.names(train, numbers) && runs.shares_a_number(numbers)) {
+        if all
+            .any(|(train, name)| runs.naming(train, name).and(runs.shares_a_number(name)).is_some())
+        {
             return Ok(());
         }
         Err(match runs.train {
@@ -98,9 +126,18 @@ impl Timetable {
     /// Those of `runs` that this timetable has.
     fn existing(&self, runs: &TrainDates) -> Result<Runs, LookupError> {
         let (mut existing, mut seen) = (Runs::new(), Calendar::default());
-        for trip in &self.contents.trips {
+        // A merged run follows the run that sells its train.
+        let selling = self.contents.trips.iter().filter(|trip| !trip.listing.is_merged());
+        let naming = |trip: &Trip| {
+            let names = trip.listing.names().chain([&self.contents.plan_of(trip).train]);
+            names.filter_map(|name| runs.naming(trip.train, name)).max()
+        };
+        // Every date counts, and so do removed trains, or a repeat could mean another train.
+        let retired = self.contents.retired.iter().map(|it| runs.naming(it.train, &it.numbers));
+        let best = selling.clone().map(naming).chain(retired).max().flatten();
+        for trip in selling.filter(|trip| best.is_some() && naming(trip) == best) {
             let dates = runs.dates.intersection(self.contents.dates_of(trip));
-            if dates.is_empty() || !runs.names(trip.train, &self.contents.plan_of(trip).train) {
+            if dates.is_empty() {
                 continue;
             }
             if let Some(day) = dates.intersection(&seen).first() {
@@ -116,72 +153,114 @@ impl Timetable {
         Ok(existing)
     }
 
-    /// Gives each date its train. Also returns the lowest id that is then unused.
-    fn identify(&self, runs: &TrainDates, stops: &[Stop]) -> Result<(Runs, TrainId), EditError> {
-        if let Some(train) = runs.train {
-            return Ok((Runs::from([(train, runs.dates.clone())]), self.contents.next_train));
-        }
-        let mut put = self.existing(runs)?;
-        let rest = put.values().fold(runs.dates.clone(), |rest, dates| rest.without(dates));
-        let new = New::departure(&runs.numbers, &runs.numbers, stops, rest);
-        let trains = identity::assign(vec![new], &self.contents).map_err(unfit)?;
-        for (&train, dates) in trains.assigned.iter().flatten() {
-            put.entry(train).or_default().add(dates);
-        }
-        Ok((put, trains.next))
-    }
-
-    /// A run keeps its `trip_id`. A new one takes any that its train has, or else its numbers.
-    fn trip_ids<'a>(
-        &'a self,
+    /// A run keeps its `trip_id` and its route. A new one takes any that its train has.
+    fn listings(
+        &self,
         train: TrainId,
         dates: &Calendar,
-        numbers: &'a Name,
-    ) -> impl Iterator<Item = (&'a Name, Calendar)> + use<'a> {
+        numbers: &Name,
+        stops: &[Stop],
+    ) -> Vec<(Listing, Calendar)> {
         let (mut parts, mut rest) = (Vec::new(), dates.clone());
         for trip in self.trips_of(train) {
-            parts.push((&trip.id, dates.intersection(self.contents.dates_of(trip))));
+            parts.push((
+                self.relisted(trip, numbers, stops),
+                dates.intersection(self.contents.dates_of(trip)),
+            ));
             rest = rest.without(self.contents.dates_of(trip));
         }
-        parts.push((parts.first().map_or(numbers, |(id, _)| id), rest));
-        parts.into_iter().filter(|(_, dates)| !dates.is_empty())
+        parts.push((self.any_listing(Some(train), numbers, stops), rest));
+        parts.retain(|(_, dates)| !dates.is_empty());
+        parts
     }
 
-    /// Every run, current or retired, apart from `left_out`.
-    fn all_but(&self, left_out: &Runs) -> Result<(Assembly, RetiredRuns), EditError> {
+    fn any_listing(&self, train: Option<TrainId>, numbers: &Name, stops: &[Stop]) -> Listing {
+        match train.and_then(|train| self.trips_of(train).next()) {
+            Some(trip) => self.relisted(trip, numbers, stops),
+            None => Listing::single(numbers.clone(), numbers, stops.len()),
+        }
+    }
+
+    /// The listing of a run whose stops and numbers a caller has given.
+    fn relisted(&self, trip: &Trip, numbers: &Name, stops: &[Stop]) -> Listing {
+        let (was, plan) = (&trip.listing, self.contents.plan_of(trip));
+        let mut listing = Listing::single(was.id.clone(), numbers, stops.len());
+        let (Some(first), part) = (was.parts.first(), &mut listing.parts[0]) else {
+            return listing;
+        };
+        if plan.train != *numbers {
+            (part.is_line, part.route) = (first.is_line, first.route.clone());
+        } else if plan.stops.iter().map(|it| &it.station).eq(stops.iter().map(|it| &it.station)) {
+            return was.clone();
+        } else {
+            let legs = part.legs.clone();
+            listing.parts =
+                was.parts.iter().map(|it| Part { legs: legs.clone(), ..it.clone() }).collect();
+        }
+        listing
+    }
+
+    /// An edit changes no station.
+    fn own_successors(&self) -> Vec<Option<u32>> {
+        (0..self.stations().len() as u32).map(Some).collect()
+    }
+
+    /// Adds every run, current or retired, apart from `left_out`. An edit that changes no run
+    /// gives this timetable again, so that it is safe to repeat.
+    fn succeeded_by(
+        &self,
+        mut assembly: Assembly,
+        left_out: &Runs,
+        mut retired: RetiredRuns,
+        next_train: TrainId,
+        report: Report,
+    ) -> Result<Imported, EditError> {
+        let own = &self.contents;
         let kept = |train, calendar: u32| {
-            let dates = &self.contents.calendars[calendar as usize];
+            let dates = &own.calendars[calendar as usize];
             left_out.get(&train).map_or_else(|| dates.clone(), |out| dates.without(out))
         };
-        let (mut assembly, mut retired) = (Assembly::default(), RetiredRuns::default());
-        for trip in &self.contents.trips {
-            let dates = kept(trip.train, trip.calendar);
-            if !dates.is_empty() {
-                let plan = self.plans()[trip.plan.0 as usize].clone();
-                assembly.add(trip.train, &trip.id, plan, &dates).map_err(unfit)?;
+        let (successors, mut following) = (self.own_successors(), Vec::new());
+        for trip in &own.trips {
+            let mut dates = kept(trip.train, trip.calendar);
+            for into in &trip.listing.merged_into {
+                let Some(edited) = left_out.get(&into.train) else { continue };
+                let edited = dates.intersection(&edited.shifted(-i64::from(into.days)));
+                dates = dates.without(&edited);
+                following.push((trip, edited));
             }
+            let (listing, plan) = (trip.listing.clone(), own.plans[trip.plan.0 as usize].clone());
+            assembly.add(trip.train, &Draft { listing, plan, dates: Calendar::default() }, dates);
         }
-        for old in &self.contents.retired {
+        for old in &own.retired {
             retired.add(old.train, old.into(), &kept(old.train, old.calendar));
         }
-        Ok((assembly, retired))
-    }
+        let options = ImportOptions { booked: former_ids::keepers(self), ..Default::default() };
+        let previous = Previous { timetable: self, successors: &successors, options: &options };
+        for (trip, dates) in following {
+            let (old, into) = (previous.current(trip), &trip.listing.merged_into);
+            for date in dates.dates() {
+                if !assembly.merge(&old, date, into.iter().copied(), &self.directory) {
+                    retired.add(trip.train, old.outline.clone(), &Calendar::of_dates(&[date]));
+                }
+            }
+        }
+        former_ids::keep(&mut assembly, &own.stations, previous);
 
-    /// An edit that changes no run gives this timetable again, so that it is safe to repeat.
-    fn succeeded_by(&self, trains: Contents, warnings: Warnings) -> Result<Imported, EditError> {
-        let own = &self.contents;
         let contents = Contents {
             zone: own.zone.clone(),
             presale_days: own.presale_days,
             stations: own.stations.clone(),
+            transfer_rules: own.transfer_rules.clone(),
             rolling_stock: own.rolling_stock.clone(),
             fleet_file: own.fleet_file.clone(),
-            ..trains
+            next_train,
+            ..assembly.finish(retired).map_err(unfit)?
         };
         let mut timetable = Timetable::new(contents).map_err(unfit)?;
         if timetable.changes_since(self).is_empty() {
             timetable = Timetable::new(own.clone()).map_err(unfit)?;
         }
-        Ok(Imported { timetable, warnings: warnings.finish() })
+        Ok(Imported { timetable, warnings: report.finish().map_err(unfit)? })
     }
 }

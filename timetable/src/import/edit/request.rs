@@ -5,10 +5,11 @@ use std::fmt::Display;
 use jiff::civil::{Date, Weekday};
 use railstock_stock::{Name, Stop};
 
-use crate::import::departures::printed_numbers;
 use crate::import::report;
+use crate::import::trips::printed_numbers;
+use crate::numbers::Number;
 use crate::text::{self, clip, fold};
-use crate::{Calendar, LookupError, RunKey, Timetable, TrainId, limits};
+use crate::{Calendar, LookupError, RunKey, Timetable, TrainId, limits, numbers};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EditError {
@@ -65,17 +66,36 @@ impl TrainDates {
 
     /// Whether a run, printed as `numbers`, is one of these.
     pub fn contains(&self, run: RunKey, numbers: &str) -> bool {
-        self.dates.contains(run.date.into()) && self.names(run.train, numbers)
+        self.dates.contains(run.date.into()) && self.naming(run.train, numbers).is_some()
     }
 
-    pub(super) fn names(&self, train: TrainId, numbers: &str) -> bool {
-        self.train.map_or_else(|| self.shares_a_number(numbers), |own| own == train)
+    pub(super) fn naming(&self, train: TrainId, numbers: &str) -> Option<Naming> {
+        match self.train {
+            Some(own) => (own == train).then_some(Naming::Exact),
+            None => self.shares_a_number(numbers),
+        }
     }
 
-    pub(super) fn shares_a_number(&self, numbers: &str) -> bool {
-        text::numbers(numbers)
-            .any(|other| text::numbers(&self.numbers).any(|own| fold(own) == fold(other)))
+    /// "G1 Relief" is another train than "G1", so words after a number must be the same too.
+    pub(super) fn shares_a_number(&self, printed: &str) -> Option<Naming> {
+        let others = numbers::read(printed);
+        let naming = |(piece, own): (&str, &Number)| {
+            if !piece.ends_with(char::is_numeric) {
+                let is_written = numbers::pieces(printed).any(|it| fold(it) == fold(piece));
+                return is_written.then_some(Naming::Exact);
+            }
+            let exact = others.iter().any(|it| it.key() == own.key()).then_some(Naming::Exact);
+            exact.or_else(|| others.iter().any(|it| it.may_be(own)).then_some(Naming::Short))
+        };
+        numbers::pieces(&self.numbers).zip(&numbers::read(&self.numbers)).filter_map(naming).max()
     }
+}
+
+/// How well a caller's number names a train. "120" means "EC 120" only if no train is just "120".
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Naming {
+    Short,
+    Exact,
 }
 
 /// A stop as a caller writes it, with times as in GTFS. One of them may be empty.

@@ -9,8 +9,13 @@ pub(in crate::import) fn count(rule: &Rule) -> usize {
     1 + stations + mentions.cars().len() + mentions.seats().len()
 }
 
-/// Describes the names in a rule that match nothing in `plan`.
-pub(super) fn missing_from(plan: &Plan, rule: &Rule) -> Vec<String> {
+/// Describes the names in a rule that match nothing in `plan`, or else why it has no effect there.
+pub(super) fn flaws(plan: &Plan, rule: &Rule) -> Vec<String> {
+    let missing = missing_from(plan, rule).into_iter().map(|it| format!("{it} matches nothing"));
+    missing.chain(rule.flaw(plan).map(String::from)).collect()
+}
+
+fn missing_from(plan: &Plan, rule: &Rule) -> Vec<String> {
     let mentions = rule.mentions();
     let calls_at = |endpoint: &Endpoint| {
         plan.stops.iter().any(|stop| endpoint.stations.contains(&stop.station.id))

@@ -1,4 +1,4 @@
-//! Makes a trip's plans: its stops, with the consist and rules that the fleet file gives each date.
+//! Makes a train's plans: its stops, with the consist and rules that the fleet file gives each date.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -8,80 +8,126 @@ use railstock_stock::{Amendments, Consist, Name, Plan, Rule, Stop};
 use super::Fleet;
 use super::entries::Entries;
 use super::mentions;
-use crate::import::report::{self, Warnings};
-use crate::{Calendar, text};
+use crate::import::ImportError;
+use crate::import::assemble::{Draft, Size};
+use crate::import::report::{self, Report, Topic};
+use crate::import::trains::Departure;
+use crate::{Calendar, Listing, text};
 
-/// A trip, as the fleet file's entries see it.
+/// A train, as the fleet file's entries see it.
 #[derive(Clone, Copy)]
-pub(in crate::import) struct Route<'a> {
-    pub(in crate::import) trip_id: &'a Name,
+pub(in crate::import) struct Subject<'a> {
+    pub(in crate::import) listing: &'a Listing,
     pub(in crate::import) numbers: &'a Name,
     pub(in crate::import) stops: &'a [Stop],
     /// Overrides the `[[assign]]` entries.
     pub(in crate::import) consist: Option<&'a Arc<Consist>>,
 }
 
-/// It notes which entries it has used, and what their trains lacked.
+/// It notes which entries it has used, and what was wrong with them.
 pub(in crate::import) struct Planner<'a> {
     fleet: &'a Fleet<'a>,
     rules: Entries<'a, Rule>,
-    used_assignments: BTreeSet<usize>,
+    size: Size,
+    /// For the position of an `[[assign]]`, whether it applies to a train, and the buses that it applies to.
+    used_assignments: BTreeMap<usize, (bool, BTreeSet<Name>)>,
     used_rules: BTreeSet<usize>,
-    /// For a rule's position and something that it names, the trains that lack it.
-    missing: BTreeMap<(usize, String), BTreeSet<Name>>,
+    /// For a rule's position and a flaw, the trains on which it has that.
+    flaws: BTreeMap<(usize, String), BTreeSet<Name>>,
 }
 
 impl<'a> Planner<'a> {
     pub(super) fn new(fleet: &'a Fleet<'a>, rules: Entries<'a, Rule>) -> Planner<'a> {
-        Planner {
-            fleet,
-            rules,
-            used_assignments: BTreeSet::new(),
-            used_rules: BTreeSet::new(),
-            missing: BTreeMap::new(),
-        }
+        let (size, used_assignments, used_rules, flaws) = Default::default();
+        Planner { fleet, rules, size, used_assignments, used_rules, flaws }
     }
 
-    /// Divides `dates` among plans, and gives each to `take`, which may refuse it for its size.
+    /// Fails at a limit. A train that has no consist is one more problem.
+    pub(in crate::import) fn plan_all(
+        &mut self,
+        departures: &[Departure],
+        report: &Report,
+    ) -> Result<Vec<Draft>, ImportError> {
+        let (mut drafts, mut twins) = (Vec::<Vec<Draft>>::new(), BTreeSet::new());
+        for Departure { numbers, listing, stops, dates, line, other_branch } in departures {
+            let subject = Subject { listing, numbers, stops, consist: None };
+            let consists = self.consists(subject, dates.clone()).unwrap_or_else(|cause| {
+                self.fleet.is_whole.then(|| report.problem(line.error(cause)));
+                Vec::new()
+            });
+            let own = self.with_rules(subject, consists).map_err(|cause| line.error(cause))?;
+            if let Some((a, b)) =
+                other_branch.and_then(|other| drafts[other].first()).zip(own.first())
+                && let Some(label) = shared_label(&a.plan.consist, &b.plan.consist)
+                && twins.insert((a.listing.id.clone(), &listing.id))
+            {
+                let warning = format!(
+                    "trips {:?} and {:?} are branches of one train, and each has a car {label}; give each its own cars",
+                    a.listing.id, listing.id
+                );
+                report.warn(Topic::Other, line, warning);
+            }
+            drafts.push(own);
+        }
+        self.warn_of_entries(report);
+        self.warn_of_flaws(report);
+        Ok(drafts.into_iter().flatten().collect())
+    }
+
+    /// Divides `dates` among plans.
     pub(in crate::import) fn plan(
         &mut self,
-        route: Route,
+        subject: Subject,
         dates: Calendar,
-        mut take: impl FnMut(Arc<Plan>, &Calendar) -> Result<(), String>,
-    ) -> Result<(), String> {
-        for (consist, dates) in self.consists(route, dates)? {
-            for (rules, dates) in self.rule_sets(route, dates)? {
+    ) -> Result<Vec<Draft>, String> {
+        let consists = self.consists(subject, dates)?;
+        self.with_rules(subject, consists)
+    }
+
+    fn with_rules(
+        &mut self,
+        subject: Subject,
+        consists: Vec<(Arc<Consist>, Calendar)>,
+    ) -> Result<Vec<Draft>, String> {
+        let mut drafts = Vec::new();
+        for (consist, dates) in consists {
+            for (rules, dates) in self.rule_sets(subject, dates)? {
                 let plan = Arc::new(Plan {
-                    train: route.numbers.clone(),
-                    stops: route.stops.to_vec(),
+                    train: subject.numbers.clone(),
+                    stops: subject.stops.to_vec(),
                     consist: consist.clone(),
                     close_before_seconds: self.fleet.close_before_seconds,
                     rules: rules.iter().map(|&rule| self.rules[rule].value.clone()).collect(),
                     amendments: Amendments::default(),
                 });
-                take(plan.clone(), &dates)?;
+                self.size.add(plan.stops.len(), &plan.rules, &dates)?;
                 self.note_rules(&rules, &plan);
+                drafts.push(Draft { listing: subject.listing.clone(), plan, dates });
             }
         }
-        Ok(())
+        Ok(drafts)
     }
 
-    /// The first entry that covers a date has it.
+    /// The first entry that covers a date has it. A branch's cars are those of its own trips.
     fn consists(
         &mut self,
-        route: Route,
+        subject: Subject,
         mut dates: Calendar,
     ) -> Result<Vec<(Arc<Consist>, Calendar)>, String> {
-        if let Some(consist) = route.consist {
+        if let Some(consist) = subject.consist {
             return Ok(vec![(consist.clone(), dates)]);
         }
         let mut parts: Vec<(Arc<Consist>, Calendar)> = Vec::new();
-        for (position, entry) in self.fleet.assignments.matching(route) {
-            let covered = dates.intersection(&entry.dates);
+        for (position, entry) in self.fleet.assignments.matching(subject.listing.own_parts()) {
+            let covered = dates.intersection(&entry.scope.dates);
             if covered.is_empty() {
                 continue;
             }
-            self.used_assignments.insert(position);
+            let (has_train, buses) = self.used_assignments.entry(position).or_default();
+            match subject.listing.parts.iter().all(|part| part.route.is_bus()) {
+                true => buses.extend([subject.numbers.clone()]),
+                false => *has_train = true,
+            }
             dates = dates.without(&covered);
             match parts.iter_mut().find(|(consist, _)| Arc::ptr_eq(consist, &entry.value)) {
                 Some((_, earlier)) => earlier.add(&covered),
@@ -92,7 +138,7 @@ impl<'a> Planner<'a> {
         Err(format!(
             "no [[assign]] in {} gives train {:?} a consist on {}; trains = [\"*\"] matches every train",
             self.fleet.source.name,
-            route.numbers,
+            subject.numbers,
             day.date()
         ))
     }
@@ -101,23 +147,18 @@ impl<'a> Planner<'a> {
     /// date.
     fn rule_sets(
         &self,
-        route: Route,
+        subject: Subject,
         dates: Calendar,
     ) -> Result<Vec<(Vec<usize>, Calendar)>, String> {
         let mut unclaimed = BTreeMap::<&Name, Calendar>::new();
         let mut parts = vec![(Vec::new(), dates.clone())];
-        for (position, entry) in self.rules.matching(route) {
+        for (position, entry) in self.rules.matching(&subject.listing.parts) {
             let free = unclaimed.entry(&entry.value.name).or_insert_with(|| dates.clone());
-            let claimed = free.intersection(&entry.dates);
+            let claimed = free.intersection(&entry.scope.dates);
             *free = free.without(&claimed);
-            let mut with_rule = Vec::new();
-            for (rules, dates) in parts.iter_mut().filter(|(_, dates)| dates.overlaps(&claimed)) {
-                report::limit(rules.len() + 1, railstock_stock::limits::RULES, "rules on a run")?;
-                with_rule.push(([&rules[..], &[position]].concat(), dates.intersection(&claimed)));
-                *dates = dates.without(&claimed);
-            }
-            parts.retain(|(_, dates)| !dates.is_empty());
-            parts.extend(with_rule);
+            claimed.divide(&mut parts, position);
+            let most = parts.iter().map(|(rules, _)| rules.len()).max().unwrap_or(0);
+            report::limit(most, railstock_stock::limits::RULES, "rules on a run")?;
         }
         Ok(parts)
     }
@@ -125,27 +166,43 @@ impl<'a> Planner<'a> {
     fn note_rules(&mut self, positions: &[usize], plan: &Plan) {
         self.used_rules.extend(positions);
         for (&position, rule) in positions.iter().zip(&plan.rules) {
-            for what in mentions::missing_from(plan, rule) {
-                self.missing.entry((position, what)).or_default().insert(plan.train.clone());
+            for flaw in mentions::flaws(plan, rule) {
+                self.flaws.entry((position, flaw)).or_default().insert(plan.train.clone());
             }
         }
     }
 
-    pub(in crate::import) fn warn_of_missing(&self, warnings: &mut Warnings) {
-        for ((position, what), trains) in &self.missing {
+    pub(in crate::import) fn warn_of_flaws(&self, report: &Report) {
+        for ((position, flaw), trains) in &self.flaws {
             let (entry, trains) = (&self.rules[*position], trains.iter().map(Name::to_string));
             let (rule, trains) = (&entry.value.name, text::list(trains));
-            warnings
-                .add(entry.line, format!("in rule {rule:?}, {what} matches nothing on {trains}"));
+            report.warn(Topic::Other, entry.line, format!("in rule {rule:?}, {flaw} on {trains}"));
         }
     }
 
-    pub(in crate::import) fn warn_of_unused(&self, warnings: &mut Warnings) {
-        for line in self.fleet.assignments.lines_except(&self.used_assignments) {
-            warnings.add(line, "this [[assign]] applies to no run");
+    fn warn_of_entries(&self, report: &Report) {
+        let assignments = &self.fleet.assignments;
+        for line in assignments.lines_except(&self.used_assignments.keys().copied().collect()) {
+            report.warn(Topic::Other, line, "this [[assign]] applies to no run");
         }
         for line in self.rules.lines_except(&self.used_rules) {
-            warnings.add(line, "this [[rule]] applies to no run");
+            report.warn(Topic::Other, line, "this [[rule]] applies to no run");
+        }
+        for (&position, (_, buses)) in
+            self.used_assignments.iter().filter(|(_, it)| it.0 && !it.1.is_empty())
+        {
+            let warning = format!(
+                "this [[assign]] gives a train's cars to the buses {}; route_types tells them apart",
+                text::list(buses.iter().map(Name::to_string))
+            );
+            report.warn(Topic::Other, assignments[position].line, warning);
         }
     }
+}
+
+fn shared_label<'a>(a: &'a Consist, b: &Consist) -> Option<&'a Name> {
+    a.cars()
+        .iter()
+        .map(|car| &car.label)
+        .find(|&label| b.cars().iter().any(|car| car.label == *label))
 }

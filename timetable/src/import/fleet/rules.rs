@@ -1,13 +1,13 @@
 //! The fleet file's `[[rule]]` entries: their syntax, and how they become the stock's rules.
 
 use jiff::{Span, SpanRelativeTo};
-use railstock_stock::{self as stock, Endpoint, Name, RuleKind};
+use railstock_stock::{self as stock, Endpoint, RuleKind};
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
 use super::source::Source;
 use crate::directory::Directory;
-use crate::import::{ImportError, report};
+use crate::import::ImportError;
 use crate::limits;
 use crate::text::clip;
 
@@ -15,9 +15,6 @@ use crate::text::clip;
 #[serde(deny_unknown_fields)]
 pub(super) struct Rule {
     pub(super) name: Spanned<String>,
-    pub(super) trains: Vec<Spanned<String>>,
-    pub(super) from_date: Option<Spanned<Value>>,
-    pub(super) to_date: Option<Spanned<Value>>,
     quota: Option<Quota>,
     reserve: Option<Reserve>,
     block: Option<Block>,
@@ -68,7 +65,7 @@ struct Places {
 #[serde(deny_unknown_fields)]
 struct Place {
     car: Spanned<Value>,
-    seat: Spanned<String>,
+    seat: Spanned<Value>,
 }
 
 pub(super) struct RuleReader<'a> {
@@ -144,24 +141,14 @@ impl RuleReader<'_> {
         line.limit(count, stock::limits::PLACES, "cars and seats in a rule")?;
         let seat = |written: &Place| {
             Ok(stock::Place {
-                car: self.car(&written.car)?,
-                seat: self.source.name(&written.seat)?,
+                car: self.source.label(&written.car)?,
+                seat: self.source.label(&written.seat)?,
             })
         };
         Ok(stock::Places {
-            cars: written.cars.iter().map(|it| self.car(it)).collect::<Result<_, _>>()?,
+            cars: self.source.labels(&written.cars)?,
             seats: written.seats.iter().map(seat).collect::<Result<_, _>>()?,
         })
-    }
-
-    /// A label, with quotes or without.
-    fn car(&self, written: &Spanned<Value>) -> Result<Name, ImportError> {
-        let label = match written.get_ref() {
-            Value::Integer(number) => Some(number.to_string().into()),
-            Value::String(label) => report::name(label).ok(),
-            _ => None,
-        };
-        label.ok_or_else(|| self.source.error(written, "a car is named by its label, like \"3\""))
     }
 
     fn seconds(&self, written: &Spanned<Value>) -> Result<u32, ImportError> {

@@ -2,16 +2,20 @@
 
 use std::fmt::Display;
 
-use jiff::civil::Date;
 use railstock_stock::Name;
 use serde::de::DeserializeOwned;
+use toml::de::{DeTable, DeValue, ValueDeserializer};
 use toml::{Spanned, Value};
 
 use crate::import::ImportError;
-use crate::import::report::{self, Line};
-use crate::text::{self, clip};
-use crate::{Calendar, limits};
+use crate::import::report::{self, Line, Report};
+use crate::limits;
+use crate::text::clip;
 
+/// A value that has been parsed, and is yet to be read as what it should be.
+pub(super) type Unread<'a> = Spanned<DeValue<'a>>;
+
+#[derive(Default)]
 pub(super) struct Source<'a> {
     pub(super) name: &'a str,
     pub(super) text: &'a str,
@@ -32,10 +36,42 @@ impl<'a> Source<'a> {
         Ok(Source { name, text, line_starts })
     }
 
-    pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, ImportError> {
-        toml::from_str(self.text).map_err(|error| {
-            self.line_at(error.span().map_or(0, |span| span.start)).error(error.message())
+    /// Each key at the top of the file. One mistake of syntax can look like several, so only the
+    /// first on a line counts.
+    pub(super) fn parse(&self, report: &Report) -> Option<DeTable<'a>> {
+        let (table, mut errors) = DeTable::parse_recoverable(self.text);
+        errors.sort_by_key(|error| self.line_of(error).number);
+        errors.dedup_by_key(|error| self.line_of(error).number);
+        errors.iter().for_each(|error| report.problem(self.line_of(error).error(error.message())));
+        errors.is_empty().then(|| table.into_inner())
+    }
+
+    /// Each entry is read by itself, so that a mistake in one hides none in another.
+    pub(super) fn read<T: DeserializeOwned>(&self, value: Unread) -> Result<T, ImportError> {
+        let own = self.line(&value);
+        T::deserialize(ValueDeserializer::from(value)).map_err(|error| {
+            error.span().map_or(own, |_| self.line_of(&error)).error(error.message())
         })
+    }
+
+    pub(super) fn table(&self, value: Unread<'a>) -> Result<DeTable<'a>, ImportError> {
+        let line = self.line(&value);
+        let DeValue::Table(table) = value.into_inner() else {
+            return Err(line.error("this must be a table"));
+        };
+        Ok(table)
+    }
+
+    pub(super) fn list(&self, value: Unread<'a>) -> Result<Vec<Unread<'a>>, ImportError> {
+        let line = self.line(&value);
+        let DeValue::Array(list) = value.into_inner() else {
+            return Err(line.error("this must be a list, as [[double brackets]] make"));
+        };
+        Ok(list.into_iter().collect())
+    }
+
+    fn line_of(&self, error: &toml::de::Error) -> Line<'a> {
+        self.line_at(error.span().map_or(0, |span| span.start))
     }
 
     pub(super) fn line<T>(&self, value: &Spanned<T>) -> Line<'a> {
@@ -46,37 +82,30 @@ impl<'a> Source<'a> {
         self.line(value).error(cause)
     }
 
-    pub(super) fn name(&self, text: &Spanned<String>) -> Result<Name, ImportError> {
-        report::name(text.get_ref()).map_err(|fault| {
-            self.error(text, format!("the name {:?} {fault}", clip(text.get_ref())))
-        })
+    pub(super) fn name(&self, text: &Spanned<impl AsRef<str>>) -> Result<Name, ImportError> {
+        let written = text.get_ref().as_ref();
+        report::name(written)
+            .map_err(|it| self.error(text, format!("the name {:?} {it}", clip(written))))
+    }
+
+    /// A name that may be a number, with quotes or without.
+    pub(super) fn label(&self, written: &Spanned<Value>) -> Result<Name, ImportError> {
+        let label = match written.get_ref() {
+            Value::Integer(number) => Some(number.to_string().into()),
+            Value::String(label) => report::name(label).ok(),
+            _ => None,
+        };
+        label.ok_or_else(|| self.error(written, "this must be a label, like 21 or \"3a\""))
+    }
+
+    pub(super) fn labels(&self, written: &[Spanned<Value>]) -> Result<Vec<Name>, ImportError> {
+        written.iter().map(|it| self.label(it)).collect()
     }
 
     /// A value as it is written, with quotes or without.
     pub(super) fn text_of<'v>(&'v self, value: &'v Spanned<Value>) -> &'v str {
         let written = self.text.get(value.span()).unwrap_or_default();
         value.get_ref().as_str().unwrap_or(written).trim()
-    }
-
-    /// The service dates to which an entry applies.
-    pub(super) fn dates(
-        &self,
-        from_date: Option<&Spanned<Value>>,
-        to_date: Option<&Spanned<Value>>,
-    ) -> Result<Calendar, ImportError> {
-        let first = from_date.map_or(Ok(Date::MIN), |date| self.date(date))?;
-        let last = to_date.map_or(Ok(Date::MAX), |date| self.date(date))?;
-        match to_date {
-            Some(date) if last < first => Err(self.error(date, "to_date is before from_date")),
-            _ => Ok(Calendar::weekly(first, last, [true; 7])),
-        }
-    }
-
-    fn date(&self, value: &Spanned<Value>) -> Result<Date, ImportError> {
-        let text = self.text_of(value);
-        text::date(text).ok_or_else(|| {
-            self.error(value, format!("{:?} is not a date like 2016-03-01", clip(text)))
-        })
     }
 
     fn line_at(&self, offset: usize) -> Line<'a> {

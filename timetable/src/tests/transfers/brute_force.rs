@@ -70,7 +70,8 @@ pub(super) fn itineraries<'a>(
     for first in rides.iter().filter(|ride| starts(ride.from) && date(ride) == query.date) {
         for &second in &seconds {
             let (off, on) = (&first.to.station.id, &second.from.station.id);
-            let needed = query.min_connection.as_secs() as i64 + if off == on { 0 } else { HOUR };
+            let needed =
+                query.min_connection.unwrap().as_secs() as i64 + if off == on { 0 } else { HOUR };
             let wait = second.departure - first.arrival;
             let stays_aboard = first.beyond.iter().any(finishes);
             if (needed..needed + 24 * HOUR).contains(&wait)

@@ -9,8 +9,7 @@ use super::*;
 use crate::{TransferError, TransferQuery};
 
 fn asking<'a>(origin: &'a str, destination: &'a str, date: Date) -> TransferQuery<'a> {
-    let min_connection = Duration::from_secs(15 * 60);
-    TransferQuery { origin, destination, date, min_connection, limit: 20 }
+    TransferQuery { origin, destination, date, min_connection: None, limit: 20, left_out: None }
 }
 
 /// Adds a daily train. Its stops are separated by commas.
@@ -52,6 +51,44 @@ fn crossing_a_city_takes_an_hour_more() {
     assert_eq!(ways(&draft, "A", "D", 5), [""; 0]);
     let draft = draft.fleet("[cities]\nMid = ['B', 'C']");
     assert_eq!(ways(&draft, "A", "D", 5), ["T1/5 A-B, T3/5 C-D", "T1/5 A-B, T2/6 C-D"]);
+}
+
+#[test]
+fn the_most_specific_row_of_transfers_txt_governs_a_change() {
+    let draft = railway(&[
+        ("T1", "A 8:00, B1 9:00"),
+        ("T2", "B1 9:05, D 10:00"),
+        ("T3", "B2 9:20, D 11:00"),
+        ("T4", "C 9:30, D 12:00"),
+    ])
+    .replacing("Boxley,0,1", "Boxley,0,1,1\nB1,,,,0,B\nB2,,,,0,B");
+    // Each row is the type, the trips, the stops, the seconds and the second route.
+    for (rows, that_day) in [
+        ("", "T3"),
+        ("2,,,B,B,300", "T2 T3"),
+        ("2,,,B,B,1201", ""),
+        ("2,,,B,B,300\n2,,,B1,B2,1500", "T2"),
+        ("3,,,B,B\n1,T1,T2,B,B", "T2"),
+        ("2,,,B1,B2,60\n3,,,B,B,,r", ""),
+        ("2,,,B,C,1800", "T3 T4"),
+        ("2,,,B2,C,1800\n2,,,C,B,60", "T3"),
+        ("0,,,B,C", "T3 T4"),
+    ] {
+        let ways = ways(&draft.clone().with("transfers.txt", rows), "A", "D", 5);
+        let trains = ways.iter().filter_map(|way| way.split_once(", ")?.1.split_once("/5"));
+        assert_eq!(Vec::from_iter(trains.map(|it| it.0)).join(" "), that_day, "{rows}");
+    }
+
+    let timetable = draft.with("transfers.txt", "2,,,B,B,300").timetable();
+    let query = TransferQuery {
+        min_connection: Some(Duration::from_mins(10)),
+        ..asking("A", "D", march(5))
+    };
+    let best = timetable.transfers(&query).unwrap()[0];
+    assert_eq!(
+        (best.rides[1], best.min_connection),
+        (found(&timetable, "T3 B D 5"), Duration::from_mins(10))
+    );
 }
 
 #[test]
@@ -126,6 +163,6 @@ fn the_ends_of_time_have_no_itineraries() {
     for date in [Date::MIN, Date::MAX] {
         assert_eq!(timetable.transfers(&asking("A", "D", date)), Ok(vec![]));
     }
-    let query = TransferQuery { min_connection: Duration::MAX, ..asking("A", "D", march(5)) };
+    let query = TransferQuery { min_connection: Some(Duration::MAX), ..asking("A", "D", march(5)) };
     assert_eq!(timetable.transfers(&query), Ok(vec![]));
 }

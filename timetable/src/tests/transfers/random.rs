@@ -119,7 +119,8 @@ fn the_search_equals_brute_force() {
                 origin: pick(rng, &places),
                 destination: pick(rng, &places),
                 date: middle + rng.i32(-2..=2).days(),
-                min_connection: Duration::from_secs(60 * pick(rng, &[0, 15, 15, 40, 1_440])),
+                min_connection: Some(Duration::from_secs(60 * pick(rng, &[0, 15, 15, 40, 1_440]))),
+                left_out: None,
                 limit: pick(rng, &[1, 3, 100]),
             };
             let expected = brute_force::itineraries(&timetable, &rides, &query);

@@ -1,0 +1,104 @@
+//! The previous timetable's runs, in the terms of the new one's stations.
+
+use jiff::civil::Date;
+use railstock_stock::Plan;
+
+use super::evidence::Likeness;
+use super::retired::Outline;
+use crate::directory::StationIndex;
+use crate::import::ImportOptions;
+use crate::rides::Call;
+use crate::{Calendar, Listing, Retired, RunKey, Timetable, TrainId, Trip};
+
+#[derive(Clone, Copy)]
+pub(in crate::import) struct Previous<'a> {
+    pub(in crate::import) timetable: &'a Timetable,
+    /// For each of its stations, the one that it now is or is a part of.
+    pub(in crate::import) successors: &'a [Option<StationIndex>],
+    pub(in crate::import) options: &'a ImportOptions,
+}
+
+/// Runs that an earlier timetable had.
+pub(in crate::import) struct Old<'a> {
+    pub(in crate::import) train: TrainId,
+    /// `None` if they were already retired.
+    pub(in crate::import) trip: Option<(&'a Listing, &'a Plan)>,
+    pub(in crate::import) outline: Outline,
+    pub(super) likeness: Likeness,
+    pub(super) booked: Calendar,
+    pub(super) stopped: Calendar,
+    pub(super) unclaimed: Calendar,
+}
+
+impl Old<'_> {
+    pub(super) fn is_merged(&self) -> bool {
+        self.trip.is_some_and(|(listing, _)| listing.is_merged())
+    }
+
+    pub(in crate::import) fn calls(&self) -> &[Call] {
+        &self.likeness.calls
+    }
+}
+
+impl<'a> Previous<'a> {
+    /// Those that it has come first, in the order of its trips.
+    pub(super) fn runs(self) -> Vec<Old<'a>> {
+        let contents = &self.timetable.contents;
+        let current = contents.trips.iter().map(|trip| self.current(trip));
+        let mut runs =
+            Vec::from_iter(current.chain(contents.retired.iter().map(|it| self.retired(it))));
+        for old in &mut runs {
+            [old.booked, old.stopped] = [&self.options.booked, &self.options.stopped].map(|runs| {
+                let [first, last] =
+                    [Date::MIN, Date::MAX].map(|date| RunKey { train: old.train, date });
+                Calendar::of_dates(&Vec::from_iter(runs.range(first..=last).map(|run| run.date)))
+            });
+        }
+        runs
+    }
+
+    /// A station that has gone gets a number that no other has.
+    pub(in crate::import) fn calls(self, trip: &Trip) -> Vec<Call> {
+        let moved = |call: &Call| Call { station: self.successor(Some(call.station)), ..*call };
+        self.timetable.calls(trip.plan).iter().map(moved).collect()
+    }
+
+    fn successor(self, station: Option<StationIndex>) -> StationIndex {
+        station.and_then(|it| self.successors[it as usize]).unwrap_or(StationIndex::MAX)
+    }
+
+    pub(in crate::import) fn current(self, trip: &'a Trip) -> Old<'a> {
+        let plan = self.timetable.contents.plan_of(trip);
+        Old {
+            train: trip.train,
+            trip: Some((&trip.listing, plan)),
+            outline: plan.into(),
+            likeness: Likeness::new(&plan.train, &trip.listing, self.calls(trip)),
+            booked: Calendar::default(),
+            stopped: Calendar::default(),
+            unclaimed: self.timetable.contents.dates_of(trip).clone(),
+        }
+    }
+
+    /// When it arrived is not remembered, so any later time will do.
+    fn retired(self, retired: &Retired) -> Old<'a> {
+        let Retired { train, numbers, departure_seconds: start, origin, destination, .. } = retired;
+        let call = |(id, departure_seconds)| Call {
+            station: self.successor(self.timetable.directory.with_id(id)),
+            arrival_seconds: *start,
+            departure_seconds,
+            boarding: true,
+            alighting: true,
+        };
+        let calls = [(origin.as_str(), *start), (destination, u32::MAX)].map(call).into();
+        Old {
+            train: *train,
+            trip: None,
+            outline: retired.into(),
+            likeness: Likeness::new(numbers, &Listing::default(), calls),
+            booked: Calendar::default(),
+            stopped: Calendar::default(),
+            unclaimed: self.timetable.contents.calendars[retired.calendar as usize].clone(),
+        }
+    }
+}
