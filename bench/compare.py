@@ -25,6 +25,7 @@ CALLERS = 64
 TRAINS_PER_LINE = 50
 # Each peer gets the best of these in a short trial. For Redis: connections, and pipeline depth.
 REDIS_PIPELINES = [(4, 100), (16, 100), (64, 16), (16, 1_000)]
+REDIS_IN_FLIGHT = [(CALLERS // depth, depth) for depth in (1, 4, 16, 32, CALLERS)]
 POSTGRES_CALLERS = [16, 32, CALLERS]
 # With more, rides begin to sell out.
 MOST_BOOKINGS_A_DAY = 1_200_000
@@ -89,6 +90,11 @@ class Round:
         return Figure("Railstock", rate)
 
     @cached_property
+    def streamed_bookings(self) -> Figure:
+        rate = self.book("streamed bookings", f"{self.unary} --stream", self.options.bookings)
+        return Figure("Railstock", rate)
+
+    @cached_property
     def reads(self) -> dict[str, float]:
         """On trains as full as the peers' are for their lookups."""
         with railstock.cluster(self.options, timetable()) as cluster:
@@ -97,8 +103,9 @@ class Round:
             lines = {
                 "batched lookups": ("lookup", self.batched),
                 "unary lookups": ("lookup", self.unary),
+                "streamed lookups": ("lookup", f"{self.unary} --stream"),
                 "health checks": ("ping", self.unary),
-                "searches": ("search", f"{self.unary} --staleness 1s"),
+                "searches": ("search", f"{self.unary} --stream --staleness 1s"),
             }
             return {
                 name: self.rate(name, cluster, f"{call} {flags} {self.timed}", call)
@@ -112,15 +119,19 @@ class Round:
         unary = self.options.unary_bookings
         with peers.redis(self.options.scratch) as redis:
 
-            def pipelined(work: Callable[[int, int, int], float], count: int) -> Figure:
-                callers, depth = best(REDIS_PIPELINES, lambda setup: work(count // 8, *setup))
+            def pipelined(
+                work: Callable[[int, int, int], float], count: int, setups: list[tuple[int, int]]
+            ) -> Figure:
+                callers, depth = best(setups, lambda setup: work(count // 8, *setup))
                 rate = work(count, callers, depth)
                 return Figure("Redis, pipelined", rate, setup=f"{callers} callers × {depth}")
 
             return {
                 "unary bookings": Figure("Redis", redis.book(unary, CALLERS, 1)),
-                "batched bookings": pipelined(redis.book, bookings),
-                "batched lookups": pipelined(redis.look_up, lookups),
+                "batched bookings": pipelined(redis.book, bookings, REDIS_PIPELINES),
+                "streamed bookings": pipelined(redis.book, bookings, REDIS_IN_FLIGHT),
+                "batched lookups": pipelined(redis.look_up, lookups, REDIS_PIPELINES),
+                "streamed lookups": pipelined(redis.look_up, lookups, REDIS_IN_FLIGHT),
                 "unary lookups": Figure("Redis", redis.look_up(lookups // 2, CALLERS, 1)),
             }
 
@@ -141,12 +152,12 @@ class Round:
 
     def one_replica(self) -> list[Comparison]:
         ours, redis = self.batched_bookings, self.redis["batched bookings"]
-        return [Comparison(1, "Batched bookings, one replica", ours, redis, at_least=5)]
+        return [Comparison(1, "Batched bookings, one replica", ours, redis, at_least=6)]
 
     def three_replicas(self) -> list[Comparison]:
         rate = self.book("three replicas", self.batched, self.options.bookings, replicas=3)
         ours, redis = Figure("Railstock", rate, setup=self.batches), self.redis["batched bookings"]
-        return [Comparison(2, "Batched bookings, three replicas", ours, redis, at_least=2)]
+        return [Comparison(2, "Batched bookings, three replicas", ours, redis, at_least=3)]
 
     def unary_booking(self) -> list[Comparison]:
         work, ours = f"Unary bookings, {CALLERS} callers", self.unary_bookings
@@ -158,7 +169,7 @@ class Round:
     def batched_lookups(self) -> list[Comparison]:
         ours = Figure("Railstock", self.reads["batched lookups"], setup=self.batches)
         redis = self.redis["batched lookups"]
-        return [Comparison(4, "Batched exact lookups", ours, redis, at_least=5)]
+        return [Comparison(4, "Batched exact lookups", ours, redis, at_least=9)]
 
     def unary_lookups(self) -> list[Comparison]:
         work = f"Unary exact lookups, {CALLERS} callers"
@@ -186,10 +197,10 @@ class Round:
         return [Comparison(7, "Booking and cancelling on one hot run", hot, spread)]
 
     def steady(self) -> list[Comparison]:
-        def at_half(kind: str, peak: Figure, batch: int) -> Comparison:
+        def at_half(kind: str, peak: Figure, flags: str, most_ms: int) -> Comparison:
             rate, count = max(1, round(peak.value / 2)), self.options.steady_bookings
             with railstock.cluster(self.options, timetable(-(-count // MOST_BOOKINGS_A_DAY))) as it:
-                load = f"--rate {rate} --batch {batch} --connections {self.options.connections}"
+                load = f"--rate {rate} {flags} --connections {self.options.connections}"
                 before = it.checkpoints()
                 report = self.bench(
                     f"steady {kind}", it, f"book {load} --count {count} --duration 1h"
@@ -200,11 +211,11 @@ class Round:
             setup += f", {lost:,} unsent or refused" if lost else ""
             p99 = Figure("Railstock", report["calls"]["book"]["latency_ms"]["p99"], "ms", setup)
             work = f"p99 of {kind} bookings at half of their peak"
-            return Comparison(8, work, p99, at_most=10, valid=checkpoints > 0 and not lost)
+            return Comparison(8, work, p99, at_most=most_ms, valid=checkpoints > 0 and not lost)
 
         return [
-            at_half("unary", self.unary_bookings, 1),
-            at_half("batched", self.batched_bookings, self.options.batch),
+            at_half("streamed", self.streamed_bookings, "--stream", 5),
+            at_half("batched", self.batched_bookings, f"--batch {self.options.batch}", 10),
         ]
 
     def journeys(self) -> list[Comparison]:
@@ -222,6 +233,16 @@ class Round:
             Comparison(9, "Median latency of a journey, one caller", journey, single, at_most=4)
         ]
 
+    def streamed_booking(self) -> list[Comparison]:
+        work = f"Bookings on a stream, {CALLERS} callers"
+        ours, redis = self.streamed_bookings, self.redis["streamed bookings"]
+        return [Comparison(10, work, ours, redis, at_least=1.5)]
+
+    def streamed_lookups(self) -> list[Comparison]:
+        work = f"Exact lookups on a stream, {CALLERS} callers"
+        ours = Figure("Railstock", self.reads["streamed lookups"])
+        return [Comparison(11, work, ours, self.redis["streamed lookups"], at_least=1.5)]
+
 
 ROWS: dict[int, Callable[[Round], list[Comparison]]] = {
     1: Round.one_replica,
@@ -233,6 +254,8 @@ ROWS: dict[int, Callable[[Round], list[Comparison]]] = {
     7: Round.hot_run,
     8: Round.steady,
     9: Round.journeys,
+    10: Round.streamed_booking,
+    11: Round.streamed_lookups,
 }
 
 

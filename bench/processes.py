@@ -124,6 +124,11 @@ class Process:
         status = Path(f"/proc/{self.child.pid}/status").read_text()
         return int(status.split(f"{field}:")[1].split()[0]) / 1024
 
+    def processor_seconds(self) -> float:
+        """Its own and the kernel's, since it started."""
+        fields = Path(f"/proc/{self.child.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
 
 def free_port() -> int:
     with socket.socket() as probe:

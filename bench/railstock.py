@@ -10,7 +10,17 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from processes import HERE, LOOPBACK, BenchError, Process, disk_mib, note, run, scratch_folder
+from processes import (
+    HERE,
+    LOOPBACK,
+    BenchError,
+    Process,
+    disk_mib,
+    free_port,
+    note,
+    run,
+    scratch_folder,
+)
 
 # What `railstock bench --json` prints.
 Report = dict[str, Any]
@@ -39,7 +49,7 @@ class Cluster:
         self._options, self._folder, self._stack = options, folder, stack
         self._shards: list[str] = []
         self._addresses: list[str] = []
-        self._benches = 0
+        self._benches = self._routers = 0
         self.nodes: list[Process] = []
 
     def found(self, timetable: Timetable, shards: int, replicas: int) -> None:
@@ -52,13 +62,19 @@ class Cluster:
         self.nodes = [self._node(at, f"--listen={LOOPBACK}:0") for at in range(len(self._shards))]
         self._addresses = [_address(node) for node in self.nodes]
         run([self._binary, "cluster", "init", self._join()])
-        flags = shlex.split(self._options.router_flags)
-        self.router = self._start(
-            "router", "router", f"--listen={LOOPBACK}:0", self._join(), *flags
-        )
-        self.address = _address(self.router)
-        self.router.until("the router answers", lambda: self.command("cluster", "status"))
+        self.router, self.address, _ = self.add_router()
         self.command("import", files / "gtfs", "--fleet", files / "fleet.toml")
+
+    def add_router(self) -> tuple[Process, str, str]:
+        """Returns once it answers, with its address and that of its metrics."""
+        self._routers += 1
+        http, flags = f"{LOOPBACK}:{free_port()}", shlex.split(self._options.router_flags)
+        ports = [f"--listen={LOOPBACK}:0", f"--http={http}"]
+        router = self._start(f"router-{self._routers}", "router", *ports, self._join(), *flags)
+        address = _address(router)
+        status = [self._binary, "cluster", "status", "--addr", address]
+        router.until("the router answers", lambda: run(status))
+        return router, address, http
 
     def command(self, *words: object) -> Any:  # noqa: ANN401
         """The JSON that a client command prints."""
@@ -68,12 +84,13 @@ class Cluster:
         return finish(self.start_bench(line))
 
     def start_bench(self, line: str) -> Process:
-        """Each has another seed, unless `line` gives one."""
+        """Each has another seed and calls the first router, unless `line` says otherwise."""
         self._benches += 1
         words = line.split() + ([] if "--seed" in line else ["--seed", str(self._benches)])
         note(f"  railstock bench {' '.join(words)}")
         name = f"bench-{self._benches}"
-        return self._start(name, "bench", *words, "--addr", self.address, "--json")
+        address = [] if "--addr" in line else ["--addr", self.address]
+        return self._start(name, "bench", *words, *address, "--json")
 
     def restart(self, how: signal.Signals, booking: list[str]) -> float:
         """Stops every node. Returns the seconds from starting them until `booking` is sold."""

@@ -5,9 +5,13 @@ Each command starts its own cluster on loopback. docs/benchmarks.md describes th
 """
 
 import argparse
+import math
+import random
+import re
 import signal
 import subprocess
 import time
+import urllib.request
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -128,13 +132,17 @@ def one_size(options: argparse.Namespace, share: int, record: dict[str, object])
         for name, call, flags in [
             ("Batched lookups", "lookup", batched),
             ("Unary lookups", "lookup", ""),
-            ("Searches", "search", "--staleness 1s"),
+            # The first fills the router's copies, for the next two.
+            ("Searches by a new router", "search", "--staleness 1s --stream"),
+            ("Searches on a stream", "search", "--staleness 1s --stream"),
+            ("Unary searches", "search", "--staleness 1s"),
             ("The mix's searches", "mix", ""),
             ("Unary bookings", "book", f"--count {most}"),
             ("Batched bookings", "book", f"{batched} --count {most}"),
         ]:
             report = bench(name, f"{call} {flags} {timed}")
             column[f"{name} a second"] = rate(report, "search" if call == "mix" else call)
+        usage("at the end")
     return column
 
 
@@ -261,6 +269,48 @@ def search(options: argparse.Namespace, findings: Findings) -> None:
     findings.show(header, rows)
 
 
+def lag_ms(http: str) -> float:
+    """How far the slowest shard's copies are behind on that router."""
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+        f"http://{http}/metrics"
+    ) as page:
+        lags = re.findall(r"^railstock_cache_lag_seconds\S+ (\S+)", page.read().decode(), re.M)
+    return 1_000 * max(map(float, lags), default=math.inf)
+
+
+def following(options: argparse.Namespace, findings: Findings) -> None:
+    """A node's processor time, and the routers' lag, as stale searches grow beside steady sales."""
+    rows, runs = [], f"--runs {options.runs} --seed 1 --stream --no-audit"
+    with nation(options) as cluster:
+        cluster.bench(f"book {runs} --spread sweep --count {options.runs} --duration 1h")
+        routers: list[tuple[Process, str, str]] = []
+        for count in (1, options.routers):
+            while len(routers) < count:
+                routers.append(cluster.add_router())
+                warm = f"--count {20 * options.runs} --duration 1h --addr {routers[-1][1]}"
+                began = time.monotonic()
+                filled = cluster.bench(f"search {runs} --staleness 1s {warm}")
+                to_get_ready = timedelta(seconds=time.monotonic() - began - filled["seconds"])
+            addresses = ",".join(address for _, address, _ in routers)
+            for searches in (options.searches // 10, options.searches):
+                start = datetime.now(UTC) + 3 * to_get_ready + timedelta(seconds=1)
+                together = f"{runs} --duration {options.seconds}s --start-at {start.isoformat()}"
+                loads = [f"book --rate {options.sales}", f"search --rate {searches}"]
+                loads[1] += f" --staleness 1s --addr {addresses}"
+                selling, searching = (cluster.start_bench(f"{it} {together}") for it in loads)
+                time.sleep((start - datetime.now(UTC)).total_seconds())
+                before, lags = cluster.nodes[0].processor_seconds(), []
+                while searching.child.poll() is None:
+                    lags.append(lag_ms(random.choice(routers)[2]))
+                    time.sleep(random.uniform(0, 0.02))
+                busy = (cluster.nodes[0].processor_seconds() - before) / options.seconds
+                rates = rate(railstock.finish(selling), "book")
+                found = rate(railstock.finish(searching), "search")
+                p99 = sorted(lags)[len(lags) * 99 // 100]
+                rows.append([str(count), rates, found, f"{busy:.0%}", f"{p99:.0f}"])
+    findings.show(["Routers", "Sales", "Searches", "A node's core", "p99 lag, ms"], rows)
+
+
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True, dest="command")
@@ -295,6 +345,13 @@ def parse() -> argparse.Namespace:
             "seconds": (5, "for each figure"),
             "hubs": (30, "how many of the busiest stations count as hubs"),
         },
+        following: {
+            "runs": (20_000, "use this many"),
+            "routers": (8, "beside one"),
+            "sales": (2_000, "a second"),
+            "searches": (20_000, "a second, beside a tenth of that"),
+            "seconds": (10, "for each figure"),
+        },
     }
     size_of = {
         "stations": (3_000, "in the timetable"),
@@ -305,7 +362,7 @@ def parse() -> argparse.Namespace:
         "shards": (1, "in the cluster"),
         "replicas": (1, "of each shard"),
     }
-    for measure in (size, soak, overload, search):
+    for measure in (size, soak, overload, search, following):
         text = measure.__doc__
         command = commands.add_parser(measure.__name__, help=text, description=text)
         command.set_defaults(measure=measure)

@@ -24,9 +24,19 @@ fn main() -> Result<(), Box<dyn Error>> {
         .out_dir(out.join("serving"))
         .build_client(false)
         .extern_path(".railstock.v1", "crate::api");
-    for call in ["Search", "BatchGetAvailability", "GetSeatMap", "BatchBook", "WatchBookings"] {
+    for message in [
+        "SearchResponse",
+        "GetAvailabilityResponse",
+        "BatchGetAvailabilityResponse",
+        "GetSeatMapResponse",
+        "BookResponse",
+        "BatchBookResponse",
+        "WatchBookingsResponse",
+        "ExchangeRequest",
+        "ExchangeResponse",
+    ] {
         serving =
-            serving.extern_path(format!(".railstock.v1.{call}Response"), "crate::serving::Encoded");
+            serving.extern_path(format!(".railstock.v1.{message}"), "crate::serving::Encoded");
     }
     serving.compile_fds(protox::compile(["railstock/v1/inventory.proto"], ["."])?)?;
 

@@ -47,6 +47,7 @@ def main(address: str) -> None:
         cursor = next(watch(client, "")).cursor
 
         morning, noon = search(client, date)
+        count_on_a_stream(client, [morning, noon])
         ticket = sell(client, f"{order}/ticket", morning)
         time_out_too_late(client, ticket)
         changed = change(client, f"{order}/change", noon, ticket)
@@ -83,6 +84,22 @@ def search(client: InventoryServiceStub, date: str) -> list[api.Offer]:
     offers = retry(client.Search, request).offers
     print(f"{len(offers)} trains go from Amberley to Juniper on {date}")
     return [offer for offer in offers if has_room(offer)][:2]
+
+
+def count_on_a_stream(client: InventoryServiceStub, offers: list[api.Offer]) -> None:
+    """A busy shop keeps one such stream open, and feeds it from a queue that its callers share."""
+    requests = (
+        api.ExchangeRequest(tag=tag, get_availability=api.GetAvailabilityRequest(ride=offer.ride))
+        for tag, offer in enumerate(offers)
+    )
+    unanswered = dict(enumerate(offers))
+    # Answers come in any order. If the stream broke, the unanswered calls would be sent again.
+    for response in client.Exchange(requests, timeout=15):
+        offer = unanswered.pop(response.tag)
+        check(not response.HasField("failure"), f"it can count: {response.failure.message}")
+        classes = response.get_availability.availability.classes
+        print(f"{offer.train} has {sum(it.available for it in classes)} places left")
+    check(not unanswered, "every call is answered before the stream ends")
 
 
 def has_room(offer: api.Offer) -> bool:

@@ -25,11 +25,14 @@ pub mod internal {
     tonic::include_proto!("railstock.internal.v1");
 }
 
-/// The InventoryService as routers serve it: the same on the wire, with its long responses already
-/// encoded.
+/// The InventoryService as routers serve it: the same on the wire, with its frequent and its long
+/// messages left encoded.
 #[doc(hidden)]
 pub mod serving {
-    pub use crate::encoded::{Encoded, Items};
+    pub use crate::encoded::{Encoded, Fields};
+
+    /// The most that one request of an Exchange may take.
+    pub const EXCHANGED_BYTES: usize = 64 << 10;
 
     tonic::include_proto!("serving/railstock.v1");
 }

@@ -12,6 +12,14 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 pub(crate) struct PublicTrainId(pub(crate) TrainId);
 
+impl PublicTrainId {
+    /// As it is displayed, but quicker.
+    pub(crate) fn push_to(&self, text: &mut Vec<u8>) {
+        text.push(b't');
+        text.extend_from_slice(itoa::Buffer::new().format(self.0.0).as_bytes());
+    }
+}
+
 impl fmt::Display for PublicTrainId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "t{}", self.0.0)

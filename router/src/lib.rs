@@ -27,6 +27,7 @@ mod views;
 mod workers;
 
 pub use gate::{Tokens, TokensError};
+pub use limits::CACHE_BYTES;
 pub use reflection::reflected;
 pub use server::{Config, Server};
 pub use services::cluster::{BackupError, BackupReader};

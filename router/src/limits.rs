@@ -45,12 +45,20 @@ pub(crate) const STREAM_TIMEOUT: Duration = Duration::from_secs(60);
 /// Operations of each kind (reads, sales, changes of plan and other writes) that wait for one shard. Reads and sales
 /// have the same limit over all the shards that are answering.
 pub(crate) const QUEUED_OPERATIONS: usize = 50_000;
-/// The stocks that are kept for callers who allow a stale count.
-pub(crate) const CACHE_BYTES: u64 = 256 << 20;
+/// The copies of stocks that are kept for callers who allow a stale count, unless a flag says more.
+pub const CACHE_BYTES: u64 = 256 << 20;
 /// The stocks of the seat maps that are being made. Further ones wait.
 pub(crate) const SEAT_MAP_BYTES: usize = 2 << 20;
-/// The rides that searches have found.
-pub(crate) const LISTING_BYTES: u64 = 128 << 20;
+
+/// Exchange streams on one router.
+pub(crate) const EXCHANGES: usize = 512;
+/// The recent calls that one stream has under way, and that all have. Further ones wait unread.
+pub(crate) const EXCHANGE_WINDOW_BYTES: usize = 2 << 20;
+pub(crate) const EXCHANGE_WINDOWS_BYTES: usize = 64 << 20;
+/// A stream whose answers are left unread ends after this long, or at most twice as long.
+pub(crate) const UNREAD_TIMEOUT: Duration = Duration::from_secs(30);
+/// What a caller may send on one call before the router reads it.
+pub(crate) const UNREAD_BYTES: u32 = 256 << 10;
 
 /// Requests for the console's data that are being answered.
 pub(crate) const CONSOLE_CALLS: usize = 64;

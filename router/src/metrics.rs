@@ -1,6 +1,8 @@
 //! What a router counts, and how it is shown to Prometheus. Every metric is named here.
 
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -47,12 +49,13 @@ pub(crate) struct Metrics {
     operations: Family<Labels<1>, Counter>,
 }
 
-/// A call under way. If it is dropped, its caller has gone.
-pub(crate) struct Call<'a> {
+/// Calls that are under way together. They are counted when this is dropped.
+pub(crate) struct Calls<'a> {
     metrics: &'a Metrics,
     method: &'static str,
     began: Instant,
-    code: Code,
+    /// By status code. A call is CANCELLED until it ends, since its caller may go.
+    counts: [u32; CODES.len()],
 }
 
 impl Metrics {
@@ -71,8 +74,10 @@ impl Metrics {
         self.operations.get_or_create(&[("traffic", traffic)]).clone()
     }
 
-    pub(crate) fn begin(&self, method: &'static str) -> Call<'_> {
-        Call { metrics: self, method, began: Instant::now(), code: Code::Cancelled }
+    pub(crate) fn begin(&self, method: &'static str, calls: usize) -> Calls<'_> {
+        let mut counts = [0; CODES.len()];
+        counts[Code::Cancelled as usize] = calls as u32;
+        Calls { metrics: self, method, began: Instant::now(), counts }
     }
 
     /// Adds the metrics as they stand. `waiting` has the queue's length for each kind of traffic.
@@ -118,16 +123,35 @@ impl Metrics {
     }
 }
 
-impl Call<'_> {
-    pub(crate) fn end(mut self, code: Code) {
-        self.code = code;
+/// Adds the memory that copies of stocks take, and how far behind each shard's are.
+pub(crate) fn register_cache(
+    registry: &mut Registry,
+    (bytes, lags): (u64, Vec<(String, Duration)>),
+) {
+    let registry = registry.sub_registry_with_prefix("railstock");
+    let behind = Family::<[(&str, String); 1], Gauge<f64, AtomicU64>>::default();
+    for (shard, lag) in lags {
+        behind.get_or_create(&[("shard", shard)]).set(lag.as_secs_f64());
+    }
+    registry.register("cache_lag_seconds", "How old a shard's stale counts are", behind);
+    registry.register("cache_bytes", "What copies of stocks take", ConstGauge::new(bytes as i64));
+}
+
+impl Calls<'_> {
+    /// Ends one of them.
+    pub(crate) fn end(&mut self, code: Code) {
+        self.counts[Code::Cancelled as usize] -= 1;
+        self.counts[code as usize] += 1;
     }
 }
 
-impl Drop for Call<'_> {
+impl Drop for Calls<'_> {
     fn drop(&mut self) {
-        let (method, code) = (("method", self.method), ("code", CODES[self.code as usize]));
-        self.metrics.calls.get_or_create(&[method, code]).inc();
-        self.metrics.durations.get_or_create(&[method]).observe(self.began.elapsed().as_secs_f64());
+        let (method, seconds) = (("method", self.method), self.began.elapsed().as_secs_f64());
+        for (code, count) in CODES.into_iter().zip(self.counts).filter(|(_, count)| *count > 0) {
+            self.metrics.calls.get_or_create(&[method, ("code", code)]).inc_by(count.into());
+            let durations = self.metrics.durations.get_or_create(&[method]);
+            (0..count).for_each(|_| durations.observe(seconds));
+        }
     }
 }

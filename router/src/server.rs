@@ -13,6 +13,7 @@ use railstock_net::{Env, Listener, ShardClient};
 use railstock_proto::api::cluster_service_server::{self, ClusterServiceServer};
 use railstock_proto::api::operations_service_server::{self, OperationsServiceServer};
 use railstock_proto::api::timetable_service_server::{self, TimetableServiceServer};
+use railstock_proto::serving::EXCHANGED_BYTES;
 use railstock_proto::serving::inventory_service_server::{self, InventoryServiceServer};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -25,18 +26,19 @@ use crate::console::{self, Console};
 use crate::dispatch::{Dispatcher, RideDispatcher, Traffic};
 use crate::failure::Reason;
 use crate::gate::{self, Gate, Intake, Tokens};
-use crate::limits::{CONSOLE_CALLS, HEALTH_WATCHES, REQUEST_BYTES, SMALL_REQUEST_BYTES};
-use crate::metrics::Metrics;
+use crate::limits::{
+    CACHE_BYTES, CONSOLE_CALLS, HEALTH_WATCHES, REQUEST_BYTES, SMALL_REQUEST_BYTES, UNREAD_BYTES,
+};
+use crate::metrics::{Metrics, register_cache};
 use crate::services::cluster::ClusterService;
 use crate::services::feed::Feed;
-use crate::services::inventory::InventoryService;
+use crate::services::inventory::{InventoryService, Parts, StockCache};
 use crate::services::operations::OperationsService;
 use crate::services::timetable::{StoredTimetable, TimetableService};
 use crate::transaction::Transactions;
 use crate::views::Views;
 use crate::workers::Workers;
 
-#[derive(Default)]
 pub struct Config {
     pub env: Env,
     /// Nodes to ask for the catalog.
@@ -48,13 +50,24 @@ pub struct Config {
     /// Report SERVING only once there is a timetable. Otherwise having found the cluster is
     /// enough, since a load balancer must let the first import through.
     pub needs_timetable: bool,
+    /// The memory for copies of stocks, from which stale counts are made.
+    pub cache_bytes: u64,
+}
+
+impl Default for Config {
+    fn default() -> Config {
+        let (env, join, peers, tls, tokens, needs_timetable) = Default::default();
+        Config { env, join, peers, tls, tokens, needs_timetable, cache_bytes: CACHE_BYTES }
+    }
 }
 
 pub struct Server {
     client: Arc<ShardClient>,
     views: Arc<Views>,
     gate: Arc<Gate>,
-    feed: Arc<Feed>,
+    cache: Arc<StockCache>,
+    /// It ends the streams that would otherwise last for ever.
+    stopping: CancellationToken,
     services: Routes,
     console: Arc<Console>,
     tls: Option<ServerTlsConfig>,
@@ -63,31 +76,49 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(Config { env, join, peers, tls, tokens, needs_timetable }: Config) -> Server {
+    pub fn new(config: Config) -> Server {
+        let Config { env, join, peers, tls, tokens, needs_timetable, cache_bytes } = config;
         let (metrics, tokens) = (Metrics::new(Reason::NAMES), Arc::new(tokens));
         let client = Arc::new(ShardClient::new(env, join, peers));
         let views = Arc::new(Views::new(client.clone()));
         let dispatcher = Arc::new(Dispatcher::new(client.clone(), views.clone(), &metrics));
-        let workers = Workers::new(&client.env);
+        let (intake, health_watches) = (Intake::default(), Semaphore::new(HEALTH_WATCHES).into());
+        let gate = Arc::new(Gate {
+            tokens: tokens.clone(),
+            intake,
+            health_watches,
+            metrics,
+            dispatcher: dispatcher.clone(),
+        });
+        let (workers, stopping) = (Workers::new(&client.env), CancellationToken::new());
         let feed = Arc::new(Feed::new(
             client.clone(),
             views.clone(),
             tokens.clone(),
             workers.with_own_queue(),
+            stopping.clone(),
         ));
         // An import or a restore takes much memory, so a router does one at a time.
         let importing = Arc::new(Semaphore::new(1));
 
         let rides = Arc::new(RideDispatcher::new(dispatcher.clone()));
         let transactions = Transactions::new(client.env.clone(), dispatcher.clone(), rides.clone());
-        let inventory = InventoryService::new(
-            &views,
-            &dispatcher,
+        let cache = Arc::new(StockCache::new(
+            client.clone(),
+            views.clone(),
+            dispatcher.clone(),
+            cache_bytes,
+        ));
+        let parts = Parts {
+            gate: gate.clone(),
+            views: views.clone(),
             rides,
-            &transactions,
-            &workers,
-            feed.clone(),
-        );
+            cache: cache.clone(),
+            transactions: transactions.clone(),
+            feed,
+            stopping: stopping.clone(),
+        };
+        let inventory = InventoryService::new(parts, &workers);
         let operations = OperationsService {
             stored: StoredTimetable { client: client.clone(), views: views.clone() },
             dispatcher: dispatcher.clone(),
@@ -96,23 +127,37 @@ impl Server {
         let timetable = TimetableService::new(&client, &views, &dispatcher, importing.clone());
         let cluster = ClusterService::new(client.clone(), views.clone(), importing);
         let console = Arc::new(Console {
-            tokens: tokens.clone(),
+            tokens,
             turns: Semaphore::new(CONSOLE_CALLS),
             client: client.clone(),
             views: views.clone(),
-            dispatcher: dispatcher.clone(),
+            dispatcher,
             search: inventory.search.clone(),
         });
-        let limit = REQUEST_BYTES;
+        let (limit, inventory) = (REQUEST_BYTES, InventoryServiceServer::new(inventory));
+        // The gate does not read a stream's messages, so only a lower limit bounds their memory.
+        let exchange = inventory.clone().max_decoding_message_size(EXCHANGED_BYTES);
         let services = Routes::default()
-            .add_service(InventoryServiceServer::new(inventory).max_decoding_message_size(limit))
+            .add_service(inventory.max_decoding_message_size(limit))
             .add_service(OperationsServiceServer::new(operations).max_decoding_message_size(limit))
             .add_service(TimetableServiceServer::new(timetable).max_decoding_message_size(limit))
-            .add_service(ClusterServiceServer::new(cluster).max_decoding_message_size(limit));
-        let (intake, health_watches) = (Intake::default(), Semaphore::new(HEALTH_WATCHES).into());
-        let gate = Arc::new(Gate { tokens, intake, health_watches, metrics, dispatcher });
+            .add_service(ClusterServiceServer::new(cluster).max_decoding_message_size(limit))
+            .into_axum_router()
+            .route_service("/railstock.v1.InventoryService/Exchange", exchange)
+            .into();
         let is_ready = false.into();
-        Server { client, views, gate, feed, services, console, tls, needs_timetable, is_ready }
+        Server {
+            client,
+            views,
+            gate,
+            cache,
+            stopping,
+            services,
+            console,
+            tls,
+            needs_timetable,
+            is_ready,
+        }
     }
 
     /// What its gRPC health check says.
@@ -125,6 +170,7 @@ impl Server {
         let Gate { tokens, metrics, dispatcher, .. } = &*self.gate;
         let waiting = Traffic::ALL.map(|traffic| (traffic.name(), dispatcher.waiting(traffic)));
         metrics.register(registry, &waiting, &self.client.catalog.get(), tokens.is_stale());
+        register_cache(registry, self.cache.condition());
     }
 
     /// The web console's pages and data.
@@ -157,11 +203,11 @@ impl Server {
             );
         let gate = from_fn_with_state(self.gate.clone(), gate::guard);
         let routes = Routes::from(routes.into_axum_router().layer(gate));
-        let server = transport::server(self.tls.clone())?;
+        let server = transport::server(self.tls.clone())?.initial_stream_window_size(UNREAD_BYTES);
 
-        let ending_feeds = async {
+        let ending_streams = async {
             stop.cancelled().await;
-            self.feed.stop();
+            self.stopping.cancel();
             std::future::pending().await
         };
         let reporting = async {
@@ -174,7 +220,7 @@ impl Server {
         tokio::select! {
             served = transport::serve(server, routes, listener, stop.clone()) => Ok(served?),
             never = reporting => never,
-            never = ending_feeds => never,
+            never = ending_streams => never,
             never = self.gate.tokens.follow(&self.client.env) => match never {},
             never = self.client.follow_catalog() => match never {},
             never = self.views.follow() => match never {},

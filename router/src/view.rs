@@ -125,11 +125,13 @@ impl Planned {
         self.day_start + Duration::from_secs(seconds.into())
     }
 
+    pub(crate) fn places(&self) -> usize {
+        self.plan.plan.consist.capacity().iter().map(|(_, places)| *places as usize).sum()
+    }
+
     /// About how much memory its stock takes.
     pub(crate) fn stock_bytes(&self) -> usize {
-        let plan = &self.plan.plan;
-        let places: u32 = plan.consist.capacity().iter().map(|(_, places)| places).sum();
-        plan.stops.len() * (places as usize / 8 + 64)
+        self.plan.plan.stops.len() * (self.places() / 8 + 64)
     }
 
     /// The stock of the run while nobody has written to it.

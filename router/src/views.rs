@@ -56,6 +56,11 @@ impl Views {
         topology.ok_or_else(|| Reason::Internal.because("the router has a view but no topology"))
     }
 
+    /// What it takes to tell a ride's shard, once the router has found its cluster.
+    pub(crate) fn routing(&self) -> Option<(Arc<View>, Arc<Topology>)> {
+        self.get().zip(self.client.topology())
+    }
+
     /// The cluster's time, which is known once there is a view.
     pub(crate) fn now(&self) -> Option<Time> {
         self.client.catalog.now()

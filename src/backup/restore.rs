@@ -5,12 +5,12 @@ use std::io::{self, Read, Seek};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use railstock_client::Error;
 use railstock_proto::api::RestoreRequest;
 use railstock_proto::api::cluster_service_client::ClusterServiceClient;
 use railstock_router::BackupReader;
 
 use crate::client::Connection;
-use crate::client::failure::Answer;
 use crate::client::output::{self, printable};
 
 const PIECE_BYTES: u64 = 256 << 10;
@@ -26,7 +26,7 @@ pub(crate) async fn run(args: Args, connection: &Connection) -> Result<()> {
     let mut file = File::open(&args.file).with_context(|| format!("cannot read {name}"))?;
     let size = verify(&mut file).with_context(|| format!("cannot restore {name}"))?;
 
-    let mut client = ClusterServiceClient::new(connection.channel().await?);
+    let mut service = ClusterServiceClient::new(connection.client().await?.channel());
     let bar = output::progress_bar("{bar:30} {bytes}/{total_bytes} restoring", size)?;
     let sent = bar.clone();
     // If this second reading fails, the router finds the file truncated.
@@ -34,10 +34,10 @@ pub(crate) async fn run(args: Args, connection: &Connection) -> Result<()> {
         sent.inc(data.len() as u64);
         RestoreRequest { data }
     });
-    let response = client.restore(futures::stream::iter(requests)).await.answer();
+    let response = service.restore(futures::stream::iter(requests)).await.map_err(Error::from);
     bar.finish_and_clear();
 
-    connection.show("RestoreResponse", &response?, |response| {
+    connection.show("RestoreResponse", &response?.into_inner(), |response| {
         let contents = super::describe(response.summary.as_ref())?;
         Ok(printable(&format!("Restored {name}: {contents}.")))
     })

@@ -5,12 +5,12 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use railstock_client::Error;
 use railstock_proto::api::cluster_service_client::ClusterServiceClient;
 use railstock_proto::api::{BackupRequest, BackupResponse};
 use railstock_router::BackupReader;
 
 use crate::client::Connection;
-use crate::client::failure::{Answer, CallError};
 use crate::client::output::{self, printable};
 
 #[derive(clap::Args)]
@@ -51,11 +51,12 @@ async fn receive(
     mut write: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<BackupResponse> {
     const UNSOUND: &str = "the backup did not arrive sound";
-    let mut client = ClusterServiceClient::new(connection.channel().await?);
+    let mut service = ClusterServiceClient::new(connection.client().await?.channel());
     let bar = output::progress_bar("{bytes} written", 0)?;
     let mut reader = BackupReader::default();
-    let mut responses = client.backup(BackupRequest::default()).await.answer()?;
-    while let Some(response) = responses.message().await.map_err(CallError::from)? {
+    let mut responses =
+        service.backup(BackupRequest::default()).await.map_err(Error::from)?.into_inner();
+    while let Some(response) = responses.message().await.map_err(Error::from)? {
         reader.verify(&response.data).context(UNSOUND)?;
         write(&response.data)?;
         bar.inc(response.data.len() as u64);

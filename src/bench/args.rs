@@ -32,7 +32,10 @@ pub(crate) struct Args {
     #[arg(long, env = "RAILSTOCK_BATCH", value_name = "N", default_value_t = 1)]
     #[arg(value_parser = value_parser!(u32).range(1..=1_000))]
     pub(super) batch: u32,
-    /// Connections to the router
+    /// Send single bookings, confirmations, cancellations, lookups and searches on a stream
+    #[arg(long, env = "RAILSTOCK_STREAM", value_parser = BoolishValueParser::new())]
+    pub(super) stream: bool,
+    /// Connections to each router
     #[arg(long, env = "RAILSTOCK_CONNECTIONS", value_name = "N", default_value_t = 1)]
     #[arg(value_parser = value_parser!(u16).range(1..=256))]
     pub(super) connections: u16,

@@ -9,13 +9,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::Result;
 use futures::{StreamExt, stream};
-use railstock_proto::api::cluster_service_client::ClusterServiceClient;
-use railstock_proto::api::{BookingState, CheckClusterRequest};
+use railstock_client::Client;
+use railstock_proto::api::{BookingState, CheckClusterRequest, ListBookingsRequest};
 use serde::Serialize;
 
 use super::targets::Targets;
-use super::wire::{Booking, Client, Failure, ListRequest, Listed, RunId, path};
-use crate::client::failure::{Answer, CallError};
+use super::wire::{Booking, Failure, ListRequest, Listed, RunId};
 use crate::client::output;
 
 /// Writes of unknown outcome that a ledger keeps.
@@ -122,8 +121,7 @@ async fn examine(
 ) -> Result<()> {
     let written = || (0..).zip(&ledger.runs).filter_map(|(run, sum)| Some((run, (*sum)?)));
     let bar = output::progress_bar("auditing {pos}/{len} runs", written().count() as u64)?;
-    let mut cluster = ClusterServiceClient::new(client.channel());
-    audit.problems = cluster.check_cluster(CheckClusterRequest::default()).await.answer()?.problems;
+    audit.problems = client.call(CheckClusterRequest::default()).await?.problems;
 
     let read_back = stream::iter(written()).map(async |(run, expected)| {
         let run = targets.run_id(run);
@@ -142,11 +140,11 @@ async fn examine(
     Ok(())
 }
 
-async fn held(client: &Client, ledger: &Ledger, run: &RunId) -> Result<Sum, CallError> {
+async fn held(client: &Client, ledger: &Ledger, run: &RunId) -> Result<Sum> {
     let (mut sum, mut page_token) = (Sum::default(), String::new());
     loop {
         let request = ListRequest { run: run.clone(), page_size: PAGE, page_token };
-        let page: Listed = client.call(path::LIST_BOOKINGS, request).await?;
+        let page: Listed = client.call_as::<ListBookingsRequest, _>(&request).await?;
         page.bookings.iter().filter(|it| ledger.covers(it)).for_each(|booking| sum.add(booking));
         page_token = page.next_page_token;
         if page_token.is_empty() {

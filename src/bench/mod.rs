@@ -25,7 +25,6 @@ use tokio::task::{LocalSet, block_in_place};
 use self::args::Args;
 use self::report::Report;
 use self::targets::Targets;
-use self::wire::Client;
 use self::workload::{Load, Workload};
 use crate::client::failure::Shown;
 use crate::client::output::{self, counted};
@@ -82,7 +81,7 @@ pub(crate) async fn run(command: Command) -> Result<()> {
 
 async fn measure(workload: Workload, args: Args, connection: &Connection) -> Result<()> {
     ensure!(args.batch == 1 || workload.has_batches(), "--batch is only for book and lookup");
-    let client = Client::connect(connection, args.connections).await?;
+    let client = connection.client_of_all(args.connections.into()).await?.with_stream(args.stream);
     let targets = match workload {
         Workload::Ping => Targets::default(),
         _ => Targets::discover(&client, &args).await?,

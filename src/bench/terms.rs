@@ -3,12 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
+use railstock_client::Client;
 use railstock_proto::api::GetStatusRequest;
-use railstock_proto::api::cluster_service_client::ClusterServiceClient;
 use serde::Serialize;
-
-use super::wire::Client;
-use crate::client::failure::Answer;
 
 #[derive(Serialize)]
 pub(super) struct Terms {
@@ -18,8 +15,7 @@ pub(super) struct Terms {
 
 /// Each shard's, by its name.
 pub(super) async fn read(client: &Client) -> Result<BTreeMap<String, u64>> {
-    let mut cluster = ClusterServiceClient::new(client.channel());
-    let shards = cluster.get_status(GetStatusRequest::default()).await.answer()?.shards.into_iter();
+    let shards = client.call(GetStatusRequest::default()).await?.shards.into_iter();
     let terms = shards.filter(|shard| !shard.nodes.is_empty()).map(|shard| {
         ensure!(shard.term > 0, "--raft-terms: no node of shard {} answers", shard.name);
         Ok((shard.name, shard.term))

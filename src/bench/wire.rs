@@ -1,77 +1,12 @@
-//! The public API's messages, cut down to the fields that the generator uses, and a client for
-//! them.
+//! The public API's messages, cut down to the fields that the generator uses.
 //!
 //! The generated types allocate a score of strings for each booking, which would cost the generator
 //! about as much as the router. These are the same on the wire, and share their text.
 
-use std::cell::Cell;
-
-use anyhow::Result;
 use bytes::Bytes;
 use prost::Message;
 use prost_types::Duration;
-use tonic::client::Grpc;
-use tonic::codegen::http::uri::PathAndQuery;
-use tonic::{Request, Status};
-use tonic_prost::ProstCodec;
-use tonic_types::StatusExt;
-
-use crate::client::{Channel, Connection};
-
-pub(super) const RESPONSE_BYTES: usize = 256 << 20;
-
-/// Takes its connections in turn.
-pub(super) struct Client {
-    channels: Vec<Channel>,
-    turn: Cell<usize>,
-}
-
-impl Client {
-    pub(super) async fn connect(connection: &Connection, connections: u16) -> Result<Client> {
-        let mut channels = Vec::new();
-        for _ in 0..connections {
-            channels.push(connection.channel().await?);
-        }
-        Ok(Client { channels, turn: Cell::new(0) })
-    }
-
-    pub(super) fn channel(&self) -> Channel {
-        self.turn.set((self.turn.get() + 1) % self.channels.len());
-        self.channels[self.turn.get()].clone()
-    }
-
-    pub(super) async fn call<R: Message + Default + 'static>(
-        &self,
-        path: &'static str,
-        request: impl Message + 'static,
-    ) -> Result<R, Status> {
-        let mut grpc = Grpc::new(self.channel()).max_decoding_message_size(RESPONSE_BYTES);
-        grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
-        let path = PathAndQuery::from_static(path);
-        Ok(grpc.unary(Request::new(request), path, ProstCodec::default()).await?.into_inner())
-    }
-}
-
-pub(super) mod path {
-    macro_rules! inventory {
-        ($($name:ident = $method:literal,)*) => {
-            $(pub(crate) const $name: &str = concat!("/railstock.v1.InventoryService/", $method);)*
-        };
-    }
-    inventory! {
-        SEARCH = "Search",
-        TRANSFERS = "SearchTransfers",
-        LOOKUP = "GetAvailability",
-        BATCH_LOOKUP = "BatchGetAvailability",
-        BOOK = "Book",
-        BATCH_BOOK = "BatchBook",
-        CONFIRM = "Confirm",
-        CANCEL = "Cancel",
-        LIST_BOOKINGS = "ListBookings",
-        JOURNEY = "BookJourney",
-    }
-    pub(crate) const HEALTH: &str = "/grpc.health.v1.Health/Check";
-}
+use railstock_client::Error;
 
 /// Declares messages with a line for each field.
 macro_rules! messages {
@@ -202,10 +137,9 @@ impl Failure {
     }
 }
 
-impl From<Status> for Failure {
-    fn from(status: Status) -> Failure {
-        let info = status.get_details_error_info();
-        info.map_or_else(Failure::no_answer, |info| Failure { reason: info.reason })
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        error.reason().map_or_else(Failure::no_answer, |reason| Failure { reason: reason.into() })
     }
 }
 

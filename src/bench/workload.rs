@@ -6,15 +6,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use prost::Message;
+use railstock_client::{Client, Error, api};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use serde::Serialize;
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_client::HealthClient;
 
 use super::args::{Args, Spread};
 use super::audit::Ledger;
 use super::tally::{Call, Tally};
 use super::targets::{Target, Targets};
-use super::wire::{self, Booking, Client, Failure, path};
+use super::wire::{self, Booking, Failure};
 
 /// Of every hundred operations of the mix. The rest are holds.
 const MIX_SEARCHES: u32 = 70;
@@ -107,8 +110,9 @@ impl Load {
         let rng = &mut SmallRng::seed_from_u64(self.args.seed.rotate_left(40) ^ number);
         match self.workload {
             Workload::Ping => {
-                let answer = self.call::<()>(path::HEALTH, ()).await;
-                self.record(Call::Ping, due, &answer);
+                let mut health = HealthClient::new(self.client.channel());
+                let answer = health.check(HealthCheckRequest::default()).await;
+                self.record(Call::Ping, due, &answer.map_err(|status| Error::from(status).into()));
             }
             Workload::Book if self.args.batch > 1 => self.sell_batch(numbers, rng, due).await,
             Workload::Lookup if self.args.batch > 1 => self.look_up_batch(numbers, rng, due).await,
@@ -153,7 +157,10 @@ impl Load {
     async fn look_up(&self, ride: wire::Ride, due: Instant) {
         let max_staleness = to_wire(self.args.staleness);
         let request = wire::LookupRequest { rides: vec![ride], max_staleness };
-        let answer = self.call(path::LOOKUP, request).await.and_then(wire::LookedUp::outcome);
+        let answer = self
+            .call::<api::GetAvailabilityRequest, _>(request)
+            .await
+            .and_then(wire::LookedUp::outcome);
         self.record(Call::Lookup, due, &answer);
     }
 
@@ -161,7 +168,8 @@ impl Load {
         let rides: Vec<_> = numbers.map(|number| self.draw(number, rng).ride).collect();
         let items = rides.len();
         let request = wire::LookupRequest { rides, max_staleness: to_wire(self.args.staleness) };
-        let answer = self.call::<wire::BatchLookedUp>(path::BATCH_LOOKUP, request).await;
+        let answer =
+            self.call::<api::BatchGetAvailabilityRequest, wire::BatchLookedUp>(request).await;
         let answers = each(items, answer.map(|batch| batch.results), wire::LookedUp::outcome);
         self.tally.borrow_mut().record(Call::Lookup, due, &answers);
     }
@@ -173,7 +181,7 @@ impl Load {
             date: target.date.clone(),
             max_staleness: to_wire(staleness),
         };
-        let answer = self.call::<wire::Offers>(path::SEARCH, request).await;
+        let answer = self.call::<api::SearchRequest, wire::Offers>(request).await;
         self.record_search(Call::Search, due, answer.map(|offers| offers.counted()));
     }
 
@@ -187,7 +195,7 @@ impl Load {
             date: from.date.clone(),
             max_staleness: to_wire(self.args.staleness),
         };
-        let answer = self.call::<wire::Itineraries>(path::TRANSFERS, request).await;
+        let answer = self.call::<api::SearchTransfersRequest, wire::Itineraries>(request).await;
         let counted = answer.map(|found| found.itineraries.iter().map(wire::Offers::counted).sum());
         self.record_search(Call::Transfers, due, counted);
     }
@@ -202,12 +210,15 @@ impl Load {
     ) {
         let run = target.run;
         let request = self.book_request(number, target, order, rng);
-        let mut outcome = self.write(Call::Book, path::BOOK, request, due).await;
+        let mut outcome = self.write::<api::BookRequest>(Call::Book, request, due).await;
         if let (Ok(booking), Some(call)) = (&outcome, order.then) {
             let all = call == Call::Cancel;
-            let path = if all { path::CANCEL } else { path::CONFIRM };
             let request = wire::ChangeRequest { booking_id: booking.id.clone(), all };
-            match self.write(call, path, request, Instant::now()).await {
+            let changed = match all {
+                true => self.write::<api::CancelRequest>(call, request, Instant::now()).await,
+                false => self.write::<api::ConfirmRequest>(call, request, Instant::now()).await,
+            };
+            match changed {
                 Err(refusal) if !refusal.outcome_is_unknown() => {}
                 changed => outcome = changed,
             }
@@ -222,7 +233,7 @@ impl Load {
         };
         let (runs, requests): (Vec<_>, Vec<_>) = numbers.clone().map(order).unzip();
         let request = wire::BatchBookRequest { requests };
-        let answer = self.call::<wire::BatchBooked>(path::BATCH_BOOK, request).await;
+        let answer = self.call::<api::BatchBookRequest, wire::BatchBooked>(request).await;
         let answers = each(runs.len(), answer.map(|batch| batch.results), wire::Booked::outcome);
         self.tally.borrow_mut().record(Call::Book, due, &answers);
         let mut ledger = self.ledger.borrow_mut();
@@ -244,7 +255,7 @@ impl Load {
             parts: parts.map(part).into(),
             confirm: true,
         };
-        let answer = self.call::<wire::JourneyBooked>(path::JOURNEY, request).await;
+        let answer = self.call::<api::BookJourneyRequest, wire::JourneyBooked>(request).await;
         self.record(Call::Journey, due, &answer);
         let bookings = answer.map(|booked| booked.journey.bookings);
         let mut ledger = self.ledger.borrow_mut();
@@ -274,24 +285,22 @@ impl Load {
         }
     }
 
-    async fn write(
+    async fn write<C: railstock_client::Call>(
         &self,
         call: Call,
-        path: &'static str,
-        request: impl Message + 'static,
+        request: impl Message,
         due: Instant,
     ) -> Result<Booking, Failure> {
-        let answer = self.call(path, request).await.and_then(wire::Booked::outcome);
+        let answer = self.call::<C, _>(request).await.and_then(wire::Booked::outcome);
         self.record(call, due, &answer);
         answer
     }
 
-    async fn call<R: Message + Default + 'static>(
+    async fn call<C: railstock_client::Call, R: Message + Default>(
         &self,
-        path: &'static str,
-        request: impl Message + 'static,
+        request: impl Message,
     ) -> Result<R, Failure> {
-        Ok(self.client.call(path, request).await?)
+        Ok(self.client.call_as::<C, R>(&request).await?)
     }
 
     fn record<T>(&self, call: Call, due: Instant, answer: &Result<T, Failure>) {

@@ -3,10 +3,9 @@
 
 use anyhow::{Context, Result, bail};
 use jiff::{SignedDuration, Timestamp};
-use railstock_proto::api::inventory_service_client::InventoryServiceClient;
+use railstock_client::Client;
 use railstock_proto::api::{BookRequest, Place};
 
-use super::Channel;
 use super::order::{Party, Terms, note_unknown_wishes};
 use super::ride::RideArgs;
 use super::{Connection, booking, clock, parse, resend};
@@ -43,9 +42,9 @@ struct Wait {
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     let passengers = args.party.passengers(args.party.size(args.seats.len())?, &args.seats);
-    let channel = connection.channel().await?;
-    let ride = args.ride.resolve(&channel).await?;
-    let wait_until = args.wait.end(&ride.origin, &channel).await?;
+    let client = connection.client().await?;
+    let ride = args.ride.resolve(&client).await?;
+    let wait_until = args.wait.end(&ride.origin, &client).await?;
     let request = BookRequest {
         request_id: args.terms.request_id.unwrap_or_else(resend::random_id),
         ride: Some(ride),
@@ -66,17 +65,15 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     if let (Some(_), Some(end)) = (args.wait.wait, wait_until) {
         advice += &format!(", and --wait-until {end} in place of --wait");
     }
-    note_unknown_wishes(request.ride.clone(), &request.passengers, &channel).await;
-    let mut client = InventoryServiceClient::new(channel);
-    let response =
-        resend::until_decided(advice, async || client.book(request.clone()).await).await?;
+    note_unknown_wishes(request.ride.clone(), &request.passengers, &client).await;
+    let response = resend::until_decided(client, request, advice).await?;
     connection.show("BookResponse", &response, |response| booking::text(&response.booking))
 }
 
 impl Wait {
-    async fn end(&self, origin: &str, channel: &Channel) -> Result<Option<Timestamp>> {
+    async fn end(&self, origin: &str, client: &Client) -> Result<Option<Timestamp>> {
         if let Some(wait) = self.wait {
-            let end = clock::now(channel).await?.checked_add(wait);
+            let end = clock::now(client).await?.checked_add(wait);
             return end.map(Some).context("--wait is too long");
         }
         let Some(text) = &self.wait_until else { return Ok(None) };
@@ -86,6 +83,6 @@ impl Wait {
         let Ok(local) = text.parse() else {
             bail!("--wait-until must be a time, such as 2026-12-26T07:30, not {text:?}")
         };
-        Ok(Some(clock::zone(origin, channel).await?.to_timestamp(local)?))
+        Ok(Some(clock::zone(origin, client).await?.to_timestamp(local)?))
     }
 }

@@ -3,12 +3,10 @@
 use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
 use prost_types::Timestamp;
-use railstock_proto::api::inventory_service_client::InventoryServiceClient;
 use railstock_proto::api::{
     Booking, BookingState, GetBookingRequest, Place, Seating, Ticket, TicketState,
 };
 
-use super::failure::Answer;
 use super::output::{Table, printable};
 use super::{Connection, clock, details};
 
@@ -19,9 +17,9 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
-    let mut client = InventoryServiceClient::new(connection.channel().await?);
+    let client = connection.client().await?;
     let request = GetBookingRequest { booking_id: args.booking };
-    let response = client.get_booking(request).await.answer()?;
+    let response = client.call(request).await?;
     connection.show("GetBookingResponse", &response, |response| text(&response.booking))
 }
 

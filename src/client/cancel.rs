@@ -2,9 +2,7 @@
 
 use anyhow::Result;
 use railstock_proto::api::CancelRequest;
-use railstock_proto::api::inventory_service_client::InventoryServiceClient;
 
-use super::failure::Answer;
 use super::{Connection, booking};
 
 #[derive(clap::Args)]
@@ -23,7 +21,7 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
         ticket_numbers: args.tickets,
         unless_confirmed: false,
     };
-    let mut client = InventoryServiceClient::new(connection.channel().await?);
-    let response = client.cancel(request).await.answer()?;
+    let client = connection.client().await?;
+    let response = client.call(request).await?;
     connection.show("CancelResponse", &response, |response| booking::text(&response.booking))
 }

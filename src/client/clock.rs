@@ -5,52 +5,46 @@ use jiff::civil::Date;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
-use railstock_proto::api::timetable_service_client::TimetableServiceClient;
+use railstock_client::Client;
 use railstock_proto::api::{
     Call, FindStationsRequest, GetTimetableRequest, GetTrainRequest, ListStationsRequest,
 };
-
-use super::Channel;
-use super::failure::Answer;
 
 /// `date`, or else today at `station` by the cluster's clock, which may be replaying another year.
 pub(super) async fn date_or_today(
     date: Option<String>,
     station: &str,
-    channel: &Channel,
+    client: &Client,
 ) -> Result<String> {
     if let Some(date) = date {
         return Ok(date);
     }
-    Ok(zone(station, channel).await?.to_datetime(now(channel).await?).date().to_string())
+    Ok(zone(station, client).await?.to_datetime(now(client).await?).date().to_string())
 }
 
 /// Today where `train` starts, or with no train, at the timetable's first station.
-pub(super) async fn service_date_today(train: Option<&str>, channel: &Channel) -> Result<Date> {
-    let mut client = TimetableServiceClient::new(channel.clone());
+pub(super) async fn service_date_today(train: Option<&str>, client: &Client) -> Result<Date> {
     let station = if let Some(train) = train {
         let request = GetTrainRequest { train: train.to_owned(), ..GetTrainRequest::default() };
-        let schedules = client.get_train(request).await.answer()?.schedules;
+        let schedules = client.call(request).await?.schedules;
         schedules.into_iter().flat_map(|it| it.stops).next().map(|stop| stop.station_id)
     } else {
         let request = ListStationsRequest { page_size: 1, ..ListStationsRequest::default() };
-        client.list_stations(request).await.answer()?.stations.pop().map(|station| station.id)
+        client.call(request).await?.stations.pop().map(|station| station.id)
     };
     let station = station.context("there is no timetable; load one with `railstock import`")?;
-    Ok(zone(&station, channel).await?.to_datetime(now(channel).await?).date())
+    Ok(zone(&station, client).await?.to_datetime(now(client).await?).date())
 }
 
 /// The cluster's clock.
-pub(super) async fn now(channel: &Channel) -> Result<Timestamp> {
-    let mut client = TimetableServiceClient::new(channel.clone());
-    let now = client.get_timetable(GetTimetableRequest::default()).await.answer()?.now;
+pub(super) async fn now(client: &Client) -> Result<Timestamp> {
+    let now = client.call(GetTimetableRequest::default()).await?.now;
     instant(now.context("the router did not tell the time")?)
 }
 
-pub(super) async fn zone(station: &str, channel: &Channel) -> Result<TimeZone> {
-    let mut client = TimetableServiceClient::new(channel.clone());
+pub(super) async fn zone(station: &str, client: &Client) -> Result<TimeZone> {
     let request = FindStationsRequest { query: station.to_owned(), limit: 1 };
-    Ok(match client.find_stations(request).await.answer()?.stations.first() {
+    Ok(match client.call(request).await?.stations.first() {
         Some(station) => TimeZone::get(&station.time_zone)?,
         // Any zone will do: the call that follows says what is wrong with the station.
         None => TimeZone::UTC,

@@ -2,9 +2,7 @@
 
 use anyhow::Result;
 use railstock_proto::api::ConfirmRequest;
-use railstock_proto::api::inventory_service_client::InventoryServiceClient;
 
-use super::failure::Answer;
 use super::{Connection, booking};
 
 #[derive(clap::Args)]
@@ -14,7 +12,7 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
-    let mut client = InventoryServiceClient::new(connection.channel().await?);
-    let response = client.confirm(ConfirmRequest { booking_id: args.booking }).await.answer()?;
+    let client = connection.client().await?;
+    let response = client.call(ConfirmRequest { booking_id: args.booking }).await?;
     connection.show("ConfirmResponse", &response, |response| booking::text(&response.booking))
 }

@@ -1,72 +1,22 @@
 //! The flags that every client command shares: which router to call, as whom, and how to show its
 //! answer.
 
-use std::net::IpAddr;
+use std::env;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
 use clap::builder::BoolishValueParser;
 use prost::Message;
-use railstock_net::transport::root_cause;
-use tonic::Status;
-use tonic::service::interceptor::InterceptedService;
-use tonic::transport::{ClientTlsConfig, Endpoint};
+use railstock_client::{Client, Credentials, Error};
+use tonic::Code;
+use tonic::transport::ClientTlsConfig;
 
-use super::failure::{self, CallError};
-use super::{Token, output};
-use crate::security::Authority;
-
-/// How long a router may take to accept a connection, or to answer a ping.
-const TIMEOUT: Duration = Duration::from_secs(10);
-const HTTP: &str = "http://";
-const HTTPS: &str = "https://";
-
-pub(crate) type Channel = InterceptedService<tonic::transport::Channel, Token>;
-
-pub(crate) async fn connect(
-    given: &str,
-    tls: Option<ClientTlsConfig>,
-    token: Token,
-) -> Result<Channel> {
-    let addr = given.trim_start_matches(HTTPS).trim_start_matches(HTTP);
-    let scheme = if tls.is_some() { "https" } else { "http" };
-    let mut endpoint = Endpoint::from_shared(format!("{scheme}://{addr}"))
-        .ok()
-        .filter(|endpoint| endpoint.uri().port().is_some())
-        .with_context(|| format!("--addr must be HOST:PORT, not {given:?}"))?
-        .connect_timeout(TIMEOUT)
-        // An import may take long, so a dead router is found by pings and not by a deadline.
-        .http2_keep_alive_interval(TIMEOUT)
-        .keep_alive_timeout(TIMEOUT);
-    let may_be_clear = given.starts_with(HTTP) || endpoint.uri().host().is_some_and(is_loopback);
-    ensure!(
-        tls.is_some() || may_be_clear || !token.is_some(),
-        "the token would cross the network in the clear; give --tls-ca, or put {HTTPS} or, if you mean it, {HTTP} before the address"
-    );
-    let mut advice =
-        "Start one with `railstock dev`, or name another with --addr or RAILSTOCK_ADDR.";
-    if let Some(tls) = tls {
-        endpoint = endpoint.tls_config(tls.timeout(TIMEOUT)).context("cannot set up TLS")?;
-        advice =
-            "It must use TLS, with a certificate for that name from the authority in --tls-ca.";
-    }
-    let channel = endpoint.connect().await.map_err(|error| {
-        let cause = root_cause(&error);
-        let message = format!("cannot reach a router at {addr}: {cause}\n{advice}");
-        CallError::from(Status::unavailable(message))
-    })?;
-    Ok(InterceptedService::new(channel, token))
-}
-
-fn is_loopback(host: &str) -> bool {
-    host == "localhost"
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-}
+use super::{failure, output};
+use crate::security::{Authority, read_text};
 
 #[derive(clap::Args)]
 pub(crate) struct Connection {
-    /// A router's address. With https:// before it, use TLS and trust the system's authorities
+    /// A router's address, or several with commas. With https:// before one, use TLS and trust the system's authorities
     #[arg(long, env = "RAILSTOCK_ADDR", value_name = "HOST:PORT")]
     #[arg(default_value = "127.0.0.1:12306")]
     pub(crate) addr: String,
@@ -82,16 +32,67 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    pub(crate) async fn channel(&self) -> Result<Channel> {
-        let tls = match &self.tls_ca {
-            Some(file) => {
-                Some(ClientTlsConfig::new().ca_certificate(Authority::read(file)?.certificate))
+    /// A client of the first router that can be reached.
+    pub(crate) async fn client(&self) -> Result<Client> {
+        let mut addresses = self.addresses().peekable();
+        loop {
+            let client = self.connect(addresses.next()).await;
+            if client.is_ok() || addresses.peek().is_none() {
+                return client;
             }
-            None => {
-                self.addr.starts_with(HTTPS).then(|| ClientTlsConfig::new().with_native_roots())
-            }
+        }
+    }
+
+    /// A client of every router, with this many connections to each.
+    pub(crate) async fn client_of_all(&self, connections: usize) -> Result<Client> {
+        self.connect((0..connections).flat_map(|_| self.addresses())).await
+    }
+
+    fn addresses(&self) -> impl Iterator<Item = &str> {
+        self.addr.split(',').map(str::trim)
+    }
+
+    /// A command makes few calls, some of them slow, and its user should hear of a failure at once.
+    async fn connect(&self, addresses: impl IntoIterator<Item = &str>) -> Result<Client> {
+        let mut credentials = self.token()?;
+        if let Some(file) = &self.tls_ca {
+            let authority = Authority::read(file)?.certificate;
+            credentials = credentials.with_tls(ClientTlsConfig::new().ca_certificate(authority));
+        }
+        match Client::connect(addresses, credentials).await {
+            Ok(client) => Ok(client.with_stream(false).with_timeout(None).with_retries(0)),
+            Err(error) if error.code() == Code::Unavailable => Err(error.into()),
+            Err(error) => Err(anyhow!("{error}; see --addr and --tls-ca")),
+        }
+    }
+
+    /// No flag takes the token, since other users can read a command line.
+    fn token(&self) -> Result<Credentials> {
+        let (text, source) = match (&self.token_file, env::var("RAILSTOCK_TOKEN")) {
+            (Some(file), _) => (read_text(file)?, format!("{file:?}")),
+            (None, Ok(text)) if !text.is_empty() => (text, "RAILSTOCK_TOKEN".to_owned()),
+            (None, _) => return Ok(Credentials::default()),
         };
-        connect(&self.addr, tls, Token::find(self.token_file.as_deref())?).await
+        let credentials = Credentials::default().with_token(text.trim()).ok();
+        credentials.with_context(|| format!("{source} must hold one token and no more"))
+    }
+
+    /// What to try, in terms of the flags.
+    fn advice(&self, error: &Error) -> Option<&'static str> {
+        let uses_tls = self.tls_ca.is_some() || self.addr.starts_with("https://");
+        Some(match (error.code(), error.reason()) {
+            (Code::Unauthenticated, _) => "; see --token-file and RAILSTOCK_TOKEN",
+            (Code::Unavailable, None) if error.outcome_is_unknown() => {
+                "\nIt may have stopped, or want TLS (--tls-ca)."
+            }
+            (Code::Unavailable, None) if uses_tls => {
+                "\nIt must use TLS, with a certificate for that name from the authority in --tls-ca."
+            }
+            (Code::Unavailable, None) => {
+                "\nStart one with `railstock dev`, or name another with --addr or RAILSTOCK_ADDR."
+            }
+            _ => return None,
+        })
     }
 
     /// Prints `response`, a `railstock.v1` message called `name`, as JSON or as `text` renders it.
@@ -120,13 +121,13 @@ impl<A: clap::Args> Connected<A> {
         self,
         command: impl AsyncFnOnce(A, &Connection) -> Result<()>,
     ) -> Result<()> {
-        let outcome = command(self.args, &self.connection).await;
-        if let Err(error) = &outcome
-            && self.connection.json
-            && !error.is::<failure::Shown>()
-        {
-            output::print(&output::json("Failure", &failure::describe(error))?)?;
+        let Err(error) = command(self.args, &self.connection).await else { return Ok(()) };
+        let advice = error.downcast_ref().and_then(|call| self.connection.advice(call));
+        if self.connection.json && !error.is::<failure::Shown>() {
+            let mut failure = failure::describe(&error);
+            failure.message.extend(advice.filter(|_| failure.reason.is_empty()));
+            output::print(&output::json("Failure", &failure)?)?;
         }
-        outcome
+        Err(advice.map(|advice| anyhow!("{error:#}{advice}")).unwrap_or(error))
     }
 }

@@ -8,7 +8,6 @@ use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 
-use super::failure::CallError;
 use super::{Connection, output};
 use crate::security::peers::PeerFlags;
 use crate::server::address;
@@ -35,10 +34,10 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
             "it has not caught up with a leader",
         )
     } else {
-        let mut client = HealthClient::new(connection.channel().await?);
+        let mut client = HealthClient::new(connection.client().await?.channel());
         let answer = within(TIMEOUT, client.check(request)).await;
         (
-            answer.map_err(|error| CallError::from(tonic::Status::from(error)))?,
+            answer.map_err(|error| railstock_client::Error::from(tonic::Status::from(error)))?,
             "it is starting or stopping, or has not found its cluster",
         )
     };

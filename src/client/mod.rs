@@ -23,14 +23,12 @@ mod run;
 mod search;
 mod seats;
 mod stations;
-mod token;
 mod train;
 mod watch;
 
 use anyhow::Result;
 
-pub(crate) use connection::{Channel, Connected, Connection, connect};
-pub(crate) use token::Token;
+pub(crate) use connection::{Connected, Connection};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

@@ -1,28 +1,19 @@
-//! What `run` and `report` share: the client of `OperationsService`, and how full a run is.
+//! What `run` and `report` share: listing runs, and how full a run is.
 
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use jiff::ZonedDateTime;
 use jiff::civil::Date;
-use railstock_proto::api::operations_service_client::OperationsServiceClient;
+use railstock_client::Client;
 use railstock_proto::api::run::Leg;
 use railstock_proto::api::{ListRunsRequest, Run, RunState};
 
-use super::Channel;
 use super::clock;
-use super::failure::Answer;
-
-/// A page of long runs, or every booking of a cancelled one, is more than tonic's default.
-const RESPONSE_BYTES: usize = 256 << 20;
-
-pub(super) fn client(channel: &Channel) -> OperationsServiceClient<Channel> {
-    OperationsServiceClient::new(channel.clone()).max_decoding_message_size(RESPONSE_BYTES)
-}
 
 /// Gives `visit` each run of a service date, a page at a time.
 pub(super) async fn each_run(
-    channel: &Channel,
+    client: &Client,
     date: Date,
     train: Option<&str>,
     mut visit: impl FnMut(Run) -> Result<()>,
@@ -33,7 +24,7 @@ pub(super) async fn each_run(
         ..ListRunsRequest::default()
     };
     loop {
-        let page = client(channel).list_runs(request.clone()).await.answer()?;
+        let page = client.call(request.clone()).await?;
         page.runs.into_iter().try_for_each(&mut visit)?;
         if page.next_page_token.is_empty() {
             return Ok(());

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use jiff::SignedDuration;
-use railstock_proto::api::inventory_service_client::InventoryServiceClient;
+use railstock_client::Client;
 use railstock_proto::api::{GetSeatMapRequest, Passenger, Place, Ride};
 
 use super::details::Details;
-use super::{Channel, output, parse, seats};
+use super::{output, parse, seats};
 
 const DEFAULT_CLASS: &str = "second";
 
@@ -105,16 +105,14 @@ impl Party {
 pub(super) async fn note_unknown_wishes(
     ride: Option<Ride>,
     passengers: &[Passenger],
-    channel: &Channel,
+    client: &Client,
 ) {
     let wishes = BTreeSet::from_iter(passengers.iter().map(|it| it.prefer.trim().to_lowercase()));
     if wishes.iter().all(String::is_empty) {
         return;
     }
-    let mut client =
-        InventoryServiceClient::new(channel.clone()).max_decoding_message_size(usize::MAX);
-    let Ok(map) = client.get_seat_map(GetSeatMapRequest { ride }).await else { return };
-    let seats = map.into_inner().seats;
+    let Ok(map) = client.call(GetSeatMapRequest { ride }).await else { return };
+    let seats = map.seats;
     let features =
         BTreeSet::from_iter(seats.iter().flat_map(|it| &it.features).map(|it| it.to_lowercase()));
     let is_letter = |wish: &String| {

@@ -61,10 +61,10 @@ struct Report {
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     ensure!(!(args.csv && connection.json), "give --csv or --json, not both");
     let (train, class) = (args.train.as_deref(), args.class.as_deref());
-    let channel = connection.channel().await?;
+    let client = connection.client().await?;
     let from = match args.from {
         Some(from) => from,
-        None => clock::service_date_today(train, &channel).await?,
+        None => clock::service_date_today(train, &client).await?,
     };
     let to = args.to.unwrap_or(from);
     let days = to.duration_since(from).as_hours() / 24 + 1;
@@ -74,7 +74,7 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     let mut lines = Vec::new();
     let bar = output::progress_bar("{bar:30} {pos}/{len} days", days as u64)?;
     for date in from.series(1.day()).take(days as usize) {
-        operations::each_run(&channel, date, train, |run| {
+        operations::each_run(&client, date, train, |run| {
             if class.is_none() || operations::load(&run.legs, class).is_some() {
                 lines.push(Line::new(run, class)?);
             }

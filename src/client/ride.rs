@@ -1,9 +1,9 @@
 //! The arguments that name a ride, for the commands that take one.
 
 use anyhow::Result;
+use railstock_client::Client;
 use railstock_proto::api::Ride;
 
-use super::Channel;
 use super::clock;
 
 #[derive(clap::Args)]
@@ -22,9 +22,9 @@ pub(super) struct RideArgs {
 }
 
 impl RideArgs {
-    pub(super) async fn resolve(self, channel: &Channel) -> Result<Ride> {
+    pub(super) async fn resolve(self, client: &Client) -> Result<Ride> {
         Ok(Ride {
-            date: clock::date_or_today(self.date, &self.origin, channel).await?,
+            date: clock::date_or_today(self.date, &self.origin, client).await?,
             train: self.train,
             origin: self.origin,
             destination: self.destination,

@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use railstock_proto::api::get_seat_map_response::Seat;
-use railstock_proto::api::inventory_service_client::InventoryServiceClient;
 use railstock_proto::api::{GetSeatMapRequest, GetSeatMapResponse, SaleState};
 
 use super::Connection;
-use super::failure::Answer;
 use super::output::{Table, printable};
 use super::ride::RideArgs;
 
@@ -24,9 +22,9 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
-    let channel = connection.channel().await?;
-    let request = GetSeatMapRequest { ride: Some(args.ride.resolve(&channel).await?) };
-    let response = InventoryServiceClient::new(channel).get_seat_map(request).await.answer()?;
+    let client = connection.client().await?;
+    let request = GetSeatMapRequest { ride: Some(args.ride.resolve(&client).await?) };
+    let response = client.call(request).await?;
     connection.show("GetSeatMapResponse", &response, |response| Ok(map(response)))
 }
 

@@ -1,13 +1,11 @@
 //! `railstock stations`: all of them, or those like some text.
 
 use anyhow::Result;
-use railstock_proto::api::timetable_service_client::TimetableServiceClient;
 use railstock_proto::api::{
     FindStationsRequest, ListStationsRequest, ListStationsResponse, Station,
 };
 
 use super::Connection;
-use super::failure::Answer;
 use super::output::Table;
 
 const PAGE_SIZE: u32 = 1_000;
@@ -19,17 +17,17 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
-    let mut client = TimetableServiceClient::new(connection.channel().await?);
+    let client = connection.client().await?;
     if let Some(query) = args.text {
         let request = FindStationsRequest { query, limit: PAGE_SIZE };
-        let found = client.find_stations(request).await.answer()?;
+        let found = client.call(request).await?;
         return connection.show("FindStationsResponse", &found, |found| Ok(text(&found.stations)));
     }
 
     let mut all = ListStationsResponse::default();
     loop {
         let request = ListStationsRequest { page_size: PAGE_SIZE, page_token: all.next_page_token };
-        let page = client.list_stations(request).await.answer()?;
+        let page = client.call(request).await?;
         all.stations.extend(page.stations);
         all.next_page_token = page.next_page_token;
         if all.next_page_token.is_empty() {

@@ -3,10 +3,8 @@
 use anyhow::{Context, Result};
 use jiff::civil::Date;
 use railstock_proto::api::schedule::Stop;
-use railstock_proto::api::timetable_service_client::TimetableServiceClient;
 use railstock_proto::api::{GetTrainRequest, Schedule};
 
-use super::failure::Answer;
 use super::output::{Table, printable};
 use super::{Connection, clock};
 
@@ -24,8 +22,8 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     let request =
         GetTrainRequest { train: args.number, service_date: args.date.unwrap_or_default() };
-    let mut client = TimetableServiceClient::new(connection.channel().await?);
-    let response = client.get_train(request).await.answer()?;
+    let client = connection.client().await?;
+    let response = client.call(request).await?;
     connection.show("GetTrainResponse", &response, |response| match &response.schedules[..] {
         [] => Ok("The train does not run on that date.".to_owned()),
         schedules => Ok(schedules.iter().map(text).collect::<Result<Vec<_>>>()?.join("\n\n")),

@@ -4,12 +4,10 @@ use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use railstock_proto::api::inventory_service_client::InventoryServiceClient;
-use railstock_proto::api::{Booking, WatchBookingsRequest, WatchBookingsResponse};
-use tonic::Status;
+use railstock_client::{Error, Feed};
+use railstock_proto::api::{Booking, WatchBookingsResponse};
+use tonic::Code;
 
-use super::Channel;
-use super::failure::{Answer, CallError};
 use super::output::{self, printable};
 use super::{Connection, booking, clock};
 
@@ -23,9 +21,9 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
-    let client = InventoryServiceClient::new(connection.channel().await?);
     let cursor = args.cursor.unwrap_or_default();
-    let mut watch = Watch { client, json: connection.json, cursor, connected: false };
+    let feed = Feed::new(&connection.client().await?, &cursor);
+    let mut watch = Watch { feed, json: connection.json, cursor, connected: false };
     let outcome = tokio::select! {
         outcome = watch.persist() => outcome,
         interrupted = tokio::signal::ctrl_c() => Ok(interrupted?),
@@ -37,7 +35,7 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
 }
 
 struct Watch {
-    client: InventoryServiceClient<Channel>,
+    feed: Feed,
     json: bool,
     /// After all that has been printed.
     cursor: String,
@@ -48,7 +46,7 @@ impl Watch {
     async fn persist(&mut self) -> Result<()> {
         loop {
             let Err(error) = self.follow().await else { return Ok(()) };
-            let may_pass = error.downcast_ref().is_some_and(CallError::outcome_is_unknown);
+            let may_pass = error.downcast_ref().map(Error::code) == Some(Code::Unavailable);
             if !may_pass || self.cursor.is_empty() {
                 return Err(error);
             }
@@ -61,12 +59,8 @@ impl Watch {
 
     /// Ends well when nobody reads the output any more.
     async fn follow(&mut self) -> Result<()> {
-        let request = WatchBookingsRequest { cursor: self.cursor.clone() };
-        let mut responses = self.client.watch_bookings(request).await.answer()?;
         loop {
-            let ended = || Status::unavailable("the router ended the feed");
-            let response = responses.message().await.and_then(|it| it.ok_or_else(ended));
-            let response = response.map_err(CallError::from)?;
+            let response = self.feed.next().await?;
             if !std::mem::replace(&mut self.connected, true) && !self.json {
                 output::note(&format!("Watching from cursor {}", response.cursor));
             }

@@ -1,20 +1,19 @@
 //! `railstock cluster check`: audits every replica, and fails if anything is amiss.
 
 use anyhow::{Result, ensure};
-use railstock_proto::api::cluster_service_client::ClusterServiceClient;
 use railstock_proto::api::{CheckClusterRequest, CheckClusterResponse};
 
 use crate::client::Connection;
-use crate::client::failure::{Answer, Shown};
+use crate::client::failure::Shown;
 use crate::client::output::{self, Table, counted, printable};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {}
 
 pub(super) async fn run(_: Args, connection: &Connection) -> Result<()> {
-    let mut client = ClusterServiceClient::new(connection.channel().await?);
+    let client = connection.client().await?;
     let spinner = output::progress_bar("recounting", 0)?;
-    let check = client.check_cluster(CheckClusterRequest::default()).await.answer()?;
+    let check = client.call(CheckClusterRequest::default()).await?;
     drop(spinner);
 
     connection.show("CheckClusterResponse", &check, |check| Ok(text(check)))?;

@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use railstock_proto::api::cluster_service_client::ClusterServiceClient;
+use railstock_client::Client;
 use railstock_proto::api::{
     DrainShardRequest, DrainShardResponse, GetStatusRequest, Health, ShardState,
 };
 
-use crate::client::failure::Answer;
+use crate::client::Connection;
 use crate::client::output::{self, counted, printable};
-use crate::client::{Channel, Connection};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -28,20 +27,20 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
-    let mut client = ClusterServiceClient::new(connection.channel().await?);
+    let client = connection.client().await?;
     let names = match args.shard {
         Some(name) => vec![name],
-        None => all_but(&mut client, &args.all_but).await?,
+        None => all_but(&client, &args.all_but).await?,
     };
     // All leave the ring first, so that no slot moves to a shard that is next to go.
     let mut drains = Vec::new();
     for name in &names {
         let request = DrainShardRequest { shard: name.clone() };
-        drains.push(client.drain_shard(request).await.answer()?);
+        drains.push(client.call(request).await?);
     }
     for (name, drain) in names.iter().zip(&mut drains) {
         if !args.no_wait && drain.state() != ShardState::Drained {
-            let watching = watch(&mut client, name, drain.slots).await;
+            let watching = watch(&client, name, drain.slots).await;
             watching.context("the drain goes on, but this command has lost sight of it")?;
             *drain = DrainShardResponse { state: ShardState::Drained.into(), slots: 0 };
         }
@@ -65,11 +64,8 @@ fn text(name: &str, drain: &DrainShardResponse) -> String {
     }
 }
 
-async fn all_but(
-    client: &mut ClusterServiceClient<Channel>,
-    kept: &[String],
-) -> Result<Vec<String>> {
-    let status = client.get_status(GetStatusRequest::default()).await.answer()?;
+async fn all_but(client: &Client, kept: &[String]) -> Result<Vec<String>> {
+    let status = client.call(GetStatusRequest::default()).await?;
     let shards = status.shards;
     let first = &shards.first().context("the cluster has no shards")?.name;
     ensure!(
@@ -94,10 +90,10 @@ async fn all_but(
     }
 }
 
-async fn watch(client: &mut ClusterServiceClient<Channel>, name: &str, slots: u32) -> Result<()> {
+async fn watch(client: &Client, name: &str, slots: u32) -> Result<()> {
     let bar = output::progress_bar("{bar:30} {pos}/{len} slots {msg}", slots.into())?;
     loop {
-        let status = client.get_status(GetStatusRequest::default()).await.answer()?;
+        let status = client.call(GetStatusRequest::default()).await?;
         let mut draining = status.shards.iter().filter(|it| it.state() == ShardState::Draining);
         // If the name is active again, it belongs to a new shard.
         let Some(shard) = draining.find(|shard| shard.name == name) else {

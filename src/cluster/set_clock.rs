@@ -2,10 +2,8 @@
 
 use anyhow::Result;
 use railstock_proto::api::SetClockRequest;
-use railstock_proto::api::cluster_service_client::ClusterServiceClient;
 
 use crate::client::Connection;
-use crate::client::failure::Answer;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -14,8 +12,8 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(Args { shard }: Args, connection: &Connection) -> Result<()> {
-    let mut client = ClusterServiceClient::new(connection.channel().await?);
-    let set = client.set_clock(SetClockRequest { shard }).await.answer()?;
+    let client = connection.client().await?;
+    let set = client.call(SetClockRequest { shard }).await?;
     connection.show("SetClockResponse", &set, |set| {
         let time = jiff::Timestamp::from_second(set.time.unwrap_or_default().seconds)?;
         Ok(format!("The shard's time is now {time}."))

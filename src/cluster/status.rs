@@ -2,13 +2,11 @@
 
 use anyhow::Result;
 use indicatif::HumanBytes;
-use railstock_proto::api::cluster_service_client::ClusterServiceClient;
 use railstock_proto::api::{
     GetStatusRequest, GetStatusResponse, NodeStatus, Role, ShardState, ShardStatus,
 };
 
 use crate::client::Connection;
-use crate::client::failure::Answer;
 use crate::client::output::{Table, counted, printable};
 
 const SHARD_COLUMNS: [&str; 5] = ["SHARD", "STATE", "SLOTS", "RUNS", "BOOKINGS"];
@@ -18,8 +16,8 @@ const NODE_COLUMNS: [&str; 6] = ["NODE", "ROLE", "LAG", "DISK", "FREE", ""];
 pub(crate) struct Args {}
 
 pub(super) async fn run(_: Args, connection: &Connection) -> Result<()> {
-    let mut client = ClusterServiceClient::new(connection.channel().await?);
-    let status = client.get_status(GetStatusRequest::default()).await.answer()?;
+    let client = connection.client().await?;
+    let status = client.call(GetStatusRequest::default()).await?;
     connection.show("GetStatusResponse", &status, |status| Ok(text(status)))
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Error, Result, ensure};
 use jiff::Timestamp;
+use railstock_client::{Client, Credentials};
 use railstock_net::Env;
 use railstock_net::transport::Peers;
 use railstock_node::{Clock, Config, Monitor, Node};
@@ -16,9 +17,9 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::http::Watched;
-use super::{Keeping, Serving, address, announce, listen, stop_on_signal};
+use super::{Cache, Keeping, Serving, address, announce, listen, stop_on_signal};
 use crate::client::import::Files;
-use crate::client::{Token, connect, import, output};
+use crate::client::{import, output};
 use crate::demo::{self, EXAMPLE};
 
 const DEFAULT_SHARDS: u8 = 2;
@@ -54,6 +55,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     keeping: Keeping,
     #[command(flatten)]
+    cache: Cache,
+    #[command(flatten)]
     serving: Serving,
 }
 
@@ -77,6 +80,7 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
     let config = railstock_router::Config {
         join: join.clone(),
         needs_timetable: true,
+        cache_bytes: args.cache.cache_budget.as_u64(),
         ..Default::default()
     };
     let router = Arc::new(railstock_router::Server::new(config));
@@ -145,19 +149,19 @@ async fn start_nodes(
 
 /// Puts the right timetable in force, and says what to try.
 async fn load(args: &Args, data: &Path, address: String) -> Result<()> {
-    let channel = connect(&address, None, Token::NONE).await?;
+    let client = Client::connect([&address], Credentials::default()).await?;
     let is_demo = |stored: &TimetableSummary| {
         fs::read_to_string(data.join(DEMO_MARK)).is_ok_and(|it| it == stored.version.to_string())
     };
     let timetable = if let Some((gtfs, fleet)) = args.timetable.as_ref().zip(args.fleet.as_ref()) {
-        let imported = import::send(channel, &Files::read(gtfs, fleet)?).await?;
+        let imported = import::send(&client, &Files::read(gtfs, fleet)?).await?;
         imported.warnings.iter().for_each(|warning| output::note(&format!("warning: {warning}")));
         imported.timetable.unwrap_or_default()
-    } else if let Some(stored) = import::in_force(&channel).await?.filter(|it| !is_demo(it)) {
+    } else if let Some(stored) = import::in_force(&client).await?.filter(|it| !is_demo(it)) {
         stored
     } else {
-        let today = import::today(&channel).await?;
-        let imported = import::send(channel, &Files::demo(today)?).await?;
+        let today = import::today(&client).await?;
+        let imported = import::send(&client, &Files::demo(today)?).await?;
         let version = imported.timetable.unwrap_or_default().version;
         fs::write(data.join(DEMO_MARK), version.to_string())?;
         return output::print(&demo_examples(&address, &today.tomorrow()?.to_string()));

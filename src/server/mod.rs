@@ -72,6 +72,14 @@ impl Keeping {
     }
 }
 
+#[derive(clap::Args)]
+struct Cache {
+    /// Memory for copies of runs' stocks, from which stale counts are made. A nation needs 1.5GiB
+    #[arg(long, env = "RAILSTOCK_CACHE_BUDGET", value_name = "SIZE")]
+    #[arg(default_value_t = ByteSize(railstock_router::CACHE_BYTES))]
+    cache_budget: ByteSize,
+}
+
 /// A clap parser for a length of time, in which a day is 24 hours.
 pub(crate) fn period(text: &str) -> Result<Duration> {
     let duration = parse::duration(text).map_err(anyhow::Error::msg)?;

@@ -7,7 +7,7 @@ use railstock_router::{Config, Server};
 use tonic::transport::ServerTlsConfig;
 
 use super::http::Watched;
-use super::{Serving, address, announce, stop_on_signal};
+use super::{Cache, Serving, address, announce, stop_on_signal};
 use crate::security::peers::PeerFlags;
 use crate::security::public::PublicFlags;
 
@@ -26,6 +26,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     peers: PeerFlags,
     #[command(flatten)]
+    cache: Cache,
+    #[command(flatten)]
     serving: Serving,
 }
 
@@ -40,7 +42,8 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     http.announce("console")?;
 
     let tls = identity.map(|identity| ServerTlsConfig::new().identity(identity));
-    let config = Config { join: args.join, peers, tls, tokens, ..Config::default() };
+    let cache_bytes = args.cache.cache_budget.as_u64();
+    let config = Config { join: args.join, peers, tls, tokens, cache_bytes, ..Config::default() };
     let router = Arc::new(Server::new(config));
     tokio::select! {
         served = router.serve(listener, stop) => served.map_err(Error::from_boxed),

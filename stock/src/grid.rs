@@ -15,7 +15,9 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch};
 
 use crate::Legs;
-use crate::place_set::{BLOCK_WORDS, PlaceIndex, PlaceSet, SparseSet, WORD_PLACES, blocks_for};
+use crate::place_set::{
+    BLOCK_WORDS, PlaceIndex, PlaceSet, SparseSet, WORD_PLACES, Words, blocks_for,
+};
 
 const STRETCH_LEGS: usize = 8;
 /// Up to this many legs, which is most trains, stretches are not worth their memory.
@@ -107,6 +109,27 @@ impl Grid {
             (0..self.stride.into()).for_each(|word| self.summarise(stretch, word));
         }
         Some(self)
+    }
+
+    /// Each of those words in turn, on every leg.
+    pub(crate) fn words(&self, words: Words) -> Vec<u64> {
+        self.positions(words).map(|position| self.words[position]).collect()
+    }
+
+    /// Overwrites what [`Grid::words`] would give, or gives `None` if that is of another length.
+    pub(crate) fn set_words(&mut self, words: Words, values: &[u64]) -> Option<()> {
+        let positions = self.positions(words);
+        (positions.clone().count() == values.len()).then_some(())?;
+        positions.zip(values).for_each(|(position, value)| self.words[position] = *value);
+        for stretch in 0..self.stretches.into() {
+            words.below(self.stride.into()).for_each(|word| self.summarise(stretch, word));
+        }
+        Some(())
+    }
+
+    fn positions(&self, words: Words) -> impl Iterator<Item = usize> + Clone + use<> {
+        let (legs, stride) = (usize::from(self.legs), usize::from(self.stride));
+        words.below(stride).flat_map(move |word| (0..legs).map(move |leg| leg * stride + word))
     }
 
     pub(crate) fn is_free(&self, place: PlaceIndex, legs: Legs) -> bool {

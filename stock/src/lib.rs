@@ -53,6 +53,7 @@ pub use link::{
     Address, Coordinator, Decision, Links, Participant, Participants, Participation, Role,
     RunAddress, Stage,
 };
+pub use place_set::Words;
 pub use plan::{Amendments, Plan, RunState, Station, Stop};
 pub use refusal::{Reason, Refusal};
 pub use refusal_memory::{

@@ -39,6 +39,20 @@ impl PlaceIndex {
     }
 }
 
+/// Some of the words of a set of places. Bit n stands for words n and n + 64.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Words(pub u64);
+
+impl Words {
+    pub(crate) fn of(place: PlaceIndex) -> Words {
+        Words(1 << (place.word() % u64::BITS as usize))
+    }
+
+    pub(crate) fn below(self, end: usize) -> impl Iterator<Item = usize> + Clone {
+        (0..end).filter(move |word| self.0 >> (word % u64::BITS as usize) & 1 == 1)
+    }
+}
+
 /// Some of one train's places, a bit each.
 #[derive(Debug)]
 pub(crate) struct PlaceSet(SmallVec<[Block; 4]>);

@@ -24,6 +24,7 @@ use crate::travellers::Travellers;
 use crate::waitlist::Waitlist;
 use crate::{
     Booking, BookingNumber, Changed, History, Page, Plan, RefusalMemory, Stock, Time, Version,
+    Words,
 };
 
 /// One train on one day. Every call that can change it first calls [`Run::advance`].
@@ -143,6 +144,12 @@ impl Run {
     /// this is called. It does not allocate.
     pub fn drain_changed(&mut self) -> impl Iterator<Item = Changed> {
         self.ledger.drain_changed()
+    }
+
+    /// Returns `None` if the stock is as it was at the last call, and otherwise the words of which
+    /// an [excerpt](Stock::excerpt) would bring a copy up to date.
+    pub fn take_changed_words(&mut self) -> Option<Words> {
+        self.stock.take_changed()
     }
 
     /// The numbers of the pages of refusals that have changed or gone since the last call.

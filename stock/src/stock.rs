@@ -10,7 +10,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::grid::Grid;
 use crate::layout::{ClassId, Layout};
 use crate::offer::Offer;
-use crate::place_set::PlaceIndex;
+use crate::place_set::{PlaceIndex, Words};
 use crate::rulebook::Rulebook;
 use crate::{
     Booking, Damage, Legs, Name, Passenger, Place, Plan, Reason, Refusal, Ride, RunState, Seating,
@@ -74,6 +74,8 @@ pub struct Stock {
     standing: Box<[u16]>,
     /// `None` where the plan has no rules.
     rules: Option<Box<Rulebook>>,
+    /// See [`Run::take_changed_words`](crate::Run::take_changed_words).
+    changed: Option<Words>,
 }
 
 impl Stock {
@@ -85,7 +87,7 @@ impl Stock {
             room => vec![room; grid.legs().into()].into(),
         };
         let rules = (!plan.rules.is_empty()).then(|| Box::new(Rulebook::new(&plan)));
-        Stock { plan, day_start, grid, standing, rules }
+        Stock { plan, day_start, grid, standing, rules, changed: None }
     }
 
     pub fn from_image(
@@ -95,29 +97,49 @@ impl Stock {
     ) -> Result<Stock, Damage> {
         let mut stock = Stock::new(plan, day_start);
         stock.grid = stock.grid.with_image(&image.free).ok_or(Damage::Bitsets)?;
-        if image.standing.len() != stock.standing.len() {
-            return Err(Damage::StandingCounts);
-        }
-        for (room, left) in stock.standing.iter_mut().zip(image.standing) {
-            let left = u16::try_from(left).ok().filter(|left| left <= room);
-            *room = left.ok_or(Damage::StandingCounts)?;
-        }
-        if image.quota_used.len() != stock.quota_used().len() {
-            return Err(Damage::QuotaCounts);
-        }
-        if let Some(rules) = &mut stock.rules {
-            rules.set_used(image.quota_used);
-        }
+        stock.set_counts(image)?;
         Ok(stock)
     }
 
     pub fn image(&self) -> StockImage {
+        self.image_with(self.grid.image().to_vec())
+    }
+
+    pub(crate) fn take_changed(&mut self) -> Option<Words> {
+        self.changed.take()
+    }
+
+    /// An image with only some words of each leg.
+    pub fn excerpt(&self, words: Words) -> StockImage {
+        self.image_with(self.grid.words(words))
+    }
+
+    /// Takes an [excerpt](Stock::excerpt) of a stock with the same plan.
+    pub fn overwrite(&mut self, words: Words, excerpt: StockImage) -> Result<(), Damage> {
+        self.grid.set_words(words, &excerpt.free).ok_or(Damage::Bitsets)?;
+        self.set_counts(excerpt)
+    }
+
+    fn image_with(&self, free: Vec<u64>) -> StockImage {
         let standing = self.standing.iter().map(|&left| left.into()).collect();
-        StockImage {
-            free: self.grid.image().to_vec(),
-            standing,
-            quota_used: self.quota_used().to_vec(),
+        StockImage { free, standing, quota_used: self.quota_used().to_vec() }
+    }
+
+    fn set_counts(&mut self, image: StockImage) -> Result<(), Damage> {
+        if image.standing.len() != self.standing.len() {
+            return Err(Damage::StandingCounts);
         }
+        for (room, left) in self.standing.iter_mut().zip(image.standing) {
+            let left = u16::try_from(left).ok().filter(|it| *it <= self.plan.consist.standing());
+            *room = left.ok_or(Damage::StandingCounts)?;
+        }
+        if image.quota_used.len() != self.quota_used().len() {
+            return Err(Damage::QuotaCounts);
+        }
+        if let Some(rules) = &mut self.rules {
+            rules.set_used(image.quota_used);
+        }
+        Ok(())
     }
 
     pub fn plan(&self) -> &Arc<Plan> {
@@ -337,6 +359,7 @@ impl Stock {
     #[inline]
     pub(crate) fn take(&mut self, place: Option<PlaceIndex>, legs: Legs) {
         assert!(self.is_free(place, legs), "a place would be sold twice");
+        self.note_change(place);
         match place {
             Some(place) => self.grid.take(place, legs),
             None => self.standing[legs.range()].iter_mut().for_each(|left| *left -= 1),
@@ -344,6 +367,7 @@ impl Stock {
     }
 
     pub(crate) fn release(&mut self, place: Option<PlaceIndex>, legs: Legs) {
+        self.note_change(place);
         match place {
             Some(place) => self.grid.release(place, legs),
             None => self.standing[legs.range()].iter_mut().for_each(|left| *left += 1),
@@ -355,7 +379,13 @@ impl Stock {
     pub(crate) fn charge_quotas(&mut self, class: ClassId, ride: Legs, tickets: i32) {
         if let Some(rules) = &mut self.rules {
             rules.charge(class, ride, tickets);
+            self.note_change(None);
         }
+    }
+
+    #[inline]
+    fn note_change(&mut self, place: Option<PlaceIndex>) {
+        self.changed.get_or_insert_default().0 |= place.map(Words::of).unwrap_or_default().0;
     }
 }
 

@@ -1,7 +1,5 @@
 //! Searches, counts and seat maps: exact unless the caller allows otherwise.
 
-use std::time::Duration;
-
 use railstock_proto::v1::batch_get_availability_response::result::Outcome;
 use railstock_proto::v1::*;
 
@@ -152,29 +150,4 @@ async fn nothing_is_counted_or_sold_outside_the_sale_window() {
     }
     let availability = desk.availability(&desk.ride("G5", "NOR", "SEA")).await.unwrap();
     assert_eq!(availability.sale_state(), SaleState::Open);
-}
-
-#[tokio::test]
-async fn a_count_is_stale_only_as_far_as_the_caller_allows() {
-    let (mut cluster, seller) = Cluster::selling(&["a"]).await;
-    let reader = cluster.add_router();
-    reader.serving().await;
-    let ride = Day::from_today(2).ride("G5", "NOR", "SEA");
-    let left_within = async |staleness| {
-        let request =
-            GetAvailabilityRequest { ride: Some(ride.clone()), max_staleness: duration(staleness) };
-        let response = reader.inventory().get_availability(request).await.unwrap();
-        response.into_inner().availability.unwrap().classes[0].available
-    };
-
-    let long = Duration::from_secs(60);
-    assert_eq!(left_within(long).await, 2);
-    seller.book(sale(&ride)).await.unwrap();
-    assert_eq!(left_within(long).await, 2, "the router's cache answers");
-    assert_eq!(reader.left(&ride).await, 1, "an exact read sees every finished write");
-
-    seller.book(sale(&ride)).await.unwrap();
-    let short = Duration::from_millis(20);
-    tokio::time::sleep(short).await;
-    assert_eq!(left_within(short).await, 0, "the cached count is now too old");
 }

@@ -15,6 +15,7 @@ mod cluster;
 mod crashes;
 mod dev;
 mod discovery;
+mod exchange;
 #[cfg(target_os = "linux")]
 mod faults;
 mod formats;

@@ -1,7 +1,6 @@
 //! `OperationsService` itself: reading runs, and what holds for every update.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use railstock_proto::v1::cluster_service_client::ClusterServiceClient;
 use railstock_proto::v1::update_run_request::Change;
@@ -227,23 +226,14 @@ async fn another_router_follows_an_update_in_its_counts_maps_and_sales() {
     let reader = cluster.add_router();
     reader.has_timetable().await;
     let ride = Day::from_today(2).ride("G5", "NOR", "SEA");
-    let left_within = async |staleness| {
-        let request =
-            GetAvailabilityRequest { ride: Some(ride.clone()), max_staleness: duration(staleness) };
-        let response = reader.inventory().get_availability(request).await.unwrap();
-        response.into_inner().availability.unwrap().classes[0].available
-    };
-    let (long, short) = (Duration::from_secs(60), Duration::from_millis(20));
-    assert_eq!(left_within(long).await, 2);
+    reader.has_copy_with(&ride, 2).await;
 
     let changes = [add_car("9", "second-20"), quota("cap", rides(&[], &[]), "", 5)];
     operator.change(&ride, changes).await.unwrap();
-    assert_eq!(left_within(long).await, 2, "the router's cache answers");
     assert_eq!(reader.seat_map(&ride).await.unwrap().len(), 22, "a seat map is never stale");
+    reader.has_copy_with(&ride, 5).await;
     reader.book(party(&ride, &[seat("9:1A")])).await.unwrap();
-    tokio::time::sleep(short).await;
-    assert_eq!(left_within(short).await, 4);
-    assert_eq!(left_within(long).await, 4, "the cached run has its quota");
+    reader.has_copy_with(&ride, 4).await;
 
     operator.change(&ride, [remove_car("9")]).await.unwrap();
     assert_eq!(reader.left(&ride).await, 1);

@@ -28,6 +28,7 @@ fn least_role(service: &str, method: &str) -> &'static str {
     match (service, method) {
         ("InventoryService", _) if method.contains("Search") => "read",
         ("InventoryService", "GetAvailability" | "BatchGetAvailability" | "GetSeatMap") => "read",
+        ("InventoryService", "Exchange") => "read",
         ("InventoryService", _) => "trade",
         ("TimetableService", "GetTimetable" | "ListStations" | "FindStations" | "GetTrain") => {
             "read"

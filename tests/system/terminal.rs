@@ -277,3 +277,11 @@ fn bash_completes_commands_and_flags() {
     assert_eq!(complete("clu"), "cluster\n");
     assert_eq!(complete("cluster drain --all"), "--all-but\n");
 }
+
+#[tokio::test]
+async fn a_command_uses_the_first_router_that_it_can_reach() {
+    let (desk, nobody) = (Desk::open(), DeadAddress::new());
+    let addresses = format!("{0},{1},{0}", nobody.addr, desk.addr());
+    // Without a date it makes several calls.
+    run(&mut railstock(&["search", "NOR", "SEA", "--addr", &addresses])).success();
+}

@@ -104,7 +104,7 @@ async fn a_change_across_a_city_needs_an_hour_more() {
 }
 
 #[tokio::test]
-async fn counts_follow_a_runs_own_cars_and_are_stale_only_if_allowed() {
+async fn exact_and_stale_counts_follow_a_runs_own_cars() {
     let desk = Desk::open();
     let exact = between("EAS", "VI1", desk.day);
     let stale = SearchTransfersRequest { max_staleness: minutes(10), ..exact.clone() };
@@ -115,7 +115,9 @@ async fn counts_follow_a_runs_own_cars_and_are_stale_only_if_allowed() {
     desk.change(&ring, [change::add_car("9", "second-2")]).await.unwrap();
     assert_eq!((on_the_ring(&exact).await, on_the_ring(&stale).await), (3, 3));
     desk.book(sale(&ring)).await.unwrap();
-    assert_eq!((on_the_ring(&exact).await, on_the_ring(&stale).await), (2, 3));
+    assert_eq!(on_the_ring(&exact).await, 2);
+    eventually("the copy has the sale", async || (on_the_ring(&stale).await == 2).then_some(()))
+        .await;
 }
 
 #[tokio::test]

@@ -149,6 +149,13 @@ impl pb::node_service_server::NodeService for NodeService {
         Ok(Response::new(reads::query(&self.0, request.into_inner()).await?))
     }
 
+    async fn follow_stock(
+        &self,
+        request: Request<pb::FollowStockRequest>,
+    ) -> Result<Response<pb::FollowStockResponse>, Status> {
+        Ok(Response::new(reads::follow_stock(&self.0, request.into_inner()).await?))
+    }
+
     async fn list_open_runs(
         &self,
         request: Request<pb::ListOpenRunsRequest>,

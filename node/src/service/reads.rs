@@ -1,4 +1,4 @@
-//! Serving reads of runs, and the list of open runs.
+//! Serving reads of runs, the changes to their stocks, and the list of open runs.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use railstock_stock::Time;
 
 use crate::liveness::Heard;
 use crate::replica::Replica;
-use crate::state::Reading;
+use crate::state::{Reading, stock_changes};
 
 const POLL_PERIOD: Duration = Duration::from_millis(5);
 
@@ -24,7 +24,7 @@ pub(super) async fn query(
     replica.read_index().await?;
     let reads = request.reads.iter().map(|read| pb::Read::decode(&**read));
     let reads = reads.collect::<Result<Vec<_>, _>>().map_err(Malformed::from)?;
-    let now = replica.eligibility.check_clock()?.max(replica.machine.summary().clock.now());
+    let now = time_of_reads(replica)?;
     let begin = || {
         let state = replica.machine.read();
         state
@@ -43,6 +43,21 @@ pub(super) async fn query(
     let machine = replica.machine.clone();
     let keep = move |run, whole| machine.tend_cache(|state| state.keep(run, whole));
     replica.blocking(|| reading.finish(keep)).await
+}
+
+pub(super) async fn follow_stock(
+    replica: &Replica,
+    request: pb::FollowStockRequest,
+) -> Result<pb::FollowStockResponse, CallError> {
+    replica.identity.check(request.recipient)?;
+    replica.read_index().await?;
+    let (now, state) = (time_of_reads(replica)?, replica.machine.read());
+    state.check_whole().map_err(CallError::unavailable)?;
+    Ok(stock_changes(&state, &request, now))
+}
+
+fn time_of_reads(replica: &Replica) -> Result<Time, CallError> {
+    Ok(replica.eligibility.check_clock()?.max(replica.machine.summary().clock.now()))
 }
 
 /// A time that a caller has seen the effect of must be in the log, or the next leader might go back

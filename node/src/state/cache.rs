@@ -14,6 +14,8 @@ use railstock_shard::{Runs, SLOTS, Slot};
 use railstock_stock::{Booking, BookingNumber, Run, Stock, Ticket};
 use railstock_timetable::RunKey;
 
+use super::journal::Journal;
+
 /// These estimates include what lies beside the values: indexes, and the allocator's own.
 const RUN_BYTES: usize = 800;
 const BOOKING_BYTES: usize = size_of::<Booking>() - size_of::<Ticket>() + 48;
@@ -61,6 +63,15 @@ pub(super) enum Resident {
     Idle(Box<Stock>),
 }
 
+impl Resident {
+    pub(super) fn stock(&self) -> &Stock {
+        match self {
+            Resident::Hot(hot) => hot.run.stock(),
+            Resident::Idle(stock) => stock,
+        }
+    }
+}
+
 /// The runs that changed between the start of one checkpoint and that of the next.
 #[derive(Default)]
 struct Round {
@@ -79,13 +90,15 @@ pub(crate) struct RunCache {
     saving: Round,
     pub(super) hot_runs: u64,
     pub(super) hot_bytes: u64,
+    pub(super) journal: Journal,
 }
 
 impl Default for RunCache {
     fn default() -> RunCache {
         let by_slot = (0..SLOTS).map(|_| HashMap::default()).collect();
-        let (queue, turns, round, changing, saving, hot_runs, hot_bytes) = Default::default();
-        RunCache { by_slot, queue, turns, round, changing, saving, hot_runs, hot_bytes }
+        let (queue, turns, round, changing, saving, hot_runs, hot_bytes, journal) =
+            Default::default();
+        RunCache { by_slot, queue, turns, round, changing, saving, hot_runs, hot_bytes, journal }
     }
 }
 
@@ -112,6 +125,9 @@ impl Runs for RunCache {
 
     fn note_change(&mut self, key: RunKey) {
         let Some(hot) = hot_mut(&mut self.by_slot, key) else { return };
+        if let Some(words) = hot.run.take_changed_words() {
+            self.journal.note(key, Some(words));
+        }
         let before = hot.weight.bytes;
         hot.weight.update(&hot.run);
         self.hot_bytes = self.hot_bytes + hot.weight.bytes - before;
@@ -124,11 +140,13 @@ impl Runs for RunCache {
     }
 
     fn insert(&mut self, key: RunKey, run: Run) {
+        self.journal.note(key, None);
         self.heat(key, run);
         self.note_change(key);
     }
 
     fn remove(&mut self, key: RunKey) {
+        self.journal.note(key, None);
         self.set(key, None);
     }
 }
@@ -200,7 +218,8 @@ impl RunCache {
         }
     }
 
-    fn heat(&mut self, key: RunKey, run: Run) {
+    fn heat(&mut self, key: RunKey, mut run: Run) {
+        run.take_changed_words();
         let mut weight = Weight::default();
         weight.update(&run);
         self.hot_runs += 1;

@@ -35,10 +35,17 @@ impl State {
             shard.plant_ownership_bug();
         }
         let mut state = State { shard, cache: RunCache::default(), checkpoint, is_torn: false };
+        state.cache.journal.begin_entry(state.index());
+        state.cache.journal.forget();
         for key in state.shard.runs_with_messages() {
             state.cache.keep(key, state.stored(key).load()?.run);
         }
         Ok(state)
+    }
+
+    /// Of the last log entry that was applied.
+    pub(super) fn index(&self) -> u64 {
+        self.shard.position.applied.unwrap_or_default().index
     }
 
     pub(crate) fn check_whole(&self) -> io::Result<()> {
@@ -77,9 +84,16 @@ impl State {
         loaded: BTreeMap<RunKey, Run>,
     ) -> io::Result<pb::Outcome> {
         loaded.into_iter().for_each(|(key, run)| self.cache.keep(key, run));
+        self.cache.journal.begin_entry(self.index() + 1);
+        let frozen_for = |shard: &Shard| shard.outgoing().map(|it| it.number);
+        let before = frozen_for(&self.shard);
         self.is_torn = true;
         let outcome = railstock_shard::apply(&mut self.shard, stamp, command, &mut self.cache);
         self.is_torn = outcome.is_err();
+        // Frozen slots leave with their untouched runs, which no change could name.
+        if frozen_for(&self.shard).is_some_and(|number| Some(number) != before) {
+            self.cache.journal.forget();
+        }
         outcome.map_err(needs_later_release)
     }
 

@@ -8,7 +8,9 @@
 mod audit;
 mod backlog;
 mod cache;
+mod following;
 mod image;
+mod journal;
 mod local;
 mod lock;
 mod reading;
@@ -16,6 +18,7 @@ mod stored;
 
 pub(crate) use self::audit::Audit;
 pub(crate) use self::backlog::Backlog;
+pub(crate) use self::following::stock_changes;
 pub(crate) use self::image::{Image, add_record};
 pub(crate) use self::local::{State, needs_later_release};
 pub(crate) use self::lock::StateLock;

@@ -48,7 +48,8 @@ impl Reading {
             };
             answers.push(pack(&mut buffer, &answer));
         }
-        Reading { response: pb::QueryResponse { now: now.0, answers }, needs_tick, deferred }
+        let response = pb::QueryResponse { now: now.0, answers, index: Some(state.index()) };
+        Reading { response, needs_tick, deferred }
     }
 
     pub(crate) fn needs_disk(&self) -> bool {
@@ -94,8 +95,7 @@ fn from_memory(state: &State, question: &Question) -> Option<pb::Answer> {
             hot.touch();
             Some(question.of_run(&hot.run))
         }
-        (Resident::Hot(hot), false) => Some(question.of_stock(hot.run.stock())),
-        (Resident::Idle(stock), false) => Some(question.of_stock(stock)),
+        (resident, false) => Some(question.of_stock(resident.stock())),
         (Resident::Idle(_), true) => None,
     }
 }

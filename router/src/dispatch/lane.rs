@@ -41,6 +41,8 @@ pub(super) struct Answered {
     pub(super) now: Time,
     /// How often that has been set back. An answer to reads says 0.
     pub(super) clock_epoch: u32,
+    /// Of the last log entry that the answers to reads reflect.
+    pub(super) index: Option<u64>,
     pub(super) answers: Vec<Bytes>,
 }
 
@@ -144,17 +146,15 @@ impl Batcher {
         let span = traces::batch(self.shard.0, count, calls);
         let deadline = groups.iter().map(|group| group.deadline).fold(Instant::now(), Instant::max);
         let mut result = match self.call(operations, deadline).instrument(span).await {
-            Ok(it) if it.answers.len() == count => {
-                Ok((it.now, it.clock_epoch, it.answers.into_iter()))
+            Ok(mut it) if it.answers.len() == count => {
+                Ok((std::mem::take(&mut it.answers).into_iter(), it))
             }
             Ok(_) => Err(Failure::unexpected_answer()),
             Err(error) => Err(error.into()),
         };
         for (group, size) in groups.into_iter().zip(sizes) {
             let share = match &mut result {
-                &mut Ok((now, clock_epoch, ref mut rest)) => {
-                    Ok(Answered { now, clock_epoch, answers: rest.take(size).collect() })
-                }
+                Ok((rest, all)) => Ok(Answered { answers: rest.take(size).collect(), ..*all }),
                 Err(failure) => Err(failure.clone()),
             };
             // A caller that has gone retries, or never wanted it.
@@ -172,6 +172,7 @@ impl Batcher {
             return Ok(Answered {
                 now: Time(outcome.now),
                 clock_epoch: outcome.clock_epoch,
+                index: None,
                 answers: outcome.answers,
             });
         }
@@ -179,7 +180,8 @@ impl Batcher {
             let reads = operations.clone();
             async move { node.query(pb::QueryRequest { recipient, reads }).await }
         };
-        let response = retry.run(|| self.client.attempt(self.shard, deadline, query)).await?;
-        Ok(Answered { now: Time(response.now), clock_epoch: 0, answers: response.answers })
+        let pb::QueryResponse { now, answers, index } =
+            retry.run(|| self.client.attempt(self.shard, deadline, query)).await?;
+        Ok(Answered { now: Time(now), clock_epoch: 0, index, answers })
     }
 }

@@ -37,7 +37,7 @@ use self::progress::{Pending, Progress};
 pub(crate) use self::rides::{RideDispatcher, with_replies};
 pub(crate) use self::shard::Deadline;
 use self::shard::ShardLanes;
-pub(crate) use self::task::{Answer, Operation, Reply, Task, Traffic, UNTOUCHED};
+pub(crate) use self::task::{Answer, Operation, Position, Reply, Task, Traffic, UNTOUCHED};
 use crate::failure::{Failure, Outcome, Reason, only};
 use crate::limits::QUEUED_OPERATIONS;
 use crate::metrics::Metrics;
@@ -102,6 +102,10 @@ impl Dispatcher {
     pub(crate) fn check_room(&self, traffic: Traffic, items: usize) -> Outcome<()> {
         let backlog: usize = self.shards.read().values().map(|it| it.backlog(traffic)).sum();
         if backlog + items > QUEUED_OPERATIONS { Err(Failure::overloaded()) } else { Ok(()) }
+    }
+
+    pub(crate) fn is_silent(&self, shard: ShardId) -> bool {
+        self.shards.read().get(&shard).is_some_and(|lanes| lanes.is_silent())
     }
 
     pub(crate) fn waiting(&self, traffic: Traffic) -> usize {

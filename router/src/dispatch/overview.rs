@@ -27,7 +27,10 @@ impl Overview {
         Task::new(view, run, read::Kind::Overview(read::Overview { with_holds }))
     }
 
-    pub(crate) fn from_answer(view: &View, Answer { on, kind, now }: Answer) -> Outcome<Overview> {
+    pub(crate) fn from_answer(
+        view: &View,
+        Answer { on, kind, now, .. }: Answer,
+    ) -> Outcome<Overview> {
         let on = on.ok_or_else(|| view.unknown_run())?;
         let (stock, wire) = match kind {
             Kind::Overview(mut wire) => {

@@ -13,7 +13,7 @@ use railstock_shard::{ShardId, Slot, Topology};
 use railstock_stock::Time;
 
 use super::lane::{Answered, BATCH_BYTES, Batch};
-use super::task::{Reply, Task, Traffic};
+use super::task::{Position, Reply, Task, Traffic};
 use crate::failure::{Failure, Outcome, Reason};
 
 /// About what naming its run and its deadline adds to an operation.
@@ -64,8 +64,9 @@ impl Progress<'_> {
         &mut self,
         shard: ShardId,
         mut pending: Vec<Pending>,
-        Answered { now, answers, .. }: Answered,
+        Answered { now, index, answers, .. }: Answered,
     ) -> Vec<Pending> {
+        let position = index.map(|index| Position { shard, index });
         let mut answers = answers.into_iter();
         pending.retain_mut(|task| {
             let Some(answer) = answers.next() else { return true };
@@ -86,7 +87,8 @@ impl Progress<'_> {
                     let has_other_plan = error == ShardError::OtherPlan;
                     let needs_timetable =
                         (error == ShardError::OldTimetable).then_some(head.timetable_version);
-                    *reply = Some(Ok(Reply { answer, has_other_plan, needs_timetable, now }));
+                    *reply =
+                        Some(Ok(Reply { answer, has_other_plan, needs_timetable, now, position }));
                 }
             }
             task.was_tried = true;
@@ -196,7 +198,7 @@ mod tests {
         let answer =
             |it: &ShardError| pb::AnswerHead { error: (*it).into(), owner, ..Default::default() };
         let answers = errors.iter().map(|it| answer(it).encode_to_vec().into()).collect();
-        Answered { now: Time(5), clock_epoch: 0, answers }
+        Answered { now: Time(5), clock_epoch: 0, index: None, answers }
     }
 
     /// Where the tasks go next, by a slot table that gives everything to `A`.

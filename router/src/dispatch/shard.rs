@@ -83,6 +83,12 @@ impl ShardLanes {
         if waiting > 0 && is_answering() { waiting } else { 0 }
     }
 
+    /// Whether operations are waiting, and it has not answered for a while.
+    pub(super) fn is_silent(&self) -> bool {
+        self.heard.lock().at.elapsed() >= ANSWERS_WITHIN
+            && self.lanes.iter().any(|lane| lane.waiting() > 0)
+    }
+
     pub(super) fn is_worth_waiting_for(&self, deadline: Deadline) -> bool {
         Instant::now() < deadline.at && !self.is_skipped(deadline)
     }

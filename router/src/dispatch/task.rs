@@ -10,7 +10,7 @@ use prost::Message;
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::{self as pb, read, write};
 use railstock_shard::convert::{FromWire, Malformed, ToWire};
-use railstock_shard::{HashedPlan, NamedRun};
+use railstock_shard::{HashedPlan, NamedRun, ShardId};
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
 
@@ -110,6 +110,13 @@ impl Task {
     }
 }
 
+/// An entry of a shard's log.
+#[derive(Clone, Copy)]
+pub(crate) struct Position {
+    pub(crate) shard: ShardId,
+    pub(crate) index: u64,
+}
+
 pub(crate) struct Reply {
     pub(super) answer: Bytes,
     /// The shard did nothing, because the run is open with another plan than the task named.
@@ -118,6 +125,7 @@ pub(crate) struct Reply {
     pub(super) needs_timetable: Option<u64>,
     /// The shard's clock.
     pub(crate) now: Time,
+    pub(super) position: Option<Position>,
 }
 
 /// A reply, decoded.
@@ -126,6 +134,8 @@ pub(crate) struct Answer {
     pub(crate) on: Option<Planned>,
     pub(crate) kind: Kind,
     pub(crate) now: Time,
+    /// For a read, the last log entry that it reflects.
+    pub(crate) position: Option<Position>,
 }
 
 impl Reply {
@@ -141,7 +151,8 @@ impl Reply {
             let (plan, day_start) = (HashedPlan::from_field(plan)?, Time(day_start));
             on = Some(Planned { run, plan, day_start });
         }
-        Ok(Answer { on, kind: kind.ok_or_else(Failure::unexpected_answer)?, now: self.now })
+        let kind = kind.ok_or_else(Failure::unexpected_answer)?;
+        Ok(Answer { on, kind, now: self.now, position: self.position })
     }
 
     fn decode(&self) -> Result<pb::Answer, Malformed> {

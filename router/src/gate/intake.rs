@@ -4,7 +4,7 @@
 //! will take once decoded. A small request that arrives promptly is free, so no others can keep a
 //! sale out.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use axum::body::Body;
@@ -20,9 +20,12 @@ use crate::limits::{
     HEALTH_INTAKE_BYTES, INTAKE_BYTES, LIST_ELEMENTS, REQUEST_BYTES, SMALL_REQUEST_BYTES,
     UPLOAD_TIMEOUT,
 };
+use crate::reflection::API;
 
 /// About what one element of a list takes once it is decoded.
 const ELEMENT_BYTES: usize = 256;
+/// About what a call on a stream takes, beside its request.
+const CALL_BYTES: usize = 2 << 10;
 /// A request that costs more keeps its share until it is answered.
 const ORDINARY_BATCH_BYTES: usize = 2 << 20;
 /// A request that takes longer than this to arrive pays for its small body, task and stream.
@@ -116,6 +119,15 @@ async fn lose_patience(budget: &Semaphore) -> Failure {
     let Ok(_paid) = budget.try_acquire_many(STALLED_BYTES) else { return Failure::overloaded() };
     sleep(UPLOAD_TIMEOUT - PROMPTLY).await;
     Reason::LimitExceeded.because("the request took over 30 seconds to arrive")
+}
+
+/// About how much memory a call on a stream takes while it is answered.
+pub(crate) fn exchanged_bytes(request: &[u8]) -> usize {
+    static LISTS: LazyLock<Lists> = LazyLock::new(|| {
+        let request = API.get_message_by_name("railstock.v1.ExchangeRequest");
+        request.as_ref().map(Lists::of).expect("the API has that message")
+    });
+    CALL_BYTES + request.len() + LISTS.count(request, LIST_ELEMENTS) * ELEMENT_BYTES
 }
 
 fn declared_length(messages: &[u8]) -> Option<usize> {

@@ -58,6 +58,8 @@ const SERVICES: &[(&str, &[Method])] = &[
             method("ListBookings", Trade),
             method("GetJourney", Trade),
             method("WatchBookings", Trade),
+            // Each call on it needs the role of its unary twin.
+            method("Exchange", Read),
         ],
     ),
     (

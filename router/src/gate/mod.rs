@@ -22,16 +22,16 @@ use tokio::sync::Semaphore;
 use tonic::{Code, Status};
 use tracing::Instrument;
 
-pub(crate) use self::intake::Intake;
+pub(crate) use self::intake::{Intake, exchanged_bytes};
 use self::methods::{Arrival, Method};
 pub(crate) use self::token_file::Role;
 pub use self::token_file::TokensError;
 pub(crate) use self::tokens::Pass;
 pub use self::tokens::Tokens;
 use crate::dispatch::Dispatcher;
-use crate::failure::Failure;
+use crate::failure::{Failure, Outcome};
 use crate::limits::REQUEST_BYTES;
-use crate::metrics::Metrics;
+use crate::metrics::{Calls, Metrics};
 
 /// How long a refused request is read for, since a stream may never end.
 const DISCARD_TIMEOUT: Duration = Duration::from_millis(250);
@@ -44,13 +44,29 @@ pub(crate) struct Gate {
     pub(crate) dispatcher: Arc<Dispatcher>,
 }
 
+impl Gate {
+    /// Does for calls that came together on a stream what [`guard`] does for a unary call to `path`.
+    pub(crate) fn admit(
+        &self,
+        path: &str,
+        pass: Option<Pass>,
+        calls: usize,
+    ) -> (Calls<'_>, Outcome<()>) {
+        let (method, _) = Method::at(path);
+        let allowed = pass.zip(method.role).map(|(pass, role)| self.tokens.check_again(pass, role));
+        let room = || method.load.map(|(traffic, _)| self.dispatcher.check_room(traffic, calls));
+        let admitted = allowed.unwrap_or(Ok(())).and_then(|()| room().unwrap_or(Ok(())));
+        (self.metrics.begin(method.name, calls), admitted)
+    }
+}
+
 pub(crate) async fn guard(
     State(gate): State<Arc<Gate>>,
     mut request: Request,
     next: Next,
 ) -> Response {
     let (method, arrival) = Method::at(request.uri().path());
-    let call = gate.metrics.begin(method.name);
+    let mut call = gate.metrics.begin(method.name, 1);
     let response = match method.role.map(|role| gate.tokens.check(request.headers(), role)) {
         None if method.name == "Watch" => watch_health(&gate, method, arrival, request, next).await,
         None => answer(&gate, method, arrival, request, next).await,

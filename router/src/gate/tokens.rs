@@ -65,6 +65,11 @@ impl Tokens {
         Pass(Digest::of(token.trim()), needed).check(&self.roles.borrow()).map(Some)
     }
 
+    /// For a call on a stream that was opened with `pass`.
+    pub(crate) fn check_again(&self, Pass(token, _): Pass, needed: Role) -> Outcome<()> {
+        Pass(token, needed).check(&self.roles.borrow()).map(drop)
+    }
+
     /// Waits until the pass would no longer be let in.
     pub(crate) async fn revocation(&self, pass: Option<Pass>) -> Failure {
         let Some(pass) = pass else { return std::future::pending().await };

@@ -1,21 +1,19 @@
 //! A booking in the terms of the public API. Every answer that has a booking is rendered here.
 
+use std::io::Write;
+
+use railstock_proto::serving::Fields;
 use railstock_proto::{api, internal as pb};
 use railstock_shard::convert::FromWire;
 use railstock_stock::{BookingState, Legs, Links, Participants, Stage, Stop, Time};
 
-use super::{fill_calls, fill_run, overwrite, text, timestamp};
+use super::{Call, text, write_run, write_time};
 use crate::failure::Outcome;
 use crate::ids::{BookingId, JourneyId};
 use crate::view::{Planned, View};
 
-pub(crate) fn booking(view: &View, on: &Planned, booking: pb::Booking) -> Outcome<api::Booking> {
-    let mut shown = api::Booking::default();
-    fill_booking(&mut shown, view, on, booking).map(|()| shown)
-}
-
-pub(crate) fn fill_booking(
-    shown: &mut api::Booking,
+pub(crate) fn write_booking(
+    fields: &mut Fields,
     view: &View,
     on: &Planned,
     booking: pb::Booking,
@@ -26,50 +24,36 @@ pub(crate) fn fill_booking(
         [origin, destination] => Ok([origin, destination]),
         _ => on.ends(legs),
     };
+    let state = BookingState::from_wire(booking.state)?;
     // While the run carries it, its seatings still refer to the plan, and may change on the way.
-    let is_carried = !booking.detached && BookingState::from_wire(booking.state)?.is_live();
+    let is_carried = !booking.detached && state.is_live();
     let ends_of_seating = |legs| if is_carried { on.ends(legs) } else { ends_of(legs) };
     let reference = pb::BookingRef { number: booking.number, tag: booking.tag };
     let id = BookingId { run: on.run, booking: reference };
     let links = booking.links.map(|it| related_ids(id, Links::from_wire(*it)?)).transpose()?;
+    let [journey_id, replaces, replaced_by] = links.unwrap_or_default();
     let legs = Legs::from_field(booking.legs)?;
-    let time = |millis| timestamp(Time(millis));
+    let [origin, destination] = Call::ends(view, on, legs, ends_of(legs)?);
 
-    // Each field is named, so that a new one cannot keep its value from the booking before.
-    let api::Booking {
-        id: own_id,
-        request_id,
-        state,
-        version,
-        run,
-        train,
-        origin,
-        destination,
-        tickets,
-        create_time,
-        expire_time,
-        reference,
-        journey_id,
-        replaces,
-        replaced_by,
-        confirm_time,
-        update_time,
-    } = shown;
-    overwrite(own_id, id);
-    [*journey_id, *replaces, *replaced_by] = links.unwrap_or_default();
-    (*request_id, *reference) = (booking.request_id, booking.reference);
-    *state = public_state(BookingState::from_wire(booking.state)?).into();
-    *version = booking.version.into();
-    fill_run(run.get_or_insert_default(), on.run);
-    on.plan.plan.train.as_str().clone_into(train);
-    let calls = [origin, destination].map(Option::get_or_insert_default);
-    fill_calls(view, calls, on, legs, ends_of(legs)?);
-    (*create_time, *update_time) = (Some(time(booking.created)), Some(time(booking.updated)));
-    (*expire_time, *confirm_time) = (booking.expires.map(time), booking.confirmed.map(time));
-    tickets.resize_with(booking.tickets.len(), Default::default);
-    for ((shown, ticket), number) in tickets.iter_mut().zip(booking.tickets).zip(1..) {
-        fill_ticket(shown, number, ticket, ends_of_seating)?;
+    fields.group(1, |text| write!(text.0, "{id}")).expect("a vector takes any text");
+    fields.text(2, &booking.request_id);
+    fields.number(3, public_state(state) as u32);
+    fields.number(4, booking.version);
+    fields.group(5, |run| write_run(run, on.run));
+    fields.text(6, &on.plan.plan.train);
+    fields.group(7, |call| origin.write(call));
+    fields.group(8, |call| destination.write(call));
+    for (ticket, number) in booking.tickets.iter().zip(1..) {
+        fields.group(9, |fields| write_ticket(fields, number, ticket, ends_of_seating))?;
     }
+    fields.groups(10, [Time(booking.created)], write_time);
+    fields.groups(11, booking.expires.map(Time), write_time);
+    fields.text(12, &booking.reference);
+    fields.text(13, &journey_id);
+    fields.text(14, &replaces);
+    fields.text(15, &replaced_by);
+    fields.groups(16, booking.confirmed.map(Time), write_time);
+    fields.groups(17, [Time(booking.updated)], write_time);
     Ok(())
 }
 
@@ -99,25 +83,31 @@ fn related_ids(own: BookingId, links: Links) -> Outcome<[String; 3]> {
     Ok([text(id(journey)?.map(JourneyId)), text(id(replaces)?), text(id(replacement)?)])
 }
 
-fn fill_ticket<'a>(
-    shown: &mut api::Ticket,
-    position: u32,
-    ticket: pb::Ticket,
+fn write_ticket<'a>(
+    fields: &mut Fields,
+    number: u32,
+    ticket: &pb::Ticket,
     ends_of: impl Fn(Legs) -> Outcome<[&'a Stop; 2]>,
 ) -> Outcome<()> {
-    let api::Ticket { number, passenger_id, seat_class, seatings, state } = shown;
-    (*number, *passenger_id, *seat_class) = (position, ticket.passenger, ticket.class);
-    *state = if ticket.cancelled { api::TicketState::Cancelled } else { api::TicketState::Active }
-        .into();
-    seatings.resize_with(ticket.seatings.len(), Default::default);
-    for (shown, seating) in seatings.iter_mut().zip(ticket.seatings) {
+    fields.number(1, number);
+    fields.text(2, &ticket.passenger);
+    fields.text(3, &ticket.class);
+    for seating in &ticket.seatings {
         let legs = Legs::from_field(seating.legs)?;
         let [origin, destination] = ends_of(legs)?;
-        shown.place = seating.place.map(|pb::Place { car, seat }| api::Place { car, seat });
-        origin.station.id.as_str().clone_into(&mut shown.origin_id);
-        destination.station.id.as_str().clone_into(&mut shown.destination_id);
-        shown.origin_stop_index = legs.from().0.into();
-        shown.destination_stop_index = legs.to().0.into();
+        fields.group(4, |fields| {
+            fields.groups(1, &seating.place, |place, pb::Place { car, seat }| {
+                place.text(1, car);
+                place.text(2, seat);
+            });
+            fields.text(2, &origin.station.id);
+            fields.text(3, &destination.station.id);
+            fields.number(4, legs.from().0);
+            fields.number(5, legs.to().0);
+        });
     }
+    let state =
+        if ticket.cancelled { api::TicketState::Cancelled } else { api::TicketState::Active };
+    fields.number(5, state as u32);
     Ok(())
 }

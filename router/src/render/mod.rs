@@ -1,32 +1,51 @@
 //! The stock's values in the terms of the public API.
 //!
-//! Each `fill_` function overwrites a message and keeps its allocations, so a batch needs only one.
+//! Bookings, offers and counts go out by the million, so each `write_` function puts one straight
+//! on the wire, under the field numbers of `railstock/v1`. A caller that needs the message itself
+//! decodes that, so there is one rendering of each.
 
 mod booking;
 mod offer;
 mod refusal;
+#[cfg(test)]
+mod tests;
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
-use jiff::fmt::temporal::DateTimePrinter;
+use jiff::civil::{Date, DateTime};
 use jiff::tz::Offset;
+use prost::Message;
 use railstock_proto::api;
+use railstock_proto::serving::Fields;
+use railstock_shard::convert::Malformed;
 use railstock_stock::{Availability, Legs, Place, SaleState, Station, Stop, StopIndex, Time};
 use railstock_timetable::RunKey;
 
-pub(crate) use self::booking::{booking, fill_booking};
-pub(crate) use self::offer::offer;
+pub(crate) use self::booking::write_booking;
+pub(crate) use self::offer::write_offer;
 pub(crate) use self::refusal::{explain, explain_order, explain_rejection};
 use crate::failure::Outcome;
 use crate::ids::PublicTrainId;
 use crate::view::{Planned, View};
 
-const ISO_8601: DateTimePrinter = DateTimePrinter::new();
-const INFALLIBLE: &str = "a string takes any text";
+/// The message that `write` writes.
+pub(crate) fn message<M: Message + Default>(
+    write: impl FnOnce(&mut Fields) -> Outcome<()>,
+) -> Outcome<M> {
+    let mut fields = Fields::with_capacity(512);
+    write(&mut fields)?;
+    Ok(M::decode(&fields.0[..]).map_err(Malformed::from)?)
+}
 
 pub(crate) fn timestamp(time: Time) -> prost_types::Timestamp {
     let nanos = time.0.rem_euclid(1_000) as i32 * 1_000_000;
     prost_types::Timestamp { seconds: time.0.div_euclid(1_000), nanos }
+}
+
+fn write_time(fields: &mut Fields, time: Time) {
+    let prost_types::Timestamp { seconds, nanos } = timestamp(time);
+    fields.number(1, seconds.cast_unsigned());
+    fields.number(2, nanos.cast_unsigned());
 }
 
 /// What is absent is an empty text.
@@ -34,18 +53,47 @@ pub(crate) fn text(value: Option<impl Display>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-fn overwrite(text: &mut String, value: impl Display) {
-    text.clear();
-    write!(text, "{value}").expect(INFALLIBLE);
+/// The last `N` digits of a number. The formatters would take a fifth of a search's time.
+fn digits<const N: usize>(number: impl Into<i32>) -> [u8; N] {
+    let (mut digits, mut number) = ([b'0'; N], number.into().unsigned_abs());
+    for digit in digits.iter_mut().rev() {
+        *digit += (number % 10) as u8;
+        number /= 10;
+    }
+    digits
 }
 
-fn push_offset(text: &mut String, offset: Offset) {
-    let minutes = offset.seconds().abs() / 60;
-    let digits = |number: i32| [number / 10, number % 10].map(|it| char::from(b'0' + it as u8));
-    text.push(if offset.is_negative() { '-' } else { '+' });
-    text.extend(digits(minutes / 60));
-    text.push(':');
-    text.extend(digits(minutes % 60));
+/// A timetable's years have four digits.
+fn date_text(date: Date) -> [u8; 10] {
+    let ([a, b, c, d], [e, f], [g, h]) =
+        (digits(date.year()), digits(date.month()), digits(date.day()));
+    [a, b, c, d, b'-', e, f, b'-', g, h]
+}
+
+fn time_text(hours: impl Into<i32>, minutes: impl Into<i32>) -> [u8; 5] {
+    let ([a, b], [c, d]) = (digits(hours), digits(minutes));
+    [a, b, b':', c, d]
+}
+
+fn offset_text(offset: Offset) -> [u8; 6] {
+    let minutes = offset.seconds() / 60;
+    let [a, b, colon, c, d] = time_text(minutes / 60, minutes % 60);
+    [if offset.is_negative() { b'-' } else { b'+' }, a, b, colon, c, d]
+}
+
+/// In RFC 3339, to the second.
+fn local_time_text((local, offset): (DateTime, Offset)) -> [u8; 25] {
+    let mut text = *b"YYYY-MM-DDTHH:MM:SS+HH:MM";
+    text[..10].copy_from_slice(&date_text(local.date()));
+    text[11..16].copy_from_slice(&time_text(local.hour(), local.minute()));
+    text[17..19].copy_from_slice(&digits::<2>(local.second()));
+    text[19..].copy_from_slice(&offset_text(offset));
+    text
+}
+
+/// A time at a station, in RFC 3339.
+pub(crate) fn local_time(view: &View, station: &Station, time: Time) -> String {
+    String::from_utf8_lossy(&local_time_text(view.timetable.local_time(station, time))).into()
 }
 
 pub(crate) fn place(place: &Place) -> api::Place {
@@ -53,26 +101,13 @@ pub(crate) fn place(place: &Place) -> api::Place {
 }
 
 pub(crate) fn run_id(run: RunKey) -> api::RunId {
-    let mut id = api::RunId::default();
-    fill_run(&mut id, run);
-    id
+    let train_id = PublicTrainId(run.train).to_string();
+    api::RunId { train_id, service_date: run.date.to_string() }
 }
 
-fn fill_run(api::RunId { train_id, service_date }: &mut api::RunId, run: RunKey) {
-    overwrite(train_id, PublicTrainId(run.train));
-    service_date.clear();
-    ISO_8601.print_date(&run.date, service_date).expect(INFALLIBLE);
-}
-
-pub(crate) fn availability(on: &Planned, left: &Availability) -> api::Availability {
-    let mut availability = api::Availability::default();
-    fill_availability(&mut availability, on, left);
-    availability
-}
-
-pub(crate) fn fill_availability(shown: &mut api::Availability, on: &Planned, left: &Availability) {
-    fill_run(shown.run.get_or_insert_default(), on.run);
-    fill_counts(shown, on, left);
+fn write_run(fields: &mut Fields, run: RunKey) {
+    fields.group(1, |text| PublicTrainId(run.train).push_to(&mut text.0));
+    fields.bytes(2, &date_text(run.date));
 }
 
 pub(crate) fn sale_state(sale: SaleState) -> api::SaleState {
@@ -85,53 +120,53 @@ pub(crate) fn sale_state(sale: SaleState) -> api::SaleState {
     }
 }
 
-/// Fills in everything but the run.
-pub(crate) fn fill_counts(availability: &mut api::Availability, on: &Planned, left: &Availability) {
-    availability.set_sale_state(sale_state(left.sale));
-    availability.classes.resize_with(left.counts.len(), Default::default);
+pub(crate) fn write_availability(fields: &mut Fields, on: &Planned, left: &Availability) {
+    fields.group(1, |run| write_run(run, on.run));
+    fields.number(2, sale_state(left.sale) as u32);
     let counts = on.plan.plan.consist.classes().iter().zip(&left.counts);
-    for (class, (name, available)) in availability.classes.iter_mut().zip(counts) {
-        name.as_str().clone_into(&mut class.seat_class);
-        class.available = *available;
+    fields.groups(3, counts, |class, (name, available)| {
+        class.text(1, name);
+        class.number(2, *available);
+    });
+}
+
+/// A stop, at the time that matters to a ride.
+struct Call<'a> {
+    station: &'a Station,
+    index: StopIndex,
+    time: Time,
+    local: (DateTime, Offset),
+}
+
+impl<'a> Call<'a> {
+    /// Where some legs begin and end.
+    fn ends(view: &View, on: &Planned, legs: Legs, [first, last]: [&'a Stop; 2]) -> [Call<'a>; 2] {
+        let call = |Stop { station, .. }: &'a Stop, index, seconds| {
+            let time = on.time(seconds);
+            Call { station, index, time, local: view.timetable.local_time(station, time) }
+        };
+        [
+            call(first, legs.from(), first.departure_seconds),
+            call(last, legs.to(), last.arrival_seconds),
+        ]
     }
-}
 
-/// A time at a station, in RFC 3339.
-pub(crate) fn local_time(view: &View, station: &Station, time: Time) -> String {
-    let mut text = String::new();
-    fill_local_time(view, &mut text, station, time);
-    text
-}
-
-fn fill_local_time(view: &View, text: &mut String, station: &Station, time: Time) {
-    let (local, offset) = view.timetable.local_time(station, time);
-    text.clear();
-    ISO_8601.print_datetime(&local, &mut *text).expect(INFALLIBLE);
-    push_offset(text, offset);
-}
-
-fn fill_call(view: &View, call: &mut api::Call, station: &Station, index: StopIndex, at: Time) {
-    let api::Call { station_id, station_name, time, local_time, stop_index } = call;
-    station.id.as_str().clone_into(station_id);
-    station.name.as_str().clone_into(station_name);
-    (*time, *stop_index) = (Some(timestamp(at)), index.0.into());
-    fill_local_time(view, local_time, station, at);
+    fn write(&self, fields: &mut Fields) {
+        fields.text(1, &self.station.id);
+        fields.text(2, &self.station.name);
+        fields.group(3, |time| write_time(time, self.time));
+        fields.bytes(4, &local_time_text(self.local));
+        fields.number(5, self.index.0);
+    }
 }
 
 /// Where some legs begin and end.
 pub(crate) fn calls(view: &View, on: &Planned, legs: Legs) -> Outcome<(api::Call, api::Call)> {
-    let mut calls = <[api::Call; 2]>::default();
-    fill_calls(view, calls.each_mut(), on, legs, on.ends(legs)?);
-    Ok(calls.into())
-}
-
-fn fill_calls(
-    view: &View,
-    [first, last]: [&mut api::Call; 2],
-    on: &Planned,
-    legs: Legs,
-    [origin, destination]: [&Stop; 2],
-) {
-    fill_call(view, first, &origin.station, legs.from(), on.time(origin.departure_seconds));
-    fill_call(view, last, &destination.station, legs.to(), on.time(destination.arrival_seconds));
+    let [first, last] = Call::ends(view, on, legs, on.ends(legs)?).map(|call| {
+        message(|fields| {
+            call.write(fields);
+            Ok(())
+        })
+    });
+    Ok((first?, last?))
 }

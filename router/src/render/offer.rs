@@ -1,40 +1,38 @@
 //! A ride that can be bought, in the terms of the public API.
 
-use railstock_proto::api;
+use railstock_proto::serving::Fields;
+use railstock_stock::Availability;
 
-use super::{calls, push_offset, run_id};
+use super::{Call, date_text, offset_text, time_text, write_availability, write_run};
 use crate::failure::Outcome;
 use crate::view::{Resolved, View};
 
-pub(crate) fn offer(
+pub(crate) fn write_offer(
+    fields: &mut Fields,
     view: &View,
     Resolved { on, ride }: &Resolved,
-    availability: Option<api::Availability>,
-) -> Outcome<api::Offer> {
-    let (origin, destination) = calls(view, on, ride.legs)?;
-    let boarding = on.stop(ride.legs.from())?;
-    let (local, offset) =
-        view.timetable.local_time(&boarding.station, on.time(boarding.departure_seconds));
-    let mut departure = format!("{:02}:{:02}", local.hour(), local.minute());
-    // With the run given, only a second visit in the hour that clocks repeat is ambiguous.
-    let plan = &on.plan.plan;
-    let visits = plan.stops.iter().filter(|it| it.boarding && it.station == boarding.station);
-    if visits.count() > 1 {
-        push_offset(&mut departure, offset);
-    }
-    let ride = api::Ride {
-        train: plan.train.as_str().into(),
-        date: local.date().to_string(),
-        origin: origin.station_id.clone(),
-        destination: destination.station_id.clone(),
-        departure,
-        run: Some(run_id(on.run)),
-    };
-    Ok(api::Offer {
-        train: ride.train.clone(),
-        ride: Some(ride),
-        origin: Some(origin),
-        destination: Some(destination),
-        availability,
-    })
+    left: Option<&Availability>,
+) -> Outcome<()> {
+    let [origin, destination] = Call::ends(view, on, ride.legs, on.ends(ride.legs)?);
+    let (plan, (local, offset)) = (&on.plan.plan, origin.local);
+    let visits = plan.stops.iter().filter(|it| it.station.id == origin.station.id && it.boarding);
+    fields.group(1, |ride| {
+        ride.text(1, &plan.train);
+        ride.bytes(2, &date_text(local.date()));
+        ride.text(3, &origin.station.id);
+        ride.text(4, &destination.station.id);
+        ride.group(5, |text| {
+            text.0.extend(time_text(local.hour(), local.minute()));
+            // With the run given, only a second visit in the hour that clocks repeat is ambiguous.
+            if visits.count() > 1 {
+                text.0.extend(offset_text(offset));
+            }
+        });
+        ride.group(6, |run| write_run(run, on.run));
+    });
+    fields.text(2, &plan.train);
+    fields.group(3, |call| origin.write(call));
+    fields.group(4, |call| destination.write(call));
+    fields.groups(5, left, |availability, left| write_availability(availability, on, left));
+    Ok(())
 }

@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use railstock_proto::internal::write;
+use railstock_proto::serving::Fields;
 use railstock_proto::{api, internal as pb};
 use railstock_shard::convert::{ToWire, run_address};
 use railstock_stock::limits::{HOLD, PARTS, PASSENGERS, REQUIRED_FEATURES, SEAT_CHANGES};
@@ -11,7 +12,7 @@ use railstock_stock::{Participants, Role};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::fields::{self, at_most, invalid, optional, required};
-use super::fingerprint::{self, Fields};
+use super::fingerprint;
 use crate::failure::{Outcome, Reason};
 use crate::ids::BookingId;
 use crate::limits::{ID_BYTES, LABEL_BYTES, REFERENCE_BYTES};

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::stream::{BoxStream, poll_fn};
+use railstock_proto::serving::Encoded;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tonic::{Request, Response, Status};
@@ -29,10 +30,23 @@ pub(super) async fn to_completion<T: Send + 'static>(
     tokio::spawn(work.in_current_span()).await.map_err(|cause| Reason::Internal.because(cause))?
 }
 
-/// When to give up on a call: a little before its caller does, so that the caller hears why.
+/// Keeps the encoded response to a batch of one.
+pub(super) fn keep_response(kept: &mut Vec<Outcome<Encoded>>, response: Outcome<&[u8]>) {
+    kept.push(response.map(|bytes| Encoded(bytes.to_vec().into())));
+}
+
+/// How long the caller will wait, if it says.
+pub(super) fn timeout<T>(request: &Request<T>) -> Option<Duration> {
+    grpc_timeout(request.metadata().get("grpc-timeout")?.to_str().ok()?)
+}
+
 pub(super) fn deadline<T>(request: &Request<T>) -> Instant {
-    let header = request.metadata().get("grpc-timeout").and_then(|value| value.to_str().ok());
-    let timeout = header.and_then(grpc_timeout).unwrap_or(DEFAULT_TIMEOUT).min(MAX_TIMEOUT);
+    deadline_after(timeout(request).unwrap_or(DEFAULT_TIMEOUT))
+}
+
+/// When to give up on a call: a little before its caller does, so that the caller hears why.
+pub(super) fn deadline_after(timeout: Duration) -> Instant {
+    let timeout = timeout.min(MAX_TIMEOUT);
     Instant::now() + timeout - (timeout / 20).min(Duration::from_millis(100))
 }
 

@@ -58,7 +58,8 @@ impl Record {
         if self.booking.is_hidden() {
             return Err(Reason::UnknownBooking.because("no booking has that id"));
         }
-        render::booking(view, &self.on, self.booking.to_wire())
+        let booking = self.booking.to_wire();
+        render::message(|fields| render::write_booking(fields, view, &self.on, booking))
     }
 }
 

@@ -10,12 +10,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::civil::Date;
 use jiff::tz::Offset;
 use jiff::{Timestamp, ToSpan};
+use railstock_client::Client;
 use railstock_proto::api::batch_get_availability_response::result::Outcome;
-use railstock_proto::api::operations_service_client::OperationsServiceClient;
-use railstock_proto::api::timetable_service_client::TimetableServiceClient;
 use railstock_proto::api::{
-    BatchGetAvailabilityResponse, GetTimetableRequest, GetTrainRequest, ListRunsRequest, SaleState,
-    Schedule, TimetableSummary,
+    BatchGetAvailabilityRequest, BatchGetAvailabilityResponse, GetTimetableRequest,
+    GetTrainRequest, ListRunsRequest, SaleState, Schedule, TimetableSummary,
 };
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
@@ -23,8 +22,7 @@ use rand::seq::SliceRandom;
 
 use super::{Run, Stop, Targets, Train};
 use crate::bench::args::{Args, Spread};
-use crate::bench::wire::{Client, LookupRequest, RESPONSE_BYTES, path};
-use crate::client::failure::{Answer, CallError};
+use crate::bench::wire::LookupRequest;
 use crate::client::output;
 
 /// How far ahead runs are looked for.
@@ -37,8 +35,7 @@ const CALLS_AT_ONCE: usize = 32;
 impl Targets {
     pub(in crate::bench) async fn discover(client: &Client, args: &Args) -> Result<Targets> {
         let _spinner = output::progress_bar("finding what is on sale", 0)?;
-        let mut timetables = TimetableServiceClient::new(client.channel());
-        let timetable = timetables.get_timetable(GetTimetableRequest::default()).await.answer()?;
+        let timetable = client.call(GetTimetableRequest::default()).await?;
         let summary = timetable.timetable.unwrap_or_default();
         ensure!(
             summary.version > 0,
@@ -93,7 +90,7 @@ impl Targets {
         let rides = runs.iter().map(last_ride).collect();
         let request = LookupRequest { rides, max_staleness: None };
         let response: BatchGetAvailabilityResponse =
-            client.call(path::BATCH_LOOKUP, request).await.map_err(CallError::from)?;
+            client.call_as::<BatchGetAvailabilityRequest, _>(&request).await?;
         let open = runs.iter().zip(response.results).filter_map(|(run, result)| {
             let Outcome::Availability(left) = result.outcome? else { return None };
             let free_places = left.classes.iter().map(|class| class.available).sum();
@@ -108,8 +105,6 @@ async fn numbers(
     summary: &TimetableSummary,
     dates: &[Date],
 ) -> Result<BTreeSet<String>> {
-    let mut operations =
-        OperationsServiceClient::new(client.channel()).max_decoding_message_size(RESPONSE_BYTES);
     let (mut numbers, mut ids) = (BTreeSet::new(), BTreeSet::new());
     for date in dates.iter().take(DAYS_LISTED) {
         let mut request = ListRunsRequest {
@@ -118,7 +113,7 @@ async fn numbers(
             ..Default::default()
         };
         loop {
-            let page = operations.list_runs(request.clone()).await.answer()?;
+            let page = client.call(request.clone()).await?;
             for run in page.runs {
                 ids.insert(run.id.unwrap_or_default().train_id);
                 numbers.insert(run.train);
@@ -137,10 +132,8 @@ async fn numbers(
 
 async fn schedules(client: &Client, numbers: BTreeSet<String>) -> Result<Vec<Schedule>> {
     let asked = stream::iter(numbers).map(async |train| {
-        let mut timetables =
-            TimetableServiceClient::new(client.channel()).max_decoding_message_size(RESPONSE_BYTES);
         let request = GetTrainRequest { train, ..Default::default() };
-        timetables.get_train(request).await.answer().map(|response| response.schedules)
+        client.call(request).await.map(|response| response.schedules)
     });
     let mut schedules: Vec<_> = asked.buffered(CALLS_AT_ONCE).try_concat().await?;
     // Trains that share a number are listed under each of their names.

@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 use clap::builder::BoolishValueParser;
 use jiff::civil::Date;
 use jiff::tz::Offset;
+use railstock_client::{Client, Error};
 use railstock_proto::api::timetable_service_client::TimetableServiceClient;
 use railstock_proto::api::{
     GetTimetableRequest, ImportTimetableRequest, ImportTimetableResponse, TimetableSummary,
@@ -18,9 +19,8 @@ use railstock_proto::api::{
 
 pub(crate) use self::files::Files;
 use self::text::{note_each, text};
-use super::failure::{Answer, CallError};
 use super::output::{self, printable};
-use super::{Channel, Connection, clock};
+use super::{Connection, clock};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -58,14 +58,14 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     if let Some(files) = given.as_ref().filter(|_| args.check) {
         return check::run(files, args.skip_bad_trips, connection);
     }
-    let channel = connection.channel().await?;
+    let client = connection.client().await?;
     let files = match given {
         Some(files) => files,
-        None if args.demo => Files::demo(today(&channel).await?)?,
+        None if args.demo => Files::demo(today(&client).await?)?,
         None => bail!("give a GTFS feed and --fleet, or --demo"),
     };
     if args.if_empty
-        && let Some(timetable) = in_force(&channel).await?
+        && let Some(timetable) = in_force(&client).await?
     {
         let kept = ImportTimetableResponse { timetable: Some(timetable), ..Default::default() };
         output::note("The cluster has a timetable, so nothing was imported.");
@@ -80,29 +80,28 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
         ..Default::default()
     }];
     requests.extend(files.requests());
-    let response = stream(channel, requests).await?;
+    let response = stream(&client, requests).await?;
     note_each(&response);
     connection.show("ImportTimetableResponse", &response, |response| text(response, dry_run))
 }
 
 /// Returns the last response, with the summary and the warnings. Shows progress on a terminal.
-pub(crate) async fn send(channel: Channel, files: &Files) -> Result<ImportTimetableResponse> {
-    stream(channel, files.requests()).await
+pub(crate) async fn send(client: &Client, files: &Files) -> Result<ImportTimetableResponse> {
+    stream(client, files.requests()).await
 }
 
-pub(crate) async fn in_force(channel: &Channel) -> Result<Option<TimetableSummary>> {
-    let mut client = TimetableServiceClient::new(channel.clone());
-    let timetable = client.get_timetable(GetTimetableRequest::default()).await.answer()?.timetable;
+pub(crate) async fn in_force(client: &Client) -> Result<Option<TimetableSummary>> {
+    let timetable = client.call(GetTimetableRequest::default()).await?.timetable;
     Ok(timetable.filter(|timetable| timetable.version > 0))
 }
 
 /// In UTC, by the cluster's clock.
-pub(crate) async fn today(channel: &Channel) -> Result<Date> {
-    Ok(Offset::UTC.to_datetime(clock::now(channel).await?).date())
+pub(crate) async fn today(client: &Client) -> Result<Date> {
+    Ok(Offset::UTC.to_datetime(clock::now(client).await?).date())
 }
 
 async fn stream(
-    channel: Channel,
+    client: &Client,
     requests: Vec<ImportTimetableRequest>,
 ) -> Result<ImportTimetableResponse> {
     let size = requests.iter().map(|request| request.data.len() as u64).sum();
@@ -111,9 +110,10 @@ async fn stream(
     let sent = bar.clone();
     let requests = requests.into_iter().inspect(move |request| sent.inc(request.data.len() as u64));
 
-    let mut client = TimetableServiceClient::new(channel);
-    let mut responses = client.import_timetable(futures::stream::iter(requests)).await.answer()?;
-    while let Some(response) = responses.message().await.map_err(CallError::from)? {
+    let mut service = TimetableServiceClient::new(client.channel());
+    let responses = service.import_timetable(futures::stream::iter(requests)).await;
+    let mut responses = responses.map_err(Error::from)?.into_inner();
+    while let Some(response) = responses.message().await.map_err(Error::from)? {
         if response.timetable.is_some() {
             bar.finish_and_clear();
             return Ok(response);

@@ -1,7 +1,6 @@
 //! `railstock journey book`: one party on every part, sent again while the outcome is unknown.
 
 use anyhow::Result;
-use railstock_proto::api::inventory_service_client::InventoryServiceClient;
 use railstock_proto::api::{BookJourneyRequest, Booking, Ride, book_journey_request};
 
 use super::parts;
@@ -23,7 +22,7 @@ pub(super) async fn run(Args { words, party, terms }: Args, connection: &Connect
     let parts = parts::parse(&words)?;
     let described = parts.iter().map(|part| part.seats.len().max(part.wishes.len())).max();
     let size = party.size(described.unwrap_or(0))?;
-    let channel = connection.channel().await?;
+    let client = connection.client().await?;
 
     let mut request = BookJourneyRequest {
         request_id: terms.request_id.unwrap_or_else(resend::random_id),
@@ -35,7 +34,7 @@ pub(super) async fn run(Args { words, party, terms }: Args, connection: &Connect
     let mut last_date = None;
     for part in parts {
         let date =
-            clock::date_or_today(part.date.or(last_date), &part.ride.origin, &channel).await?;
+            clock::date_or_today(part.date.or(last_date), &part.ride.origin, &client).await?;
         last_date = Some(date.clone());
         let mut party = party.clone();
         party.class = part.class.or(party.class);
@@ -51,15 +50,13 @@ pub(super) async fn run(Args { words, party, terms }: Args, connection: &Connect
     }
 
     for part in &request.parts {
-        note_unknown_wishes(part.ride.clone(), &part.passengers, &channel).await;
+        note_unknown_wishes(part.ride.clone(), &part.passengers, &client).await;
     }
     let advice = format!(
         "the journey may have been booked; to find out, repeat this with --request-id {}",
         request.request_id
     );
-    let mut client = InventoryServiceClient::new(channel);
-    let call = async || client.book_journey(request.clone()).await;
-    let response = resend::until_decided(advice, call).await?;
+    let response = resend::until_decided(client, request, advice).await?;
     connection.show("BookJourneyResponse", &response, |response| super::text(&response.journey))?;
     response.journey.map_or(Ok(()), |journey| warn_of_missed_trains(&journey.bookings))
 }

@@ -4,12 +4,10 @@ mod book;
 mod parts;
 
 use anyhow::{Context, Result};
-use railstock_proto::api::inventory_service_client::InventoryServiceClient;
 use railstock_proto::api::{
     CancelJourneyRequest, ConfirmJourneyRequest, GetJourneyRequest, Journey,
 };
 
-use super::failure::Answer;
 use super::output::printable;
 use super::{Connected, Connection, booking, clock, details, resend};
 
@@ -43,27 +41,25 @@ pub(super) async fn run(command: Command) -> Result<()> {
 }
 
 async fn confirm(args: Args, connection: &Connection) -> Result<()> {
-    let mut client = InventoryServiceClient::new(connection.channel().await?);
+    let client = connection.client().await?;
     let request = ConfirmJourneyRequest { journey_id: args.journey };
     let advice = "the journey may have been confirmed; to find out, repeat this".to_owned();
-    let call = async || client.confirm_journey(request.clone()).await;
-    let response = resend::until_decided(advice, call).await?;
+    let response = resend::until_decided(client, request, advice).await?;
     connection.show("ConfirmJourneyResponse", &response, |response| text(&response.journey))
 }
 
 async fn cancel(args: Args, connection: &Connection) -> Result<()> {
-    let mut client = InventoryServiceClient::new(connection.channel().await?);
+    let client = connection.client().await?;
     let request = CancelJourneyRequest { journey_id: args.journey, unless_confirmed: false };
     let advice = "the journey may have been cancelled; to find out, repeat this".to_owned();
-    let call = async || client.cancel_journey(request.clone()).await;
-    let response = resend::until_decided(advice, call).await?;
+    let response = resend::until_decided(client, request, advice).await?;
     connection.show("CancelJourneyResponse", &response, |response| text(&response.journey))
 }
 
 async fn show(args: Args, connection: &Connection) -> Result<()> {
-    let mut client = InventoryServiceClient::new(connection.channel().await?);
+    let client = connection.client().await?;
     let request = GetJourneyRequest { journey_id: args.journey };
-    let response = client.get_journey(request).await.answer()?;
+    let response = client.call(request).await?;
     connection.show("GetJourneyResponse", &response, |response| text(&response.journey))
 }
 

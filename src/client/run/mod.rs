@@ -8,11 +8,11 @@ mod text;
 use anyhow::{Result, bail};
 use clap::builder::BoolishValueParser;
 use jiff::civil::Date;
+use railstock_client::Client;
 use railstock_proto::api::{GetRunResponse, Run, UpdateRunRequest};
 
 use self::changes::Changes;
 use super::{Connection, clock, operations, parse, resend};
-use crate::client::Channel;
 
 #[derive(clap::Args)]
 #[command(after_help = changes::help())]
@@ -42,8 +42,8 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
-    let channel = connection.channel().await?;
-    let run = find(&args, &channel).await?;
+    let client = connection.client().await?;
+    let run = find(&args, &client).await?;
     let changes = args.changes.in_order();
     if changes.is_empty() {
         let response = GetRunResponse { run: Some(run) };
@@ -64,19 +64,17 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
         let id = &request.request_id;
         format!("the changes may have been made; to find out, repeat this with --request-id {id}")
     };
-    let mut client = operations::client(&channel);
-    let response =
-        resend::until_decided(advice, async || client.update_run(request.clone()).await).await?;
+    let response = resend::until_decided(client, request, advice).await?;
     connection.show("UpdateRunResponse", &response, |response| text::update(response, args.dry_run))
 }
 
-async fn find(Args { train, date, departure, .. }: &Args, channel: &Channel) -> Result<Run> {
+async fn find(Args { train, date, departure, .. }: &Args, client: &Client) -> Result<Run> {
     let date = match date {
         Some(date) => *date,
-        None => clock::service_date_today(Some(train), channel).await?,
+        None => clock::service_date_today(Some(train), client).await?,
     };
     let (mut found, mut times) = (Vec::new(), Vec::new());
-    operations::each_run(channel, date, Some(train), |run| {
+    operations::each_run(client, date, Some(train), |run| {
         let leaves = operations::departure(&run)?;
         // An offset tells apart two departures in the hour that clocks repeat.
         let spellings = ["%H:%M", "%H:%M%:z"].map(|format| leaves.strftime(format).to_string());

@@ -4,10 +4,8 @@ mod transfers;
 
 use anyhow::Result;
 use jiff::{SignedDuration, ZonedDateTime};
-use railstock_proto::api::inventory_service_client::InventoryServiceClient;
 use railstock_proto::api::{Availability, Offer, SaleState, SearchRequest};
 
-use super::failure::Answer;
 use super::output::{Table, printable};
 use super::{Connection, clock};
 
@@ -27,18 +25,17 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     let Args { origin, destination, date, transfers } = args;
-    let channel = connection.channel().await?;
-    let date = clock::date_or_today(date, &origin, &channel).await?;
+    let client = connection.client().await?;
+    let date = clock::date_or_today(date, &origin, &client).await?;
     let asked = printable(&format!("from {origin} to {destination} on {date}"));
 
     let request = SearchRequest { origin, destination, date, max_staleness: None };
-    let mut client = InventoryServiceClient::new(channel);
     if transfers.wanted {
-        let response = client.search_transfers(transfers.request(request)).await.answer()?;
+        let response = client.call(transfers.request(request)).await?;
         let text = |response: &_| transfers::text(response, &asked);
         return connection.show("SearchTransfersResponse", &response, text);
     }
-    let response = client.search(request).await.answer()?;
+    let response = client.call(request).await?;
     connection.show("SearchResponse", &response, |response| match &response.offers[..] {
         [] if !response.hint.is_empty() => {
             Ok(format!("No trains {asked}. {}", printable(&response.hint)))

@@ -11,7 +11,9 @@ mod journeys;
 mod leaders;
 mod members;
 mod overload;
+mod stale_counts;
 mod storage;
+mod streams;
 
 use std::time::Duration;
 

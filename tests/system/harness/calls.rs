@@ -3,7 +3,9 @@
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
-use railstock_proto::v1;
+use prost::Message;
+use railstock_client::Call;
+use railstock_proto::{api, v1};
 use tonic::{Code, Request, Status};
 use tonic_types::StatusExt;
 
@@ -38,6 +40,8 @@ pub(super) struct Attempt<'a> {
     pub(super) router: &'a Api,
     pub(super) run: RunNumber,
     pub(super) timeout: Duration,
+    /// Whether the calls that a stream can carry go on one.
+    pub(super) uses_stream: bool,
     /// How old a count may be.
     pub(super) staleness: Duration,
     /// The id of the booking that a request made.
@@ -57,14 +61,13 @@ impl Attempt<'_> {
     }
 
     async fn call(&self, operation: &Operation) -> Result<Answer, Status> {
-        let mut api = self.router.inventory();
         let booking = match *operation {
             Operation::Book(ref order) => {
-                api.book(self.timed(self.order(order))).await?.into_inner().booking
+                self.ask::<api::BookRequest, v1::BookResponse>(self.order(order)).await?.booking
             }
             Operation::Confirm(request) => {
                 let request = v1::ConfirmRequest { booking_id: (self.booking_id)(request) };
-                api.confirm(self.timed(request)).await?.into_inner().booking
+                self.ask::<api::ConfirmRequest, v1::ConfirmResponse>(request).await?.booking
             }
             Operation::Cancel { request, ticket, unless_confirmed } => {
                 let request = v1::CancelRequest {
@@ -73,11 +76,11 @@ impl Attempt<'_> {
                     all: ticket.is_none(),
                     unless_confirmed,
                 };
-                api.cancel(self.timed(request)).await?.into_inner().booking
+                self.ask::<api::CancelRequest, v1::CancelResponse>(request).await?.booking
             }
             Operation::Get(request) => {
                 let request = v1::GetBookingRequest { booking_id: (self.booking_id)(request) };
-                api.get_booking(self.timed(request)).await?.into_inner().booking
+                self.ask::<api::GetBookingRequest, v1::GetBookingResponse>(request).await?.booking
             }
             Operation::Count(ref legs) => {
                 let classes = self.availability(legs).await?.classes;
@@ -111,9 +114,10 @@ impl Attempt<'_> {
 
     async fn availability(&self, legs: &Legs) -> Result<v1::Availability, Status> {
         let (ride, max_staleness) = (Some(self.run.ride(legs)), duration(self.staleness));
-        let request = self.timed(v1::GetAvailabilityRequest { ride, max_staleness });
-        let response = self.router.inventory().get_availability(request).await?;
-        Ok(response.into_inner().availability.unwrap())
+        let request = v1::GetAvailabilityRequest { ride, max_staleness };
+        let response =
+            self.ask::<api::GetAvailabilityRequest, v1::GetAvailabilityResponse>(request);
+        Ok(response.await?.availability.unwrap())
     }
 
     async fn run_id(&self) -> Result<Option<v1::RunId>, Status> {
@@ -160,6 +164,19 @@ impl Attempt<'_> {
             wait_until: order.waits.then(|| (*END_OF_WAITS).into()),
             ..Default::default()
         }
+    }
+
+    async fn ask<C: Call, R: Message + Default>(&self, request: impl Message) -> Result<R, Status> {
+        let client = self.router.client.clone().with_timeout(Some(self.timeout));
+        let response = client.with_stream(self.uses_stream).call_as::<C, R>(&request).await;
+        response.map_err(|error| {
+            let (code, message) = (error.code(), &error.failure().message);
+            let details = tonic_types::Status {
+                details: error.failure().details.clone(),
+                ..Default::default()
+            };
+            Status::with_details(code, message, details.encode_to_vec().into())
+        })
     }
 
     fn timed<T>(&self, message: T) -> Request<T> {

@@ -104,8 +104,9 @@ impl Client<'_> {
         let first_sent = sent();
         let (mut last_sent, mut timeout) = (first_sent, FIRST_TIMEOUT);
         for router in self.routers.iter().cycle().skip(first_router) {
-            let answers =
-                Attempt { router, run, timeout, staleness, booking_id }.send(&operations).await;
+            let uses_stream = (self.number as usize + run.0).is_multiple_of(2);
+            let attempt = Attempt { router, run, timeout, uses_stream, staleness, booking_id };
+            let answers = attempt.send(&operations).await;
             let (client, answered) = (self.number, epoch.elapsed());
             for (operation, answer) in std::mem::take(&mut operations).into_iter().zip(answers) {
                 match answer {

@@ -83,7 +83,7 @@ impl Cluster {
         }
         layout.iter().for_each(|replicas| drop(self.add_shard(*replicas)));
         for name in (0..ROUTERS).map(|number| format!("router-{}", first + number)) {
-            self.apis.push(Api { channel: channel(&self.env, &name) });
+            self.apis.push(Api::over(channel(&self.env, &name)));
             self.add_host(name, None);
         }
         sleep(MOMENT).await;

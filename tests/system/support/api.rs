@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use railstock_client::{Client, Credentials};
 use railstock_proto::v1::inventory_service_client::InventoryServiceClient;
 use railstock_proto::v1::timetable_service_client::TimetableServiceClient;
 use railstock_proto::v1::*;
@@ -18,12 +19,19 @@ use super::{PATIENCE, eventually};
 #[derive(Clone)]
 pub(crate) struct Api {
     pub(crate) channel: Channel,
+    /// It uses the stream, and makes one attempt at each call.
+    pub(crate) client: Client,
 }
 
 impl Api {
     pub(crate) fn new(addr: &str) -> Api {
         let endpoint = Endpoint::from_shared(format!("http://{addr}")).unwrap();
-        Api { channel: endpoint.timeout(PATIENCE).connect_lazy() }
+        Api::over(endpoint.timeout(PATIENCE).connect_lazy())
+    }
+
+    pub(crate) fn over(channel: Channel) -> Api {
+        let client = Client::over([channel.clone()], Credentials::default()).unwrap();
+        Api { channel, client: client.with_retries(0) }
     }
 
     pub(crate) fn inventory(&self) -> InventoryServiceClient<Channel> {
@@ -112,6 +120,21 @@ impl Api {
     /// The exact count of second-class seats.
     pub(crate) async fn left(&self, ride: &Ride) -> u32 {
         self.left_in(ride, "second").await
+    }
+
+    /// The count of the first class, which may be this old. `None` if it is not known in a second.
+    pub(crate) async fn left_within(&self, ride: &Ride, staleness: Duration) -> Option<u32> {
+        let (ride, max_staleness) = (Some(ride.clone()), duration(staleness));
+        let mut request = tonic::Request::new(GetAvailabilityRequest { ride, max_staleness });
+        request.set_timeout(Duration::from_secs(1));
+        let response = self.inventory().get_availability(request).await.ok()?;
+        Some(response.into_inner().availability?.classes[0].available)
+    }
+
+    /// Waits until the router's copy of the run has that count.
+    pub(crate) async fn has_copy_with(&self, ride: &Ride, left: u32) {
+        let has = async || self.left_within(ride, 10 * PATIENCE).await.filter(|it| *it == left);
+        eventually(&format!("the copy has {left} left"), has).await;
     }
 
     pub(crate) async fn left_in(&self, ride: &Ride, class: &str) -> u32 {

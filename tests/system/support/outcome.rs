@@ -22,6 +22,8 @@ fn code_of(reason: &str) -> Code {
             Code::FailedPrecondition
         }
         "UNAUTHENTICATED" => Code::Unauthenticated,
+        "PERMISSION_DENIED" => Code::PermissionDenied,
+        "UNAVAILABLE" => Code::Unavailable,
         "CURSOR_EXPIRED" => Code::OutOfRange,
         "REQUEST_ID_REUSED" => Code::AlreadyExists,
         "OVERLOADED" | "DISK_FULL" => Code::ResourceExhausted,

@@ -87,7 +87,7 @@ impl Secured {
         let router = start(&["router", "--join", &join]);
         run(railstock(&["cluster", "init", "--join", &join]).envs(secrets.environment())).success();
 
-        let api = Api { channel: tls_channel(&router.addr, secrets.trusting("ca.crt")) };
+        let api = Api::over(tls_channel(&router.addr, secrets.trusting("ca.crt")));
         api.serving().await;
         let (secured, saved) = (Secured { router, nodes, api, secrets }, Files::new().save());
         secured.command("operate", &["import", &saved.gtfs, "--fleet", &saved.fleet]).success();

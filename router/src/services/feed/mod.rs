@@ -41,6 +41,7 @@ pub(crate) struct Feed {
     source: Source,
     tokens: Arc<Tokens>,
     turns: Arc<Semaphore>,
+    /// It ends every stream.
     stopping: CancellationToken,
 }
 
@@ -50,15 +51,11 @@ impl Feed {
         views: Arc<Views>,
         tokens: Arc<Tokens>,
         workers: Workers,
+        stopping: CancellationToken,
     ) -> Feed {
         let (source, turns) =
             (Source::new(client, views, workers), Arc::new(Semaphore::new(FEEDS)));
-        Feed { source, tokens, turns, stopping: CancellationToken::new() }
-    }
-
-    /// Ends every stream.
-    pub(crate) fn stop(&self) {
-        self.stopping.cancel();
+        Feed { source, tokens, turns, stopping }
     }
 
     pub(super) async fn watch(

@@ -13,7 +13,7 @@ use quick_cache::sync::Cache;
 use railstock_net::{CallError, NodeClient, ShardClient};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::read_feed_request::From;
-use railstock_proto::serving::{Encoded, Items};
+use railstock_proto::serving::{Encoded, Fields};
 use railstock_shard::convert::{FromWire, Malformed};
 use railstock_shard::{HashedPlan, ShardId};
 use railstock_stock::Time;
@@ -231,13 +231,14 @@ fn render(
     plans: &HashMap<u64, HashedPlan>,
     events: Vec<pb::Event>,
 ) -> Outcome<(Encoded, u64)> {
-    let (mut bookings, mut count) = (Items::default(), 0);
+    let (mut bookings, mut count) = (Fields::default(), 0);
     for pb::Event { run, booking } in events {
         let named = run.unwrap_or_default();
-        let plan = plans.get(&named.plan_hash).filter(|_| bookings.bytes() < FEED_RESPONSE_BYTES);
+        let plan = plans.get(&named.plan_hash).filter(|_| bookings.0.len() < FEED_RESPONSE_BYTES);
         let Some(plan) = plan.cloned() else { break };
         let on = Planned { run: RunKey::from_wire(named)?, plan, day_start: Time(named.day_start) };
-        bookings.push(&render::booking(view, &on, booking.unwrap_or_default())?);
+        bookings
+            .group(1, |it| render::write_booking(it, view, &on, booking.unwrap_or_default()))?;
         count += 1;
     }
     Ok((bookings.finish(), count))

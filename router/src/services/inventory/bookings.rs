@@ -4,8 +4,10 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
+use prost::Message;
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::{read, write};
+use railstock_proto::serving::{Encoded, Fields};
 use railstock_proto::{api, internal as pb};
 use railstock_shard::convert::FromWire;
 use railstock_stock::Refusal;
@@ -14,17 +16,18 @@ use tokio::time::Instant;
 
 use super::retries::Suspects;
 use crate::dispatch::{Dispatcher, Reply, RideDispatcher, Task, UNTOUCHED, with_replies};
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Failure, Outcome, only};
 use crate::ids::BookingId;
 use crate::limits::{ID_BYTES, RESPONSE_BYTES};
 use crate::render::{self, explain, explain_order};
 use crate::request::fields::{self, invalid};
 use crate::request::order::{self, Order};
+use crate::services::rpc::{keep_response, to_completion};
 use crate::transaction::{Driver, Record, Transactions, change};
 use crate::view::{Planned, View};
 use crate::views::Views;
 
-pub(super) struct Bookings {
+pub(crate) struct Bookings {
     pub(super) views: Arc<Views>,
     pub(super) dispatcher: Arc<Dispatcher>,
     pub(super) rides: Arc<RideDispatcher>,
@@ -32,12 +35,37 @@ pub(super) struct Bookings {
 }
 
 impl Bookings {
-    /// Passes what came of each request to `answer`, in order.
+    pub(super) async fn book_one(
+        self: &Arc<Self>,
+        request: api::BookRequest,
+        deadline: Instant,
+    ) -> Outcome<Encoded> {
+        only(self.book_all(vec![request], deadline, Vec::with_capacity(1), keep_response).await?)
+    }
+
+    /// Adds what came of each request to `response`. A change of ticket goes on if its caller goes.
+    pub(super) async fn book_all<R: Send + 'static>(
+        self: &Arc<Self>,
+        requests: Vec<api::BookRequest>,
+        deadline: Instant,
+        mut response: R,
+        add: fn(&mut R, Outcome<&[u8]>),
+    ) -> Outcome<R> {
+        let is_one_step = requests.iter().all(|request| request.replaces.is_empty());
+        let bookings = self.clone();
+        let work = async move {
+            bookings.book(&requests, deadline, |booked| add(&mut response, booked)).await?;
+            Ok(response)
+        };
+        if is_one_step { work.await } else { to_completion(work).await }
+    }
+
+    /// Passes an encoded BookResponse for each request to `answer`, in order.
     pub(super) async fn book(
         &self,
         requests: &[api::BookRequest],
         deadline: Instant,
-        mut answer: impl FnMut(Outcome<&mut api::Booking>),
+        mut answer: impl FnMut(Outcome<&[u8]>),
     ) -> Outcome<()> {
         let view = &*self.views.current().await?;
         let mut orders = self.orders(view, requests, deadline).await;
@@ -45,13 +73,14 @@ impl Bookings {
         let replies = self.rides.book(view, valid, deadline.into()).await;
 
         let driver = self.transactions.driver(view, deadline);
-        let (mut shown, mut waiting) = (api::Booking::default(), Vec::new());
+        let (mut response, mut waiting) = (Fields::with_capacity(512), Vec::new());
         for sent in with_replies(&orders, replies) {
             match sent.and_then(|(order, reply)| booked(view, order, &reply)) {
                 Ok((on, booking)) if waiting.is_empty() && booking.links.is_none() => {
-                    answer(
-                        render::fill_booking(&mut shown, view, on, booking).map(|()| &mut shown),
-                    );
+                    response.0.clear();
+                    let written =
+                        response.group(1, |it| render::write_booking(it, view, on, booking));
+                    answer(written.map(|()| &response.0[..]));
                 }
                 Err(failure) if waiting.is_empty() => answer(Err(failure)),
                 // A booking in a transaction has further steps to take, and those after it must
@@ -63,8 +92,10 @@ impl Bookings {
             return Ok(());
         }
         let completing = waiting.into_iter().map(|booked| complete(driver, view, booked));
-        for mut completed in Box::pin(join_all(completing)).await {
-            answer(completed.as_mut().map_err(|failure| failure.clone()));
+        for completed in Box::pin(join_all(completing)).await {
+            let response =
+                completed.map(|it| api::BookResponse { booking: Some(it) }.encode_to_vec());
+            answer(response.as_deref().map_err(Failure::clone));
         }
         Ok(())
     }

@@ -1,5 +1,5 @@
 //! Says what is left on a ride: counts and seat maps. An exact count is read from the run's shard.
-//! One that may be stale is made here, from the `cache` of whole stocks.
+//! One that may be stale is made here, from the router's `cache`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,15 +7,17 @@ use std::time::Duration;
 use railstock_proto::api;
 use railstock_proto::api::get_seat_map_response::Seat;
 use railstock_proto::internal::answer::Kind;
-use railstock_proto::serving::{Encoded, Items};
+use railstock_proto::serving::{Encoded, Fields};
 use railstock_shard::convert::FromWire;
 use railstock_stock::{Availability, Name, Refusal, SaleState};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
 use super::cache::StockCache;
-use crate::dispatch::{Deadline, Dispatcher, Reply, RideDispatcher, UNTOUCHED, with_replies};
-use crate::failure::{Failure, Outcome, only};
+use crate::dispatch::{
+    Deadline, Dispatcher, Overview, Reply, RideDispatcher, UNTOUCHED, with_replies,
+};
+use crate::failure::{Failure, Outcome};
 use crate::limits::SEAT_MAP_BYTES;
 use crate::render::{self, explain};
 use crate::request::fields;
@@ -23,10 +25,11 @@ use crate::view::{Asked, Resolved, View};
 use crate::views::Views;
 use crate::workers::Workers;
 
-pub(super) struct Counts {
+pub(crate) struct Counts {
     views: Arc<Views>,
+    dispatcher: Arc<Dispatcher>,
     rides: Arc<RideDispatcher>,
-    cache: StockCache,
+    cache: Arc<StockCache>,
     workers: Workers,
     /// It has a permit for each of [`SEAT_MAP_BYTES`].
     seat_maps: Semaphore,
@@ -37,31 +40,33 @@ impl Counts {
         views: Arc<Views>,
         dispatcher: Arc<Dispatcher>,
         rides: Arc<RideDispatcher>,
+        cache: Arc<StockCache>,
         workers: Workers,
     ) -> Counts {
-        let (cache, seat_maps) = (StockCache::new(dispatcher), Semaphore::new(SEAT_MAP_BYTES));
-        Counts { views, rides, cache, workers, seat_maps }
+        let seat_maps = Semaphore::new(SEAT_MAP_BYTES);
+        Counts { views, dispatcher, rides, cache, workers, seat_maps }
     }
 
-    /// Passes what is left on each ride to `answer`, in order.
+    /// Passes an encoded GetAvailabilityResponse for each ride to `answer`, in order.
     pub(super) async fn availability(
         &self,
         rides: impl IntoIterator<Item = Option<&api::Ride>>,
         max_staleness: Option<prost_types::Duration>,
         deadline: Instant,
-        mut answer: impl FnMut(Outcome<&mut api::Availability>),
+        mut answer: impl FnMut(Outcome<&[u8]>),
     ) -> Outcome<()> {
         let staleness = fields::staleness(max_staleness)?;
         let view = self.views.current().await?;
         let mut rides: Vec<_> =
             rides.into_iter().map(|it| view.resolve(fields::ride(it)?)).collect();
         let valid = rides.iter_mut().flatten().collect();
-        let (counts, _) = self.count(&view, valid, staleness, deadline.into()).await;
-        let mut shown = api::Availability::default();
+        let counts = self.count(&view, valid, staleness, deadline.into()).await;
+        let mut response = Fields::with_capacity(128);
         for counted in with_replies(&rides, counts) {
+            response.0.clear();
             answer(counted.map(|(ride, left)| {
-                render::fill_availability(&mut shown, &ride.resolved.on, &left);
-                &mut shown
+                response.group(1, |it| render::write_availability(it, &ride.resolved.on, &left));
+                &response.0[..]
             }));
         }
         Ok(())
@@ -74,15 +79,18 @@ impl Counts {
     ) -> Outcome<Encoded> {
         let query = fields::ride(ride)?;
         let view = self.views.current().await?;
-        let mut asked = view.resolve(query)?;
-        let room = self.seat_maps.acquire_many(asked.resolved.on.stock_bytes() as u32);
+        let Resolved { on: scheduled, mut ride } = view.resolve(query)?.resolved;
+        let room = self.seat_maps.acquire_many(scheduled.stock_bytes() as u32);
         let _room = timeout_at(deadline, room).await.map_err(|_| Failure::overloaded())?;
-        let seen = only(self.cache.get(&view, &mut [&mut asked], None, deadline.into()).await)?;
-        let (ride, now) = (asked.resolved.ride, seen.now());
+        let answer = self.dispatcher.ask(Overview::task(&view, scheduled.run, false), deadline);
+        let Overview { on, stock, now, .. } = Overview::from_answer(&view, answer.await?)?;
+        if on.plan_ref() != scheduled.plan_ref() {
+            ride = view.resolve_on(query, on)?.resolved.ride;
+        }
         let render = move || {
-            let mut seats = Items::default();
-            for seat in seen.stock.seat_map(ride, now).map_err(explain)? {
-                seats.push(&Seat {
+            let mut seats = Fields::default();
+            for seat in stock.seat_map(ride, now).map_err(explain)? {
+                let seat = Seat {
                     place: Some(render::place(&seat.place)),
                     seat_class: seat.class.into(),
                     free: seat.free,
@@ -90,37 +98,27 @@ impl Counts {
                     row: seat.spot.row.into(),
                     column: seat.spot.column.into(),
                     compartment: seat.spot.compartment.into(),
-                });
+                };
+                seats.message(1, &seat);
             }
-            let sale_state =
-                render::sale_state(seen.stock.sale(ride, now).map_err(explain)?).into();
-            Ok(seats.finish().merged(&api::GetSeatMapResponse { sale_state, ..Default::default() }))
+            seats.number(2, render::sale_state(stock.sale(ride, now).map_err(explain)?) as u32);
+            Ok(seats.finish())
         };
         self.workers.run(render).await
     }
 
-    /// Also returns an instant by which no write had finished that the counts lack.
     pub(super) async fn count(
         &self,
         view: &View,
         mut rides: Vec<&mut Asked<'_>>,
         staleness: Option<Duration>,
         deadline: Deadline,
-    ) -> (Vec<Outcome<Availability>>, Instant) {
-        let mut as_of = Instant::now();
-        let counts = if staleness.is_none() {
-            let replies = self.rides.count(view, &mut rides, deadline).await;
-            rides.iter().zip(replies).map(|(ride, reply)| read(&ride.resolved, reply?)).collect()
-        } else {
-            let stocks = self.cache.get(view, &mut rides, staleness, deadline).await;
-            let counts = rides.iter().zip(stocks).map(|(ride, seen)| {
-                let seen = seen?;
-                as_of = as_of.min(seen.asked_at);
-                seen.stock.availability(ride.resolved.ride, seen.now()).map_err(explain)
-            });
-            counts.collect()
-        };
-        (counts, as_of)
+    ) -> Vec<Outcome<Availability>> {
+        if let Some(staleness) = staleness {
+            return self.cache.count(view, &mut rides, staleness, deadline).await;
+        }
+        let replies = Box::pin(self.rides.count(view, &mut rides, deadline)).await;
+        rides.iter().zip(replies).map(|(ride, reply)| read(&ride.resolved, reply?)).collect()
     }
 }
 

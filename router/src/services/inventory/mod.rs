@@ -1,34 +1,37 @@
 //! InventoryService is what trading systems call. Each handler here passes its request to the part
-//! that serves it: `search`, `transfers`, `counts`, `bookings`, `journeys`, or the feed.
+//! that serves it: `search`, `transfers`, `counts`, `bookings`, `journeys`, `exchange` or the feed.
 
 mod batch;
 mod bookings;
 mod cache;
 mod counts;
+mod exchange;
 mod journeys;
 mod retries;
 mod search;
 mod transfers;
 
-use std::mem;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
 use railstock_proto::api;
-use railstock_proto::serving::{Encoded, Items, inventory_service_server};
+use railstock_proto::serving::{Encoded, Fields, inventory_service_server};
 use tokio::time::Instant;
-use tonic::{Request, Response, Status};
+use tokio_util::sync::CancellationToken;
+use tonic::{Request, Response, Status, Streaming};
 
 use self::bookings::Bookings;
+pub(crate) use self::cache::StockCache;
 use self::counts::Counts;
+use self::exchange::{Exchange, Handlers};
 use self::journeys::Journeys;
 pub(crate) use self::search::Search;
 use self::transfers::Transfers;
 use super::feed::Feed;
-use super::rpc::{Responses, Rpc, deadline, to_completion};
-use crate::dispatch::{Dispatcher, RideDispatcher};
+use super::rpc::{Responses, Rpc, deadline, keep_response, to_completion};
+use crate::dispatch::RideDispatcher;
 use crate::failure::{Outcome, only};
-use crate::gate::Pass;
+use crate::gate::{Gate, Pass};
 use crate::limits;
 use crate::request::fields;
 use crate::transaction::Transactions;
@@ -47,57 +50,56 @@ pub(crate) struct InventoryService {
     bookings: Arc<Bookings>,
     journeys: Arc<Journeys>,
     feed: Arc<Feed>,
+    exchange: Exchange,
+}
+
+/// What the service is made from.
+pub(crate) struct Parts {
+    pub(crate) gate: Arc<Gate>,
+    pub(crate) views: Arc<Views>,
+    pub(crate) rides: Arc<RideDispatcher>,
+    pub(crate) cache: Arc<StockCache>,
+    pub(crate) transactions: Transactions,
+    pub(crate) feed: Arc<Feed>,
+    /// It ends the streams.
+    pub(crate) stopping: CancellationToken,
 }
 
 impl InventoryService {
-    pub(crate) fn new(
-        views: &Arc<Views>,
-        dispatcher: &Arc<Dispatcher>,
-        rides: Arc<RideDispatcher>,
-        transactions: &Transactions,
-        workers: &Workers,
-        feed: Arc<Feed>,
-    ) -> InventoryService {
+    pub(crate) fn new(parts: Parts, workers: &Workers) -> InventoryService {
+        let Parts { gate, views, rides, cache, transactions, feed, stopping } = parts;
         let counts = Arc::new(Counts::new(
             views.clone(),
-            dispatcher.clone(),
+            gate.dispatcher.clone(),
             rides.clone(),
+            cache,
             workers.with_own_queue(),
         ));
-        let search = Arc::new(Search::new(views.clone(), counts.clone()));
+        let search = Arc::new(Search { views: views.clone(), counts: counts.clone() });
         let transfers = Transfers::new(workers.with_own_queue(), views.clone(), search.clone());
-        let shared = || (views.clone(), dispatcher.clone(), transactions.clone());
+        let shared = || (views.clone(), gate.dispatcher.clone(), transactions.clone());
         let (views, dispatcher, transactions) = shared();
         let journeys = Arc::new(Journeys { views, dispatcher, transactions });
         let (views, dispatcher, transactions) = shared();
         let bookings = Arc::new(Bookings { views, dispatcher, rides, transactions });
-        InventoryService { search, transfers, counts, bookings, journeys, feed }
-    }
-
-    /// Adds what came of each request to `response`.
-    async fn book_all<R: Send + 'static>(
-        &self,
-        requests: Vec<api::BookRequest>,
-        deadline: Instant,
-        mut response: R,
-        add: fn(&mut R, Outcome<&mut api::Booking>),
-    ) -> Outcome<R> {
-        let bookings = self.bookings.clone();
-        let is_one_step = requests.iter().all(|request| request.replaces.is_empty());
-        let work = async move {
-            bookings.book(&requests, deadline, |booked| add(&mut response, booked)).await?;
-            Ok(response)
+        let handlers = Handlers {
+            gate,
+            bookings: bookings.clone(),
+            counts: counts.clone(),
+            search: search.clone(),
         };
-        if is_one_step { work.await } else { to_completion(work).await }
+        let exchange = Exchange::new(handlers, bookings.views.clone(), stopping);
+        InventoryService { search, transfers, counts, bookings, journeys, feed, exchange }
     }
 }
 
-fn add_result<M: prost::Message>(response: &mut Items, result: Outcome<&mut M>) {
-    response.push_result(result.map(|answer| &*answer).map_err(Into::into));
-}
-
-fn keep_result<M: Default>(kept: &mut Vec<Outcome<M>>, result: Outcome<&mut M>) {
-    kept.push(result.map(mem::take));
+/// Adds one item to the response to a batch. A `Result` that succeeded has the bytes of the unary
+/// call's response.
+fn add_result(batch: &mut Fields, response: Outcome<&[u8]>) {
+    match response {
+        Ok(response) => batch.bytes(1, response),
+        Err(failure) => batch.group(1, |result| result.message(2, &api::Failure::from(failure))),
+    }
 }
 
 #[tonic::async_trait]
@@ -113,15 +115,12 @@ impl inventory_service_server::InventoryService for InventoryService {
         Ok(Response::new(self.transfers.search(call.get_ref(), deadline(&call)).await?))
     }
 
-    async fn get_availability(
-        &self,
-        call: Request<api::GetAvailabilityRequest>,
-    ) -> Rpc<api::GetAvailabilityResponse> {
+    async fn get_availability(&self, call: Request<api::GetAvailabilityRequest>) -> Rpc<Encoded> {
         let (request, mut kept) = (call.get_ref(), Vec::with_capacity(1));
-        let keep = |left: Outcome<&mut _>| keep_result(&mut kept, left);
+        let keep = |left: Outcome<&[u8]>| keep_response(&mut kept, left);
         let rides = [request.ride.as_ref()];
         self.counts.availability(rides, request.max_staleness, deadline(&call), keep).await?;
-        Ok(Response::new(api::GetAvailabilityResponse { availability: Some(only(kept)?) }))
+        Ok(Response::new(only(kept)?))
     }
 
     async fn batch_get_availability(
@@ -131,8 +130,8 @@ impl inventory_service_server::InventoryService for InventoryService {
         let api::BatchGetAvailabilityRequest { rides, max_staleness } = call.get_ref();
         fields::at_most("rides", rides.len(), limits::ITEMS, "items")?;
         let rides: Vec<_> = rides.iter().map(Some).collect();
-        let mut response = Items::with_capacity(rides.len() * AVAILABILITY_BYTES);
-        let add = |left: Outcome<&mut _>| add_result(&mut response, left);
+        let mut response = Fields::with_capacity(rides.len() * AVAILABILITY_BYTES);
+        let add = |left: Outcome<&[u8]>| add_result(&mut response, left);
         self.counts.availability(rides, *max_staleness, deadline(&call), add).await?;
         Ok(Response::new(response.finish()))
     }
@@ -142,27 +141,24 @@ impl inventory_service_server::InventoryService for InventoryService {
         Ok(Response::new(seats))
     }
 
-    async fn book(&self, call: Request<api::BookRequest>) -> Rpc<api::BookResponse> {
-        let (deadline, requests) = (deadline(&call), vec![call.into_inner()]);
-        let kept = self.book_all(requests, deadline, Vec::with_capacity(1), keep_result).await?;
-        Ok(Response::new(api::BookResponse { booking: Some(only(kept)?) }))
+    async fn book(&self, call: Request<api::BookRequest>) -> Rpc<Encoded> {
+        let deadline = deadline(&call);
+        Ok(Response::new(self.bookings.book_one(call.into_inner(), deadline).await?))
     }
 
     async fn batch_book(&self, call: Request<api::BatchBookRequest>) -> Rpc<Encoded> {
         let (deadline, mut requests) = (deadline(&call), call.into_inner().requests);
         fields::at_most("requests", requests.len(), limits::ITEMS, "items")?;
-        let mut response = Items::with_capacity(requests.len() * BOOKING_BYTES);
-        while let count @ 1.. = batch::fitting(&requests, response.bytes()) {
+        let mut response = Fields::with_capacity(requests.len() * BOOKING_BYTES);
+        while let count @ 1.. = batch::fitting(&requests, response.0.len()) {
             let rest = requests.split_off(count);
             // A shard that is down must leave the other shards' later items some time.
             let kept = deadline.saturating_duration_since(Instant::now()) / 2;
             let until = if rest.is_empty() { deadline } else { deadline - kept };
-            response = self.book_all(requests, until, response, add_result).await?;
+            response = self.bookings.book_all(requests, until, response, add_result).await?;
             requests = rest;
         }
-        requests
-            .iter()
-            .for_each(|_| add_result::<api::Booking>(&mut response, Err(batch::no_room())));
+        requests.iter().for_each(|_| add_result(&mut response, Err(batch::no_room())));
         Ok(Response::new(response.finish()))
     }
 
@@ -244,5 +240,11 @@ impl inventory_service_server::InventoryService for InventoryService {
         let pass = call.extensions().get::<Pass>().copied();
         let stream = self.feed.clone().watch(call.get_ref(), pass, deadline(&call)).await?;
         Ok(Response::new(stream.map_err(Status::from).boxed()))
+    }
+
+    type ExchangeStream = Responses<Encoded>;
+
+    async fn exchange(&self, call: Request<Streaming<Encoded>>) -> Rpc<Self::ExchangeStream> {
+        Ok(Response::new(self.exchange.open(call)?))
     }
 }

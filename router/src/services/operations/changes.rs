@@ -3,13 +3,14 @@
 
 use railstock_proto::api;
 use railstock_proto::api::update_run_request::change::Kind;
+use railstock_proto::serving::Fields;
 use railstock_stock::{Car, Change, Endpoint, Name, RunState};
 use railstock_timetable::RunKey;
 
 use super::field::Field;
 use super::rules;
 use crate::failure::{Outcome, Reason};
-use crate::request::fingerprint::{self, Fields};
+use crate::request::fingerprint;
 use crate::view::View;
 
 pub(super) fn resolve(

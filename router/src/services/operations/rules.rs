@@ -2,13 +2,13 @@
 
 use railstock_proto::api;
 use railstock_proto::api::rule::{Block, Kind, Quota, Reserve};
+use railstock_proto::serving::Fields;
 use railstock_stock::{Endpoint, Name, Place, Places, Rides, Rule, RuleKind};
 
 use super::field::Field;
 use crate::failure::Outcome;
 use crate::render::{place, text};
 use crate::request::fields;
-use crate::request::fingerprint::Fields;
 
 pub(super) fn read(field: &Field, rule: &api::Rule) -> Outcome<Rule> {
     let name = field.at("name").label(&rule.name)?;

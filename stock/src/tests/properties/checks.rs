@@ -57,6 +57,22 @@ impl Trial {
         }
     }
 
+    /// A copy of the stock from before the step needs only the words that are said to have changed.
+    pub(super) fn check_that_a_copy_can_follow(&mut self, before: &Run) {
+        let (words, mut copy) = (self.runs[0].1.take_changed_words(), before.stock().clone());
+        let stock = self.run().stock();
+        if Arc::ptr_eq(copy.plan(), stock.plan()) {
+            words
+                .into_iter()
+                .for_each(|words| copy.overwrite(words, stock.excerpt(words)).unwrap());
+            assert_eq!(copy.image(), stock.image());
+            let route = Legs::between(0, stock.plan().stops.len() - 1).unwrap();
+            let counts =
+                |it: &Stock| it.availability(Ride { legs: route, opens: self.now }, self.now);
+            assert_eq!(counts(&copy), counts(stock));
+        }
+    }
+
     /// A change of plan must leave all that callers see of an ended ride. Returns how many live
     /// ones it had to rewrite for that.
     pub(super) fn check_ended_rides(&self, before: &Run, after: &Run) -> usize {
@@ -131,6 +147,7 @@ impl Trial {
         let expected = (0..self.model.seats.len())
             .map(|it| may_sell && self.model.is_sellable(it, &legs, &legs));
         assert!(map.iter().map(|seat| seat.free).eq(expected));
+        rebuilt.take_changed_words();
         self.runs[replica].1 = rebuilt;
     }
 

@@ -76,6 +76,7 @@ impl Trial {
             self.note("served by an operation", served(&punctual, self.run()));
             self.check_bookings(&before);
             self.check_counts();
+            self.check_that_a_copy_can_follow(&before);
             if self.is_operated || step % 20 == 0 {
                 self.rebuild_a_replica();
                 self.check_that_the_count_is_what_sells();
