@@ -31,3 +31,5 @@ pub use credentials::{Channel, Credentials};
 pub use error::Error;
 pub use feed::Feed;
 pub use railstock_proto::api;
+pub use tonic::Code;
+pub use tonic::transport::{Certificate, ClientTlsConfig};

@@ -7,9 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow};
 use clap::builder::BoolishValueParser;
 use prost::Message;
-use railstock_client::{Client, Credentials, Error};
-use tonic::Code;
-use tonic::transport::ClientTlsConfig;
+use railstock_client::{Client, ClientTlsConfig, Code, Credentials, Error};
 
 use super::{failure, output};
 use crate::security::{Authority, read_text};
