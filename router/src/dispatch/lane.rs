@@ -164,7 +164,8 @@ impl Batcher {
 
     /// A leader that is working on the batch has until `deadline`.
     async fn call(&self, operations: Vec<Bytes>, deadline: Instant) -> Result<Answered, CallError> {
-        let retry = Retry::until(&self.client.env, Instant::now() + RETRY_TIMEOUT);
+        // Past the deadline every attempt would fail, while the batch kept others out of the lane.
+        let retry = Retry::until(&self.client.env, deadline.min(Instant::now() + RETRY_TIMEOUT));
         if self.traffic != Traffic::Reads {
             let writes = Kind::Writes(Writes { writes: operations });
             let outcome =
@@ -183,5 +184,23 @@ impl Batcher {
         let pb::QueryResponse { now, answers, index } =
             retry.run(|| self.client.attempt(self.shard, deadline, query)).await?;
         Ok(Answered { now: Time(now), clock_epoch: 0, index, answers })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use railstock_net::Env;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_batch_leaves_the_lane_when_its_callers_have_given_up() {
+        let leaderless = ShardClient::new(Env::default(), Vec::new(), Default::default());
+        let lane =
+            Lane::start(leaderless.into(), ShardId::FIRST, Traffic::Sales, Counter::default());
+        let batch = Batch { operations: vec![Bytes::new()], bytes: 0 };
+        assert!(lane.send(batch, Instant::now() + RETRY_TIMEOUT / 10).await.is_err());
+        tokio::time::sleep(RETRY_TIMEOUT / 10).await;
+        assert_eq!(lane.waiting(), 0);
     }
 }
