@@ -64,7 +64,10 @@ fn campaign() {
     // An operation costs less in a larger crowd.
     let busy_runs = setting("SIM_BUSY_RUNS").unwrap_or(64).to_string();
     let settings = [("SIM_BUSY_RUNS", &busy_runs[..])];
-    let total = run_seeds(first_seed, &settings, |_, it| {
+    let total = run_seeds(first_seed, &settings, |seeds, it| {
+        if seeds % 50 == 0 {
+            println!("{seeds} seeds begun: {} faults, {} operations", it.faults(), it.operations);
+        }
         it.faults() >= faults && it.operations >= operations
     });
     println!("{total}");
