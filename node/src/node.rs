@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use openraft::async_runtime::WatchReceiver;
 use railstock_net::transport::{self, MESSAGE_BYTES};
 use railstock_net::{Listener, ShardClient, traces};
 use railstock_proto::internal::node_service_server::NodeServiceServer;
@@ -174,10 +175,12 @@ async fn report_readiness(replica: &Replica, health: &HealthReporter) -> Infalli
     }
 }
 
+/// Raft's other metrics change with every entry, and would wake all of a node's tasks each time.
 async fn raft_failure(replica: &Replica) -> Error {
-    let wait = replica.raft.wait(None);
-    match wait.metrics(|metrics| metrics.running_state.is_err(), "a fault").await {
-        Ok(openraft::RaftMetrics { running_state: Err(fault), .. }) => Error::stopped(fault),
-        _ => Error::stopped("Raft has ended"),
+    let mut rarely_changing = replica.raft.server_metrics();
+    while rarely_changing.changed().await.is_ok() {}
+    match replica.metrics().running_state {
+        Err(fault) => Error::stopped(fault),
+        Ok(()) => Error::stopped("Raft has ended"),
     }
 }

@@ -1,11 +1,13 @@
 //! The bounds on what one log entry does.
 
-use railstock_stock::Time;
+use std::sync::Arc;
+
+use railstock_stock::{Plan, Time};
 use railstock_timetable::{RunKey, TrainId};
 
 use super::scene::*;
-use crate::convert::{ToWire, run_ref};
-use crate::{Runs, Screened, Version};
+use crate::convert::{FromWire, ToWire, run_ref};
+use crate::{HashedPlan, Runs, Screened, Version};
 
 fn update(id: usize) -> pb::write::Kind {
     pb::write::Kind::Update(pb::Update { id: id.to_string(), ..Default::default() })
@@ -55,4 +57,20 @@ fn a_dry_run_is_answered_but_not_proposed() {
     let displaced = pb::answer::Replanned { displaced: 2, ..Default::default() };
     assert_eq!(only(&outcome.unwrap().answers), Answer::Replanned(displaced));
     assert_eq!(a.count(), left(0));
+}
+
+#[test]
+fn a_new_consist_is_laid_out_once_for_a_whole_batch() {
+    let mut wire = plan().plan.to_wire();
+    wire.consist.as_mut().unwrap().cars[0].kind = "no other test has this".into();
+    let sent = HashedPlan::new(Plan::from_wire(wire.clone()).unwrap().into());
+    let (run, kind) = (Some(run_ref(RUN, sent.hash, Time(0))), Some(hold("first")));
+    let batch = batch_of(&pb::Write { run, plan: Some(wire), kind, ..Default::default() });
+
+    let screened = Screened::new(batch, Version::NEWEST).unwrap();
+    let consist = Arc::downgrade(&sent.plan.consist);
+    drop(sent);
+    assert!(consist.upgrade().is_some());
+    drop(screened);
+    assert!(consist.upgrade().is_none());
 }
