@@ -55,7 +55,7 @@ fn a_disk_that_does_not_sync_is_caught() {
 }
 
 #[test]
-#[ignore = "takes over an hour"]
+#[ignore = "takes over half an hour on two cores"]
 fn campaign() {
     let first_seed = setting("SIM_SEED").unwrap_or_else(|| rand::random::<u32>().into());
     let faults = setting("SIM_FAULTS").unwrap_or(10_000);
