@@ -117,10 +117,7 @@ impl Replica {
             clock_astray: leads && !heard.agrees_with(now),
             ..heard.presence
         });
-        nodes
-            .filter(|node| ShardId::from_wire(node.shard).is_none())
-            .filter(|node| topology.shard_named(&node.shard_name).is_none())
-            .collect()
+        nodes.filter(|node| topology.lacks_shard_of(node)).collect()
     }
 
     /// The time that the next entry would give the shard.

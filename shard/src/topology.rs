@@ -95,6 +95,15 @@ impl Topology {
     pub fn shard_named(&self, name: &str) -> Option<&pb::Shard> {
         self.serving().find(|shard| shard.name == name)
     }
+
+    /// Whether a node would found a new shard. Its heartbeat may be from before it joined one that
+    /// has been drained since.
+    pub fn lacks_shard_of(&self, node: &pb::Presence) -> bool {
+        let mut known = self.shards.iter().flat_map(|it| it.founders.iter().chain(&it.members));
+        ShardId::from_wire(node.shard).is_none()
+            && self.shard_named(&node.shard_name).is_none()
+            && node.member.as_ref().is_some_and(|node| known.all(|it| it.id != node.id))
+    }
 }
 
 /// The shard that the ring gives each slot to.
@@ -111,5 +120,31 @@ pub fn new_shard(id: ShardId, name: &str, founders: Vec<pb::Member>) -> pb::Shar
         members: founders.clone(),
         founders,
         ..Default::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_new_node_can_found_a_drained_shard_again() {
+        let member = |id| pb::Member { id, address: String::new() };
+        let mut drained = new_shard(ShardId(2), "b", vec![member(2)]);
+        drained.members = vec![member(3)];
+        drained.set_state(pb::ShardState::Drained);
+        let shards = vec![new_shard(ShardId::FIRST, "a", vec![member(1)]), drained];
+        let owners = vec![ShardId::FIRST.0; SLOTS];
+        let wire = pb::Topology { cluster_id: 1, shards, owners, ..Default::default() };
+        let topology = Topology::try_from(wire).unwrap();
+
+        let waits = |(id, name): (u64, &str)| {
+            let (member, shard_name) = (Some(member(id)), name.to_owned());
+            topology.lacks_shard_of(&pb::Presence { member, shard_name, ..Default::default() })
+        };
+        assert_eq!(
+            [(2, "b"), (3, "b"), (4, "a"), (4, "b")].map(waits),
+            [false, false, false, true]
+        );
     }
 }

@@ -25,10 +25,10 @@ pub(crate) async fn status(
     client: &ShardClient,
     mut topology: Arc<Topology>,
 ) -> api::GetStatusResponse {
-    let mut conditions = survey(client, members(&topology)).await;
+    let mut conditions = survey(client, topology.members()).await;
     // A node may have known of members that the router did not.
     if let Some(newer) = client.topology().filter(|newer| newer.version > topology.version) {
-        let unasked = members(&newer).filter(|new| members(&topology).all(|old| old != *new));
+        let unasked = newer.members().filter(|new| topology.members().all(|old| old != *new));
         conditions.extend(survey(client, unasked).await);
         topology = newer;
     }
@@ -59,10 +59,6 @@ pub(crate) async fn status(
     let (health, verdict) = verdict::judge(&status, is_restoring(&topology));
     status.set_health(health);
     api::GetStatusResponse { verdict, ..status }
-}
-
-fn members(topology: &Topology) -> impl Iterator<Item = &pb::Member> {
-    topology.serving().flat_map(|shard| &shard.members)
 }
 
 async fn survey(client: &ShardClient, members: impl Iterator<Item = &pb::Member>) -> Conditions {
@@ -138,7 +134,7 @@ fn waiting(topology: &Topology, conditions: &Conditions) -> Vec<api::WaitingNode
     let usual = topology.shard(ShardId::FIRST).map_or(0, |first| first.founders.len() as u32);
     let heard = conditions.values().flat_map(|condition| &condition.waiting);
     let mut waiting: Vec<_> = heard
-        .filter(|node| topology.shard_named(&node.shard_name).is_none())
+        .filter(|node| topology.lacks_shard_of(node))
         .filter_map(|node| {
             let member = node.member.as_ref()?;
             Some(api::WaitingNode {
