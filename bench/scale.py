@@ -16,6 +16,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from pathlib import Path
 
 import departures
 import processes
@@ -79,6 +80,11 @@ def a_booking(cluster: Cluster) -> list[str]:
     return ["K1", *stations, schedule["serviceDates"][-1]]
 
 
+def copy_every_run(runs: int) -> str:
+    """The flags for enough searches that a router then has a copy of nearly every run."""
+    return f"--staleness 1s --stream --count {runs // 2 + 1} --duration 1h"
+
+
 def one_size(options: argparse.Namespace, share: int, record: dict[str, object]) -> dict[str, str]:
     column: dict[str, str] = {}
     batched = f"--batch {options.batch} --callers {options.callers}"
@@ -130,17 +136,16 @@ def one_size(options: argparse.Namespace, share: int, record: dict[str, object])
         # Reads come first, and each kind of booking adds a tenth at most, to keep the size.
         timed, most = f"--duration {options.seconds}s", max(1, options.bookings // share // 10)
         for name, call, flags in [
-            ("Batched lookups", "lookup", batched),
-            ("Unary lookups", "lookup", ""),
-            # The first fills the router's copies, for the next two.
-            ("Searches by a new router", "search", "--staleness 1s --stream"),
-            ("Searches on a stream", "search", "--staleness 1s --stream"),
-            ("Unary searches", "search", "--staleness 1s"),
-            ("The mix's searches", "mix", ""),
-            ("Unary bookings", "book", f"--count {most}"),
-            ("Batched bookings", "book", f"{batched} --count {most}"),
+            ("Batched lookups", "lookup", f"{batched} {timed}"),
+            ("Unary lookups", "lookup", timed),
+            ("Searches by a new router", "search", copy_every_run(runs)),
+            ("Searches on a stream", "search", f"--staleness 1s --stream {timed}"),
+            ("Unary searches", "search", f"--staleness 1s {timed}"),
+            ("The mix's searches", "mix", timed),
+            ("Unary bookings", "book", f"--count {most} {timed}"),
+            ("Batched bookings", "book", f"{batched} --count {most} {timed}"),
         ]:
-            report = bench(name, f"{call} {flags} {timed}")
+            report = bench(name, f"{call} {flags}")
             column[f"{name} a second"] = rate(report, "search" if call == "mix" else call)
         usage("at the end")
     return column
@@ -269,6 +274,23 @@ def search(options: argparse.Namespace, findings: Findings) -> None:
     findings.show(header, rows)
 
 
+def stale(options: argparse.Namespace, findings: Findings) -> None:
+    """Searches over every run, all written to, beside the same on a cluster of another release."""
+    released = argparse.Namespace(**vars(options) | {"binary": options.beside, "router_flags": ""})
+    runs, rows = options.trains * options.days, []
+    with nation(options) as ours, nation(released) as theirs:
+        for cluster in (ours, theirs):
+            sweep = f"--spread sweep --count {runs} --duration 1h --no-audit"
+            cluster.bench(f"book --batch 500 --callers 8 {sweep}")
+        ours.bench(f"search {copy_every_run(runs)} --no-audit")
+        loads = [(ours, "--staleness 1s --stream"), (theirs, "--staleness 1s"), (theirs, "")]
+        for _ in range(options.rounds):
+            timed = f"--duration {options.seconds}s --no-audit"
+            reports = [cluster.bench(f"search {flags} {timed}") for cluster, flags in loads]
+            rows.append([rate(report, "search") for report in reports])
+    findings.show(["Up to 1 s old, on a stream", "The other release, up to 1 s old", "Exact"], rows)
+
+
 def lag_ms(http: str) -> float:
     """How far the slowest shard's copies are behind on that router."""
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
@@ -345,6 +367,10 @@ def parse() -> argparse.Namespace:
             "seconds": (5, "for each figure"),
             "hubs": (30, "how many of the busiest stations count as hubs"),
         },
+        stale: {
+            "seconds": (5, "for each figure"),
+            "rounds": (3, "of all the figures"),
+        },
         following: {
             "runs": (20_000, "use this many"),
             "routers": (8, "beside one"),
@@ -362,7 +388,7 @@ def parse() -> argparse.Namespace:
         "shards": (1, "in the cluster"),
         "replicas": (1, "of each shard"),
     }
-    for measure in (size, soak, overload, search, following):
+    for measure in (size, soak, overload, search, stale, following):
         text = measure.__doc__
         command = commands.add_parser(measure.__name__, help=text, description=text)
         command.set_defaults(measure=measure)
@@ -373,6 +399,8 @@ def parse() -> argparse.Namespace:
             command.add_argument(f"--{name}", type=positive, default=default, metavar="N", help=use)
         if measure is size:
             command.add_argument("--only", choices=["tenth", "all"], help="just this size")
+        if measure is stale:
+            command.add_argument("--beside", type=Path, required=True, help="the other's binary")
         if measure is search:
             command.add_argument("--staleness", help="as in 1s; without it, counts are exact")
     return parser.parse_args()
