@@ -222,10 +222,12 @@ def overload(options: argparse.Namespace, findings: Findings) -> None:
             overloaded["count"] if overloaded else 0,
             report["operations"] - report["unsent"],
         )
+        # A flood of bookings ends early once it has asked for half of the places.
+        lasted = report["operations"] / (capacity * options.factor)
         terms = report["raft_terms"].values()
         columns[f"A flood of {call}"] = {
             "Peak, a second": f"{capacity:,.0f}",
-            "Sent, a second": f"{sent / options.seconds:,.0f}",
+            "Sent, a second": f"{sent / lasted:,.0f}",
             "Not sent, at the limit in flight": f"{report['unsent'] / report['operations']:.1%}",
             "Sent late by, p50 / p99 / max ms": latency({"latency_ms": report["lateness_ms"]}),
             "Succeeded, a second": f"{outcomes['per_second']:,.0f}",
@@ -302,24 +304,25 @@ def lag_ms(http: str) -> float:
 
 def following(options: argparse.Namespace, findings: Findings) -> None:
     """A node's processor time, and the routers' lag, as stale searches grow beside steady sales."""
-    rows, runs = [], f"--runs {options.runs} --seed 1 --stream --no-audit"
+    rows, runs, streamed = [], options.trains * options.days, "--stream --no-audit"
     with nation(options) as cluster:
-        cluster.bench(f"book {runs} --spread sweep --count {options.runs} --duration 1h")
+        cluster.bench(f"book {streamed} --spread sweep --count {runs} --duration 1h")
         routers: list[tuple[Process, str, str]] = []
         for count in (1, options.routers):
             while len(routers) < count:
                 routers.append(cluster.add_router())
-                warm = f"--count {20 * options.runs} --duration 1h --addr {routers[-1][1]}"
+                warm = f"--count {2 * runs} --duration 1h --addr {routers[-1][1]}"
                 began = time.monotonic()
-                filled = cluster.bench(f"search {runs} --staleness 1s {warm}")
+                filled = cluster.bench(f"search {streamed} --staleness 1s {warm}")
                 to_get_ready = timedelta(seconds=time.monotonic() - began - filled["seconds"])
             addresses = ",".join(address for _, address, _ in routers)
             for searches in (options.searches // 10, options.searches):
                 start = datetime.now(UTC) + 3 * to_get_ready + timedelta(seconds=1)
-                together = f"{runs} --duration {options.seconds}s --start-at {start.isoformat()}"
+                together = f"--duration {options.seconds}s --start-at {start.isoformat()}"
                 loads = [f"book --rate {options.sales}", f"search --rate {searches}"]
                 loads[1] += f" --staleness 1s --addr {addresses}"
-                selling, searching = (cluster.start_bench(f"{it} {together}") for it in loads)
+                lines = (f"{it} {streamed} {together}" for it in loads)
+                selling, searching = map(cluster.start_bench, lines)
                 time.sleep((start - datetime.now(UTC)).total_seconds())
                 before, lags = cluster.nodes[0].processor_seconds(), []
                 while searching.child.poll() is None:
@@ -372,10 +375,13 @@ def parse() -> argparse.Namespace:
             "rounds": (3, "of all the figures"),
         },
         following: {
-            "runs": (20_000, "use this many"),
+            # Eight routers then hold every run, and two cores are not saturated.
+            "stations": (300, "in the timetable"),
+            "trains": (700, "a day"),
+            "days": (30, "on sale"),
             "routers": (8, "beside one"),
-            "sales": (2_000, "a second"),
-            "searches": (20_000, "a second, beside a tenth of that"),
+            "sales": (500, "a second"),
+            "searches": (4_000, "a second, beside a tenth of that"),
             "seconds": (10, "for each figure"),
         },
     }
