@@ -80,6 +80,12 @@ def a_booking(cluster: Cluster) -> list[str]:
     return ["K1", *stations, schedule["serviceDates"][-1]]
 
 
+def open_runs(cluster: Cluster, runs: int, flags: str = "") -> None:
+    """Books once on each, so that what is measured next does not pay for opening them."""
+    sweep = f"--spread sweep --count {runs} --duration 1h --no-audit"
+    cluster.bench(f"book --batch 100 {flags} {sweep}")
+
+
 def copy_every_run(runs: int) -> str:
     """The flags for enough searches that a router then has a copy of nearly every run."""
     return f"--staleness 1s --stream --count {runs // 2 + 1} --duration 1h"
@@ -194,10 +200,8 @@ def overload(options: argparse.Namespace, findings: Findings) -> None:
     columns: dict[str, dict[str, str]] = {}
     for call in ("book", "lookup"):
         with nation(options) as cluster:
-            # Opens the runs, so that the peak and the flood do the same work.
             runs = min(options.runs, options.trains * options.days)
-            sweep = f"--spread sweep --count {runs} --duration 1h --no-audit"
-            cluster.bench(f"book --batch 100 --runs {options.runs} --seed 1 {sweep}")
+            open_runs(cluster, runs, f"--runs {options.runs} --seed 1")
             timed = f"--duration {max(1, options.seconds // 3)}s --no-audit"
             began = time.monotonic()
             peak = cluster.bench(f"{call} {load} --callers {options.callers} {timed}")
@@ -282,8 +286,7 @@ def stale(options: argparse.Namespace, findings: Findings) -> None:
     runs, rows = options.trains * options.days, []
     with nation(options) as ours, nation(released) as theirs:
         for cluster in (ours, theirs):
-            sweep = f"--spread sweep --count {runs} --duration 1h --no-audit"
-            cluster.bench(f"book --batch 500 --callers 8 {sweep}")
+            open_runs(cluster, runs)
         ours.bench(f"search {copy_every_run(runs)} --no-audit")
         loads = [(ours, "--staleness 1s --stream"), (theirs, "--staleness 1s"), (theirs, "")]
         for _ in range(options.rounds):
@@ -304,16 +307,16 @@ def lag_ms(http: str) -> float:
 
 def following(options: argparse.Namespace, findings: Findings) -> None:
     """A node's processor time, and the routers' lag, as stale searches grow beside steady sales."""
-    rows, runs, streamed = [], options.trains * options.days, "--stream --no-audit"
+    rows, runs = [], options.trains * options.days
     with nation(options) as cluster:
-        cluster.bench(f"book {streamed} --spread sweep --count {runs} --duration 1h")
+        open_runs(cluster, runs)
         routers: list[tuple[Process, str, str]] = []
         for count in (1, options.routers):
             while len(routers) < count:
                 routers.append(cluster.add_router())
-                warm = f"--count {2 * runs} --duration 1h --addr {routers[-1][1]}"
+                warm = f"search {copy_every_run(runs)} --no-audit --addr {routers[-1][1]}"
                 began = time.monotonic()
-                filled = cluster.bench(f"search {streamed} --staleness 1s {warm}")
+                filled = cluster.bench(warm)
                 to_get_ready = timedelta(seconds=time.monotonic() - began - filled["seconds"])
             addresses = ",".join(address for _, address, _ in routers)
             for searches in (options.searches // 10, options.searches):
@@ -321,7 +324,7 @@ def following(options: argparse.Namespace, findings: Findings) -> None:
                 together = f"--duration {options.seconds}s --start-at {start.isoformat()}"
                 loads = [f"book --rate {options.sales}", f"search --rate {searches}"]
                 loads[1] += f" --staleness 1s --addr {addresses}"
-                lines = (f"{it} {streamed} {together}" for it in loads)
+                lines = (f"{it} --stream --no-audit {together}" for it in loads)
                 selling, searching = map(cluster.start_bench, lines)
                 time.sleep((start - datetime.now(UTC)).total_seconds())
                 before, lags = cluster.nodes[0].processor_seconds(), []

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use railstock_stock::{Plan, Time};
+use railstock_stock::Time;
 use railstock_timetable::{RunKey, TrainId};
 
 use super::scene::*;
@@ -63,7 +63,7 @@ fn a_dry_run_is_answered_but_not_proposed() {
 fn a_new_consist_is_laid_out_once_for_a_whole_batch() {
     let mut wire = plan().plan.to_wire();
     wire.consist.as_mut().unwrap().cars[0].kind = "no other test has this".into();
-    let sent = HashedPlan::new(Plan::from_wire(wire.clone()).unwrap().into());
+    let sent = HashedPlan::from_wire(wire.clone()).unwrap();
     let (run, kind) = (Some(run_ref(RUN, sent.hash, Time(0))), Some(hold("first")));
     let batch = batch_of(&pb::Write { run, plan: Some(wire), kind, ..Default::default() });
 
