@@ -92,10 +92,7 @@ fn steps(history: &[Event]) -> Vec<porcupine_rs::Operation<Run>> {
     let mut add = |client, from, to, op| steps.push(step(client, from, to, op));
     for event in history {
         let Event { client, operation, answer, first_sent, last_sent, answered } = event.clone();
-        // A router makes attempts of its own, so an order's first answer may show later changes.
-        let is_outdated = matches!(operation, Operation::Book(_))
-            && answer.booking().is_some_and(|booking| booking.version > 1);
-        if is_outdated || (event.was_retried() && operation.is_write()) {
+        if may_show_later_change(event) || (event.was_retried() && operation.is_write()) {
             add(client, first_sent, answered, Step::Unanswered(operation.clone(), answer.clone()));
         }
         add(client, last_sent, answered, Step::Answered(operation, answer));
@@ -111,6 +108,16 @@ fn steps(history: &[Event]) -> Vec<porcupine_rs::Operation<Run>> {
         steps.push(first);
     }
     steps
+}
+
+/// A router makes attempts of its own, so even a caller's first answer may be to a repeated write.
+fn may_show_later_change(event: &Event) -> bool {
+    let version = event.answer.booking().map(|booking| booking.version);
+    match event.operation {
+        Operation::Book(_) => version > Some(1),
+        Operation::Confirm(_) | Operation::Cancel { .. } => version.is_none_or(|it| it > 2),
+        _ => false,
+    }
 }
 
 fn step(client: u32, from: Duration, to: Duration, op: Step) -> porcupine_rs::Operation<Run> {

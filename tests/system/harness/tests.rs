@@ -161,7 +161,9 @@ fn a_retry_may_be_refused_after_its_first_attempt_worked() {
         [party.held_at(0), confirm, seen, at(30, party.cancel(), party.is(Cancelled, 3))]
     };
     accepts(&confirming([10, 50, 60]));
-    rejects(&confirming([10, 10, 60]));
+    // A router sends it again by itself if its shard is back before the caller gives up.
+    accepts(&confirming([10, 10, 60]));
+    rejects(&confirming([25, 25, 60]));
 }
 
 #[test]
