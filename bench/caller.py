@@ -28,7 +28,8 @@ class Caller:
         return bytes(json_format.ParseDict(fields, message).SerializeToString())
 
     def send(self, method: str, request: bytes) -> bytes:
-        service = "Operations" if method.endswith("Run") else "Inventory"
+        services = {"GetRun": "Operations", "UpdateRun": "Operations", "PutTrain": "Timetable"}
+        service = services.get(method, "Inventory")
         stub: Any = self._channel.unary_unary(f"/railstock.v1.{service}Service/{method}")
         return bytes(stub(request, timeout=DEADLINE_SECONDS))
 

@@ -27,6 +27,7 @@ coach = [{{ class = "second", rows = {CAR_SEATS // 4}, letters = "AC DF" }}]
 wide = [{{ class = "second", rows = {CAR_SEATS // 8}, letters = "ABCD EFGH" }}]
 
 [consists]
+short = {{ cars = ["coach"] }}
 largest = {{ cars = {["coach"] * CARS} }}
 shorter = {{ cars = {["wide"] * (CARS - 4)} }}
 ordinary = {{ cars = {["coach"] * 8} }}
@@ -61,7 +62,8 @@ class Train:
 
     def __init__(self, caller: Caller, day: date) -> None:
         self.caller, self._day = caller, day
-        self._run = caller.call("GetAvailability", {"ride": self.ride()}).availability.run
+        run = caller.call("GetAvailability", {"ride": self.ride()}).availability.run
+        self._run = {"train_id": run.train_id, "service_date": run.service_date}
 
     def ride(self, start: int = 0, end: int = STOPS - 1) -> Fields:
         stops = {"origin": f"S{start}", "destination": f"S{end}"}
@@ -86,9 +88,18 @@ class Train:
         if (outcomes := self.book(orders))["OK"] != len(orders):
             raise processes.BenchError(f"could not prepare the run: {tally(outcomes)}")
 
+    def waitlisted(self) -> int:
+        return int(self.caller.call("GetRun", {"run": self._run}).run.waitlisted)
+
+    def retime(self) -> None:
+        """Has the run leave each stop a minute later."""
+        times = [divmod(8 * 60 + 2 * stop + 1, 60) for stop in range(STOPS)]
+        stops = [{"station": f"S{at}", "departure": f"{h}:{m:02}"} for at, (h, m) in enumerate(times)]
+        runs = {"train": "L1", "from_date": str(self._day), "to_date": str(self._day)}
+        self.caller.call("PutTrain", {"runs": runs, "stops": stops, "consist": "largest"})
+
     def update(self, changes: list[Fields], **more: object) -> str:
-        run = {"train_id": self._run.train_id, "service_date": self._run.service_date}
-        request = {"request_id": uuid.uuid4().hex, "run": run, "changes": changes, **more}
+        request = {"request_id": uuid.uuid4().hex, "run": self._run, "changes": changes, **more}
         done = self.caller.call("UpdateRun", request)
         return f"{len(done.reseated):,} reseated, {len(done.displaced):,} displaced"
 
@@ -154,6 +165,50 @@ def waiters(train: Train) -> Iterator[str]:
     yield tally(sum((train.book([train.order(9, 20)]) for _ in range(100)), Counter[str]()))
 
 
+def more_cars(train: Train) -> Iterator[str]:
+    """Cars are added for 10,000 waiting parties."""
+    train.update([{"replace_consist": "short"}])
+    train.prepare([train.order(count=64) for _ in range(CAR_SEATS // 64)])
+    rides = [(n * 97 % 200, n * 97 % 200 + 1 + n % 50) for n in range(10_000)]
+    wait = from_now(3_600)
+    train.prepare([train.order(*ride, count=2, wait_until=wait) for ride in rides])
+    yield ""
+    train.update([{"replace_consist": "largest"}])
+    yield f"{train.waitlisted():,} still wait"
+
+
+def seat_changes(train: Train) -> Iterator[str]:
+    """A refund beside 5,000 waiting parties of 100 that would need too many seat changes."""
+    # Each seat of two cars is sold on one leg in 18, so every leg has room.
+    seats = [f"{row}{letter}" for row in range(1, CAR_SEATS // 4 + 1) for letter in "ACDF"]
+    places = [{"place": {"car": car, "seat": seat}} for car in "12" for seat in seats]
+    legs = [(it, leg) for at, it in enumerate(places) for leg in range(at % 18, STOPS - 1, 18)]
+    train.prepare([train.order(leg, leg + 1, passengers=[it]) for it, leg in legs])
+    last = train.caller.call("Book", train.order(count=64)).booking
+    train.prepare([train.order(count=64) for _ in range((SEATS - len(places)) // 64 - 1)])
+    party = {"max_seat_changes": 8, "wait_until": from_now(3_600)}
+    for _ in range(50):
+        train.prepare([train.order(n % 8, count=100 - n % 20, **party) for n in range(100)])
+    yield ""
+    train.caller.call("Cancel", {"booking_id": last.id, "ticket_numbers": [1]})
+    yield f"{train.waitlisted():,} still wait"
+
+
+def bookings(train: Train) -> Iterator[str]:
+    """A run of 2 million bookings gets a new rule, and then new times."""
+    for leg in range(244):
+        orders = [train.order(leg, leg + 1, request_id=f"{leg} # {n}") for n in range(512)]
+        batch = train.caller.encode("BatchBook", {"requests": orders})
+        for turn in range(SEATS // len(orders)):
+            train.caller.call("BatchBook", batch.replace(b" # ", b" %x " % turn))
+    yield ""
+    quota = {"rides": {"origins": ["S9"]}, "seat_class": "second", "max": SEATS}
+    train.update([{"put_rule": {"name": "all", "quota": quota}}])
+    train.retime()
+    left = train.caller.call("GetAvailability", {"ride": train.ride(243, 244)}).availability
+    yield f"{left.classes[0].available:,} seats are left on the last full leg"
+
+
 def refusals(train: Train) -> Iterator[str]:
     """A million orders for a train that is sold out."""
     train.prepare([train.order(count=64) for _ in range(SEATS // 64)])
@@ -185,10 +240,26 @@ def streams(train: Train) -> Iterator[str]:
         yield f"{sum(read) / 2**20:,.0f} MiB read"
 
 
-CASES: list[Case] = [nothing, empty_items, consist, expiries, waiters, refusals, seat_maps, streams]
+CASES: list[Case] = [
+    nothing,
+    empty_items,
+    consist,
+    expiries,
+    waiters,
+    more_cars,
+    seat_changes,
+    bookings,
+    refusals,
+    seat_maps,
+    streams,
+]
 
 
 def measure(options: argparse.Namespace, case: Case) -> list[str]:
+    if case is bookings:
+        # A run that is larger than the budget would be loaded again for every batch that fills it.
+        flags = f"--memory-budget 2GiB {options.node_flags}"
+        options = argparse.Namespace(**vars(options) | {"node_flags": flags})
     with railstock.cluster(options, timetable, replicas=3) as cluster:
         steps = case(Train(Caller(cluster.address), DAYS[0]))
         next(steps)

@@ -38,6 +38,7 @@ pub const CRASH_POINTS: &[&str] = &[
     "handover-installing",
     "handover-released",
     "handover-staged",
+    "job-decided",
     "journey-concluded",
     "journey-decided",
     "journey-gathered",
@@ -83,7 +84,7 @@ pub trait Platform: Send + Sync {
     /// Pauses such work.
     fn sleep_blocking(&self, duration: Duration);
 
-    /// Whether a test has asked for the bug of this name, to show that its checks can fail.
+    /// Whether a test has asked for this: a bug, to show that its checks can fail, or a rare state.
     fn is_planted(&self, fault: &str) -> bool;
 
     /// One of the [`CRASH_POINTS`] has been reached, and a test may have the process die here.

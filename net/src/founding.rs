@@ -89,7 +89,7 @@ async fn until_ready(
 ) -> Result<(), FoundingError> {
     let deadline = Instant::now() + READY_TIMEOUT;
     let command = match version {
-        Version::FIRST => pb::command::Kind::Tick(pb::command::Tick {}),
+        Version::FIRST => pb::command::Kind::Tick(pb::command::Tick::default()),
         _ => pb::command::Kind::RaiseVersion(version.to_wire()),
     };
     for shard in topology.serving() {

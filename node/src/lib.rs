@@ -13,6 +13,7 @@ mod config;
 mod eligibility;
 mod error;
 mod identity;
+mod jobs;
 mod liveness;
 mod monitor;
 mod node;

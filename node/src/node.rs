@@ -95,6 +95,7 @@ impl Node {
             raft,
             log,
             machine,
+            jobs: Default::default(),
             old_log_index: 0.into(),
         };
         Ok(Node { replica: Arc::new(replica), disk })

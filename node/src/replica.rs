@@ -5,6 +5,7 @@ use std::io;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::time::Duration;
 
 use openraft::ReadPolicy;
 use parking_lot::RwLockReadGuard;
@@ -14,7 +15,7 @@ use railstock_net::{CallError, Env, ShardClient};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_shard::convert::Malformed;
-use railstock_shard::{ENTRY_BYTES, Screened, Shard, ShardId, Version};
+use railstock_shard::{ENTRY_BYTES, Job, Shard, ShardId, Version};
 use railstock_stock::Time;
 use tracing::Instrument;
 
@@ -22,10 +23,12 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::eligibility::{Eligibility, disk_full};
 use crate::identity::Identity;
+use crate::jobs::Jobs;
 use crate::liveness::{Heard, Liveness};
 use crate::raft::{self, Log, Machine, Metrics, Raft, Stamped, wire};
 use crate::space::Space;
-use crate::state;
+
+const POLL_PERIOD: Duration = Duration::from_millis(5);
 
 pub(crate) struct Replica {
     pub(crate) env: Env,
@@ -39,6 +42,7 @@ pub(crate) struct Replica {
     pub(crate) raft: Raft,
     pub(crate) log: Log,
     pub(crate) machine: Machine,
+    pub(crate) jobs: Jobs,
     /// Where the log ended a few seconds ago.
     pub(crate) old_log_index: AtomicU64,
 }
@@ -127,29 +131,39 @@ impl Replica {
 
     /// Puts the time in the log, and runs some of the timers that are then due.
     pub(crate) async fn tick(&self) -> Result<pb::Outcome, CallError> {
-        self.propose(Kind::Tick(pb::command::Tick {})).await
+        self.propose(Kind::Tick(Default::default())).await
     }
 
     /// Stamps a command and waits until it is applied. After an error it may still take effect.
     pub(crate) async fn propose(&self, command: Kind) -> Result<pb::Outcome, CallError> {
-        let version = self.machine.summary().version;
-        let (command, screened) = Screened::new(command, version).map_err(|_| unsupported())?;
+        let screened = self.jobs.screen(&self.machine, command, self.now());
+        let (command, screened) = screened.map_err(|_| unsupported())?;
         let outcome = match &command {
             Kind::Writes(batch) if batch.writes.is_empty() => {
                 self.read_index().await?;
                 self.eligibility.check_clock()?;
                 pb::Outcome {
                     now: self.now().0,
+                    clock_epoch: self.machine.summary().clock.epoch(),
                     verdict: pb::Verdict::Done.into(),
                     ..Default::default()
                 }
             }
-            _ => self.commit(command).await?,
+            _ => self.commit(command).await.map_err(|error| match error {
+                // That promises that nothing is written, and a job may have taken some of the writes.
+                CallError::DiskFull(cause) if screened.has_answers() => {
+                    CallError::Unavailable(cause)
+                }
+                error => error,
+            })?,
         };
         let (machine, now, blocks) =
             (self.machine.clone(), Time(outcome.now), screened.has_dry_runs());
-        let complete =
-            move || screened.complete(outcome, |it| state::try_out(machine.read(), it, now));
+        let try_out = move |job: Job| {
+            let detached = machine.read().detach(job, now)?;
+            Ok(detached.decide()?.answers.remove(0))
+        };
+        let complete = move || screened.complete(outcome, try_out);
         if blocks {
             self.blocking(complete).await
         } else {
@@ -157,7 +171,25 @@ impl Replica {
         }
     }
 
-    async fn commit(&self, command: Kind) -> Result<pb::Outcome, CallError> {
+    /// The fence follows the timetable onto the disks, so a router that it stops can always fetch that.
+    pub(crate) async fn raise_fence(&self, version: u64) -> Result<(), CallError> {
+        let has_it = |it: &Heard| it.presence.timetable_version.is_none_or(|has| has >= version);
+        while *self.identity.stored_timetable.borrow() < version
+            || !self.eligibility.has_majority(|id| self.liveness.is(id, has_it))
+        {
+            self.check_leads()?;
+            tokio::time::sleep(POLL_PERIOD).await;
+        }
+        let can_fence = self.machine.summary().version.fences_timetables();
+        if can_fence && self.shard().timetable_fence() < version {
+            let outcome = self.propose(Kind::FenceTimetable(version)).await?;
+            return (outcome.verdict() == pb::Verdict::Done).then_some(()).ok_or(CallError::Busy);
+        }
+        Ok(())
+    }
+
+    /// As [`Replica::propose`], for a command that needs no screening.
+    pub(crate) async fn commit(&self, command: Kind) -> Result<pb::Outcome, CallError> {
         let command = pb::Command { kind: Some(command) }.encode_to_vec();
         if command.len() > ENTRY_BYTES {
             return Err(Malformed::new("the command does not fit in a log entry").into());

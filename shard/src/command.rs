@@ -1,6 +1,5 @@
-//! Reading a log entry's bytes as a command. It needs no state, so a node does it outside the lock.
+//! The writes and other commands that a log entry may hold.
 
-use bytes::Bytes;
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::BookingRef;
@@ -12,13 +11,6 @@ use railstock_stock::{
 use crate::convert::{FromWire, Malformed};
 use crate::named_run::NamedRun;
 use crate::plan::HashedPlan;
-
-pub struct Command(pub(crate) Body);
-
-pub(crate) enum Body {
-    Writes(Vec<Result<Write, Malformed>>),
-    Other(Box<Kind>),
-}
 
 /// One change to one run. A part that is malformed counts only once `apply` needs it, because
 /// version 1 answers such a write in that order. See [`Version::skips_malformed_writes`].
@@ -67,45 +59,6 @@ pub(crate) enum Amendment {
     },
 }
 
-impl Command {
-    /// Fails for a command, or a kind of write, that this release does not know.
-    pub fn decode(bytes: Bytes) -> Result<Command, Malformed> {
-        Ok(Command(match known(pb::Command::decode(bytes)?.kind)? {
-            Kind::Writes(batch) => {
-                let mut writes = Vec::with_capacity(batch.writes.len());
-                for write in &batch.writes {
-                    writes.push(Write::decode(write)?);
-                }
-                Body::Writes(writes)
-            }
-            other => Body::Other(Box::new(other)),
-        }))
-    }
-
-    /// The shard has at least this version once the command is done.
-    pub fn version(&self) -> Version {
-        self.kind().map_or(Version::FIRST, version_of)
-    }
-
-    /// Whether its work may grow with the number of a run's bookings.
-    pub fn may_take_long(&self) -> bool {
-        match &self.0 {
-            Body::Writes(writes) => {
-                writes.iter().flatten().any(|it| matches!(it.action, Ok(Action::Reshape(_))))
-            }
-            Body::Other(kind) => matches!(**kind, Kind::Install(_) | Kind::Adopt(_)),
-        }
-    }
-
-    /// `None` for a batch of writes.
-    pub fn kind(&self) -> Option<&Kind> {
-        match &self.0 {
-            Body::Writes(_) => None,
-            Body::Other(kind) => Some(kind),
-        }
-    }
-}
-
 /// The version that a command takes a shard to, unless the shard's is higher.
 pub(crate) fn version_of(command: &Kind) -> Version {
     let field = match command {
@@ -128,6 +81,10 @@ pub(crate) fn known(kind: Option<Kind>) -> Result<Kind, Malformed> {
 }
 
 impl Write {
+    pub(crate) fn is_dry_run(&self) -> bool {
+        self.validate_only && matches!(self.action, Ok(Action::Reshape(_)))
+    }
+
     /// The outer error is for a write that this release does not know at all.
     pub(crate) fn decode(bytes: &[u8]) -> Result<Result<Write, Malformed>, Malformed> {
         let pb::Write { run, plan, deadline, clock_epoch, validate_only, kind } =

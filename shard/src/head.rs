@@ -8,6 +8,9 @@ use railstock_stock::{RefusalMemory, Run, Time};
 use crate::convert::ToWire;
 use crate::named_run::PlanRef;
 
+/// A run with more takes longer to load than a log entry should.
+pub(crate) const LARGE_RUN_BOOKINGS: u32 = 200_000;
+
 /// The stored form of a run that the timetable no longer has.
 const WITHDRAWN: u64 = 0;
 
@@ -39,6 +42,10 @@ impl RefusalSummary {
             pages_end: pages.end(),
             next_forgetting: pages.next_due(),
         }
+    }
+
+    pub(crate) fn count(&self) -> u64 {
+        (self.listed + self.paged).into()
     }
 }
 

@@ -28,9 +28,8 @@ mod screened;
 mod state;
 mod topology;
 
-pub use apply::{DryRun, apply, needs};
+pub use apply::{Arrival, Command, Decided, Draft, Job, Slow, apply, needs};
 pub use catalog::Catalog;
-pub use command::Command;
 pub use head::Head;
 pub use key::{Key, Part, RecordKey};
 pub use named_run::{NamedRun, PlanRef};
@@ -38,7 +37,7 @@ pub use plan::{ENTRY_BYTES, HashedPlan, PLAN_BYTES};
 pub use railstock_stock::Version;
 pub use read::{Lookup, Question, look_up};
 pub use ring::{SLOTS, ShardId, Slot};
-pub use screened::Screened;
+pub use screened::{Purpose, Screened};
 pub use state::{Clock, Excerpt, Feed, Runs, Shard};
 pub use topology::{Topology, check_shard_name, new_shard, ring_owners};
 

@@ -27,6 +27,12 @@ impl HashedPlan {
     }
 }
 
+impl PartialEq for HashedPlan {
+    fn eq(&self, other: &HashedPlan) -> bool {
+        self.hash == other.hash
+    }
+}
+
 impl FromWire<pb::Plan> for HashedPlan {
     fn from_wire(wire: pb::Plan) -> Result<HashedPlan, Malformed> {
         let hash = xxh3_64(&wire.encode_to_vec());

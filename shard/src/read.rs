@@ -33,6 +33,12 @@ pub fn look_up(shard: &Shard, read: &pb::Read, now: Time) -> Lookup {
     if let Some(error) = shard.slots.error(Slot::of(run.key)) {
         return Lookup::Answer(error);
     }
+    if matches!(&read.kind, Some(Kind::Bookings(wanted)) if wanted.needs_fence)
+        && shard.version.fences_timetables()
+        && run.timetable_version.is_some_and(|it| it.get() > shard.timetable_fence())
+    {
+        return fail(pb::ShardError::Busy);
+    }
     let Some(head) = shard.head(run.key) else {
         return shard
             .table

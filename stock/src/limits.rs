@@ -19,8 +19,6 @@ pub const CHANGES: usize = 1_000;
 pub const UPDATES: usize = 1_000;
 /// Parties on a run's waitlist.
 pub const WAITERS: usize = 10_000;
-/// The estimated work of searching a run's waitlist for seat changes and features, at its worst.
-pub const WAITLIST_WORK: Duration = Duration::from_millis(200);
 /// Changes of seat on a ticket.
 pub const SEAT_CHANGES: u8 = 8;
 /// Passengers in a booking.

@@ -34,7 +34,7 @@ impl Version {
         self > Version::FIRST
     }
 
-    /// Version 1 does all that a log entry asks for, however long that takes.
+    /// Version 1 does all that a log entry asks for, however long that takes, and has no jobs.
     pub fn budgets_work(self) -> bool {
         self > Version::FIRST
     }
@@ -47,11 +47,6 @@ impl Version {
     /// Version 1 remembers each refusal whole, in one record for the run. It has room for far fewer,
     /// and keeps none of that for operators.
     pub fn pages_refusals(self) -> bool {
-        self > Version::FIRST
-    }
-
-    /// Version 1 counts only the parties on a waitlist, however long it takes to search for them.
-    pub(crate) fn bounds_waitlist_work(self) -> bool {
         self > Version::FIRST
     }
 

@@ -15,7 +15,6 @@ use crate::ledger::Ledger;
 use crate::{Booking, BookingNumber, RunState, Stock, Time};
 pub(crate) use sieve::Sieve;
 pub(crate) use waiter::{Fit, Waiter};
-pub(crate) use work::search_work;
 
 /// A search for the next lapse first tries one waiter in this many.
 const SAMPLE: usize = 100;
@@ -31,7 +30,7 @@ pub(crate) struct Waitlist {
     /// Its time follows from the stock and the bookings, not from the clock or the order of the
     /// search, so a restored run finds the same one.
     next_lapse: Option<Lapse>,
-    /// The sum of the waiters' [`search_work`].
+    /// The sum of the waiters' [`work::search_work`].
     work: Duration,
 }
 

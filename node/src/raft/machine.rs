@@ -18,7 +18,7 @@ use railstock_net::Env;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_shard::records::Selection;
-use railstock_shard::{Clock, Command, Version};
+use railstock_shard::{Arrival, Clock, Command, Slow, Version};
 use railstock_stock::{Run, Time};
 use railstock_store::{CheckpointWriter, Checkpoints, Disk};
 use railstock_timetable::RunKey;
@@ -46,15 +46,17 @@ pub(crate) static CHECKPOINT_SECONDS: LazyLock<Histogram> =
     LazyLock::new(|| Histogram::new(exponential_buckets(0.01, 2.0, 14)));
 
 /// What a proposal needs to know of the state. It must not wait for the lock while an entry is applied.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Summary {
     pub(crate) clock: Clock,
     pub(crate) version: Version,
+    pub(crate) slow_runs: Arc<BTreeMap<RunKey, Slow>>,
 }
 
 impl Summary {
     fn of(state: &State) -> Summary {
-        Summary { clock: state.shard.clock(), version: state.shard.version() }
+        let slow_runs = state.cache.slow.ratings.clone();
+        Summary { clock: state.shard.clock(), version: state.shard.version(), slow_runs }
     }
 }
 
@@ -98,14 +100,22 @@ impl Machine {
     }
 
     pub(crate) fn summary(&self) -> Summary {
-        *self.summary.lock()
+        self.summary.lock().clone()
     }
 
     /// Changes what is in memory, and nothing that replicas agree on.
-    pub(crate) fn tend_cache(&self, change: impl FnOnce(&mut State)) {
+    pub(crate) fn tend_cache<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state.write();
-        change(&mut state);
+        let result = change(&mut state);
         self.settle(&mut state, EVICTIONS);
+        result
+    }
+
+    /// Unpacks the runs that an install will bring, so that applying it is quick. It blocks.
+    pub(crate) fn unpack(&self, runs: &pb::Upload) {
+        let shard = || RwLockReadGuard::map(self.read(), |state| &state.shard);
+        let arrival = Arrival::new(runs, shard).map(Box::new);
+        self.tend_cache(|state| std::mem::replace(&mut state.cache.slow.arrival, arrival));
     }
 
     pub(crate) fn watch_commands(&self) -> watch::Receiver<()> {
@@ -143,8 +153,11 @@ impl Machine {
 
     /// Follows any change to the state. Returns whether there are more runs to evict.
     fn settle(&self, state: &mut State, evictions: usize) -> bool {
-        *self.summary.lock() = Summary::of(state);
         let more = state.evict(self.budget_bytes, evictions);
+        *self.summary.lock() = Summary::of(state);
+        for run in state.cache.slow.garbage.drain(..) {
+            self.env.spawn_blocking(Box::new(|| drop(run)));
+        }
         let (end, backlog) = (state.shard.feed().end(), Backlog::of(state, self.budget_bytes));
         self.feed_end.send_if_modified(|known| std::mem::replace(known, end) != end);
         self.backlog.send_if_modified(|known| std::mem::replace(known, backlog) != backlog);
@@ -222,11 +235,12 @@ impl Machine {
         &self,
         id: pb::LogId,
         time: Time,
-        command: Command,
+        mut command: Command,
     ) -> io::Result<pb::Outcome> {
         let mut loaded = BTreeMap::new();
         loop {
             let mut state = self.state.write();
+            state.recall(&mut command);
             let missing = state.missing(time, &command, &loaded);
             if missing.is_empty() {
                 return self.apply_loaded(&mut state, id, time, command, loaded);

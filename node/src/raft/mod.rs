@@ -11,7 +11,7 @@ pub(crate) mod wire;
 
 pub(crate) use self::instance::{Metrics, Raft, config, metrics};
 pub(crate) use self::log::Log;
-pub(crate) use self::machine::{CHECKPOINT_SECONDS, Machine};
+pub(crate) use self::machine::{CHECKPOINT_SECONDS, Machine, Summary};
 pub(crate) use self::network::Network;
 pub(crate) use self::storage::open_storage;
 pub(crate) use self::types::{LogId, Snapshot, Stamped, Transfer, index};

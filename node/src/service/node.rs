@@ -139,6 +139,10 @@ impl pb::node_service_server::NodeService for NodeService {
         if matches!(command, Kind::Writes(_) | Kind::Adopt(_)) {
             self.0.machine.await_checkpoints().await;
         }
+        if let Kind::Install(pb::command::Install { runs: Some(runs), .. }) = &command {
+            let (machine, runs) = (self.0.machine.clone(), runs.clone());
+            self.0.env.blocking(move || machine.unpack(&runs)).await.ok();
+        }
         Ok(Response::new(pb::ProposeResponse { outcome: Some(self.0.propose(command).await?) }))
     }
 

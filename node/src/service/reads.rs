@@ -1,20 +1,14 @@
 //! Serving reads of runs, the changes to their stocks, and the list of open runs.
 
-use std::time::Duration;
-
 use prost::Message;
 use railstock_net::CallError;
 use railstock_proto::internal as pb;
-use railstock_proto::internal::command::Kind;
 use railstock_shard::Slot;
 use railstock_shard::convert::Malformed;
 use railstock_stock::Time;
 
-use crate::liveness::Heard;
 use crate::replica::Replica;
 use crate::state::{Reading, stock_changes};
-
-const POLL_PERIOD: Duration = Duration::from_millis(5);
 
 pub(super) async fn query(
     replica: &Replica,
@@ -74,7 +68,11 @@ pub(super) async fn list_open_runs(
 ) -> Result<pb::ListOpenRunsResponse, CallError> {
     replica.identity.check(request.recipient)?;
     replica.read_index().await?;
-    put_in_force(replica, request.timetable_version).await?;
+    replica.raise_fence(request.timetable_version).await?;
+    // The list leaves out the runs that have arrived, so the shard's time must be fresh.
+    if is_unlogged(replica, replica.eligibility.check_clock()?) {
+        replica.tick().await?;
+    }
     let machine = replica.machine.clone();
     let list = move || {
         let mut list = pb::ListOpenRunsResponse::default();
@@ -82,23 +80,4 @@ pub(super) async fn list_open_runs(
         Ok(list)
     };
     replica.blocking(list).await
-}
-
-/// The fence follows the timetable onto the disks, so a router that it stops can always fetch that.
-async fn put_in_force(replica: &Replica, version: u64) -> Result<(), CallError> {
-    let has_it = |heard: &Heard| heard.presence.timetable_version.is_none_or(|has| has >= version);
-    while *replica.identity.stored_timetable.borrow() < version
-        || !replica.eligibility.has_majority(|id| replica.liveness.is(id, has_it))
-    {
-        replica.check_leads()?;
-        tokio::time::sleep(POLL_PERIOD).await;
-    }
-    let can_fence = replica.machine.summary().version.fences_timetables();
-    if can_fence && replica.shard().timetable_fence() < version {
-        let outcome = replica.propose(Kind::FenceTimetable(version)).await?;
-        return (outcome.verdict() == pb::Verdict::Done).then_some(()).ok_or(CallError::Busy);
-    }
-    // The list leaves out the runs that have arrived, so the shard's time must be fresh.
-    let wall = replica.eligibility.check_clock()?;
-    if is_unlogged(replica, wall) { replica.tick().await.map(drop) } else { Ok(()) }
 }

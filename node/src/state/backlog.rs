@@ -10,6 +10,7 @@ use super::local::State;
 const CHANGED_RECORDS: usize = 100_000;
 /// What may await a checkpoint beyond the budget, so that a small budget does not stop sales.
 const SPARE_BYTES: u64 = 64 << 20;
+/// A larger budget allows a quarter of itself, since retiming a large run makes that many events.
 const UNSAVED_FEED_BYTES: usize = 128 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,7 +36,8 @@ impl Backlog {
         let fullness = [
             percent_of_records(changed + saving),
             (100 * unsaved_bytes / budget_bytes.saturating_add(SPARE_BYTES)) as usize,
-            100 * state.shard.feed().unsaved_bytes() / UNSAVED_FEED_BYTES,
+            100 * state.shard.feed().unsaved_bytes()
+                / UNSAVED_FEED_BYTES.max(budget_bytes as usize / 4),
         ];
         let crowded = state.cache.hot_bytes > budget_bytes && changed_bytes > budget_bytes / 2;
         match Backlog::at(fullness.into_iter().fold(0, usize::max)) {

@@ -6,6 +6,7 @@
 //! Eviction is by second chance: the oldest run goes, unless it has been used since it was queued.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -15,6 +16,7 @@ use railstock_stock::{Booking, BookingNumber, Run, Stock, Ticket};
 use railstock_timetable::RunKey;
 
 use super::journal::Journal;
+use super::slow::SlowRuns;
 
 /// These estimates include what lies beside the values: indexes, and the allocator's own.
 const RUN_BYTES: usize = 800;
@@ -42,7 +44,8 @@ impl Weight {
 }
 
 pub(super) struct Hot {
-    pub(super) run: Run,
+    /// It is shared only while a job copies it, which may take too long for the lock.
+    pub(super) run: Arc<Run>,
     weight: Weight,
     /// The round in which it last changed.
     changed_in: Option<u64>,
@@ -91,14 +94,26 @@ pub(crate) struct RunCache {
     pub(super) hot_runs: u64,
     pub(super) hot_bytes: u64,
     pub(super) journal: Journal,
+    pub(crate) slow: SlowRuns,
 }
 
 impl Default for RunCache {
     fn default() -> RunCache {
         let by_slot = (0..SLOTS).map(|_| HashMap::default()).collect();
-        let (queue, turns, round, changing, saving, hot_runs, hot_bytes, journal) =
+        let (queue, turns, round, changing, saving, hot_runs, hot_bytes, journal, slow) =
             Default::default();
-        RunCache { by_slot, queue, turns, round, changing, saving, hot_runs, hot_bytes, journal }
+        RunCache {
+            by_slot,
+            queue,
+            turns,
+            round,
+            changing,
+            saving,
+            hot_runs,
+            hot_bytes,
+            journal,
+            slow,
+        }
     }
 }
 
@@ -120,14 +135,16 @@ impl Runs for RunCache {
     fn get_mut(&mut self, key: RunKey) -> Option<&mut Run> {
         let hot = hot_mut(&mut self.by_slot, key)?;
         hot.touch();
-        Some(&mut hot.run)
+        Some(Arc::make_mut(&mut hot.run))
     }
 
     fn note_change(&mut self, key: RunKey) {
         let Some(hot) = hot_mut(&mut self.by_slot, key) else { return };
-        if let Some(words) = hot.run.take_changed_words() {
+        if let Some(words) = Arc::make_mut(&mut hot.run).take_changed_words() {
             self.journal.note(key, Some(words));
         }
+        self.slow.forget_job(key);
+        self.slow.rate(key, &hot.run, true);
         let before = hot.weight.bytes;
         hot.weight.update(&hot.run);
         self.hot_bytes = self.hot_bytes + hot.weight.bytes - before;
@@ -139,15 +156,23 @@ impl Runs for RunCache {
         self.changing.bytes += hot.weight.bytes.saturating_sub(before);
     }
 
-    fn insert(&mut self, key: RunKey, run: Run) {
+    fn insert(&mut self, key: RunKey, mut run: Run) {
         self.journal.note(key, None);
-        self.heat(key, run);
+        match hot_mut(&mut self.by_slot, key) {
+            // A copy has the same bookings and more, so they need not be weighed again.
+            Some(hot) => {
+                run.take_changed_words();
+                self.slow.unload(key, std::mem::replace(&mut hot.run, run.into()));
+            }
+            None => self.heat(key, run),
+        }
         self.note_change(key);
     }
 
     fn remove(&mut self, key: RunKey) {
         self.journal.note(key, None);
         self.set(key, None);
+        self.slow.remove(key);
     }
 }
 
@@ -171,10 +196,16 @@ impl RunCache {
     }
 
     /// As [`RunCache::keep`], but only the stock.
-    pub(super) fn keep_stock(&mut self, key: RunKey, run: Run) {
+    pub(super) fn keep_stock(&mut self, key: RunKey, run: Arc<Run>) {
         if self.get(key).is_none() {
-            self.set(key, Some(Resident::Idle(Box::new(run.into_stock()))));
+            self.set(key, Some(Resident::Idle(Box::new(run.stock().clone()))));
+            self.slow.unload(key, run);
         }
+    }
+
+    /// Makes a run cold.
+    pub(super) fn unload(&mut self, key: RunKey) {
+        self.set(key, None);
     }
 
     /// Looks at up to `limit` runs, to get within the budget. Returns whether there is more to do.
@@ -189,10 +220,9 @@ impl RunCache {
             let Some(&key) = oldest else { return false };
             if hot_mut(&mut self.by_slot, key).is_some_and(|hot| *hot.is_used.get_mut()) {
                 self.enqueue(key);
-            } else if let Some(Resident::Hot(hot)) = self.set(key, None)
-                && keeps_stock(key)
-            {
-                self.keep_stock(key, hot.run);
+            } else {
+                let stock = self.get(key).filter(|_| keeps_stock(key)).map(Run::stock);
+                self.set(key, stock.map(|it| Resident::Idle(Box::new(it.clone()))));
             }
         }
         true
@@ -224,6 +254,8 @@ impl RunCache {
         weight.update(&run);
         self.hot_runs += 1;
         self.hot_bytes += weight.bytes;
+        self.slow.rate(key, &run, true);
+        let run = Arc::new(run);
         let hot = Hot { run, weight, changed_in: None, turn: None, is_used: false.into() };
         self.set(key, Some(Resident::Hot(Box::new(hot))));
     }
@@ -238,18 +270,17 @@ impl RunCache {
         }
     }
 
-    /// Returns what was there.
-    fn set(&mut self, key: RunKey, resident: Option<Resident>) -> Option<Resident> {
+    fn set(&mut self, key: RunKey, resident: Option<Resident>) {
         let residents = &mut self.by_slot[Slot::of(key).index()];
         let old = match resident {
             Some(resident) => residents.insert(key, resident),
             None => residents.remove(&key),
         };
-        if let Some(Resident::Hot(hot)) = &old {
+        if let Some(Resident::Hot(hot)) = old {
             self.hot_runs -= 1;
             self.hot_bytes -= hot.weight.bytes;
             hot.turn.and_then(|turn| self.queue.remove(&turn));
+            self.slow.unload(key, hot.run);
         }
-        old
     }
 }

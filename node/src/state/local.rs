@@ -7,12 +7,13 @@ use railstock_net::Env;
 use railstock_proto::internal as pb;
 use railstock_shard::convert::Malformed;
 use railstock_shard::records::{self, Changes};
-use railstock_shard::{Command, Runs, Shard, Slot};
+use railstock_shard::{Command, Decided, Job, Runs, Shard, Slot, Slow};
 use railstock_stock::{Run, Time};
 use railstock_store::Checkpoint;
 use railstock_timetable::RunKey;
 
-use super::cache::RunCache;
+use super::cache::{Resident, RunCache};
+use super::slow::Detached;
 use super::stored::{Loaded, StoredRun};
 
 pub(crate) struct State {
@@ -37,6 +38,8 @@ impl State {
         let mut state = State { shard, cache: RunCache::default(), checkpoint, is_torn: false };
         state.cache.journal.begin_entry(state.index());
         state.cache.journal.forget();
+        state.cache.slow.is_planted = env.is_planted("slow-runs");
+        state.shard.large_runs().for_each(|key| state.cache.slow.set(key, Some(Slow::Everything)));
         for key in state.shard.runs_with_messages() {
             state.cache.keep(key, state.stored(key).load()?.run);
         }
@@ -97,13 +100,50 @@ impl State {
         outcome.map_err(needs_later_release)
     }
 
+    pub(crate) fn detach(&self, job: Job, time: Time) -> io::Result<Detached> {
+        self.check_whole()?;
+        let (key, draft) = (job.run(), job.draft(&self.shard, time));
+        let run = draft.needs_run().then(|| match self.cache.resident(key) {
+            Some(Resident::Hot(hot)) => Ok(hot.run.clone()),
+            _ => Err(self.stored(key)),
+        });
+        Ok(Detached { draft, run })
+    }
+
+    /// Detaches a job that is to be logged. [`State::keep_result`] follows.
+    pub(crate) fn begin_job(&mut self, job: Job) -> io::Result<Detached> {
+        self.cache.slow.begin_job(job.run());
+        self.detach(job, self.shard.clock().now())
+    }
+
+    /// Keeps a job's result for its log entry. Gives it back if it no longer holds.
+    pub(crate) fn keep_result(
+        &mut self,
+        key: RunKey,
+        decided: Box<Decided>,
+    ) -> Option<Box<Decided>> {
+        match self.cache.slow.result_of_job(key).filter(|_| decided.holds_for(&self.shard)) {
+            Some(place) => place.replace(decided),
+            None => Some(decided),
+        }
+    }
+
+    /// Gives a command its result, if this replica has worked that out already.
+    pub(crate) fn recall(&mut self, command: &mut Command) {
+        command.recall(&self.shard, |key| self.cache.slow.forget_job(key));
+        command.recall_arrival(&mut self.cache.slow.arrival);
+    }
+
     /// Caches a run that was loaded for a read, unless it may have changed since.
     pub(crate) fn keep(&mut self, Loaded { from, run }: Loaded, with_bookings: bool) {
         let head = self.shard.head(from.key).filter(|_| self.checkpoint.is(&from.checkpoint));
         match head {
             Some(_) if with_bookings => self.cache.keep(from.key, run),
             Some(head) if head.arrival > self.shard.clock().now() => {
-                self.cache.keep_stock(from.key, run)
+                self.cache.keep_stock(from.key, run.into())
+            }
+            Some(_) if self.cache.get(from.key).is_none() => {
+                self.cache.slow.unload(from.key, run.into())
             }
             _ => {}
         }
@@ -133,7 +173,7 @@ impl State {
     }
 
     pub(crate) fn drop_arrived(&mut self, slot: Slot, now: Time) {
-        self.arrived_in_memory(slot, now).into_iter().for_each(|key| self.cache.remove(key));
+        self.arrived_in_memory(slot, now).into_iter().for_each(|key| self.cache.unload(key));
     }
 
     /// What the next checkpoint must write. [`State::mark_saved`] must come before the next call.

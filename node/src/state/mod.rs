@@ -14,6 +14,7 @@ mod journal;
 mod local;
 mod lock;
 mod reading;
+mod slow;
 mod stored;
 
 pub(crate) use self::audit::Audit;
@@ -22,7 +23,7 @@ pub(crate) use self::following::stock_changes;
 pub(crate) use self::image::{Image, add_record};
 pub(crate) use self::local::{State, needs_later_release};
 pub(crate) use self::lock::StateLock;
-pub(crate) use self::reading::{Reading, try_out};
+pub(crate) use self::reading::Reading;
 pub(crate) use self::stored::Loaded;
 
 #[cfg(test)]

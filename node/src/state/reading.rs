@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::ops::Deref;
 
 use bytes::BytesMut;
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_shard::convert::pack;
-use railstock_shard::{DryRun, Lookup, Question, Runs, look_up};
+use railstock_shard::{Lookup, Question, look_up};
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
 
@@ -71,22 +70,6 @@ impl Reading {
         }
         Ok(self.response)
     }
-}
-
-/// Answers a dry run on a copy of its run. It lets go of the state first, and then blocks.
-pub(crate) fn try_out(
-    state: impl Deref<Target = State>,
-    dry_run: DryRun,
-    now: Time,
-) -> io::Result<pb::Answer> {
-    state.check_whole()?;
-    let key = dry_run.run();
-    let copy =
-        state.shard.head(key).map(|_| state.cache.get(key).cloned().ok_or(state.stored(key)));
-    let finish = dry_run.begin(&state.shard, now);
-    drop(state);
-    let copy = copy.map(|copy| copy.or_else(|stored| stored.load().map(|loaded| loaded.run)));
-    Ok(finish(copy.transpose()?))
 }
 
 fn from_memory(state: &State, question: &Question) -> Option<pb::Answer> {

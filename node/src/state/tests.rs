@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use railstock_net::Env;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
-use railstock_shard::Slot;
 use railstock_shard::convert::{FromWire, run_ref};
 use railstock_shard::records::Changes;
+use railstock_shard::{Job, Slot, Slow};
 use railstock_stock::Time;
 use railstock_store::{Checkpoints, Disk, MemoryStore};
 use railstock_timetable::{RunKey, TrainId};
@@ -39,7 +39,8 @@ impl Replica {
 
     /// Runs are evicted while others are loaded, as they may be when the lock is not held.
     fn apply(&mut self, now: i64, kind: Kind) -> pb::Outcome {
-        let (command, mut loaded) = (command(kind), BTreeMap::new());
+        let (mut command, mut loaded) = (command(kind), BTreeMap::new());
+        self.state.recall(&mut command);
         while let Some(stored) = self.state.missing(Time(now), &command, &loaded).pop() {
             loaded.insert(stored.key, stored.load().unwrap().run);
             self.state.evict(0, 100);
@@ -139,6 +140,50 @@ fn a_replica_that_evicts_agrees_with_one_that_does_not() {
     }
     assert!(small.loads > 50 && read_from_disk > 20, "{}, {read_from_disk}", small.loads);
     assert_eq!(whole.loads, 0);
+}
+
+#[test]
+fn a_jobs_result_is_used_only_if_its_run_has_not_changed_since() {
+    for is_overtaken in [false, true] {
+        let [mut leader, mut follower] = [(); 2].map(|()| Replica::founded());
+        for replica in [&mut leader, &mut follower] {
+            replica.apply(0, Kind::RaiseVersion(2));
+            replica.apply(0, write(named(), hold("first")));
+            replica.apply(0, write(named(), hold("second")));
+            replica.checkpoint();
+            replica.state.evict(0, 100);
+        }
+        let Kind::Writes(batch) = write(named(), confirm(0)) else { unreachable!() };
+        let detached = leader.state.begin_job(Job::new(RUN, batch.writes).unwrap()).unwrap();
+        let decided = detached.decide().unwrap();
+        let job = Kind::Job(decided.entry.clone());
+        assert!(leader.state.keep_result(RUN, decided.into()).is_none());
+
+        // This change leaves the run's head as it was.
+        let between = is_overtaken.then(|| write(named(), confirm(1)));
+        for command in between.into_iter().chain([job]) {
+            assert_eq!(leader.apply(0, command.clone()), follower.apply(0, command));
+        }
+        assert_eq!(leader.audit(), follower.audit());
+        assert_eq!((leader.loads, follower.loads), (is_overtaken.into(), 1));
+    }
+}
+
+#[test]
+fn a_run_is_rated_as_slow_for_as_long_as_it_is() {
+    let mut a = Replica::founded();
+    let rating = |replica: &Replica| replica.state.cache.slow.ratings.get(&RUN).copied();
+    for id in 0..3_000 {
+        let pb::write::Kind::Book(request) = hold(&id.to_string()) else { unreachable!() };
+        let request = pb::Request { wait_until: Some(10), ..request };
+        a.apply(0, write(named(), pb::write::Kind::Book(request)));
+    }
+    assert_eq!(rating(&a), Some(Slow::Reshaping));
+    a.checkpoint();
+    a.state.evict(0, 100);
+    assert_eq!((rating(&a), a.state.cache.slow.garbage.len()), (Some(Slow::Reshaping), 1));
+    a.apply(10, Kind::Tick(Default::default()));
+    assert_eq!(rating(&a), None);
 }
 
 #[test]

@@ -3,8 +3,10 @@
 
 mod catalog;
 mod election;
+mod fence;
 mod health;
 mod heartbeat;
+mod jobs;
 mod membership;
 mod memory;
 mod moves;
@@ -53,10 +55,12 @@ async fn lead(replica: &Replica) -> Infallible {
         let since = Instant::now();
         tokio::select! {
             () = until(|| !replica.raft.is_leader()) => {}
+            () = jobs::run(replica) => {}
             () = outbox::run(replica) => {}
             () = upgrade::run(replica) => {}
             () = repeat(replica, "timers", || timers::tick(replica)) => {}
             () = repeat(replica, "pause", || timers::end_long_pause(replica)) => {}
+            () = repeat(replica, "fence", || fence::step(replica)) => {}
             () = repeat(replica, "retention", || retention::step(replica)) => {}
             () = repeat(replica, "eligibility", || health::step_aside_if_ineligible(replica)) => {}
             () = repeat(replica, "membership", || membership::reconcile(replica, since)) => {}

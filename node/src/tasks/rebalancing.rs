@@ -94,7 +94,7 @@ async fn begin(
     });
     let weights = weights.await?.bytes;
     // Frozen slots wait for the target, so see first that it can write, and can read the runs.
-    let ticked = replica.cluster.commit(target, Kind::Tick(Tick {}), deadline).await?;
+    let ticked = replica.cluster.commit(target, Kind::Tick(Tick::default()), deadline).await?;
     if Version::from_wire(ticked.version) < replica.shard().version() {
         return Err(CallError::unavailable("the target's version has not risen yet"));
     }

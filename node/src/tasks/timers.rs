@@ -22,14 +22,19 @@ pub(super) async fn tick(replica: &Replica) -> Result<(), CallError> {
         replica.propose(Kind::SetClock(SetClock { automatic: true })).await?;
         tracing::warn!("the clock has come back from a leap, and the shard's time with it");
     }
-    let is_due = |now| {
-        now >= clock().now() + Clock::IDLE_TICK
-            || replica.shard().next_due().is_some_and(|due| due <= now)
-    };
-    while is_due(replica.now()) {
+    if replica.now() >= clock().now() + Clock::IDLE_TICK {
         replica.tick().await?;
     }
-    Ok(())
+    // A timer that a tick has left is waiting for a job.
+    let mut left = None;
+    loop {
+        let due = replica.shard().next_due();
+        if due.is_none_or(|due| due > replica.now()) || std::mem::replace(&mut left, due) == due {
+            return Ok(());
+        }
+        replica.jobs.start_for_timers(&replica.machine, replica.now());
+        replica.tick().await?;
+    }
 }
 
 pub(super) async fn end_long_pause(replica: &Replica) -> Result<(), CallError> {

@@ -83,7 +83,7 @@ impl Dispatcher {
     ) -> Outcome<()> {
         if !self.knows_real_cars.load(Relaxed) {
             let owner = run.zip(self.client.topology()).map(|(run, it)| it.owner(Slot::of(run)));
-            let (shard, tick) = (owner.unwrap_or(ShardId::FIRST), Kind::Tick(Tick {}));
+            let (shard, tick) = (owner.unwrap_or(ShardId::FIRST), Kind::Tick(Tick::default()));
             let version =
                 Version::from_wire(self.client.propose(shard, tick, deadline).await?.version);
             if !version.knows_real_cars() {

@@ -79,7 +79,11 @@ impl Progress<'_> {
                 }
                 (ShardError::NotOwned, None) => self.redirects.forget(shard),
                 (ShardError::NeedPlan, _) => task.needs_plan = true,
-                (ShardError::Busy | ShardError::Late, _) => {}
+                // The leader may have made a job of a write.
+                (ShardError::Busy, _) => {
+                    task.in_doubt |= self.tasks[task.index].traffic != Traffic::Reads;
+                }
+                (ShardError::Late, _) => {}
                 (ShardError::Malformed, _) => {
                     *reply = Some(Err(Malformed::new("a request was malformed").into()));
                 }
@@ -273,12 +277,17 @@ mod tests {
     fn a_refusal_stands_only_if_no_attempt_is_in_doubt() {
         let tasks = tasks(&[0]);
         for refusal in [Failure::overloaded(), Reason::DiskFull.because("full")] {
-            for (is_doubted, expected) in [(false, refusal.reason), (true, Reason::Unavailable)] {
+            let cases = [
+                (false, Late, refusal.reason),
+                (true, Late, Reason::Unavailable),
+                (false, Busy, Reason::Unavailable),
+            ];
+            for (is_doubted, answer, expected) in cases {
                 let (mut progress, mut rest) = Progress::new(&tasks);
                 if is_doubted {
                     rest = progress.failed(A, rest, &Failure::unknown_outcome("silence"), true);
                 }
-                rest = progress.answered(A, rest, answers(&[Busy], None));
+                rest = progress.answered(A, rest, answers(&[answer], None));
                 assert!(progress.failed(A, rest, &refusal, true).is_empty());
                 assert_eq!(reasons(progress), [Some(expected)]);
             }

@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use quick_cache::sync::Cache;
-use railstock_proto::internal::read;
+use railstock_proto::internal::{self as pb, read};
 use railstock_shard::PlanRef;
 use railstock_shard::convert::ToWire;
 use railstock_timetable::RunKey;
 
 use super::Dispatcher;
 use super::shard::Deadline;
-use super::task::{Operation, Reply, Task, Traffic};
+use super::task::{Operation, Reply, Task};
 use crate::failure::{Failure, Outcome, Reason};
 use crate::request::order::{self, Order};
 use crate::view::{Asked, Planned, Resolved, View};
@@ -52,7 +52,7 @@ impl RideDispatcher {
             Some(failure) if order::has_needs(request) => Err(failure.clone()),
             _ => order::write(request, ride, view.cluster_id),
         };
-        self.send(view, rides, write, deadline).await
+        self.send(view, rides, write, follow_sale, deadline).await
     }
 
     pub(crate) async fn count(
@@ -63,15 +63,19 @@ impl RideDispatcher {
     ) -> Vec<Outcome<Reply>> {
         let rides = rides.iter_mut().map(|ride| (&mut **ride, &())).collect();
         let read = |_: &(), on: &Resolved| Ok(read::Kind::Counts(on.ride.to_wire()));
-        self.send(view, rides, read, deadline).await
+        let follow =
+            |view: &View, ride: &mut Asked, _: &()| view.resolve(ride.query).map(|it| *ride = it);
+        self.send(view, rides, read, follow, deadline).await
     }
 
     /// Each ride comes with whatever else `operation` needs, and is left on the plan of its reply.
+    /// `follow` finds a ride again in a later timetable.
     async fn send<T, O: Operation>(
         &self,
         view: &View,
         mut rides: Vec<(&mut Asked<'_>, &T)>,
         operation: impl Fn(&T, &Resolved) -> Outcome<O>,
+        follow: impl Fn(&View, &mut Asked, &T) -> Outcome<()>,
         deadline: Deadline,
     ) -> Vec<Outcome<Reply>> {
         self.recall_own_plans(view, rides.iter_mut().map(|(ride, _)| &mut **ride));
@@ -94,11 +98,11 @@ impl RideDispatcher {
             }
             let new = self.dispatcher.send(&tasks, deadline).await;
             let sent = rides.iter_mut().zip(&mut replies).filter(|(_, reply)| reply.is_none());
-            for (((ride, _), reply), new) in sent.zip(new) {
+            for (((ride, with), reply), new) in sent.zip(new) {
                 *reply = match new {
                     Ok(new) if new.has_other_plan => self.learn(view, ride, &new).err().map(Err),
                     Ok(new) if let Some(view) = self.dispatcher.newer_view(&new) => {
-                        follow(newer.insert(view), ride, tasks[0].traffic).err().map(Err)
+                        follow(newer.insert(view), ride, with).err().map(Err)
                     }
                     new => Some(new),
                 };
@@ -136,15 +140,17 @@ impl RideDispatcher {
     }
 }
 
-/// Finds a ride again in a later timetable. A sale stays on its run, which an earlier attempt may
-/// have reached. Otherwise its caller sends it again, and it is then known for a retry.
-fn follow(view: &View, ride: &mut Asked, traffic: Traffic) -> Outcome<()> {
-    let again = view.resolve(ride.query);
-    let is_same = again.as_ref().is_ok_and(|it| it.resolved.on.run == ride.resolved.on.run);
-    if !is_same && traffic != Traffic::Reads {
-        return Err(Failure::unknown_outcome("the train has just been changed"));
-    }
-    again.map(|again| *ride = again)
+/// A sale goes on only if no timetable has led its request elsewhere, or to other participants, where
+/// another attempt may have booked. Otherwise its caller sends it again, and those runs are searched.
+fn follow_sale(view: &View, ride: &mut Asked, request: &pb::Request) -> Outcome<()> {
+    let run = ride.resolved.on.run;
+    let role = request.role.as_ref().and_then(|role| role.kind.as_ref());
+    let may_be_elsewhere = matches!(role, Some(pb::role::Kind::Coordinator(_)))
+        || view.timetable.former_runs(&ride.query).iter().any(|(former, _)| *former != run);
+    let again = view.resolve(ride.query).ok();
+    let again = again.filter(|again| again.resolved.on.run == run && !may_be_elsewhere);
+    *ride = again.ok_or_else(|| Failure::unknown_outcome("the timetable has just been changed"))?;
+    Ok(())
 }
 
 /// Pairs the items of a batch with the replies to those that had not failed before they were sent.

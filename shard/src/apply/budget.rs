@@ -13,6 +13,7 @@ use railstock_stock::{Run, Version, limits};
 use railstock_timetable::RunKey;
 
 use crate::command::{Action, Amendment};
+use crate::head::LARGE_RUN_BOOKINGS;
 
 const ENTRY_MICROS: u64 = 50_000;
 const RUN_MICROS: u64 = 50;
@@ -77,6 +78,25 @@ impl Step {
             Step::Forget => run.refusals().pages.count() as u64 / 4_096,
             Step::Review | Step::Other => 0,
         }
+    }
+}
+
+/// Which steps on a run would hold up the others for too long, so that a leader makes a
+/// [`Job`](super::Job) of them. That is its own choice, and so these bounds may change.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Slow {
+    Reshaping,
+    /// Any write may have to load it, or to run its timers and search its waitlist.
+    Everything,
+}
+
+impl Slow {
+    pub fn of(run: &Run, is_loaded: bool) -> Option<Slow> {
+        let is_large = run.booking_count() > LARGE_RUN_BOOKINGS as usize;
+        if (is_large && !is_loaded) || Step::Release.micros(run) > 2 * ENTRY_MICROS {
+            return Some(Slow::Everything);
+        }
+        (Step::Reshape.micros(run) > ENTRY_MICROS / 2).then_some(Slow::Reshaping)
     }
 }
 

@@ -4,22 +4,27 @@
 //! decided here must never change for a released version: see [`Version`].
 
 mod budget;
-mod dry_run;
+mod entry;
+mod job;
 mod moves;
 mod reshape;
 mod writes;
 
 use bytes::BytesMut;
 use railstock_proto::internal as pb;
-use railstock_proto::internal::command::Kind;
+use railstock_proto::internal::command::{Kind, Tick};
 use railstock_stock::{Time, Version};
 use railstock_timetable::RunKey;
 
 use self::budget::Budget;
-pub use self::dry_run::DryRun;
+pub use self::budget::Slow;
+use self::entry::Body;
+pub use self::entry::Command;
+pub use self::job::{Decided, Draft, Job};
+pub use self::moves::Arrival;
 use crate::answer::error;
-use crate::command::{Body, Command, Write, version_of};
-use crate::convert::{Malformed, pack};
+use crate::command::{Write, version_of};
+use crate::convert::{Malformed, ToWire, pack, run_address};
 use crate::declined::Declined;
 use crate::ring::{ShardId, Slot};
 use crate::state::{Runs, Shard};
@@ -40,10 +45,11 @@ pub fn needs(shard: &Shard, stamp: Time, command: &Command) -> Vec<RunKey> {
             let keys = writes.iter().flatten().map(|write| write.run.key);
             keys.filter(|key| shard.slots.serves(Slot::of(*key))).collect()
         }
-        Body::Other(kind) if matches!(**kind, Kind::Tick(_)) => {
-            due(shard, shard.clock.now.max(stamp))
+        Body::Job(job, _) => vec![job.run()],
+        Body::Other(kind, _) if let Kind::Tick(tick) = &**kind => {
+            due(shard, shard.clock.now.max(stamp), tick)
         }
-        Body::Other(_) => Vec::new(),
+        Body::Decided(_) | Body::Other(..) => Vec::new(),
     }
 }
 
@@ -67,8 +73,15 @@ pub fn apply(
                 outcome.answers.push(pack(&mut buffer, &answer(shard, write, runs, budget)?));
             }
         }
-        Body::Other(kind) => {
-            match decide(shard, stamp, *kind, runs, budget) {
+        Body::Job(job, time) => {
+            // The clock may have been set back since.
+            let (key, draft) = (job.run(), job.draft(shard, time.min(shard.clock.now)));
+            let copy = runs.get(key).filter(|_| draft.needs_run()).cloned();
+            outcome.answers = draft.decide(copy)?.adopt(shard, runs);
+        }
+        Body::Decided(decided) => outcome.answers = decided.adopt(shard, runs),
+        Body::Other(kind, arrival) => {
+            match decide(shard, stamp, *kind, arrival, runs, budget) {
                 Ok(()) => {}
                 Err(Declined::Busy) => outcome.set_verdict(pb::Verdict::Busy),
                 Err(Declined::Refused(message)) => {
@@ -103,6 +116,7 @@ fn decide(
     shard: &mut Shard,
     stamp: Time,
     command: Kind,
+    arrival: Option<Box<Arrival>>,
     runs: &mut dyn Runs,
     budget: &mut Budget,
 ) -> Result<(), Declined> {
@@ -110,7 +124,7 @@ fn decide(
     match command {
         Kind::Found(founding) => found(shard, founding, version)?,
         _ if !shard.is_founded() => return Err(Declined::Busy),
-        Kind::Tick(_) => tick(shard, runs, budget)?,
+        Kind::Tick(it) => tick(shard, &it, runs, budget)?,
         Kind::Stage(piece) => shard.uploads.stage(piece, shard.clock.now)?,
         Kind::RaiseVersion(_) => shard.version = shard.version.max(version),
         Kind::SetClock(set) => set_clock(shard, stamp, set.automatic),
@@ -129,7 +143,7 @@ fn decide(
         Kind::BeginRestore(backup) => shard.catalog.begin_restore(backup)?,
 
         Kind::Freeze(r#move) => moves::freeze(shard, r#move)?,
-        Kind::Install(install) => moves::install(shard, install, runs)?,
+        Kind::Install(install) => moves::install(shard, install, arrival, runs)?,
         Kind::Release(number) => moves::release(shard, number, runs)?,
         Kind::Adopt(adopt) => moves::adopt(shard, adopt, runs)?,
 
@@ -145,7 +159,7 @@ fn decide(
         Kind::DeleteRuns(arrived_by) => delete_runs(shard, Time(arrived_by), runs)?,
         // An audit only marks the place in the log at which each node takes its hash.
         Kind::Audit(_) => {}
-        Kind::Writes(_) => unreachable!("a batch is decoded as its writes"),
+        Kind::Writes(_) | Kind::Job(_) => unreachable!("it is decoded as its writes"),
     }
     Ok(())
 }
@@ -167,14 +181,19 @@ fn found(
 }
 
 /// The runs whose timers a tick at this time runs.
-fn due(shard: &Shard, now: Time) -> Vec<RunKey> {
-    let due = shard.table.index.timers.iter().take_while(|(due, _)| *due <= now);
-    due.take(RUNS_AT_ONCE).map(|(_, key)| *key).collect()
+fn due(shard: &Shard, now: Time, tick: &Tick) -> Vec<RunKey> {
+    let is_skipped = |key: &RunKey| tick.skipped.contains(&run_address(*key).to_wire());
+    shard.timers(now).filter(|key| !is_skipped(key)).take(RUNS_AT_ONCE).collect()
 }
 
-fn tick(shard: &mut Shard, runs: &mut dyn Runs, budget: &mut Budget) -> Result<(), Declined> {
+fn tick(
+    shard: &mut Shard,
+    tick: &Tick,
+    runs: &mut dyn Runs,
+    budget: &mut Budget,
+) -> Result<(), Declined> {
     shard.pause.check_off()?;
-    for key in due(shard, shard.clock.now) {
+    for key in due(shard, shard.clock.now, tick) {
         writes::run_timers(&mut shard.owned_run(key, runs), budget);
     }
     shard.uploads.drop_abandoned(shard.clock.now);

@@ -5,6 +5,8 @@
 //! remembers the number of the last move that brought it or took it, so a step that is repeated, or
 //! that arrives after later moves, changes nothing.
 
+use std::ops::Deref;
+
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Ownership;
 use railstock_proto::internal::command::{Adopt, Install};
@@ -14,7 +16,32 @@ use crate::declined::{Declined, refused};
 use crate::records::Unpacked;
 use crate::ring::Slot;
 use crate::state::slots::slots_of;
+use crate::state::uploads::Pieces;
 use crate::state::{Runs, Shard};
+
+/// The runs of a move, which a leader has unpacked before it logs their install. One may be large.
+pub struct Arrival {
+    pieces: Pieces,
+    unpacked: Unpacked,
+}
+
+impl Arrival {
+    /// `lock` gives the shard, which is held only briefly. `None` if the install would be refused.
+    pub fn new<S: Deref<Target = Shard>>(
+        upload: &pb::Upload,
+        lock: impl Fn() -> S,
+    ) -> Option<Self> {
+        let version = lock().version;
+        let pieces = lock().uploads.pieces_of(upload);
+        let unpacked =
+            Unpacked::new(pieces.join().ok()?, version, |hash| lock().plan(hash)).ok()?;
+        Some(Arrival { pieces, unpacked })
+    }
+}
+
+fn unpack(shard: &mut Shard, upload: pb::Upload) -> Result<Unpacked, Declined> {
+    Ok(Unpacked::new(shard.uploads.take(upload)?, shard.version, |hash| shard.plan(hash))?)
+}
 
 /// It is busy until the move has been released, so that its sender learns of the end by repeating it.
 pub(super) fn freeze(shard: &mut Shard, r#move: pb::Move) -> Result<(), Declined> {
@@ -38,6 +65,7 @@ pub(super) fn freeze(shard: &mut Shard, r#move: pb::Move) -> Result<(), Declined
 pub(super) fn install(
     shard: &mut Shard,
     install: Install,
+    arrival: Option<Box<Arrival>>,
     runs: &mut dyn Runs,
 ) -> Result<(), Declined> {
     let (r#move, upload) = (install.r#move.unwrap_or_default(), install.runs.unwrap_or_default());
@@ -46,7 +74,13 @@ pub(super) fn install(
         shard.uploads.discard(upload.id);
         return Ok(());
     }
-    let unpacked = Unpacked::new(shard.uploads.take(upload)?, shard)?;
+    let unpacked = match arrival.filter(|it| it.pieces == shard.uploads.pieces_of(&upload)) {
+        Some(arrival) => {
+            shard.uploads.discard(upload.id);
+            arrival.unpacked
+        }
+        None => unpack(shard, upload)?,
+    };
     if !unpacked.slots().all(|slot| slots.contains(&slot)) {
         return Err(refused("a run is not in the slots that are moving"));
     }
@@ -75,7 +109,7 @@ pub(super) fn release(shard: &mut Shard, number: u64, runs: &mut dyn Runs) -> Re
 
 /// Opens the runs of a backup.
 pub(super) fn adopt(shard: &mut Shard, adopt: Adopt, runs: &mut dyn Runs) -> Result<(), Declined> {
-    let unpacked = Unpacked::new(shard.uploads.take(adopt.runs.unwrap_or_default())?, shard)?;
+    let unpacked = unpack(shard, adopt.runs.unwrap_or_default())?;
     if unpacked.slots().any(|slot| shard.slots.ownership(slot) != Ownership::Owned) {
         return Err(refused("the shard does not own the slot of a run"));
     }

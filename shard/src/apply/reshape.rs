@@ -8,7 +8,7 @@ use std::sync::Arc;
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::{Kind as Answer, Replanned, Updated};
-use railstock_stock::{BookingNumber, Plan, Reason, Rejection, Run, Time, Update, Version};
+use railstock_stock::{BookingNumber, Plan, Reason, Rejection, Run, Update};
 
 use crate::answer::{answer, error, overview, with_plan};
 use crate::command::Reshape;
@@ -16,7 +16,7 @@ use crate::convert::{Malformed, ToWire, each_to_wire};
 use crate::head::{Head, Schedule};
 use crate::named_run::{NamedRun, PlanRef};
 use crate::plan::{HashedPlan, PLAN_BYTES};
-use crate::state::RunTable;
+use crate::state::{OwnedRun, RunTable};
 
 /// The plan that came with a write.
 type Sent = Result<Option<HashedPlan>, Malformed>;
@@ -42,46 +42,16 @@ pub(super) fn untouched((PlanRef { hash, day_start }, plan): NamedPlan) -> (Head
     (Head::new(&run, hash, Schedule { plan_hash: Some(hash), version: 0 }), run)
 }
 
-/// All that a change of plan needs of the shard, so that a dry run can go on without its lock.
-pub(super) struct Reshaping {
-    named: NamedRun,
-    plan: Result<Option<NamedPlan>, Malformed>,
-    head: Option<Head>,
-    was_deleted: bool,
-    timetable_fence: u64,
-    fence_error: Option<pb::Answer>,
-    may_remember: bool,
-    now: Time,
-    version: Version,
-    is_dry_run: bool,
+pub(super) struct Reshaping<'a, 'b> {
+    pub(super) run: &'a OwnedRun<'b>,
+    pub(super) named: NamedRun,
+    pub(super) plan: Result<Option<NamedPlan>, Malformed>,
+    pub(super) validate_only: bool,
 }
 
-impl Reshaping {
-    pub(super) fn new(
-        table: &RunTable,
-        named: NamedRun,
-        sent: Sent,
-        now: Time,
-        version: Version,
-        is_dry_run: bool,
-    ) -> Reshaping {
-        Reshaping {
-            named,
-            plan: plan_named(table, &named, sent),
-            head: table.index.head(named.key).copied(),
-            was_deleted: table.deleted.has(named.key),
-            timetable_fence: table.timetable_fence,
-            fence_error: table.fence_error(&named),
-            may_remember: table.may_remember_refused_update(version),
-            now,
-            version,
-            is_dry_run,
-        }
-    }
-
-    /// `copy` is one of the run, if that is open.
-    pub(super) fn apply(self, copy: Option<Run>, change: Reshape) -> Result<Reshaped, Malformed> {
-        let open = self.head.zip(copy);
+impl Reshaping<'_, '_> {
+    pub(super) fn apply(self, change: Reshape) -> Result<Reshaped, Malformed> {
+        let open = self.run.get().map(|(head, run)| (*head, run.clone()));
         match change {
             Reshape::Update(update) => self.update(open, *update),
             Reshape::Replan(replan) => self.replan(open, replan),
@@ -89,12 +59,13 @@ impl Reshaping {
     }
 
     fn update(self, open: Option<(Head, Run)>, update: Update) -> Result<Reshaped, Malformed> {
-        let (head, mut copy) = match (open, &self.fence_error) {
+        let (table, version) = (self.run.table(), self.run.version);
+        let (head, mut copy) = match (open, table.fence_error(&self.named)) {
             (Some(open), _) => open,
-            (None, Some(error)) => return Ok((error.clone(), None)),
+            (None, Some(error)) => return Ok((error, None)),
             // The timetable does not have the run either.
             _ if self.named.plan.is_none() => return Ok((error(pb::ShardError::Untouched), None)),
-            _ if self.was_deleted => {
+            _ if table.deleted.has(self.named.key) => {
                 return Ok(reject(Reason::WrongState, "the run has arrived, and has been deleted"));
             }
             _ => match self.plan.clone()? {
@@ -102,8 +73,8 @@ impl Reshaping {
                 None => return Ok((error(pb::ShardError::NeedPlan), None)),
             },
         };
-        copy.set_version(self.version);
-        let outcome = copy.update(update, self.now, self.may_remember);
+        copy.set_version(version);
+        let outcome = copy.update(update, self.run.now, table.may_remember_refused_update(version));
         let outcome = outcome.map_or_else(rejected, |moved| {
             let bookings = |numbers: &[BookingNumber]| {
                 each_to_wire(numbers.iter().filter_map(|number| copy.booking(*number)))
@@ -123,12 +94,12 @@ impl Reshaping {
         replan: pb::write::Replan,
     ) -> Result<Reshaped, Malformed> {
         // An untouched run has nothing to change, and a late message must not undo a later import.
-        let version = replan.timetable_version;
-        let overtaken = version < self.timetable_fence;
+        let (version, fence) = (replan.timetable_version, self.run.table().timetable_fence);
+        let overtaken = version < fence;
         // The fence is the better judge, since a restore by the first release began the versions
         // again. But that release's routers do not raise it.
-        let is_in_force = self.version.fences_timetables()
-            && (version == self.timetable_fence || self.is_dry_run);
+        let is_in_force =
+            self.run.version.fences_timetables() && (version == fence || self.validate_only);
         let is_current = |(head, _): &(Head, Run)| {
             !overtaken && (is_in_force || head.schedule.version <= version)
         };
@@ -143,8 +114,8 @@ impl Reshaping {
         };
         let schedule = Schedule { plan_hash: plan.as_ref().map(|(it, _)| it.hash), version };
         let plan = plan.map(|(it, plan)| (plan, it.day_start));
-        copy.set_version(self.version);
-        let moved = match copy.replan(plan, replan.allow_displacement, self.now) {
+        copy.set_version(self.run.version);
+        let moved = match copy.replan(plan, replan.allow_displacement, self.run.now) {
             Ok(moved) => moved,
             Err(rejection) => return Ok((rejected(rejection), None)),
         };

@@ -3,6 +3,7 @@
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind;
 use railstock_stock::{BookingNumber, Reason, Refusal, Request, Run, Time};
+use railstock_timetable::RunKey;
 
 use super::budget::{Budget, Step};
 use super::reshape::{self, Reshaping};
@@ -20,17 +21,28 @@ pub(super) fn apply(
     runs: &mut dyn Runs,
     budget: &mut Budget,
 ) -> Result<pb::Answer, Malformed> {
+    let (key, epoch) = (write.run.key, shard.clock.epoch);
+    match obstacle(shard, key) {
+        Some(answer) => Ok(answer),
+        None => apply_to(&mut shard.owned_run(key, runs), epoch, write, budget),
+    }
+}
+
+/// The answer if the run cannot be changed here and now. Its slot may have been frozen since the
+/// write was proposed.
+pub(super) fn obstacle(shard: &Shard, key: RunKey) -> Option<pb::Answer> {
+    let paused = || shard.pause.is_on().then(|| error(pb::ShardError::Busy));
+    shard.slots.error(Slot::of(key)).or_else(paused)
+}
+
+pub(super) fn apply_to(
+    run: &mut OwnedRun,
+    shard_epoch: u32,
+    write: Write,
+    budget: &mut Budget,
+) -> Result<pb::Answer, Malformed> {
     let Write { run: named, plan: sent, deadline, clock_epoch, validate_only, action } = write;
-    // The slot may have been frozen since the write was proposed.
-    if let Some(error) = shard.slots.error(Slot::of(named.key)) {
-        return Ok(error);
-    }
-    if shard.pause.is_on() {
-        return Ok(error(pb::ShardError::Busy));
-    }
-    let is_of_past_epoch = clock_epoch.is_some_and(|epoch| epoch < shard.clock.epoch);
-    let run = &mut shard.owned_run(named.key, runs);
-    let now = run.now;
+    let (now, is_of_past_epoch) = (run.now, clock_epoch.is_some_and(|epoch| epoch < shard_epoch));
     if !run_timers(run, budget) {
         return Ok(error(pb::ShardError::Busy));
     }
@@ -66,10 +78,8 @@ fn act(
     let answer = match action {
         Action::Book(request) => book(run, &named, sent, request)?,
         Action::Reshape(change) => {
-            let reshaping =
-                Reshaping::new(run.table(), named, sent, now, run.version, validate_only);
-            let (answer, kept) = reshaping.apply(run.get().map(|(_, run)| run.clone()), change)?;
-            // Only a leader of the first release puts a dry run in the log.
+            let plan = reshape::plan_named(run.table(), &named, sent);
+            let (answer, kept) = Reshaping { run, named, plan, validate_only }.apply(change)?;
             if let Some((head, copy)) = kept.filter(|_| !validate_only) {
                 run.reshape(head, copy);
             }

@@ -18,8 +18,8 @@ use railstock_timetable::RunKey;
 use crate::convert::{FromWire, Malformed};
 use crate::head::Head;
 use crate::key::{Key, Part};
+use crate::plan::HashedPlan;
 use crate::ring::Slot;
-use crate::state::Shard;
 
 pub(super) fn plan_from(value: Bytes) -> Result<Arc<Plan>, Malformed> {
     Plan::from_wire(pb::Plan::decode(value)?).map(Arc::new)
@@ -91,22 +91,26 @@ pub(crate) struct Unpacked {
 }
 
 impl Unpacked {
-    /// `records` is encoded `Records`. The runs share the plans that `shard` has already.
-    pub(crate) fn new(records: Bytes, shard: &Shard) -> Result<Unpacked, Malformed> {
+    /// `records` is encoded `Records`. The runs share the plans that the shard has already.
+    pub(crate) fn new(
+        records: Bytes,
+        shard_version: Version,
+        shard_plan: impl Fn(u64) -> Option<HashedPlan>,
+    ) -> Result<Unpacked, Malformed> {
         let (mut plans, mut runs) = (HashMap::default(), BTreeMap::<_, Assembly>::new());
         let mut unpacked = Unpacked::default();
         for pb::Record { key, value } in pb::Records::decode(records)?.records {
             match Key::decode(&key)? {
                 Key::Version => {
                     let version = Version::from_wire(pb::VersionRecord::decode(value)?.version);
-                    if version > shard.version {
+                    if version > shard_version {
                         return Err(Malformed::new(
                             "the runs are of a later version than the shard",
                         ));
                     }
                 }
                 Key::Plan(hash) => {
-                    let known = shard.plan(hash).map(|known| Ok(known.plan));
+                    let known = shard_plan(hash).map(|known| Ok(known.plan));
                     plans.insert(hash, known.unwrap_or_else(|| plan_from(value))?);
                 }
                 Key::Run(key, part) => runs.entry(key).or_default().add(part, value)?,

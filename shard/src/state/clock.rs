@@ -32,6 +32,10 @@ impl Clock {
         Time(self.now.0 - self.leapt_millis)
     }
 
+    pub fn epoch(self) -> u32 {
+        self.epoch
+    }
+
     pub fn leapt_millis(self) -> i64 {
         self.leapt_millis
     }

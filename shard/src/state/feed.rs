@@ -54,24 +54,47 @@ impl Feed {
     }
 
     pub(crate) fn push(&mut self, event: &pb::Event, now: Time) {
-        let end = self.end();
+        self.make_room(now);
+        // This appends one more element to the encoded `Events.events`.
+        prost::encoding::message::encode(1, event, &mut self.tail);
+        self.record.end += 1;
+    }
+
+    /// Adds the segments of a feed that began empty. It copies few of the events, which may be millions.
+    pub(crate) fn append(&mut self, more: Feed, now: Time) {
+        if more.segments.is_empty() {
+            return;
+        }
+        let (base, segment) = (self.end(), pb::SegmentRecord { opened: now.0, last: now.0 });
+        match more.unsaved.is_empty() {
+            true => self.make_room(now),
+            false => self.open_segment(now),
+        }
+        for (first, (end, events)) in more.unsaved {
+            self.unsaved.insert(base + first, (base + end, events));
+            self.segments.push_back((base + end, segment));
+        }
+        self.tail.extend(more.tail);
+        self.record.end += more.record.end;
+    }
+
+    fn make_room(&mut self, now: Time) {
         match self.segments.back_mut() {
             Some((_, segment))
                 if self.tail.len() < SEGMENT_BYTES && now < Time(segment.opened) + SEGMENT_SPAN =>
             {
                 segment.last = now.0;
             }
-            full => {
-                if let Some((first, _)) = full {
-                    self.unsaved.insert(*first, (end, Bytes::copy_from_slice(&self.tail)));
-                }
-                self.tail.clear();
-                self.segments.push_back((end, pb::SegmentRecord { opened: now.0, last: now.0 }));
-            }
+            _ => self.open_segment(now),
         }
-        // This appends one more element to the encoded `Events.events`.
-        prost::encoding::message::encode(1, event, &mut self.tail);
-        self.record.end += 1;
+    }
+
+    fn open_segment(&mut self, now: Time) {
+        if let Some((first, _)) = self.segments.back() {
+            self.unsaved.insert(*first, (self.end(), Bytes::copy_from_slice(&self.tail)));
+        }
+        self.tail.clear();
+        self.segments.push_back((self.end(), pb::SegmentRecord { opened: now.0, last: now.0 }));
     }
 
     pub(crate) fn trim(&mut self, until: Time) {

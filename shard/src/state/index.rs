@@ -34,6 +34,11 @@ impl Index {
         self.by_slot[Slot::of(key).index()].get(&key)
     }
 
+    /// In no order.
+    pub(crate) fn all(&self) -> impl Iterator<Item = (&RunKey, &Head)> {
+        self.by_slot.iter().flatten()
+    }
+
     pub(crate) fn heads(&self, slot: Slot) -> Vec<(RunKey, &Head)> {
         let heads = self.by_slot[slot.index()].iter();
         let mut heads: Vec<_> = heads.map(|(key, head)| (*key, head)).collect();
@@ -58,7 +63,7 @@ impl Index {
             *total = *total + after - before;
         };
         recount(&mut self.bookings, |head| head.bookings.into());
-        recount(&mut self.refusals, |head| (head.refusals.listed + head.refusals.paged).into());
+        recount(&mut self.refusals, |head| head.refusals.count());
         recount(&mut self.slot_bytes[slot], Head::stored_bytes);
         before
     }

@@ -24,6 +24,11 @@ impl Plans {
         self.by_hash.get(&hash).map(|(plan, _)| HashedPlan { hash, plan: plan.clone() })
     }
 
+    /// In no order.
+    pub(crate) fn all(&self) -> impl Iterator<Item = (u64, &Arc<Plan>)> {
+        self.by_hash.iter().map(|(hash, (plan, _))| (*hash, plan))
+    }
+
     /// Adds a stored plan, which no run has yet.
     pub(crate) fn load(&mut self, hash: u64, plan: Arc<Plan>) {
         self.by_hash.insert(hash, (plan, 0));

@@ -37,7 +37,7 @@ pub trait Runs {
 
     fn note_change(&mut self, key: RunKey);
 
-    /// Opens a run, or replaces it. That is a change too.
+    /// Opens a run, or replaces it with a changed copy. That is a change too.
     fn insert(&mut self, key: RunKey, run: Run);
 
     fn remove(&mut self, key: RunKey);
@@ -57,7 +57,7 @@ pub(crate) struct RunTable {
 }
 
 impl RunTable {
-    pub(super) fn run<'a>(
+    pub(crate) fn run<'a>(
         &'a mut self,
         key: RunKey,
         runs: &'a mut dyn Runs,
@@ -157,6 +157,24 @@ impl OwnedRun<'_> {
     pub(crate) fn reshape(&mut self, head: Head, mut run: Run) {
         self.table.report(self.key, &head, &mut run, self.now);
         self.put(head, run);
+    }
+
+    /// Takes over all that has happened to a copy of the run, in a table of its own.
+    pub(crate) fn adopt(&mut self, apart: RunTable, copy: Run) {
+        let (key, table) = (self.key, &mut *self.table);
+        let head = *apart.index.head(key).expect("a run that has changed is open");
+        table.feed.append(apart.feed, self.now);
+        table.plans.acquire(head.plan.hash, copy.stock().plan());
+        // The events may name plans that the copy has had on the way.
+        for (hash, plan) in apart.plans.all() {
+            table.plans.acquire(hash, plan);
+            table.plans.release(hash, &table.feed);
+        }
+        if let Some(old) = table.index.set(key, Some(head)) {
+            table.plans.release(old.plan.hash, &table.feed);
+        }
+        table.changed.extend(apart.changed);
+        self.runs.insert(key, copy);
     }
 
     /// Changes the run's bookings, if it is open.

@@ -14,7 +14,7 @@ use super::slots::Slots;
 use super::uploads::Uploads;
 use crate::catalog::Catalog;
 use crate::convert::{ToWire, run_address};
-use crate::head::Head;
+use crate::head::{Head, LARGE_RUN_BOOKINGS};
 use crate::key::Key;
 use crate::named_run::{NamedRun, PlanRef};
 use crate::plan::HashedPlan;
@@ -117,6 +117,20 @@ impl Shard {
     pub fn next_due(&self) -> Option<Time> {
         let timer = self.table.index.timers.first().map(|(due, _)| *due);
         timer.into_iter().chain(self.uploads.next_due()).min().filter(|_| !self.pause.is_on())
+    }
+
+    /// The runs that have a timer by this time, earliest first.
+    pub fn timers(&self, by: Time) -> impl Iterator<Item = RunKey> {
+        self.table.index.timers.iter().map_while(move |(due, key)| (*due <= by).then_some(*key))
+    }
+
+    /// The runs whose heads show that they are slow to load.
+    pub fn large_runs(&self) -> impl Iterator<Item = RunKey> {
+        self.table
+            .index
+            .all()
+            .filter(|(_, head)| head.bookings > LARGE_RUN_BOOKINGS)
+            .map(|(key, _)| *key)
     }
 
     /// Whether a run has something falling due that no tick would run, which is a fault.

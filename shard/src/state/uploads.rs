@@ -24,6 +24,21 @@ pub(crate) struct Uploads {
     pub(crate) changed: Vec<Key>,
 }
 
+/// All that a shard has of one upload.
+#[derive(PartialEq)]
+pub(crate) struct Pieces {
+    id: u64,
+    pieces: Vec<Bytes>,
+}
+
+impl Pieces {
+    pub(crate) fn join(&self) -> Result<Bytes, Declined> {
+        let data = self.pieces.concat();
+        let is_whole = xxh3_64(&data) == self.id;
+        is_whole.then(|| data.into()).ok_or_else(|| refused("a piece is missing; send them again"))
+    }
+}
+
 impl Uploads {
     pub(crate) fn stage(&mut self, stage: pb::command::Stage, now: Time) -> Result<(), Declined> {
         if self.pieces.values().map(|staged| staged.piece.len()).sum::<usize>() >= STAGED_BYTES {
@@ -35,17 +50,16 @@ impl Uploads {
         Ok(())
     }
 
+    pub(crate) fn pieces_of(&self, upload: &pb::Upload) -> Pieces {
+        let staged = self.pieces.range((upload.id, 0)..(upload.id, upload.staged));
+        let pieces = staged.map(|(_, staged)| &staged.piece).chain([&upload.rest]);
+        Pieces { id: upload.id, pieces: pieces.cloned().collect() }
+    }
+
     pub(crate) fn take(&mut self, upload: pb::Upload) -> Result<Bytes, Declined> {
-        let mut data = Vec::new();
-        for (_, staged) in self.pieces.range((upload.id, 0)..(upload.id, upload.staged)) {
-            data.extend_from_slice(&staged.piece);
-        }
-        data.extend_from_slice(&upload.rest);
-        if xxh3_64(&data) != upload.id {
-            return Err(refused("a piece is missing; send them again"));
-        }
+        let data = self.pieces_of(&upload).join()?;
         self.discard(upload.id);
-        Ok(data.into())
+        Ok(data)
     }
 
     pub(crate) fn discard(&mut self, upload: u64) {

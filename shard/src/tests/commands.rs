@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::replica::Replica;
 use super::scene::*;
 use crate::convert::{Malformed, run_ref};
-use crate::{Command, Screened, Version};
+use crate::{Command, Version};
 
 #[test]
 fn a_write_that_is_applied_after_a_freeze_does_nothing() {
@@ -204,7 +204,7 @@ fn a_leader_answers_malformed_writes_itself_and_proposes_the_rest() {
     let mut a = Scene::founded(1);
     a.apply(Kind::RaiseVersion(2));
     let batches = [malformed(), write(named(), hold("1")), malformed(), write(named(), hold("2"))];
-    let (safe, screened) = Screened::new(together(batches), Version::NEWEST).unwrap();
+    let (safe, screened) = screen(together(batches)).unwrap();
     let answers = screened.complete(a.outcome(safe), |_| Err("no dry run")).unwrap().answers;
     let [first, second, third, fourth] = [0, 1, 2, 3].map(|index| only(&answers[index..]));
     assert_eq!([first, third], [ShardError::Malformed; 2].map(error));
@@ -215,7 +215,7 @@ fn a_leader_answers_malformed_writes_itself_and_proposes_the_rest() {
 fn what_only_a_later_release_knows_is_neither_proposed_nor_applied() {
     let later = Kind::RaiseVersion(Version::NEWEST.number() + 1);
     for unknown in [later, batch_of(&pb::Write::default())] {
-        assert!(Screened::new(unknown.clone(), Version::NEWEST).is_err());
+        assert!(screen(unknown.clone()).is_err());
         let bytes = pb::Command { kind: Some(unknown) }.encode_to_vec();
         assert!(Command::decode(bytes.into()).is_err());
     }

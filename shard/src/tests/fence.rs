@@ -1,6 +1,9 @@
 //! Writes that were made by a timetable that has been replaced.
 
+use railstock_stock::Time;
+
 use super::scene::*;
+use crate::{Lookup, look_up};
 
 fn by_timetable(timetable_version: u64, kind: pb::write::Kind) -> Kind {
     write(named().map(|run| pb::RunRef { timetable_version, ..run }), kind)
@@ -23,6 +26,25 @@ fn an_old_timetable_sells_nothing_wherever_its_slot_goes() {
 
     assert_eq!(number(b.send(by_timetable(3, hold("second"))).remove(0)), 0);
     assert_eq!(b.send(late()), [error(ShardError::OldTimetable)], "even if the run is open");
+}
+
+#[test]
+fn a_request_is_not_said_to_be_absent_while_an_older_timetable_could_still_sell_it() {
+    let is_busy = |scene: &Scene| {
+        let wanted = pb::read::Bookings { needs_fence: true, ..Default::default() };
+        let run = named().map(|run| pb::RunRef { timetable_version: 3, ..run });
+        let read = pb::Read { run, kind: Some(pb::read::Kind::Bookings(wanted)) };
+        let found = look_up(scene.shard(), &read, Time(0));
+        matches!(found, Lookup::Answer(it) if it.kind == Some(error(ShardError::Busy)))
+    };
+    assert!(!is_busy(&Scene::founded(1)), "version 1 has no fence to wait for");
+    let mut a = Scene::founded(1).upgraded();
+    a.apply(Kind::FenceTimetable(2));
+    assert!(is_busy(&a));
+    a.write(hold("another"));
+    assert!(is_busy(&a));
+    a.apply(Kind::FenceTimetable(3));
+    assert!(!is_busy(&a));
 }
 
 #[test]

@@ -2,6 +2,7 @@ mod clocks;
 mod commands;
 mod fence;
 mod fixtures;
+mod jobs;
 mod recorder;
 mod refusals;
 mod replay;

@@ -22,7 +22,7 @@ use crate::Version;
 const LOGS: [(&str, &[u8]); 1] = [("1", include_bytes!("logs/1.lz4"))];
 
 /// The kinds of command and of write that have been added since the last release.
-const UNRELEASED: [&str; 3] = ["FenceTimetable", "RaiseVersion", "SetClock"];
+const UNRELEASED: [&str; 4] = ["FenceTimetable", "Job", "RaiseVersion", "SetClock"];
 
 /// The entries of a cluster's shards, in the order in which they were applied. A file holds this
 /// message, compressed with LZ4 after its size.

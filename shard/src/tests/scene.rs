@@ -11,9 +11,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 pub(super) use super::fixtures::*;
 use super::replica::Replica;
-use crate::convert::ToWire;
+use crate::convert::{Malformed, ToWire};
 use crate::records::Export;
-use crate::{Lookup, Runs, Shard, Slot, Version, look_up};
+use crate::{Lookup, Runs, Screened, Shard, Slot, Version, look_up};
 
 pub(super) const MINUTE_MILLIS: i64 = 60_000;
 pub(super) const DAY_MILLIS: i64 = 86_400_000;
@@ -33,6 +33,10 @@ pub(super) fn together(batches: impl IntoIterator<Item = Kind>) -> Kind {
         other => panic!("{other:?} is not a batch"),
     });
     Kind::Writes(pb::command::Writes { writes: writes.collect() })
+}
+
+pub(super) fn screen(command: Kind) -> Result<(Kind, Screened), Malformed> {
+    Screened::new(command, Version::NEWEST, |_, _, _| None)
 }
 
 pub(super) fn error(error: ShardError) -> Answer {

@@ -7,7 +7,7 @@ use railstock_timetable::{RunKey, TrainId};
 
 use super::scene::*;
 use crate::convert::{FromWire, ToWire, run_ref};
-use crate::{HashedPlan, Runs, Screened, Version};
+use crate::{HashedPlan, Runs};
 
 fn update(id: usize) -> pb::write::Kind {
     pb::write::Kind::Update(pb::Update { id: id.to_string(), ..Default::default() })
@@ -48,11 +48,12 @@ fn a_dry_run_is_answered_but_not_proposed() {
         kind: Some(pb::write::Kind::Replan(withdraw)),
     });
     let sale = || write(named(), hold("second"));
-    let (safe, screened) = Screened::new(together([dry_run, sale()]), Version::NEWEST).unwrap();
+    let (safe, screened) = screen(together([dry_run, sale()])).unwrap();
     assert_eq!(safe, sale());
 
     let outcome = screened.complete(a.outcome(safe), |dry_run| {
-        Ok::<_, ()>(dry_run.begin(a.shard(), Time(0))(a.replica.runs.get(RUN).cloned()))
+        let decided = dry_run.draft(a.shard(), Time(0)).decide(a.replica.runs.get(RUN).cloned());
+        decided.map(|mut it| it.answers.remove(0))
     });
     let displaced = pb::answer::Replanned { displaced: 2, ..Default::default() };
     assert_eq!(only(&outcome.unwrap().answers), Answer::Replanned(displaced));
@@ -67,7 +68,7 @@ fn a_new_consist_is_laid_out_once_for_a_whole_batch() {
     let (run, kind) = (Some(run_ref(RUN, sent.hash, Time(0))), Some(hold("first")));
     let batch = batch_of(&pb::Write { run, plan: Some(wire), kind, ..Default::default() });
 
-    let screened = Screened::new(batch, Version::NEWEST).unwrap();
+    let screened = screen(batch).unwrap();
     let consist = Arc::downgrade(&sent.plan.consist);
     drop(sent);
     assert!(consist.upgrade().is_some());

@@ -68,7 +68,7 @@ impl Run {
         }
         let is_shortage = refusal.reason.is_shortage();
         if let Some(until) = request.wait_until.filter(|&until| is_shortage && until > now) {
-            if self.has_room_to_wait(&request, &party, now) {
+            if self.waitlisted() < limits::WAITERS {
                 return Ok(self.enlist(request, &party, until, now));
             }
             refusal = Reason::WaitlistFull.into();

@@ -1,14 +1,11 @@
 //! Serves the waitlist, and keeps it in step with the bookings. Whatever frees stock ends by
 //! serving it, so a new request never finds a place that a waiter could have had.
 
-use std::time::Duration;
-
 use super::Run;
 use super::book::{begin, take_places};
 use crate::booking::any_requires;
-use crate::party::Member;
-use crate::waitlist::{Fit, Sieve, Waiter, search_work};
-use crate::{Booking, BookingNumber, BookingState, Request, Time, limits};
+use crate::waitlist::{Fit, Sieve};
+use crate::{Booking, BookingNumber, BookingState, Time};
 
 impl Run {
     /// Gives places to every party that fits, oldest first.
@@ -45,29 +42,6 @@ impl Run {
         self.deadlines.extend(booking.expires.map(|deadline| (deadline, number)));
         self.requeue(number);
         self.pass_on(number);
-    }
-
-    pub(super) fn has_room_to_wait(&self, request: &Request, party: &[Member], now: Time) -> bool {
-        if self.waitlisted() >= limits::WAITERS {
-            return false;
-        }
-        let (legs, changes) = (request.ride.legs, request.max_seat_changes);
-        let work = search_work(&self.stock, legs, &request.passengers, party, changes);
-        if work.is_zero() || !self.version.bounds_waitlist_work() {
-            return true;
-        }
-        let preparing = request.role.as_ref().map_or(Duration::ZERO, |_| self.preparing_work(now));
-        self.waitlist_work() + preparing + work <= limits::WAITLIST_WORK
-    }
-
-    /// The work of the waiters who will join the queue once they are prepared. It takes a scan, so
-    /// only a request that would be one of them is checked against it.
-    fn preparing_work(&self, now: Time) -> Duration {
-        let soon = self.deadlines.iter().take_while(|(at, _)| *at <= now + limits::PREPARATION);
-        soon.filter_map(|&(_, number)| self.ledger.get(number))
-            .filter(|it| it.state == BookingState::Waitlisted && it.is_hidden())
-            .map(|it| Waiter::new(&self.stock, it).work)
-            .sum()
     }
 
     /// Puts a booking on the waitlist.

@@ -82,23 +82,14 @@ fn a_run_full_of_refusals_is_overloaded_only_at_version_1() {
 }
 
 #[test]
-fn a_waitlist_that_would_take_too_long_to_search_takes_no_more_seat_changes() {
+fn a_waitlist_takes_parties_however_long_they_would_take_to_search_for() {
     let mut run = Run::new(plan(limits::STOPS, 1, "A", 0), START);
-    let waiter = |id: usize, max_seat_changes| Request {
-        wait_until: Some(START + limits::HOLD),
-        max_seat_changes,
-        ..party(&id.to_string(), limits::PASSENGERS, ride(0, limits::STOPS - 1))
-    };
-    let refused = (0..).find_map(|id| run.book(waiter(id, 8), START, true).err());
-    assert_eq!(refused, Some(Reason::WaitlistFull.into()));
-    assert!(run.waitlisted() < 1_000 && run.waitlist_work() <= limits::WAITLIST_WORK);
-    run.book(waiter(20_000, 0), START, true).unwrap();
-
-    let everything = Cancellation { tickets: None, unless_confirmed: false };
-    run.cancel(BookingNumber(0), &everything, START).unwrap();
-    run.book(waiter(20_001, 8), START, true).unwrap();
-    run.set_version(Version::FIRST);
-    run.book(waiter(20_002, 8), START, true).unwrap();
+    for id in 0..1_000 {
+        let party = party(&id.to_string(), limits::PASSENGERS, ride(0, limits::STOPS - 1));
+        let wait_until = Some(START + limits::HOLD);
+        run.book(Request { wait_until, max_seat_changes: 8, ..party }, START, true).unwrap();
+    }
+    assert!(run.waitlist_work() > Duration::from_millis(200));
     assert_same(&run, &restored(&run).unwrap());
 }
 

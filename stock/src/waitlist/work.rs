@@ -1,7 +1,7 @@
 //! Estimates the most that a waiter's seat changes and required features can add to one call.
 //!
 //! A party with room on every leg may still need too many changes, and only a search shows that.
-//! Replicas must refuse the same waiter, so the work is estimated from sizes and not timed. These
+//! Replicas must put off the same writes, so the work is estimated from sizes and not timed. These
 //! numbers can therefore change only with a new [`Version`](crate::Version).
 
 use std::time::Duration;
@@ -11,7 +11,7 @@ use crate::party::{self, Member};
 use crate::place_set::WORD_PLACES;
 use crate::{Legs, Passenger, Stock};
 
-pub(crate) fn search_work(
+pub(super) fn search_work(
     stock: &Stock,
     ride: Legs,
     passengers: &[Passenger],

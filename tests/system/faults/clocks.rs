@@ -1,7 +1,7 @@
 //! Clocks that are wrong.
 
 use futures::future::join_all;
-use railstock_proto::v1::{BookRequest, Booking, BookingState};
+use railstock_proto::v1::{BookRequest, Booking, BookingState, UpdateRunRequest};
 
 use super::*;
 
@@ -70,6 +70,16 @@ async fn time_stands_still_for_a_clock_that_steps_back_until_an_operator_accepts
     bed.command(&["cluster", "set-clock", "a"]).success();
     status_saying(&bed, "Healthy").await;
     assert!(created(&api.book(sale(&rides()[0])).await.unwrap()) < created(&sold[0]) - 3_000);
+
+    // A new router learns of the setting even from an answer that needs no log entry.
+    let routers = bed.routers();
+    bed.kill(&routers);
+    bed.start_all();
+    api.has_timetable().await;
+    let dry_run = UpdateRunRequest { validate_only: true, ..update([change::consist("long")]) };
+    api.update(&rides()[0], UpdateRunRequest { allow_displacement: true, ..dry_run })
+        .await
+        .unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread")]

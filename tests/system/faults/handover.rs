@@ -6,14 +6,6 @@
 use super::*;
 use crate::harness::Traffic;
 
-/// Gives the shard a leader that crashes at `step`.
-async fn arm_leader(bed: &mut Testbed, shard: &str, step: &str) -> Id {
-    let node = follower(bed, shard).await;
-    restart_with(bed, &[node], "RAILSTOCK_FAULT", step);
-    make_leader(bed, shard, node).await;
-    node
-}
-
 async fn crash_both_ends(bed: &mut Testbed, armed: Id, other_shard: &str) {
     await_crash(bed, armed);
     let leader = bed.leader(other_shard).await;

@@ -1,9 +1,10 @@
 //! Leaders that die, stall or are cut off, and shards that are down.
 
 use futures::future::join_all;
-use railstock_proto::v1::{GetAvailabilityRequest, SearchRequest};
+use railstock_proto::v1::{BookRequest, GetAvailabilityRequest, SearchRequest};
 
 use super::*;
+use crate::support::railway::Files;
 
 fn count(ride: &Ride) -> tonic::Request<GetAvailabilityRequest> {
     briefly(GetAvailabilityRequest { ride: Some(ride.clone()), max_staleness: None })
@@ -37,6 +38,22 @@ async fn a_leader_that_is_cut_off_serves_nothing_and_its_successor_has_everythin
     until_decided(async || apis[1].book(request.clone()).await).await.unwrap();
     bed.resume(paused);
     assert_eq!(apis[0].left(ride).await, left - 2);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_routers_own_retry_is_answered_by_the_booking_as_it_then_stands() {
+    let mut bed = Testbed::selling(&[("a", 3)]).await;
+    let (apis, leader) = (bed.apis(), [bed.leader("a").await]);
+    let id = apis[0].book(hold(&rides()[0])).await.unwrap().id;
+    bed.cut(&bed.routers()[..1], &leader, Loss::Replies);
+    let meanwhile = async {
+        let is_confirmed = async || (apis[1].booking(&id).await.ok()?.version == 2).then_some(());
+        eventually("it is confirmed, unknown to the first router", is_confirmed).await;
+        assert_eq!(apis[1].cancel(&id).await.unwrap().version, 3);
+        bed.kill(&leader);
+    };
+    let (confirmed, ()) = tokio::join!(apis[0].confirm(&id), meanwhile);
+    assert_eq!(confirmed.unwrap_err().code(), Code::FailedPrecondition);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -115,4 +132,24 @@ async fn while_the_first_shard_is_down_the_others_sell_and_routers_start() {
     }));
     let outcomes = outcomes.await;
     assert!(outcomes.contains(&true) && outcomes.contains(&false), "{outcomes:?}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_retry_through_a_router_that_missed_a_retiming_and_its_undoing_finds_its_booking() {
+    let bed = Testbed::selling(&[("a", 1)]).await;
+    let (apis, files) = (bed.apis(), Files::new().with_shuttles());
+    bed.partition(&bed.routers()[..1], &bed.nodes());
+    let earlier = files.clone().replace("stop_times.txt", "23:58:00,24:05:00", "23:50:00,23:55:00");
+    apis[1].import(&earlier).await.unwrap();
+    let ride = Day::from_today(3).ride("D7", "RIV", "SEA");
+    let request = BookRequest { seat_class: "sleeper".into(), ..sale(&ride) };
+    let sold = apis[1].book(request.clone()).await.unwrap();
+    apis[1].import(&files).await.unwrap();
+
+    let healing = async {
+        tokio::time::sleep(GREETING_PERIOD).await;
+        bed.heal();
+    };
+    let retry = until_decided(async || apis[0].book(request.clone()).await);
+    assert_eq!(tokio::join!(retry, healing).0.unwrap().id, sold.id);
 }

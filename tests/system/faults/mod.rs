@@ -7,6 +7,8 @@ mod founding;
 mod handover;
 mod intake;
 #[cfg(debug_assertions)]
+mod jobs;
+#[cfg(debug_assertions)]
 mod journeys;
 mod leaders;
 mod members;
@@ -98,4 +100,13 @@ async fn judge(bed: &Testbed, load: Load) {
 fn await_crash(bed: &mut Testbed, node: Id) {
     assert_eq!(bed.await_exit(node).code(), Some(137), "{}", bed.name(node));
     bed.set_env(&[node], "RAILSTOCK_FAULT", "");
+}
+
+/// Gives the shard a leader that crashes at `step`.
+#[cfg(debug_assertions)]
+async fn arm_leader(bed: &mut Testbed, shard: &str, step: &str) -> Id {
+    let node = follower(bed, shard).await;
+    restart_with(bed, &[node], "RAILSTOCK_FAULT", step);
+    make_leader(bed, shard, node).await;
+    node
 }

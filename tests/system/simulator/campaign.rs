@@ -17,7 +17,8 @@ pub(super) fn in_a_process(seed: u64, settings: &[(&str, &str)]) -> Result<Repor
     Report::find_in(&said).ok_or_else(|| {
         let settings = String::from_iter(settings.iter().map(|(name, it)| format!("{name}={it} ")));
         let replay = format!("cargo test --workspace --test system -- {}", REPLAY.join(" "));
-        format!("{said}{complained}\nTo replay it:\n  SIM_SEED={seed} {settings}{replay}")
+        let status = output.status;
+        format!("{said}{complained}{status}\nTo replay it:\n  SIM_SEED={seed} {settings}{replay}")
     })
 }
 

@@ -110,6 +110,7 @@ impl Cluster {
                 checkpoint_bytes: size(&[8 << 10, 64 << 10, 32 << 20]),
                 memory_budget_bytes: size(&[0, 16 << 10, 512 << 20]),
                 retention: self.retention,
+                has_slow_runs: rand::random_bool(0.2),
             };
             self.add_host(name, Some(settings));
         }

@@ -30,6 +30,8 @@ pub(super) struct NodeSettings {
     pub(super) checkpoint_bytes: u64,
     pub(super) memory_budget_bytes: u64,
     pub(super) retention: Duration,
+    /// As a leader it takes half of the runs for slow, and makes jobs of their writes.
+    pub(super) has_slow_runs: bool,
 }
 
 #[derive(Default)]
@@ -165,7 +167,8 @@ impl Platform for Machine {
     fn sleep_blocking(&self, _: Duration) {}
 
     fn is_planted(&self, fault: &str) -> bool {
-        std::env::var("SIM_BUG").is_ok_and(|bug| bug == fault)
+        (fault == "slow-runs" && self.0.node.as_ref().is_some_and(|it| it.has_slow_runs))
+            || std::env::var("SIM_BUG").is_ok_and(|bug| bug == fault)
     }
 
     fn crash_point(&self, name: &str) {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{panic, process, thread};
 
+use rustix::process::{Resource, Rlimit, setrlimit};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt;
@@ -20,6 +21,8 @@ use super::report::{REPORT, Report};
 const STEP: Duration = Duration::from_millis(2);
 const LONGEST_LATENCY: Duration = Duration::from_millis(10);
 const TIME_LIMIT: Duration = Duration::from_secs(20 * 60);
+/// A task that spins never lets the simulated time reach its limit.
+const PROCESSOR_SECONDS: Option<u64> = Some(300);
 /// The futures of a debug build are large.
 const STACK_BYTES: usize = 64 << 20;
 
@@ -30,6 +33,8 @@ pub(super) fn run<F: Future<Output = ()> + 'static>(
     seed: u64,
     scenario: impl FnOnce(Hosts) -> F + Send + 'static,
 ) -> Report {
+    setrlimit(Resource::Cpu, Rlimit { current: PROCESSOR_SECONDS, maximum: PROCESSOR_SECONDS })
+        .unwrap();
     // tokio would hide a panic in one of a host's tasks.
     let report_panic = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {

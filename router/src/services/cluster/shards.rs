@@ -21,7 +21,7 @@ pub(super) async fn drain(
         Ok(topology_at(client, client.commit(ShardId::FIRST, command, deadline).await?)?)
     };
     // In the router's copy, the name might still mean an earlier shard.
-    let mut topology = commit(Kind::Tick(Tick {})).await?;
+    let mut topology = commit(Kind::Tick(Tick::default())).await?;
     let shard = last_named(&topology, name)?;
     if shard.state() == pb::ShardState::Active {
         topology = commit(Kind::Drain(Drain { shard: shard.id })).await?;

@@ -176,6 +176,7 @@ impl Bookings {
             first: fields::page_start(&request.page_token)?,
             limit: fields::page_size(request.page_size)? as u32,
             request_id: fields::optional("request_id", &request.request_id, ID_BYTES)?.into(),
+            needs_fence: false,
         });
         let view = self.views.current().await?;
         let answer = self.dispatcher.ask(Task::new(&view, run, wanted), deadline).await?;

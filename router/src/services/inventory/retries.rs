@@ -61,8 +61,9 @@ impl<'a> Suspects<'a> {
         deadline: Instant,
     ) -> Outcome<Vec<Planned>> {
         let ask = async |runs: Vec<RunKey>| -> Outcome<Vec<Answer>> {
-            let wanted =
-                read::Bookings { request_id: self.request_id.into(), ..Default::default() };
+            // Without the fence, a router that lags could sell there after this has found nothing.
+            let request_id = self.request_id.into();
+            let wanted = read::Bookings { request_id, needs_fence: true, ..Default::default() };
             let task = |run| Task::new(view, run, read::Kind::Bookings(wanted.clone()));
             dispatcher
                 .ask_each(runs.into_iter().map(task).collect(), deadline.into())

@@ -12,7 +12,7 @@ pub(super) fn time_calls(size: Size) {
     named_seats(size);
     let one_would_change = |turn| if turn == 0 { 2 } else { 0 };
     timed_rules(size, "one would change seat", one_would_change);
-    timed_rules(size, "all who may would change seat", |_| limits::SEAT_CHANGES);
+    timed_rules(size, "all would change seat", |_| limits::SEAT_CHANGES);
     more_cars(size);
     large_parties(size, 256, 2 + size.stops / 16);
     large_parties(size, 128, 2 + size.stops / 5);
@@ -45,9 +45,7 @@ fn timed_rules(size: Size, variant: &str, max_seat_changes: impl Fn(usize) -> u8
     for (turn, ride) in rides.take(size.waiters).enumerate() {
         let max_seat_changes = max_seat_changes(turn);
         let party = request(0, ride, 2 + turn % 4);
-        if !wait(&mut run, Request { max_seat_changes, ..party.clone() }) {
-            assert!(wait(&mut run, party));
-        }
+        assert!(wait(&mut run, Request { max_seat_changes, ..party }));
     }
     let name = |call| format!("waiters and 256 timed rules, {variant}: {call}");
     assert!(time(&name("a sale"), || book(&mut run, request(0, legs(0, 1), 1))));
@@ -73,7 +71,7 @@ fn more_cars(size: Size) {
 }
 
 /// Every leg has room for each party, so only a search shows that it needs too many changes. Each
-/// of the `broken` seats is sold on one leg in `span`, and the waitlist takes all the parties it can.
+/// of the `broken` seats is sold on one leg in `span`.
 fn large_parties(size: Size, broken: usize, span: usize) {
     let mut run = size.empty_run();
     for seat in broken..size.seats() {
@@ -87,9 +85,7 @@ fn large_parties(size: Size, broken: usize, span: usize) {
     let max_seat_changes = ((size.stops / span) as u8 - 1).min(limits::SEAT_CHANGES);
     for turn in 0..size.waiters {
         let party = request(0, legs(turn / 20 % 8, size.stops - 1), limits::PASSENGERS - turn % 20);
-        if !wait(&mut run, Request { max_seat_changes, ..party }) {
-            break;
-        }
+        assert!(wait(&mut run, Request { max_seat_changes, ..party }));
     }
     let (parties, work) = (run.waitlisted(), run.waitlist_work().as_millis());
     let name =

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use super::sales::is_open;
 use super::staff::RELEASE;
-use super::trains::{self, Run, ride_on};
+use super::trains::{self, Run};
 use super::{Agent, SLACK};
 use crate::simulator::host::Host;
 use crate::simulator::report::note_outcome;
@@ -163,7 +163,7 @@ impl Agent {
             shown if !is_right => self.breach("a run follows the timetable", (service, shown)),
             Some(((departure, seats), shown)) => {
                 let blocked_until = (!shown.rules.is_empty()).then_some(departure - RELEASE);
-                self.check_stock(run, id, seats, blocked_until).await;
+                self.check_stock(run, &shown, seats, blocked_until).await;
             }
             None => {}
         }
@@ -173,16 +173,14 @@ impl Agent {
     async fn check_stock(
         &mut self,
         run: Run,
-        id: RunId,
+        shown: &v1::Run,
         seats: u32,
         blocked_until: Option<SystemTime>,
     ) {
-        let (ride, deadline) = (ride_on(id.clone()), Instant::now() + PATIENCE);
+        let (id, deadline) = (shown.id.clone().unwrap(), Instant::now() + PATIENCE);
         while Agent::is_to_come(run) {
-            let Ok(left) = self.ask(async |api| api.availability(&ride).await).await else {
-                return;
-            };
-            if left.sale_state() != SaleState::Open {
+            let left = self.left(run, &id).await;
+            if left.as_ref().is_some_and(|it| it.sale_state() != SaleState::Open) {
                 return self.breach("a run that is to come is on sale", left);
             }
             let listed = self.list(&id).await;
@@ -194,11 +192,15 @@ impl Agent {
             };
             let free = if blocked_until > Some(SystemTime::now()) { 0 } else { free };
             let waits = listed.iter().any(|it| it.state() == BookingState::Waitlisted);
-            if left.classes[0].available == free && !(waits && free > 0) {
+            let is_exact = left.as_ref().is_some_and(|it| it.classes[0].available == free);
+            if is_exact && !(waits && free > 0) && self.is_listed(shown).await {
                 return;
             }
             if Instant::now() > deadline {
-                return self.breach("a count is exact, and no waiter fits", (left, listed));
+                return self.breach(
+                    "a run is listed, its count exact, and no waiter fits",
+                    (left, listed),
+                );
             }
             sleep(Duration::from_millis(500)).await;
         }

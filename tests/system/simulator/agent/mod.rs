@@ -7,6 +7,7 @@
 
 mod checks;
 mod copies;
+mod lookups;
 mod sales;
 mod staff;
 mod trains;

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use jiff::ToSpan;
 use railstock_proto::v1::{
-    BookJourneyRequest, BookRequest, Booking, BookingState, Ride, SaleState, SearchTransfersRequest,
+    BookJourneyRequest, BookRequest, Booking, BookingState, Ride, SaleState,
 };
 use rand::seq::IteratorRandom;
 use rand::{random_bool, random_range, rng};
@@ -98,27 +98,21 @@ impl Agent {
         if made.iter().any(|booking| self.may_be_deleted(Run::of(booking))) {
             return;
         }
+        if let Order::Booking(request) = &order
+            && random_bool(0.1)
+        {
+            let other = BookRequest { reference: "another".into(), ..*request.clone() };
+            let answer = self.send(&Order::Booking(other.into())).await;
+            if answer != Err("REQUEST_ID_REUSED".into()) {
+                self.breach("a request id makes one booking", (&order, answer));
+            }
+        }
         let again = self.send(&order).await;
         let ids = |bookings: &[Booking]| Vec::from_iter(bookings.iter().map(|it| it.id.clone()));
         if again.as_deref().map(ids) != Ok(ids(&made)) {
             self.breach("a retry finds its booking", (&order, ids(&made), &again));
         }
         again.into_iter().flatten().for_each(|booking| self.see(booking));
-    }
-
-    /// The calls that only read. Each must have an answer that a caller could expect.
-    pub(super) async fn browse(&mut self, run: Run) {
-        let ride = self.ride(run);
-        let Ride { origin, date, .. } = ride.clone();
-        let transfers = SearchTransfersRequest {
-            origin,
-            destination: "VI1".into(),
-            date,
-            ..Default::default()
-        };
-        self.ask(async |api| api.inventory().search_transfers(transfers.clone()).await).await.ok();
-        self.ask(async |api| api.seat_map(&ride).await).await.ok();
-        self.audit(run).await;
     }
 
     pub(super) async fn buy_at_the_last_minute(&mut self, run: Run) {
@@ -153,7 +147,7 @@ impl Agent {
     }
 
     /// In one of the ways that a caller may name it, even if the train has been removed.
-    fn ride(&self, run: Run) -> Ride {
+    pub(super) fn ride(&self, run: Run) -> Ride {
         let ride = self.services[run.train].unwrap_or_else(Service::random).ride(run);
         match (random_range(0..3), self.bookings_on(run).next()) {
             (0, Some(booking)) => ride_on(booking.run.clone().unwrap()),

@@ -72,7 +72,7 @@ fn bad_file(cause: impl std::fmt::Display) -> Failure {
 /// Every shard must be able to read the backup's runs.
 async fn check_version(client: &ShardClient, topology: &Topology, needed: Version) -> Outcome<()> {
     for shard in topology.serving().collect::<Vec<_>>() {
-        let (tick, deadline) = (Kind::Tick(Tick {}), Instant::now() + MAX_TIMEOUT);
+        let (tick, deadline) = (Kind::Tick(Tick::default()), Instant::now() + MAX_TIMEOUT);
         let outcome = client.propose(ShardId(shard.id), tick, deadline).await?;
         let has = Version::from_wire(outcome.version);
         if has < needed {

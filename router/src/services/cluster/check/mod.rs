@@ -62,7 +62,7 @@ pub(super) async fn check(client: &ShardClient, known: &Topology) -> api::CheckC
 
 /// Returns `None` while the first shard is down, which its audit will say.
 async fn fresh_table(client: &ShardClient) -> Option<Topology> {
-    let outcome = commit(client, ShardId::FIRST, Kind::Tick(Tick {})).await.ok()?;
+    let outcome = commit(client, ShardId::FIRST, Kind::Tick(Tick::default())).await.ok()?;
     topology_at(client, outcome).ok()
 }
 

@@ -1,0 +1,71 @@
+//! The leader decides each job on a copy of its run, and then logs it. Applying that entry only puts
+//! the copy in the run's place, so other runs sell meanwhile. The other replicas decide it again.
+
+use std::io;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::future::join_all;
+use railstock_net::CallError;
+use railstock_proto::internal::command::Kind;
+use railstock_shard::Job;
+use railstock_timetable::RunKey;
+
+use crate::replica::Replica;
+
+const WORKERS: usize = 4;
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(50);
+
+/// It never returns. The jobs end with the lead.
+pub(super) async fn run(replica: &Replica) {
+    let _ending = Ending(replica);
+    let work = async || {
+        loop {
+            let run = replica.jobs.next().await;
+            let answers = carry_out(replica, run).await;
+            replica.machine.tend_cache(|state| state.cache.slow.forget_job(run));
+            if let Err(error) = &answers {
+                tracing::debug!(?run, cause = error.to_string(), "a job has failed");
+                tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
+            }
+            replica.jobs.list().finish(run, answers.unwrap_or_default());
+        }
+    };
+    join_all([(); WORKERS].map(|()| work())).await;
+}
+
+async fn carry_out(replica: &Replica, run: RunKey) -> Result<Vec<Bytes>, CallError> {
+    // Earlier writes to the run are then applied, and the job's time is fresh.
+    replica.tick().await?;
+    let (writes, machine) = (replica.jobs.list().take_writes(run), replica.machine.clone());
+    let decide = move || {
+        let job = Job::new(run, writes).map_err(io::Error::other)?;
+        let decided = machine.tend_cache(|state| state.begin_job(job))?.decide()?;
+        if !decided.changes_run() {
+            return Ok(Err(decided.answers));
+        }
+        let entry = decided.entry.clone();
+        match machine.tend_cache(|state| state.keep_result(run, decided.into())) {
+            Some(_) => Err(io::Error::other("its run or its shard has changed")),
+            None => Ok(Ok(entry)),
+        }
+    };
+    match replica.blocking(decide).await? {
+        Ok(entry) => {
+            replica.env.crash_point("job-decided");
+            Ok(replica.commit(Kind::Job(entry)).await?.answers)
+        }
+        Err(answers) => Ok(answers),
+    }
+}
+
+struct Ending<'a>(&'a Replica);
+
+impl Drop for Ending<'_> {
+    fn drop(&mut self) {
+        let list = std::mem::take(&mut *self.0.jobs.list());
+        for run in list.runs() {
+            self.0.machine.tend_cache(|state| state.cache.slow.forget_job(run));
+        }
+    }
+}
