@@ -178,17 +178,18 @@ def more_cars(train: Train) -> Iterator[str]:
 
 
 def seat_changes(train: Train) -> Iterator[str]:
-    """A refund beside 5,000 waiting parties of 100 that would need too many seat changes."""
-    # Each seat of two cars is sold on one leg in 18, so every leg has room.
+    """A refund beside 10,000 large waiting parties that would need too many seat changes."""
+    # Each seat of one car is sold on one leg in 53, so every leg has room.
     seats = [f"{row}{letter}" for row in range(1, CAR_SEATS // 4 + 1) for letter in "ACDF"]
-    places = [{"place": {"car": car, "seat": seat}} for car in "12" for seat in seats]
-    legs = [(it, leg) for at, it in enumerate(places) for leg in range(at % 18, STOPS - 1, 18)]
+    places = [{"place": {"car": "1", "seat": seat}} for seat in seats]
+    legs = [(it, leg) for at, it in enumerate(places) for leg in range(at % 53, STOPS - 1, 53)]
     train.prepare([train.order(leg, leg + 1, passengers=[it]) for it, leg in legs])
     last = train.caller.call("Book", train.order(count=64)).booking
     train.prepare([train.order(count=64) for _ in range((SEATS - len(places)) // 64 - 1)])
-    party = {"max_seat_changes": 8, "wait_until": from_now(3_600)}
-    for _ in range(50):
-        train.prepare([train.order(n % 8, count=100 - n % 20, **party) for n in range(100)])
+    party = {"max_seat_changes": 3, "wait_until": from_now(3_600)}
+    for size in range(100, 75, -1):
+        rides = [(start, STOPS - 1 - short) for start in range(20) for short in range(20)]
+        train.prepare([train.order(*ride, count=size, **party) for ride in rides])
     yield ""
     train.caller.call("Cancel", {"booking_id": last.id, "ticket_numbers": [1]})
     yield f"{train.waitlisted():,} still wait"
@@ -256,10 +257,6 @@ CASES: list[Case] = [
 
 
 def measure(options: argparse.Namespace, case: Case) -> list[str]:
-    if case is bookings:
-        # A run that is larger than the budget would be loaded again for every batch that fills it.
-        flags = f"--memory-budget 2GiB {options.node_flags}"
-        options = argparse.Namespace(**vars(options) | {"node_flags": flags})
     with railstock.cluster(options, timetable, replicas=3) as cluster:
         steps = case(Train(Caller(cluster.address), DAYS[0]))
         next(steps)

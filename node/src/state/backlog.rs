@@ -29,6 +29,7 @@ pub(crate) enum Backlog {
 
 impl Backlog {
     pub(crate) fn of(state: &State, budget_bytes: u64) -> Backlog {
+        let budget_bytes = state.cache.allowance(budget_bytes);
         let [changed_bytes, saving_bytes] = state.cache.unsaved_bytes();
         let unsaved_bytes = (changed_bytes + saving_bytes).min(state.cache.hot_bytes);
         let [changed, saving] = records::unsaved_counts(&state.shard);

@@ -23,6 +23,9 @@ const RUN_BYTES: usize = 800;
 const BOOKING_BYTES: usize = size_of::<Booking>() - size_of::<Ticket>() + 48;
 const TICKET_BYTES: usize = size_of::<Ticket>() + 48;
 
+/// A run of this size is slow to load, and to write whole.
+const LARGE_BYTES: u64 = 64 << 20;
+
 /// About how much memory a run takes beside its stock. Each booking is looked at once.
 #[derive(Default)]
 struct Weight {
@@ -82,9 +85,9 @@ struct Round {
     bytes: u64,
 }
 
+#[derive(Default)]
 pub(crate) struct RunCache {
-    /// One map for all would hold the lock for long whenever it grew.
-    by_slot: Vec<HashMap<RunKey, Resident>>,
+    by_slot: BySlot,
     /// The hot runs that the checkpoint has and that have no messages to send, oldest first.
     queue: BTreeMap<u64, RunKey>,
     turns: u64,
@@ -93,32 +96,23 @@ pub(crate) struct RunCache {
     saving: Round,
     pub(super) hot_runs: u64,
     pub(super) hot_bytes: u64,
+    /// The largest hot run that has been changed, with its size, if that is large.
+    largest: Option<(RunKey, u64)>,
     pub(super) journal: Journal,
     pub(crate) slow: SlowRuns,
 }
 
-impl Default for RunCache {
-    fn default() -> RunCache {
-        let by_slot = (0..SLOTS).map(|_| HashMap::default()).collect();
-        let (queue, turns, round, changing, saving, hot_runs, hot_bytes, journal, slow) =
-            Default::default();
-        RunCache {
-            by_slot,
-            queue,
-            turns,
-            round,
-            changing,
-            saving,
-            hot_runs,
-            hot_bytes,
-            journal,
-            slow,
-        }
+/// One map for all would hold the lock for long whenever it grew.
+struct BySlot(Vec<HashMap<RunKey, Resident>>);
+
+impl Default for BySlot {
+    fn default() -> BySlot {
+        BySlot((0..SLOTS).map(|_| HashMap::default()).collect())
     }
 }
 
-fn hot_mut(by_slot: &mut [HashMap<RunKey, Resident>], key: RunKey) -> Option<&mut Hot> {
-    match by_slot[Slot::of(key).index()].get_mut(&key)? {
+fn hot_mut(by_slot: &mut BySlot, key: RunKey) -> Option<&mut Hot> {
+    match by_slot.0[Slot::of(key).index()].get_mut(&key)? {
         Resident::Hot(hot) => Some(hot),
         Resident::Idle(_) => None,
     }
@@ -153,7 +147,11 @@ impl Runs for RunCache {
             self.changing.runs.push(key);
             self.changing.bytes += before;
         }
-        self.changing.bytes += hot.weight.bytes.saturating_sub(before);
+        let bytes = hot.weight.bytes;
+        self.changing.bytes += bytes.saturating_sub(before);
+        if bytes > self.largest.map_or(LARGE_BYTES, |(_, largest)| largest) {
+            self.largest = Some((key, bytes));
+        }
     }
 
     fn insert(&mut self, key: RunKey, mut run: Run) {
@@ -179,7 +177,13 @@ impl Runs for RunCache {
 impl RunCache {
     /// `None` for a run that is cold, or not open.
     pub(super) fn resident(&self, key: RunKey) -> Option<&Resident> {
-        self.by_slot[Slot::of(key).index()].get(&key)
+        self.by_slot.0[Slot::of(key).index()].get(&key)
+    }
+
+    /// One large run is allowed beside the budget. Otherwise one that is larger would be loaded for
+    /// each write, and every other write would wait for its checkpoint.
+    pub(super) fn allowance(&self, budget_bytes: u64) -> u64 {
+        budget_bytes.saturating_add(self.largest.map_or(0, |(_, bytes)| bytes))
     }
 
     /// Whether the run is in memory, and need not be.
@@ -216,7 +220,8 @@ impl RunCache {
         keeps_stock: impl Fn(RunKey) -> bool,
     ) -> bool {
         for _ in 0..limit {
-            let oldest = self.queue.values().next().filter(|_| self.hot_bytes > budget_bytes);
+            let is_full = self.hot_bytes > self.allowance(budget_bytes);
+            let oldest = self.queue.values().next().filter(|_| is_full);
             let Some(&key) = oldest else { return false };
             if hot_mut(&mut self.by_slot, key).is_some_and(|hot| *hot.is_used.get_mut()) {
                 self.enqueue(key);
@@ -271,13 +276,14 @@ impl RunCache {
     }
 
     fn set(&mut self, key: RunKey, resident: Option<Resident>) {
-        let residents = &mut self.by_slot[Slot::of(key).index()];
+        let residents = &mut self.by_slot.0[Slot::of(key).index()];
         let old = match resident {
             Some(resident) => residents.insert(key, resident),
             None => residents.remove(&key),
         };
         if let Some(Resident::Hot(hot)) = old {
             self.hot_runs -= 1;
+            self.largest.take_if(|(largest, _)| *largest == key);
             self.hot_bytes -= hot.weight.bytes;
             hot.turn.and_then(|turn| self.queue.remove(&turn));
             self.slow.unload(key, hot.run);

@@ -187,6 +187,24 @@ fn a_run_is_rated_as_slow_for_as_long_as_it_is() {
 }
 
 #[test]
+fn one_large_run_is_kept_beside_the_budget() {
+    let mut a = Replica::founded();
+    for train in [1, 2] {
+        for id in 0..65 + train {
+            let pb::write::Kind::Book(request) = hold(&format!("{id}{}", "-".repeat(1 << 20)))
+            else {
+                unreachable!()
+            };
+            let request = pb::Request { wait_until: Some(10), ..request };
+            a.apply(0, write(run_of(train), pb::write::Kind::Book(request)));
+        }
+    }
+    a.checkpoint();
+    a.state.evict(0, 100);
+    assert_eq!((a.state.condition().hot_runs, Backlog::of(&a.state, 0)), (1, Backlog::Slight));
+}
+
+#[test]
 fn only_a_run_that_a_checkpoint_has_leaves_memory() {
     let mut a = Replica::founded();
     a.apply(0, write(named(), hold("first")));

@@ -41,22 +41,19 @@ async fn carry_out(replica: &Replica, run: RunKey) -> Result<Vec<Bytes>, CallErr
     let decide = move || {
         let job = Job::new(run, writes).map_err(io::Error::other)?;
         let decided = machine.tend_cache(|state| state.begin_job(job))?.decide()?;
+        let (entry, answers) = (decided.entry.clone(), decided.answers.clone());
         if !decided.changes_run() {
-            return Ok(Err(decided.answers));
+            return Ok((None, answers));
         }
-        let entry = decided.entry.clone();
         match machine.tend_cache(|state| state.keep_result(run, decided.into())) {
             Some(_) => Err(io::Error::other("its run or its shard has changed")),
-            None => Ok(Ok(entry)),
+            None => Ok((Some(entry), answers)),
         }
     };
-    match replica.blocking(decide).await? {
-        Ok(entry) => {
-            replica.env.crash_point("job-decided");
-            Ok(replica.commit(Kind::Job(entry)).await?.answers)
-        }
-        Err(answers) => Ok(answers),
-    }
+    let (entry, answers) = replica.blocking(decide).await?;
+    let Some(entry) = entry else { return Ok(answers) };
+    replica.env.crash_point("job-decided");
+    Ok(replica.commit(Kind::Job(entry)).await?.answers)
 }
 
 struct Ending<'a>(&'a Replica);

@@ -25,14 +25,16 @@ pub(super) async fn tick(replica: &Replica) -> Result<(), CallError> {
     if replica.now() >= clock().now() + Clock::IDLE_TICK {
         replica.tick().await?;
     }
-    // A timer that a tick has left is waiting for a job.
-    let mut left = None;
+    // If a tick leaves the first timer as it was, that is waiting for a job.
+    let mut last = None;
     loop {
-        let due = replica.shard().next_due();
-        if due.is_none_or(|due| due > replica.now()) || std::mem::replace(&mut left, due) == due {
+        let now = replica.now();
+        let due = replica.shard().next_due().filter(|due| *due <= now);
+        let first = due.map(|due| (due, replica.shard().timers(now).next()));
+        if first.is_none() || std::mem::replace(&mut last, first) == first {
             return Ok(());
         }
-        replica.jobs.start_for_timers(&replica.machine, replica.now());
+        replica.jobs.start_for_timers(&replica.machine, now);
         replica.tick().await?;
     }
 }
