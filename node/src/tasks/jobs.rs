@@ -28,7 +28,7 @@ pub(super) async fn run(replica: &Replica) {
                 tracing::debug!(?run, cause = error.to_string(), "a job has failed");
                 tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
             }
-            replica.jobs.list().finish(run, answers.unwrap_or_default());
+            replica.jobs.finish(run, answers.unwrap_or_default());
         }
     };
     join_all([(); WORKERS].map(|()| work())).await;
@@ -37,7 +37,7 @@ pub(super) async fn run(replica: &Replica) {
 async fn carry_out(replica: &Replica, run: RunKey) -> Result<Vec<Bytes>, CallError> {
     // Earlier writes to the run are then applied, and the job's time is fresh.
     replica.tick().await?;
-    let (writes, machine) = (replica.jobs.list().take_writes(run), replica.machine.clone());
+    let (writes, machine) = (replica.jobs.take_writes(run), replica.machine.clone());
     let decide = move || {
         let job = Job::new(run, writes).map_err(io::Error::other)?;
         let decided = machine.tend_cache(|state| state.begin_job(job))?.decide()?;
@@ -60,8 +60,7 @@ struct Ending<'a>(&'a Replica);
 
 impl Drop for Ending<'_> {
     fn drop(&mut self) {
-        let list = std::mem::take(&mut *self.0.jobs.list());
-        for run in list.runs() {
+        for run in self.0.jobs.clear() {
             self.0.machine.tend_cache(|state| state.cache.slow.forget_job(run));
         }
     }
