@@ -2,7 +2,7 @@
 //!
 //! A slow write is answered as busy, and waits in its run's `queue`. So it holds up nothing else in
 //! its batch, and its sender collects the answer by sending it again. While a run has a queue,
-//! nothing but its jobs changes it. `tasks::jobs` does the work.
+//! no other write or tick is proposed for it. `tasks::jobs` does the work.
 
 mod queue;
 
@@ -11,12 +11,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_shard::convert::{Malformed, ToWire, run_address};
-use railstock_shard::{Purpose, Screened, Slow};
+use railstock_shard::{Purpose, Screened, Slot, Slow};
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use self::queue::{Queue, busy};
 use crate::raft::{Machine, Summary};
@@ -39,14 +41,9 @@ struct List {
     ready: VecDeque<RunKey>,
 }
 
-/// The runs whose timers are slow to run, and are due by this time.
-fn slow_timers(machine: &Machine, by: Time) -> Vec<RunKey> {
-    let Summary { version, slow_runs, .. } = machine.summary();
-    if slow_runs.is_empty() || !version.budgets_work() {
-        return Vec::new();
-    }
-    let is_slow = |run: &RunKey| slow_runs.get(run) == Some(&Slow::Everything);
-    machine.read().shard.timers(by).filter(is_slow).collect()
+/// After a long stop every run may be due, and a tick takes far fewer than this.
+fn due(machine: &Machine, by: Time) -> Vec<RunKey> {
+    machine.read().shard.timers(by).take(10_000).collect()
 }
 
 impl Jobs {
@@ -58,35 +55,49 @@ impl Jobs {
         now: Time,
     ) -> Result<(Kind, Screened), Malformed> {
         let Summary { version, slow_runs, .. } = machine.summary();
-        if !version.budgets_work() || (slow_runs.is_empty() && self.list.lock().by_run.is_empty()) {
+        if !version.budgets_work() || self.has_nothing_to_do(&slow_runs) {
             return Screened::new(command, version, |_, _, _| None);
         }
-        let is_tick = matches!(command, Kind::Tick(_));
-        let slow_timers = is_tick.then(|| slow_timers(machine, now + TICK_MARGIN));
+        if let Kind::Tick(tick) = &mut command {
+            let mut skipped = due(machine, now + TICK_MARGIN);
+            skipped.retain(|run| slow_runs.get(run) == Some(&Slow::Everything));
+            skipped.extend(self.list.lock().by_run.keys());
+            tick.skipped = skipped.into_iter().map(|run| run_address(run).to_wire()).collect();
+        }
         // Holding the list for the whole batch keeps the writes to one run in order.
-        self.change(|list| {
-            match &mut command {
-                Kind::Tick(tick) => {
-                    let skipped = slow_timers.iter().flatten().chain(list.by_run.keys());
-                    tick.skipped = skipped.map(|run| run_address(*run).to_wire()).collect();
-                }
-                // Their runs may soon change on another shard.
-                Kind::Freeze(_) => list.by_run.values_mut().for_each(Queue::forget_answers),
-                _ => {}
+        self.change(|list, instant| {
+            if let Kind::Freeze(pb::Move { slots, .. }) = &command {
+                // These runs may soon change on another shard.
+                let is_moving = |run| slots.contains(&Slot::of(run).number().into());
+                let moving = list.by_run.iter_mut().filter(|(run, _)| is_moving(**run));
+                moving.for_each(|(_, queue)| queue.forget_answers());
             }
             Screened::new(command, version, |run, purpose, write| {
-                list.divert(run, slow_runs.get(&run).copied(), purpose, write)
+                let slow = slow_runs.get(&run);
+                let is_slow =
+                    slow.is_some_and(|it| *it == Slow::Everything || purpose == Purpose::Reshaping);
+                let queue = list.queue(run, is_slow);
+                (is_slow || queue.is_some()).then(|| {
+                    queue
+                        .and_then(|it| it.receive(write, purpose, is_slow, instant))
+                        .unwrap_or_else(busy)
+                })
             })
         })
     }
 
+    /// For the runs that ticks skip.
     pub(crate) fn start_for_timers(&self, machine: &Machine, now: Time) {
-        let due = slow_timers(machine, now);
-        self.change(|list| {
-            for run in due {
-                list.queue(run).map(Queue::note_timers);
-            }
-        });
+        let Summary { version, slow_runs, .. } = machine.summary();
+        if version.budgets_work() && !self.has_nothing_to_do(&slow_runs) {
+            let due = due(machine, now);
+            self.change(|list, _| {
+                for run in due {
+                    list.queue(run, slow_runs.get(&run) == Some(&Slow::Everything))
+                        .map(Queue::note_timers);
+                }
+            });
+        }
     }
 
     /// Waits for a run that is ready for a job. [`Jobs::finish`] must follow.
@@ -106,7 +117,7 @@ impl Jobs {
 
     /// A job that has failed has no answers.
     pub(crate) fn finish(&self, run: RunKey, answers: Vec<Bytes>) {
-        self.change(|list| list.by_run.get_mut(&run).map(|queue| queue.finish(answers)));
+        self.change(|list, now| list.queue(run, false).map(|queue| queue.finish(answers, now)));
     }
 
     /// Returns the runs that had a queue.
@@ -114,11 +125,18 @@ impl Jobs {
         std::mem::take(&mut *self.list.lock()).by_run.into_keys().collect()
     }
 
-    fn change<T>(&self, change: impl FnOnce(&mut List) -> T) -> T {
-        let mut list = self.list.lock();
-        list.settle();
-        let result = change(&mut list);
-        list.settle();
+    fn has_nothing_to_do(&self, slow_runs: &BTreeMap<RunKey, Slow>) -> bool {
+        slow_runs.is_empty() && self.list.lock().by_run.is_empty()
+    }
+
+    /// Afterwards it starts the jobs that are due, and ends the queues that are empty.
+    fn change<T>(&self, change: impl FnOnce(&mut List, Instant) -> T) -> T {
+        let (list, now) = (&mut *self.list.lock(), Instant::now());
+        let result = change(list, now);
+        list.by_run.retain(|run, queue| {
+            list.ready.extend(queue.start_job(now).then_some(*run));
+            !queue.is_empty()
+        });
         if !list.ready.is_empty() {
             self.changed.notify_waiters();
         }
@@ -127,30 +145,10 @@ impl Jobs {
 }
 
 impl List {
-    /// The answer to a write, or `None` if it goes into the log as usual.
-    fn divert(
-        &mut self,
-        run: RunKey,
-        slow: Option<Slow>,
-        purpose: Purpose,
-        write: &Bytes,
-    ) -> Option<Bytes> {
-        let is_slow =
-            slow.is_some_and(|it| it == Slow::Everything || purpose == Purpose::Reshaping);
-        (is_slow || self.by_run.contains_key(&run)).then(|| {
-            self.queue(run).and_then(|it| it.receive(write, purpose, is_slow)).unwrap_or_else(busy)
-        })
-    }
-
-    fn queue(&mut self, run: RunKey) -> Option<&mut Queue> {
-        let has_room = self.by_run.len() < RUNS || self.by_run.contains_key(&run);
-        has_room.then(|| self.by_run.entry(run).or_default())
-    }
-
-    fn settle(&mut self) {
-        self.by_run.retain(|run, queue| {
-            self.ready.extend(queue.start_job().then_some(*run));
-            !queue.is_empty()
-        });
+    fn queue(&mut self, run: RunKey, may_begin: bool) -> Option<&mut Queue> {
+        match may_begin && self.by_run.len() < RUNS {
+            true => Some(self.by_run.entry(run).or_default()),
+            false => self.by_run.get_mut(&run),
+        }
     }
 }

@@ -80,16 +80,19 @@ impl RideDispatcher {
     ) -> Vec<Outcome<Reply>> {
         self.recall_own_plans(view, rides.iter_mut().map(|(ride, _)| &mut **ride));
         let mut replies: Vec<_> = rides.iter().map(|_| None).collect();
-        let mut newer: Option<Arc<View>> = None;
+        // A ride passes a fence only once it has been found again in that timetable.
+        let mut newer = HashMap::<usize, Arc<View>>::default();
         for _ in 0..PLAN_CHANGES {
             if replies.iter().all(Option::is_some) {
                 break;
             }
             let mut tasks = Vec::with_capacity(rides.len());
-            for ((Asked { resolved, .. }, with), reply) in rides.iter().zip(&mut replies) {
+            for (at, ((Asked { resolved, .. }, with), reply)) in
+                rides.iter().zip(&mut replies).enumerate()
+            {
                 match reply.is_none().then(|| operation(with, resolved)) {
                     Some(Ok(operation)) => {
-                        let (view, on) = (newer.as_deref().unwrap_or(view), &resolved.on);
+                        let (view, on) = (newer.get(&at).map_or(view, |it| it), &resolved.on);
                         tasks.push(Task::on(view, on.run, Some(on.clone()), operation));
                     }
                     Some(Err(failure)) => *reply = Some(Err(failure)),
@@ -97,12 +100,13 @@ impl RideDispatcher {
                 }
             }
             let new = self.dispatcher.send(&tasks, deadline).await;
-            let sent = rides.iter_mut().zip(&mut replies).filter(|(_, reply)| reply.is_none());
-            for (((ride, with), reply), new) in sent.zip(new) {
+            let sent = rides.iter_mut().zip(&mut replies).enumerate();
+            let sent = sent.filter(|(_, (_, reply))| reply.is_none());
+            for ((at, ((ride, with), reply)), new) in sent.zip(new) {
                 *reply = match new {
                     Ok(new) if new.has_other_plan => self.learn(view, ride, &new).err().map(Err),
                     Ok(new) if let Some(view) = self.dispatcher.newer_view(&new) => {
-                        follow(newer.insert(view), ride, with).err().map(Err)
+                        follow(newer.entry(at).insert_entry(view).get(), ride, with).err().map(Err)
                     }
                     new => Some(new),
                 };
