@@ -93,8 +93,8 @@ class Train:
 
     def retime(self) -> None:
         """Has the run leave each stop a minute later."""
-        times = [divmod(8 * 60 + 2 * stop + 1, 60) for stop in range(STOPS)]
-        stops = [{"station": f"S{at}", "departure": f"{h}:{m:02}"} for at, (h, m) in enumerate(times)]
+        times = [f"{at // 60}:{at % 60:02}" for at in range(8 * 60 + 1, 8 * 60 + 2 * STOPS, 2)]
+        stops = [{"station": f"S{stop}", "departure": at} for stop, at in enumerate(times)]
         runs = {"train": "L1", "from_date": str(self._day), "to_date": str(self._day)}
         self.caller.call("PutTrain", {"runs": runs, "stops": stops, "consist": "largest"})
 

@@ -15,7 +15,7 @@ fn decide(scene: &Scene, batch: Kind) -> Decided {
 }
 
 fn waiter(id: usize) -> Kind {
-    let pb::write::Kind::Book(request) = hold(&format!("{id:060}")) else { unreachable!() };
+    let pb::write::Kind::Book(request) = hold(&format!("{id:0120}")) else { unreachable!() };
     write(named(), pb::write::Kind::Book(pb::Request { wait_until: Some(DAY_MILLIS), ..request }))
 }
 
