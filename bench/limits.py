@@ -189,7 +189,7 @@ def seat_changes(train: Train) -> Iterator[str]:
     party = {"max_seat_changes": 3, "wait_until": from_now(3_600)}
     for size in range(100, 75, -1):
         rides = [(start, STOPS - 1 - short) for start in range(20) for short in range(20)]
-        train.prepare([train.order(*ride, count=size, **party) for ride in rides])
+        train.prepare([train.order(start, end, count=size, **party) for start, end in rides])
     yield ""
     train.caller.call("Cancel", {"booking_id": last.id, "ticket_numbers": [1]})
     yield f"{train.waitlisted():,} still wait"
