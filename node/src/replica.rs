@@ -8,7 +8,6 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use openraft::ReadPolicy;
-use parking_lot::RwLockReadGuard;
 use prost::Message;
 use railstock_net::traces::step;
 use railstock_net::{CallError, Env, ShardClient};
@@ -50,7 +49,7 @@ pub(crate) struct Replica {
 impl Replica {
     /// Holds the state's lock for as long as it lives.
     pub(crate) fn shard(&self) -> impl Deref<Target = Shard> {
-        RwLockReadGuard::map(self.machine.read(), |state| &state.shard)
+        self.machine.shard()
     }
 
     pub(crate) fn metrics(&self) -> Metrics {

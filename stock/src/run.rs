@@ -70,10 +70,6 @@ impl Run {
         &self.stock
     }
 
-    pub fn into_stock(self) -> Stock {
-        self.stock
-    }
-
     pub fn history(&self) -> &History {
         &self.history
     }

@@ -43,7 +43,7 @@ struct List {
 
 /// After a long stop every run may be due, and a tick takes far fewer than this.
 fn due(machine: &Machine, by: Time) -> Vec<RunKey> {
-    machine.read().shard.timers(by).take(10_000).collect()
+    machine.shard().timers(by).take(10_000).collect()
 }
 
 impl Jobs {

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::ops::Deref;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -18,7 +19,7 @@ use railstock_net::Env;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_shard::records::Selection;
-use railstock_shard::{Arrival, Clock, Command, Slow, Version};
+use railstock_shard::{Arrival, Clock, Command, Shard, Slow, Version};
 use railstock_stock::{Run, Time};
 use railstock_store::{CheckpointWriter, Checkpoints, Disk};
 use railstock_timetable::RunKey;
@@ -99,6 +100,11 @@ impl Machine {
         self.state.read()
     }
 
+    /// Holds the state's lock for as long as it lives.
+    pub(crate) fn shard(&self) -> impl Deref<Target = Shard> {
+        RwLockReadGuard::map(self.read(), |state| &state.shard)
+    }
+
     pub(crate) fn summary(&self) -> Summary {
         self.summary.lock().clone()
     }
@@ -113,8 +119,7 @@ impl Machine {
 
     /// Unpacks the runs that an install will bring, so that applying it is quick. It blocks.
     pub(crate) fn unpack(&self, runs: &pb::Upload) {
-        let shard = || RwLockReadGuard::map(self.read(), |state| &state.shard);
-        let arrival = Arrival::new(runs, shard).map(Box::new);
+        let arrival = Arrival::new(runs, || self.shard()).map(Box::new);
         self.tend_cache(|state| std::mem::replace(&mut state.cache.slow.arrival, arrival));
     }
 
