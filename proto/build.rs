@@ -25,12 +25,19 @@ fn main() -> Result<(), Box<dyn Error>> {
         .build_client(false)
         .extern_path(".railstock.v1", "crate::api");
     for message in [
+        "SearchRequest",
         "SearchResponse",
+        "GetAvailabilityRequest",
         "GetAvailabilityResponse",
+        "BatchGetAvailabilityRequest",
         "BatchGetAvailabilityResponse",
+        "GetSeatMapRequest",
         "GetSeatMapResponse",
+        "BookRequest",
         "BookResponse",
+        "BatchBookRequest",
         "BatchBookResponse",
+        "BookJourneyRequest",
         "WatchBookingsResponse",
         "ExchangeRequest",
         "ExchangeResponse",
@@ -44,9 +51,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     tonic_prost_build::configure()
         .bytes(".")
         // Rare and large, in messages that are moved about by the million.
-        .boxed(".railstock.internal.v1.Booking.links")
-        .boxed(".railstock.internal.v1.Passenger.near")
-        .boxed(".railstock.internal.v1.Request.role")
+        .boxed(".railstock.internal.v1.Write.plan")
+        .boxed(".railstock.internal.v1.Answer.plan")
+        .boxed(".railstock.internal.v1.Answer.kind.overview")
+        .boxed(".railstock.internal.v1.Answer.kind.updated")
         .compile_fds(internal)?;
     Ok(())
 }

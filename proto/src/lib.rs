@@ -3,8 +3,6 @@
 // Generated code is not ours to restyle.
 #![allow(clippy::large_enum_variant, clippy::doc_lazy_continuation)]
 
-mod encoded;
-
 /// The public API, which is the package `railstock.v1` on the wire.
 ///
 /// Its types grow with each release. So end a struct literal with `..Default::default()`, end a
@@ -22,14 +20,21 @@ pub mod v1 {
 /// What nodes and routers say to each other, and what nodes store. It has no stable Rust API.
 #[doc(hidden)]
 pub mod internal {
+    use railstock_wire::{Fixed, Zigzag, record};
+
     tonic::include_proto!("railstock.internal.v1");
+
+    // Every read, write and event has one, and prost is slow to write numbers.
+    record! {
+        RunRef { 1 train, 2 date as Zigzag, 3 plan_hash as Fixed, 4 day_start, 5 timetable_version }
+    }
 }
 
 /// The InventoryService as routers serve it: the same on the wire, with its frequent and its long
 /// messages left encoded.
 #[doc(hidden)]
 pub mod serving {
-    pub use crate::encoded::{Encoded, Fields};
+    pub use railstock_wire::{Encoded, Fields};
 
     /// The most that one request of an Exchange may take.
     pub const EXCHANGED_BYTES: usize = 64 << 10;

@@ -6,7 +6,7 @@ use std::fmt;
 use jiff::civil::Date;
 use railstock_proto::internal as pb;
 use railstock_shard::convert::{FromWire, Malformed, booking_ref, run_address};
-use railstock_stock::{Address, BookingNumber};
+use railstock_stock::{Address, Booking, BookingNumber};
 use railstock_timetable::{RunKey, TrainId};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -44,6 +44,10 @@ impl BookingId {
         xxh3_64_with_seed(request_id.as_bytes(), cluster_id) as u32
     }
 
+    pub(crate) fn on(run: RunKey, booking: &Booking) -> BookingId {
+        BookingId { run, booking: pb::BookingRef { number: booking.number.0, tag: booking.tag } }
+    }
+
     pub(crate) fn of(address: Address) -> Result<BookingId, Malformed> {
         Ok(BookingId { run: RunKey::from_wire(address.run)?, booking: booking_ref(address) })
     }
@@ -62,14 +66,26 @@ impl BookingId {
         let id = BookingId { run: RunKey { train, date }, booking: pb::BookingRef { number, tag } };
         parts.next().is_none().then_some(id)
     }
+
+    /// As it is displayed, but quicker.
+    pub(crate) fn push_to(self, text: &mut Vec<u8>) {
+        let (date, pb::BookingRef { number, tag }) = (self.run.date, self.booking);
+        PublicTrainId(self.run.train).push_to(text);
+        text.push(b'-');
+        text.extend(digits::<4>(date.year()));
+        text.extend([date.month(), date.day()].map(digits::<2>).as_flattened());
+        text.push(b'-');
+        text.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+        text.push(b'-');
+        text.extend((0..8).rev().map(|at| b"0123456789abcdef"[(tag >> (4 * at)) as usize % 16]));
+    }
 }
 
 impl fmt::Display for BookingId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let RunKey { train, date } = self.run;
-        let day =
-            i32::from(date.year()) * 10_000 + i32::from(date.month()) * 100 + i32::from(date.day());
-        write!(f, "t{}-{day:08}-{}-{:08x}", train.0, self.booking.number, self.booking.tag)
+        let mut text = Vec::new();
+        self.push_to(&mut text);
+        f.write_str(&String::from_utf8_lossy(&text))
     }
 }
 
@@ -86,6 +102,16 @@ impl fmt::Display for JourneyId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "j{}", self.0)
     }
+}
+
+/// The last `N` digits of a number. The formatters would take a fifth of a search's time.
+pub(crate) fn digits<const N: usize>(number: impl Into<i32>) -> [u8; N] {
+    let (mut digits, mut number) = ([b'0'; N], number.into().unsigned_abs());
+    for digit in digits.iter_mut().rev() {
+        *digit += (number % 10) as u8;
+        number /= 10;
+    }
+    digits
 }
 
 /// How operators see the id of a cluster, a node or a backup.

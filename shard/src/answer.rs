@@ -1,8 +1,9 @@
 //! Building the answers that reads and writes share.
 
+use bytes::Bytes;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind;
-use railstock_stock::{Booking, BookingNumber, Reason, Refusal, Run, Stock};
+use railstock_stock::{BookingNumber, Reason, Refusal, Run, Stock};
 
 use crate::convert::ToWire;
 use crate::head::Head;
@@ -14,7 +15,7 @@ pub(crate) fn answer(kind: Kind) -> pb::Answer {
     pb::Answer { kind: Some(kind), ..Default::default() }
 }
 
-pub(crate) fn error(error: pb::ShardError) -> pb::Answer {
+pub fn error(error: pb::ShardError) -> pb::Answer {
     answer(Kind::Error(error.into()))
 }
 
@@ -25,23 +26,31 @@ pub(crate) fn with_plan(
     stock: &Stock,
     named: &NamedRun,
 ) -> pb::Answer {
-    let plan = (named.wants_plan && named.plan != Some(head.plan)).then(|| pb::DatedPlan {
-        plan: Some(stock.plan().to_wire()),
-        day_start: stock.day_start().0,
+    let plan = (named.wants_plan && named.plan != Some(head.plan)).then(|| {
+        Box::new(pb::DatedPlan {
+            plan: Some(stock.plan().to_wire()),
+            day_start: stock.day_start().0,
+        })
     });
     pb::Answer { plan, ..answer }
 }
 
-pub(crate) fn find(run: &Run, wanted: pb::BookingRef) -> Result<&Booking, Refusal> {
-    let booking = run.booking(BookingNumber(wanted.number));
-    booking.filter(|booking| booking.tag == wanted.tag).ok_or(UNKNOWN_BOOKING)
+pub(crate) fn find(run: &Run, wanted: pb::BookingRef) -> Result<BookingNumber, Refusal> {
+    let booking = run.booking(BookingNumber(wanted.number)).filter(|it| it.tag == wanted.tag);
+    booking.map(|booking| booking.number).ok_or(UNKNOWN_BOOKING)
 }
 
-pub(crate) fn booking_or_refusal(result: Result<&Booking, Refusal>) -> pb::Answer {
-    answer(match result {
-        Ok(booking) => Kind::Booking(booking.to_wire()),
-        Err(refusal) => Kind::Refusal(refusal.to_wire()),
-    })
+pub(crate) fn record(run: &Run, number: BookingNumber) -> Option<Bytes> {
+    run.record(number).map(Bytes::copy_from_slice)
+}
+
+pub(crate) fn booking_or_refusal(run: &Run, result: Result<BookingNumber, Refusal>) -> pb::Answer {
+    let record = result.and_then(|number| record(run, number).ok_or(UNKNOWN_BOOKING));
+    record.map_or_else(refused, |record| answer(Kind::Booking(record)))
+}
+
+pub(crate) fn refused(refusal: Refusal) -> pb::Answer {
+    answer(Kind::Refusal(refusal.to_wire()))
 }
 
 pub(crate) fn overview(head: &Head, stock: &Stock) -> pb::answer::Overview {

@@ -1,5 +1,6 @@
 //! The writes and other commands that a log entry may hold.
 
+use bytes::Bytes;
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::BookingRef;
@@ -7,6 +8,7 @@ use railstock_proto::internal::command::Kind;
 use railstock_stock::{
     Cancellation, Decision, Participant, Refusal, Request, Time, Update, Version,
 };
+use railstock_wire::Record;
 
 use crate::convert::{FromWire, Malformed};
 use crate::named_run::NamedRun;
@@ -86,13 +88,13 @@ impl Write {
     }
 
     /// The outer error is for a write that this release does not know at all.
-    pub(crate) fn decode(bytes: &[u8]) -> Result<Result<Write, Malformed>, Malformed> {
+    pub(crate) fn decode(bytes: &Bytes) -> Result<Result<Write, Malformed>, Malformed> {
         let pb::Write { run, plan, deadline, clock_epoch, validate_only, kind } =
-            pb::Write::decode(bytes)?;
+            pb::Write::decode(bytes.clone())?;
         let kind = kind.ok_or_else(|| Malformed::new("an unknown write"))?;
         Ok(NamedRun::from_wire(run.unwrap_or_default()).map(|run| Write {
             run,
-            plan: plan.map(|plan| plan_of(&run, plan)).transpose(),
+            plan: plan.map(|plan| plan_of(&run, *plan)).transpose(),
             deadline: Time(deadline),
             clock_epoch,
             validate_only,
@@ -111,7 +113,7 @@ impl FromWire<pb::write::Kind> for Action {
     fn from_wire(wire: pb::write::Kind) -> Result<Action, Malformed> {
         use pb::write::Kind;
         let (booking, amendment) = match wire {
-            Kind::Book(request) => return Request::from_wire(request).map(Action::Book),
+            Kind::Book(request) => return Ok(Action::Book(Request::read(&request)?)),
             Kind::Update(update) => {
                 return Ok(Action::Reshape(Reshape::Update(Update::from_wire(update)?.into())));
             }

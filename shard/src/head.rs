@@ -68,17 +68,23 @@ pub struct Head {
 
 impl Head {
     pub(crate) fn new(run: &Run, plan_hash: u64, schedule: Schedule) -> Head {
-        let (stock, history) = (run.stock(), run.history());
+        let (stock, day_start) = (run.stock(), run.stock().day_start());
         let seconds = stock.plan().stops.last().map_or(0, |stop| stop.arrival_seconds);
+        let arrival = day_start + Duration::from_secs(seconds.into());
+        Head::of(run, PlanRef { hash: plan_hash, day_start }, schedule, arrival)
+    }
+
+    fn of(run: &Run, plan: PlanRef, schedule: Schedule, arrival: Time) -> Head {
+        let history = run.history();
         Head {
-            plan: PlanRef { hash: plan_hash, day_start: stock.day_start() },
+            plan,
             schedule,
             bookings: run.booking_count() as u32,
             refusals: RefusalSummary::new(run.refusals()),
             waitlisted: run.waitlisted() as u32,
             revision: history.revision,
             refused_passengers: history.refused_passengers,
-            arrival: stock.day_start() + Duration::from_secs(seconds.into()),
+            arrival,
             next_due: run.next_due(),
             has_messages: run.has_messages(),
         }
@@ -86,7 +92,7 @@ impl Head {
 
     /// The head that `run` should have now, if its plan is the same.
     pub fn recounted(&self, run: &Run) -> Head {
-        Head::new(run, self.plan.hash, self.schedule)
+        Head::of(run, self.plan, self.schedule, self.arrival)
     }
 
     /// When a tick would next change the run.

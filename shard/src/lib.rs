@@ -28,6 +28,7 @@ mod screened;
 mod state;
 mod topology;
 
+pub use answer::error as error_answer;
 pub use apply::{Arrival, Command, Decided, Draft, Job, Slow, apply, needs};
 pub use catalog::Catalog;
 pub use head::Head;
@@ -38,7 +39,7 @@ pub use railstock_stock::Version;
 pub use read::{Lookup, Question, look_up};
 pub use ring::{SLOTS, ShardId, Slot};
 pub use screened::{Purpose, Screened};
-pub use state::{Clock, Excerpt, Feed, Runs, Shard};
+pub use state::{Clock, Excerpt, Feed, RunMap, Runs, Shard};
 pub use topology::{Topology, check_shard_name, new_shard, ring_owners};
 
 #[cfg(test)]

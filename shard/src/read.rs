@@ -9,9 +9,9 @@ use railstock_proto::internal::read::Kind;
 use railstock_stock::{Booking, BookingNumber, Participant, Ride, Run, Stage, Stock, Time};
 
 use crate::answer::{
-    UNKNOWN_BOOKING, answer, booking_or_refusal, error, find, overview, with_plan,
+    UNKNOWN_BOOKING, answer, booking_or_refusal, error, find, overview, record, refused, with_plan,
 };
-use crate::convert::{FromWire, Malformed, ToWire, each_to_wire};
+use crate::convert::{FromWire, Malformed, ToWire};
 use crate::head::Head;
 use crate::named_run::NamedRun;
 use crate::ring::Slot;
@@ -72,7 +72,9 @@ impl Question {
     pub fn of_stock(&self, stock: &Stock) -> pb::Answer {
         let found = match &self.kind {
             Some(Kind::Counts(ride)) => self.counts(stock, *ride),
-            Some(Kind::Overview(_)) => Ok(answer(Answer::Overview(overview(&self.head, stock)))),
+            Some(Kind::Overview(_)) => {
+                Ok(answer(Answer::Overview(overview(&self.head, stock).into())))
+            }
             _ => Err(Malformed::new("an unknown read")),
         };
         self.complete(found, stock)
@@ -81,13 +83,15 @@ impl Question {
     pub fn of_run(&self, run: &Run) -> pb::Answer {
         let found = match &self.kind {
             Some(Kind::Overview(wanted)) if wanted.with_holds => {
-                let held = each_to_wire(run.held_seatings());
+                let held = run.held_seatings().map(|it| it.to_wire()).collect();
                 let overview = pb::answer::Overview { held, ..overview(&self.head, run.stock()) };
-                Ok(answer(Answer::Overview(overview)))
+                Ok(answer(Answer::Overview(overview.into())))
             }
-            Some(Kind::Booking(wanted)) => Ok(booking_or_refusal(find(run, *wanted))),
-            Some(Kind::Participant(wanted)) => Participant::from_wire(*wanted)
-                .map(|wanted| booking_or_refusal(run.participant(&wanted).ok_or(UNKNOWN_BOOKING))),
+            Some(Kind::Booking(wanted)) => Ok(booking_or_refusal(run, find(run, *wanted))),
+            Some(Kind::Participant(wanted)) => Participant::from_wire(*wanted).map(|wanted| {
+                let number = run.participant(&wanted).map(|booking| booking.number);
+                booking_or_refusal(run, number.ok_or(UNKNOWN_BOOKING))
+            }),
             Some(Kind::Bookings(wanted)) => Ok(answer(Answer::Bookings(bookings(run, wanted)))),
             _ => return self.of_stock(run.stock()),
         };
@@ -105,24 +109,23 @@ impl Question {
         if self.run.plan != Some(self.head.plan) {
             return Ok(error(pb::ShardError::OtherPlan));
         }
-        Ok(answer(match stock.availability(Ride::from_wire(ride)?, self.now) {
-            Ok(left) => Answer::Counts(pb::answer::Counts {
-                sale: left.sale.to_wire(),
-                counts: left.counts.to_vec(),
-            }),
-            Err(refusal) => Answer::Refusal(refusal.to_wire()),
+        let left = stock.availability(Ride::from_wire(ride)?, self.now);
+        Ok(left.map_or_else(refused, |left| {
+            let (sale, counts) = (left.sale.to_wire(), left.counts.to_vec());
+            answer(Answer::Counts(pb::answer::Counts { sale, counts }))
         }))
     }
 }
 
 fn bookings(run: &Run, wanted: &pb::read::Bookings) -> pb::answer::Bookings {
+    let record = |booking: Booking| record(run, booking.number);
     if !wanted.request_id.is_empty() {
-        let bookings = each_to_wire(run.booking_by_request(&wanted.request_id));
+        let bookings = Vec::from_iter(run.booking_by_request(&wanted.request_id).and_then(record));
         return pb::answer::Bookings { bookings, more: false };
     }
     let aborted =
         |it: &Booking| it.links.as_ref().and_then(|it| it.stage()) == Some(Stage::Aborted);
     let mut rest = run.bookings_from(BookingNumber(wanted.first)).filter(|it| !aborted(it));
-    let bookings = each_to_wire(rest.by_ref().take(wanted.limit as usize));
+    let bookings = rest.by_ref().take(wanted.limit as usize).filter_map(record).collect();
     pb::answer::Bookings { bookings, more: rest.next().is_some() }
 }

@@ -12,9 +12,10 @@ use futures::{StreamExt, stream};
 use railstock_client::Client;
 use railstock_proto::api::{BookingState, CheckClusterRequest, ListBookingsRequest};
 use serde::Serialize;
+use smol_str::{SmolStr, format_smolstr};
 
 use super::targets::Targets;
-use super::wire::{Booking, Failure, ListRequest, Listed, RunId};
+use super::wire::{self, Booking, Failure, ListRequest, Listed, RunId};
 use crate::client::output;
 
 /// Writes of unknown outcome that a ledger keeps.
@@ -60,8 +61,8 @@ impl Default for Ledger {
 }
 
 impl Ledger {
-    pub(super) fn request_id(&self, operation: u64) -> String {
-        format!("{}{operation}", self.prefix)
+    pub(super) fn request_id(&self, operation: u64) -> SmolStr {
+        format_smolstr!("{}{operation}", self.prefix)
     }
 
     /// Takes the last that an operation heard of its booking on `run`.
@@ -83,9 +84,7 @@ impl Ledger {
     /// Whether the ledger should have it. A journey's parts carry its request id as their
     /// reference.
     fn covers(&self, booking: &Booking) -> bool {
-        let operation = |id: &[u8]| {
-            str::from_utf8(id.strip_prefix(self.prefix.as_bytes())?).ok()?.parse::<u64>().ok()
-        };
+        let operation = |id: &str| id.strip_prefix(&self.prefix)?.parse::<u64>().ok();
         let operation = operation(&booking.request_id).or_else(|| operation(&booking.reference));
         operation.is_some_and(|operation| !self.doubts.contains(&operation))
     }
@@ -141,10 +140,10 @@ async fn examine(
 }
 
 async fn held(client: &Client, ledger: &Ledger, run: &RunId) -> Result<Sum> {
-    let (mut sum, mut page_token) = (Sum::default(), String::new());
+    let (mut sum, mut page_token) = (Sum::default(), SmolStr::default());
     loop {
         let request = ListRequest { run: run.clone(), page_size: PAGE, page_token };
-        let page: Listed = client.call_as::<ListBookingsRequest, _>(&request).await?;
+        let page: Listed = wire::call::<ListBookingsRequest, _>(client, request).await?;
         page.bookings.iter().filter(|it| ledger.covers(it)).for_each(|booking| sum.add(booking));
         page_token = page.next_page_token;
         if page_token.is_empty() {
@@ -154,7 +153,7 @@ async fn held(client: &Client, ledger: &Ledger, run: &RunId) -> Result<Sum> {
 }
 
 fn difference(run: &RunId, expected: Sum, held: Sum) -> String {
-    let [train, date] = [&run.train_id, &run.service_date].map(|it| String::from_utf8_lossy(it));
+    let RunId { train_id: train, service_date: date } = run;
     let how = if held.bookings == expected.bookings {
         "a booking is not in the state or the place that was acknowledged".to_owned()
     } else {

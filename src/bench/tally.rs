@@ -57,9 +57,9 @@ impl Tally {
         let mut refused = 0;
         for Failure { reason } in items.iter().filter_map(|item| item.as_ref().err()) {
             refused += 1;
-            match answers.refused.get_mut(reason) {
+            match answers.refused.get_mut(reason.as_str()) {
                 Some(latencies) => latencies,
-                None => answers.refused.entry(reason.clone()).or_insert_with(Latencies::new),
+                None => answers.refused.entry(reason.to_string()).or_insert_with(Latencies::new),
             }
             .record(latency, 1);
         }

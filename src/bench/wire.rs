@@ -1,127 +1,167 @@
 //! The public API's messages, cut down to the fields that the generator uses.
 //!
 //! The generated types allocate a score of strings for each booking, which would cost the generator
-//! about as much as the router. These are the same on the wire, and share their text.
+//! about as much as the router. These are the same on the wire, and keep their text inline.
 
-use bytes::Bytes;
-use prost::Message;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use prost_types::Duration;
-use railstock_client::Error;
+use railstock_client::{Call, Client, Error};
+use railstock_wire::{Encoded, Field, Fields, Record, Value, record};
+use smol_str::SmolStr;
+use tonic::Status;
 
 /// Declares messages with a line for each field.
 macro_rules! messages {
-    ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty = ($($wire:tt)*),)* })*) => {$(
+    ($($(#[$doc:meta])* $name:ident { $($number:literal $field:ident: $type:ty,)* })*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Message)]
+        #[derive(Clone, Default)]
         pub(super) struct $name {
-            $(#[prost($($wire)*)] pub(super) $field: $type,)*
+            $(pub(super) $field: $type,)*
         }
+        record!($name { $($number $field),* });
     )*};
 }
 
 messages! {
     RunId {
-        train_id: Bytes = (bytes = "bytes", tag = "1"),
-        service_date: Bytes = (bytes = "bytes", tag = "2"),
+        1 train_id: SmolStr,
+        2 service_date: SmolStr,
     }
     Ride {
-        origin: Bytes = (bytes = "bytes", tag = "3"),
-        destination: Bytes = (bytes = "bytes", tag = "4"),
-        run: RunId = (message, required, tag = "6"),
+        3 origin: SmolStr,
+        4 destination: SmolStr,
+        6 run: RunId,
     }
     Failure {
-        reason: String = (string, tag = "2"),
+        2 reason: SmolStr,
     }
 
     /// Also a `SearchTransfersRequest`.
     SearchRequest {
-        origin: Bytes = (bytes = "bytes", tag = "1"),
-        destination: Bytes = (bytes = "bytes", tag = "2"),
-        date: Bytes = (bytes = "bytes", tag = "3"),
-        max_staleness: Option<Duration> = (message, optional, tag = "4"),
+        1 origin: SmolStr,
+        2 destination: SmolStr,
+        3 date: SmolStr,
+        4 max_staleness: Option<Duration>,
     }
     Offer {
-        availability: Option<()> = (message, optional, tag = "5"),
+        5 availability: Option<Unread>,
     }
     /// A `SearchResponse` or an `Itinerary`.
     Offers {
-        offers: Vec<Offer> = (message, repeated, tag = "1"),
+        1 offers: Vec<Offer>,
     }
     Itineraries {
-        itineraries: Vec<Offers> = (message, repeated, tag = "1"),
+        1 itineraries: Vec<Offers>,
     }
 
     /// With one ride, also a `GetAvailabilityRequest`.
     LookupRequest {
-        rides: Vec<Ride> = (message, repeated, tag = "1"),
-        max_staleness: Option<Duration> = (message, optional, tag = "2"),
+        1 rides: Vec<Ride>,
+        2 max_staleness: Option<Duration>,
     }
     /// A `GetAvailabilityResponse`, or one result of a batch.
     LookedUp {
-        availability: Option<()> = (message, optional, tag = "1"),
-        failure: Option<Failure> = (message, optional, tag = "2"),
+        1 availability: Option<Unread>,
+        2 failure: Option<Failure>,
     }
     BatchLookedUp {
-        results: Vec<LookedUp> = (message, repeated, tag = "1"),
+        1 results: Vec<LookedUp>,
     }
 
     BookRequest {
-        request_id: String = (string, tag = "1"),
-        ride: Ride = (message, required, tag = "2"),
-        seat_class: Bytes = (bytes = "bytes", tag = "3"),
-        count: u32 = (uint32, tag = "4"),
-        confirm: bool = (bool, tag = "6"),
-        hold_duration: Option<Duration> = (message, optional, tag = "7"),
+        1 request_id: SmolStr,
+        2 ride: Ride,
+        3 seat_class: SmolStr,
+        4 count: u32,
+        6 confirm: bool,
+        7 hold_duration: Option<Duration>,
     }
     BatchBookRequest {
-        requests: Vec<BookRequest> = (message, repeated, tag = "1"),
+        1 requests: Vec<BookRequest>,
     }
     /// A `ConfirmRequest`, or with `all` a `CancelRequest`.
     ChangeRequest {
-        booking_id: Bytes = (bytes = "bytes", tag = "1"),
-        all: bool = (bool, tag = "3"),
+        1 booking_id: SmolStr,
+        3 all: bool,
     }
     Booking {
-        id: Bytes = (bytes = "bytes", tag = "1"),
-        request_id: Bytes = (bytes = "bytes", tag = "2"),
-        state: i32 = (int32, tag = "3"),
-        tickets: Vec<Bytes> = (bytes = "bytes", repeated, tag = "9"),
-        reference: Bytes = (bytes = "bytes", tag = "12"),
+        1 id: SmolStr,
+        2 request_id: SmolStr,
+        3 state: i32,
+        9 tickets: Digest,
+        12 reference: SmolStr,
     }
     /// The response to Book, Confirm or Cancel, or one result of a batch.
     Booked {
-        booking: Option<Booking> = (message, optional, tag = "1"),
-        failure: Option<Failure> = (message, optional, tag = "2"),
+        1 booking: Option<Booking>,
+        2 failure: Option<Failure>,
     }
     BatchBooked {
-        results: Vec<Booked> = (message, repeated, tag = "1"),
+        1 results: Vec<Booked>,
     }
     ListRequest {
-        run: RunId = (message, required, tag = "1"),
-        page_size: u32 = (uint32, tag = "3"),
-        page_token: String = (string, tag = "4"),
+        1 run: RunId,
+        3 page_size: u32,
+        4 page_token: SmolStr,
     }
     Listed {
-        bookings: Vec<Booking> = (message, repeated, tag = "1"),
-        next_page_token: String = (string, tag = "2"),
+        1 bookings: Vec<Booking>,
+        2 next_page_token: SmolStr,
     }
 
     Part {
-        ride: Ride = (message, required, tag = "1"),
-        seat_class: Bytes = (bytes = "bytes", tag = "2"),
+        1 ride: Ride,
+        2 seat_class: SmolStr,
     }
     JourneyRequest {
-        request_id: String = (string, tag = "1"),
-        parts: Vec<Part> = (message, repeated, tag = "2"),
-        confirm: bool = (bool, tag = "3"),
-        reference: String = (string, tag = "5"),
+        1 request_id: SmolStr,
+        2 parts: Vec<Part>,
+        3 confirm: bool,
+        5 reference: SmolStr,
     }
     Journey {
-        bookings: Vec<Booking> = (message, repeated, tag = "3"),
+        3 bookings: Vec<Booking>,
     }
     JourneyBooked {
-        journey: Journey = (message, required, tag = "1"),
+        1 journey: Journey,
     }
+}
+
+/// A message that only has to be there.
+#[derive(Clone, Default)]
+pub(super) struct Unread;
+
+/// A hash of a list of messages.
+#[derive(Clone, Default, Hash)]
+pub(super) struct Digest(u64);
+
+impl Field<'_> for Unread {
+    fn read_field(&mut self, _: Value) -> railstock_wire::Result<()> {
+        Ok(())
+    }
+
+    fn write_field(&self, _: u32, _: &mut Fields) {}
+}
+
+impl Field<'_> for Digest {
+    fn read_field(&mut self, value: Value) -> railstock_wire::Result<()> {
+        let mut hasher = DefaultHasher::new();
+        (self.0, value.bytes()?).hash(&mut hasher);
+        self.0 = hasher.finish();
+        Ok(())
+    }
+
+    fn write_field(&self, _: u32, _: &mut Fields) {}
+}
+
+/// Makes the call `C` with these types.
+pub(super) async fn call<C: Call, R: for<'a> Record<'a>>(
+    client: &Client,
+    request: impl Record<'static>,
+) -> Result<R, Error> {
+    let Encoded(response) = client.call_as::<C, _>(&Encoded(request.to_bytes().into())).await?;
+    R::read(&response).map_err(|cause| Status::internal(cause.to_string()).into())
 }
 
 impl Failure {
@@ -129,7 +169,7 @@ impl Failure {
     const NO_ANSWER: &str = "NO_ANSWER";
 
     pub(super) fn no_answer() -> Failure {
-        Failure { reason: Failure::NO_ANSWER.to_owned() }
+        Failure { reason: Failure::NO_ANSWER.into() }
     }
 
     pub(super) fn outcome_is_unknown(&self) -> bool {
@@ -145,7 +185,7 @@ impl From<Error> for Failure {
 
 impl LookedUp {
     pub(super) fn outcome(self) -> Result<(), Failure> {
-        self.availability.ok_or_else(|| self.failure.unwrap_or_else(Failure::no_answer))
+        self.availability.map(drop).ok_or_else(|| self.failure.unwrap_or_else(Failure::no_answer))
     }
 }
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use prost::Message;
 use railstock_client::{Client, Error, api};
+use railstock_wire::Record;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use serde::Serialize;
@@ -288,7 +288,7 @@ impl Load {
     async fn write<C: railstock_client::Call>(
         &self,
         call: Call,
-        request: impl Message,
+        request: impl Record<'static>,
         due: Instant,
     ) -> Result<Booking, Failure> {
         let answer = self.call::<C, _>(request).await.and_then(wire::Booked::outcome);
@@ -296,11 +296,11 @@ impl Load {
         answer
     }
 
-    async fn call<C: railstock_client::Call, R: Message + Default>(
+    async fn call<C: railstock_client::Call, R: for<'a> Record<'a>>(
         &self,
-        request: impl Message,
+        request: impl Record<'static>,
     ) -> Result<R, Failure> {
-        Ok(self.client.call_as::<C, R>(&request).await?)
+        Ok(wire::call::<C, R>(&self.client, request).await?)
     }
 
     fn record<T>(&self, call: Call, due: Instant, answer: &Result<T, Failure>) {

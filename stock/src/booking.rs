@@ -8,7 +8,7 @@ use crate::{BookingNumber, Legs, Links, Name, Place, Role, Stop, Time};
 
 /// Legs, with the instant at which their sale opens. That is a local midnight, which takes a
 /// calendar to find, so the caller brings it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Ride {
     pub legs: Legs,
     pub opens: Time,
@@ -57,15 +57,7 @@ pub struct Details {
     pub reference: Name,
 }
 
-impl Details {
-    /// The length of its text, which counts towards a replica's memory budget.
-    pub fn text_bytes(&self) -> usize {
-        let Details { reference } = self;
-        reference.len()
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Request {
     pub id: Name,
     /// A hash of the caller's fields, which tells a retry from a reused id.
@@ -88,7 +80,7 @@ pub struct Request {
 
 /// What a request asked for, where that is needed again: to serve a waiter, or to reseat a party
 /// that will change seats or requires a feature.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Terms {
     /// One for each ticket.
     pub passengers: Vec<Passenger>,
@@ -104,8 +96,9 @@ pub struct Cancellation {
     pub unless_confirmed: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum BookingState {
+    #[default]
     Held,
     Confirmed,
     Cancelled,
@@ -131,14 +124,14 @@ impl BookingState {
 }
 
 /// Where a passenger sits on some legs.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Seating {
     /// `None` for a standing ticket.
     pub place: Option<Place>,
     pub legs: Legs,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Ticket {
     pub passenger: Name,
     pub class: Name,
@@ -148,7 +141,7 @@ pub struct Ticket {
 }
 
 /// The tickets of one party on one ride.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Booking {
     pub number: BookingNumber,
     pub tag: u32,

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use crate::place_set::PlaceSet;
 use crate::stock::empty_grid;
-use crate::{BookingState, Name, Place, Run, Seating, Stock, Time};
+use crate::{Name, Place, Seating, Stock, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Use {
@@ -23,15 +23,6 @@ pub struct ChartRow {
     pub place: Place,
     pub class: Name,
     pub legs: Vec<Use>,
-}
-
-impl Run {
-    /// The places that are taken and not yet paid for, which the stock cannot tell from sold ones.
-    pub fn held_seatings(&self) -> impl Iterator<Item = &Seating> {
-        let bookings = self.pages().iter().flat_map(|page| page.iter());
-        let holds = bookings.filter(|it| it.state == BookingState::Held && !it.is_detached());
-        holds.flat_map(|hold| hold.active_tickets()).flat_map(|(_, ticket)| &ticket.seatings)
-    }
 }
 
 impl Stock {

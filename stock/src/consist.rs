@@ -69,7 +69,7 @@ pub struct Car {
 }
 
 /// A seat or berth, as printed on a ticket.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Place {
     pub car: Name,
     /// "12F", "12-lower" or "45".

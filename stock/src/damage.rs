@@ -1,5 +1,7 @@
 //! What can be wrong with a run that is read back from storage or the network.
 
+use railstock_wire::Unreadable;
+
 use crate::{BookingNumber, Name, Place};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -12,6 +14,8 @@ pub enum Damage {
     QuotaCounts,
     #[error("page {page} has {bookings} bookings: only the last may be short, and none empty")]
     PageSize { page: usize, bookings: usize },
+    #[error("a page of bookings cannot be read: {0}")]
+    Unreadable(#[from] Unreadable),
     #[error("booking {} is where booking {} should be", found.0, expected.0)]
     Misnumbered { expected: BookingNumber, found: BookingNumber },
     #[error("request id {0:?} has two outcomes")]

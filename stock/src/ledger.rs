@@ -1,51 +1,61 @@
-//! A run's bookings, in pages that are copied on write. A checkpoint clones the page pointers and
-//! encodes at leisure, while the run goes on selling.
+//! A run's bookings, each kept only as its record, in pages that are copied on write. A checkpoint
+//! clones the page pointers and writes them at leisure, while the run goes on selling.
 
 use std::sync::Arc;
 
+use railstock_wire::Record;
+use smallvec::SmallVec;
+
 use crate::id_index::IdIndex;
-use crate::{Booking, BookingNumber, Damage, Time};
+use crate::{Booking, BookingNumber, Damage, PAGE_BOOKINGS, Page, Time};
 
-/// Bookings in every page but the last.
-pub const PAGE_BOOKINGS: usize = 32;
-
-pub type Page = Arc<Vec<Booking>>;
+/// About what a booking takes beside its record: its request id's index, and spare room.
+const OVERHEAD_BYTES: usize = 48;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Changed {
     pub number: BookingNumber,
     /// It has a new version, and not merely a change in its links.
     pub is_seen: bool,
+    /// See [`Booking::is_hidden`].
+    pub is_hidden: bool,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger {
-    pages: Vec<Page>,
+    pages: Vec<Arc<Page>>,
     len: usize,
+    record_bytes: usize,
     by_request: IdIndex,
-    changed: Vec<Changed>,
+    changed: SmallVec<[Changed; 2]>,
 }
 
 impl Ledger {
-    pub(crate) fn restore(pages: Vec<Page>) -> Result<Ledger, Damage> {
+    /// Shows `visit` each booking in turn.
+    pub(crate) fn restore(
+        pages: Vec<Arc<Page>>,
+        mut visit: impl FnMut(&Booking) -> Result<(), Damage>,
+    ) -> Result<Ledger, Damage> {
         let by_request = IdIndex::with_capacity(pages.iter().map(|page| page.len()).sum());
         let mut ledger = Ledger { pages, by_request, ..Ledger::default() };
-        for (page, bookings) in ledger.pages.iter().enumerate() {
+        for (page, records) in ledger.pages.iter().enumerate() {
             let least = if page + 1 == ledger.pages.len() { 1 } else { PAGE_BOOKINGS };
-            if !(least..=PAGE_BOOKINGS).contains(&bookings.len()) {
-                return Err(Damage::PageSize { page, bookings: bookings.len() });
+            if records.len() < least {
+                return Err(Damage::PageSize { page, bookings: records.len() });
             }
-            for booking in bookings.iter() {
-                let expected = ledger.next_number();
+            ledger.record_bytes += records.bytes().len();
+            for record in (0..).map_while(|line| records.record(line)) {
+                let (booking, expected) = (Booking::read(record)?, ledger.next_number());
                 if booking.number != expected {
                     return Err(Damage::Misnumbered { expected, found: booking.number });
                 }
                 if booking.answers_its_request() {
                     if ledger.by_request(&booking.request_id).is_some() {
-                        return Err(Damage::DuplicateRequest(booking.request_id.clone()));
+                        return Err(Damage::DuplicateRequest(booking.request_id));
                     }
                     ledger.by_request.insert(booking.request_id.as_str(), expected.0);
                 }
+                visit(&booking)?;
                 ledger.len += 1;
             }
         }
@@ -56,78 +66,88 @@ impl Ledger {
         self.len
     }
 
+    /// About how much memory it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        self.record_bytes + self.len * OVERHEAD_BYTES
+    }
+
     pub(crate) fn next_number(&self) -> BookingNumber {
         BookingNumber(self.len as u32)
     }
 
-    pub(crate) fn pages(&self) -> &[Page] {
+    pub(crate) fn pages(&self) -> &[Arc<Page>] {
         &self.pages
     }
 
-    pub(crate) fn get(&self, number: BookingNumber) -> Option<&Booking> {
+    #[inline]
+    pub(crate) fn record(&self, number: BookingNumber) -> Option<&[u8]> {
         let (page, line) = locate(number);
-        self.pages.get(page)?.get(line)
+        self.pages.get(page)?.record(line)
+    }
+
+    /// A copy. Changing it changes nothing here until it is [put](Ledger::put).
+    pub(crate) fn get(&self, number: BookingNumber) -> Option<Booking> {
+        Some(Booking::read(self.record(number)?).expect("it was written or checked here"))
     }
 
     #[inline]
-    pub(crate) fn by_request(&self, id: &str) -> Option<&Booking> {
+    pub(crate) fn by_request(&self, id: &str) -> Option<Booking> {
         let candidates = self.by_request.candidates(id);
         candidates.filter_map(|it| self.get(BookingNumber(it))).find(|it| it.request_id == id)
     }
 
-    pub(crate) fn iter_from(&self, number: BookingNumber) -> impl Iterator<Item = &Booking> {
-        let (page, line) = locate(number);
-        self.pages.iter().skip(page).flat_map(|page| page.iter()).skip(line)
+    pub(crate) fn iter_from(&self, number: BookingNumber) -> impl Iterator<Item = Booking> {
+        (number.0..self.len as u32).filter_map(|number| self.get(BookingNumber(number)))
     }
 
     /// Adds the booking that has the next number.
     #[inline]
-    pub(crate) fn push(&mut self, booking: Booking) {
-        let (page, line) = locate(booking.number);
-        if line == 0 {
-            self.pages.push(Page::default());
+    pub(crate) fn push(&mut self, booking: &Booking) {
+        if self.len.is_multiple_of(PAGE_BOOKINGS) {
+            self.pages.push(Arc::default());
         }
         if booking.answers_its_request() {
             self.by_request.insert(booking.request_id.as_str(), booking.number.0);
         }
-        self.changed.push(Changed { number: booking.number, is_seen: true });
-        let bookings = Arc::make_mut(&mut self.pages[page]);
-        if line == bookings.capacity() {
-            // Many runs have only a few bookings, so the first page grows by doubling.
-            bookings.reserve_exact(self.len.clamp(1, PAGE_BOOKINGS - line));
-        }
-        bookings.push(booking);
+        self.put(booking, true);
         self.len += 1;
     }
 
-    /// Starts a new version of a booking that exists.
-    pub(crate) fn amend(&mut self, number: BookingNumber, at: Time) -> &mut Booking {
-        let booking = self.change(number, true);
+    /// Stores a changed booking as its next version.
+    pub(crate) fn amend(&mut self, booking: &mut Booking, at: Time) {
         booking.version = booking.version.saturating_add(1);
         booking.updated = at;
-        booking
+        self.put(booking, true);
     }
 
-    /// Changes what callers do not see of a booking that exists.
-    pub(crate) fn annotate(&mut self, number: BookingNumber) -> &mut Booking {
-        self.change(number, false)
+    /// Stores a booking of which only what callers do not see has changed.
+    pub(crate) fn annotate(&mut self, booking: &Booking) {
+        self.put(booking, false);
     }
 
-    pub(crate) fn change(&mut self, number: BookingNumber, is_seen: bool) -> &mut Booking {
-        let (page, line) = locate(number);
-        self.changed.push(Changed { number, is_seen });
-        &mut Arc::make_mut(&mut self.pages[page])[line]
+    pub(crate) fn put(&mut self, booking: &Booking, is_seen: bool) {
+        let (number, (page, line)) = (booking.number, locate(booking.number));
+        self.changed.push(Changed { number, is_seen, is_hidden: booking.is_hidden() });
+        let page = Arc::make_mut(&mut self.pages[page]);
+        self.record_bytes -= page.bytes().len();
+        page.put(line, booking);
+        self.record_bytes += page.bytes().len();
     }
 
-    pub(crate) fn forget_request(&mut self, number: BookingNumber) {
-        let (page, line) = locate(number);
-        self.by_request.remove(self.pages[page][line].request_id.as_str(), number.0);
+    pub(crate) fn forget_request(&mut self, booking: &Booking) {
+        self.by_request.remove(booking.request_id.as_str(), booking.number.0);
     }
 
     pub(crate) fn drain_changed(&mut self) -> impl Iterator<Item = Changed> {
-        self.changed.sort_unstable_by_key(|it| (it.number, !it.is_seen));
-        self.changed.dedup_by_key(|it| it.number);
-        self.changed.drain(..)
+        self.changed.sort_by_key(|it| it.number);
+        self.changed.dedup_by(|later, kept| {
+            let is_same = later.number == kept.number;
+            if is_same {
+                *kept = Changed { is_seen: kept.is_seen || later.is_seen, ..*later };
+            }
+            is_same
+        });
+        std::mem::take(&mut self.changed).into_iter()
     }
 }
 

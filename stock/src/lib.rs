@@ -18,10 +18,12 @@ mod ledger;
 pub mod limits;
 mod link;
 mod offer;
+mod page;
 mod party;
 mod place_set;
 mod placement;
 mod plan;
+mod records;
 mod refusal;
 mod refusal_memory;
 mod remap;
@@ -48,11 +50,12 @@ pub use consist::{
     Spot,
 };
 pub use damage::Damage;
-pub use ledger::{Changed, PAGE_BOOKINGS, Page};
+pub use ledger::Changed;
 pub use link::{
     Address, Coordinator, Decision, Links, Participant, Participants, Participation, Role,
     RunAddress, Stage,
 };
+pub use page::{PAGE_BOOKINGS, Page};
 pub use place_set::Words;
 pub use plan::{Amendments, Plan, RunState, Station, Stop};
 pub use refusal::{Reason, Refusal};

@@ -24,23 +24,24 @@ use std::time::Duration;
 use crate::{Booking, BookingNumber, BookingState, Refusal, Time, limits};
 
 /// Names a run. The stock only keeps and compares it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct RunAddress {
     pub train: u32,
     pub date: i32,
 }
 
 /// Names a booking on any run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Address {
     pub run: RunAddress,
     pub number: BookingNumber,
     pub tag: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stage {
     /// Its participants are being prepared.
+    #[default]
     Preparing,
     /// It awaits confirmation. A change of ticket that is waitlisted is also at this stage.
     Held,
@@ -67,7 +68,7 @@ impl Stage {
 }
 
 /// A coordinator's decision. Each supersedes the earlier ones, so a participant may miss some.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Decision {
     pub stage: Stage,
     /// How many decisions there have been: 0 while preparing.
@@ -104,8 +105,14 @@ pub enum Participants {
     },
 }
 
+impl Default for Participants {
+    fn default() -> Participants {
+        Participants::Parts(Vec::new())
+    }
+}
+
 /// Identifies one participant of one transaction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Participant {
     pub coordinator: Address,
     /// Participants count from 1, as the coordinator is part 0.
@@ -121,7 +128,13 @@ pub enum Role {
     Part(Participant),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+impl Default for Role {
+    fn default() -> Role {
+        Role::Part(Participant::default())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Coordinator {
     pub participants: Participants,
     pub decision: Decision,
@@ -159,7 +172,7 @@ impl Coordinator {
 }
 
 /// A participant's record of a transaction, with the last decision that has reached it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Participation {
     pub participant: Participant,
     pub heard: Decision,

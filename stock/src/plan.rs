@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::{Car, Consist, Legs, Name, Rule};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Station {
     pub id: Name,
     pub name: Name,

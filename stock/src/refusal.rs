@@ -1,7 +1,8 @@
 //! Why a run says no.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Reason {
+    #[default]
     SoldOut,
     NoThroughSeat,
     PlaceTaken,
@@ -57,7 +58,7 @@ impl Reason {
 }
 
 /// Small, because a sold-out train remembers very many.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Refusal {
     pub reason: Reason,
     /// The position in the request of the passenger, ticket or change at fault, if there is one.

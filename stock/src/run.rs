@@ -23,9 +23,12 @@ use crate::ledger::Ledger;
 use crate::travellers::Travellers;
 use crate::waitlist::Waitlist;
 use crate::{
-    Booking, BookingNumber, Changed, History, Page, Plan, RefusalMemory, Stock, Time, Version,
-    Words,
+    Booking, BookingNumber, BookingState, Changed, History, Page, Plan, RefusalMemory, Seating,
+    Stock, Time, Version, Words,
 };
+
+/// About what a named passenger takes in its index. A deadline takes half, and a waiter twice that.
+const ENTRY_BYTES: usize = 96;
 
 /// One train on one day. Every call that can change it first calls [`Run::advance`].
 #[derive(Clone, Debug)]
@@ -110,25 +113,46 @@ impl Run {
         deadline.into_iter().chain(self.next_lapse()).min()
     }
 
-    pub fn booking(&self, number: BookingNumber) -> Option<&Booking> {
+    pub fn booking(&self, number: BookingNumber) -> Option<Booking> {
         self.ledger.get(number)
     }
 
-    pub fn booking_by_request(&self, request_id: &str) -> Option<&Booking> {
+    /// The booking as it is encoded.
+    pub fn record(&self, number: BookingNumber) -> Option<&[u8]> {
+        self.ledger.record(number)
+    }
+
+    pub fn booking_by_request(&self, request_id: &str) -> Option<Booking> {
         self.ledger.by_request(request_id)
     }
 
     /// The bookings from `number` on, oldest first, in every state.
-    pub fn bookings_from(&self, number: BookingNumber) -> impl Iterator<Item = &Booking> {
+    pub fn bookings_from(&self, number: BookingNumber) -> impl Iterator<Item = Booking> {
         self.ledger.iter_from(number)
+    }
+
+    /// The places that are taken and not yet paid for, which the stock cannot tell from sold ones.
+    pub fn held_seatings(&self) -> impl Iterator<Item = Seating> {
+        // A hold has a deadline, unless it is a part of a journey.
+        let parts = self.linked.iter().flat_map(|linked| linked.parts.values());
+        let numbers = BTreeSet::from_iter(self.deadlines.iter().map(|(_, it)| it).chain(parts));
+        let bookings = numbers.into_iter().filter_map(|number| self.ledger.get(*number));
+        let holds = bookings.filter(|it| it.state == BookingState::Held && !it.is_detached());
+        holds.flat_map(|hold| hold.tickets).filter(|it| !it.cancelled).flat_map(|it| it.seatings)
     }
 
     pub fn booking_count(&self) -> usize {
         self.ledger.len()
     }
 
+    /// About how much memory it takes beside its stock.
+    pub fn bytes(&self) -> usize {
+        let entries = self.travellers.len() + self.deadlines.len() / 2 + 2 * self.waitlisted();
+        size_of::<Run>() + self.ledger.bytes() + self.refusals.bytes() + entries * ENTRY_BYTES
+    }
+
     /// The bookings, in order. A clone of a page does not see later changes.
-    pub fn pages(&self) -> &[Page] {
+    pub fn pages(&self) -> &[Arc<Page>] {
         self.ledger.pages()
     }
 
@@ -137,7 +161,7 @@ impl Run {
     }
 
     /// The bookings made or changed since the last call, each once and in order. They pile up until
-    /// this is called. It does not allocate.
+    /// this is called.
     pub fn drain_changed(&mut self) -> impl Iterator<Item = Changed> {
         self.ledger.drain_changed()
     }

@@ -14,6 +14,10 @@ use crate::{Booking, BookingNumber, Legs, Name, Passenger, Reason, Refusal};
 pub(crate) struct Travellers(HashMap<Name, SmallVec<[(Legs, BookingNumber); 2]>>);
 
 impl Travellers {
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
     /// Refuses a party with someone who is already on board, or in it twice.
     #[inline]
     pub(crate) fn check(

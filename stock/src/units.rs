@@ -47,6 +47,12 @@ pub struct Legs {
     to: StopIndex,
 }
 
+impl Default for Legs {
+    fn default() -> Legs {
+        Legs::FIRST
+    }
+}
+
 impl Legs {
     /// Every route has it.
     pub(crate) const FIRST: Legs = Legs { from: StopIndex(0), to: StopIndex(1) };
@@ -88,5 +94,5 @@ impl Legs {
 }
 
 /// A booking's position in its run, from 0. Never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BookingNumber(pub u32);

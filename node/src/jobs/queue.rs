@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use prost::Message;
 use railstock_proto::internal as pb;
-use railstock_shard::{ENTRY_BYTES, Purpose};
+use railstock_shard::{ENTRY_BYTES, Purpose, error_answer};
 use tokio::time::Instant;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -42,8 +42,7 @@ enum Stage {
 }
 
 pub(super) fn busy() -> Bytes {
-    let kind = Some(pb::answer::Kind::Error(pb::ShardError::Busy.into()));
-    pb::Answer { kind, ..Default::default() }.encode_to_vec().into()
+    error_answer(pb::ShardError::Busy).encode_to_vec().into()
 }
 
 fn identity(write: &Bytes) -> u128 {

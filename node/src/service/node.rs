@@ -9,7 +9,7 @@ use railstock_net::CallError;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_shard::records::Export;
-use railstock_shard::{Catalog, Topology, Version};
+use railstock_shard::{Catalog, Slot, Topology, Version};
 use tonic::{Request, Response, Status};
 
 use super::{feed, reads};
@@ -173,7 +173,9 @@ impl pb::node_service_server::NodeService for NodeService {
     ) -> Result<Response<pb::WeighSlotsResponse>, Status> {
         self.0.identity.check(request.into_inner().recipient)?;
         self.0.read_index().await?;
-        Ok(Response::new(pb::WeighSlotsResponse { bytes: self.0.shard().slot_bytes().to_vec() }))
+        let machine = self.0.machine.clone();
+        let weigh = move || Ok(Slot::all().map(|slot| machine.shard().slot_bytes(slot)).collect());
+        Ok(Response::new(pb::WeighSlotsResponse { bytes: self.0.blocking(weigh).await? }))
     }
 
     type ExportStream = BoxStream<'static, Result<pb::ExportResponse, Status>>;

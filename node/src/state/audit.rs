@@ -73,7 +73,7 @@ impl Audit {
 }
 
 pub(super) enum Bookings {
-    Pages(Arc<Plan>, Vec<Page>),
+    Pages(Arc<Plan>, Vec<Arc<Page>>),
     Stored(StoredRun),
 }
 

@@ -10,46 +10,21 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use foldhash::HashMap;
-use railstock_shard::{Runs, SLOTS, Slot};
-use railstock_stock::{Booking, BookingNumber, Run, Stock, Ticket};
+use railstock_shard::{RunMap, Runs};
+use railstock_stock::{Run, Stock};
 use railstock_timetable::RunKey;
 
 use super::journal::Journal;
 use super::slow::SlowRuns;
 
-/// These estimates include what lies beside the values: indexes, and the allocator's own.
-const RUN_BYTES: usize = 800;
-const BOOKING_BYTES: usize = size_of::<Booking>() - size_of::<Ticket>() + 48;
-const TICKET_BYTES: usize = size_of::<Ticket>() + 48;
-
 /// A run of this size is slow to load, and to write whole.
 const LARGE_BYTES: u64 = 64 << 20;
-
-/// About how much memory a run takes beside its stock. Each booking is looked at once.
-#[derive(Default)]
-struct Weight {
-    bookings: u32,
-    booking_bytes: usize,
-    bytes: u64,
-}
-
-impl Weight {
-    fn update(&mut self, run: &Run) {
-        for booking in run.bookings_from(BookingNumber(self.bookings)) {
-            let tickets = booking.tickets.iter().map(|it| TICKET_BYTES + it.passenger.len());
-            let text = booking.request_id.len() + booking.details.text_bytes();
-            self.booking_bytes += BOOKING_BYTES + text + tickets.sum::<usize>();
-            self.bookings += 1;
-        }
-        self.bytes = (RUN_BYTES + self.booking_bytes + run.refusals().bytes()) as u64;
-    }
-}
 
 pub(super) struct Hot {
     /// It is shared only while a job copies it, which may take too long for the lock.
     pub(super) run: Arc<Run>,
-    weight: Weight,
+    /// What it counts against the budget.
+    bytes: u64,
     /// The round in which it last changed.
     changed_in: Option<u64>,
     /// Its key in the queue, if it may be evicted.
@@ -65,7 +40,7 @@ impl Hot {
 }
 
 pub(super) enum Resident {
-    Hot(Box<Hot>),
+    Hot(Hot),
     Idle(Box<Stock>),
 }
 
@@ -87,7 +62,7 @@ struct Round {
 
 #[derive(Default)]
 pub(crate) struct RunCache {
-    by_slot: BySlot,
+    residents: RunMap<Resident>,
     /// The hot runs that the checkpoint has and that have no messages to send, oldest first.
     queue: BTreeMap<u64, RunKey>,
     turns: u64,
@@ -102,17 +77,8 @@ pub(crate) struct RunCache {
     pub(crate) slow: SlowRuns,
 }
 
-/// One map for all would hold the lock for long whenever it grew.
-struct BySlot(Vec<HashMap<RunKey, Resident>>);
-
-impl Default for BySlot {
-    fn default() -> BySlot {
-        BySlot((0..SLOTS).map(|_| HashMap::default()).collect())
-    }
-}
-
-fn hot_mut(by_slot: &mut BySlot, key: RunKey) -> Option<&mut Hot> {
-    match by_slot.0[Slot::of(key).index()].get_mut(&key)? {
+fn hot_mut(residents: &mut RunMap<Resident>, key: RunKey) -> Option<&mut Hot> {
+    match residents.get_mut(key)? {
         Resident::Hot(hot) => Some(hot),
         Resident::Idle(_) => None,
     }
@@ -127,27 +93,26 @@ impl Runs for RunCache {
     }
 
     fn get_mut(&mut self, key: RunKey) -> Option<&mut Run> {
-        let hot = hot_mut(&mut self.by_slot, key)?;
+        let hot = hot_mut(&mut self.residents, key)?;
         hot.touch();
         Some(Arc::make_mut(&mut hot.run))
     }
 
     fn note_change(&mut self, key: RunKey) {
-        let Some(hot) = hot_mut(&mut self.by_slot, key) else { return };
+        let Some(hot) = hot_mut(&mut self.residents, key) else { return };
         if let Some(words) = Arc::make_mut(&mut hot.run).take_changed_words() {
             self.journal.note(key, Some(words));
         }
         self.slow.forget_job(key);
         self.slow.rate(key, &hot.run, true);
-        let before = hot.weight.bytes;
-        hot.weight.update(&hot.run);
-        self.hot_bytes = self.hot_bytes + hot.weight.bytes - before;
+        let bytes = hot.run.bytes() as u64;
+        let before = std::mem::replace(&mut hot.bytes, bytes);
+        self.hot_bytes = self.hot_bytes + bytes - before;
         if hot.changed_in.replace(self.round) != Some(self.round) {
             hot.turn.take().and_then(|turn| self.queue.remove(&turn));
             self.changing.runs.push(key);
             self.changing.bytes += before;
         }
-        let bytes = hot.weight.bytes;
         self.changing.bytes += bytes.saturating_sub(before);
         if bytes > self.largest.map_or(LARGE_BYTES, |(_, largest)| largest) {
             self.largest = Some((key, bytes));
@@ -156,8 +121,7 @@ impl Runs for RunCache {
 
     fn insert(&mut self, key: RunKey, mut run: Run) {
         self.journal.note(key, None);
-        match hot_mut(&mut self.by_slot, key) {
-            // A copy has the same bookings and more, so they need not be weighed again.
+        match hot_mut(&mut self.residents, key) {
             Some(hot) => {
                 run.take_changed_words();
                 self.slow.unload(key, std::mem::replace(&mut hot.run, run.into()));
@@ -177,7 +141,7 @@ impl Runs for RunCache {
 impl RunCache {
     /// `None` for a run that is cold, or not open.
     pub(super) fn resident(&self, key: RunKey) -> Option<&Resident> {
-        self.by_slot.0[Slot::of(key).index()].get(&key)
+        self.residents.get(key)
     }
 
     /// One large run is allowed beside the budget. Otherwise one that is larger would be loaded for
@@ -223,7 +187,7 @@ impl RunCache {
             let is_full = self.hot_bytes > self.allowance(budget_bytes);
             let oldest = self.queue.values().next().filter(|_| is_full);
             let Some(&key) = oldest else { return false };
-            if hot_mut(&mut self.by_slot, key).is_some_and(|hot| *hot.is_used.get_mut()) {
+            if hot_mut(&mut self.residents, key).is_some_and(|hot| *hot.is_used.get_mut()) {
                 self.enqueue(key);
             } else {
                 let stock = self.get(key).filter(|_| keeps_stock(key)).map(Run::stock);
@@ -246,7 +210,8 @@ impl RunCache {
 
     pub(super) fn mark_saved(&mut self) {
         for key in std::mem::take(&mut self.saving).runs {
-            if hot_mut(&mut self.by_slot, key).is_some_and(|hot| hot.changed_in < Some(self.round))
+            if hot_mut(&mut self.residents, key)
+                .is_some_and(|hot| hot.changed_in < Some(self.round))
             {
                 self.enqueue(key);
             }
@@ -255,19 +220,18 @@ impl RunCache {
 
     fn heat(&mut self, key: RunKey, mut run: Run) {
         run.take_changed_words();
-        let mut weight = Weight::default();
-        weight.update(&run);
+        let bytes = run.bytes() as u64;
         self.hot_runs += 1;
-        self.hot_bytes += weight.bytes;
+        self.hot_bytes += bytes;
         self.slow.rate(key, &run, true);
         let run = Arc::new(run);
-        let hot = Hot { run, weight, changed_in: None, turn: None, is_used: false.into() };
-        self.set(key, Some(Resident::Hot(Box::new(hot))));
+        let hot = Hot { run, bytes, changed_in: None, turn: None, is_used: false.into() };
+        self.set(key, Some(Resident::Hot(hot)));
     }
 
     /// Makes a run the last to be evicted. One with undelivered messages is never evicted.
     fn enqueue(&mut self, key: RunKey) {
-        if let Some(hot) = hot_mut(&mut self.by_slot, key).filter(|hot| !hot.run.has_messages()) {
+        if let Some(hot) = hot_mut(&mut self.residents, key).filter(|hot| !hot.run.has_messages()) {
             self.turns += 1;
             hot.is_used = false.into();
             hot.turn.replace(self.turns).and_then(|turn| self.queue.remove(&turn));
@@ -276,15 +240,10 @@ impl RunCache {
     }
 
     fn set(&mut self, key: RunKey, resident: Option<Resident>) {
-        let residents = &mut self.by_slot.0[Slot::of(key).index()];
-        let old = match resident {
-            Some(resident) => residents.insert(key, resident),
-            None => residents.remove(&key),
-        };
-        if let Some(Resident::Hot(hot)) = old {
+        if let Some(Resident::Hot(hot)) = self.residents.set(key, resident) {
             self.hot_runs -= 1;
             self.largest.take_if(|(largest, _)| *largest == key);
-            self.hot_bytes -= hot.weight.bytes;
+            self.hot_bytes -= hot.bytes;
             hot.turn.and_then(|turn| self.queue.remove(&turn));
             self.slow.unload(key, hot.run);
         }

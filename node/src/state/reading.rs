@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use bytes::BytesMut;
 use prost::Message;
 use railstock_proto::internal as pb;
-use railstock_shard::convert::pack;
 use railstock_shard::{Lookup, Question, look_up};
 use railstock_stock::Time;
 use railstock_timetable::RunKey;
+use railstock_wire::Messages;
 
 use super::cache::Resident;
 use super::local::State;
@@ -28,9 +27,8 @@ pub(crate) struct Reading {
 
 impl Reading {
     pub(crate) fn begin(state: &State, reads: &[pb::Read], now: Time) -> Reading {
-        let (mut answers, mut deferred) = (Vec::with_capacity(reads.len()), BTreeMap::new());
-        let mut buffer = BytesMut::with_capacity(reads.len() * COUNTS_BYTES);
-        let mut needs_tick = false;
+        let mut answers = Messages::with_capacity(reads.len(), COUNTS_BYTES);
+        let (mut deferred, mut needs_tick) = (BTreeMap::new(), false);
         for (index, read) in reads.iter().enumerate() {
             let answer = match look_up(&state.shard, read, now) {
                 Lookup::Answer(answer) => answer,
@@ -45,9 +43,10 @@ impl Reading {
                     pb::Answer::default()
                 }),
             };
-            answers.push(pack(&mut buffer, &answer));
+            answers.push(|fields| fields.merge(&answer));
         }
-        let response = pb::QueryResponse { now: now.0, answers, index: Some(state.index()) };
+        let (answers, index) = (answers.finish(), Some(state.index()));
+        let response = pb::QueryResponse { now: now.0, answers, index };
         Reading { response, needs_tick, deferred }
     }
 

@@ -75,15 +75,13 @@ fn run_of(train: u32) -> Option<pb::RunRef> {
 
 fn random_command(random: &mut StdRng, now: i64) -> Kind {
     let (run, number) = (run_of(random.random_range(0..6)), random.random_range(0..12));
-    let pb::write::Kind::Book(request) = hold(&random.random_range(0..40).to_string()) else {
-        unreachable!()
-    };
+    let request = request(&random.random_range(0..40).to_string());
     let booking = Some(pb::BookingRef { number, tag: 0 });
     match random.random_range(0..20) {
-        0..5 => write(run, pb::write::Kind::Book(request)),
+        0..5 => write(run, book(request)),
         5..10 => {
             let wait_until = Some(now + 3 * HOLD_MILLIS);
-            write(run, pb::write::Kind::Book(pb::Request { wait_until, ..request }))
+            write(run, book(pb::Request { wait_until, ..request }))
         }
         10..12 => write(run, confirm(number)),
         12..15 => {
@@ -174,9 +172,9 @@ fn a_run_is_rated_as_slow_for_as_long_as_it_is() {
     let mut a = Replica::founded();
     let rating = |replica: &Replica| replica.state.cache.slow.ratings.get(&RUN).copied();
     for id in 0..3_000 {
-        let pb::write::Kind::Book(request) = hold(&id.to_string()) else { unreachable!() };
+        let request = request(&id.to_string());
         let request = pb::Request { wait_until: Some(10), ..request };
-        a.apply(0, write(named(), pb::write::Kind::Book(request)));
+        a.apply(0, write(named(), book(request)));
     }
     assert_eq!(rating(&a), Some(Slow::Reshaping));
     a.checkpoint();
@@ -191,12 +189,9 @@ fn one_large_run_is_kept_beside_the_budget() {
     let mut a = Replica::founded();
     for train in [1, 2] {
         for id in 0..65 + train {
-            let pb::write::Kind::Book(request) = hold(&format!("{id}{}", "-".repeat(1 << 20)))
-            else {
-                unreachable!()
-            };
+            let request = request(&format!("{id}{}", "-".repeat(1 << 20)));
             let request = pb::Request { wait_until: Some(10), ..request };
-            a.apply(0, write(run_of(train), pb::write::Kind::Book(request)));
+            a.apply(0, write(run_of(train), book(request)));
         }
     }
     a.checkpoint();
@@ -237,9 +232,9 @@ fn a_run_with_messages_stays_in_memory_even_through_a_restart() {
     let coordinator =
         pb::Address { run: Some(pb::RunAddress { train: 2, date: 0 }), number: 0, tag: 0 };
     let participant = pb::Participant { coordinator: Some(coordinator), index: 0, replaced: None };
-    let role = Some(Box::new(pb::Role { kind: Some(pb::role::Kind::Part(participant)) }));
-    let pb::write::Kind::Book(request) = hold("part") else { unreachable!() };
-    a.apply(0, write(named(), pb::write::Kind::Book(pb::Request { role, ..request })));
+    let role = Some(pb::Role { kind: Some(pb::role::Kind::Part(participant)) });
+    let request = request("part");
+    a.apply(0, write(named(), book(pb::Request { role, ..request })));
     a.checkpoint();
     for mut state in [State::open(&Env::default(), a.checkpoints.current()).unwrap(), a.state] {
         state.evict(0, 100);
@@ -267,7 +262,7 @@ fn an_audit_finds_stock_that_its_bookings_do_not_explain() {
 fn a_state_that_a_command_failed_on_is_not_stored() {
     let mut a = Replica::founded();
     a.apply(0, Kind::RaiseVersion(2));
-    let malformed = command(write(named(), pb::write::Kind::Book(pb::Request::default())));
+    let malformed = command(write(named(), book(pb::Request::default())));
     assert!(a.state.apply(Time(0), malformed, BTreeMap::new()).is_err());
     assert!(a.state.take_changes().is_err());
 }

@@ -17,8 +17,9 @@ use railstock_proto::internal::command::{Kind, Writes};
 use railstock_proto::internal::write::{self, Acknowledge, Query};
 use railstock_shard::convert::{FromWire, Malformed, ToWire, booking_ref, notify};
 use railstock_shard::{NamedRun, ShardId, Slot};
-use railstock_stock::{Decision, OutboxMessage, Time};
+use railstock_stock::{Booking, Decision, OutboxMessage, Time};
 use railstock_timetable::RunKey;
+use railstock_wire::Record;
 use tokio::time::{Instant, MissedTickBehavior};
 
 use crate::replica::Replica;
@@ -147,13 +148,13 @@ fn sequel(
             }))
         }
         OutboxMessage::Query { participant, .. } => {
-            let coordinator = match answer {
-                Answer::Booking(booking) => booking.links.and_then(|links| links.coordinator),
+            let decision = match answer {
+                Answer::Booking(record) => {
+                    Booking::read(&record)?.coordinator().map(|it| it.decision)
+                }
                 _ => None,
             };
-            let decision =
-                coordinator.map(|coordinator| Decision::from_field(coordinator.decision));
-            let decision = decision.transpose()?.unwrap_or(Decision::orphaned(now));
+            let decision = decision.unwrap_or(Decision::orphaned(now));
             (decision.step > 0).then(|| notify(participant, &decision))
         }
     })

@@ -25,6 +25,7 @@ use crate::gate::{Role, Tokens};
 use crate::limits::DEFAULT_TIMEOUT;
 use crate::reflection::reflected;
 use crate::request::fields;
+use crate::request::messages::SearchRequest;
 use crate::services::inventory::Search;
 use crate::services::timetable::lookup;
 use crate::services::{cluster, operations};
@@ -84,7 +85,12 @@ async fn stations(console: Arc<Console>, mut query: Parameters) -> Outcome<Value
 async fn search(console: Arc<Console>, mut query: Parameters) -> Outcome<Value> {
     console.dispatcher.check_room(Traffic::Reads, 1)?;
     let [origin, destination, date] = ["origin", "destination", "date"].map(|it| query.take(it));
-    let request = api::SearchRequest { origin, destination, date, ..Default::default() };
+    let request = SearchRequest {
+        origin: &origin,
+        destination: &destination,
+        date: &date,
+        max_staleness: None,
+    };
     let offers = console.search.search(&request, Instant::now() + DEFAULT_TIMEOUT).await?;
     as_json("SearchResponse", &offers)
 }

@@ -37,7 +37,9 @@ use self::progress::{Pending, Progress};
 pub(crate) use self::rides::{RideDispatcher, with_replies};
 pub(crate) use self::shard::Deadline;
 use self::shard::ShardLanes;
-pub(crate) use self::task::{Answer, Operation, Position, Reply, Task, Traffic, UNTOUCHED};
+pub(crate) use self::task::{
+    Answer, Operation, Position, Reply, Task, Traffic, UNTOUCHED, read_booking,
+};
 use crate::failure::{Failure, Outcome, Reason, only};
 use crate::limits::QUEUED_OPERATIONS;
 use crate::metrics::Metrics;

@@ -36,7 +36,7 @@ impl Overview {
             Kind::Overview(mut wire) => {
                 let image = StockImage::from_field(wire.stock.take())?;
                 let stock = Stock::from_image(on.plan.plan.clone(), on.day_start, image);
-                (stock.map_err(Malformed::new)?, wire)
+                (stock.map_err(Malformed::new)?, *wire)
             }
             UNTOUCHED => (on.untouched_stock(), pb::answer::Overview::default()),
             _ => return Err(Failure::unexpected_answer()),

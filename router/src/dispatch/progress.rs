@@ -3,21 +3,21 @@
 
 use std::collections::BTreeMap;
 
-use bytes::BytesMut;
 use foldhash::HashSet;
 use prost::Message;
 use railstock_net::Redirects;
 use railstock_proto::internal::{self as pb, ShardError};
-use railstock_shard::convert::{Malformed, ToWire, pack};
+use railstock_shard::convert::{Malformed, ToWire};
 use railstock_shard::{ShardId, Slot, Topology};
 use railstock_stock::Time;
+use railstock_wire::Messages;
 
 use super::lane::{Answered, BATCH_BYTES, Batch};
 use super::task::{Position, Reply, Task, Traffic};
 use crate::failure::{Failure, Outcome, Reason};
 
-/// About what naming its run and its deadline adds to an operation.
-const ADDED_BYTES: usize = 48;
+/// About the size of a sale for one.
+const USUAL_BYTES: usize = 128;
 /// The field in which both a read and a write name their run.
 const RUN_FIELD: u32 = 1;
 
@@ -147,38 +147,40 @@ pub(super) fn batch(tasks: &[Task], pending: &[Pending], (deadline, epoch): (Tim
     let plan = |task: &Pending| tasks[task.index].on.as_ref().map(|on| &on.plan);
     let mut needed: HashSet<_> =
         pending.iter().filter(|task| task.needs_plan).filter_map(plan).map(|p| p.hash).collect();
-    // Two encoded messages, end to end, are one with the fields of both.
     let deadline =
         pb::Write { deadline: deadline.0, clock_epoch: Some(epoch), ..Default::default() }
             .encode_to_vec();
-    let sizes = pending.iter().map(|task| tasks[task.index].operation.len() + ADDED_BYTES);
-    let mut buffer = BytesMut::with_capacity(sizes.sum::<usize>().min(BATCH_BYTES));
-    let mut batch = Batch { operations: Vec::with_capacity(pending.len()), bytes: 0 };
+    let (mut operations, mut bytes) = (Messages::with_capacity(pending.len(), USUAL_BYTES), 0);
+    let mut count = 0;
     for task in pending {
         let Task { traffic, operation, .. } = &tasks[task.index];
-        prost::encoding::message::encode(RUN_FIELD, &tasks[task.index].named(), &mut buffer);
-        buffer.extend_from_slice(operation);
-        if *traffic != Traffic::Reads {
-            buffer.extend_from_slice(&deadline);
-        }
         let plan = plan(task).filter(|plan| !needed.is_empty() && needed.remove(&plan.hash));
-        let operation = match plan.map(|it| it.plan.to_wire()) {
-            None => buffer.split().freeze(),
-            plan => pack(&mut buffer, &pb::Write { plan, ..Default::default() }),
-        };
-        if batch.bytes + operation.len() > BATCH_BYTES && !batch.operations.is_empty() {
+        operations.push(|fields| {
+            fields.field(RUN_FIELD, &tasks[task.index].named());
+            fields.0.extend_from_slice(operation);
+            if *traffic != Traffic::Reads {
+                fields.0.extend_from_slice(&deadline);
+            }
+            if let Some(plan) = plan {
+                let plan = Some(plan.plan.to_wire().into());
+                fields.merge(&pb::Write { plan, ..Default::default() });
+            }
+        });
+        if operations.bytes() > BATCH_BYTES && count > 0 {
             break;
         }
-        batch.bytes += operation.len();
-        batch.operations.push(operation);
+        (bytes, count) = (operations.bytes(), count + 1);
     }
-    batch
+    let mut operations = operations.finish();
+    operations.truncate(count);
+    Batch { operations, bytes }
 }
 
 #[cfg(test)]
 mod tests {
     use ShardError::{Busy, Late, NeedPlan, NotOwned, OtherPlan, Unspecified, Untouched};
     use railstock_shard::SLOTS;
+    use railstock_stock::Request;
 
     use super::*;
     use crate::samples;
@@ -186,13 +188,12 @@ mod tests {
     const A: ShardId = ShardId(1);
     const B: ShardId = ShardId(2);
 
-    /// Bookings on one run, with references of these sizes.
+    /// Bookings on one run, with ids of these sizes.
     fn tasks(sizes: &[usize]) -> Vec<Task> {
         let view = samples::view();
         let run = view.timetable.runs_on(jiff::civil::date(2030, 3, 1)).next().unwrap().run;
         let book = |size: &usize| {
-            let request = pb::Request { reference: "x".repeat(*size), ..Default::default() };
-            Task::new(&view, run, pb::write::Kind::Book(request))
+            Task::new(&view, run, Request { id: "x".repeat(*size).into(), ..Default::default() })
         };
         sizes.iter().map(book).collect()
     }

@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use quick_cache::sync::Cache;
-use railstock_proto::internal::{self as pb, read};
+use railstock_proto::internal::read;
 use railstock_shard::PlanRef;
 use railstock_shard::convert::ToWire;
+use railstock_stock::{Request, Role};
 use railstock_timetable::RunKey;
 
 use super::Dispatcher;
@@ -146,10 +147,9 @@ impl RideDispatcher {
 
 /// A sale goes on only if no timetable has led its request elsewhere, or to other participants, where
 /// another attempt may have booked. Otherwise its caller sends it again, and those runs are searched.
-fn follow_sale(view: &View, ride: &mut Asked, request: &pb::Request) -> Outcome<()> {
+fn follow_sale(view: &View, ride: &mut Asked, request: &Request) -> Outcome<()> {
     let run = ride.resolved.on.run;
-    let role = request.role.as_ref().and_then(|role| role.kind.as_ref());
-    let may_be_elsewhere = matches!(role, Some(pb::role::Kind::Coordinator(_)))
+    let may_be_elsewhere = matches!(request.role.as_deref(), Some(Role::Coordinator(_)))
         || view.timetable.former_runs(&ride.query).iter().any(|(former, _)| *former != run);
     let again = view.resolve(ride.query).ok();
     let again = again.filter(|again| again.resolved.on.run == run && !may_be_elsewhere);

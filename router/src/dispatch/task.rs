@@ -11,11 +11,16 @@ use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::{self as pb, read, write};
 use railstock_shard::convert::{FromWire, Malformed, ToWire};
 use railstock_shard::{HashedPlan, NamedRun, ShardId};
-use railstock_stock::Time;
+use railstock_stock::{Booking, Request, Time};
 use railstock_timetable::RunKey;
+use railstock_wire::{Fields, Record};
 
 use crate::failure::{Failure, Outcome};
 use crate::view::{Planned, View};
+
+/// The field of a write that has a request, and about that request's size.
+const BOOK_FIELD: u32 = 4;
+const REQUEST_BYTES: usize = 96;
 
 /// The answer about a run that nobody has written to, whose plan says all there is to know.
 pub(crate) const UNTOUCHED: Kind = Kind::Error(pb::ShardError::Untouched as i32);
@@ -57,6 +62,14 @@ impl Operation for read::Kind {
     }
 }
 
+impl Operation for Request {
+    fn encoded(self) -> (Traffic, Vec<u8>) {
+        let mut write = Fields::with_capacity(REQUEST_BYTES);
+        write.field(BOOK_FIELD, &self);
+        (Traffic::Sales, write.0)
+    }
+}
+
 impl Operation for write::Kind {
     fn encoded(self) -> (Traffic, Vec<u8>) {
         pb::Write { kind: Some(self), ..Default::default() }.encoded()
@@ -66,7 +79,6 @@ impl Operation for write::Kind {
 impl Operation for pb::Write {
     fn encoded(self) -> (Traffic, Vec<u8>) {
         let traffic = match self.kind {
-            Some(write::Kind::Book(_)) => Traffic::Sales,
             Some(write::Kind::Update(_) | write::Kind::Replan(_)) => Traffic::Plans,
             _ => Traffic::Amendments,
         };
@@ -147,7 +159,7 @@ impl Reply {
     /// `on` is the run as the task named it, which stands unless the shard returned another plan.
     pub(crate) fn answer(&self, run: RunKey, mut on: Option<Planned>) -> Outcome<Answer> {
         let pb::Answer { plan, kind, .. } = self.decode()?;
-        if let Some(pb::DatedPlan { plan, day_start }) = plan {
+        if let Some(pb::DatedPlan { plan, day_start }) = plan.map(|it| *it) {
             let (plan, day_start) = (HashedPlan::from_field(plan)?, Time(day_start));
             on = Some(Planned { run, plan, day_start });
         }
@@ -156,6 +168,11 @@ impl Reply {
     }
 
     fn decode(&self) -> Result<pb::Answer, Malformed> {
-        Ok(pb::Answer::decode(&*self.answer)?)
+        Ok(pb::Answer::decode(self.answer.clone())?)
     }
+}
+
+/// Reads a booking's record, from an answer or the feed.
+pub(crate) fn read_booking(record: &[u8]) -> Result<Booking, Malformed> {
+    Ok(Booking::read(record)?)
 }

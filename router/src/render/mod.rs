@@ -25,7 +25,7 @@ pub(crate) use self::booking::write_booking;
 pub(crate) use self::offer::write_offer;
 pub(crate) use self::refusal::{explain, explain_order, explain_rejection};
 use crate::failure::Outcome;
-use crate::ids::PublicTrainId;
+use crate::ids::{PublicTrainId, digits};
 use crate::view::{Planned, View};
 
 /// The message that `write` writes.
@@ -51,16 +51,6 @@ fn write_time(fields: &mut Fields, time: Time) {
 /// What is absent is an empty text.
 pub(crate) fn text(value: Option<impl Display>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
-}
-
-/// The last `N` digits of a number. The formatters would take a fifth of a search's time.
-fn digits<const N: usize>(number: impl Into<i32>) -> [u8; N] {
-    let (mut digits, mut number) = ([b'0'; N], number.into().unsigned_abs());
-    for digit in digits.iter_mut().rev() {
-        *digit += (number % 10) as u8;
-        number /= 10;
-    }
-    digits
 }
 
 /// A timetable's years have four digits.

@@ -1,7 +1,7 @@
 //! The stock's refusals, in words.
 
 use railstock_proto::internal as pb;
-use railstock_stock::{Reason as Stock, Refusal, Rule, RuleKind, limits};
+use railstock_stock::{Passenger, Place, Reason as Stock, Refusal, Rule, RuleKind, limits};
 
 use super::local_time;
 use crate::failure::{Failure, Outcome, Reason};
@@ -107,7 +107,7 @@ pub(crate) fn explain_order(
         }
         (Stock::UnknownFeature, _) => wanted(passenger),
         (Stock::UnknownPlace, None) => format!("passengers[{}].near", refusal.subject),
-        (Stock::PlaceTaken | Stock::UnknownPlace, Some(pb::Place { car, seat })) => {
+        (Stock::PlaceTaken | Stock::UnknownPlace, Some(Place { car, seat })) => {
             format!("car {car:?}, seat {seat:?}")
         }
         (Stock::PassengerConflict | Stock::PartsOverlap, _) => {
@@ -128,7 +128,8 @@ pub(crate) fn explain_order(
     Ok(failure.reason.because(format_args!("{}: {detail}", failure.message)))
 }
 
-fn wanted(pb::Passenger { class, require, .. }: &pb::Passenger) -> String {
+fn wanted(passenger: &Passenger) -> String {
+    let (class, require) = (&passenger.class, passenger.required());
     let features = String::from_iter(require.iter().map(|it| format!(" with {it:?}")));
     format!("class {class:?}{features}")
 }

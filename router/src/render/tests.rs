@@ -2,16 +2,17 @@
 
 use jiff::tz::Offset;
 use prost::Message;
+use railstock_proto::api;
 use railstock_proto::serving::Fields;
-use railstock_proto::{api, internal as pb};
-use railstock_shard::convert::ToWire;
-use railstock_stock::{Availability, BookingState, Legs, Ride, SaleState, Time};
+use railstock_stock::{
+    Availability, Booking, BookingNumber, Details, Legs, Place, Ride, SaleState, Seating, Ticket,
+    Time,
+};
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
 use super::{local_time_text, run_id, timestamp, write_booking, write_offer};
-use crate::ids::BookingId;
 use crate::samples;
 use crate::view::{Planned, Resolved, View};
 
@@ -80,10 +81,10 @@ fn an_offer_has_the_bytes_that_prost_gives() {
     }
 }
 
-fn any_ticket(rng: &mut SmallRng, legs: Legs, number: u32) -> (pb::Ticket, api::Ticket) {
+fn any_ticket(rng: &mut SmallRng, legs: Legs, number: u32) -> (Ticket, api::Ticket) {
     let [passenger, class, car, seat] = [(); 4].map(|()| any_text(rng));
     let (cancelled, is_seated, stops) = (rng.random(), rng.random_bool(0.8), legs.range());
-    let place = is_seated.then(|| pb::Place { car: car.clone(), seat: seat.clone() });
+    let place = is_seated.then(|| Place { car: car.as_str().into(), seat: seat.as_str().into() });
     let state = if cancelled { api::TicketState::Cancelled } else { api::TicketState::Active };
     let shown = api::Ticket {
         number,
@@ -98,8 +99,17 @@ fn any_ticket(rng: &mut SmallRng, legs: Legs, number: u32) -> (pb::Ticket, api::
         }],
         state: state.into(),
     };
-    let seatings = vec![pb::Seating { place, legs: Some(legs.to_wire()) }];
-    (pb::Ticket { passenger, class, seatings, cancelled, ..Default::default() }, shown)
+    let seatings = [Seating { place, legs }].into();
+    (
+        Ticket {
+            passenger: passenger.into(),
+            class: class.into(),
+            seatings,
+            cancelled,
+            ..Default::default()
+        },
+        shown,
+    )
 }
 
 #[test]
@@ -110,15 +120,14 @@ fn a_booking_has_the_bytes_that_prost_gives() {
         let (tickets, shown) =
             (1..rng.random_range(2..5)).map(|number| any_ticket(rng, legs, number)).unzip();
         let [created, updated, expires, confirmed] =
-            [(); 4].map(|()| (i64::from(any_number(rng)) - 1) * 777);
-        let booking = pb::Booking {
-            number: any_number(rng),
+            [(); 4].map(|()| Time((i64::from(any_number(rng)) - 1) * 777));
+        let booking = Booking {
+            number: BookingNumber(any_number(rng)),
             tag: any_number(rng),
-            request_id: any_text(rng),
-            reference: any_text(rng),
-            state: BookingState::Held.to_wire(),
+            request_id: any_text(rng).into(),
+            details: Details { reference: any_text(rng).into() },
             version: any_number(rng),
-            legs: Some(legs.to_wire()),
+            legs,
             tickets,
             created,
             updated,
@@ -126,12 +135,11 @@ fn a_booking_has_the_bytes_that_prost_gives() {
             confirmed: rng.random_bool(0.5).then_some(confirmed),
             ..Default::default()
         };
-        let reference = pb::BookingRef { number: booking.number, tag: booking.tag };
-        let time = |millis| timestamp(Time(millis));
+        let (day, number) = (on.run.date.strftime("%Y%m%d"), booking.number.0);
         // Every field is named, so that a new one cannot be forgotten.
         let expected = api::Booking {
-            id: BookingId { run: on.run, booking: reference }.to_string(),
-            request_id: booking.request_id.clone(),
+            id: format!("t{}-{day}-{number}-{:08x}", on.run.train.0, booking.tag),
+            request_id: booking.request_id.to_string(),
             state: api::BookingState::Held.into(),
             version: booking.version.into(),
             run: Some(run_id(on.run)),
@@ -139,17 +147,17 @@ fn a_booking_has_the_bytes_that_prost_gives() {
             origin: call(&on, legs.range().start),
             destination: call(&on, legs.range().end),
             tickets: shown,
-            create_time: Some(time(created)),
-            expire_time: booking.expires.map(time),
-            reference: booking.reference.clone(),
+            create_time: Some(timestamp(created)),
+            expire_time: booking.expires.map(timestamp),
+            reference: booking.details.reference.to_string(),
             journey_id: String::new(),
             replaces: String::new(),
             replaced_by: String::new(),
-            confirm_time: booking.confirmed.map(time),
-            update_time: Some(time(updated)),
+            confirm_time: booking.confirmed.map(timestamp),
+            update_time: Some(timestamp(updated)),
         };
         let mut fields = Fields::default();
-        write_booking(&mut fields, &view, &on, booking).unwrap();
+        write_booking(&mut fields, &view, &on, &booking).unwrap();
         assert_eq!(fields.0, expected.encode_to_vec());
     }
 }

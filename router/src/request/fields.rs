@@ -11,6 +11,7 @@ use railstock_proto::api;
 use railstock_stock::Time;
 use railstock_timetable::{RideQuery, RunKey};
 
+use super::messages::{Ride, RunId};
 use crate::failure::{Failure, Outcome, Reason};
 use crate::ids::{BookingId, JourneyId, parse_train_id};
 use crate::limits::{self, TEXT_BYTES};
@@ -92,8 +93,12 @@ pub(crate) fn page_start(token: &str) -> Outcome<u32> {
 
 pub(crate) fn run(field: &str, id: Option<&api::RunId>) -> Outcome<RunKey> {
     let id = id.ok_or_else(|| invalid(field, "is required"))?;
-    let train = required(format_args!("{field}.train_id"), &id.train_id, TEXT_BYTES)?;
-    let date = date(format_args!("{field}.service_date"), &id.service_date)?;
+    named_run(field, &RunId { train_id: &id.train_id, service_date: &id.service_date })
+}
+
+fn named_run(field: &str, id: &RunId) -> Outcome<RunKey> {
+    let train = required(format_args!("{field}.train_id"), id.train_id, TEXT_BYTES)?;
+    let date = date(format_args!("{field}.service_date"), id.service_date)?;
     let train = parse_train_id(train).ok_or_else(|| {
         Reason::UnknownTrain
             .because(format_args!("no train has the id {train:?}; Search gives ids"))
@@ -117,21 +122,21 @@ pub(crate) fn journey_id(text: &str) -> Outcome<BookingId> {
     })
 }
 
-pub(crate) fn ride(ride: Option<&api::Ride>) -> Outcome<RideQuery<'_>> {
+pub(crate) fn ride<'a>(ride: Option<&Ride<'a>>) -> Outcome<RideQuery<'a>> {
     let ride = ride.ok_or_else(|| invalid("ride", "is required"))?;
-    let run = ride.run.as_ref().map(|id| run("ride.run", Some(id))).transpose()?;
+    let run = ride.run.as_ref().map(|id| named_run("ride.run", id)).transpose()?;
     if run.is_none() {
-        required("ride.train", &ride.train, TEXT_BYTES)?;
-        required("ride.date", &ride.date, TEXT_BYTES)?;
+        required("ride.train", ride.train, TEXT_BYTES)?;
+        required("ride.date", ride.date, TEXT_BYTES)?;
     }
-    let departure = optional("ride.departure", &ride.departure, TEXT_BYTES)?;
+    let departure = optional("ride.departure", ride.departure, TEXT_BYTES)?;
     let not_a_time =
         |_| invalid("ride.departure", format_args!("must be HH:MM, not {departure:?}"));
     Ok(RideQuery {
-        train: optional("ride.train", &ride.train, TEXT_BYTES)?,
-        date: optional_date("ride.date", &ride.date)?,
-        origin: required("ride.origin", &ride.origin, TEXT_BYTES)?,
-        destination: required("ride.destination", &ride.destination, TEXT_BYTES)?,
+        train: optional("ride.train", ride.train, TEXT_BYTES)?,
+        date: optional_date("ride.date", ride.date)?,
+        origin: required("ride.origin", ride.origin, TEXT_BYTES)?,
+        destination: required("ride.destination", ride.destination, TEXT_BYTES)?,
         departure: given(departure).map(str::parse).transpose().map_err(not_a_time)?,
         run,
     })

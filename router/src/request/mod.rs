@@ -3,4 +3,5 @@
 
 pub(crate) mod fields;
 pub(crate) mod fingerprint;
+pub(crate) mod messages;
 pub(crate) mod order;

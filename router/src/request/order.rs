@@ -3,16 +3,15 @@
 
 use std::time::Duration;
 
-use railstock_proto::internal::write;
-use railstock_proto::serving::Fields;
-use railstock_proto::{api, internal as pb};
-use railstock_shard::convert::{ToWire, run_address};
+use railstock_shard::convert::run_address;
 use railstock_stock::limits::{HOLD, PARTS, PASSENGERS, REQUIRED_FEATURES, SEAT_CHANGES};
-use railstock_stock::{Participants, Role};
+use railstock_stock::{Details, Needs, Participants, Passenger, Place, Request, Role};
+use railstock_wire::{Fixed, Millis};
+use smallvec::{SmallVec, smallvec};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::fields::{self, at_most, invalid, optional, required};
-use super::fingerprint;
+use super::{fingerprint, messages};
 use crate::failure::{Outcome, Reason};
 use crate::ids::BookingId;
 use crate::limits::{ID_BYTES, LABEL_BYTES, REFERENCE_BYTES};
@@ -23,21 +22,21 @@ const DEFAULT_HOLD: Duration = Duration::from_secs(10 * 60);
 /// What is wanted on one run, checked and with the defaults filled in.
 pub(crate) struct Order<'a> {
     /// It lacks what depends on the run's plan, which [`write`] adds.
-    pub(crate) request: pb::Request,
+    pub(crate) request: Request,
     pub(crate) ride: Asked<'a>,
 }
 
 impl Order<'_> {
     /// Gives the booking a role in a two-phase commit.
-    pub(crate) fn set_role(&mut self, role: &Role) {
-        self.request.role = Some(role.to_wire().into());
+    pub(crate) fn set_role(&mut self, role: Role) {
+        self.request.role = Some(role.into());
     }
 }
 
 /// `earlier` is the run on which an earlier attempt was sold, if the timetable would not lead there.
 fn ride<'a>(
     view: &View,
-    ride: &'a Option<api::Ride>,
+    ride: &Option<messages::Ride<'a>>,
     earlier: Option<&Planned>,
 ) -> Outcome<Asked<'a>> {
     let query = fields::ride(ride.as_ref())?;
@@ -47,22 +46,22 @@ fn ride<'a>(
 /// `earlier` is empty, or has the run of an earlier attempt.
 pub(crate) fn of_booking<'a>(
     view: &View,
-    asked: &'a api::BookRequest,
+    asked: &messages::BookRequest<'a>,
     earlier: &[Planned],
 ) -> Outcome<Order<'a>> {
-    let terms = terms(&asked.request_id, asked.confirm, asked.hold_duration, &asked.reference)?;
+    let terms = terms(asked.request_id, asked.confirm, asked.hold_duration, asked.reference)?;
     let wait_until = asked.wait_until.map(|until| fields::time("wait_until", Some(until)));
-    let request = pb::Request {
-        passengers: party(&asked.seat_class, asked.count, &asked.passengers)?,
-        max_seat_changes: asked.max_seat_changes.min(SEAT_CHANGES.into()),
-        wait_until: wait_until.transpose()?.map(|time| time.0),
+    let request = Request {
+        passengers: party(asked.seat_class, asked.count, &asked.passengers)?,
+        max_seat_changes: asked.max_seat_changes.min(SEAT_CHANGES.into()) as u8,
+        wait_until: wait_until.transpose()?,
         ..terms
     };
     let mut order = Order { request, ride: ride(view, &asked.ride, earlier.first())? };
-    if let Some(old) = fields::given(&asked.replaces) {
+    if let Some(old) = fields::given(asked.replaces) {
         let old = fields::booking_id("replaces", old)?;
         let (booking, on_same_run) = (old.address(), old.run == order.ride.resolved.on.run);
-        order.set_role(&Role::Coordinator(Participants::Replaced { booking, on_same_run }));
+        order.set_role(Role::Coordinator(Participants::Replaced { booking, on_same_run }));
     }
     Ok(order)
 }
@@ -71,18 +70,18 @@ pub(crate) fn of_booking<'a>(
 /// others.
 pub(crate) fn of_journey<'a>(
     view: &View,
-    asked: &'a api::BookJourneyRequest,
+    asked: &messages::BookJourneyRequest<'a>,
     earlier: &[Planned],
 ) -> Outcome<Vec<Order<'a>>> {
-    let terms = terms(&asked.request_id, asked.confirm, asked.hold_duration, &asked.reference)?;
+    let terms = terms(asked.request_id, asked.confirm, asked.hold_duration, asked.reference)?;
     at_most("parts", asked.parts.len(), PARTS, "parts")?;
     if asked.parts.len() < 2 {
         return Err(invalid("parts", "must have at least 2; Book sells one ride"));
     }
-    let of_part = |n: usize, part: &'a api::book_journey_request::Part| -> Outcome<_> {
-        let request = pb::Request {
-            passengers: party(&part.seat_class, part.count, &part.passengers)?,
-            max_seat_changes: part.max_seat_changes.min(SEAT_CHANGES.into()),
+    let of_part = |n: usize, part: &messages::Part<'a>| -> Outcome<_> {
+        let request = Request {
+            passengers: party(part.seat_class, part.count, &part.passengers)?,
+            max_seat_changes: part.max_seat_changes.min(SEAT_CHANGES.into()) as u8,
             ..terms.clone()
         };
         Ok(Order { request, ride: ride(view, &part.ride, earlier.get(n))? })
@@ -93,7 +92,7 @@ pub(crate) fn of_journey<'a>(
 
     let (first, others) = orders.split_at_mut(1);
     let runs = others.iter().map(|order| run_address(order.ride.resolved.on.run)).collect();
-    first[0].set_role(&Role::Coordinator(Participants::Parts(runs)));
+    first[0].set_role(Role::Coordinator(Participants::Parts(runs)));
     // The coordinator's fingerprint covers every part, so a retry that changes any is a reused id.
     let covered = &mut first[0].request.fingerprint;
     for order in others {
@@ -103,13 +102,13 @@ pub(crate) fn of_journey<'a>(
     Ok(orders)
 }
 
-pub(crate) fn write(order: &pb::Request, ride: &Resolved, cluster_id: u64) -> Outcome<write::Kind> {
-    Ok(write::Kind::Book(pb::Request {
+pub(crate) fn write(order: &Request, ride: &Resolved, cluster_id: u64) -> Outcome<Request> {
+    Ok(Request {
         fingerprint: fingerprint(order, ride)?,
         tag: BookingId::tag(cluster_id, &order.id),
-        ride: Some(ride.ride.to_wire()),
+        ride: ride.ride,
         ..order.clone()
-    }))
+    })
 }
 
 /// What the parts of a journey have in common.
@@ -118,11 +117,11 @@ fn terms(
     confirm: bool,
     hold_duration: Option<prost_types::Duration>,
     reference: &str,
-) -> Outcome<pb::Request> {
-    Ok(pb::Request {
+) -> Outcome<Request> {
+    Ok(Request {
         id: required("request_id", request_id, ID_BYTES)?.into(),
-        hold_millis: hold(confirm, hold_duration)?.map(|hold| (hold.as_millis() as u64).max(1)),
-        reference: optional("reference", reference, REFERENCE_BYTES)?.into(),
+        hold: hold(confirm, hold_duration)?,
+        details: Details { reference: optional("reference", reference, REFERENCE_BYTES)?.into() },
         ..Default::default()
     })
 }
@@ -134,48 +133,48 @@ fn hold(confirm: bool, duration: Option<prost_types::Duration>) -> Outcome<Optio
         }
         _ if confirm => Ok(None),
         Duration::ZERO => Err(invalid("hold_duration", "must be more than zero")),
-        hold => Ok(Some(hold)),
+        hold => Ok(Some(hold.max(Duration::from_millis(1)))),
     }
 }
 
 fn party(
     seat_class: &str,
     count: u32,
-    passengers: &[api::Passenger],
-) -> Outcome<Vec<pb::Passenger>> {
+    passengers: &[messages::Passenger],
+) -> Outcome<SmallVec<[Passenger; 1]>> {
     let class = optional("seat_class", seat_class, LABEL_BYTES)?;
     if passengers.is_empty() {
         at_most("count", count as usize, PASSENGERS, "passengers")?;
         let class = required("seat_class", class, LABEL_BYTES)?.into();
-        return Ok(vec![pb::Passenger { class, ..Default::default() }; count.max(1) as usize]);
+        return Ok(smallvec![Passenger { class, ..Default::default() }; count.max(1) as usize]);
     }
     if count != 0 {
         return Err(invalid("count", "cannot be set together with passengers"));
     }
     at_most("passengers", passengers.len(), PASSENGERS, "passengers")?;
     let party = passengers.iter().enumerate().map(|(n, each)| passenger(n, each, class));
-    let mut party = party.collect::<Outcome<Vec<_>>>()?;
+    let mut party = party.collect::<Outcome<SmallVec<_>>>()?;
     for (n, each) in passengers.iter().enumerate() {
         for class in &each.extra_classes {
             let class =
                 required(format_args!("passengers[{n}].extra_classes"), class, LABEL_BYTES)?;
-            party.push(pb::Passenger { class: class.into(), ..Default::default() });
+            party.push(Passenger { class: class.into(), ..Default::default() });
             at_most("passengers", party.len(), PASSENGERS, "places, with their extra classes")?;
         }
     }
     Ok(party)
 }
 
-fn passenger(n: usize, passenger: &api::Passenger, default_class: &str) -> Outcome<pb::Passenger> {
-    let api::Passenger { id, seat_class, place, prefer, require, near, .. } = passenger;
+fn passenger(n: usize, passenger: &messages::Passenger, default_class: &str) -> Outcome<Passenger> {
+    let messages::Passenger { id, seat_class, place, prefer, require, near, .. } = passenger;
     let class = optional(format_args!("passengers[{n}].seat_class"), seat_class, LABEL_BYTES)?;
     let class = if class.is_empty() { default_class } else { class };
     if class.is_empty() && place.is_none() {
         return Err(invalid("seat_class", format_args!("is required, for passengers[{n}]")));
     }
-    let place_in = |field: &str, place: &Option<api::Place>| -> Outcome<_> {
-        let Some(api::Place { car, seat }) = place else { return Ok(None) };
-        Ok(Some(pb::Place {
+    let place_in = |field: &str, place: &Option<messages::Place>| -> Outcome<_> {
+        let Some(messages::Place { car, seat }) = place else { return Ok(None) };
+        Ok(Some(Place {
             car: required(format_args!("passengers[{n}].{field}.car"), car, LABEL_BYTES)?.into(),
             seat: required(format_args!("passengers[{n}].{field}.seat"), seat, LABEL_BYTES)?.into(),
         }))
@@ -183,33 +182,36 @@ fn passenger(n: usize, passenger: &api::Passenger, default_class: &str) -> Outco
     let feature =
         |it| Ok(required(format_args!("passengers[{n}].require"), it, LABEL_BYTES)?.into());
     at_most(format_args!("passengers[{n}].require"), require.len(), REQUIRED_FEATURES, "features")?;
-    Ok(pb::Passenger {
+    let needs = || -> Outcome<_> {
+        let require = require.iter().copied().map(feature).collect::<Outcome<_>>()?;
+        Ok(Box::new(Needs { require, near: place_in("near", near)? }))
+    };
+    Ok(Passenger {
         id: optional(format_args!("passengers[{n}].id"), id, ID_BYTES)?.into(),
         class: class.into(),
         place: place_in("place", place)?,
         prefer: optional(format_args!("passengers[{n}].prefer"), prefer, LABEL_BYTES)?.into(),
-        require: require.iter().map(String::as_str).map(feature).collect::<Outcome<_>>()?,
-        near: place_in("near", near)?.map(Box::new),
+        needs: (!require.is_empty() || near.is_some()).then(needs).transpose()?,
     })
 }
 
 /// Whether a replica of version 1 would drop a part of it.
-pub(crate) fn has_needs(order: &pb::Request) -> bool {
-    order.passengers.iter().any(|it| !it.require.is_empty() || it.near.is_some())
+pub(crate) fn has_needs(order: &Request) -> bool {
+    order.passengers.iter().any(|it| it.needs.is_some())
 }
 
 /// Each end of the ride counts as the nth visit to a station. So a retry may spell the ride
 /// otherwise, and is still known after an import has added a stop.
-fn fingerprint(order: &pb::Request, Resolved { on, ride }: &Resolved) -> Outcome<u64> {
+fn fingerprint(order: &Request, Resolved { on, ride }: &Resolved) -> Outcome<u64> {
     let mut hash = fingerprint::of(|fields| {
-        fields.text(1, &order.id);
-        fields.fixed(2, order.fingerprint.to_le_bytes());
-        fields.groups(5, &order.passengers, passenger_fields);
-        fields.optional(6, order.hold_millis);
-        fields.text(7, &order.reference);
-        fields.number(8, order.max_seat_changes);
-        fields.optional(9, order.wait_until.map(i64::cast_unsigned));
-        fields.groups(10, order.role.iter().flat_map(|role| &role.kind), role_fields);
+        fields.field(1, &order.id);
+        fields.field_as::<Fixed>(2, &order.fingerprint);
+        fields.field(5, &order.passengers);
+        fields.field_as::<Millis>(6, &order.hold);
+        fields.field(7, &order.details.reference);
+        fields.field(8, &order.max_seat_changes);
+        fields.field(9, &order.wait_until);
+        fields.field(10, &order.role);
     });
     for index in [ride.legs.from(), ride.legs.to()] {
         let station = &on.stop(index)?.station.id;
@@ -220,70 +222,34 @@ fn fingerprint(order: &pb::Request, Resolved { on, ride }: &Resolved) -> Outcome
     Ok(hash)
 }
 
-fn passenger_fields(fields: &mut Fields, passenger: &pb::Passenger) {
-    let place = |fields: &mut Fields, place: &pb::Place| {
-        fields.text(1, &place.car);
-        fields.text(2, &place.seat);
-    };
-    fields.text(1, &passenger.id);
-    fields.text(2, &passenger.class);
-    fields.groups(3, &passenger.place, place);
-    fields.text(4, &passenger.prefer);
-    fields.texts(5, &passenger.require);
-    fields.groups(6, passenger.near.as_deref(), place);
-}
-
-fn role_fields(fields: &mut Fields, role: &pb::role::Kind) {
-    let run = |fields: &mut Fields, run: &pb::RunAddress| {
-        fields.number(1, run.train);
-        // The date is signed, so it has protobuf's zigzag encoding.
-        fields.number(2, ((run.date << 1) ^ (run.date >> 31)).cast_unsigned());
-    };
-    let booking = |fields: &mut Fields, booking: &pb::Address| {
-        fields.groups(1, &booking.run, run);
-        fields.number(2, booking.number);
-        fields.fixed(3, booking.tag.to_le_bytes());
-    };
-    match role {
-        pb::role::Kind::Coordinator(it) => fields.groups(1, [it], |fields, participants| {
-            fields.groups(1, &participants.parts, run);
-            fields.groups(2, &participants.replaced, booking);
-            fields.number(3, participants.on_same_run);
-        }),
-        pb::role::Kind::Part(it) => fields.groups(2, [it], |fields, participant| {
-            fields.groups(1, &participant.coordinator, booking);
-            fields.number(2, participant.index);
-        }),
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use prost::Message;
     use railstock_stock::Participant;
 
     use super::*;
     use crate::samples;
 
     fn stored(order: &Order) -> u64 {
-        match write(&order.request, &order.ride.resolved, 7).unwrap() {
-            write::Kind::Book(request) => request.fingerprint,
-            other => panic!("{other:?}"),
-        }
+        write(&order.request, &order.ride.resolved, 7).unwrap().fingerprint
     }
 
     #[test]
     fn a_booking_has_the_fingerprint_of_the_first_release() {
         let view = samples::view();
-        let found = samples::bookings().map(|it| stored(&of_booking(&view, &it, &[]).unwrap()));
+        let found = samples::bookings().map(|it| it.encode_to_vec()).map(|it| {
+            stored(&of_booking(&view, &messages::read_request(&it).unwrap(), &[]).unwrap())
+        });
         assert_eq!(found, [0xed5e_9a2d_c0fd_af76, 0xf8d8_8ab6_13d1_fc2a, 0x1c57_8e4b_9394_c976]);
     }
 
     #[test]
     fn a_journey_has_the_fingerprints_of_the_first_release() {
-        let request = samples::journey();
+        let request = samples::journey().encode_to_vec();
+        let request = messages::read_request(&request).unwrap();
         let mut orders = of_journey(&samples::view(), &request, &[]).unwrap();
         let coordinator = BookingId::parse("t1-20300301-12-0000beef").unwrap().address();
-        orders[1].set_role(&Role::Part(Participant { coordinator, index: 1, replaced: None }));
+        orders[1].set_role(Role::Part(Participant { coordinator, index: 1, replaced: None }));
         assert_eq!(
             [stored(&orders[0]), stored(&orders[1])],
             [0x8cbb_6191_d3d7_5fdb, 0xbd0c_e4e5_c6a0_d0c4]

@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use railstock_proto::internal::{self as pb, read, write};
+use railstock_proto::internal::{read, write};
 use railstock_shard::convert::ToWire;
-use railstock_stock::{BookingState, Reason as Stock, Refusal, Role, Stage, Time};
+use railstock_stock::{BookingState, Name, Passenger, Reason as Stock, Refusal, Role, Stage, Time};
 
 use super::driver::Driver;
 use super::record::{Record, RunResult, Votes};
@@ -89,7 +89,7 @@ async fn prepare(
     coordinator: &Record,
 ) -> Outcome<Participants> {
     for (order, (_, participant)) in orders.iter_mut().zip(coordinator.participants()?) {
-        order.set_role(&Role::Part(participant));
+        order.set_role(Role::Part(participant));
     }
     let results = driver.prepare(orders).await.into_iter().zip(1..);
     Ok(results.map(|(result, part)| result.map_err(|it| of_part(part, it))).collect())
@@ -172,8 +172,8 @@ fn overlap(orders: &[Order]) -> Outcome<Option<(u8, Refusal)>> {
         let (Resolved { on, ride }, party) = (&order.ride.resolved, &order.request.passengers);
         let [origin, destination] = on.ends(ride.legs)?;
         let aboard = on.time(origin.departure_seconds)..on.time(destination.arrival_seconds);
-        let is_elsewhere = |passenger: &pb::Passenger| {
-            let is_taken = |(id, time): &(&String, Range<Time>)| {
+        let is_elsewhere = |passenger: &Passenger| {
+            let is_taken = |(id, time): &(&Name, Range<Time>)| {
                 **id == passenger.id && time.start < aboard.end && aboard.start < time.end
             };
             earlier.iter().any(is_taken)

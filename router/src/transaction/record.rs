@@ -1,13 +1,12 @@
 //! A booking as the transaction driver sees it, and the votes of a coordinator's participants.
 
 use railstock_proto::api;
-use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind;
-use railstock_shard::convert::{FromWire, ToWire};
+use railstock_shard::convert::FromWire;
 use railstock_stock::{Booking, Coordinator, Participant, Reason as Stock, Refusal, Stage};
 use railstock_timetable::RunKey;
 
-use crate::dispatch::Answer;
+use crate::dispatch::{Answer, read_booking};
 use crate::failure::{Failure, Outcome, Reason};
 use crate::ids::BookingId;
 use crate::render::{self, explain};
@@ -23,13 +22,13 @@ pub(crate) struct Record {
 pub(crate) type RunResult = Result<Record, Refusal>;
 
 impl Record {
-    pub(crate) fn new(on: Planned, booking: pb::Booking) -> Outcome<Record> {
-        Ok(Record { on, booking: Booking::from_wire(booking)? })
+    pub(crate) fn new(on: Planned, record: &[u8]) -> Outcome<Record> {
+        Ok(Record { on, booking: read_booking(record)? })
     }
 
     pub(super) fn from_answer(answer: Answer) -> Outcome<RunResult> {
         match (answer.on, answer.kind) {
-            (Some(on), Kind::Booking(booking)) => Record::new(on, booking).map(Ok),
+            (Some(on), Kind::Booking(booking)) => Record::new(on, &booking).map(Ok),
             (_, Kind::Refusal(refusal)) => Ok(Err(Refusal::from_wire(refusal)?)),
             (_, Kind::Error(_)) => Ok(Err(Stock::UnknownBooking.into())),
             _ => Err(Failure::unexpected_answer()),
@@ -37,8 +36,7 @@ impl Record {
     }
 
     pub(crate) fn id(&self) -> BookingId {
-        let booking = pb::BookingRef { number: self.booking.number.0, tag: self.booking.tag };
-        BookingId { run: self.on.run, booking }
+        BookingId::on(self.on.run, &self.booking)
     }
 
     pub(crate) fn coordinator(&self) -> Outcome<&Coordinator> {
@@ -58,8 +56,7 @@ impl Record {
         if self.booking.is_hidden() {
             return Err(Reason::UnknownBooking.because("no booking has that id"));
         }
-        let booking = self.booking.to_wire();
-        render::message(|fields| render::write_booking(fields, view, &self.on, booking))
+        render::message(|fields| render::write_booking(fields, view, &self.on, &self.booking))
     }
 }
 

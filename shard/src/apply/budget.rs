@@ -71,7 +71,7 @@ impl Step {
             }
             Step::Release => waiters / 10 + waiters * size / 256 + search / 4,
             Step::Reshape => {
-                let reseating = 50 * size + size * size / 8 + run.booking_count() as u64 / 4;
+                let reseating = 50 * size + size * size / 8 + run.booking_count() as u64 / 2;
                 reseating + 10 * waiters + search
             }
             // About a sixth of them go at once.

@@ -10,11 +10,11 @@ mod moves;
 mod reshape;
 mod writes;
 
-use bytes::BytesMut;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{Kind, Tick};
 use railstock_stock::{Time, Version};
 use railstock_timetable::RunKey;
+use railstock_wire::Messages;
 
 use self::budget::Budget;
 pub use self::budget::Slow;
@@ -24,7 +24,7 @@ pub use self::job::{Decided, Draft, Job};
 pub use self::moves::Arrival;
 use crate::answer::error;
 use crate::command::{Write, version_of};
-use crate::convert::{Malformed, ToWire, pack, run_address};
+use crate::convert::{Malformed, ToWire, run_address};
 use crate::declined::Declined;
 use crate::ring::{ShardId, Slot};
 use crate::state::{Runs, Shard};
@@ -67,11 +67,12 @@ pub fn apply(
     outcome.set_verdict(pb::Verdict::Done);
     match command.0 {
         Body::Writes(writes) => {
-            let mut buffer = BytesMut::with_capacity(writes.len() * ANSWER_BYTES);
-            outcome.answers.reserve(writes.len());
+            let mut answers = Messages::with_capacity(writes.len(), ANSWER_BYTES);
             for write in writes {
-                outcome.answers.push(pack(&mut buffer, &answer(shard, write, runs, budget)?));
+                let answer = answer(shard, write, runs, budget)?;
+                answers.push(|fields| fields.merge(&answer));
             }
+            outcome.answers = answers.finish();
         }
         Body::Job(job, time) => {
             // The clock may have been set back since.

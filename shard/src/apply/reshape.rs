@@ -10,9 +10,9 @@ use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::{Kind as Answer, Replanned, Updated};
 use railstock_stock::{BookingNumber, Plan, Reason, Rejection, Run, Update};
 
-use crate::answer::{answer, error, overview, with_plan};
+use crate::answer::{answer, error, overview, record, with_plan};
 use crate::command::Reshape;
-use crate::convert::{Malformed, ToWire, each_to_wire};
+use crate::convert::{Malformed, ToWire};
 use crate::head::{Head, Schedule};
 use crate::named_run::{NamedRun, PlanRef};
 use crate::plan::{HashedPlan, PLAN_BYTES};
@@ -77,13 +77,13 @@ impl Reshaping<'_, '_> {
         let outcome = copy.update(update, self.run.now, table.may_remember_refused_update(version));
         let outcome = outcome.map_or_else(rejected, |moved| {
             let bookings = |numbers: &[BookingNumber]| {
-                each_to_wire(numbers.iter().filter_map(|number| copy.booking(*number)))
+                numbers.iter().filter_map(|number| record(&copy, *number)).collect()
             };
-            answer(Answer::Updated(Updated {
+            answer(Answer::Updated(Box::new(Updated {
                 overview: Some(overview(&head.recounted(&copy), copy.stock())),
                 reseated: bookings(&moved.reseated),
                 displaced: bookings(&moved.displaced),
-            }))
+            })))
         });
         Ok(self.keep(copy, head.schedule, outcome))
     }

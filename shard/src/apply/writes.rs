@@ -7,7 +7,7 @@ use railstock_timetable::RunKey;
 
 use super::budget::{Budget, Step};
 use super::reshape::{self, Reshaping};
-use crate::answer::{UNKNOWN_BOOKING, booking_or_refusal, error, find, with_plan};
+use crate::answer::{UNKNOWN_BOOKING, booking_or_refusal, error, find, refused, with_plan};
 use crate::command::{Action, Amendment, Write};
 use crate::convert::{FromWire, Malformed};
 use crate::named_run::NamedRun;
@@ -86,7 +86,7 @@ fn act(
             return Ok(answer);
         }
         Action::Amend(booking, amendment) => change_booking(run, |run| {
-            let number = find(run, booking)?.number;
+            let number = find(run, booking)?;
             amend(run, number, amendment, now).map(|()| number)
         }),
         Action::Lock(participant) => change_booking(run, |run| run.lock(participant, now)),
@@ -130,7 +130,7 @@ fn book(
         if run.head().is_some() {
             return Ok(error(pb::ShardError::OtherPlan));
         } else if table.deleted.has(named.key) {
-            return Ok(booking_or_refusal(Err(Reason::SaleClosed.into())));
+            return Ok(refused(Reason::SaleClosed.into()));
         }
         let Some(plan) = reshape::plan_named(table, named, sent)? else {
             return Ok(error(pb::ShardError::NeedPlan));
@@ -182,7 +182,7 @@ fn change_booking(
 ) -> pb::Answer {
     let answer = run.change(|run| {
         let changed = change(run);
-        booking_or_refusal(changed.and_then(|number| run.booking(number).ok_or(UNKNOWN_BOOKING)))
+        booking_or_refusal(run, changed)
     });
-    answer.unwrap_or_else(|| booking_or_refusal(Err(UNKNOWN_BOOKING)))
+    answer.unwrap_or_else(|| refused(UNKNOWN_BOOKING))
 }

@@ -1,7 +1,7 @@
-//! Protobuf becomes validated domain types here, once, and goes back the same way.
+//! Protobuf becomes validated domain types here, once, and goes back the same way. A request and a
+//! booking need no conversion, since the stock reads and writes their records itself.
 
-mod booking;
-mod link;
+mod parts;
 mod refusal;
 mod rule;
 mod stock;
@@ -9,11 +9,9 @@ mod timetable;
 
 use std::fmt::Display;
 
-use bytes::{Bytes, BytesMut};
 use jiff::SignedDuration;
 use jiff::civil::{Date, date};
-pub use link::{booking_ref, notify, run_address};
-use prost::Message;
+pub use parts::{booking_ref, notify, run_address};
 use railstock_proto::internal as pb;
 use railstock_stock::{Name, Time};
 use railstock_timetable::{RunKey, TrainId};
@@ -32,6 +30,12 @@ impl Malformed {
 
 impl From<prost::DecodeError> for Malformed {
     fn from(error: prost::DecodeError) -> Malformed {
+        Malformed::new(error)
+    }
+}
+
+impl From<railstock_wire::Unreadable> for Malformed {
+    fn from(error: railstock_wire::Unreadable) -> Malformed {
         Malformed::new(error)
     }
 }
@@ -65,12 +69,6 @@ pub trait FromWire<W>: Sized {
 
 pub fn each_to_wire<'a, T: ToWire + 'a>(items: impl IntoIterator<Item = &'a T>) -> Vec<T::Wire> {
     items.into_iter().map(T::to_wire).collect()
-}
-
-/// Encodes a message into a buffer that a whole batch shares.
-pub fn pack(buffer: &mut BytesMut, message: &impl Message) -> Bytes {
-    message.encode(buffer).expect("the buffer grows");
-    buffer.split().freeze()
 }
 
 /// Converts between two enums whose variants have the same names.

@@ -2,16 +2,17 @@
 
 use railstock_proto::internal as pb;
 use railstock_stock::{ListedRefusal, Reason, Refusal, RefusalDigest, RefusalPage, Time};
+use railstock_wire::Enumeration;
 
-use super::{FromWire, Malformed, ToWire, mirror_enum, narrow};
+use super::{FromWire, Malformed, ToWire, narrow};
 
-mirror_enum!(Reason:
-    SoldOut, NoThroughSeat, PlaceTaken, PassengerConflict, SaleNotOpen, SaleClosed, NoSuchRide,
-    UnknownClass, UnknownPlace, PlaceNotInClass, UnknownBooking, UnknownTicket, HoldExpired,
-    WrongState, HoldTooLong, RequestIdReused, PartySize, TooManyBookings, Overloaded,
-    QuotaReached, SaleSuspended, TrainCancelled, WaitlistFull, WouldDisplace, InvalidChange,
-    LimitExceeded, InJourney, BeingReplaced, PartsOverlap, UnknownFeature,
-);
+impl ToWire for Reason {
+    type Wire = i32;
+
+    fn to_wire(&self) -> i32 {
+        self.number() as i32
+    }
+}
 
 impl ToWire for Refusal {
     type Wire = pb::Refusal;
@@ -23,7 +24,10 @@ impl ToWire for Refusal {
 
 impl FromWire<pb::Refusal> for Refusal {
     fn from_wire(wire: pb::Refusal) -> Result<Refusal, Malformed> {
-        Ok(Refusal { reason: Reason::from_wire(wire.reason)?, subject: narrow(wire.subject)? })
+        Ok(Refusal {
+            reason: Reason::from_number(wire.reason as u32)?,
+            subject: narrow(wire.subject)?,
+        })
     }
 }
 

@@ -7,7 +7,7 @@ use railstock_stock::{
     RuleKind, RunState, Update,
 };
 
-use super::booking::place;
+use super::parts::place;
 use super::stock::{consist_from_wire, consist_to_wire};
 use super::{FromWire, Malformed, ToWire, each_to_wire, mirror_enum, names, optional_name, texts};
 

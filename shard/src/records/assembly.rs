@@ -10,8 +10,7 @@ use foldhash::HashMap;
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_stock::{
-    Booking, History, ListedRefusal, Page, PastUpdate, Plan, RefusalPage, Run, StoredRefusals,
-    Version,
+    History, ListedRefusal, Page, PastUpdate, Plan, RefusalPage, Run, StoredRefusals, Version,
 };
 use railstock_timetable::RunKey;
 
@@ -29,7 +28,7 @@ pub(super) fn plan_from(value: Bytes) -> Result<Arc<Plan>, Malformed> {
 #[derive(Default)]
 pub struct Assembly {
     head: Option<Head>,
-    pages: Vec<Page>,
+    pages: Vec<Arc<Page>>,
     refusals: StoredRefusals,
     updates: Vec<PastUpdate>,
 }
@@ -47,12 +46,7 @@ impl Assembly {
                 self.refusals.pages.insert(number, Arc::new(page));
             }
             Part::Page(_) => {
-                let wire = pb::BookingsRecord::decode(value)?.bookings;
-                let mut bookings = Vec::with_capacity(wire.len());
-                for booking in wire {
-                    bookings.push(Booking::from_wire(booking)?);
-                }
-                self.pages.push(Arc::new(bookings));
+                self.pages.push(Page::from_bytes(value.into()).map_err(Malformed::new)?.into());
             }
             Part::Updates => {
                 self.updates = PastUpdate::from_each(pb::UpdatesRecord::decode(value)?.updates)?;

@@ -32,7 +32,7 @@ pub fn load<E: From<Malformed>>(
     let feed = &mut shard.table.feed;
     feed.segments.make_contiguous().sort_by_key(|(first, _)| *first);
     if let Some((first, _)) = feed.segments.back() {
-        feed.tail = read(Key::Events(*first))?.into();
+        feed.tail.0 = read(Key::Events(*first))?.into();
     }
     for slot in shard.outgoing().map(slots_of).transpose()?.unwrap_or_default() {
         shard.table.index.stop_timers(slot);

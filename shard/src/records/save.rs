@@ -28,7 +28,7 @@ pub fn hash(record: &pb::Record) -> u64 {
 enum Value {
     Encoded(Bytes),
     Plan(Arc<Plan>),
-    Page(Page),
+    Page(Arc<Page>),
     RefusalList(Vec<ListedRefusal>),
     RefusalPage(Arc<RefusalPage>),
     Timetable(pb::TimetableFile),
@@ -43,9 +43,7 @@ impl Value {
         match self {
             Value::Encoded(bytes) => return bytes,
             Value::Plan(plan) => plan.to_wire().encode_to_vec(),
-            Value::Page(page) => {
-                pb::BookingsRecord { bookings: each_to_wire(&*page) }.encode_to_vec()
-            }
+            Value::Page(page) => page.bytes().to_vec(),
             Value::RefusalList(refusals) => {
                 pb::RefusalListRecord { refusals: each_to_wire(&refusals) }.encode_to_vec()
             }

@@ -11,6 +11,7 @@ use bytes::{Buf, Bytes};
 use prost::encoding::{decode_key, decode_varint};
 use railstock_proto::internal as pb;
 use railstock_stock::Time;
+use railstock_wire::Fields;
 
 use crate::convert::Malformed;
 use crate::key::Key;
@@ -29,7 +30,7 @@ pub struct Feed {
     /// The segments, oldest first, each with the position of its first event.
     pub(crate) segments: VecDeque<(u64, pb::SegmentRecord)>,
     /// The events of the last segment.
-    pub(crate) tail: Vec<u8>,
+    pub(crate) tail: Fields,
     /// The events of earlier segments that no checkpoint has yet, each with where it ends.
     unsaved: BTreeMap<u64, (u64, Bytes)>,
     /// Where the feed ended when a checkpoint last took its changes.
@@ -53,10 +54,14 @@ impl Feed {
         self.record.end
     }
 
-    pub(crate) fn push(&mut self, event: &pb::Event, now: Time) {
+    /// `booking` is its record.
+    pub(crate) fn push(&mut self, run: &pb::RunRef, booking: &[u8], now: Time) {
         self.make_room(now);
         // This appends one more element to the encoded `Events.events`.
-        prost::encoding::message::encode(1, event, &mut self.tail);
+        self.tail.group(1, |event| {
+            event.field(1, run);
+            event.bytes(2, booking);
+        });
         self.record.end += 1;
     }
 
@@ -74,14 +79,15 @@ impl Feed {
             self.unsaved.insert(base + first, (base + end, events));
             self.segments.push_back((base + end, segment));
         }
-        self.tail.extend(more.tail);
+        self.tail.0.extend(more.tail.0);
         self.record.end += more.record.end;
     }
 
     fn make_room(&mut self, now: Time) {
         match self.segments.back_mut() {
             Some((_, segment))
-                if self.tail.len() < SEGMENT_BYTES && now < Time(segment.opened) + SEGMENT_SPAN =>
+                if self.tail.0.len() < SEGMENT_BYTES
+                    && now < Time(segment.opened) + SEGMENT_SPAN =>
             {
                 segment.last = now.0;
             }
@@ -91,9 +97,9 @@ impl Feed {
 
     fn open_segment(&mut self, now: Time) {
         if let Some((first, _)) = self.segments.back() {
-            self.unsaved.insert(*first, (self.end(), Bytes::copy_from_slice(&self.tail)));
+            self.unsaved.insert(*first, (self.end(), Bytes::copy_from_slice(&self.tail.0)));
         }
-        self.tail.clear();
+        self.tail.0.clear();
         self.segments.push_back((self.end(), pb::SegmentRecord { opened: now.0, last: now.0 }));
     }
 
@@ -106,7 +112,7 @@ impl Feed {
             self.forgotten.push(first);
         }
         if self.segments.is_empty() {
-            self.tail.clear();
+            self.tail.0.clear();
         }
     }
 
@@ -127,7 +133,7 @@ impl Feed {
     /// A segment's events, if they are in memory.
     pub(crate) fn events(&self, first: u64) -> Option<Bytes> {
         match self.segments.back() {
-            Some((last, _)) if *last == first => Some(Bytes::copy_from_slice(&self.tail)),
+            Some((last, _)) if *last == first => Some(Bytes::copy_from_slice(&self.tail.0)),
             _ => self.unsaved.get(&first).map(|(_, events)| events.clone()),
         }
     }

@@ -110,10 +110,10 @@ impl RunTable {
     fn report(&mut self, key: RunKey, head: &Head, run: &mut Run, now: Time) {
         self.touched.clear();
         self.touched.extend(run.drain_changed());
-        let seen = self.touched.iter().filter(|it| it.is_seen);
-        for booking in seen.filter_map(|it| run.booking(it.number)).filter(|it| !it.is_hidden()) {
-            let run = Some(NamedRun::new(key, Some(head.plan)).to_wire());
-            self.feed.push(&pb::Event { run, booking: Some(booking.to_wire()) }, now);
+        let named = NamedRun::new(key, Some(head.plan)).to_wire();
+        let seen = self.touched.iter().filter(|it| it.is_seen && !it.is_hidden);
+        for booking in seen.filter_map(|it| run.record(it.number)) {
+            self.feed.push(&named, booking, now);
         }
     }
 }

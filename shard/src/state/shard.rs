@@ -98,9 +98,9 @@ impl Shard {
         self.slots.owned()
     }
 
-    /// For each slot, about how many bytes a move would send.
-    pub fn slot_bytes(&self) -> &[u64] {
-        &self.table.index.slot_bytes
+    /// About how many bytes a move of the slot would send.
+    pub fn slot_bytes(&self, slot: Slot) -> u64 {
+        self.heads(slot).iter().map(|(_, head)| head.stored_bytes()).sum()
     }
 
     /// The move for which slots are frozen.

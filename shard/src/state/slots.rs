@@ -17,6 +17,8 @@ pub(crate) fn slots_of(r#move: &pb::Move) -> Result<Vec<Slot>, Malformed> {
 
 pub(crate) struct Slots {
     records: Vec<pb::SlotRecord>,
+    /// A bit for each slot that is owned. Unlike the records, they stay in the processor's cache.
+    owned: [u64; SLOTS / 64],
     /// The move for which slots are frozen.
     pub(crate) outgoing: Option<pb::Move>,
     /// A planted bug.
@@ -25,21 +27,32 @@ pub(crate) struct Slots {
 
 impl Default for Slots {
     fn default() -> Slots {
-        Slots { records: vec![Default::default(); SLOTS], outgoing: None, ignores_ownership: false }
+        let (records, owned) = (vec![Default::default(); SLOTS], [0; _]);
+        Slots { records, owned, outgoing: None, ignores_ownership: false }
     }
 }
 
 impl Slots {
     pub(crate) fn found(&mut self, shard: ShardId, topology: &Topology) {
-        for (slot, record) in Slot::all().zip(&mut self.records) {
+        for slot in Slot::all() {
             let owned = topology.owner(slot) == shard;
-            record.set_ownership(if owned { Ownership::Owned } else { Ownership::Elsewhere });
+            self.set(slot, if owned { Ownership::Owned } else { Ownership::Elsewhere });
         }
     }
 
     pub(crate) fn load(&mut self, records: Vec<pb::SlotRecord>) -> Result<(), Malformed> {
+        if records.len() != SLOTS {
+            return Err(Malformed::new("a short slot list"));
+        }
         self.records = records;
-        if self.records.len() == SLOTS { Ok(()) } else { Err(Malformed::new("a short slot list")) }
+        Slot::all().for_each(|slot| self.set(slot, self.ownership(slot)));
+        Ok(())
+    }
+
+    fn set(&mut self, slot: Slot, ownership: Ownership) {
+        self.records[slot.index()].set_ownership(ownership);
+        let (word, bit) = (&mut self.owned[slot.index() / 64], slot.index() % 64);
+        *word = *word & !(1 << bit) | u64::from(ownership == Ownership::Owned) << bit;
     }
 
     pub(crate) fn records(&self) -> &[pb::SlotRecord] {
@@ -60,16 +73,17 @@ impl Slots {
     }
 
     pub(crate) fn freeze(&mut self, slot: Slot) {
-        self.records[slot.index()].set_ownership(Ownership::Frozen);
+        self.set(slot, Ownership::Frozen);
     }
 
     pub(crate) fn settle(&mut self, slot: Slot, ownership: Ownership, by: &pb::Move) {
-        self.records[slot.index()] =
-            pb::SlotRecord { ownership: ownership.into(), last_move: by.number, owner: by.target };
+        let record = &mut self.records[slot.index()];
+        (record.last_move, record.owner) = (by.number, by.target);
+        self.set(slot, ownership);
     }
 
     pub(crate) fn serves(&self, slot: Slot) -> bool {
-        self.ownership(slot) == Ownership::Owned || self.ignores_ownership
+        self.owned[slot.index() / 64] >> (slot.index() % 64) & 1 == 1 || self.ignores_ownership
     }
 
     /// The answer for a slot that cannot be served here and now.

@@ -90,9 +90,9 @@ fn a_write_from_before_the_clock_was_set_back_is_late() {
 #[test]
 fn a_run_is_not_deleted_while_it_has_a_hold() {
     let mut a = Scene::founded(1).upgraded();
-    let pb::write::Kind::Book(request) = hold("first") else { unreachable!() };
+    let request = request("first");
     let hold_millis = Some(ARRIVAL as u64 + 1);
-    a.write(pb::write::Kind::Book(pb::Request { hold_millis, ..request }));
+    a.write(book(pb::Request { hold_millis, ..request }));
     a.live_until(ARRIVAL);
     assert_eq!(runs_after_deleting(&mut a), 1);
     a.tick_at(ARRIVAL + 1);

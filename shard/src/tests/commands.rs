@@ -64,7 +64,7 @@ fn time_does_not_go_back_with_a_clock_or_a_move() {
     a.write(hold("first"));
     let install = a.freeze(the_move(1, 1, 2));
     b.apply(install);
-    let Answer::Booking(second) = b.write(hold("second")) else { panic!() };
+    let second = booking_in(&b.write(hold("second"))).unwrap();
     assert_eq!(second.created, 50_000, "though this leader's clock says {}", b.now);
 
     b.now = 50_000 + HOLD_MILLIS - 1;
@@ -155,9 +155,9 @@ fn a_run_with_messages_is_not_deleted() {
     let coordinator =
         pb::Address { run: Some(pb::RunAddress { train: 2, date: 0 }), number: 0, tag: 0 };
     let participant = pb::Participant { coordinator: Some(coordinator), index: 0, replaced: None };
-    let role = Some(Box::new(pb::Role { kind: Some(pb::role::Kind::Part(participant)) }));
-    let pb::write::Kind::Book(request) = hold("part") else { unreachable!() };
-    a.write(pb::write::Kind::Book(pb::Request { role, ..request }));
+    let role = Some(pb::Role { kind: Some(pb::role::Kind::Part(participant)) });
+    let request = request("part");
+    a.write(book(pb::Request { role, ..request }));
     a.now = ARRIVAL;
     a.apply(Kind::DeleteRuns(ARRIVAL));
     assert_eq!(a.shard().outbox(&a.replica.runs, Time(ARRIVAL)).count(), 1);
@@ -172,23 +172,23 @@ fn a_run_with_messages_is_not_deleted() {
 #[test]
 fn a_late_tick_reports_each_version() {
     let mut a = Scene::founded(1);
-    let pb::write::Kind::Book(request) = hold("waiter") else { unreachable!() };
+    let request = request("waiter");
     a.write(hold("first"));
     a.write(hold("second"));
-    a.write(pb::write::Kind::Book(pb::Request { wait_until: Some(ARRIVAL), ..request }));
+    a.write(book(pb::Request { wait_until: Some(ARRIVAL), ..request }));
     a.now = 10 * HOLD_MILLIS;
     a.apply(Kind::Tick(Default::default()));
 
     let excerpt = a.shard().feed().excerpt(2).unwrap();
     let events = excerpt.read(|_| Err(Malformed::new("the last segment is in memory")));
     let events = pb::Events::decode(events.unwrap()).unwrap().events;
-    let bookings = events.into_iter().filter_map(|event| event.booking);
+    let bookings = events.into_iter().map(|event| pb::Booking::decode(event.booking).unwrap());
     let versions: Vec<_> = bookings.map(|it| (it.number, it.version)).collect();
     assert_eq!(versions, [(2, 1), (0, 2), (1, 2), (2, 2), (2, 3)]);
 }
 
 fn malformed() -> Kind {
-    write(named(), pb::write::Kind::Book(pb::Request::default()))
+    write(named(), book(pb::Request::default()))
 }
 
 #[test]

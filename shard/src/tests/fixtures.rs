@@ -8,7 +8,7 @@ use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_shard::convert::{ToWire, run_ref};
 use railstock_shard::{Command, HashedPlan, SLOTS, ShardId, new_shard};
-use railstock_stock::{Car, Consist, Legs, Plan, Row, Section, Station, Stop, Time};
+use railstock_stock::{Car, Consist, Plan, Row, Section, Station, Stop, Time};
 use railstock_timetable::{RunKey, TrainId};
 
 pub(super) const ARRIVAL: i64 = 81_000_000;
@@ -59,17 +59,25 @@ pub(super) fn batch_of(write: &pb::Write) -> Kind {
 }
 
 pub(super) fn ride() -> pb::Ride {
-    pb::Ride { legs: Some(Legs::between(0, 1).unwrap().to_wire()), opens: 0 }
+    pb::Ride { legs: Some(pb::Legs { from: 0, to: 1 }), opens: 0 }
+}
+
+pub(super) fn book(request: pb::Request) -> pb::write::Kind {
+    pb::write::Kind::Book(request.encode_to_vec().into())
 }
 
 pub(super) fn hold(id: &str) -> pb::write::Kind {
-    pb::write::Kind::Book(pb::Request {
+    book(request(id))
+}
+
+pub(super) fn request(id: &str) -> pb::Request {
+    pb::Request {
         id: id.into(),
         ride: Some(ride()),
         passengers: vec![pb::Passenger { class: "second".into(), ..Default::default() }],
         hold_millis: Some(HOLD_MILLIS as u64),
         ..Default::default()
-    })
+    }
 }
 
 pub(super) fn confirm(number: u32) -> pb::write::Kind {
@@ -77,7 +85,7 @@ pub(super) fn confirm(number: u32) -> pb::write::Kind {
 }
 
 pub(super) fn write(run: Option<pb::RunRef>, kind: pb::write::Kind) -> Kind {
-    let (plan, kind) = (Some(plan().plan.to_wire()), Some(kind));
+    let (plan, kind) = (Some(plan().plan.to_wire().into()), Some(kind));
     batch_of(&pb::Write { run, plan, deadline: i64::MAX, kind, ..Default::default() })
 }
 

@@ -15,8 +15,8 @@ fn decide(scene: &Scene, batch: Kind) -> Decided {
 }
 
 fn waiter(id: usize) -> Kind {
-    let pb::write::Kind::Book(request) = hold(&format!("{id:0120}")) else { unreachable!() };
-    write(named(), pb::write::Kind::Book(pb::Request { wait_until: Some(DAY_MILLIS), ..request }))
+    let request = request(&format!("{id:0120}"));
+    write(named(), book(pb::Request { wait_until: Some(DAY_MILLIS), ..request }))
 }
 
 fn set_state(state: pb::RunState) -> Kind {

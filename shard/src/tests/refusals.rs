@@ -53,8 +53,8 @@ fn part(key: &[u8]) -> Option<Part> {
 fn requests(ids: Range<usize>, fingerprint: u64) -> Kind {
     let run = named();
     let write = |id: usize| {
-        let pb::write::Kind::Book(request) = hold(&id.to_string()) else { unreachable!() };
-        let kind = Some(pb::write::Kind::Book(pb::Request { fingerprint, ..request }));
+        let request = request(&id.to_string());
+        let kind = Some(book(pb::Request { fingerprint, ..request }));
         pb::Write { run, deadline: i64::MAX, kind, ..Default::default() }.encode_to_vec().into()
     };
     Kind::Writes(pb::command::Writes { writes: ids.map(write).collect() })

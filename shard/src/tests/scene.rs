@@ -47,9 +47,13 @@ pub(super) fn refusal(reason: pb::Reason) -> Answer {
     Answer::Refusal(pb::Refusal { reason: reason.into(), subject: 0, rule: None })
 }
 
+pub(super) fn booking_in(answer: &Answer) -> Option<pb::Booking> {
+    let Answer::Booking(record) = answer else { return None };
+    Some(pb::Booking::decode(&**record).unwrap())
+}
+
 pub(super) fn number(answer: Answer) -> u32 {
-    let Answer::Booking(booking) = answer else { panic!("{answer:?} is not a booking") };
-    booking.number
+    booking_in(&answer).unwrap_or_else(|| panic!("{answer:?} is not a booking")).number
 }
 
 pub(super) fn the_move(number: u64, source: u32, target: u32) -> pb::Move {
@@ -114,7 +118,7 @@ impl Scene {
     }
 
     pub(super) fn write_by(&mut self, deadline: i64, kind: pb::write::Kind) -> Answer {
-        let plan = Some(plan().plan.to_wire());
+        let plan = Some(plan().plan.to_wire().into());
         let write =
             pb::Write { run: named(), plan, deadline, kind: Some(kind), ..Default::default() };
         only(&self.outcome(batch_of(&write)).answers)

@@ -41,7 +41,7 @@ fn a_dry_run_is_answered_but_not_proposed() {
         pb::write::Replan { withdraw: true, allow_displacement: true, ..Default::default() };
     let dry_run = batch_of(&pb::Write {
         run: named(),
-        plan: Some(plan().plan.to_wire()),
+        plan: Some(plan().plan.to_wire().into()),
         deadline: i64::MAX,
         clock_epoch: None,
         validate_only: true,
@@ -66,7 +66,7 @@ fn a_new_consist_is_laid_out_once_for_a_whole_batch() {
     wire.consist.as_mut().unwrap().cars[0].kind = "no other test has this".into();
     let sent = HashedPlan::from_wire(wire.clone()).unwrap();
     let (run, kind) = (Some(run_ref(RUN, sent.hash, Time(0))), Some(hold("first")));
-    let batch = batch_of(&pb::Write { run, plan: Some(wire), kind, ..Default::default() });
+    let batch = batch_of(&pb::Write { run, plan: Some(wire.into()), kind, ..Default::default() });
 
     let screened = screen(batch).unwrap();
     let consist = Arc::downgrade(&sent.plan.consist);

@@ -5,7 +5,6 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
-use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::civil::Date;
 use jiff::tz::Offset;
@@ -16,9 +15,11 @@ use railstock_proto::api::{
     BatchGetAvailabilityRequest, BatchGetAvailabilityResponse, GetTimetableRequest,
     GetTrainRequest, ListRunsRequest, SaleState, Schedule, TimetableSummary,
 };
+use railstock_wire::{Encoded, Record};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use rand::seq::SliceRandom;
+use smol_str::{SmolStr, ToSmolStr};
 
 use super::{Run, Stop, Targets, Train};
 use crate::bench::args::{Args, Spread};
@@ -52,11 +53,11 @@ impl Targets {
         let mut rng = SmallRng::seed_from_u64(args.seed);
         schedules.shuffle(&mut rng);
 
-        let dates = dates.iter().map(|date| lasting(&date.to_string())).collect();
+        let dates = dates.iter().map(Date::to_smolstr).collect();
         let mut targets = Targets { dates, ..Targets::default() };
-        let mut candidates = Vec::new();
+        let (mut candidates, mut lists) = (Vec::new(), Lists::default());
         for schedule in schedules {
-            if let Some(train) = Train::new(&schedule)? {
+            if let Some(train) = Train::new(&schedule, &mut lists)? {
                 let position = targets.trains.len() as u32;
                 let days = days_ahead(&schedule, first, now + args.notice)?.into_iter();
                 candidates.extend(days.map(|day| Run { train: position, day, free_places: 0 }));
@@ -88,7 +89,7 @@ impl Targets {
             self.ride(*run, rides[rides.len() - 1])
         };
         let rides = runs.iter().map(last_ride).collect();
-        let request = LookupRequest { rides, max_staleness: None };
+        let request = Encoded(LookupRequest { rides, max_staleness: None }.to_bytes().into());
         let response: BatchGetAvailabilityResponse =
             client.call_as::<BatchGetAvailabilityRequest, _>(&request).await?;
         let open = runs.iter().zip(response.results).filter_map(|(run, result)| {
@@ -175,7 +176,7 @@ fn days_ahead(schedule: &Schedule, first: Date, earliest: Timestamp) -> Result<V
 
 impl Train {
     /// `None` if it has nothing to sell.
-    fn new(schedule: &Schedule) -> Result<Option<Train>> {
+    fn new(schedule: &Schedule, lists: &mut Lists) -> Result<Option<Train>> {
         let numbered = || (0..=u8::MAX).zip(&schedule.stops);
         let mut rides = Vec::new();
         for (origin, _) in numbered().filter(|(_, stop)| stop.boarding) {
@@ -183,7 +184,7 @@ impl Train {
             rides.extend(ends.map(|(destination, _)| (origin, destination)));
         }
         let mut classes: Vec<_> =
-            (schedule.capacity.iter()).map(|(class, places)| (lasting(class), *places)).collect();
+            (schedule.capacity.iter()).map(|(class, places)| (class.into(), *places)).collect();
         classes.sort();
         let places = classes.iter().map(|(_, places)| places).sum();
         if rides.is_empty() || places == 0 {
@@ -195,22 +196,32 @@ impl Train {
         for stop in &schedule.stops {
             let leaves: Date = stop.departure.parse()?;
             let days_later = (leaves - shown).get_days().try_into()?;
-            stops.push(Stop { station: lasting(&stop.station_id), days_later });
+            stops.push(Stop { station: stop.station_id.as_str().into(), days_later });
         }
         let leaves: Timestamp = schedule.stops[0].departure.parse()?;
         let leaves_seconds = Offset::UTC.to_datetime(leaves).duration_since(shown.into()).as_secs();
         Ok(Some(Train {
-            id: lasting(&schedule.train_id),
+            id: schedule.train_id.as_str().into(),
             leaves_seconds,
-            stops,
-            rides,
-            classes,
+            stops: intern(&mut lists.stops, stops),
+            rides: intern(&mut lists.rides, rides),
+            classes: intern(&mut lists.classes, classes),
             places,
         }))
     }
 }
 
-/// It is needed until the process ends, and this way its clones count no references.
-fn lasting(text: &str) -> Bytes {
-    Bytes::from_static(text.to_owned().leak().as_bytes())
+/// Keeps one copy of each list until the process ends. Trains have much in common, and a draw from
+/// lists of their own would spend most of its time waiting for memory.
+fn intern<T: Ord>(known: &mut BTreeSet<&'static [T]>, list: Vec<T>) -> &'static [T] {
+    let kept = known.get(&*list).copied().unwrap_or_else(|| list.leak());
+    known.insert(kept);
+    kept
+}
+
+#[derive(Default)]
+struct Lists {
+    stops: BTreeSet<&'static [Stop]>,
+    rides: BTreeSet<&'static [(u8, u8)]>,
+    classes: BTreeSet<&'static [(SmolStr, u32)]>,
 }

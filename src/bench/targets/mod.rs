@@ -2,8 +2,8 @@
 
 mod discovery;
 
-use bytes::Bytes;
 use rand::Rng;
+use smol_str::SmolStr;
 
 use super::args::Spread;
 use super::wire::{Ride, RunId};
@@ -15,24 +15,25 @@ pub(super) struct Targets {
     /// sweep, by departure.
     runs: Vec<Run>,
     /// YYYY-MM-DD, for each day from the first.
-    dates: Vec<Bytes>,
+    dates: Vec<SmolStr>,
 }
 
 /// One of a train's schedules.
 struct Train {
-    id: Bytes,
+    id: SmolStr,
     /// From the start of its service date, in UTC.
     leaves_seconds: i64,
-    stops: Vec<Stop>,
+    stops: &'static [Stop],
     /// Every pair of stops that can be booked, in order. Never empty.
-    rides: Vec<(u8, u8)>,
+    rides: &'static [(u8, u8)],
     /// Each class with its places, and all of them together. Never 0.
-    classes: Vec<(Bytes, u32)>,
+    classes: &'static [(SmolStr, u32)],
     places: u32,
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Stop {
-    station: Bytes,
+    station: SmolStr,
     /// From the service date to the local date of leaving here.
     days_later: i16,
 }
@@ -51,7 +52,7 @@ pub(super) struct Target<'a> {
     pub(super) run: u32,
     pub(super) ride: Ride,
     /// The local date of boarding.
-    pub(super) date: &'a Bytes,
+    pub(super) date: &'a SmolStr,
     train: &'a Train,
 }
 
@@ -116,14 +117,14 @@ impl Targets {
 
 impl Target<'_> {
     /// In proportion to its places, so that no class fills before the others.
-    pub(super) fn draw_class(&self, rng: &mut impl Rng) -> Bytes {
+    pub(super) fn draw_class(&self, rng: &mut impl Rng) -> SmolStr {
         let mut place = rng.random_range(0..self.train.places);
-        for (class, places) in &self.train.classes {
+        for (class, places) in self.train.classes {
             if place < *places {
                 return class.clone();
             }
             place -= places;
         }
-        Bytes::new()
+        SmolStr::default()
     }
 }

@@ -10,19 +10,19 @@ impl Run {
     /// Turns a hold into a sale. Confirming again changes nothing.
     pub fn confirm(&mut self, number: BookingNumber, now: Time) -> Result<(), Refusal> {
         self.advance(now);
-        if self.unbound(number)?.state == BookingState::Confirmed {
-            return Ok(());
+        match self.unbound(number)? {
+            booking if booking.state == BookingState::Confirmed => Ok(()),
+            booking => self.confirm_hold(booking, now),
         }
-        self.confirm_hold(number, now)
     }
 
-    pub(super) fn confirm_hold(&mut self, number: BookingNumber, now: Time) -> Result<(), Refusal> {
-        self.deadlines.remove(&(hold_deadline(self.existing(number)?)?, number));
-        let booking = self.ledger.amend(number, now);
+    pub(super) fn confirm_hold(&mut self, mut booking: Booking, now: Time) -> Result<(), Refusal> {
+        self.deadlines.remove(&(hold_deadline(&booking)?, booking.number));
         booking.state = BookingState::Confirmed;
         booking.expires = None;
         booking.confirmed = Some(now);
-        self.pass_on(number);
+        self.ledger.amend(&mut booking, now);
+        self.pass_on(booking);
         Ok(())
     }
 
@@ -34,15 +34,16 @@ impl Run {
         now: Time,
     ) -> Result<(), Refusal> {
         self.advance(now);
-        let booking = self.unbound(number)?;
-        let deadline = hold_deadline(booking)?;
+        let mut booking = self.unbound(number)?;
+        let deadline = hold_deadline(&booking)?;
         if until > booking.held_since.unwrap_or(booking.created) + limits::HOLD {
             return Err(Reason::HoldTooLong.into());
         }
         if until > deadline {
             self.deadlines.remove(&(deadline, number));
             self.deadlines.insert((until, number));
-            self.ledger.amend(number, now).expires = Some(until);
+            booking.expires = Some(until);
+            self.ledger.amend(&mut booking, now);
         }
         Ok(())
     }
@@ -59,17 +60,16 @@ impl Run {
         if booking.state.is_live() && booking.is_locked() {
             return Err(Reason::BeingReplaced.into());
         }
-        self.cancel_tickets(number, cancellation, now)
+        self.cancel_tickets(booking, cancellation, now)
     }
 
     pub(super) fn cancel_tickets(
         &mut self,
-        number: BookingNumber,
+        mut booking: Booking,
         cancellation: &Cancellation,
         now: Time,
     ) -> Result<(), Refusal> {
-        let booking = self.existing(number)?;
-        let chosen = chosen_tickets(booking, cancellation)?;
+        let chosen = chosen_tickets(&booking, cancellation)?;
         if cancellation.unless_confirmed && booking.state == BookingState::Confirmed {
             return Err(Reason::WrongState.into());
         }
@@ -77,17 +77,17 @@ impl Run {
             return Ok(());
         }
 
-        let booking = self.ledger.amend(number, now);
-        release(&mut self.stock, &mut self.travellers, booking, |index| chosen[index]);
+        release(&mut self.stock, &mut self.travellers, &booking, |index| chosen[index]);
         booking.tickets.iter_mut().zip(chosen).for_each(|(it, chosen)| it.cancelled |= chosen);
         if booking.tickets.iter().all(|ticket| ticket.cancelled) {
             booking.state = BookingState::Cancelled;
             if let Some(deadline) = booking.expires.take() {
-                self.deadlines.remove(&(deadline, number));
+                self.deadlines.remove(&(deadline, booking.number));
             }
         }
-        self.requeue(number);
-        self.pass_on(number);
+        self.ledger.amend(&mut booking, now);
+        self.requeue(&booking);
+        self.pass_on(booking);
         self.serve_waiters(now);
         Ok(())
     }
@@ -99,28 +99,25 @@ impl Run {
             && deadline <= due
         {
             self.deadlines.pop_first();
-            let booking = self.ledger.amend(number, deadline);
+            let Some(mut booking) = self.ledger.get(number) else { continue };
             freed |= booking.state.is_live();
-            release(&mut self.stock, &mut self.travellers, booking, |_| true);
+            release(&mut self.stock, &mut self.travellers, &booking, |_| true);
             booking.state = BookingState::Expired;
-            self.requeue(number);
-            self.pass_on(number);
+            self.ledger.amend(&mut booking, deadline);
+            self.requeue(&booking);
+            self.pass_on(booking);
         }
         freed
     }
 
     /// A booking that callers may change on its own.
-    fn unbound(&self, number: BookingNumber) -> Result<&Booking, Reason> {
-        let booking = self.existing(number)?;
+    fn unbound(&self, number: BookingNumber) -> Result<Booking, Reason> {
+        let booking = self.ledger.get(number).ok_or(Reason::UnknownBooking)?;
         if booking.is_bound() && !booking.state.has_ended() {
             Err(Reason::InJourney)
         } else {
             Ok(booking)
         }
-    }
-
-    fn existing(&self, number: BookingNumber) -> Result<&Booking, Reason> {
-        self.ledger.get(number).ok_or(Reason::UnknownBooking)
     }
 }
 

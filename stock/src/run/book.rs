@@ -143,7 +143,7 @@ impl Run {
         // A part may be confirmed and not yet notified. Taking the lock will settle that.
         let may_be_confirmed = old.state == BookingState::Confirmed || old.part().is_some();
         check(may_be_confirmed.then_some(old.number))
-            .map_err(|conflict| check_replaceable(old).map_or_else(Refusal::from, |()| conflict))
+            .map_err(|conflict| check_replaceable(&old).map_or_else(Refusal::from, |()| conflict))
     }
 
     fn sell(
@@ -156,7 +156,7 @@ impl Run {
         let hold = if request.role.is_some() { Some(limits::PREPARATION) } else { request.hold };
         let mut booking = self.draft(request, party, Some(changes), now);
         begin(&mut booking, hold, now);
-        let number = self.enter(booking);
+        let number = self.enter(&booking);
         self.review_next_lapse();
         number
     }
@@ -172,11 +172,11 @@ impl Run {
         if booking.is_hidden() {
             // It joins the queue once it is prepared, or it might be served with nothing locked.
             booking.expires = Some(now + limits::PREPARATION);
-            return self.enter(booking);
+            return self.enter(&booking);
         }
         booking.expires = Some(until.min(self.stock.closes(booking.legs)));
-        let number = self.enter(booking);
-        self.queue(number);
+        let number = self.enter(&booking);
+        self.queue(&booking);
         number
     }
 
@@ -236,16 +236,13 @@ impl Run {
     }
 
     #[inline(always)]
-    fn enter(&mut self, booking: Booking) -> BookingNumber {
-        let (number, is_linked) = (booking.number, booking.links.is_some());
-        if let Some(deadline) = booking.deadline() {
-            self.deadlines.insert((deadline, number));
-        }
+    fn enter(&mut self, booking: &Booking) -> BookingNumber {
+        self.deadlines.extend(booking.deadline().map(|deadline| (deadline, booking.number)));
         self.ledger.push(booking);
-        if is_linked {
-            self.index_outbox(number);
+        if booking.links.is_some() {
+            self.index_outbox(booking);
         }
-        number
+        booking.number
     }
 }
 

@@ -24,35 +24,33 @@ impl Run {
         now: Time,
     ) -> Result<(), Refusal> {
         self.advance(now);
-        let (booking, coordinator) = self.coordinator(number)?;
+        let (mut booking, mut coordinator) = self.coordinator(number)?;
         if coordinator.decision.stage != Stage::Preparing {
             return Ok(());
         }
         if refusal.is_some() {
-            let lasts = |(_, refusal): &(u8, Refusal)| refusal.reason != Reason::Overloaded;
-            self.coordinator_mut(number).refusal = refusal.filter(lasts);
-            return self.cancel_tickets(number, &EVERY_TICKET, now);
+            coordinator.refusal = refusal.filter(|(_, it)| it.reason != Reason::Overloaded);
+            self.record_coordinator(&mut booking, coordinator);
+            return self.cancel_tickets(booking, &EVERY_TICKET, now);
         }
 
-        let (hold, wait_until) = (coordinator.hold, coordinator.wait_until);
+        let Coordinator { hold, wait_until, .. } = coordinator;
         self.deadlines.remove(&(booking.expires.unwrap_or_default(), number));
-        let booking = self.ledger.amend(number, now);
         booking.created = now;
         let waits = booking.state == BookingState::Waitlisted;
         if waits {
             let closes = self.stock.closes(booking.legs);
             booking.expires = Some(wait_until.unwrap_or(now).min(closes).max(now));
         } else {
-            begin(booking, hold, now);
+            begin(&mut booking, hold, now);
         }
         self.deadlines.extend(booking.expires.map(|deadline| (deadline, number)));
-        self.record_decision(
-            number,
-            if waits || hold.is_some() { Stage::Held } else { Stage::Confirmed },
-        );
+        self.ledger.amend(&mut booking, now);
+        let stage = if waits || hold.is_some() { Stage::Held } else { Stage::Confirmed };
+        self.record_decision(&mut booking, stage, now);
         if waits {
             // Places may have come free while it was not yet in the queue.
-            self.queue(number);
+            self.queue(&booking);
             self.expire_due(now);
             self.serve_waiters(now);
         }
@@ -62,10 +60,10 @@ impl Run {
     /// As [`Run::confirm`], for every part.
     pub fn confirm_journey(&mut self, number: BookingNumber, now: Time) -> Result<(), Refusal> {
         self.advance(now);
-        match self.journey_stage(number)? {
-            Stage::Held => self.confirm_hold(number, now),
-            Stage::Confirmed => Ok(()),
-            Stage::Expired => Err(Reason::HoldExpired.into()),
+        match self.journey(number)? {
+            (booking, Stage::Held) => self.confirm_hold(booking, now),
+            (_, Stage::Confirmed) => Ok(()),
+            (_, Stage::Expired) => Err(Reason::HoldExpired.into()),
             _ => Err(Reason::WrongState.into()),
         }
     }
@@ -78,12 +76,12 @@ impl Run {
         now: Time,
     ) -> Result<(), Refusal> {
         self.advance(now);
-        match self.journey_stage(number)? {
-            Stage::Held => self.cancel_tickets(number, &EVERY_TICKET, now),
-            Stage::Confirmed if unless_confirmed => Err(Reason::WrongState.into()),
-            Stage::Confirmed => {
+        match self.journey(number)? {
+            (booking, Stage::Held) => self.cancel_tickets(booking, &EVERY_TICKET, now),
+            (_, Stage::Confirmed) if unless_confirmed => Err(Reason::WrongState.into()),
+            (_, Stage::Confirmed) => {
                 self.cancel(number, &EVERY_TICKET, now)?;
-                self.record_decision_at(number, Stage::Cancelled, now);
+                self.record_decision(&mut self.journey(number)?.0, Stage::Cancelled, now);
                 Ok(())
             }
             _ => Ok(()),
@@ -93,10 +91,11 @@ impl Run {
     /// A part has been displaced, so the journey ends unless it was confirmed first.
     pub fn lose_part(&mut self, number: BookingNumber, now: Time) -> Result<(), Refusal> {
         self.advance(now);
-        if !self.coordinator(number)?.1.decision.stage.is_undecided() {
+        let (booking, coordinator) = self.coordinator(number)?;
+        if !coordinator.decision.stage.is_undecided() {
             return Ok(());
         }
-        self.cancel_tickets(number, &EVERY_TICKET, now)
+        self.cancel_tickets(booking, &EVERY_TICKET, now)
     }
 
     /// Records that the participant at `index` has applied the decision of that step.
@@ -106,61 +105,57 @@ impl Run {
         index: u8,
         step: u32,
     ) -> Result<(), Refusal> {
-        let (coordinator, bit) = (self.coordinator(number)?.1, 1u8.unbounded_shl(index.into()));
+        let (mut booking, mut coordinator) = self.coordinator(number)?;
+        let bit = 1u8.unbounded_shl(index.into());
         if coordinator.decision.step == step && coordinator.unacknowledged & bit != 0 {
-            self.coordinator_mut(number).unacknowledged &= !bit;
-            self.index_outbox(number);
+            coordinator.unacknowledged &= !bit;
+            self.record_coordinator(&mut booking, coordinator);
         }
         Ok(())
     }
 
     /// Must follow each change of a booking's state. For an undecided coordinator, that change is a
     /// decision.
-    #[inline]
-    pub(super) fn pass_on(&mut self, number: BookingNumber) {
-        let Some(booking) = self.ledger.get(number).filter(|it| it.links.is_some()) else { return };
+    pub(super) fn pass_on(&mut self, mut booking: Booking) {
         let stage = match (booking.coordinator().map(|it| it.decision.stage), booking.state) {
+            _ if booking.links.is_none() => return,
             (Some(Stage::Preparing), state) if state.has_ended() => Stage::Aborted,
             (Some(Stage::Held), BookingState::Confirmed) => Stage::Confirmed,
             (Some(Stage::Held), BookingState::Expired) => Stage::Expired,
             (Some(Stage::Held), state) if state.has_ended() => Stage::Cancelled,
-            _ => return self.index_outbox(number),
+            _ => return self.index_outbox(&booking),
         };
-        self.record_decision(number, stage);
+        let at = booking.updated;
+        self.record_decision(&mut booking, stage, at);
     }
 
-    fn record_decision(&mut self, number: BookingNumber, stage: Stage) {
-        let at = self.ledger.get(number).map(|booking| booking.updated);
-        self.record_decision_at(number, stage, at.unwrap_or_default());
-    }
-
-    fn record_decision_at(&mut self, number: BookingNumber, stage: Stage, at: Time) {
-        let Some(&Booking { expires, confirmed, .. }) = self.ledger.get(number) else { return };
-        let coordinator = self.coordinator_mut(number);
-        let step = coordinator.decision.step + 1;
-        coordinator.decision = Decision { stage, step, at, expires, confirmed };
+    fn record_decision(&mut self, booking: &mut Booking, stage: Stage, at: Time) {
+        let Some(mut coordinator) = booking.coordinator().cloned() else { return };
+        let (step, Booking { expires, confirmed, .. }) = (coordinator.decision.step + 1, &*booking);
+        coordinator.decision =
+            Decision { stage, step, at, expires: *expires, confirmed: *confirmed };
         coordinator.unacknowledged = coordinator.participants.all();
         if coordinator.is_abandoned() {
-            self.ledger.forget_request(number);
+            self.ledger.forget_request(booking);
         }
-        self.index_outbox(number);
+        self.record_coordinator(booking, coordinator);
     }
 
-    fn journey_stage(&self, number: BookingNumber) -> Result<Stage, Reason> {
+    fn record_coordinator(&mut self, booking: &mut Booking, coordinator: Coordinator) {
+        booking.links.get_or_insert_default().coordinator = Some(coordinator);
+        self.ledger.annotate(booking);
+        self.index_outbox(booking);
+    }
+
+    fn journey(&self, number: BookingNumber) -> Result<(Booking, Stage), Reason> {
         let (booking, coordinator) = self.coordinator(number)?;
         let is_journey = coordinator.is_journey() && !booking.is_hidden();
-        is_journey.then_some(coordinator.decision.stage).ok_or(Reason::UnknownBooking)
+        is_journey.then_some((booking, coordinator.decision.stage)).ok_or(Reason::UnknownBooking)
     }
 
-    fn coordinator(&self, number: BookingNumber) -> Result<(&Booking, &Coordinator), Reason> {
-        let booking = self.ledger.get(number);
-        booking.and_then(|it| Some((it, it.coordinator()?))).ok_or(Reason::UnknownBooking)
-    }
-
-    fn coordinator_mut(&mut self, number: BookingNumber) -> &mut Coordinator {
-        let links = self.ledger.annotate(number).links.as_mut();
-        links
-            .and_then(|links| links.coordinator.as_mut())
-            .expect("the caller found it to be a coordinator")
+    fn coordinator(&self, number: BookingNumber) -> Result<(Booking, Coordinator), Reason> {
+        let booking = self.ledger.get(number).ok_or(Reason::UnknownBooking)?;
+        let coordinator = booking.coordinator().cloned().ok_or(Reason::UnknownBooking)?;
+        Ok((booking, coordinator))
     }
 }

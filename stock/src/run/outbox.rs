@@ -3,13 +3,13 @@
 //! A run's messages to other runs are derived from its bookings, so they are stored and moved with
 //! them. Each stays until its answer has been applied, so whoever delivers it may fail at any time.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
 use super::Run;
 use crate::{
-    Address, Booking, BookingNumber, BookingState, Decision, Participant, RunAddress, Time,
+    Address, Booking, BookingNumber, BookingState, Decision, Name, Participant, RunAddress, Time,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,8 +34,8 @@ impl OutboxMessage {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Linked {
     pub(super) parts: HashMap<Participant, BookingNumber>,
-    /// The bookings that have a message, or will have one as time passes.
-    pub(super) unsettled: BTreeSet<BookingNumber>,
+    /// The bookings that have a message, or will have one as time passes, with their request ids.
+    pub(super) unsettled: BTreeMap<BookingNumber, Name>,
 }
 
 impl Run {
@@ -46,10 +46,10 @@ impl Run {
 
     /// Lists the messages that are due, oldest first. `own` is this run's address.
     pub fn outbox(&self, own: RunAddress, now: Time) -> impl Iterator<Item = OutboxMessage> {
-        let numbers = self.linked.iter().flat_map(|linked| &linked.unsettled);
+        let numbers = self.linked.iter().flat_map(|linked| linked.unsettled.keys());
         numbers
             .filter_map(|number| self.ledger.get(*number))
-            .flat_map(move |it| outbox(it, own, now))
+            .flat_map(move |it| outbox(&it, own, now))
     }
 
     pub(super) fn unsettled(&self) -> usize {
@@ -57,9 +57,8 @@ impl Run {
     }
 
     /// Brings the index up to date with a booking whose links are new or have changed.
-    pub(super) fn index_outbox(&mut self, number: BookingNumber) {
-        let Some(booking) = self.ledger.get(number) else { return };
-        let linked = self.linked.get_or_insert_default();
+    pub(super) fn index_outbox(&mut self, booking: &Booking) {
+        let (number, linked) = (booking.number, self.linked.get_or_insert_default());
         linked
             .parts
             .extend(booking.part().map(|participation| (participation.participant, number)));
@@ -67,7 +66,7 @@ impl Run {
         if outbox(booking, anywhere, Time(i64::MAX)).is_empty() {
             linked.unsettled.remove(&number);
         } else {
-            linked.unsettled.insert(number);
+            linked.unsettled.insert(number, booking.request_id.clone());
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::{
 
 impl Run {
     /// The part, or the booking to be replaced, whether or not it is locked.
-    pub fn participant(&self, participant: &Participant) -> Option<&Booking> {
+    pub fn participant(&self, participant: &Participant) -> Option<Booking> {
         match participant.replaced {
             Some(old) => self.ledger.get(old.number).filter(|booking| booking.tag == old.tag),
             None => self.ledger.get(*self.linked.as_ref()?.parts.get(participant)?),
@@ -24,15 +24,15 @@ impl Run {
     pub fn lock(&mut self, participant: Participant, now: Time) -> Result<BookingNumber, Refusal> {
         self.advance(now);
         let booking = self.participant(&participant).filter(|_| participant.replaced.is_some());
-        let booking = booking.ok_or(Reason::UnknownBooking)?;
+        let mut booking = booking.ok_or(Reason::UnknownBooking)?;
         let number = booking.number;
         if booking.successor().is_none_or(|participation| participation.participant != participant)
         {
-            check_replaceable(booking)?;
+            check_replaceable(&booking)?;
             let participation = Participation { participant, heard: Decision::preparing(now) };
-            self.ledger.annotate(number).links.get_or_insert_default().successor =
-                Some(participation);
-            self.index_outbox(number);
+            booking.links.get_or_insert_default().successor = Some(participation);
+            self.ledger.annotate(&booking);
+            self.index_outbox(&booking);
         }
         Ok(number)
     }
@@ -45,7 +45,7 @@ impl Run {
         now: Time,
     ) -> Result<BookingNumber, Refusal> {
         self.advance(now);
-        let booking = self.participant(participant).ok_or(Reason::UnknownBooking)?;
+        let mut booking = self.participant(participant).ok_or(Reason::UnknownBooking)?;
         let (number, is_part) = (booking.number, participant.replaced.is_none());
         let participation = if is_part { booking.part() } else { booking.successor() };
         if !participation.is_some_and(|participation| {
@@ -65,12 +65,12 @@ impl Run {
         let is_exchanged = ends
             && booking.state == BookingState::Displaced
             && self.version.replaces_displaced_bookings();
-        let booking = self.ledger.change(number, is_part);
         if frees {
-            release(&mut self.stock, &mut self.travellers, booking, |_| true);
+            release(&mut self.stock, &mut self.travellers, &booking, |_| true);
         }
         if is_part {
             booking.follow(decision);
+            self.ledger.put(&booking, true);
         } else {
             let is_replaced = frees || is_exchanged;
             let stays = is_replaced || decision.stage.is_undecided();
@@ -78,14 +78,17 @@ impl Run {
                 stays.then_some(Participation { participant: *participant, heard: decision });
             booking.links.take_if(|links| **links == Default::default());
             if is_replaced {
-                self.ledger.amend(number, now).state = BookingState::Replaced;
+                booking.state = BookingState::Replaced;
+                self.ledger.amend(&mut booking, now);
+            } else {
+                self.ledger.annotate(&booking);
             }
         }
-        self.index_outbox(number);
+        self.index_outbox(&booking);
         if frees {
             self.serve_waiters(now);
         } else if refund_waited && decision.stage.releases() {
-            self.cancel_tickets(number, &EVERY_TICKET, now)?;
+            self.cancel_tickets(booking, &EVERY_TICKET, now)?;
         }
         Ok(number)
     }
@@ -100,17 +103,15 @@ impl Run {
         now: Time,
     ) -> bool {
         let unsettled = self.linked.iter().flat_map(|linked| &linked.unsettled);
-        let bookings = unsettled.filter_map(|number| self.ledger.get(*number));
-        let mut participations =
-            bookings.filter(|it| it.request_id == id).filter_map(Booking::part);
-        let earlier = participations.find(
+        let own = unsettled.filter(|(_, request_id)| *request_id == id);
+        let earlier = own.filter_map(|(number, _)| self.ledger.get(*number)?.part().copied()).find(
             |Participation { participant: Participant { coordinator, .. }, heard }| {
                 heard.step == 0
                     && coordinator.run == part.coordinator.run
                     && coordinator.number < part.coordinator.number
             },
         );
-        earlier.copied().is_some_and(|participation| {
+        earlier.is_some_and(|participation| {
             self.notify(&participation.participant, Decision::orphaned(now), now).is_ok()
         })
     }

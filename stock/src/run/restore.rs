@@ -16,26 +16,22 @@ impl Run {
     pub fn restore(
         plan: Arc<Plan>,
         day_start: Time,
-        pages: Vec<Page>,
+        pages: Vec<Arc<Page>>,
         refusals: StoredRefusals,
         history: History,
     ) -> Result<Run, Damage> {
-        let ledger = Ledger::restore(pages)?;
-        let refusals = RefusalMemory::restore(refusals, &ledger)?;
         let mut run = Run::new(plan, day_start);
-        for booking in ledger.iter_from(BookingNumber(0)) {
+        run.ledger = Ledger::restore(pages, |booking| {
             if let Some(fault) = fault_in(booking, run.stock.plan()) {
                 return Err(Damage::Malformed { booking: booking.number, fault });
             }
-            if !booking.state.has_ended() {
-                run.reinstate(booking)?;
+            if booking.links.is_some() {
+                run.index_outbox(booking);
             }
-        }
-        let mut run = Run { ledger, refusals, history, ..run };
-        let linked = run.bookings_from(BookingNumber(0)).filter(|it| it.links.is_some());
-        for number in linked.map(|it| it.number).collect::<Vec<_>>() {
-            run.index_outbox(number);
-        }
+            if booking.state.has_ended() { Ok(()) } else { run.reinstate(booking) }
+        })?;
+        run.refusals = RefusalMemory::restore(refusals, &run.ledger)?;
+        run.history = history;
         run.rebuild_waitlist();
         run.foresee_next_lapse();
         Ok(run)

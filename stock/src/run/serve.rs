@@ -23,8 +23,8 @@ impl Run {
     }
 
     fn serve(&mut self, Fit { number, party, changes, .. }: Fit, now: Time) {
-        let now = self.ledger.get(number).map_or(now, |booking| now.max(booking.updated));
-        let booking = self.ledger.amend(number, now);
+        let mut booking = self.ledger.get(number).expect("a waiter has a booking");
+        let now = now.max(booking.updated);
         if let Some(deadline) = booking.expires {
             self.deadlines.remove(&(deadline, number));
         }
@@ -34,32 +34,32 @@ impl Run {
                 take_places(&mut self.stock, booking.legs, &party, position, &changes);
         }
         let hold = booking.terms.as_ref().and_then(|terms| terms.hold);
-        begin(booking, hold, now);
+        begin(&mut booking, hold, now);
         booking.held_since = hold.map(|_| now);
         booking
             .terms
             .take_if(|terms| terms.max_seat_changes == 0 && !any_requires(&terms.passengers));
         self.deadlines.extend(booking.expires.map(|deadline| (deadline, number)));
-        self.requeue(number);
-        self.pass_on(number);
+        self.ledger.amend(&mut booking, now);
+        self.requeue(&booking);
+        self.pass_on(booking);
     }
 
     /// Puts a booking on the waitlist.
-    pub(super) fn queue(&mut self, number: BookingNumber) {
-        let Some(booking) = self.ledger.get(number) else { return };
+    pub(super) fn queue(&mut self, booking: &Booking) {
         let waitlist = self.waitlist.get_or_insert_default();
         waitlist.insert(&self.stock, booking);
-        waitlist.foresee_for(&self.stock, &self.ledger, number);
+        waitlist.foresee_for(&self.stock, &self.ledger, booking.number);
     }
 
     /// Follows a change to a booking that may have been waiting.
-    pub(super) fn requeue(&mut self, number: BookingNumber) {
+    pub(super) fn requeue(&mut self, booking: &Booking) {
         let Some(waitlist) = &mut self.waitlist else { return };
-        waitlist.remove(number);
-        match self.ledger.get(number).filter(|it| is_queued(it)) {
-            Some(booking) => waitlist.insert(&self.stock, booking),
-            None if waitlist.len() == 0 => self.waitlist = None,
-            None => {}
+        waitlist.remove(booking.number);
+        if is_queued(booking) {
+            waitlist.insert(&self.stock, booking);
+        } else if waitlist.len() == 0 {
+            self.waitlist = None;
         }
     }
 
@@ -67,8 +67,8 @@ impl Run {
     pub(super) fn rebuild_waitlist(&mut self) {
         self.waitlist = None;
         let bookings = self.deadlines.iter().filter_map(|&(_, number)| self.ledger.get(number));
-        for booking in bookings.filter(|it| is_queued(it)) {
-            self.waitlist.get_or_insert_default().insert(&self.stock, booking);
+        for booking in bookings.filter(is_queued) {
+            self.waitlist.get_or_insert_default().insert(&self.stock, &booking);
         }
     }
 

@@ -84,15 +84,15 @@ impl Transfer {
         };
         let bookings = run.bookings_from(BookingNumber(0));
         let mut ranked: Vec<_> =
-            bookings.filter_map(|it| Some((Rank::of(it, run.version)?, it))).collect();
+            bookings.filter_map(|it| Some((Rank::of(&it, run.version)?, it.number))).collect();
         ranked.sort_by_key(|&(rank, _)| rank);
         let (live, waiters) = ranked.split_at(ranked.partition_point(|it| it.0 < Rank::Waitlisted));
 
         let mut movers = Vec::new();
-        for (_, booking) in live {
-            movers.extend(match transfer.has_arrived(booking, &run.stock) {
-                true => transfer.carry_arrived(booking),
-                false => transfer.carry(booking),
+        for booking in live.iter().filter_map(|(_, number)| run.booking(*number)) {
+            movers.extend(match transfer.has_arrived(&booking, &run.stock) {
+                true => transfer.carry_arrived(&booking),
+                false => transfer.carry(&booking),
             });
         }
         let (seated, unseated) = reseat::seat_all(&mut transfer.stock, movers, run.version, now);
@@ -101,10 +101,12 @@ impl Transfer {
             transfer.fates.push((mover.number, Fate::Seated(mover)));
         }
         for booking in unseated.into_iter().filter_map(|number| run.booking(number)) {
-            transfer.travellers.leave(booking);
-            transfer.strand(booking);
+            transfer.travellers.leave(&booking);
+            transfer.strand(&booking);
         }
-        waiters.iter().for_each(|(_, booking)| transfer.carry_waiter(booking));
+        for booking in waiters.iter().filter_map(|(_, number)| run.booking(*number)) {
+            transfer.carry_waiter(&booking);
+        }
         transfer.fates.sort_unstable_by_key(|&(number, _)| number);
         transfer
     }

@@ -55,7 +55,7 @@ fn a_party_is_refused_only_if_no_places_have_what_it_requires() {
             outcomes[usize::from(is_booked)] += 1;
 
             let tickets =
-                run.booking_by_request(&id.to_string()).into_iter().flat_map(|it| &it.tickets);
+                run.booking_by_request(&id.to_string()).into_iter().flat_map(|it| it.tickets);
             for (ticket, passenger) in tickets.zip(&party) {
                 let seat =
                     free.iter().find(|it| Some(&it.place) == ticket.seatings[0].place.as_ref());

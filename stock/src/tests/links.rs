@@ -42,11 +42,11 @@ impl World {
         &mut self.runs[address.train as usize]
     }
 
-    fn booking(&self, address: Address) -> &Booking {
+    fn booking(&self, address: Address) -> Booking {
         self.runs[address.run.train as usize].booking(address.number).unwrap()
     }
 
-    fn bookings(&self) -> Vec<(Address, &Booking)> {
+    fn bookings(&self) -> Vec<(Address, Booking)> {
         let each = self.runs.iter().zip(0..).flat_map(|(run, train)| {
             let bookings = run.bookings_from(BookingNumber(0));
             bookings.map(move |it| (Address { run: at(train), number: it.number, tag: it.tag }, it))

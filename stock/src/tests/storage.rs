@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use railstock_wire::Fields;
+
 use super::*;
 use crate::{
-    Booking, BookingNumber, BookingState, ListedRefusal, PAGE_BOOKINGS, Reason, Stock, StockImage,
+    Booking, BookingNumber, BookingState, ListedRefusal, PAGE_BOOKINGS, Page, Reason, Stock,
+    StockImage,
 };
 
 fn run_with_holds(count: usize) -> Run {
@@ -21,8 +24,8 @@ fn a_change_copies_only_its_own_page_from_under_a_checkpoint() {
     let mut run = run_with_holds(PAGE_BOOKINGS + 1);
     let checkpoint = run.pages().to_vec();
     run.confirm(BookingNumber(3), START).unwrap();
-    assert_eq!(checkpoint[0][3].state, BookingState::Held);
-    assert_eq!(run.pages()[0][3].state, BookingState::Confirmed);
+    assert_eq!(checkpoint[0], run_with_holds(PAGE_BOOKINGS).pages()[0]);
+    assert_eq!(run.booking(BookingNumber(3)).unwrap().state, BookingState::Confirmed);
     assert!(Arc::ptr_eq(&checkpoint[1], &run.pages()[1]));
 }
 
@@ -61,8 +64,11 @@ fn restore_says_what_is_wrong_with_the_bookings() {
     ];
     let run = run_with_holds(2);
     for (spoil, expected) in cases {
-        let mut pages = run.pages().to_vec();
-        spoil(Arc::make_mut(&mut pages[0]));
+        let (mut bookings, mut page) =
+            (run.bookings_from(BookingNumber(0)).collect(), Fields::default());
+        spoil(&mut bookings);
+        page.field(1, &bookings);
+        let pages = vec![Page::from_bytes(page.0).unwrap().into()];
         let damage = Run::restore(
             run.stock().plan().clone(),
             START,
@@ -72,6 +78,19 @@ fn restore_says_what_is_wrong_with_the_bookings() {
         )
         .unwrap_err();
         assert!(damage.to_string().contains(expected), "{damage}, not {expected}");
+    }
+}
+
+#[test]
+fn a_page_that_is_cut_short_overfull_or_not_of_bookings_is_damage() {
+    let run = run_with_holds(PAGE_BOOKINGS);
+    let whole = run.pages()[0].bytes();
+    for bytes in [&whole[..whole.len() - 1], &whole.repeat(2), &[0x08, 1], &[0x0a, 2, 0x28, 99]] {
+        let damage = Page::from_bytes(bytes.to_vec()).and_then(|page| {
+            let (plan, history) = (run.stock().plan().clone(), History::default());
+            Run::restore(plan, START, vec![page.into()], Default::default(), history)
+        });
+        assert!(matches!(damage, Err(Damage::Unreadable(_))), "{damage:?}");
     }
 }
 

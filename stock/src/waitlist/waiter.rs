@@ -73,7 +73,7 @@ impl Waiter {
         let has_room = self.has_free_places(stock, sieve)
             && self.rules_allow(stock, at)
             && self.needs.iter().all(|&need| sieve.is_met(need, stock, at));
-        has_room.then(|| seat(stock, ledger.get(self.number)?, at))?
+        has_room.then(|| seat(stock, &ledger.get(self.number)?, at))?
     }
 
     /// The first lapse before `too_late` at which it would fit, as the stock stands.

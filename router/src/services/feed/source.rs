@@ -21,6 +21,7 @@ use railstock_timetable::RunKey;
 use tokio::time::{Instant, timeout};
 
 use super::cursor::{Cursor, expired};
+use crate::dispatch::read_booking;
 use crate::failure::{Failure, Outcome, Reason};
 use crate::limits::{FEED_PIECE_BYTES, FEED_PLAN_BYTES, FEED_RESPONSE_BYTES};
 use crate::render;
@@ -237,8 +238,8 @@ fn render(
         let plan = plans.get(&named.plan_hash).filter(|_| bookings.0.len() < FEED_RESPONSE_BYTES);
         let Some(plan) = plan.cloned() else { break };
         let on = Planned { run: RunKey::from_wire(named)?, plan, day_start: Time(named.day_start) };
-        bookings
-            .group(1, |it| render::write_booking(it, view, &on, booking.unwrap_or_default()))?;
+        let booking = read_booking(&booking)?;
+        bookings.group(1, |it| render::write_booking(it, view, &on, &booking))?;
         count += 1;
     }
     Ok((bookings.finish(), count))

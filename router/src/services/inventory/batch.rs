@@ -1,26 +1,57 @@
-//! Keeps the response to a BatchBook within what a client takes. A larger one would be thrown away
-//! unread, though its bookings stood.
+//! Answers batches. The response to a BatchBook is kept within what a client takes, since a larger
+//! one would be thrown away unread, though its bookings stood.
 
 use railstock_proto::api;
+use railstock_proto::serving::{Encoded, Fields};
 use railstock_stock::limits::{PASSENGERS, SEAT_CHANGES};
+use tokio::time::Instant;
 
-use crate::failure::{Failure, Reason};
+use super::bookings::Bookings;
+use crate::failure::{Outcome, Reason};
 use crate::limits::RESPONSE_BYTES;
+use crate::request::messages::{BatchBookRequest, BookRequest};
 
+/// The usual size of a booking, once encoded.
+const USUAL_BYTES: usize = 320;
 /// The most that these take once encoded, when every name in them is as long as it may be.
 const BOOKING_BYTES: usize = 2_200;
 const TICKET_BYTES: usize = 400;
 const SEATING_BYTES: usize = 1_060;
 const NO_ROOM_BYTES: usize = 256;
 
-pub(super) fn no_room() -> Failure {
-    Reason::Overloaded.because("the response is full; send this in another batch")
+/// Adds one item to the response to a batch. A `Result` that succeeded has the bytes of the unary
+/// call's response.
+pub(super) fn add_result(batch: &mut Fields, response: Outcome<&[u8]>) {
+    match response {
+        Ok(response) => batch.bytes(1, response),
+        Err(failure) => batch.group(1, |result| result.message(2, &api::Failure::from(failure))),
+    }
+}
+
+pub(super) async fn book(
+    bookings: &Bookings,
+    batch: BatchBookRequest<'_>,
+    deadline: Instant,
+) -> Outcome<Encoded> {
+    let mut rest = &batch.requests[..];
+    let mut response = Fields::with_capacity(rest.len() * USUAL_BYTES);
+    while let count @ 1.. = fitting(rest, response.0.len()) {
+        let first = &rest[..count];
+        rest = &rest[count..];
+        // A shard that is down must leave the other shards' later items some time.
+        let kept = deadline.saturating_duration_since(Instant::now()) / 2;
+        let until = if rest.is_empty() { deadline } else { deadline - kept };
+        bookings.book(first, until, |it| add_result(&mut response, it)).await?;
+    }
+    let no_room = || Reason::Overloaded.because("the response is full; send this in another batch");
+    rest.iter().for_each(|_| add_result(&mut response, Err(no_room())));
+    Ok(response.finish())
 }
 
 /// How many of the first requests are sure to fit beside the `used` bytes, whatever comes of them.
-pub(super) fn fitting(requests: &[api::BookRequest], mut used: usize) -> usize {
+fn fitting(requests: &[BookRequest], mut used: usize) -> usize {
     used += requests.len() * NO_ROOM_BYTES;
-    let fits = |request: &&api::BookRequest| {
+    let fits = |request: &&BookRequest| {
         let named: usize = request.passengers.iter().map(|it| 1 + it.extra_classes.len()).sum();
         let party = named.max(request.count as usize).clamp(1, PASSENGERS);
         let seatings = 1 + request.max_seat_changes.min(SEAT_CHANGES.into()) as usize;

@@ -10,17 +10,21 @@ use railstock_proto::internal::{read, write};
 use railstock_proto::serving::{Encoded, Fields};
 use railstock_proto::{api, internal as pb};
 use railstock_shard::convert::FromWire;
-use railstock_stock::Refusal;
 use railstock_stock::limits::PASSENGERS;
+use railstock_stock::{Booking, Refusal};
 use tokio::time::Instant;
 
+use super::batch;
 use super::retries::Suspects;
-use crate::dispatch::{Dispatcher, Reply, RideDispatcher, Task, UNTOUCHED, with_replies};
+use crate::dispatch::{
+    Dispatcher, Reply, RideDispatcher, Task, UNTOUCHED, read_booking, with_replies,
+};
 use crate::failure::{Failure, Outcome, only};
 use crate::ids::BookingId;
-use crate::limits::{ID_BYTES, RESPONSE_BYTES};
+use crate::limits::{ID_BYTES, ITEMS, RESPONSE_BYTES};
 use crate::render::{self, explain, explain_order};
 use crate::request::fields::{self, invalid};
+use crate::request::messages::{BatchBookRequest, BookRequest, read_request};
 use crate::request::order::{self, Order};
 use crate::services::rpc::{keep_response, to_completion};
 use crate::transaction::{Driver, Record, Transactions, change};
@@ -35,35 +39,45 @@ pub(crate) struct Bookings {
 }
 
 impl Bookings {
+    /// Takes an encoded BookRequest. A change of ticket goes on if its caller goes.
     pub(super) async fn book_one(
         self: &Arc<Self>,
-        request: api::BookRequest,
+        call: Encoded,
         deadline: Instant,
     ) -> Outcome<Encoded> {
-        only(self.book_all(vec![request], deadline, Vec::with_capacity(1), keep_response).await?)
+        let book = async move |bookings: &Bookings, request: BookRequest<'_>| {
+            let mut kept = Vec::with_capacity(1);
+            bookings.book(&[request], deadline, |it| keep_response(&mut kept, it)).await?;
+            only(kept)
+        };
+        let request: BookRequest = read_request(&call.0)?;
+        if request.replaces.is_empty() {
+            return book(self, request).await;
+        }
+        let (bookings, call) = (self.clone(), call.clone());
+        to_completion(async move { book(&bookings, read_request(&call.0)?).await }).await
     }
 
-    /// Adds what came of each request to `response`. A change of ticket goes on if its caller goes.
-    pub(super) async fn book_all<R: Send + 'static>(
+    /// As [`Bookings::book_one`], for a BatchBookRequest.
+    pub(super) async fn book_batch(
         self: &Arc<Self>,
-        requests: Vec<api::BookRequest>,
+        call: Encoded,
         deadline: Instant,
-        mut response: R,
-        add: fn(&mut R, Outcome<&[u8]>),
-    ) -> Outcome<R> {
-        let is_one_step = requests.iter().all(|request| request.replaces.is_empty());
-        let bookings = self.clone();
-        let work = async move {
-            bookings.book(&requests, deadline, |booked| add(&mut response, booked)).await?;
-            Ok(response)
-        };
-        if is_one_step { work.await } else { to_completion(work).await }
+    ) -> Outcome<Encoded> {
+        let batch: BatchBookRequest = read_request(&call.0)?;
+        fields::at_most("requests", batch.requests.len(), ITEMS, "items")?;
+        if batch.requests.iter().all(|request| request.replaces.is_empty()) {
+            return batch::book(self, batch, deadline).await;
+        }
+        let (bookings, call) = (self.clone(), call.clone());
+        to_completion(async move { batch::book(&bookings, read_request(&call.0)?, deadline).await })
+            .await
     }
 
     /// Passes an encoded BookResponse for each request to `answer`, in order.
     pub(super) async fn book(
         &self,
-        requests: &[api::BookRequest],
+        requests: &[BookRequest<'_>],
         deadline: Instant,
         mut answer: impl FnMut(Outcome<&[u8]>),
     ) -> Outcome<()> {
@@ -79,7 +93,7 @@ impl Bookings {
                 Ok((on, booking)) if waiting.is_empty() && booking.links.is_none() => {
                     response.0.clear();
                     let written =
-                        response.group(1, |it| render::write_booking(it, view, on, booking));
+                        response.group(1, |it| render::write_booking(it, view, on, &booking));
                     answer(written.map(|()| &response.0[..]));
                 }
                 Err(failure) if waiting.is_empty() => answer(Err(failure)),
@@ -103,7 +117,7 @@ impl Bookings {
     async fn orders<'a>(
         &self,
         view: &View,
-        requests: &'a [api::BookRequest],
+        requests: &[BookRequest<'a>],
         deadline: Instant,
     ) -> Vec<Outcome<Order<'a>>> {
         let mut orders: Vec<_> =
@@ -111,7 +125,7 @@ impl Bookings {
         let mut searches = Vec::new();
         for (request, order) in requests.iter().zip(&mut orders) {
             let rides = [request.ride.as_ref()];
-            if let Some(suspects) = Suspects::of(view, &request.request_id, &rides, order.is_ok()) {
+            if let Some(suspects) = Suspects::of(view, request.request_id, &rides, order.is_ok()) {
                 searches.push(async move {
                     let earlier = suspects.search(&self.dispatcher, view, deadline).await;
                     *order = earlier.and_then(|earlier| order::of_booking(view, request, &earlier));
@@ -186,9 +200,9 @@ impl Bookings {
             UNTOUCHED => pb::answer::Bookings::default(),
             _ => return Err(Failure::unexpected_answer()),
         };
-        let mut next = page.bookings.last().filter(|_| page.more).map(|last| last.number + 1);
-        let records = page.bookings.into_iter().map(|booking| Record::new(on.clone(), booking));
+        let records = page.bookings.iter().map(|booking| Record::new(on.clone(), booking));
         let mut records = records.collect::<Outcome<Vec<_>>>()?;
+        let mut next = records.last().filter(|_| page.more).map(|last| last.booking.number.0 + 1);
         self.transactions.driver(&view, deadline).resolve(&mut records).await?;
         records.retain(|record| !record.booking.is_hidden());
         let (mut bookings, mut bytes) = (Vec::new(), 0);
@@ -215,11 +229,11 @@ impl Bookings {
     }
 }
 
-type Booked<'a> = Outcome<(&'a Planned, pb::Booking)>;
+type Booked<'a> = Outcome<(&'a Planned, Booking)>;
 
 fn booked<'a>(view: &View, order: &'a Order, reply: &Reply) -> Booked<'a> {
     match reply.kind()? {
-        Kind::Booking(booking) => Ok((&order.ride.resolved.on, booking)),
+        Kind::Booking(booking) => Ok((&order.ride.resolved.on, read_booking(&booking)?)),
         Kind::Refusal(it) => Err(explain_order(view, Refusal::from_wire(it)?, it.rule, order)?),
         _ => Err(Failure::unexpected_answer()),
     }
@@ -227,5 +241,5 @@ fn booked<'a>(view: &View, order: &'a Order, reply: &Reply) -> Booked<'a> {
 
 async fn complete(driver: Driver<'_>, view: &View, booked: Booked<'_>) -> Outcome<api::Booking> {
     let (on, booking) = booked?;
-    change::complete(driver, Record::new(on.clone(), booking)?).await?.render(view)
+    change::complete(driver, Record { on: on.clone(), booking }).await?.render(view)
 }

@@ -4,7 +4,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use railstock_proto::api;
 use railstock_proto::api::get_seat_map_response::Seat;
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::serving::{Encoded, Fields};
@@ -21,6 +20,7 @@ use crate::failure::{Failure, Outcome};
 use crate::limits::SEAT_MAP_BYTES;
 use crate::render::{self, explain};
 use crate::request::fields;
+use crate::request::messages::Ride;
 use crate::view::{Asked, Resolved, View};
 use crate::views::Views;
 use crate::workers::Workers;
@@ -48,9 +48,9 @@ impl Counts {
     }
 
     /// Passes an encoded GetAvailabilityResponse for each ride to `answer`, in order.
-    pub(super) async fn availability(
+    pub(super) async fn availability<'r>(
         &self,
-        rides: impl IntoIterator<Item = Option<&api::Ride>>,
+        rides: impl IntoIterator<Item = Option<&'r Ride<'r>>>,
         max_staleness: Option<prost_types::Duration>,
         deadline: Instant,
         mut answer: impl FnMut(Outcome<&[u8]>),
@@ -74,7 +74,7 @@ impl Counts {
 
     pub(super) async fn seat_map(
         &self,
-        ride: Option<&api::Ride>,
+        ride: Option<&Ride<'_>>,
         deadline: Instant,
     ) -> Outcome<Encoded> {
         let query = fields::ride(ride)?;

@@ -13,7 +13,7 @@ use crate::dispatch::Dispatcher;
 use crate::failure::Outcome;
 use crate::ids::JourneyId;
 use crate::render::timestamp;
-use crate::request::{fields, order};
+use crate::request::{fields, messages, order};
 use crate::transaction::{Record, Transactions, journey};
 use crate::view::View;
 use crate::views::Views;
@@ -25,15 +25,12 @@ pub(super) struct Journeys {
 }
 
 impl Journeys {
-    pub(super) async fn book(
-        &self,
-        request: &api::BookJourneyRequest,
-        deadline: Instant,
-    ) -> Outcome<api::Journey> {
+    pub(super) async fn book(&self, request: &[u8], deadline: Instant) -> Outcome<api::Journey> {
+        let request = &messages::read_request(request)?;
         let view = self.views.current().await?;
         let mut orders = order::of_journey(&view, request, &[]);
         let rides = Vec::from_iter(request.parts.iter().take(PARTS).map(|part| part.ride.as_ref()));
-        if let Some(suspects) = Suspects::of(&view, &request.request_id, &rides, orders.is_ok()) {
+        if let Some(suspects) = Suspects::of(&view, request.request_id, &rides, orders.is_ok()) {
             let earlier = suspects.search(&self.dispatcher, &view, deadline).await?;
             orders = order::of_journey(&view, request, &earlier);
         }

@@ -16,7 +16,6 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 use railstock_proto::api;
 use railstock_proto::serving::{Encoded, Fields, inventory_service_server};
-use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -34,13 +33,15 @@ use crate::failure::{Outcome, only};
 use crate::gate::{Gate, Pass};
 use crate::limits;
 use crate::request::fields;
+use crate::request::messages::{
+    BatchGetAvailabilityRequest, GetAvailabilityRequest, GetSeatMapRequest, read_request,
+};
 use crate::transaction::Transactions;
 use crate::views::Views;
 use crate::workers::Workers;
 
-/// The usual sizes, once encoded.
+/// The usual size, once encoded.
 const AVAILABILITY_BYTES: usize = 80;
-const BOOKING_BYTES: usize = 320;
 
 pub(crate) struct InventoryService {
     /// The console searches too.
@@ -93,19 +94,11 @@ impl InventoryService {
     }
 }
 
-/// Adds one item to the response to a batch. A `Result` that succeeded has the bytes of the unary
-/// call's response.
-fn add_result(batch: &mut Fields, response: Outcome<&[u8]>) {
-    match response {
-        Ok(response) => batch.bytes(1, response),
-        Err(failure) => batch.group(1, |result| result.message(2, &api::Failure::from(failure))),
-    }
-}
-
 #[tonic::async_trait]
 impl inventory_service_server::InventoryService for InventoryService {
-    async fn search(&self, call: Request<api::SearchRequest>) -> Rpc<Encoded> {
-        Ok(Response::new(self.search.search(call.get_ref(), deadline(&call)).await?))
+    async fn search(&self, call: Request<Encoded>) -> Rpc<Encoded> {
+        let request = read_request(&call.get_ref().0)?;
+        Ok(Response::new(self.search.search(&request, deadline(&call)).await?))
     }
 
     async fn search_transfers(
@@ -115,51 +108,37 @@ impl inventory_service_server::InventoryService for InventoryService {
         Ok(Response::new(self.transfers.search(call.get_ref(), deadline(&call)).await?))
     }
 
-    async fn get_availability(&self, call: Request<api::GetAvailabilityRequest>) -> Rpc<Encoded> {
-        let (request, mut kept) = (call.get_ref(), Vec::with_capacity(1));
+    async fn get_availability(&self, call: Request<Encoded>) -> Rpc<Encoded> {
+        let GetAvailabilityRequest { ride, max_staleness } = read_request(&call.get_ref().0)?;
+        let mut kept = Vec::with_capacity(1);
         let keep = |left: Outcome<&[u8]>| keep_response(&mut kept, left);
-        let rides = [request.ride.as_ref()];
-        self.counts.availability(rides, request.max_staleness, deadline(&call), keep).await?;
+        self.counts.availability([ride.as_ref()], max_staleness, deadline(&call), keep).await?;
         Ok(Response::new(only(kept)?))
     }
 
-    async fn batch_get_availability(
-        &self,
-        call: Request<api::BatchGetAvailabilityRequest>,
-    ) -> Rpc<Encoded> {
-        let api::BatchGetAvailabilityRequest { rides, max_staleness } = call.get_ref();
+    async fn batch_get_availability(&self, call: Request<Encoded>) -> Rpc<Encoded> {
+        let BatchGetAvailabilityRequest { rides, max_staleness } = read_request(&call.get_ref().0)?;
         fields::at_most("rides", rides.len(), limits::ITEMS, "items")?;
         let rides: Vec<_> = rides.iter().map(Some).collect();
         let mut response = Fields::with_capacity(rides.len() * AVAILABILITY_BYTES);
-        let add = |left: Outcome<&[u8]>| add_result(&mut response, left);
-        self.counts.availability(rides, *max_staleness, deadline(&call), add).await?;
+        let add = |left: Outcome<&[u8]>| batch::add_result(&mut response, left);
+        self.counts.availability(rides, max_staleness, deadline(&call), add).await?;
         Ok(Response::new(response.finish()))
     }
 
-    async fn get_seat_map(&self, call: Request<api::GetSeatMapRequest>) -> Rpc<Encoded> {
-        let seats = self.counts.seat_map(call.get_ref().ride.as_ref(), deadline(&call)).await?;
-        Ok(Response::new(seats))
+    async fn get_seat_map(&self, call: Request<Encoded>) -> Rpc<Encoded> {
+        let GetSeatMapRequest { ride } = read_request(&call.get_ref().0)?;
+        Ok(Response::new(self.counts.seat_map(ride.as_ref(), deadline(&call)).await?))
     }
 
-    async fn book(&self, call: Request<api::BookRequest>) -> Rpc<Encoded> {
+    async fn book(&self, call: Request<Encoded>) -> Rpc<Encoded> {
         let deadline = deadline(&call);
         Ok(Response::new(self.bookings.book_one(call.into_inner(), deadline).await?))
     }
 
-    async fn batch_book(&self, call: Request<api::BatchBookRequest>) -> Rpc<Encoded> {
-        let (deadline, mut requests) = (deadline(&call), call.into_inner().requests);
-        fields::at_most("requests", requests.len(), limits::ITEMS, "items")?;
-        let mut response = Fields::with_capacity(requests.len() * BOOKING_BYTES);
-        while let count @ 1.. = batch::fitting(&requests, response.0.len()) {
-            let rest = requests.split_off(count);
-            // A shard that is down must leave the other shards' later items some time.
-            let kept = deadline.saturating_duration_since(Instant::now()) / 2;
-            let until = if rest.is_empty() { deadline } else { deadline - kept };
-            response = self.bookings.book_all(requests, until, response, add_result).await?;
-            requests = rest;
-        }
-        requests.iter().for_each(|_| add_result(&mut response, Err(batch::no_room())));
-        Ok(Response::new(response.finish()))
+    async fn batch_book(&self, call: Request<Encoded>) -> Rpc<Encoded> {
+        let deadline = deadline(&call);
+        Ok(Response::new(self.bookings.book_batch(call.into_inner(), deadline).await?))
     }
 
     async fn confirm(&self, call: Request<api::ConfirmRequest>) -> Rpc<api::ConfirmResponse> {
@@ -196,12 +175,9 @@ impl inventory_service_server::InventoryService for InventoryService {
         Ok(Response::new(self.bookings.list(call.get_ref(), deadline(&call)).await?))
     }
 
-    async fn book_journey(
-        &self,
-        call: Request<api::BookJourneyRequest>,
-    ) -> Rpc<api::BookJourneyResponse> {
+    async fn book_journey(&self, call: Request<Encoded>) -> Rpc<api::BookJourneyResponse> {
         let (journeys, deadline) = (self.journeys.clone(), deadline(&call));
-        let booked = async move { journeys.book(call.get_ref(), deadline).await };
+        let booked = async move { journeys.book(&call.get_ref().0, deadline).await };
         Ok(Response::new(api::BookJourneyResponse { journey: Some(to_completion(booked).await?) }))
     }
 

@@ -1,7 +1,6 @@
 //! Finds the runs on which an earlier attempt at a request was sold, where the timetable has changed
 //! since and the request's own words would lead elsewhere, or nowhere.
 
-use railstock_proto::api;
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::read;
 use railstock_shard::convert::FromWire;
@@ -9,11 +8,11 @@ use railstock_stock::{Participants, Time};
 use railstock_timetable::RunKey;
 use tokio::time::Instant;
 
-use crate::dispatch::{Answer, Dispatcher, Task};
+use crate::dispatch::{Answer, Dispatcher, Task, read_booking};
 use crate::failure::Outcome;
 use crate::limits::ID_BYTES;
 use crate::request::fields;
-use crate::transaction::Record;
+use crate::request::messages::Ride;
 use crate::view::{Planned, View};
 
 /// Where a request's first booking may be, each run with the latest time at which it was made.
@@ -27,10 +26,10 @@ impl<'a> Suspects<'a> {
     pub(super) fn of(
         view: &View,
         request_id: &'a str,
-        rides: &[Option<&api::Ride>],
+        rides: &[Option<&Ride>],
         is_resolved: bool,
     ) -> Option<Suspects<'a>> {
-        let has_past = |ride: &&api::Ride| view.timetable.has_former_trips(&ride.train);
+        let has_past = |ride: &&Ride| view.timetable.has_former_trips(ride.train);
         if is_resolved && !rides.iter().flatten().any(has_past) {
             return None;
         }
@@ -74,10 +73,11 @@ impl<'a> Suspects<'a> {
         let answers = ask(self.runs.iter().map(|(run, _)| *run).collect()).await?;
         for (Answer { on, kind, .. }, (_, until)) in answers.into_iter().zip(&self.runs) {
             // A later booking with this id was made for another day, which now leads to that run.
-            if let (Some(on), Kind::Bookings(mut found)) = (on, kind)
-                && let Some(booking) = found.bookings.pop().filter(|it| Time(it.created) <= *until)
+            if let (Some(on), Kind::Bookings(found)) = (on, kind)
+                && let Some(booking) =
+                    found.bookings.last().map(|it| read_booking(it)).transpose()?
+                && booking.created <= *until
             {
-                let Record { on, booking } = Record::new(on, booking)?;
                 let others = match booking.coordinator().map(|it| &it.participants) {
                     Some(Participants::Parts(runs)) => RunKey::from_each(runs.clone())?,
                     _ => Vec::new(),

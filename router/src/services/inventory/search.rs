@@ -15,6 +15,7 @@ use crate::failure::{Outcome, Reason};
 use crate::limits::TEXT_BYTES;
 use crate::render::{self, write_offer};
 use crate::request::fields;
+use crate::request::messages::SearchRequest;
 use crate::view::{Asked, Resolved, View};
 use crate::views::Views;
 
@@ -34,12 +35,12 @@ pub(crate) struct Search {
 impl Search {
     pub(crate) async fn search(
         &self,
-        request: &api::SearchRequest,
+        request: &SearchRequest<'_>,
         deadline: Instant,
     ) -> Outcome<Encoded> {
-        let origin = fields::required("origin", &request.origin, TEXT_BYTES)?;
-        let destination = fields::required("destination", &request.destination, TEXT_BYTES)?;
-        let date = fields::date("date", &request.date)?;
+        let origin = fields::required("origin", request.origin, TEXT_BYTES)?;
+        let destination = fields::required("destination", request.destination, TEXT_BYTES)?;
+        let date = fields::date("date", request.date)?;
         let staleness = fields::staleness(request.max_staleness)?;
         let view = self.views.current().await?;
         let found = view.timetable.search(origin, destination, date);

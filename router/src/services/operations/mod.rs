@@ -8,6 +8,7 @@ mod run;
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use prost::Message;
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::{api, internal as pb};
@@ -151,7 +152,7 @@ impl OperationsService {
         let driver = self.transactions.driver(view, deadline);
         let reseated = visible(driver, view, on, updated.reseated).await?;
         let displaced = visible(driver, view, on, updated.displaced).await?;
-        let kind = Kind::Overview(updated.overview.unwrap_or_default());
+        let kind = Kind::Overview(updated.overview.unwrap_or_default().into());
         let overview = Overview::from_answer(view, Answer { kind, ..answer })?;
         if !validate_only {
             let (train, moved) = (&overview.on.plan.plan.train, reseated.len() + displaced.len());
@@ -167,9 +168,9 @@ async fn visible(
     driver: Driver<'_>,
     view: &View,
     on: &Planned,
-    moved: Vec<pb::Booking>,
+    moved: Vec<Bytes>,
 ) -> Outcome<Vec<api::Booking>> {
-    let records = moved.into_iter().map(|booking| Record::new(on.clone(), booking));
+    let records = moved.into_iter().map(|booking| Record::new(on.clone(), &booking));
     let mut records = records.collect::<Outcome<_>>()?;
     driver.reveal(&mut records).await.map_err(Failure::in_doubt)?;
     records.iter().map(|record| record.render(view)).collect()

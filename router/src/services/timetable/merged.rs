@@ -173,9 +173,10 @@ impl Train<'_> {
                 (_, UNTOUCHED) => break,
                 _ => return Err(Failure::unexpected_answer()),
             };
-            next = page.bookings.last().filter(|_| page.more).map(|last| last.number + 1);
+            next = None;
             for booking in page.bookings {
-                let record = Record::new(on.clone(), booking)?;
+                let record = Record::new(on.clone(), &booking)?;
+                next = page.more.then_some(record.booking.number.0 + 1);
                 let is_carried = record.booking.state.is_live() && !record.booking.detached;
                 let tickets =
                     record.booking.tickets.iter().filter(|it| is_carried && !it.cancelled);

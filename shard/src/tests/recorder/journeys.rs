@@ -9,9 +9,11 @@ use railstock_proto::internal as pb;
 
 use super::sales::reference_to;
 use super::{Answer, HOUR, MINUTE, Recorder, Write};
+use crate::tests::fixtures::book;
+use crate::tests::scene::booking_in;
 
 fn with_role(request: pb::Request, role: Role) -> Write {
-    Write::Book(pb::Request { role: Some(Box::new(pb::Role { kind: Some(role) })), ..request })
+    book(pb::Request { role: Some(pb::Role { kind: Some(role) }), ..request })
 }
 
 fn coordinator_of(booking: &pb::Booking) -> Option<&pb::Coordinator> {
@@ -69,7 +71,7 @@ impl Recorder {
     fn prepare(&mut self, run: usize, request: pb::Request, participants: pb::Participants) {
         let id = request.id.clone();
         let answer = self.send(run, with_role(request, Role::Coordinator(participants)));
-        let Answer::Booking(booking) = answer else { return };
+        let Some(booking) = booking_in(&answer) else { return };
         let mut refusal = None;
         for (other, participant) in self.participants(run, &booking) {
             let write = if participant.replaced.is_some() {
@@ -136,7 +138,7 @@ impl Recorder {
     fn deliver(&mut self, run: usize, booking: &pb::Booking) {
         let coordinator = Some(reference_to(booking));
         let answer = self.send(run, Write::Query(Query { coordinator, lost: false }));
-        let Answer::Booking(booking) = answer else { return };
+        let Some(booking) = booking_in(&answer) else { return };
         let Some(decision) = coordinator_of(&booking).and_then(|it| it.decision) else { return };
         for (other, participant) in self.participants(run, &booking) {
             let (index, step) = (participant.index, decision.step);

@@ -206,7 +206,10 @@ impl Recorder {
         }
         let answer = answer.kind.unwrap();
         match &answer {
-            Answer::Booking(booking) => drop(run.bookings.insert(booking.number, booking.clone())),
+            Answer::Booking(record) => {
+                let booking = pb::Booking::decode(&**record).unwrap();
+                run.bookings.insert(booking.number, booking);
+            }
             Answer::Refusal(refusal) => drop(self.reasons.insert(refusal.reason())),
             Answer::Rejection(rejection) => drop(self.reasons.insert(rejection.reason())),
             _ => {}
@@ -221,7 +224,7 @@ impl Recorder {
         if answer != Answer::Error(ShardError::NeedPlan.into()) {
             return answer;
         }
-        let write = pb::Write { plan: Some(self.runs[run].plan.clone()), ..write };
+        let write = pb::Write { plan: Some(self.runs[run].plan.clone().into()), ..write };
         self.commit_writes(self.owner(run), &[(run, write)]).remove(0)
     }
 

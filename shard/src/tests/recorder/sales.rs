@@ -2,9 +2,11 @@
 
 use pb::BookingState::{Held, Waitlisted};
 use pb::write::{Cancel, ExtendHold};
+use prost::Message;
 use railstock_proto::internal as pb;
 
 use super::{DAY, HOUR, MINUTE, Recorder, SECOND, Write, fleet};
+use crate::tests::fixtures::book;
 
 const PREFERENCES: [&str; 8] = ["window", "aisle", "middle", "A", "f", "lower", "upper", "table"];
 
@@ -65,7 +67,7 @@ impl Recorder {
     pub(super) fn book(&mut self) {
         let run = self.some_run();
         let request = self.request(run);
-        self.send(run, Write::Book(request));
+        self.send(run, book(request));
     }
 
     /// The shard may not own every run of the batch, or know its plan.
@@ -75,7 +77,7 @@ impl Recorder {
             let run = self.some_run();
             if self.owner(run) == shard || self.one_in(5) {
                 let request = self.request(run);
-                writes.push((run, self.write(run, Write::Book(request))));
+                writes.push((run, self.write(run, book(request))));
             }
         }
         self.commit_writes(shard, &writes);
@@ -119,7 +121,10 @@ impl Recorder {
         let latest = self.sent.iter().rev().take(1 << self.rng.u8(..10));
         let Some((run, mut kind)) = self.rng.choice(latest).cloned() else { return };
         match &mut kind {
-            Write::Book(request) if self.one_in(6) => request.fingerprint += 1,
+            Write::Book(bytes) if self.one_in(6) => {
+                let request = pb::Request::decode(&**bytes).unwrap();
+                kind = book(pb::Request { fingerprint: request.fingerprint + 1, ..request });
+            }
             Write::Update(update) if self.one_in(6) => update.fingerprint += 1,
             _ => {}
         }
@@ -129,7 +134,7 @@ impl Recorder {
     pub(super) fn send_a_bad_write(&mut self) {
         let run = self.some_run();
         let mut request = self.request(run);
-        let mut write = self.write(run, Write::Book(request.clone()));
+        let mut write = self.write(run, book(request.clone()));
         let (named, ride) = (write.run.as_mut().unwrap(), request.ride.as_mut().unwrap());
         match self.rng.u8(..if self.version.skips_malformed_writes() { 12 } else { 7 }) {
             0 => write.deadline = self.now - 3 * SECOND,
@@ -147,9 +152,9 @@ impl Recorder {
             10 => request.max_seat_changes = 1_000,
             _ => {
                 (named.train, named.plan_hash) = (self.rng.u32(100..200), 1);
-                write.plan = Some(self.runs[run].plan.clone());
+                write.plan = Some(self.runs[run].plan.clone().into());
             }
         }
-        self.send_write(run, pb::Write { kind: Some(Write::Book(request)), ..write });
+        self.send_write(run, pb::Write { kind: Some(book(request)), ..write });
     }
 }

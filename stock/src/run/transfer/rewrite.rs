@@ -16,26 +16,30 @@ impl Transfer {
             let fate = fates.next_if(|it| it.0 == number).map(|(_, fate)| fate);
             let Some(old) = run.ledger.get(number) else { continue };
             let is_moved = matches!(fate, Some(Fate::Seated(_) | Fate::Displaced));
-            if !is_moved && self.has_arrived(old, &run.stock) {
-                if let Some(new) = self.preserved(old, fate, &run.stock) {
-                    *run.ledger.annotate(number) = new;
+            if !is_moved && self.has_arrived(&old, &run.stock) {
+                if let Some(new) = self.preserved(&old, fate, &run.stock) {
+                    run.ledger.annotate(&new);
                 }
             } else if !old.is_detached() {
-                let new = self.rewritten(old, fate, &run.stock, &mut moved);
+                let new = self.rewritten(&old, fate, &run.stock, &mut moved);
                 if new.is_some() || !self.kept_calls.has(old.legs) {
-                    self.amend(run, number, new);
+                    self.amend(run, old, new);
                 }
             }
         }
         run.stock = self.stock;
         run.travellers = self.travellers;
-        moved.displaced.iter().for_each(|number| run.pass_on(*number));
+        for number in &moved.displaced {
+            if let Some(booking) = run.ledger.get(*number) {
+                run.pass_on(booking);
+            }
+        }
 
         // Only its coordinator knows whether a hidden part has been sold, so the caller must ask.
         let may_be_sold =
             |it: &Booking| it.part().is_some() && self.version.protects_undecided_parts();
         let is_listed = |number: &_| {
-            run.ledger.get(*number).is_some_and(|it| !it.is_hidden() || may_be_sold(it))
+            run.ledger.get(*number).is_some_and(|it| !it.is_hidden() || may_be_sold(&it))
         };
         moved.reseated.retain(is_listed);
         moved.displaced.retain(is_listed);
@@ -43,15 +47,16 @@ impl Transfer {
     }
 
     /// Gives a booking a new version, and its `new` record if more than its calls have changed.
-    fn amend(&self, run: &mut Run, number: BookingNumber, new: Option<Booking>) {
-        let booking = run.ledger.amend(number, self.now);
-        let Some(new) = new else { return };
-        if let Some(deadline) = booking.deadline() {
-            run.deadlines.remove(&(deadline, number));
+    fn amend(&self, run: &mut Run, mut booking: Booking, new: Option<Booking>) {
+        if let Some(new) = new {
+            if let Some(deadline) = booking.deadline() {
+                run.deadlines.remove(&(deadline, booking.number));
+            }
+            booking = new;
+            let deadline = booking.deadline().filter(|_| !booking.state.has_ended());
+            run.deadlines.extend(deadline.map(|deadline| (deadline, booking.number)));
         }
-        *booking = Booking { version: booking.version, updated: self.now, ..new };
-        let deadline = booking.deadline().filter(|_| !booking.state.has_ended());
-        run.deadlines.extend(deadline.map(|deadline| (deadline, number)));
+        run.ledger.amend(&mut booking, self.now);
     }
 
     /// The new record of a booking whose ride has not ended, if it differs.

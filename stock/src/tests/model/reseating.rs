@@ -189,6 +189,6 @@ fn arrival(plan: &Plan, stop: usize) -> Time {
     START + Duration::from_secs(plan.stops[stop].arrival_seconds.into())
 }
 
-fn real_booking(real: &Run, number: usize) -> &crate::Booking {
+fn real_booking(real: &Run, number: usize) -> crate::Booking {
     real.booking(BookingNumber(number as u32)).unwrap()
 }

@@ -38,11 +38,11 @@ impl Trial {
         let (run, mut changed) = (self.run(), Vec::new());
         for booking in run.bookings_from(BookingNumber(0)) {
             let old = before.booking(booking.number);
-            if old != Some(booking) {
+            if old.as_ref() != Some(&booking) {
                 // In one step a waiter can be served, reseated and displaced.
-                let growth = booking.version - old.map_or(0, |old| old.version);
+                let growth = booking.version - old.as_ref().map_or(0, |old| old.version);
                 // A ride that has ended is rewritten without a new version.
-                let has_arrived = has_arrived(run, booking, self.now);
+                let has_arrived = has_arrived(run, &booking, self.now);
                 assert!(
                     growth == 1 || self.is_operated && (growth > 1 || has_arrived),
                     "{old:?} to {booking:?}"
@@ -90,9 +90,9 @@ impl Trial {
             before.bookings_from(BookingNumber(0)).zip(after.bookings_from(BookingNumber(0)))
         {
             // Those who have lost a place on a train that turns out to be late are moved after all.
-            let is_delayed = old.state.is_live() && !has_arrived(after, new, self.now);
-            if has_arrived(before, old, self.now) && !is_delayed {
-                assert_eq!(shown(before, old), shown(after, new));
+            let is_delayed = old.state.is_live() && !has_arrived(after, &new, self.now);
+            if has_arrived(before, &old, self.now) && !is_delayed {
+                assert_eq!(shown(before, &old), shown(after, &new));
                 rewritten += usize::from(old.state.is_live() && old != new);
             }
         }

@@ -36,7 +36,7 @@ impl Inspector {
     pub(crate) async fn bookings(&self, run: &RunId) -> Vec<pb::Booking> {
         let every = read::Bookings { limit: u32::MAX, ..Default::default() };
         match self.read(run, read::Kind::Bookings(every)).await {
-            answer::Kind::Bookings(page) => page.bookings,
+            answer::Kind::Bookings(page) => page.bookings.into_iter().map(decoded).collect(),
             answer::Kind::Error(error) if error == pb::ShardError::Untouched as i32 => Vec::new(),
             other => panic!("{run:?}: {other:?}"),
         }
@@ -51,7 +51,7 @@ impl Inspector {
     pub(crate) async fn has_settled(&self, run: &RunId, booking: &pb::Booking) -> bool {
         let wanted = pb::BookingRef { number: booking.number, tag: booking.tag };
         let answer = self.read(run, read::Kind::Booking(wanted)).await;
-        matches!(answer, answer::Kind::Booking(booking) if is_settled(&booking))
+        matches!(answer, answer::Kind::Booking(booking) if is_settled(&decoded(booking.clone())))
     }
 
     async fn read(&self, run: &RunId, kind: read::Kind) -> answer::Kind {
@@ -67,13 +67,17 @@ impl Inspector {
     }
 }
 
+fn decoded(record: bytes::Bytes) -> pb::Booking {
+    pb::Booking::decode(record).unwrap()
+}
+
 fn key(run: &RunId) -> RunKey {
     let train = TrainId(run.train_id.trim_start_matches('t').parse().unwrap());
     RunKey { train, date: run.service_date.parse().unwrap() }
 }
 
 fn is_settled(booking: &pb::Booking) -> bool {
-    let Some(pb::Links { coordinator, part, successor }) = booking.links.as_deref() else {
+    let Some(pb::Links { coordinator, part, successor }) = &booking.links else {
         return true;
     };
     let heard = part.iter().chain(successor).map(|participation| &participation.heard);

@@ -4,26 +4,31 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::HeaderMap;
-use bytes::Bytes;
+use prost::Message;
 use railstock_net::traces;
-use railstock_proto::api::exchange_request::Call;
-use railstock_proto::api::{self, ExchangeRequest};
-use railstock_proto::serving::{Encoded, Fields};
+use railstock_proto::api;
+use railstock_proto::serving::Encoded;
 use railstock_shard::{ShardId, Slot, Topology};
+use railstock_wire::{Messages, Record};
 use tokio::time::Instant;
 use tonic::Code;
 use tracing::Instrument;
 
+use super::call::{Call, Kind};
 use crate::failure::{Failure, Outcome};
 use crate::gate::{Gate, Pass};
 use crate::limits::DEFAULT_TIMEOUT;
 use crate::metrics::Calls;
 use crate::request::fields;
+use crate::request::messages::{BookRequest, GetAvailabilityRequest, read_request, unreadable};
 use crate::services::inventory::bookings::Bookings;
 use crate::services::inventory::counts::Counts;
 use crate::services::inventory::search::Search;
 use crate::services::rpc::deadline_after;
 use crate::view::View;
+
+/// About the size of the answer to a booking.
+const USUAL_BYTES: usize = 320;
 
 pub(crate) struct Handlers {
     pub(crate) gate: Arc<Gate>,
@@ -41,83 +46,66 @@ pub(super) struct Caller {
     pub(super) ends: Option<Instant>,
 }
 
-/// The shard, the field that holds the call, and its timeout in seconds and nanoseconds.
-type Key = (ShardId, u32, Option<(i64, i32)>);
+/// The shard, the kind of call, and its timeout in seconds and nanoseconds.
+type Key = (ShardId, Kind, Option<(i64, i32)>);
 
+/// It has at least one call once it is answered.
 #[derive(Default)]
 pub(super) struct Group {
-    tags: Vec<u64>,
     calls: Vec<Call>,
-    timeout: Option<prost_types::Duration>,
     /// About how much memory it takes.
     pub(super) bytes: usize,
 }
 
-/// The path of a call's unary twin, and its field in a request and in a response.
-fn kind(call: Option<&Call>) -> (&'static str, u32) {
-    match call {
-        Some(Call::Book(_)) => ("/railstock.v1.InventoryService/Book", 3),
-        Some(Call::Confirm(_)) => ("/railstock.v1.InventoryService/Confirm", 4),
-        Some(Call::Cancel(_)) => ("/railstock.v1.InventoryService/Cancel", 5),
-        Some(Call::GetAvailability(_)) => ("/railstock.v1.InventoryService/GetAvailability", 6),
-        Some(Call::Search(_)) => ("/railstock.v1.InventoryService/Search", 7),
-        None => ("/railstock.v1.InventoryService/Exchange", 0),
-    }
-}
-
 impl Group {
-    /// Requests with the same key can be one group. One with none goes alone, since it may take much
+    /// Calls with the same key can be one group. One with none goes alone, since it may take much
     /// more or less time than others to its shard.
-    pub(super) fn key(
-        request: &ExchangeRequest,
-        routing: Option<&(Arc<View>, Arc<Topology>)>,
-    ) -> Option<Key> {
-        let ride = match request.call.as_ref()? {
-            Call::Book(it) if it.replaces.is_empty() => &it.ride,
-            Call::GetAvailability(it)
-                if it.max_staleness.unwrap_or_default() == Default::default() =>
-            {
-                &it.ride
+    pub(super) fn key(call: &Call, routing: Option<&(Arc<View>, Arc<Topology>)>) -> Option<Key> {
+        let ride = match call.kind {
+            Kind::Book => {
+                let request: BookRequest = read_request(&call.request).ok()?;
+                request.ride.filter(|_| request.replaces.is_empty())
             }
-            _ => return None,
+            Kind::GetAvailability => {
+                let GetAvailabilityRequest { ride, max_staleness } =
+                    read_request(&call.request).ok()?;
+                ride.filter(|_| max_staleness.unwrap_or_default() == Default::default())
+            }
+            _ => None,
         };
-        let ((view, topology), query) = (routing?, fields::ride(ride.as_ref()).ok()?);
+        let ((view, topology), query) = (routing?, fields::ride(Some(&ride?)).ok()?);
         let run = query.run.or_else(|| Some(view.timetable.resolve(&query).ok()?.scheduled.run))?;
-        let (slot, timeout) = (Slot::of(run), request.timeout.map(|it| (it.seconds, it.nanos)));
+        let (slot, timeout) = (Slot::of(run), call.timeout.map(|it| (it.seconds, it.nanos)));
         let is_moving = topology.moves.iter().any(|it| it.slots.contains(&slot.number().into()));
-        (!is_moving).then(|| (topology.owner(slot), kind(request.call.as_ref()).1, timeout))
+        (!is_moving).then(|| (topology.owner(slot), call.kind, timeout))
     }
 
-    pub(super) fn of(request: ExchangeRequest, bytes: usize) -> Group {
-        let mut group = Group::default();
-        group.add(request, bytes);
-        group
+    pub(super) fn of(call: Call, bytes: usize) -> Group {
+        Group { calls: vec![call], bytes }
     }
 
-    pub(super) fn add(&mut self, request: ExchangeRequest, bytes: usize) {
-        self.tags.push(request.tag);
-        self.calls.extend(request.call);
-        self.timeout = request.timeout;
+    pub(super) fn add(&mut self, call: Call, bytes: usize) {
+        self.calls.push(call);
         self.bytes += bytes;
     }
 
     /// Its time runs from now, however late the future is polled.
     pub(super) fn answer(self, caller: Arc<Caller>) -> impl Future<Output = Vec<Encoded>> + Send {
-        let Group { tags, calls, timeout, .. } = self;
+        let Call { kind, timeout, .. } = self.calls[0];
         let left = caller.ends.map_or(Duration::MAX, |ends| ends.duration_since(Instant::now()));
         let deadline = fields::duration("timeout", timeout).map(|timeout| {
             deadline_after(timeout.filter(|it| !it.is_zero()).unwrap_or(DEFAULT_TIMEOUT).min(left))
         });
         async move {
-            let Caller { handlers, pass, headers, .. } = &*caller;
-            let (path, field) = kind(calls.first());
-            let (counted, admitted) = handlers.gate.admit(path, *pass, tags.len());
-            let mut responses = Responses::new(field, tags, counted);
+            let (Caller { handlers, pass, headers, .. }, calls) = (&*caller, &self.calls[..]);
+            let (counted, admitted) = handlers.gate.admit(kind.path(), *pass, calls.len());
+            let written = Messages::with_capacity(calls.len(), USUAL_BYTES);
+            let mut responses = Responses { calls, counted, written };
             let work = async {
                 admitted?;
                 handlers.answer(calls, deadline?, |outcome| responses.add(outcome)).await
             };
-            let outcome = work.instrument(traces::answering(path, headers)).await;
+            let outcome = work.instrument(traces::answering(kind.path(), headers)).await;
             responses.finish(outcome.err())
         }
     }
@@ -127,89 +115,77 @@ impl Handlers {
     /// Passes an encoded response for each call to `add`, in order. A failure is that of them all.
     async fn answer(
         &self,
-        calls: Vec<Call>,
+        calls: &[Call],
         deadline: Instant,
         mut add: impl FnMut(Outcome<&[u8]>) + Send,
     ) -> Outcome<()> {
+        let Call { kind, request: first, .. } = &calls[0];
         // Each arm is boxed, or every call would carry the state of the largest.
-        let response = match calls.first() {
-            Some(Call::Book(first)) if first.replaces.is_empty() => {
-                let book = |call| if let Call::Book(request) = call { Some(request) } else { None };
-                let requests = Vec::from_iter(calls.into_iter().filter_map(book));
-                return Box::pin(self.bookings.book(&requests, deadline, add)).await;
+        let response = match kind {
+            Kind::Book if calls.len() > 1 => {
+                return Box::pin(self.bookings.book(&read_each(calls)?, deadline, add)).await;
             }
-            Some(Call::GetAvailability(first)) => {
-                let rides = Vec::from_iter(calls.iter().map(ride));
-                return Box::pin(self.counts.availability(
-                    rides,
-                    first.max_staleness,
-                    deadline,
-                    add,
-                ))
-                .await;
+            Kind::GetAvailability => {
+                let requests: Vec<GetAvailabilityRequest> = read_each(calls)?;
+                let rides = Vec::from_iter(requests.iter().map(|it| it.ride.as_ref()));
+                let staleness = requests[0].max_staleness;
+                return Box::pin(self.counts.availability(rides, staleness, deadline, add)).await;
             }
-            Some(Call::Book(change)) => {
-                Box::pin(self.bookings.book_one(change.clone(), deadline)).await?
+            Kind::Book => {
+                Box::pin(self.bookings.book_one(Encoded(first.clone()), deadline)).await?
             }
-            Some(Call::Confirm(request)) => {
+            Kind::Confirm => {
+                let request = api::ConfirmRequest::decode(&**first).map_err(unreadable)?;
                 let booking =
                     Box::pin(self.bookings.confirm(&request.booking_id, deadline)).await?;
                 Encoded::of(&api::ConfirmResponse { booking: Some(booking) })
             }
-            Some(Call::Cancel(request)) => {
-                let booking = Box::pin(self.bookings.cancel(request, deadline)).await?;
+            Kind::Cancel => {
+                let request = api::CancelRequest::decode(&**first).map_err(unreadable)?;
+                let booking = Box::pin(self.bookings.cancel(&request, deadline)).await?;
                 Encoded::of(&api::CancelResponse { booking: Some(booking) })
             }
-            Some(Call::Search(request)) => Box::pin(self.search.search(request, deadline)).await?,
-            None => return Err(fields::invalid("call", "is required")),
+            Kind::Search => Box::pin(self.search.search(&read_request(first)?, deadline)).await?,
+            Kind::Unset => return Err(fields::invalid("call", "is required")),
         };
         add(Ok(&response.0));
         Ok(())
     }
 }
 
-fn ride(call: &Call) -> Option<&api::Ride> {
-    if let Call::GetAvailability(request) = call { request.ride.as_ref() } else { None }
+fn read_each<'a, M: Record<'a>>(calls: &'a [Call]) -> Outcome<Vec<M>> {
+    let mut requests = Vec::with_capacity(calls.len());
+    for call in calls {
+        requests.push(read_request(&call.request)?);
+    }
+    Ok(requests)
 }
 
-/// A group's ExchangeResponses, end to end in one buffer.
+/// A group's ExchangeResponses.
 struct Responses<'a> {
-    field: u32,
-    tags: Vec<u64>,
+    calls: &'a [Call],
     counted: Calls<'a>,
-    written: Fields,
-    ends: Vec<usize>,
+    written: Messages,
 }
 
 impl Responses<'_> {
-    fn new(field: u32, tags: Vec<u64>, counted: Calls) -> Responses {
-        let ends = Vec::with_capacity(tags.len());
-        Responses { field, tags, counted, written: Fields::default(), ends }
-    }
-
     fn add(&mut self, outcome: Outcome<&[u8]>) {
-        let Some(&tag) = self.tags.get(self.ends.len()) else { return };
-        self.written.number(1, tag);
-        match outcome {
-            Ok(response) => {
-                self.counted.end(Code::Ok);
-                self.written.bytes(self.field, response);
+        let Some(call) = self.calls.get(self.written.count()) else { return };
+        self.counted.end(outcome.as_ref().map_or_else(|it| it.reason.describe().0, |_| Code::Ok));
+        self.written.push(|fields| {
+            fields.number(1, call.tag);
+            match outcome {
+                Ok(response) => fields.bytes(call.kind as u32, response),
+                Err(failure) => fields.message(2, &api::Failure::from(failure)),
             }
-            Err(failure) => {
-                self.counted.end(failure.reason.describe().0);
-                self.written.message(2, &api::Failure::from(failure));
-            }
-        }
-        self.ends.push(self.written.0.len());
+        });
     }
 
     /// The calls that have no answer yet get `failure`.
     fn finish(mut self, failure: Option<Failure>) -> Vec<Encoded> {
-        while self.ends.len() < self.tags.len() {
+        while self.written.count() < self.calls.len() {
             self.add(Err(failure.clone().unwrap_or_else(Failure::unexpected_answer)));
         }
-        let (all, mut start) = (Bytes::from(self.written.0), 0);
-        let each = |end| Encoded(all.slice(std::mem::replace(&mut start, end)..end));
-        self.ends.into_iter().map(each).collect()
+        self.written.finish().into_iter().map(Encoded).collect()
     }
 }

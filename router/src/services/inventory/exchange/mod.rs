@@ -5,6 +5,7 @@
 //! for an answer, and reads only when no answer is ready and its `window` has room. So a caller that
 //! sends too fast, or reads too slowly, is made to wait, and the `watchdog` ends one that never reads.
 
+mod call;
 mod group;
 mod watchdog;
 mod window;
@@ -15,14 +16,13 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use futures::stream::{self, FuturesUnordered};
 use futures::{FutureExt, StreamExt, TryStreamExt};
-use prost::Message;
-use railstock_proto::api;
 use railstock_proto::serving::{EXCHANGED_BYTES, Encoded};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Request, Status, Streaming};
 
+use self::call::Call;
 pub(super) use self::group::Handlers;
 use self::group::{Caller, Group};
 use self::watchdog::while_read;
@@ -30,6 +30,7 @@ use self::window::{Ticket, Window};
 use crate::failure::{Failure, Outcome, Reason};
 use crate::gate::{Pass, exchanged_bytes};
 use crate::limits::EXCHANGES;
+use crate::request::messages::unreadable;
 use crate::services::rpc::{Responses, timeout};
 use crate::views::Views;
 
@@ -153,16 +154,12 @@ impl Session {
 }
 
 /// Also gives about how much memory the call will take.
-fn decode(received: Result<Encoded, Status>) -> Outcome<(api::ExchangeRequest, usize)> {
+fn decode(received: Result<Encoded, Status>) -> Outcome<(Call, usize)> {
     let Encoded(message) = received.map_err(|status| match status.code() {
         Code::OutOfRange => Reason::LimitExceeded.because(format_args!(
             "a request on a stream may have {EXCHANGED_BYTES} bytes; make a unary call for a larger"
         )),
         _ => Reason::Unavailable.because(format_args!("the stream broke: {}", status.message())),
     })?;
-    let bytes = exchanged_bytes(&message);
-    let request = api::ExchangeRequest::decode(message).map_err(|cause| {
-        Reason::InvalidField.because(format_args!("a request cannot be read: {cause}"))
-    })?;
-    Ok((request, bytes))
+    Ok((Call::read(&message).map_err(unreadable)?, exchanged_bytes(&message)))
 }

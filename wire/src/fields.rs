@@ -1,8 +1,12 @@
-//! Protobuf that is written a field at a time, for messages that are too many to build first.
+//! Writing a message a field at a time.
 
-use prost::bytes::{Buf, BufMut, Bytes};
-use prost::encoding::{self, DecodeContext, WireType, encode_key, encode_varint};
-use prost::{DecodeError, Message};
+use std::mem;
+
+use prost::Message;
+use prost::bytes::Bytes;
+use prost::encoding::{self, WireType, encode_varint};
+
+use crate::{Encoded, Field};
 
 /// The fields of a message so far. Given in order, they have the bytes that prost would write.
 #[derive(Debug, Default)]
@@ -11,6 +15,19 @@ pub struct Fields(pub Vec<u8>);
 impl Fields {
     pub fn with_capacity(bytes: usize) -> Fields {
         Fields(Vec::with_capacity(bytes))
+    }
+
+    /// Adds a value in its usual encoding, unless it is unset.
+    #[inline]
+    pub fn field<'a>(&mut self, field: u32, value: &impl Field<'a>) {
+        self.field_as::<()>(field, value);
+    }
+
+    #[inline]
+    pub fn field_as<'a, As>(&mut self, field: u32, value: &impl Field<'a, As>) {
+        if !value.is_unset() {
+            value.write_field(field, self);
+        }
     }
 
     /// An empty text is unset.
@@ -48,16 +65,20 @@ impl Fields {
         }
     }
 
-    /// A number of 4 or 8 bytes, in little-endian order. Zero is unset.
+    /// A number of 4 or 8 bytes, in little-endian order. Even zero counts.
+    #[inline]
     pub fn fixed<const N: usize>(&mut self, field: u32, bytes: [u8; N]) {
-        if bytes != [0; N] {
-            self.key(field, if N == 4 { WireType::ThirtyTwoBit } else { WireType::SixtyFourBit });
-            self.0.extend(bytes);
-        }
+        self.key(field, if N == 4 { WireType::ThirtyTwoBit } else { WireType::SixtyFourBit });
+        self.0.extend_from_slice(&bytes);
     }
 
     pub fn message(&mut self, field: u32, message: &impl Message) {
         encoding::message::encode(field, message, &mut self.0);
+    }
+
+    /// Adds the fields of a message. Two encoded messages, end to end, are one with the fields of both.
+    pub fn merge(&mut self, message: &impl Message) {
+        message.encode_raw(&mut self.0);
     }
 
     /// Adds whatever `write` does, as a nested message or as one text.
@@ -98,10 +119,7 @@ impl Fields {
 
     #[inline]
     fn key(&mut self, field: u32, wire_type: WireType) {
-        match field {
-            ..0x10 => self.0.push((field << 3) as u8 | wire_type as u8),
-            _ => encode_key(field, wire_type, &mut self.0),
-        }
+        self.varint(u64::from(field) << 3 | wire_type as u64);
     }
 
     #[inline]
@@ -114,47 +132,36 @@ impl Fields {
     }
 }
 
-/// A whole message, which gRPC sends or receives as it is. Its clones share their bytes.
-#[derive(Clone, Debug, Default)]
-pub struct Encoded(pub Bytes);
-
-impl Encoded {
-    pub fn of(message: &impl Message) -> Encoded {
-        Encoded(message.encode_to_vec().into())
-    }
-
-    /// A message with the fields of both.
-    pub fn merged(&self, rest: &impl Message) -> Encoded {
-        Encoded([&self.0[..], &rest.encode_to_vec()].concat().into())
-    }
+/// Several messages that share one buffer.
+#[derive(Default)]
+pub struct Messages {
+    written: Fields,
+    ends: Vec<usize>,
 }
 
-impl Message for Encoded {
-    fn encode_raw(&self, buffer: &mut impl BufMut) {
-        buffer.put_slice(&self.0);
+impl Messages {
+    pub fn with_capacity(messages: usize, usual_bytes: usize) -> Messages {
+        let written = Fields::with_capacity(messages * usual_bytes);
+        Messages { written, ends: Vec::with_capacity(messages) }
     }
 
-    fn merge(&mut self, mut buffer: impl Buf) -> Result<(), DecodeError> {
-        self.0 = buffer.copy_to_bytes(buffer.remaining());
-        Ok(())
+    pub fn count(&self) -> usize {
+        self.ends.len()
     }
 
-    /// It is never a field of another message, which is when prost would call this.
-    fn merge_field(
-        &mut self,
-        tag: u32,
-        wire_type: WireType,
-        buffer: &mut impl Buf,
-        context: DecodeContext,
-    ) -> Result<(), DecodeError> {
-        encoding::skip_field(wire_type, tag, buffer, context)
+    pub fn bytes(&self) -> usize {
+        self.written.0.len()
     }
 
-    fn encoded_len(&self) -> usize {
-        self.0.len()
+    /// Adds the message that `write` writes.
+    #[inline]
+    pub fn push(&mut self, write: impl FnOnce(&mut Fields)) {
+        write(&mut self.written);
+        self.ends.push(self.written.0.len());
     }
 
-    fn clear(&mut self) {
-        self.0.clear();
+    pub fn finish(self) -> Vec<Bytes> {
+        let (all, mut start) = (Bytes::from(self.written.0), 0);
+        self.ends.into_iter().map(|end| all.slice(mem::replace(&mut start, end)..end)).collect()
     }
 }
