@@ -33,6 +33,10 @@ renamed=(Conclude:Decide Consult:Query Detour:ShardError Follower:Participant
 for names in "${renamed[@]}"; do
   sed --in-place "s/\b${names%:*}\b/${names#*:}/g" "$released"/railstock/internal/*/*.proto
 done
+# A nested message and its bytes are the same on the wire, which buf does not allow for.
+sed --in-place --regexp-extended 's/\b(Request|Booking) (\w+ =)/bytes \2/' \
+  "$released"/railstock/internal/*/run.proto
+sed --in-place 's/\bBooking booking =/bytes booking =/' "$released"/railstock/internal/*/stored.proto
 keeps railstock/internal WIRE
 
 public_api "$released" >"$scratch/released.json"

@@ -90,8 +90,13 @@ impl Head {
         }
     }
 
-    /// The head that `run` should have now, if its plan is the same.
+    /// The head that `run` should have, with only the plan's hash and the schedule taken on trust.
     pub fn recounted(&self, run: &Run) -> Head {
+        Head::new(run, self.plan.hash, self.schedule)
+    }
+
+    /// The head after a change that has kept the plan.
+    pub(crate) fn after_change(&self, run: &Run) -> Head {
         Head::of(run, self.plan, self.schedule, self.arrival)
     }
 

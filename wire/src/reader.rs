@@ -1,5 +1,7 @@
 //! Reading a message's fields where they lie.
 
+use prost::encoding::{WireType, skip_field};
+
 /// Why some bytes are not the message that they should be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -18,6 +20,8 @@ pub enum Value<'a> {
     Fixed64(u64),
     /// A text or a message.
     Bytes(&'a [u8]),
+    /// An old form of message, which no field of ours has.
+    Group,
 }
 
 impl<'a> Value<'a> {
@@ -51,10 +55,17 @@ impl<'a> Reader<'a> {
                 let length = usize::try_from(self.varint()?).map_err(|_| CUT_SHORT)?;
                 Value::Bytes(self.0.split_off(..length).ok_or(CUT_SHORT)?)
             }
+            3 => self.skip_group(key >> 3)?,
             5 => Value::Fixed32(u32::from_le_bytes(self.array()?)),
             _ => return Err(WRONG_TYPE),
         };
         Ok(Some((key >> 3, value)))
+    }
+
+    #[cold]
+    fn skip_group(&mut self, field: u32) -> Result<Value<'a>> {
+        let skipped = skip_field(WireType::StartGroup, field, &mut self.0, Default::default());
+        skipped.map(|()| Value::Group).map_err(|_| CUT_SHORT)
     }
 
     #[inline(always)]

@@ -80,6 +80,14 @@ fn a_message_that_is_cut_short_or_spoilt_is_read_as_prost_reads_it() {
 }
 
 #[test]
+fn an_unknown_group_is_skipped_as_prost_skips_it() {
+    let [start, end] = [3, 4].map(|wire_type| 15 << 3 | wire_type);
+    for group in [&[start, 0x08, 1, end][..], &[start, start, end, end], &[start], &[end]] {
+        assert_agree(&[group, &samples()[2]].concat());
+    }
+}
+
+#[test]
 fn a_field_that_is_a_record_is_required() {
     #[derive(Debug, Default)]
     struct Timed(prost_types::Timestamp);

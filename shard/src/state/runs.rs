@@ -183,7 +183,7 @@ impl OwnedRun<'_> {
         let (table, run) = (&mut *self.table, self.runs.get_mut(key).expect(NOT_LOADED));
         run.set_version(self.version);
         let result = change(run);
-        let after = before.recounted(run);
+        let after = before.after_change(run);
         table.report(key, &after, run, self.now);
 
         let head = (after != before).then(|| {

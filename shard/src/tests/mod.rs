@@ -4,6 +4,7 @@ mod fence;
 mod fixtures;
 mod jobs;
 mod recorder;
+mod records;
 mod refusals;
 mod replay;
 mod replica;

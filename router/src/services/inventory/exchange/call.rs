@@ -47,6 +47,12 @@ impl Call {
             match (field, kinds.find(|kind| *kind as u32 == field)) {
                 (1, _) => call.tag = value.number()?,
                 (2, _) => call.timeout.read_field(value)?,
+                // Protobuf merges a message that comes in pieces.
+                (_, Some(kind)) if kind == call.kind => {
+                    let mut pieces = Vec::from(call.request);
+                    pieces.extend(value.bytes()?);
+                    call.request = pieces.into();
+                }
                 (_, Some(kind)) => {
                     (call.kind, call.request) = (kind, message.slice_ref(value.bytes()?))
                 }
@@ -55,4 +61,22 @@ impl Call {
         }
         Ok(call)
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_call_that_comes_in_pieces_is_read_as_prost_would() {
+    use prost::Message;
+    use railstock_proto::api::exchange_request::Call::{Book, Search};
+    use railstock_proto::api::{BookRequest, ExchangeRequest};
+
+    let pieces = [
+        Search(Default::default()),
+        Book(BookRequest { confirm: true, ..Default::default() }),
+        Book(BookRequest { request_id: "r".into(), ..Default::default() }),
+    ];
+    let pieces = pieces.map(|it| ExchangeRequest { call: Some(it), ..Default::default() });
+    let message = Bytes::from_iter(pieces.iter().flat_map(Message::encode_to_vec));
+    let read = BookRequest::decode(Call::read(&message).unwrap().request).unwrap();
+    assert_eq!(Some(Book(read)), ExchangeRequest::decode(message).unwrap().call);
 }
