@@ -28,9 +28,6 @@ Report = dict[str, Any]
 # The flags of `railstock bench generate`, or what writes a timetable to a folder as it does.
 Timetable = str | Callable[[Path], None]
 
-# Checkpoints are logged only at this level.
-NODE_LOG = "info,railstock_node::raft::machine=debug"
-
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     """Those that every script takes."""
@@ -125,8 +122,7 @@ class Cluster:
     def _node(self, at: int, *flags: str) -> Process:
         own = [f"--shard={self._shards[at]}", f"--data={self._folder}/data-{at}"]
         extra = shlex.split(self._options.node_flags)
-        log = [] if any(flag.startswith("--log") for flag in extra) else [f"--log={NODE_LOG}"]
-        return self._start(f"node-{at}", "node", *own, *flags, *log, *extra)
+        return self._start(f"node-{at}", "node", *own, *flags, *extra)
 
     def _start(self, name: str, *words: str) -> Process:
         return self._stack.enter_context(Process([self._binary, *words], self._folder / name))

@@ -16,6 +16,8 @@ use crate::error::{Error, root_cause};
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// Feeds that are left unread take their part of this, and must leave room for answers.
 const CONNECTION_WINDOW_BYTES: u32 = 64 << 20;
+/// The answer to a batch then comes in one piece, which is copied less often.
+const FRAME_BYTES: u32 = 256 << 10;
 const HTTP: &str = "http://";
 const HTTPS: &str = "https://";
 
@@ -57,6 +59,7 @@ impl Credentials {
             .ok_or_else(|| invalid(format_args!("an address must be HOST:PORT, not {given:?}")))?
             .connect_timeout(TIMEOUT)
             .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
+            .max_frame_size(FRAME_BYTES)
             // An import may take long, so a dead router is found by pings and not by a deadline.
             .http2_keep_alive_interval(TIMEOUT)
             .keep_alive_timeout(TIMEOUT);

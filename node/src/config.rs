@@ -34,7 +34,7 @@ pub struct Config {
 /// How much a node keeps, and for how long. A shard goes by its leader's times.
 #[derive(Clone, Copy, Debug)]
 pub struct Keeping {
-    /// The budget for the bookings that are in memory. Stock comes on top.
+    /// The budget for the runs that are whole in memory. The stock of the others comes on top.
     pub memory_budget_bytes: u64,
     /// How long after its arrival a run is deleted.
     pub retention: Duration,

@@ -3,10 +3,11 @@
 
 use std::time::Duration;
 
+use foldhash::HashSet;
 use railstock_proto::internal as pb;
 use railstock_shard::convert::{Malformed, decode_timetable};
 use railstock_shard::{HashedPlan, PlanRef};
-use railstock_stock::{Legs, Ride, Stock, Stop, StopIndex, Time};
+use railstock_stock::{Legs, Ride, Stock, Stop, StopIndex, Time, prefetch};
 use railstock_timetable::{Found, RideQuery, RunKey, Scheduled, Timetable};
 
 use crate::failure::{Failure, Outcome, Reason};
@@ -16,7 +17,8 @@ pub(crate) struct View {
     /// Its version counts the changes to the timetable.
     pub(crate) file: pb::TimetableFile,
     pub(crate) timetable: Timetable,
-    plans: Vec<HashedPlan>,
+    /// Each with whether it calls at some station twice.
+    plans: Vec<(HashedPlan, bool)>,
 }
 
 /// A run with its plan.
@@ -25,6 +27,8 @@ pub(crate) struct Planned {
     pub(crate) run: RunKey,
     pub(crate) plan: HashedPlan,
     pub(crate) day_start: Time,
+    /// It is false if the plan is known to call at no station twice.
+    may_loop: bool,
 }
 
 /// A ride on a run.
@@ -50,7 +54,11 @@ impl View {
     pub(crate) fn new(cluster_id: u64, file: pb::TimetableFile) -> Result<View, Malformed> {
         let timetable = holds_timetable(&file).then(|| decode_timetable(&file.data));
         let timetable = timetable.transpose()?.unwrap_or_default();
-        let plans = timetable.plans().iter().cloned().map(HashedPlan::new).collect();
+        let plans = timetable.plans().iter().map(|plan| {
+            let stations = HashSet::from_iter(plan.stops.iter().map(|stop| &stop.station.id));
+            (HashedPlan::new(plan.clone()), stations.len() < plan.stops.len())
+        });
+        let plans = plans.collect();
         Ok(View { cluster_id, file, timetable, plans })
     }
 
@@ -59,8 +67,8 @@ impl View {
     }
 
     fn planned(&self, scheduled: Scheduled) -> Planned {
-        let plan = self.plans[scheduled.plan.0 as usize].clone();
-        Planned { run: scheduled.run, plan, day_start: scheduled.day_start }
+        let (plan, may_loop) = self.plans[scheduled.plan.0 as usize].clone();
+        Planned { run: scheduled.run, plan, day_start: scheduled.day_start, may_loop }
     }
 
     /// Returns `None` for a run that the timetable no longer has, whose bookings may still stand.
@@ -70,6 +78,16 @@ impl View {
 
     pub(crate) fn plan_of(&self, run: RunKey) -> Option<PlanRef> {
         self.run(run).map(|on| on.plan_ref())
+    }
+
+    /// [Prefetches](prefetch) the plans of these rides, and the stations at their ends.
+    pub(crate) fn prefetch(&self, found: &[Found]) {
+        let plan = |it: &Found| &self.plans[it.scheduled.plan.0 as usize].0.plan;
+        prefetch(found.iter().map(|it| (plan(it).stops.len(), plan(it).train.len())));
+        prefetch(found.iter().map(|it| {
+            let (stops, legs) = (&plan(it).stops, it.ride.legs.range());
+            (stops[legs.start].station.id.len(), stops[legs.end].station.id.len())
+        }));
     }
 
     pub(crate) fn resolved(&self, found: Found) -> Resolved {
@@ -106,6 +124,10 @@ impl View {
 }
 
 impl Planned {
+    pub(crate) fn new(run: RunKey, plan: HashedPlan, day_start: Time) -> Planned {
+        Planned { run, plan, day_start, may_loop: true }
+    }
+
     /// Two runs with the same value have the same stops, times, cars and rules.
     pub(crate) fn plan_ref(&self) -> PlanRef {
         PlanRef { hash: self.plan.hash, day_start: self.day_start }
@@ -114,6 +136,15 @@ impl Planned {
     pub(crate) fn stop(&self, index: StopIndex) -> Outcome<&Stop> {
         let stop = self.plan.plan.stops.get(usize::from(index));
         stop.ok_or_else(|| Reason::Internal.because("a booking names a stop that its run lacks"))
+    }
+
+    /// The run's other stops at the station of this one, each with its position.
+    pub(crate) fn other_visits(&self, index: StopIndex) -> impl Iterator<Item = (usize, &Stop)> {
+        let (stops, own) = (&self.plan.plan.stops, usize::from(index));
+        let station = stops.get(own).filter(|_| self.may_loop).map(|stop| &stop.station.id);
+        station.into_iter().flat_map(move |station| {
+            stops.iter().enumerate().filter(move |(at, it)| *at != own && it.station.id == *station)
+        })
     }
 
     /// The stops where some legs begin and end.

@@ -6,7 +6,7 @@
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind as Answer;
 use railstock_proto::internal::read::Kind;
-use railstock_stock::{Booking, BookingNumber, Participant, Ride, Run, Stage, Stock, Time};
+use railstock_stock::{Booking, BookingNumber, Legs, Participant, Ride, Run, Stage, Stock, Time};
 
 use crate::answer::{
     UNKNOWN_BOOKING, answer, booking_or_refusal, error, find, overview, record, refused, with_plan,
@@ -66,6 +66,12 @@ impl Question {
             self.kind,
             Some(Kind::Counts(_) | Kind::Overview(pb::read::Overview { with_holds: false }))
         )
+    }
+
+    /// Those of the ride, if it asks for a count.
+    pub fn legs(&self) -> Option<Legs> {
+        let Some(Kind::Counts(ride)) = self.kind else { return None };
+        Ride::from_wire(ride).ok().map(|ride| ride.legs)
     }
 
     /// For a question that does not need the bookings.

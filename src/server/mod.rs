@@ -48,8 +48,8 @@ impl Serving {
 
 #[derive(clap::Args)]
 struct Keeping {
-    /// Memory for bookings, as in 256MiB; those of idle runs go to the disk. Stock comes on top
-    #[arg(long, env = "RAILSTOCK_MEMORY_BUDGET", value_name = "SIZE", default_value = "512MiB")]
+    /// Memory for the runs in use, as in 2GiB. Idle runs keep only their stock, which comes on top
+    #[arg(long, env = "RAILSTOCK_MEMORY_BUDGET", value_name = "SIZE", default_value = "256MiB")]
     memory_budget: ByteSize,
     /// How long after its arrival a run is deleted, with its bookings
     #[arg(long, env = "RAILSTOCK_RETENTION", value_name = "DURATION")]

@@ -97,6 +97,21 @@ impl Grid {
         &self.words[..self.start_of(self.legs.into())]
     }
 
+    /// A word from each cache line of those legs. A long ride on a large train has only its first few.
+    #[inline]
+    pub(crate) fn lines(&self, legs: Legs) -> impl Iterator<Item = u64> {
+        let Range { start, end } = legs.range();
+        let words = self.words.get(self.start_of(start)..self.start_of(end)).unwrap_or_default();
+        words.iter().step_by(8).take(32).copied()
+    }
+
+    /// The words that differ on some leg from a grid of the same shape.
+    pub(crate) fn differing(&self, other: &Grid) -> Words {
+        let pairs = self.image().iter().zip(other.image()).zip((0..self.stride.into()).cycle());
+        let differing = pairs.filter(|((own, other), _)| own != other);
+        Words(differing.fold(0, |words, (_, word)| words | Words::at(word).0))
+    }
+
     /// Fills a new grid from an [`image`](Grid::image), or gives `None` if that is of another
     /// shape.
     pub(crate) fn with_image(mut self, image: &[u64]) -> Option<Grid> {
@@ -125,6 +140,17 @@ impl Grid {
             words.below(self.stride.into()).for_each(|word| self.summarise(stretch, word));
         }
         Some(())
+    }
+
+    /// Drops all but those words. It is then of no use until it is unpacked.
+    pub(crate) fn pack(&mut self, words: Words) {
+        self.words = self.words(words).into();
+    }
+
+    /// The other words come from `rest`, which has the same shape.
+    pub(crate) fn unpack(&mut self, words: Words, rest: Grid) {
+        let values = std::mem::replace(&mut self.words, rest.words);
+        self.set_words(words, &values).expect("it was packed with these words");
     }
 
     fn positions(&self, words: Words) -> impl Iterator<Item = usize> + Clone + use<> {

@@ -68,7 +68,7 @@ impl Ledger {
 
     /// About how much memory it takes.
     pub(crate) fn bytes(&self) -> usize {
-        self.record_bytes + self.len * OVERHEAD_BYTES
+        self.record_bytes + self.len * OVERHEAD_BYTES + self.pages.len() * size_of::<Page>()
     }
 
     pub(crate) fn next_number(&self) -> BookingNumber {
@@ -94,6 +94,12 @@ impl Ledger {
     pub(crate) fn by_request(&self, id: &str) -> Option<Booking> {
         let candidates = self.by_request.candidates(id);
         candidates.filter_map(|it| self.get(BookingNumber(it))).find(|it| it.request_id == id)
+    }
+
+    /// It reads only the index.
+    #[inline]
+    pub(crate) fn may_have(&self, request_id: &str) -> bool {
+        self.by_request.candidates(request_id).next().is_some()
     }
 
     pub(crate) fn iter_from(&self, number: BookingNumber) -> impl Iterator<Item = Booking> {

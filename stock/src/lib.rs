@@ -23,6 +23,7 @@ mod party;
 mod place_set;
 mod placement;
 mod plan;
+mod prefetch;
 mod records;
 mod refusal;
 mod refusal_memory;
@@ -58,6 +59,7 @@ pub use link::{
 pub use page::{PAGE_BOOKINGS, Page};
 pub use place_set::Words;
 pub use plan::{Amendments, Plan, RunState, Station, Stop};
+pub use prefetch::{PREFETCHED, prefetch};
 pub use refusal::{Reason, Refusal};
 pub use refusal_memory::{
     ListedRefusal, PAGE_REFUSALS, RefusalDigest, RefusalList, RefusalMemory, RefusalPage,
@@ -65,7 +67,7 @@ pub use refusal_memory::{
 };
 pub use rule::{Endpoint, Mentions, Places, Rides, Rule, RuleKind};
 pub use run::{OutboxMessage, Run};
-pub use stock::{Availability, LegLoad, SaleState, SeatView, Stock, StockImage};
+pub use stock::{Availability, LegLoad, PackedStock, SaleState, SeatView, Stock, StockImage};
 pub use units::{BookingNumber, Legs, Name, StopIndex, Time};
 pub use update::{Change, History, Moved, PastUpdate, Rejection, Update};
 pub use version::Version;

@@ -45,7 +45,11 @@ pub struct Words(pub u64);
 
 impl Words {
     pub(crate) fn of(place: PlaceIndex) -> Words {
-        Words(1 << (place.word() % u64::BITS as usize))
+        Words::at(place.word())
+    }
+
+    pub(crate) fn at(word: usize) -> Words {
+        Words(1 << (word % u64::BITS as usize))
     }
 
     pub(crate) fn below(self, end: usize) -> impl Iterator<Item = usize> + Clone {

@@ -23,8 +23,8 @@ use crate::ledger::Ledger;
 use crate::travellers::Travellers;
 use crate::waitlist::Waitlist;
 use crate::{
-    Booking, BookingNumber, BookingState, Changed, History, Page, Plan, RefusalMemory, Seating,
-    Stock, Time, Version, Words,
+    Booking, BookingNumber, BookingState, Changed, History, Page, Plan, RefusalMemory, Request,
+    Seating, Stock, Time, Version, Words, prefetch,
 };
 
 /// About what a named passenger takes in its index. A deadline takes half, and a waiter twice that.
@@ -71,6 +71,18 @@ impl Run {
 
     pub fn stock(&self) -> &Stock {
         &self.stock
+    }
+
+    /// [Prefetches](prefetch) what these sales read.
+    pub fn prefetch(sales: &[(&Run, &Request)]) {
+        prefetch(sales.iter().map(|(run, _)| {
+            (run.deadlines.len(), run.travellers.len(), run.history.revision, run.ledger.len())
+        }));
+        Stock::prefetch(sales.iter().map(|(run, request)| (&run.stock, request.ride.legs)));
+        prefetch(
+            sales.iter().map(|(run, _)| run.pages().last().map(|it| it.bytes().last().copied())),
+        );
+        prefetch(sales.iter().map(|(run, request)| run.ledger.may_have(&request.id)));
     }
 
     pub fn history(&self) -> &History {
@@ -145,10 +157,11 @@ impl Run {
         self.ledger.len()
     }
 
-    /// About how much memory it takes beside its stock.
+    /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
         let entries = self.travellers.len() + self.deadlines.len() / 2 + 2 * self.waitlisted();
-        size_of::<Run>() + self.ledger.bytes() + self.refusals.bytes() + entries * ENTRY_BYTES
+        let own = size_of::<Run>() + self.stock.place_legs() / 8;
+        own + self.ledger.bytes() + self.refusals.bytes() + entries * ENTRY_BYTES
     }
 
     /// The bookings, in order. A clone of a page does not see later changes.

@@ -1,5 +1,7 @@
 //! What is free on a run. It knows nothing of bookings, so routers can cache it and answer reads.
 
+mod packed;
+
 use std::sync::Arc;
 use std::time::Duration;
 use std::{iter, slice};
@@ -7,6 +9,7 @@ use std::{iter, slice};
 use fearless_simd::Level;
 use smallvec::{SmallVec, smallvec};
 
+pub use self::packed::PackedStock;
 use crate::grid::Grid;
 use crate::layout::{ClassId, Layout};
 use crate::offer::Offer;
@@ -14,7 +17,7 @@ use crate::place_set::{PlaceIndex, Words};
 use crate::rulebook::Rulebook;
 use crate::{
     Booking, Damage, Legs, Name, Passenger, Place, Plan, Reason, Refusal, Ride, RunState, Seating,
-    Spot, Ticket, Time, party,
+    Spot, Ticket, Time, party, prefetch,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,6 +162,20 @@ impl Stock {
     /// As [`Consist::classes`](crate::Consist::classes).
     pub fn classes(&self) -> &[Name] {
         self.layout().classes()
+    }
+
+    /// [Prefetches](prefetch) what these rides read. Their legs need not be on the route.
+    pub fn prefetch<'a>(rides: impl Iterator<Item = (&'a Stock, Legs)> + Clone) {
+        prefetch(
+            rides.clone().map(|(stock, _)| {
+                (stock.grid.legs(), stock.plan.stops.len(), stock.classes().len())
+            }),
+        );
+        for (stock, legs) in rides {
+            let stop = |index| stock.plan.stops.get(usize::from(index)).map(|it| it.boarding);
+            prefetch([stop(legs.from()), stop(legs.to())]);
+            prefetch(stock.grid.lines(legs));
+        }
     }
 
     pub fn availability(&self, ride: Ride, now: Time) -> Result<Availability, Refusal> {

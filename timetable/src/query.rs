@@ -1,6 +1,7 @@
 //! The questions that a timetable is asked about rides, and its answers.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use jiff::SignedDuration;
@@ -12,10 +13,21 @@ use crate::calendar::DAY_SECONDS;
 use crate::{PlanIndex, TrainId, text};
 
 /// A train on a service date.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RunKey {
     pub train: TrainId,
     pub date: Date,
+}
+
+/// A sale looks its run up a dozen times, and one number is the quickest to hash.
+impl Hash for RunKey {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let RunKey { train, date } = *self;
+        let day =
+            (i64::from(date.year()) * 12 + i64::from(date.month())) * 31 + i64::from(date.day());
+        hasher.write_i64(i64::from(train.0) << 32 ^ day);
+    }
 }
 
 /// A run as the timetable has it.

@@ -29,7 +29,7 @@ pub(super) fn connections(
         let connection = accepted.map_err(|error| error.to_string()).and_then(|socket| {
             let full = |_| format!("{limit} are open, which is all that the limit on files allows");
             let place = places.clone().try_acquire_owned().map_err(full)?;
-            Ok(Corked::new(socket, Silence::limited_to(timeout), place))
+            Ok(Corked::new(socket, Some((Silence::limited_to(timeout), place))))
         });
         if let Err(cause) = &connection
             && warned.is_none_or(|at| at.elapsed() > WARNING_INTERVAL)

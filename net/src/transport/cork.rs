@@ -1,4 +1,4 @@
-//! Gathers a connection's answers into one write.
+//! Gathers a connection's messages into one write.
 //!
 //! h2 flushes after every message of over 256 bytes, which is a system call for each booking and a
 //! fifth of a router's time. Here a flush only has the connection polled again, behind the tasks
@@ -20,22 +20,17 @@ const BUFFER_BYTES: usize = 32 << 10;
 pub(super) struct Corked {
     stream: BufWriter<Box<dyn Socket>>,
     owes_a_flush: bool,
-    silence: Silence,
-    _place: OwnedSemaphorePermit,
+    /// For one that a server has accepted, with its place among the connections.
+    accepted: Option<(Silence, OwnedSemaphorePermit)>,
 }
 
 impl Corked {
     pub(super) fn new(
         stream: Box<dyn Socket>,
-        silence: Silence,
-        place: OwnedSemaphorePermit,
+        accepted: Option<(Silence, OwnedSemaphorePermit)>,
     ) -> Corked {
-        Corked {
-            stream: BufWriter::with_capacity(BUFFER_BYTES, stream),
-            owes_a_flush: false,
-            silence,
-            _place: place,
-        }
+        let stream = BufWriter::with_capacity(BUFFER_BYTES, stream);
+        Corked { stream, owes_a_flush: false, accepted }
     }
 }
 
@@ -55,7 +50,10 @@ impl AsyncRead for Corked {
             self.owes_a_flush = Pin::new(&mut self.stream).poll_flush(context)?.is_pending();
         }
         let read = Pin::new(&mut self.stream).poll_read(context, buffer);
-        self.silence.check(read, context)
+        match &mut self.accepted {
+            Some((silence, _)) => silence.check(read, context),
+            None => read,
+        }
     }
 }
 

@@ -15,6 +15,7 @@ use tonic::service::Routes;
 use tonic::transport::{Channel, Endpoint, Server, ServerTlsConfig};
 use tonic::{Response, Status};
 
+use self::cork::Corked;
 pub use self::peers::{PEER_NAME, Peers};
 use crate::env::{Env, Listener};
 use crate::error::CallError;
@@ -27,6 +28,8 @@ pub const MESSAGE_BYTES: usize = 256 << 20;
 const STREAMS_PER_CONNECTION: u32 = 4_096;
 const STREAM_WINDOW_BYTES: u32 = 4 << 20;
 const CONNECTION_WINDOW_BYTES: u32 = 16 << 20;
+/// The answer to a batch then comes in one piece, which is copied less often.
+const FRAME_BYTES: u32 = 256 << 10;
 
 /// How soon a connection to a dead or cut-off node is dropped, so that a fresh one can be tried.
 const PEER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -63,7 +66,8 @@ pub fn channel(env: &Env, address: &str, peers: &Peers) -> Result<Channel, Malfo
         None => endpoint(address)?,
     };
     let (env, address) = (env.clone(), address.to_owned());
-    let connector = tower::service_fn(move |_| env.connect(address.clone()).map_ok(TokioIo::new));
+    let cork = |socket| TokioIo::new(Corked::new(socket, None));
+    let connector = tower::service_fn(move |_| env.connect(address.clone()).map_ok(cork));
     Ok(endpoint
         .connect_timeout(PEER_TIMEOUT)
         .http2_keep_alive_interval(PEER_TIMEOUT / 2)
@@ -71,6 +75,7 @@ pub fn channel(env: &Env, address: &str, peers: &Peers) -> Result<Channel, Malfo
         .keep_alive_while_idle(true)
         .initial_stream_window_size(STREAM_WINDOW_BYTES)
         .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
+        .max_frame_size(FRAME_BYTES)
         .connect_with_connector_lazy(connector))
 }
 

@@ -313,7 +313,7 @@ impl Machine {
         }
         checkpoints.sweep()?;
         CHECKPOINT_SECONDS.observe(started.elapsed().as_secs_f64());
-        tracing::debug!(records, took = ?started.elapsed(), "wrote a checkpoint");
+        tracing::info!(records, took = ?started.elapsed(), "wrote a checkpoint");
         Ok(wire::snapshot_meta_from(position)?)
     }
 

@@ -96,18 +96,16 @@ fn stock_hash(stock: &Stock) -> u64 {
 impl Sample {
     pub(super) fn of_slot(state: &State, slot: Slot) -> Vec<Sample> {
         let sample = |(key, head): (RunKey, &Head)| {
-            let (bookings, stock) = match state.cache.resident(key) {
+            let resident = state.cache.resident(key);
+            let bookings = match resident {
                 Some(Resident::Hot(hot)) => {
-                    let (stock, pages) = (hot.run.stock(), hot.run.pages().to_vec());
-                    (Bookings::Pages(stock.plan().clone(), pages), Some(stock))
+                    Bookings::Pages(hot.run.stock().plan().clone(), hot.run.pages().to_vec())
                 }
-                Some(Resident::Idle(stock)) => {
-                    (Bookings::Stored(state.stored(key)), Some(&**stock))
-                }
-                None => (Bookings::Stored(state.stored(key)), None),
+                _ => Bookings::Stored(state.stored(key)),
             };
+            let stock_hash = resident.map(|it| stock_hash(&it.stock()));
             let lacks_timer = state.shard.lacks_timer(key, head);
-            Sample { key, head: *head, bookings, stock_hash: stock.map(stock_hash), lacks_timer }
+            Sample { key, head: *head, bookings, stock_hash, lacks_timer }
         };
         state.shard.heads(slot).into_iter().map(sample).collect()
     }

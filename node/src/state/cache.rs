@@ -5,13 +5,14 @@
 //! the last checkpoint has them, so a run that has changed stays hot until a checkpoint has it.
 //! Eviction is by second chance: the oldest run goes, unless it has been used since it was queued.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use railstock_shard::{RunMap, Runs};
-use railstock_stock::{Run, Stock};
+use railstock_stock::{PackedStock, Run, Stock};
 use railstock_timetable::RunKey;
 
 use super::journal::Journal;
@@ -41,14 +42,18 @@ impl Hot {
 
 pub(super) enum Resident {
     Hot(Hot),
-    Idle(Box<Stock>),
+    Idle(Box<PackedStock>),
 }
 
 impl Resident {
-    pub(super) fn stock(&self) -> &Stock {
+    fn idle(run: &Run) -> Resident {
+        Resident::Idle(PackedStock::new(run.stock()).into())
+    }
+
+    pub(super) fn stock(&self) -> Cow<'_, Stock> {
         match self {
-            Resident::Hot(hot) => hot.run.stock(),
-            Resident::Idle(stock) => stock,
+            Resident::Hot(hot) => Cow::Borrowed(hot.run.stock()),
+            Resident::Idle(stock) => stock.unpacked(),
         }
     }
 }
@@ -166,7 +171,7 @@ impl RunCache {
     /// As [`RunCache::keep`], but only the stock.
     pub(super) fn keep_stock(&mut self, key: RunKey, run: Arc<Run>) {
         if self.get(key).is_none() {
-            self.set(key, Some(Resident::Idle(Box::new(run.stock().clone()))));
+            self.set(key, Some(Resident::idle(&run)));
             self.slow.unload(key, run);
         }
     }
@@ -190,8 +195,7 @@ impl RunCache {
             if hot_mut(&mut self.residents, key).is_some_and(|hot| *hot.is_used.get_mut()) {
                 self.enqueue(key);
             } else {
-                let stock = self.get(key).filter(|_| keeps_stock(key)).map(Run::stock);
-                self.set(key, stock.map(|it| Resident::Idle(Box::new(it.clone()))));
+                self.set(key, self.get(key).filter(|_| keeps_stock(key)).map(Resident::idle));
             }
         }
         true

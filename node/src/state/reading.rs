@@ -5,8 +5,8 @@ use std::io;
 
 use prost::Message;
 use railstock_proto::internal as pb;
-use railstock_shard::{Lookup, Question, look_up};
-use railstock_stock::Time;
+use railstock_shard::{Lookup, Question, Runs, look_up};
+use railstock_stock::{PREFETCHED, Stock, Time};
 use railstock_timetable::RunKey;
 use railstock_wire::Messages;
 
@@ -29,21 +29,29 @@ impl Reading {
     pub(crate) fn begin(state: &State, reads: &[pb::Read], now: Time) -> Reading {
         let mut answers = Messages::with_capacity(reads.len(), COUNTS_BYTES);
         let (mut deferred, mut needs_tick) = (BTreeMap::new(), false);
-        for (index, read) in reads.iter().enumerate() {
-            let answer = match look_up(&state.shard, read, now) {
-                Lookup::Answer(answer) => answer,
-                Lookup::TickDue(busy) => {
-                    needs_tick = true;
-                    busy
-                }
-                Lookup::Question(question) => from_memory(state, &question).unwrap_or_else(|| {
-                    let key = question.run.key;
-                    let entry = deferred.entry(key).or_insert_with(|| (state.stored(key), vec![]));
-                    entry.1.push((index, question));
-                    pb::Answer::default()
-                }),
-            };
-            answers.push(|fields| fields.merge(&answer));
+        let mut lookups = Vec::new();
+        for reads in reads.chunks(PREFETCHED) {
+            lookups.extend(reads.iter().map(|read| look_up(&state.shard, read, now)));
+            prefetch_counts(state, &lookups);
+            for lookup in lookups.drain(..) {
+                let answer = match lookup {
+                    Lookup::Answer(answer) => answer,
+                    Lookup::TickDue(busy) => {
+                        needs_tick = true;
+                        busy
+                    }
+                    Lookup::Question(question) => {
+                        from_memory(state, &question).unwrap_or_else(|| {
+                            let key = question.run.key;
+                            let entry =
+                                deferred.entry(key).or_insert_with(|| (state.stored(key), vec![]));
+                            entry.1.push((answers.count(), question));
+                            pb::Answer::default()
+                        })
+                    }
+                };
+                answers.push(|fields| fields.merge(&answer));
+            }
         }
         let (answers, index) = (answers.finish(), Some(state.index()));
         let response = pb::QueryResponse { now: now.0, answers, index };
@@ -71,13 +79,21 @@ impl Reading {
     }
 }
 
+fn prefetch_counts(state: &State, lookups: &[Lookup]) {
+    let counts = lookups.iter().filter_map(|lookup| match lookup {
+        Lookup::Question(it) => Some((state.cache.get(it.run.key)?.stock(), it.legs()?)),
+        _ => None,
+    });
+    Stock::prefetch(Vec::from_iter(counts).iter().copied());
+}
+
 fn from_memory(state: &State, question: &Question) -> Option<pb::Answer> {
     match (state.cache.resident(question.run.key)?, question.needs_bookings()) {
         (Resident::Hot(hot), true) => {
             hot.touch();
             Some(question.of_run(&hot.run))
         }
-        (resident, false) => Some(question.of_stock(resident.stock())),
+        (resident, false) => Some(question.of_stock(&resident.stock())),
         (Resident::Idle(_), true) => None,
     }
 }

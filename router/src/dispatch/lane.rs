@@ -26,7 +26,8 @@ use crate::limits::QUEUED_OPERATIONS;
 pub(super) const BATCH_BYTES: usize = ENTRY_BYTES / 4;
 /// Answers can be far larger than their questions.
 const BATCH_OPERATIONS: usize = 1_000;
-const BATCHES_IN_FLIGHT: usize = 2;
+/// One is on its way, one is being synced, and one is being applied.
+const BATCHES_IN_FLIGHT: usize = 3;
 /// If a shard fails a batch for this long, its callers look again at where their runs are.
 const RETRY_TIMEOUT: Duration = Duration::from_secs(2);
 

@@ -7,7 +7,8 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use quick_cache::sync::Cache;
+use parking_lot::RwLock;
+use quick_cache::unsync::Cache;
 use railstock_proto::internal::read;
 use railstock_shard::PlanRef;
 use railstock_shard::convert::ToWire;
@@ -28,12 +29,12 @@ const REMEMBERED_RUNS: usize = 4_096;
 pub(crate) struct RideDispatcher {
     dispatcher: Arc<Dispatcher>,
     /// The plans that shards have returned, each beside the timetable's plan that it stands in for.
-    own_plans: Cache<RunKey, (Option<PlanRef>, Planned)>,
+    own_plans: RwLock<Cache<RunKey, (Option<PlanRef>, Planned)>>,
 }
 
 impl RideDispatcher {
     pub(crate) fn new(dispatcher: Arc<Dispatcher>) -> RideDispatcher {
-        RideDispatcher { dispatcher, own_plans: Cache::new(REMEMBERED_RUNS) }
+        RideDispatcher { dispatcher, own_plans: Cache::new(REMEMBERED_RUNS).into() }
     }
 
     pub(crate) async fn book(
@@ -122,13 +123,11 @@ impl RideDispatcher {
         view: &View,
         rides: impl Iterator<Item = &'r mut Asked<'q>>,
     ) {
-        // Each run is looked up once, since rides that named different plans could overtake each
-        // other.
-        let mut recalled = HashMap::default();
+        // The lock is held throughout, since rides that named different plans could overtake each other.
+        let own_plans = self.own_plans.read();
         for ride in rides {
             let on = &ride.resolved.on;
-            if let Some((replaced, own)) =
-                recalled.entry(on.run).or_insert_with(|| self.own_plans.get(&on.run))
+            if let Some((replaced, own)) = own_plans.get(&on.run)
                 && *replaced == Some(on.plan_ref())
             {
                 // The memory may be out of date, so only the shard can say that the ride is gone.
@@ -140,7 +139,7 @@ impl RideDispatcher {
     fn learn(&self, view: &View, ride: &mut Asked, reply: &Reply) -> Outcome<()> {
         let run = ride.resolved.on.run;
         let Some(own) = reply.answer(run, None)?.on else { return Ok(()) };
-        self.own_plans.insert(run, (view.plan_of(run), own.clone()));
+        self.own_plans.write().insert(run, (view.plan_of(run), own.clone()));
         view.resolve_again(ride, own)
     }
 }

@@ -160,8 +160,7 @@ impl Reply {
     pub(crate) fn answer(&self, run: RunKey, mut on: Option<Planned>) -> Outcome<Answer> {
         let pb::Answer { plan, kind, .. } = self.decode()?;
         if let Some(pb::DatedPlan { plan, day_start }) = plan.map(|it| *it) {
-            let (plan, day_start) = (HashedPlan::from_field(plan)?, Time(day_start));
-            on = Some(Planned { run, plan, day_start });
+            on = Some(Planned::new(run, HashedPlan::from_field(plan)?, Time(day_start)));
         }
         let kind = kind.ok_or_else(Failure::unexpected_answer)?;
         Ok(Answer { on, kind, now: self.now, position: self.position })

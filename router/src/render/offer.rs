@@ -15,7 +15,7 @@ pub(crate) fn write_offer(
 ) -> Outcome<()> {
     let [origin, destination] = Call::ends(view, on, ride.legs, on.ends(ride.legs)?);
     let (plan, (local, offset)) = (&on.plan.plan, origin.local);
-    let visits = plan.stops.iter().filter(|it| it.station.id == origin.station.id && it.boarding);
+    let boards_twice = on.other_visits(origin.index).any(|(_, stop)| stop.boarding);
     fields.group(1, |ride| {
         ride.text(1, &plan.train);
         ride.bytes(2, &date_text(local.date()));
@@ -24,7 +24,7 @@ pub(crate) fn write_offer(
         ride.group(5, |text| {
             text.0.extend(time_text(local.hour(), local.minute()));
             // With the run given, only a second visit in the hour that clocks repeat is ambiguous.
-            if visits.count() > 1 {
+            if boards_twice {
                 text.0.extend(offset_text(offset));
             }
         });

@@ -215,8 +215,7 @@ fn fingerprint(order: &Request, Resolved { on, ride }: &Resolved) -> Outcome<u64
     });
     for index in [ride.legs.from(), ride.legs.to()] {
         let station = &on.stop(index)?.station.id;
-        let earlier = on.plan.plan.stops.iter().take(index.into());
-        let visit = earlier.filter(|stop| stop.station.id == *station).count();
+        let visit = on.other_visits(index).filter(|(at, _)| *at < index.into()).count();
         hash = xxh3_64_with_seed(station.as_bytes(), hash.wrapping_add(visit as u64));
     }
     Ok(hash)

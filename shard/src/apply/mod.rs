@@ -12,7 +12,7 @@ mod writes;
 
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{Kind, Tick};
-use railstock_stock::{Time, Version};
+use railstock_stock::{PREFETCHED, Time, Version};
 use railstock_timetable::RunKey;
 use railstock_wire::Messages;
 
@@ -68,9 +68,13 @@ pub fn apply(
     match command.0 {
         Body::Writes(writes) => {
             let mut answers = Messages::with_capacity(writes.len(), ANSWER_BYTES);
-            for write in writes {
-                let answer = answer(shard, write, runs, budget)?;
-                answers.push(|fields| fields.merge(&answer));
+            let mut writes = writes.into_iter();
+            while let Some(next) = writes.as_slice().chunks(PREFETCHED).next() {
+                writes::prefetch_sales(shard, next, runs);
+                for write in writes.by_ref().take(PREFETCHED) {
+                    let answer = answer(shard, write, runs, budget)?;
+                    answers.push(|fields| fields.merge(&answer));
+                }
             }
             outcome.answers = answers.finish();
         }

@@ -2,7 +2,7 @@
 
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind;
-use railstock_stock::{BookingNumber, Reason, Refusal, Request, Run, Time};
+use railstock_stock::{BookingNumber, Reason, Refusal, Request, Run, Time, prefetch};
 use railstock_timetable::RunKey;
 
 use super::budget::{Budget, Step};
@@ -26,6 +26,15 @@ pub(super) fn apply(
         Some(answer) => Ok(answer),
         None => apply_to(&mut shard.owned_run(key, runs), epoch, write, budget),
     }
+}
+
+pub(super) fn prefetch_sales(shard: &Shard, writes: &[Result<Write, Malformed>], runs: &dyn Runs) {
+    let writes = writes.iter().flatten();
+    prefetch(writes.clone().map(|it| shard.head(it.run.key).map(|it| (it.plan, it.timer()))));
+    Run::prefetch(&Vec::from_iter(writes.filter_map(|write| match &write.action {
+        Ok(Action::Book(request)) => Some((runs.get(write.run.key)?, request)),
+        _ => None,
+    })));
 }
 
 /// The answer if the run cannot be changed here and now. Its slot may have been frozen since the

@@ -83,7 +83,8 @@ fn a_booking_keeps_every_field() {
             seatings: vec![pb::Seating { place: place(), legs: LEGS }; 2],
             cancelled: true,
         };
-        let terms = pb::Terms { passengers: passengers(), hold_millis: Some(19), max_seat_changes: 1 };
+        let terms =
+            pb::Terms { passengers: passengers(), hold_millis: Some(19), max_seat_changes: 1 };
         let booking = pb::Booking {
             number: 20,
             tag: 21,

@@ -7,7 +7,7 @@ mod explain;
 mod stops;
 
 use jiff::civil::Date;
-use railstock_stock::{Legs, Plan, Ride, Station, Time};
+use railstock_stock::{Legs, Plan, Ride, Station, Time, prefetch};
 use smallvec::SmallVec;
 
 pub(crate) use self::stops::Call;
@@ -16,7 +16,7 @@ use crate::calendar::{DAY_SECONDS, Day};
 use crate::directory::StationIndex;
 use crate::text::fold;
 use crate::zone::{self, Zone};
-use crate::{Departure, Found, LookupError, RideQuery, RunKey, Timetable, Trip};
+use crate::{Departure, Found, LookupError, RideQuery, RunKey, Timetable, TrainId, Trip};
 
 /// More than a change of the clocks can move a departure by.
 pub(crate) const CLOCK_CHANGE_SECONDS: i64 = 3 * 60 * 60;
@@ -57,13 +57,28 @@ impl Timetable {
         for &origin in &origins {
             for &destination in &destinations {
                 let pair = Pair { origin, destination };
-                for trip in self.trips_serving(origin, destination) {
+                let trips = Vec::from_iter(self.trips_serving(origin, destination));
+                self.prefetch_trips(trips.iter().copied());
+                for trip in trips {
                     self.each_ride(trip, pair, date.into(), None, |found| offers.push(found));
                 }
             }
         }
         offers.sort_by_cached_key(|found| (self.times(found), found.scheduled.run));
         Ok(offers)
+    }
+
+    /// [Prefetches](prefetch) what it takes to find rides on these trains.
+    pub fn prefetch_trains(&self, trains: impl Iterator<Item = TrainId>) {
+        let trips = Vec::from_iter(trains.filter_map(|train| self.trips_of(train).next()));
+        self.prefetch_trips(trips.iter().copied());
+    }
+
+    fn prefetch_trips<'a>(&self, trips: impl Iterator<Item = &'a Trip> + Clone) {
+        prefetch(trips.clone().map(|trip| self.calls(trip.plan).len()));
+        for trip in trips {
+            prefetch(self.calls(trip.plan).iter().step_by(4).map(|call| call.station));
+        }
     }
 
     /// The one ride that `query` names. Allocates only to fail.
@@ -210,7 +225,7 @@ impl Timetable {
 
     /// The instants of departure and arrival.
     fn times(&self, found: &Found) -> (i64, i64) {
-        let stops = &self.plans()[found.scheduled.plan.0 as usize].stops;
+        let stops = self.calls(found.scheduled.plan);
         let at = |seconds: u32| zone::seconds(found.scheduled.day_start) + i64::from(seconds);
         let legs = found.ride.legs.range();
         (at(stops[legs.start].departure_seconds), at(stops[legs.end].arrival_seconds))

@@ -237,7 +237,7 @@ fn render(
         let named = run.unwrap_or_default();
         let plan = plans.get(&named.plan_hash).filter(|_| bookings.0.len() < FEED_RESPONSE_BYTES);
         let Some(plan) = plan.cloned() else { break };
-        let on = Planned { run: RunKey::from_wire(named)?, plan, day_start: Time(named.day_start) };
+        let on = Planned::new(RunKey::from_wire(named)?, plan, Time(named.day_start));
         let booking = read_booking(&booking)?;
         bookings.group(1, |it| render::write_booking(it, view, &on, &booking))?;
         count += 1;

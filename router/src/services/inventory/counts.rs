@@ -8,7 +8,7 @@ use railstock_proto::api::get_seat_map_response::Seat;
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::serving::{Encoded, Fields};
 use railstock_shard::convert::FromWire;
-use railstock_stock::{Availability, Name, Refusal, SaleState};
+use railstock_stock::{Availability, Name, PREFETCHED, Refusal, SaleState};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
@@ -57,8 +57,13 @@ impl Counts {
     ) -> Outcome<()> {
         let staleness = fields::staleness(max_staleness)?;
         let view = self.views.current().await?;
-        let mut rides: Vec<_> =
-            rides.into_iter().map(|it| view.resolve(fields::ride(it)?)).collect();
+        let mut queries = Vec::from_iter(rides.into_iter().map(fields::ride)).into_iter();
+        let mut rides = Vec::with_capacity(queries.len());
+        while let Some(next) = queries.as_slice().chunks(PREFETCHED).next() {
+            view.timetable
+                .prefetch_trains(next.iter().flatten().filter_map(|it| Some(it.run?.train)));
+            rides.extend(queries.by_ref().take(PREFETCHED).map(|query| view.resolve(query?)));
+        }
         let valid = rides.iter_mut().flatten().collect();
         let counts = self.count(&view, valid, staleness, deadline.into()).await;
         let mut response = Fields::with_capacity(128);

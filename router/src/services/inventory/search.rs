@@ -77,6 +77,7 @@ impl Search {
         staleness: Option<Duration>,
         deadline: Instant,
     ) -> Outcome<Vec<Option<Counted>>> {
+        view.prefetch(found);
         let mut rides = Vec::from_iter(found.iter().map(|found| asked(view, *found)));
         let deadline = Deadline::from(deadline).best_effort(SEARCH_TIMEOUT);
         let counts = self.counts.count(view, rides.iter_mut().collect(), staleness, deadline).await;
@@ -100,8 +101,7 @@ fn asked(view: &View, found: Found) -> Asked<'_> {
     let (resolved, legs) = (view.resolved(found), found.ride.legs.range());
     let stops = &view.timetable.plans()[found.scheduled.plan.0 as usize].stops;
     let (origin, destination) = (&stops[legs.start], &stops[legs.end]);
-    let visits = stops.iter().filter(|stop| stop.station.id == origin.station.id);
-    let departure = (visits.count() > 1).then(|| {
+    let departure = resolved.on.other_visits(found.ride.legs.from()).next().map(|_| {
         let leaves = resolved.on.time(origin.departure_seconds);
         let (local, offset) = view.timetable.local_time(&origin.station, leaves);
         Departure { time: local.time(), offset: Some(offset) }

@@ -141,6 +141,8 @@ impl Trial {
         if self.rng.bool() {
             let (plan, image) = (rebuilt.stock().plan().clone(), rebuilt.stock().image());
             rebuilt.stock = Stock::from_image(plan, START, image).unwrap();
+        } else if self.rng.bool() {
+            rebuilt.stock = crate::PackedStock::new(rebuilt.stock()).unpacked().into_owned();
         }
         let (map, legs) = (rebuilt.stock().seat_map(ride, self.now).unwrap(), ride.legs.range());
         let may_sell = matches!(self.model.sale(&legs), SaleState::Open | SaleState::NotYetOpen);

@@ -12,10 +12,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-use parking_lot::RwLock;
 use railstock_net::ShardClient;
 use railstock_shard::{PlanRef, ShardId, Slot};
-use railstock_stock::Availability;
+use railstock_stock::{Availability, PREFETCHED, Stock};
 use railstock_timetable::RunKey;
 use tokio::time::Instant;
 
@@ -68,15 +67,23 @@ impl StockCache {
         // This comes first, so that every copy which is found afterwards has got at least so far.
         let progress = self.table.progress();
         let (mut counts, mut missing) = (Vec::with_capacity(rides.len()), BTreeMap::new());
-        for ride in rides.iter_mut() {
-            let (run, scheduled) = (ride.resolved.on.run, ride.resolved.on.plan_ref());
-            let copy = self.table.get(run).filter(|copy| copy.scheduled == scheduled);
-            let count = copy.and_then(|copy| {
-                let exact = copy.exact(&progress);
-                (now.duration_since(exact.at) < staleness).then(|| count(view, ride, &copy, exact))
-            });
-            missing.extend(count.is_none().then_some((run, scheduled)));
-            counts.push(count);
+        for rides in rides.chunks_mut(PREFETCHED) {
+            let table = self.table.copies();
+            let copies = Vec::from_iter(rides.iter().map(|it| table.get(&it.resolved.on.run)));
+            let stocks = copies.iter().zip(&*rides);
+            Stock::prefetch(
+                stocks.filter_map(|(copy, it)| Some((&(*copy)?.stock, it.resolved.ride.legs))),
+            );
+            for (ride, copy) in rides.iter_mut().zip(copies) {
+                let (run, scheduled) = (ride.resolved.on.run, ride.resolved.on.plan_ref());
+                let count = copy.filter(|copy| copy.scheduled == scheduled).and_then(|copy| {
+                    let exact = copy.exact(&progress);
+                    (now.duration_since(exact.at) < staleness)
+                        .then(|| count(view, ride, copy, exact))
+                });
+                missing.extend(count.is_none().then_some((run, scheduled)));
+                counts.push(count);
+            }
         }
         if !missing.is_empty() {
             let fetched = Box::pin(self.fetch(view, missing, deadline)).await;
@@ -125,7 +132,7 @@ impl StockCache {
             let table = Arc::downgrade(&self.table);
             tokio::spawn(Poller { client, views, table, shard: position.shard }.run());
         }
-        let (stock, fetched) = (RwLock::new(stock), Exact { at: asked_at, clock: now });
+        let fetched = Exact { at: asked_at, clock: now };
         let copy = Copied { on, scheduled, stock, fetched, position, era: None };
         // If the timetable has been replaced meanwhile, the answer may be by either.
         let is_current = self.views.get().is_some_and(|it| it.file.version == view.file.version);
@@ -138,5 +145,5 @@ fn count(view: &View, ride: &mut Asked, copy: &Copied, exact: Exact) -> Outcome<
     if copy.has_own_plan() {
         view.resolve_again(ride, copy.on.clone())?;
     }
-    copy.stock.read().availability(ride.resolved.ride, exact.clock).map_err(explain)
+    copy.stock.availability(ride.resolved.ride, exact.clock).map_err(explain)
 }

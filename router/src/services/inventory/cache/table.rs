@@ -10,8 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
-use parking_lot::RwLock;
-use quick_cache::sync::Cache;
+use parking_lot::{RwLock, RwLockReadGuard};
+use quick_cache::unsync::Cache;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::follow_stock_response::Change;
 use railstock_shard::convert::{FromWire, Malformed};
@@ -35,11 +35,12 @@ pub(super) struct Exact {
     pub(super) clock: Time,
 }
 
+#[derive(Clone)]
 pub(super) struct Copied {
     pub(super) on: Planned,
     /// The plan that the timetable gave, which `on` may differ from.
     pub(super) scheduled: PlanRef,
-    pub(super) stock: RwLock<Stock>,
+    pub(super) stock: Stock,
     pub(super) fetched: Exact,
     /// Where it was fetched. A node of the first release does not say.
     pub(super) position: Option<Position>,
@@ -90,8 +91,10 @@ impl Copied {
     }
 }
 
+pub(super) type Copies = Cache<RunKey, Arc<Copied>, ByBytes>;
+
 #[derive(Clone)]
-struct ByBytes;
+pub(super) struct ByBytes;
 
 impl quick_cache::Weighter<RunKey, Arc<Copied>> for ByBytes {
     fn weight(&self, _: &RunKey, copy: &Arc<Copied>) -> u64 {
@@ -101,7 +104,8 @@ impl quick_cache::Weighter<RunKey, Arc<Copied>> for ByBytes {
 }
 
 pub(super) struct Table {
-    copies: Cache<RunKey, Arc<Copied>, ByBytes>,
+    /// A call takes this lock once, and not for each run. It is never held while `shards` is taken.
+    copies: RwLock<Copies>,
     shards: RwLock<Arc<Shards>>,
     started: Instant,
     /// In seconds from `started`.
@@ -111,12 +115,12 @@ pub(super) struct Table {
 impl Table {
     pub(super) fn new(budget_bytes: u64) -> Table {
         let runs = (budget_bytes / 2_048).clamp(1, 1 << 24) as usize;
-        let copies = Cache::with_weighter(runs, budget_bytes, ByBytes);
+        let copies = Cache::with_weighter(runs, budget_bytes, ByBytes).into();
         Table { copies, shards: RwLock::default(), started: Instant::now(), last_used: 0.into() }
     }
 
     pub(super) fn bytes(&self) -> u64 {
-        self.copies.weight()
+        self.copies().weight()
     }
 
     pub(super) fn note_use(&self, now: Instant) {
@@ -131,8 +135,8 @@ impl Table {
         self.shards.read().clone()
     }
 
-    pub(super) fn get(&self, run: RunKey) -> Option<Arc<Copied>> {
-        self.copies.get(&run)
+    pub(super) fn copies(&self) -> RwLockReadGuard<'_, Copies> {
+        self.copies.read()
     }
 
     /// Returns whether the shard is new, and so needs a poller.
@@ -154,7 +158,7 @@ impl Table {
             shards.get(&shard).filter(|it| it.index <= index).map(|it| it.era.clone())
         });
         let copy = Arc::new(copy);
-        self.copies.insert(copy.on.run, copy.clone());
+        self.copies.write().insert(copy.on.run, copy.clone());
         copy
     }
 
@@ -188,21 +192,20 @@ impl Table {
     fn apply(&self, at: Position, Change { run, words, stock }: Change) -> Result<(), Malformed> {
         let run = RunKey::from_field(run)?;
         let era = self.shards.read().get(&at.shard).map(|it| it.era.number);
-        let is_behind = |copy: &Arc<Copied>| {
+        let is_behind = |copy: &Copied| {
             let is_older = |own: Position| own.shard == at.shard && own.index < at.index;
             copy.era.as_ref().map(|it| it.number) == era && copy.position.is_some_and(is_older)
         };
-        match (self.copies.peek(&run).filter(is_behind), stock) {
-            (None, _) => Ok(()),
-            (Some(_), None) => {
-                self.copies.remove(&run);
-                Ok(())
-            }
-            (Some(copy), Some(excerpt)) => {
-                let excerpt = StockImage::from_wire(excerpt)?;
-                copy.stock.write().overwrite(Words(words), excerpt).map_err(Malformed::new)
-            }
-        }
+        let (excerpt, mut copies) =
+            (stock.map(StockImage::from_wire).transpose()?, self.copies.write());
+        let Some(excerpt) = excerpt else {
+            copies.remove_if(&run, |copy| is_behind(copy));
+            return Ok(());
+        };
+        let Some(mut copy) = copies.peek_mut(&run).filter(|copy| is_behind(copy)) else {
+            return Ok(());
+        };
+        Arc::make_mut(&mut copy).stock.overwrite(Words(words), excerpt).map_err(Malformed::new)
     }
 }
 
@@ -236,7 +239,7 @@ mod tests {
             self.table.insert(Copied {
                 on: self.on.clone(),
                 scheduled: self.on.plan_ref(),
-                stock: RwLock::new(self.on.untouched_stock()),
+                stock: self.on.untouched_stock(),
                 fetched: Exact { at: self.table.started, clock: Time(0) },
                 position: Some(Position { shard: SHARD, index }),
                 era: None,
@@ -255,8 +258,8 @@ mod tests {
 
         /// The copy's free seats, and the clock at which it was exact.
         fn seen(&self) -> Option<(u64, i64)> {
-            let copy = self.table.get(self.on.run)?;
-            let free = copy.stock.read().image().free[0];
+            let copy = self.table.copies().get(&self.on.run)?.clone();
+            let free = copy.stock.image().free[0];
             Some((free, copy.exact(&self.table.progress()).clock.0))
         }
     }
