@@ -16,8 +16,8 @@ use crate::error::{Error, root_cause};
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// Feeds that are left unread take their part of this, and must leave room for answers.
 const CONNECTION_WINDOW_BYTES: u32 = 64 << 20;
-/// The answer to a batch then comes in one piece, which is copied less often.
-const FRAME_BYTES: u32 = 256 << 10;
+/// Large frames are copied less often. On a slow link, a still larger one could outlast a keep-alive.
+const FRAME_BYTES: u32 = 64 << 10;
 const HTTP: &str = "http://";
 const HTTPS: &str = "https://";
 

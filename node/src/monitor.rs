@@ -73,7 +73,7 @@ fn readings(replica: &Replica) -> Vec<(&'static str, &'static str, u64)> {
         ("runs", "Runs that have been written to", it.runs),
         ("bookings", "Bookings in every state", it.bookings),
         ("booking_memory_bytes", "What counts against the memory budget", it.hot_bytes),
-        ("memory_budget_bytes", "The memory budget for bookings", budget),
+        ("memory_budget_bytes", "The memory budget for the runs in use", budget),
         ("disk_used_bytes", "The size of its data folder", it.disk_used_bytes),
         ("disk_free_bytes", "What is free on its disk", it.disk_free_bytes),
         ("disk_full", "1 if it refuses writes for want of room", it.disk_full.into()),

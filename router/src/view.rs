@@ -157,7 +157,7 @@ impl Planned {
     }
 
     pub(crate) fn places(&self) -> usize {
-        self.plan.plan.consist.capacity().iter().map(|(_, places)| *places as usize).sum()
+        self.plan.plan.consist.places()
     }
 
     /// About how much memory its stock takes.

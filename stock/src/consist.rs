@@ -160,6 +160,11 @@ impl Consist {
         self.classes().iter().cloned().zip(seated.chain([self.standing.into()])).collect()
     }
 
+    /// How many seats and berths it has.
+    pub fn places(&self) -> usize {
+        self.layout.len()
+    }
+
     /// Whether it has this seat or berth, in either letter case.
     pub fn has(&self, place: &Place) -> bool {
         self.layout.find(place).is_some()

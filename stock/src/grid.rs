@@ -105,13 +105,6 @@ impl Grid {
         words.iter().step_by(8).take(32).copied()
     }
 
-    /// The words that differ on some leg from a grid of the same shape.
-    pub(crate) fn differing(&self, other: &Grid) -> Words {
-        let pairs = self.image().iter().zip(other.image()).zip((0..self.stride.into()).cycle());
-        let differing = pairs.filter(|((own, other), _)| own != other);
-        Words(differing.fold(0, |words, (_, word)| words | Words::at(word).0))
-    }
-
     /// Fills a new grid from an [`image`](Grid::image), or gives `None` if that is of another
     /// shape.
     pub(crate) fn with_image(mut self, image: &[u64]) -> Option<Grid> {
@@ -142,14 +135,21 @@ impl Grid {
         Some(())
     }
 
-    /// Drops all but those words. It is then of no use until it is unpacked.
-    pub(crate) fn pack(&mut self, words: Words) {
-        self.words = self.words(words).into();
+    /// Keeps only the words in which some place is taken, if that at least halves it, and returns
+    /// those. It is then of no use until it is unpacked.
+    pub(crate) fn pack(&mut self, places: usize) -> Option<Words> {
+        let all = Grid::new(self.legs, places);
+        let pairs = self.image().iter().zip(all.image()).zip((0..self.stride.into()).cycle());
+        let taken = pairs.filter(|((free, all), _)| free != all);
+        let words = Words(taken.fold(0, |words, (_, word)| words | Words::at(word).0));
+        let values = Some(self.words(words)).filter(|it| 2 * it.len() <= self.words.len())?;
+        // A copy has no spare room.
+        self.words = values[..].into();
+        Some(words)
     }
 
-    /// The other words come from `rest`, which has the same shape.
-    pub(crate) fn unpack(&mut self, words: Words, rest: Grid) {
-        let values = std::mem::replace(&mut self.words, rest.words);
+    pub(crate) fn unpack(&mut self, words: Words, places: usize) {
+        let values = std::mem::replace(&mut self.words, Grid::new(self.legs, places).words);
         self.set_words(words, &values).expect("it was packed with these words");
     }
 

@@ -157,10 +157,10 @@ impl Run {
         self.ledger.len()
     }
 
-    /// About how much memory it takes.
+    /// About how much memory it would free to keep only its packed stock.
     pub fn bytes(&self) -> usize {
         let entries = self.travellers.len() + self.deadlines.len() / 2 + 2 * self.waitlisted();
-        let own = size_of::<Run>() + self.stock.place_legs() / 8;
+        let own = size_of::<Run>() + self.stock.packable_bytes().unwrap_or(0);
         own + self.ledger.bytes() + self.refusals.bytes() + entries * ENTRY_BYTES
     }
 

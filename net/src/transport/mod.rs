@@ -28,8 +28,8 @@ pub const MESSAGE_BYTES: usize = 256 << 20;
 const STREAMS_PER_CONNECTION: u32 = 4_096;
 const STREAM_WINDOW_BYTES: u32 = 4 << 20;
 const CONNECTION_WINDOW_BYTES: u32 = 16 << 20;
-/// The answer to a batch then comes in one piece, which is copied less often.
-const FRAME_BYTES: u32 = 256 << 10;
+/// Large frames are copied less often. On a slow link, a still larger one could outlast a keep-alive.
+const FRAME_BYTES: u32 = 64 << 10;
 
 /// How soon a connection to a dead or cut-off node is dropped, so that a fresh one can be tried.
 const PEER_TIMEOUT: Duration = Duration::from_secs(2);

@@ -134,3 +134,20 @@ fn an_image_must_fit_its_plan() {
         );
     }
 }
+
+#[test]
+fn a_stock_is_the_same_once_unpacked_and_is_packed_only_if_that_pays() {
+    for (stops, sold, is_packed) in
+        [(12, 0, true), (40, 70, true), (12, 900, false), (90, 1, false)]
+    {
+        let mut run = Run::new(plan(stops, 200, "ABC DF", 1), START);
+        for id in 0..sold {
+            run.book(request(id, ride(id % 3, stops - 1)), START, true).unwrap();
+        }
+        let packed = crate::PackedStock::new(run.stock());
+        let (unpacked, whole) = (packed.unpacked(), ride(0, stops - 1));
+        assert_eq!(matches!(unpacked, std::borrow::Cow::Owned(_)), is_packed, "{stops}, {sold}");
+        assert_eq!(unpacked.image(), run.stock().image());
+        assert_eq!(unpacked.availability(whole, START), run.stock().availability(whole, START));
+    }
+}

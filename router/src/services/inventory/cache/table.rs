@@ -27,6 +27,8 @@ use crate::view::Planned;
 const IDLE_SECONDS: u64 = 60;
 /// About what each place takes in a plan that a run does not share with the timetable.
 const PLACE_BYTES: usize = 256;
+/// Counts wait while so many changes are applied.
+const CHANGES_AT_ONCE: usize = 32;
 
 /// An instant by which no write had finished that a copy lacks, and its shard's clock then.
 #[derive(Clone, Copy)]
@@ -104,7 +106,7 @@ impl quick_cache::Weighter<RunKey, Arc<Copied>> for ByBytes {
 }
 
 pub(super) struct Table {
-    /// A call takes this lock once, and not for each run. It is never held while `shards` is taken.
+    /// Readers and writers take this lock for a few dozen runs at a time, and never before `shards`.
     copies: RwLock<Copies>,
     shards: RwLock<Arc<Shards>>,
     started: Instant,
@@ -176,7 +178,7 @@ impl Table {
             }
         });
         let position = Position { shard, index: news.index };
-        match news.changes.into_iter().try_for_each(|change| self.apply(position, change)) {
+        match self.apply(position, news.changes) {
             Ok(()) => self.update(shard, |it| it.exact = exact.or(it.exact)),
             Err(cause) => {
                 tracing::error!(%cause, "cannot apply a change to a copy of a stock");
@@ -189,23 +191,29 @@ impl Table {
         Arc::make_mut(&mut self.shards.write()).entry(shard).and_modify(change);
     }
 
-    fn apply(&self, at: Position, Change { run, words, stock }: Change) -> Result<(), Malformed> {
-        let run = RunKey::from_field(run)?;
+    fn apply(&self, at: Position, changes: Vec<Change>) -> Result<(), Malformed> {
         let era = self.shards.read().get(&at.shard).map(|it| it.era.number);
-        let is_behind = |copy: &Copied| {
+        let is_behind = |copy: &Arc<Copied>| {
             let is_older = |own: Position| own.shard == at.shard && own.index < at.index;
             copy.era.as_ref().map(|it| it.number) == era && copy.position.is_some_and(is_older)
         };
-        let (excerpt, mut copies) =
-            (stock.map(StockImage::from_wire).transpose()?, self.copies.write());
-        let Some(excerpt) = excerpt else {
-            copies.remove_if(&run, |copy| is_behind(copy));
-            return Ok(());
-        };
-        let Some(mut copy) = copies.peek_mut(&run).filter(|copy| is_behind(copy)) else {
-            return Ok(());
-        };
-        Arc::make_mut(&mut copy).stock.overwrite(Words(words), excerpt).map_err(Malformed::new)
+        let mut changes = changes.into_iter();
+        while changes.len() > 0 {
+            let mut copies = self.copies.write();
+            for Change { run, words, stock } in changes.by_ref().take(CHANGES_AT_ONCE) {
+                let run = RunKey::from_field(run)?;
+                let Some(excerpt) = stock else {
+                    copies.remove_if(&run, is_behind);
+                    continue;
+                };
+                if let Some(mut copy) = copies.peek_mut(&run).filter(|copy| is_behind(copy)) {
+                    let (stock, excerpt) =
+                        (&mut Arc::make_mut(&mut copy).stock, StockImage::from_wire(excerpt)?);
+                    stock.overwrite(Words(words), excerpt).map_err(Malformed::new)?;
+                }
+            }
+        }
+        Ok(())
     }
 }
 
