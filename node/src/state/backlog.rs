@@ -10,8 +10,8 @@ use super::local::State;
 const CHANGED_RECORDS: usize = 100_000;
 /// What may await a checkpoint beyond the budget, so that a small budget does not stop sales.
 const SPARE_BYTES: u64 = 64 << 20;
-/// A larger budget allows a quarter of itself, since retiming a large run makes that many events.
-const UNSAVED_FEED_BYTES: usize = 128 << 20;
+/// A larger budget allows a quarter of itself.
+const UNSAVED_FEED_BYTES: u64 = 128 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Backlog {
@@ -29,6 +29,8 @@ pub(crate) enum Backlog {
 
 impl Backlog {
     pub(crate) fn of(state: &State, budget_bytes: u64) -> Backlog {
+        // Retiming a large run makes an event of each of its records.
+        let feed_bytes = state.cache.allowance(UNSAVED_FEED_BYTES.max(budget_bytes / 4));
         let budget_bytes = state.cache.allowance(budget_bytes);
         let [changed_bytes, saving_bytes] = state.cache.unsaved_bytes();
         let unsaved_bytes = (changed_bytes + saving_bytes).min(state.cache.hot_bytes);
@@ -37,8 +39,7 @@ impl Backlog {
         let fullness = [
             percent_of_records(changed + saving),
             (100 * unsaved_bytes / budget_bytes.saturating_add(SPARE_BYTES)) as usize,
-            100 * state.shard.feed().unsaved_bytes()
-                / UNSAVED_FEED_BYTES.max(budget_bytes as usize / 4),
+            100 * state.shard.feed().unsaved_bytes() / feed_bytes as usize,
         ];
         let crowded = state.cache.hot_bytes > budget_bytes && changed_bytes > budget_bytes / 2;
         match Backlog::at(fullness.into_iter().fold(0, usize::max)) {

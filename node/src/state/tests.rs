@@ -200,6 +200,17 @@ fn one_large_run_is_kept_beside_the_budget() {
 }
 
 #[test]
+fn an_event_for_each_booking_of_a_large_run_holds_up_no_writes() {
+    let mut a = Replica::founded();
+    for id in 0..1_100 {
+        let request = request(&format!("{id}{}", "-".repeat(128 << 10)));
+        a.apply(0, write(named(), book(pb::Request { wait_until: Some(10), ..request })));
+    }
+    assert!(a.state.shard.feed().unsaved_bytes() > 128 << 20);
+    assert_eq!(Backlog::of(&a.state, 0), Backlog::Due);
+}
+
+#[test]
 fn only_a_run_that_a_checkpoint_has_leaves_memory() {
     let mut a = Replica::founded();
     a.apply(0, write(named(), hold("first")));
