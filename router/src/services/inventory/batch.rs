@@ -1,6 +1,8 @@
 //! Answers batches. The response to a BatchBook is kept within what a client takes, since a larger
 //! one would be thrown away unread, though its bookings stood.
 
+use std::sync::Arc;
+
 use railstock_proto::api;
 use railstock_proto::serving::{Encoded, Fields};
 use railstock_stock::limits::{PASSENGERS, SEAT_CHANGES};
@@ -8,8 +10,10 @@ use tokio::time::Instant;
 
 use super::bookings::Bookings;
 use crate::failure::{Outcome, Reason};
-use crate::limits::RESPONSE_BYTES;
-use crate::request::messages::{BatchBookRequest, BookRequest};
+use crate::limits::{ITEMS, RESPONSE_BYTES};
+use crate::request::fields;
+use crate::request::messages::{BatchBookRequest, BookRequest, read_request};
+use crate::services::rpc::to_completion;
 
 /// The usual size of a booking, once encoded.
 const USUAL_BYTES: usize = 320;
@@ -28,7 +32,22 @@ pub(super) fn add_result(batch: &mut Fields, response: Outcome<&[u8]>) {
     }
 }
 
+/// Takes an encoded BatchBookRequest. One with a change of ticket goes on if its caller goes.
 pub(super) async fn book(
+    bookings: &Arc<Bookings>,
+    call: Encoded,
+    deadline: Instant,
+) -> Outcome<Encoded> {
+    let batch: BatchBookRequest = read_request(&call.0)?;
+    fields::at_most("requests", batch.requests.len(), ITEMS, "items")?;
+    if batch.requests.iter().all(|request| request.replaces.is_empty()) {
+        return book_all(bookings, batch, deadline).await;
+    }
+    let (bookings, call) = (bookings.clone(), call.clone());
+    to_completion(async move { book_all(&bookings, read_request(&call.0)?, deadline).await }).await
+}
+
+async fn book_all(
     bookings: &Bookings,
     batch: BatchBookRequest<'_>,
     deadline: Instant,

@@ -14,17 +14,16 @@ use railstock_stock::limits::PASSENGERS;
 use railstock_stock::{Booking, Refusal};
 use tokio::time::Instant;
 
-use super::batch;
 use super::retries::Suspects;
 use crate::dispatch::{
     Dispatcher, Reply, RideDispatcher, Task, UNTOUCHED, read_booking, with_replies,
 };
 use crate::failure::{Failure, Outcome, only};
 use crate::ids::BookingId;
-use crate::limits::{ID_BYTES, ITEMS, RESPONSE_BYTES};
+use crate::limits::{ID_BYTES, RESPONSE_BYTES};
 use crate::render::{self, explain, explain_order};
 use crate::request::fields::{self, invalid};
-use crate::request::messages::{BatchBookRequest, BookRequest, read_request};
+use crate::request::messages::{BookRequest, read_request};
 use crate::request::order::{self, Order};
 use crate::services::rpc::{keep_response, to_completion};
 use crate::transaction::{Driver, Record, Transactions, change};
@@ -56,22 +55,6 @@ impl Bookings {
         }
         let (bookings, call) = (self.clone(), call.clone());
         to_completion(async move { book(&bookings, read_request(&call.0)?).await }).await
-    }
-
-    /// As [`Bookings::book_one`], for a BatchBookRequest.
-    pub(super) async fn book_batch(
-        self: &Arc<Self>,
-        call: Encoded,
-        deadline: Instant,
-    ) -> Outcome<Encoded> {
-        let batch: BatchBookRequest = read_request(&call.0)?;
-        fields::at_most("requests", batch.requests.len(), ITEMS, "items")?;
-        if batch.requests.iter().all(|request| request.replaces.is_empty()) {
-            return batch::book(self, batch, deadline).await;
-        }
-        let (bookings, call) = (self.clone(), call.clone());
-        to_completion(async move { batch::book(&bookings, read_request(&call.0)?, deadline).await })
-            .await
     }
 
     /// Passes an encoded BookResponse for each request to `answer`, in order.

@@ -138,7 +138,7 @@ impl inventory_service_server::InventoryService for InventoryService {
 
     async fn batch_book(&self, call: Request<Encoded>) -> Rpc<Encoded> {
         let deadline = deadline(&call);
-        Ok(Response::new(self.bookings.book_batch(call.into_inner(), deadline).await?))
+        Ok(Response::new(batch::book(&self.bookings, call.into_inner(), deadline).await?))
     }
 
     async fn confirm(&self, call: Request<api::ConfirmRequest>) -> Rpc<api::ConfirmResponse> {
