@@ -55,6 +55,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .boxed(".railstock.internal.v1.Answer.plan")
         .boxed(".railstock.internal.v1.Answer.kind.overview")
         .boxed(".railstock.internal.v1.Answer.kind.updated")
+        .boxed(".railstock.internal.v1.Write.kind.update")
         .compile_fds(internal)?;
     Ok(())
 }

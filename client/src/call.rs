@@ -62,6 +62,8 @@ calls! {
         ListRuns(ListRunsRequest) -> ListRunsResponse;
         GetRun(GetRunRequest) -> GetRunResponse;
         UpdateRun(UpdateRunRequest) -> UpdateRunResponse;
+        ListRunChanges(ListRunChangesRequest) -> ListRunChangesResponse;
+        GetDemand(GetDemandRequest) -> GetDemandResponse;
     }
     ClusterService {
         GetStatus(GetStatusRequest) -> GetStatusResponse;

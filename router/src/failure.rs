@@ -60,6 +60,7 @@ reasons! {
         SaleSuspended = "SALE_SUSPENDED",
         TrainCancelled = "TRAIN_CANCELLED",
         HoldExpired = "HOLD_EXPIRED",
+        TooManyHolds = "TOO_MANY_HOLDS",
         WrongState = "WRONG_STATE",
         WouldDisplace = "WOULD_DISPLACE",
         UpgradePending = "UPGRADE_PENDING";

@@ -17,8 +17,10 @@ mod metrics;
 mod reflection;
 mod render;
 mod request;
+mod room;
 #[cfg(test)]
 mod samples;
+mod seller;
 mod server;
 mod services;
 mod transaction;

@@ -18,10 +18,19 @@ pub(crate) const ITEMS: usize = 1_000;
 /// Request ids and passenger ids.
 pub(crate) const ID_BYTES: usize = 128;
 pub(crate) const REFERENCE_BYTES: usize = 256;
-/// Classes, places and wishes.
+/// Classes, places, wishes and products.
 pub(crate) const LABEL_BYTES: usize = 128;
 /// Stations, trains, dates and other text that is looked up.
 pub(crate) const TEXT_BYTES: usize = 512;
+/// The products that one call asks to have counted.
+pub(crate) const COUNTED_PRODUCTS: usize = 16;
+/// Why a run is changed.
+pub(crate) const REASON_BYTES: usize = 1_000;
+/// The runs of one BatchUpdateRuns, and such calls on one router.
+pub(crate) const BATCH_RUNS: usize = 100_000;
+pub(crate) const BATCH_UPDATES: usize = 4;
+/// The pairs of stops, each in one class, in the demand of one run.
+pub(crate) const DEMAND_PAIRS: usize = 10_000;
 /// The changes of one UpdateRun.
 pub(crate) const UPDATE_BYTES: usize = 256 << 10;
 pub(crate) const ITINERARIES: usize = 100;

@@ -123,18 +123,33 @@ pub(crate) fn updates() -> [api::UpdateRunRequest; 2] {
         destinations: vec![b()],
         and_beyond: true,
     });
-    let places = Some(api::Places { cars: vec!["2".into()], seats: vec![place(), place()] });
+    let places = Some(api::Places {
+        cars: vec!["2".into()],
+        seats: vec![place(), place()],
+        ..Default::default()
+    });
     let release_before = Some(prost_types::Duration { seconds: 60, nanos: 5 });
-    let rule = |kind| Kind::PutRule(api::Rule { name: "n".into(), kind, release_before });
-    let quota =
-        api::rule::Quota { rides: rides.clone(), seat_class: "c".into(), max: Some(3), used: 4 };
+    let rule = |kind| {
+        Kind::PutRule(api::Rule { name: "n".into(), kind, release_before, ..Default::default() })
+    };
+    let quota = api::rule::Quota {
+        rides: rides.clone(),
+        seat_class: "c".into(),
+        max: Some(3),
+        used: 4,
+        ..Default::default()
+    };
     let car = api::Car { label: "9".into(), r#type: "coach".into(), origin: a(), destination: b() };
     let full = [
         Kind::AddCar(car),
         Kind::RemoveCar("1".into()),
         Kind::ReplaceConsist("short".into()),
         rule(Some(Quota(quota))),
-        rule(Some(Reserve(api::rule::Reserve { places: places.clone(), rides }))),
+        rule(Some(Reserve(api::rule::Reserve {
+            places: places.clone(),
+            rides,
+            ..Default::default()
+        }))),
         rule(Some(Block(api::rule::Block { places, origin: a(), destination: b() }))),
         Kind::DeleteRule("n".into()),
         Kind::SetState(api::RunState::Suspended.into()),
@@ -157,6 +172,7 @@ pub(crate) fn updates() -> [api::UpdateRunRequest; 2] {
         allow_displacement,
         validate_only: true,
         expected_revision: Some(revision),
+        ..Default::default()
     };
     [update(&full, true, 300), update(&empty, false, 0)]
 }

@@ -27,13 +27,14 @@ use crate::dispatch::{Dispatcher, RideDispatcher, Traffic};
 use crate::failure::Reason;
 use crate::gate::{self, Gate, Intake, Tokens};
 use crate::limits::{
-    CACHE_BYTES, CONSOLE_CALLS, HEALTH_WATCHES, REQUEST_BYTES, SMALL_REQUEST_BYTES, UNREAD_BYTES,
+    BATCH_UPDATES, CACHE_BYTES, CONSOLE_CALLS, HEALTH_WATCHES, REQUEST_BYTES, SMALL_REQUEST_BYTES,
+    UNREAD_BYTES,
 };
 use crate::metrics::{Metrics, register_cache};
 use crate::services::cluster::ClusterService;
 use crate::services::feed::Feed;
 use crate::services::inventory::{InventoryService, Parts, StockCache};
-use crate::services::operations::OperationsService;
+use crate::services::operations::Operations;
 use crate::services::timetable::{StoredTimetable, TimetableService};
 use crate::transaction::Transactions;
 use crate::views::Views;
@@ -119,7 +120,8 @@ impl Server {
             stopping: stopping.clone(),
         };
         let inventory = InventoryService::new(parts, &workers);
-        let operations = OperationsService {
+        let operations = Operations {
+            batches: Semaphore::new(BATCH_UPDATES).into(),
             stored: StoredTimetable { client: client.clone(), views: views.clone() },
             dispatcher: dispatcher.clone(),
             transactions,

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind;
-use railstock_stock::{BookingNumber, Reason, Refusal, Run, Stock};
+use railstock_stock::{Booking, BookingNumber, Reason, Refusal, Run, Stock};
 
 use crate::convert::ToWire;
 use crate::head::Head;
@@ -35,9 +35,18 @@ pub(crate) fn with_plan(
     pb::Answer { plan, ..answer }
 }
 
-pub(crate) fn find(run: &Run, wanted: pb::BookingRef) -> Result<BookingNumber, Refusal> {
+pub(crate) fn find(
+    run: &Run,
+    wanted: pb::BookingRef,
+    seller: &str,
+) -> Result<BookingNumber, Refusal> {
     let booking = run.booking(BookingNumber(wanted.number)).filter(|it| it.tag == wanted.tag);
-    booking.map(|booking| booking.number).ok_or(UNKNOWN_BOOKING)
+    shown(booking, seller)
+}
+
+/// Another seller's booking cannot be told from one that does not exist.
+pub(crate) fn shown(booking: Option<Booking>, seller: &str) -> Result<BookingNumber, Refusal> {
+    booking.filter(|it| it.is_shown_to(seller)).map(|it| it.number).ok_or(UNKNOWN_BOOKING)
 }
 
 pub(crate) fn record(run: &Run, number: BookingNumber) -> Option<Bytes> {

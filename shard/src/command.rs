@@ -24,9 +24,12 @@ pub(crate) struct Write {
     /// `None` from a sender that knows of no epochs.
     pub(crate) clock_epoch: Option<u32>,
     pub(crate) validate_only: bool,
+    /// If it is not empty, only this seller's bookings are found.
+    pub(crate) seller: String,
     pub(crate) action: Result<Action, Malformed>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly all are sales, and a box would slow those")]
 pub(crate) enum Action {
     Book(Request),
     Reshape(Reshape),
@@ -37,7 +40,7 @@ pub(crate) enum Action {
 
 /// A change to a run's plan.
 pub(crate) enum Reshape {
-    Update(Box<Update>),
+    Update(Box<Update>, Option<pb::Note>),
     Replan(pb::write::Replan),
 }
 
@@ -89,7 +92,7 @@ impl Write {
 
     /// The outer error is for a write that this release does not know at all.
     pub(crate) fn decode(bytes: &Bytes) -> Result<Result<Write, Malformed>, Malformed> {
-        let pb::Write { run, plan, deadline, clock_epoch, validate_only, kind } =
+        let pb::Write { run, plan, deadline, clock_epoch, validate_only, seller, kind } =
             pb::Write::decode(bytes.clone())?;
         let kind = kind.ok_or_else(|| Malformed::new("an unknown write"))?;
         Ok(NamedRun::from_wire(run.unwrap_or_default()).map(|run| Write {
@@ -97,6 +100,7 @@ impl Write {
             plan: plan.map(|plan| plan_of(&run, *plan)).transpose(),
             deadline: Time(deadline),
             clock_epoch,
+            seller,
             validate_only,
             action: Action::from_wire(kind),
         }))
@@ -114,8 +118,12 @@ impl FromWire<pb::write::Kind> for Action {
         use pb::write::Kind;
         let (booking, amendment) = match wire {
             Kind::Book(request) => return Ok(Action::Book(Request::read(&request)?)),
-            Kind::Update(update) => {
-                return Ok(Action::Reshape(Reshape::Update(Update::from_wire(update)?.into())));
+            Kind::Update(mut update) => {
+                let note = update.note.take();
+                return Ok(Action::Reshape(Reshape::Update(
+                    Update::from_wire(*update)?.into(),
+                    note,
+                )));
             }
             Kind::Replan(replan) => return Ok(Action::Reshape(Reshape::Replan(replan))),
             Kind::Lock(participant) => return FromWire::from_wire(participant).map(Action::Lock),

@@ -57,7 +57,11 @@ pub struct Head {
     pub(crate) refusals: RefusalSummary,
     pub(crate) waitlisted: u32,
     pub(crate) revision: u64,
+    /// How many entries its history has, and of how many bytes.
+    pub(crate) revisions: u32,
+    revision_bytes: u64,
     pub(crate) refused_passengers: u64,
+    pub(crate) waiters_tried: Time,
     /// When it reaches its last stop.
     pub arrival: Time,
     /// See [`Run::next_due`]. A read waits for it, and it keeps the run from being deleted.
@@ -83,7 +87,10 @@ impl Head {
             refusals: RefusalSummary::new(run.refusals()),
             waitlisted: run.waitlisted() as u32,
             revision: history.revision,
+            revisions: history.revisions.records().len() as u32,
+            revision_bytes: history.revisions.bytes() as u64,
             refused_passengers: history.refused_passengers,
+            waiters_tried: history.waiters_tried,
             arrival,
             next_due: run.next_due(),
             has_messages: run.has_messages(),
@@ -108,7 +115,8 @@ impl Head {
     /// About how many bytes the run's records take.
     pub(crate) fn stored_bytes(&self) -> u64 {
         let RefusalSummary { listed, paged, .. } = self.refusals;
-        2_000 + 150 * u64::from(self.bookings) + 60 * u64::from(listed) + 14 * u64::from(paged)
+        let refusals = 60 * u64::from(listed) + 14 * u64::from(paged);
+        2_000 + 150 * u64::from(self.bookings) + refusals + self.revision_bytes
     }
 }
 
@@ -124,7 +132,10 @@ impl ToWire for Head {
             scheduled_hash: (scheduled_hash != self.plan.hash).then_some(scheduled_hash),
             timetable_version: self.schedule.version,
             revision: self.revision,
+            revisions: self.revisions,
+            revision_bytes: self.revision_bytes,
             refused_passengers: self.refused_passengers,
+            waiters_tried: self.waiters_tried.0,
             arrival: self.arrival.0,
             next_due: self.next_due.map(|due| due.0),
             listed_refusals: self.refusals.listed,
@@ -155,7 +166,10 @@ impl From<pb::RunRecord> for Head {
             },
             waitlisted: wire.waitlisted,
             revision: wire.revision,
+            revisions: wire.revisions,
+            revision_bytes: wire.revision_bytes,
             refused_passengers: wire.refused_passengers,
+            waiters_tried: Time(wire.waiters_tried),
             arrival: Time(wire.arrival),
             next_due: wire.next_due.map(Time),
             has_messages: wire.has_messages,

@@ -45,6 +45,10 @@ pub enum Part {
     Page(u32),
     Updates,
     RefusalPage(u32),
+    /// One entry of its history, counted from 0.
+    Revision(u32),
+    /// Its refused passengers, by ride.
+    Demand,
 }
 
 /// The keys that begin as `key` does, for this many bytes.
@@ -102,6 +106,8 @@ impl Key {
                     Part::Page(page) => (2, page),
                     Part::Updates => (3, 0),
                     Part::RefusalPage(page) => (5, page),
+                    Part::Revision(index) => (6, index),
+                    Part::Demand => (7, 0),
                 };
                 let id =
                     u64::from(run.train.0) << 32 | u64::from(days_since_epoch(run.date) as u32);
@@ -134,6 +140,8 @@ impl Key {
             (b'r', 3, 0) => of_run(Part::Updates)?,
             (b'r', 4, 0) => Key::Deleted(Slot::new(group.into()).ok_or_else(unknown)?),
             (b'r', 5, page) => of_run(Part::RefusalPage(page))?,
+            (b'r', 6, index) => of_run(Part::Revision(index))?,
+            (b'r', 7, 0) => of_run(Part::Demand)?,
             (b's', 0, index) => Key::Piece(id, index),
             (b't', 0, 0) => Key::Timetable,
             (b'v', 0, 0) => Key::Segment(id),

@@ -3,13 +3,19 @@
 //! [`look_up`] answers what it can from the shard alone. The rest is a [`Question`], which the node
 //! puts to the run's stock or to the whole run, once it has that.
 
+use std::borrow::Borrow;
+
+use bytes::Bytes;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind as Answer;
 use railstock_proto::internal::read::Kind;
-use railstock_stock::{Booking, BookingNumber, Legs, Participant, Ride, Run, Stage, Stock, Time};
+use railstock_stock::{
+    Audience, Booking, BookingNumber, Legs, Name, Participant, RequestKey, Ride, Run, Stage, Stock,
+    Time,
+};
 
 use crate::answer::{
-    UNKNOWN_BOOKING, answer, booking_or_refusal, error, find, overview, record, refused, with_plan,
+    answer, booking_or_refusal, error, find, overview, record, refused, shown, with_plan,
 };
 use crate::convert::{FromWire, Malformed, ToWire};
 use crate::head::Head;
@@ -17,15 +23,20 @@ use crate::named_run::NamedRun;
 use crate::ring::Slot;
 use crate::state::Shard;
 
-pub enum Lookup {
+/// A read looks at no more bookings than this, so that it holds up no sale for long.
+const SCANNED_BOOKINGS: usize = 10_000;
+/// A page of a run's history ends with the entry that takes it past this.
+const REVISIONS_BYTES: usize = 1 << 20;
+
+pub enum Lookup<'a> {
     Answer(pb::Answer),
-    Question(Question),
+    Question(Question<&'a pb::Read>),
     /// The run has a timer that is due. An expiry that a caller has seen must be in the log, so the
     /// answer is that the run is busy, until there has been a tick.
     TickDue(pb::Answer),
 }
 
-pub fn look_up(shard: &Shard, read: &pb::Read, now: Time) -> Lookup {
+pub fn look_up<'a>(shard: &Shard, read: &'a pb::Read, now: Time) -> Lookup<'a> {
     let fail = |why| Lookup::Answer(error(why));
     let Ok(run) = NamedRun::from_wire(read.run.unwrap_or_default()) else {
         return fail(pb::ShardError::Malformed);
@@ -48,35 +59,42 @@ pub fn look_up(shard: &Shard, read: &pb::Read, now: Time) -> Lookup {
     match head.next_due.is_some_and(|due| due <= now) {
         true if shard.pause.is_on() => fail(pb::ShardError::Busy),
         true => Lookup::TickDue(error(pb::ShardError::Busy)),
-        false => Lookup::Question(Question { run, head: *head, kind: read.kind.clone(), now }),
+        false => Lookup::Question(Question { run, head: *head, read, now }),
     }
 }
 
 /// A read of an open run. It must be put to the run as that was when it was looked up.
-pub struct Question {
+pub struct Question<R = pb::Read> {
     pub run: NamedRun,
     head: Head,
-    kind: Option<Kind>,
+    read: R,
     now: Time,
 }
 
-impl Question {
+impl Question<&pb::Read> {
+    /// For one that must wait for the disk.
+    pub fn into_owned(self) -> Question {
+        Question { run: self.run, head: self.head, read: self.read.clone(), now: self.now }
+    }
+}
+
+impl<R: Borrow<pb::Read>> Question<R> {
     pub fn needs_bookings(&self) -> bool {
         !matches!(
-            self.kind,
+            self.read.borrow().kind,
             Some(Kind::Counts(_) | Kind::Overview(pb::read::Overview { with_holds: false }))
         )
     }
 
     /// Those of the ride, if it asks for a count.
     pub fn legs(&self) -> Option<Legs> {
-        let Some(Kind::Counts(ride)) = self.kind else { return None };
+        let Some(Kind::Counts(ride)) = self.read.borrow().kind else { return None };
         Ride::from_wire(ride).ok().map(|ride| ride.legs)
     }
 
     /// For a question that does not need the bookings.
     pub fn of_stock(&self, stock: &Stock) -> pb::Answer {
-        let found = match &self.kind {
+        let found = match &self.read.borrow().kind {
             Some(Kind::Counts(ride)) => self.counts(stock, *ride),
             Some(Kind::Overview(_)) => {
                 Ok(answer(Answer::Overview(overview(&self.head, stock).into())))
@@ -87,18 +105,21 @@ impl Question {
     }
 
     pub fn of_run(&self, run: &Run) -> pb::Answer {
-        let found = match &self.kind {
+        let seller = &self.read.borrow().seller;
+        let found = match &self.read.borrow().kind {
             Some(Kind::Overview(wanted)) if wanted.with_holds => {
                 let held = run.held_seatings().map(|it| it.to_wire()).collect();
                 let overview = pb::answer::Overview { held, ..overview(&self.head, run.stock()) };
                 Ok(answer(Answer::Overview(overview.into())))
             }
-            Some(Kind::Booking(wanted)) => Ok(booking_or_refusal(run, find(run, *wanted))),
-            Some(Kind::Participant(wanted)) => Participant::from_wire(*wanted).map(|wanted| {
-                let number = run.participant(&wanted).map(|booking| booking.number);
-                booking_or_refusal(run, number.ok_or(UNKNOWN_BOOKING))
-            }),
-            Some(Kind::Bookings(wanted)) => Ok(answer(Answer::Bookings(bookings(run, wanted)))),
+            Some(Kind::Booking(wanted)) => Ok(booking_or_refusal(run, find(run, *wanted, seller))),
+            Some(Kind::Participant(wanted)) => Participant::from_wire(*wanted)
+                .map(|wanted| booking_or_refusal(run, shown(run.participant(&wanted), seller))),
+            Some(Kind::Bookings(wanted)) => {
+                Ok(answer(Answer::Bookings(bookings(run, wanted, seller))))
+            }
+            Some(Kind::Revisions(wanted)) => Ok(answer(Answer::Revisions(revisions(run, *wanted)))),
+            Some(Kind::Demand(first)) => Ok(answer(Answer::Demand(demand(run, *first)))),
             _ => return self.of_stock(run.stock()),
         };
         self.complete(found, run.stock())
@@ -115,7 +136,9 @@ impl Question {
         if self.run.plan != Some(self.head.plan) {
             return Ok(error(pb::ShardError::OtherPlan));
         }
-        let left = stock.availability(Ride::from_wire(ride)?, self.now);
+        let products = Vec::from_iter(self.read.borrow().products.iter().map(Name::from));
+        let audience = Audience { seller: &self.read.borrow().seller, products: &products };
+        let left = stock.availability(Ride::from_wire(ride)?, audience, self.now);
         Ok(left.map_or_else(refused, |left| {
             let (sale, counts) = (left.sale.to_wire(), left.counts.to_vec());
             answer(Answer::Counts(pb::answer::Counts { sale, counts }))
@@ -123,15 +146,48 @@ impl Question {
     }
 }
 
-fn bookings(run: &Run, wanted: &pb::read::Bookings) -> pb::answer::Bookings {
+fn bookings(run: &Run, wanted: &pb::read::Bookings, seller: &str) -> pb::answer::Bookings {
     let record = |booking: Booking| record(run, booking.number);
+    let mut page = pb::answer::Bookings::default();
     if !wanted.request_id.is_empty() {
-        let bookings = Vec::from_iter(run.booking_by_request(&wanted.request_id).and_then(record));
-        return pb::answer::Bookings { bookings, more: false };
+        let key = RequestKey { seller, id: &wanted.request_id };
+        page.bookings.extend(run.booking_by_request(key).and_then(record));
+        return page;
     }
-    let aborted =
-        |it: &Booking| it.links.as_ref().and_then(|it| it.stage()) == Some(Stage::Aborted);
-    let mut rest = run.bookings_from(BookingNumber(wanted.first)).filter(|it| !aborted(it));
-    let bookings = rest.by_ref().take(wanted.limit as usize).filter_map(record).collect();
-    pb::answer::Bookings { bookings, more: rest.next().is_some() }
+    let is_listed = |it: &Booking| {
+        it.is_shown_to(seller)
+            && it.links.as_ref().and_then(|it| it.stage()) != Some(Stage::Aborted)
+    };
+    // A router of the first release cannot go on from an empty page, but it names no seller.
+    let scanned = if seller.is_empty() { usize::MAX } else { SCANNED_BOOKINGS };
+    for (seen, booking) in run.bookings_from(BookingNumber(wanted.first)).enumerate() {
+        if seen == scanned || (page.bookings.len() == wanted.limit as usize && is_listed(&booking))
+        {
+            return pb::answer::Bookings { more: true, next: booking.number.0, ..page };
+        }
+        page.bookings.extend(Some(booking).filter(is_listed).and_then(record));
+    }
+    page
+}
+
+fn revisions(run: &Run, wanted: pb::read::Revisions) -> pb::answer::Revisions {
+    let rest = run.history().revisions.records().get(wanted.first as usize..).unwrap_or_default();
+    let (mut revisions, mut bytes) = (Vec::new(), 0);
+    for record in rest.iter().take(wanted.limit as usize) {
+        revisions.push(Bytes::from_owner(record.clone()));
+        bytes += record.len();
+        if bytes > REVISIONS_BYTES {
+            break;
+        }
+    }
+    pb::answer::Revisions { more: revisions.len() < rest.len(), revisions }
+}
+
+fn demand(run: &Run, first: u32) -> pb::answer::DemandPage {
+    let demand = Some(run.demand(BookingNumber(first), SCANNED_BOOKINGS).to_wire());
+    let next = first.saturating_add(SCANNED_BOOKINGS as u32);
+    pb::answer::DemandPage {
+        demand,
+        next: Some(next).filter(|it| (*it as usize) < run.booking_count()),
+    }
 }

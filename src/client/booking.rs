@@ -91,11 +91,15 @@ fn tickets(tickets: &[Ticket]) -> Table {
     for ticket in tickets {
         let number = ticket.number.to_string();
         let passenger = if ticket.passenger_id.is_empty() { "-" } else { &ticket.passenger_id };
+        let class = match ticket.product.as_str() {
+            "" => ticket.seat_class.clone(),
+            product => format!("{} ({product})", ticket.seat_class),
+        };
         let mut row = |place: Option<&Place>, stretch: &str| {
             let (car, seat) = place.map_or(("-", "-"), |place| (&place.car, &place.seat));
             let remark =
                 if ticket.state() == TicketState::Cancelled { "cancelled" } else { stretch };
-            table.row([&number, passenger, &ticket.seat_class, car, seat, remark]);
+            table.row([&number, passenger, &class, car, seat, remark]);
         };
         match &ticket.seatings[..] {
             [] => row(None, ""),

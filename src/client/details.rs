@@ -23,5 +23,5 @@ impl From<Details> for BookJourneyRequest {
 
 /// Lists a booking's details with their labels. One that was not given is empty.
 pub(super) fn labelled(booking: &Booking) -> Vec<(&str, &String)> {
-    vec![("Reference", &booking.reference)]
+    vec![("Reference", &booking.reference), ("Seller", &booking.seller)]
 }

@@ -19,6 +19,7 @@ pub(crate) mod parse;
 mod report;
 mod resend;
 mod ride;
+mod rules;
 mod run;
 mod search;
 mod seats;
@@ -53,8 +54,10 @@ pub(crate) enum Command {
     Stations(Connected<stations::Args>),
     /// Show a train's stops and the days on which it runs
     Train(Connected<train::Args>),
-    /// Show one run's cars, rules and load, or change them
-    Run(Connected<run::Args>),
+    /// Show one run's cars, rules, load and history, or change them
+    Run(Box<Connected<run::Args>>),
+    /// Make the same changes to many runs, chosen by number, dates and weekdays
+    Runs(Box<Connected<run::batch::Args>>),
     /// Show how full each run is and what demand it has not met
     Report(Connected<report::Args>),
     /// Follow every change to every booking, until interrupted
@@ -76,6 +79,7 @@ pub(crate) async fn run(command: Command) -> Result<()> {
         Command::Stations(command) => command.run(stations::run).await,
         Command::Train(command) => command.run(train::run).await,
         Command::Run(command) => command.run(run::run).await,
+        Command::Runs(command) => command.run(run::batch::run).await,
         Command::Report(command) => command.run(report::run).await,
         Command::Watch(command) => command.run(watch::run).await,
         Command::Health(command) => command.run(health::run).await,

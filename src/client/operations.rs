@@ -38,8 +38,8 @@ pub(super) fn departure(run: &Run) -> Result<ZonedDateTime> {
     Ok(clock::call(&run.legs.first().context("a run has no legs")?.origin)?.1)
 }
 
-pub(super) fn state(run: &Run) -> &'static str {
-    match run.state() {
+pub(super) fn state(state: RunState) -> &'static str {
+    match state {
         RunState::Running => "running",
         RunState::Suspended => "suspended",
         RunState::Cancelled => "cancelled",

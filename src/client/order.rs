@@ -42,6 +42,14 @@ pub(super) struct Party {
     /// Take a place in this class too, such as bicycle; repeat it for more
     #[arg(long = "extra", env = "RAILSTOCK_EXTRA", value_name = "CLASS", value_delimiter = ',')]
     extra_classes: Vec<String>,
+    /// A product such as saver, which rules may match; one for all, or one for each passenger
+    #[arg(
+        long = "product",
+        env = "RAILSTOCK_PRODUCT",
+        value_name = "PRODUCT",
+        value_delimiter = ','
+    )]
+    products: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -66,7 +74,8 @@ pub(super) struct Terms {
 impl Party {
     /// How many travel, if other arguments describe `elsewhere` of them.
     pub(super) fn size(&self, elsewhere: usize) -> Result<usize> {
-        let described = [&self.passengers, &self.wishes, &self.required].map(Vec::len);
+        let described =
+            [&self.passengers, &self.wishes, &self.required, &self.products].map(Vec::len);
         let described = described.into_iter().fold(elsewhere.max(1), usize::max);
         let size = self.count.map_or(described, usize::from);
         ensure!(
@@ -96,6 +105,7 @@ impl Party {
                 .map(Into::into)
                 .collect(),
             near: self.near.clone(),
+            product: own(&self.products).unwrap_or_default(),
             extra_classes: if index == 0 { self.extra_classes.clone() } else { Vec::new() },
         }
     }
@@ -111,7 +121,9 @@ pub(super) async fn note_unknown_wishes(
     if wishes.iter().all(String::is_empty) {
         return;
     }
-    let Ok(map) = client.call(GetSeatMapRequest { ride }).await else { return };
+    let Ok(map) = client.call(GetSeatMapRequest { ride, ..Default::default() }).await else {
+        return;
+    };
     let seats = map.seats;
     let features =
         BTreeSet::from_iter(seats.iter().flat_map(|it| &it.features).map(|it| it.to_lowercase()));

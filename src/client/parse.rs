@@ -1,6 +1,6 @@
 //! Values that several flags take. An error says how to write one.
 
-use jiff::civil::Date;
+use jiff::civil::{Date, Weekday};
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 use railstock_proto::api::Place;
 
@@ -19,4 +19,12 @@ pub(super) fn date(text: &str) -> Result<Date, &'static str> {
     // The parser would also take a date with a time, and drop the time.
     let date = text.parse().ok().filter(|_| text.len() == "YYYY-MM-DD".len());
     date.ok_or("write a date, YYYY-MM-DD")
+}
+
+/// Its English name, or the first three letters or more.
+pub(super) fn weekday(text: &str) -> Result<Weekday, &'static str> {
+    let text = text.trim().to_lowercase();
+    let is_named =
+        |day: &Weekday| text.len() >= 3 && format!("{day:?}").to_lowercase().starts_with(&text);
+    Weekday::Monday.cycle_forward().take(7).find(is_named).ok_or("write days such as mon,fri")
 }

@@ -109,7 +109,7 @@ impl Line {
         let station = |call: &Option<Call>| call.as_ref().map(|call| call.station_name.clone());
         Ok(Line {
             departure: operations::departure(&run)?.strftime("%H:%M").to_string(),
-            state: operations::state(&run),
+            state: operations::state(run.state()),
             load_factor: operations::load(&run.legs, class),
             busiest_origin: busiest.and_then(|(leg, _)| station(&leg.origin)),
             busiest_destination: busiest.and_then(|(leg, _)| station(&leg.destination)),

@@ -19,11 +19,15 @@ const ROWS_ACROSS: usize = 20;
 pub(crate) struct Args {
     #[command(flatten)]
     ride: RideArgs,
+    /// Show what is free for this product
+    #[arg(long, env = "RAILSTOCK_PRODUCT")]
+    product: Option<String>,
 }
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     let client = connection.client().await?;
-    let request = GetSeatMapRequest { ride: Some(args.ride.resolve(&client).await?) };
+    let ride = Some(args.ride.resolve(&client).await?);
+    let request = GetSeatMapRequest { ride, product: args.product.unwrap_or_default() };
     let response = client.call(request).await?;
     connection.show("GetSeatMapResponse", &response, |response| Ok(map(response)))
 }

@@ -24,6 +24,8 @@ pub struct Passenger {
     pub place: Option<Place>,
     /// A seat letter or a feature, dropped if it cannot be met.
     pub prefer: Name,
+    /// A label that rules may match. It may be empty.
+    pub product: Name,
     /// Few passengers have any, and the first release knows of none.
     pub needs: Option<Box<Needs>>,
 }
@@ -76,6 +78,35 @@ pub struct Request {
     pub wait_until: Option<Time>,
     /// In a journey or a change of ticket. The booking is then hidden until it is prepared.
     pub role: Option<Box<Role>>,
+    /// Empty unless a seller sent it.
+    pub seller: Name,
+    /// The most places that the seller may then hold unpaid on the run.
+    pub max_unpaid: Option<u32>,
+}
+
+impl Request {
+    pub(crate) fn key(&self) -> RequestKey<'_> {
+        RequestKey { seller: &self.seller, id: &self.id }
+    }
+
+    /// Whether a replica of version 1 would drop a part of it.
+    pub fn has_new_fields(&self) -> bool {
+        !self.seller.is_empty()
+            || self.passengers.iter().any(|it| it.needs.is_some() || !it.product.is_empty())
+    }
+}
+
+/// What a run knows a request by. Each seller has ids of its own, and all other callers share theirs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RequestKey<'a> {
+    pub seller: &'a str,
+    pub id: &'a str,
+}
+
+impl RequestKey<'_> {
+    pub fn of_no_seller(id: &str) -> RequestKey<'_> {
+        RequestKey { seller: "", id }
+    }
 }
 
 /// What a request asked for, where that is needed again: to serve a waiter, or to reseat a party
@@ -138,6 +169,7 @@ pub struct Ticket {
     /// In order along the ride. Empty for a ticket that has never had a place.
     pub seatings: SmallVec<[Seating; 1]>,
     pub cancelled: bool,
+    pub product: Name,
 }
 
 /// The tickets of one party on one ride.
@@ -146,6 +178,8 @@ pub struct Booking {
     pub number: BookingNumber,
     pub tag: u32,
     pub request_id: Name,
+    /// Empty unless a seller made it.
+    pub seller: Name,
     pub fingerprint: u64,
     pub state: BookingState,
     /// Grows with every change, and is at least 1 once callers can see the booking.
@@ -171,6 +205,25 @@ pub struct Booking {
 }
 
 impl Booking {
+    /// Whether a caller may see it. One that is no seller, whose name is empty, sees all.
+    pub fn is_shown_to(&self, seller: &str) -> bool {
+        seller.is_empty() || self.seller == seller
+    }
+
+    pub(crate) fn key(&self) -> RequestKey<'_> {
+        RequestKey { seller: &self.seller, id: &self.request_id }
+    }
+
+    /// How many places it holds unpaid, or will once it is served.
+    pub(crate) fn unpaid_places(&self) -> u32 {
+        let is_unpaid = match self.state {
+            BookingState::Held => true,
+            BookingState::Waitlisted => self.terms.as_ref().is_some_and(|it| it.hold.is_some()),
+            _ => false,
+        };
+        if is_unpaid { self.active_tickets().count() as u32 } else { 0 }
+    }
+
     /// Whether `legs` and the seatings are only a record, and no longer refer to the run's plan. A
     /// detached booking takes no places or quota, even if it is live.
     pub(crate) fn is_detached(&self) -> bool {

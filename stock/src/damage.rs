@@ -12,6 +12,8 @@ pub enum Damage {
     StandingCounts,
     #[error("the quota counts do not fit the plan's rules")]
     QuotaCounts,
+    #[error("it counts refusals for a ride or a class that it lacks")]
+    Demand,
     #[error("page {page} has {bookings} bookings: only the last may be short, and none empty")]
     PageSize { page: usize, bookings: usize },
     #[error("a page of bookings cannot be read: {0}")]

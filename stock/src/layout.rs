@@ -17,7 +17,7 @@ use row::Pattern;
 
 /// A class's position in [`Layout::classes`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct ClassId(u8);
+pub(crate) struct ClassId(pub(crate) u8);
 
 impl From<ClassId> for usize {
     fn from(class: ClassId) -> usize {

@@ -7,7 +7,8 @@ use railstock_wire::Record;
 use smallvec::SmallVec;
 
 use crate::id_index::IdIndex;
-use crate::{Booking, BookingNumber, Damage, PAGE_BOOKINGS, Page, Time};
+use crate::unpaid::Unpaid;
+use crate::{Booking, BookingNumber, Damage, PAGE_BOOKINGS, Page, RequestKey, Time};
 
 /// About what a booking takes beside its record: its request id's index, and spare room.
 const OVERHEAD_BYTES: usize = 48;
@@ -27,6 +28,8 @@ pub(crate) struct Ledger {
     len: usize,
     record_bytes: usize,
     by_request: IdIndex,
+    /// `None` until a seller has a booking.
+    unpaid: Option<Box<Unpaid>>,
     changed: SmallVec<[Changed; 2]>,
 }
 
@@ -50,11 +53,12 @@ impl Ledger {
                     return Err(Damage::Misnumbered { expected, found: booking.number });
                 }
                 if booking.answers_its_request() {
-                    if ledger.by_request(&booking.request_id).is_some() {
+                    if ledger.by_request(booking.key()).is_some() {
                         return Err(Damage::DuplicateRequest(booking.request_id));
                     }
-                    ledger.by_request.insert(booking.request_id.as_str(), expected.0);
+                    ledger.by_request.insert(booking.key(), expected.0);
                 }
+                note_unpaid(&mut ledger.unpaid, &booking);
                 visit(&booking)?;
                 ledger.len += 1;
             }
@@ -91,15 +95,20 @@ impl Ledger {
     }
 
     #[inline]
-    pub(crate) fn by_request(&self, id: &str) -> Option<Booking> {
-        let candidates = self.by_request.candidates(id);
-        candidates.filter_map(|it| self.get(BookingNumber(it))).find(|it| it.request_id == id)
+    pub(crate) fn by_request(&self, key: RequestKey) -> Option<Booking> {
+        let candidates = self.by_request.candidates(key);
+        candidates.filter_map(|it| self.get(BookingNumber(it))).find(|it| it.key() == key)
     }
 
     /// It reads only the index.
     #[inline]
-    pub(crate) fn may_have(&self, request_id: &str) -> bool {
-        self.by_request.candidates(request_id).next().is_some()
+    pub(crate) fn may_have(&self, key: RequestKey) -> bool {
+        self.by_request.candidates(key).next().is_some()
+    }
+
+    /// See [`Booking::unpaid_places`].
+    pub(crate) fn unpaid_places(&self, seller: &str) -> u32 {
+        self.unpaid.as_ref().map_or(0, |unpaid| unpaid.of(seller))
     }
 
     pub(crate) fn iter_from(&self, number: BookingNumber) -> impl Iterator<Item = Booking> {
@@ -113,7 +122,7 @@ impl Ledger {
             self.pages.push(Arc::default());
         }
         if booking.answers_its_request() {
-            self.by_request.insert(booking.request_id.as_str(), booking.number.0);
+            self.by_request.insert(booking.key(), booking.number.0);
         }
         self.put(booking, true);
         self.len += 1;
@@ -134,6 +143,7 @@ impl Ledger {
     pub(crate) fn put(&mut self, booking: &Booking, is_seen: bool) {
         let (number, (page, line)) = (booking.number, locate(booking.number));
         self.changed.push(Changed { number, is_seen, is_hidden: booking.is_hidden() });
+        note_unpaid(&mut self.unpaid, booking);
         let page = Arc::make_mut(&mut self.pages[page]);
         self.record_bytes -= page.bytes().len();
         page.put(line, booking);
@@ -141,7 +151,7 @@ impl Ledger {
     }
 
     pub(crate) fn forget_request(&mut self, booking: &Booking) {
-        self.by_request.remove(booking.request_id.as_str(), booking.number.0);
+        self.by_request.remove(booking.key(), booking.number.0);
     }
 
     pub(crate) fn drain_changed(&mut self) -> impl Iterator<Item = Changed> {
@@ -154,6 +164,13 @@ impl Ledger {
             is_same
         });
         std::mem::take(&mut self.changed).into_iter()
+    }
+}
+
+#[inline]
+fn note_unpaid(unpaid: &mut Option<Box<Unpaid>>, booking: &Booking) {
+    if !booking.seller.is_empty() {
+        unpaid.get_or_insert_default().note(booking);
     }
 }
 

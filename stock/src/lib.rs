@@ -5,11 +5,14 @@
 //!
 //! This crate is a part of the `railstock` binary, and has no stable API of its own.
 
+mod allotment;
 mod booking;
 mod chart;
 mod consist;
 mod damage;
+mod demand;
 mod grid;
+mod history;
 mod id_index;
 #[doc(hidden)]
 pub mod internals;
@@ -37,13 +40,15 @@ mod stock;
 mod tests;
 mod travellers;
 mod units;
+mod unpaid;
 mod update;
 mod version;
 mod waitlist;
 
+pub use allotment::Allotment;
 pub use booking::{
-    Booking, BookingState, Cancellation, Details, Needs, Passenger, Request, Ride, Seating, Terms,
-    Ticket,
+    Booking, BookingState, Cancellation, Details, Needs, Passenger, Request, RequestKey, Ride,
+    Seating, Terms, Ticket,
 };
 pub use chart::{ChartRow, Use};
 pub use consist::{
@@ -51,6 +56,8 @@ pub use consist::{
     Spot,
 };
 pub use damage::Damage;
+pub use demand::{Cell, Demand, PERIODS, Tally};
+pub use history::{History, Revisions};
 pub use ledger::Changed;
 pub use link::{
     Address, Coordinator, Decision, Links, Participant, Participants, Participation, Role,
@@ -65,9 +72,11 @@ pub use refusal_memory::{
     ListedRefusal, PAGE_REFUSALS, RefusalDigest, RefusalList, RefusalMemory, RefusalPage,
     RefusalPages, StoredRefusals,
 };
-pub use rule::{Endpoint, Mentions, Places, Rides, Rule, RuleKind};
+pub use rule::{Buyers, Endpoint, Mentions, Names, Places, Rides, Rule, RuleKind};
 pub use run::{OutboxMessage, Run};
-pub use stock::{Availability, LegLoad, PackedStock, SaleState, SeatView, Stock, StockImage};
+pub use stock::{
+    Audience, Availability, LegLoad, PackedStock, SaleState, SeatView, Stock, StockImage,
+};
 pub use units::{BookingNumber, Legs, Name, StopIndex, Time};
-pub use update::{Change, History, Moved, PastUpdate, Rejection, Update};
+pub use update::{Change, Moved, PastUpdate, Rejection, Update};
 pub use version::Version;

@@ -11,10 +11,14 @@ pub const CLASSES: usize = 32;
 pub const CARS: usize = 256;
 /// Rules in a run.
 pub const RULES: usize = 256;
+/// Products, and sellers, in each list of a rule.
+pub const BUYERS: usize = 64;
 /// Names of rules that operators have put or deleted on a run.
 pub const AMENDED_RULES: usize = 4 * RULES;
 /// Changes in an update.
 pub const CHANGES: usize = 1_000;
+/// Rules in an update that ask for a number of places.
+pub const ALLOTMENTS: usize = 16;
 /// The latest updates, whose retries a run recognises.
 pub const UPDATES: usize = 1_000;
 /// Parties on a run's waitlist.
@@ -39,3 +43,5 @@ pub const LISTED_REFUSALS: usize = 200_000;
 pub const HOLD: Duration = Duration::from_secs(24 * 60 * 60);
 /// The least time for which a refusal is replayed.
 pub const REFUSAL_MEMORY: Duration = Duration::from_secs(5 * 60);
+/// Combinations of ride, class and period for which a run counts refused passengers.
+pub const DEMAND_CELLS: usize = 20_000;

@@ -1,4 +1,4 @@
-//! The stock as one ride sees it at one moment: what is free, less what the rules keep from it.
+//! The stock as one buyer of a ride sees it at one moment: what is free, less what the rules keep from it.
 //! Counts, seat maps and placement all look through this, which is why they agree.
 
 use std::{iter, slice};
@@ -6,7 +6,7 @@ use std::{iter, slice};
 use crate::layout::{ClassId, Layout};
 use crate::party::Group;
 use crate::place_set::{PlaceIndex, PlaceSet};
-use crate::rulebook::InForce;
+use crate::rulebook::{Buyer, InForce};
 use crate::{Legs, Reason, Refusal, Stock};
 
 #[derive(Clone, Copy)]
@@ -28,7 +28,31 @@ impl<'a> Offer<'a> {
         Offer { legs: stretch, ..*self }
     }
 
-    /// The offer with the places that are reserved for other rides, if there are rules at all.
+    /// The offer to another buyer.
+    #[inline]
+    pub(crate) fn to(&self, buyer: Buyer) -> Offer<'a> {
+        Offer { rules: self.rules.map(|rules| rules.to(buyer)), ..*self }
+    }
+
+    /// Whether another buyer may have just the same places.
+    #[inline]
+    pub(crate) fn has_places_of(&self, other: Buyer) -> bool {
+        self.rules.is_none_or(|rules| rules.has_places_of(other))
+    }
+
+    /// The offer of a copy of the stock, in which further places are taken.
+    pub(crate) fn of_copy<'b>(&self, stock: &'b Stock) -> Offer<'b>
+    where
+        'a: 'b,
+    {
+        Offer { stock, legs: self.legs, rules: self.rules }
+    }
+
+    pub(crate) fn stock(&self) -> &'a Stock {
+        self.stock
+    }
+
+    /// The offer with the places that are reserved for others, if there are rules at all.
     pub(crate) fn without_others_reservations(&self) -> Option<Offer<'a>> {
         Some(Offer { rules: Some(self.rules?.without_others_reservations()), ..*self })
     }
@@ -72,10 +96,14 @@ impl<'a> Offer<'a> {
             && self.legs.halves().is_none_or(|it| it.into_iter().any(is_sold_out))
     }
 
+    /// Each group must be of one buyer, which need not be the offer's.
     #[inline]
     pub(crate) fn has_quota(&self, groups: &[Group]) -> Result<(), Refusal> {
-        let over = self.rules.as_ref().and_then(|rules| rules.over_quota(groups));
-        over.map_or(Ok(()), |group| Err(Reason::QuotaReached.at(group.first)))
+        let mut within = groups.len();
+        if let Some(rules) = &self.rules {
+            rules.for_each_full_quota(groups, |_, group| within = within.min(group));
+        }
+        groups.get(within).map_or(Ok(()), |group| Err(Reason::QuotaReached.at(group.first)))
     }
 
     pub(crate) fn can_sell(&self, place: PlaceIndex) -> bool {

@@ -8,12 +8,13 @@
 mod changes;
 mod feasibility;
 mod features;
+mod mixed;
 mod usher;
 
 use crate::booking::any_requires;
 use crate::layout::ClassId;
 use crate::offer::Offer;
-use crate::party::{Group, Member, groups};
+use crate::party::{Group, Member, buyer_groups, groups};
 use crate::place_set::PlaceSet;
 use crate::{Passenger, Reason, Refusal};
 pub(crate) use changes::{SeatChange, Stretch, stretches};
@@ -28,11 +29,12 @@ pub(crate) fn seat(
     party: &mut [Member],
     max_changes: u8,
 ) -> Result<Vec<SeatChange>, Refusal> {
+    let (offer, buyer) = (&offer.to(party[0].buyer), party[0].buyer);
     // Most passengers travel alone, and need just one search.
-    if let [Member { class, place: place @ None }] = party
+    if let [Member { class, place: place @ None, .. }] = party
         && passengers[0].needs.is_none()
         && let Some(places) = offer.layout().places_in(*class)
-        && offer.has_quota(&[Group { class: *class, first: 0, size: 1 }]).is_ok()
+        && offer.has_quota(&[Group { class: *class, buyer, first: 0, size: 1 }]).is_ok()
     {
         let wished = offer.layout().places_wished(&passengers[0].prefer);
         *place = wished
@@ -43,12 +45,19 @@ pub(crate) fn seat(
         }
     }
     check_named_places(offer, party)?;
-    let groups = groups(party, |_| true);
-    if let Some(sold_out) = groups.iter().find(|group| offer.is_sold_out(group.class, group.size)) {
-        return Err(Reason::SoldOut.at(sold_out.first));
+    if !party.iter().all(|member| offer.has_places_of(member.buyer)) {
+        let changes = mixed::seat(offer, passengers, party, max_changes)?;
+        return offer.has_quota(&buyer_groups(party)).map(|()| changes);
     }
-    offer.has_quota(&groups)?;
+    let groups = groups(party, |_| true);
+    check_room(offer, &groups)?;
+    offer.has_quota(&buyer_groups(party))?;
     seat_groups(offer, passengers, party, &groups, max_changes)
+}
+
+fn check_room(offer: &Offer, groups: &[Group]) -> Result<(), Refusal> {
+    let sold_out = groups.iter().find(|group| offer.is_sold_out(group.class, group.size));
+    sold_out.map_or(Ok(()), |group| Err(Reason::SoldOut.at(group.first)))
 }
 
 /// Seats the members who have no place near those who have already taken theirs. Quotas have no
@@ -59,7 +68,7 @@ pub(crate) fn reseat(
     party: &mut [Member],
     max_changes: u8,
 ) -> Option<Vec<SeatChange>> {
-    if let [Member { class, place: place @ None }] = party
+    if let [Member { class, place: place @ None, .. }] = party
         && passengers.is_empty()
         && let Some(places) = offer.layout().places_in(*class)
     {
@@ -72,17 +81,17 @@ pub(crate) fn reseat(
     seat_groups(offer, passengers, party, &groups, max_changes).ok()
 }
 
-/// Whether `size` passengers who name no place could travel in `class`.
-pub(crate) fn has_room(offer: &Offer, class: ClassId, size: usize, max_changes: u8) -> bool {
+/// Whether a group of one buyer, who name no place, could travel.
+pub(crate) fn has_room(offer: &Offer, group: Group, max_changes: u8) -> bool {
+    let (offer, Group { class, size, .. }) = (&offer.to(group.buyer), group);
     let with_changes = || feasibility::fits_with_changes(offer, class, size, max_changes);
-    offer.has_quota(&[Group { class, first: 0, size }]).is_ok()
-        && (offer.room(class) >= size || with_changes())
+    offer.has_quota(&[group]).is_ok() && (offer.room(class) >= size || with_changes())
 }
 
 fn check_named_places(offer: &Offer, party: &[Member]) -> Result<(), Refusal> {
-    for (position, &Member { place, .. }) in party.iter().enumerate() {
+    for (position, &Member { place, buyer, .. }) in party.iter().enumerate() {
         let named_twice = || party[..position].iter().any(|earlier| earlier.place == place);
-        if place.is_some_and(|place| !offer.can_sell(place) || named_twice()) {
+        if place.is_some_and(|place| !offer.to(buyer).can_sell(place) || named_twice()) {
             return Err(Reason::PlaceTaken.at(position));
         }
     }

@@ -25,6 +25,8 @@ record! {
         8 max_seat_changes,
         9 wait_until,
         10 role,
+        11 seller,
+        12 max_unpaid,
     }
     Booking {
         1 number.0,
@@ -45,12 +47,13 @@ record! {
         16 former_stops as Ends,
         17 links,
         18 detached,
+        19 seller,
     }
     Ride { 1 legs, 2 opens }
     Place { 1 car, 2 seat }
-    Passenger { 1 id, 2 class, 3 place, 4 prefer, 5 needs as Require, 6 needs as Near }
+    Passenger { 1 id, 2 class, 3 place, 4 prefer, 5 needs as Require, 6 needs as Near, 7 product }
     Seating { 1 place, 2 legs }
-    Ticket { 1 passenger, 2 class, 3 seatings, 4 cancelled }
+    Ticket { 1 passenger, 2 class, 3 seatings, 4 cancelled, 5 product }
     Terms { 1 passengers, 2 hold as Millis, 3 max_seat_changes }
     Station { 1 id, 2 name, 3 zone }
     Refusal { 1 reason, 2 subject }
@@ -79,6 +82,6 @@ enumeration! {
         12 UnknownTicket, 13 HoldExpired, 14 WrongState, 15 HoldTooLong, 16 RequestIdReused,
         17 PartySize, 18 TooManyBookings, 19 Overloaded, 20 QuotaReached, 21 SaleSuspended,
         22 TrainCancelled, 23 WaitlistFull, 24 WouldDisplace, 25 InvalidChange, 26 LimitExceeded,
-        27 InJourney, 28 BeingReplaced, 29 PartsOverlap, 30 UnknownFeature,
+        27 InJourney, 28 BeingReplaced, 29 PartsOverlap, 30 UnknownFeature, 31 TooManyHolds,
     }
 }

@@ -43,6 +43,8 @@ pub enum Reason {
     PartsOverlap,
     /// No place of the class, or not the place asked for, has the features that are required.
     UnknownFeature,
+    /// The seller would hold more unpaid places than it may.
+    TooManyHolds,
 }
 
 impl Reason {

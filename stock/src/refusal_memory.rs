@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub use self::first_version::{ListedRefusal, RefusalList};
 pub use self::pages::{PAGE_REFUSALS, RefusalDigest, RefusalPage, RefusalPages};
 use crate::ledger::Ledger;
-use crate::{Damage, Name, Reason, Refusal, Time, Version, limits};
+use crate::{Damage, Reason, Refusal, RequestKey, Time, Version, limits};
 
 const MINUTE_MILLIS: i64 = 60_000;
 
@@ -44,14 +44,15 @@ impl RefusalMemory {
 
     /// The answer for a request whose id has been refused.
     #[inline]
-    pub(crate) fn replay(&self, id: &str, fingerprint: u64) -> Option<Refusal> {
-        self.pages.replay(id, fingerprint).or_else(|| self.list.replay(id, fingerprint))
+    pub(crate) fn replay(&self, key: RequestKey, fingerprint: u64) -> Option<Refusal> {
+        let listed = || self.list.replay(key.id, fingerprint).filter(|_| key.seller.is_empty());
+        self.pages.replay(key, fingerprint).or_else(listed)
     }
 
     /// It fails only at version 1, which has a limit for each run.
     pub(crate) fn remember(
         &mut self,
-        request_id: Name,
+        key: RequestKey,
         fingerprint: u64,
         refusal: Refusal,
         now: Time,
@@ -60,10 +61,12 @@ impl RefusalMemory {
         // The time is rounded up to a whole minute, so that one tick forgets many.
         let Time(least) = now + limits::REFUSAL_MEMORY;
         let until = Time(least.saturating_add(least.wrapping_neg().rem_euclid(MINUTE_MILLIS)));
-        if !version.pages_refusals() {
+        // A seller's request comes only once every node can read pages.
+        if !version.pages_refusals() && key.seller.is_empty() {
+            let request_id = key.id.into();
             return self.list.remember(ListedRefusal { request_id, fingerprint, refusal, until });
         }
-        self.pages.remember(RefusalDigest::new(&request_id, fingerprint, refusal), until);
+        self.pages.remember(RefusalDigest::new(key, fingerprint, refusal), until);
         Ok(())
     }
 

@@ -1,7 +1,12 @@
 //! The rules by which a run is sold, as people write them. They name stations, cars and seats
 //! rather than count them, so they outlive changes to the route and the consist.
 
-use crate::{Name, Place, Plan};
+use foldhash::HashSet;
+use smol_str::StrExt;
+
+use crate::layout::Layout;
+use crate::place_set::PlaceSet;
+use crate::{Legs, Name, Place, Plan};
 
 /// A station or a city.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,6 +38,12 @@ impl Rides {
             Some((is_among(&self.origins), may_end))
         })
     }
+
+    /// The legs from the first stop where one of them may start to the last where one may end.
+    fn span(&self, plan: &Plan) -> Option<Legs> {
+        let stops = Vec::from_iter(self.at_each_stop(plan));
+        Legs::between(stops.iter().position(|it| it.0)?, stops.iter().rposition(|it| it.1)?)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -42,11 +53,46 @@ pub struct Places {
     pub seats: Vec<Place>,
 }
 
+impl Places {
+    /// Those that the train has.
+    pub(crate) fn set(&self, layout: &Layout) -> PlaceSet {
+        let mut set = PlaceSet::empty(layout.len());
+        // A rule may name a large car many times over.
+        let cars: HashSet<_> = self.cars.iter().map(|car| car.to_lowercase_smolstr()).collect();
+        set.extend(cars.iter().filter_map(|car| layout.car(car)).flatten());
+        set.extend(self.seats.iter().filter_map(|seat| layout.find(seat)));
+        set
+    }
+}
+
+/// Products, or sellers.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Names {
+    /// If it is empty, all match, and so does a ticket that has none.
+    pub only: Vec<Name>,
+    pub except: Vec<Name>,
+}
+
+/// The tickets that a quota or a reservation is for. The default is all.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Buyers {
+    pub products: Names,
+    pub sellers: Names,
+}
+
+impl Buyers {
+    /// Whether it is for named products or sellers, and so not for the public.
+    pub fn are_named(&self) -> bool {
+        !self.products.only.is_empty() || !self.sellers.only.is_empty()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum RuleKind {
-    /// At most `max` live tickets, together, for these rides. `None` is every class.
-    Quota { rides: Rides, class: Option<Name>, max: u32 },
-    /// These places are sold only to these rides, which get them first.
+    /// At most `max` live tickets for these rides, together or `per_leg`. `None` is every class.
+    Quota { rides: Rides, class: Option<Name>, max: u32, per_leg: bool },
+    /// These places are sold only to these rides, which get them first. If the rule names buyers, they
+    /// are kept only on the legs that these rides can cover.
     Reserve { places: Places, rides: Rides },
     /// These places are not sold from the first call at `origin` to the next call at
     /// `destination`. `None` is that end of the route.
@@ -57,6 +103,9 @@ pub enum RuleKind {
 pub struct Rule {
     pub name: Name,
     pub kind: RuleKind,
+    pub buyers: Buyers,
+    /// The rule starts to apply to a ride this long before that ride departs.
+    pub applies_before_seconds: Option<u32>,
     /// The rule stops applying to a ride this long before that ride departs.
     pub release_before_seconds: Option<u32>,
 }
@@ -68,29 +117,58 @@ pub struct Mentions<'a> {
     pub(crate) places: Option<&'a Places>,
     rides: Option<&'a Rides>,
     /// The origin and the destination of a part of the route.
-    pub(crate) stretch: Option<[&'a Option<Endpoint>; 2]>,
+    stretch: Option<[&'a Option<Endpoint>; 2]>,
 }
 
 impl Rule {
+    /// One that applies to all buyers, at all times.
+    pub fn new(name: impl Into<Name>, kind: RuleKind) -> Rule {
+        let (name, buyers) = (name.into(), Buyers::default());
+        Rule { name, kind, buyers, applies_before_seconds: None, release_before_seconds: None }
+    }
+
+    /// Whether a replica of version 1 would drop a part of it.
+    pub fn has_new_fields(&self) -> bool {
+        self.buyers != Buyers::default()
+            || self.applies_before_seconds.is_some()
+            || matches!(self.kind, RuleKind::Quota { per_leg: true, .. })
+    }
+
     /// Why it cannot do what it says on `plan`, though that has all its stations.
     pub fn flaw(&self, plan: &Plan) -> Option<&'static str> {
+        let release = self.release_before_seconds.unwrap_or(0);
+        if self.applies_before_seconds.is_some_and(|start| start <= release) {
+            return Some("it would be released before it applies, so it never does");
+        }
         let mentions = self.mentions();
         let calls_at =
             |end: &Endpoint| plan.stops.iter().any(|it| end.stations.contains(&it.station.id));
         let rides = mentions.rides.filter(|_| mentions.endpoints().all(calls_at))?;
-        let mut onward = rides.at_each_stop(plan).skip_while(|(may_start, _)| !may_start).skip(1);
-        if !onward.any(|(_, may_end)| may_end) {
+        if rides.span(plan).is_none() {
             return Some("no origin comes before a destination, so it matches no ride");
         }
-        let is_for_all = mentions.places.is_some() && mentions.endpoints().next().is_none();
-        is_for_all
-            .then_some("no origin or destination is named, so the places are kept from no ride")
+        let is_for_all = mentions.endpoints().next().is_none() && !self.buyers.are_named();
+        (is_for_all && mentions.places.is_some()).then_some(
+            "no origin, destination, product or seller is named, so the places are kept from nobody",
+        )
+    }
+
+    /// The legs on which it keeps places from somebody.
+    pub(crate) fn reach(&self, plan: &Plan) -> Option<Legs> {
+        match &self.kind {
+            RuleKind::Quota { .. } => None,
+            RuleKind::Reserve { rides, .. } if self.buyers.are_named() => rides.span(plan),
+            RuleKind::Reserve { .. } => plan.legs_between(None, None),
+            RuleKind::Block { origin, destination, .. } => {
+                plan.legs_between(stations(origin), stations(destination))
+            }
+        }
     }
 
     pub fn mentions(&self) -> Mentions<'_> {
         let nothing = Mentions::default();
         match &self.kind {
-            RuleKind::Quota { rides, class, max: _ } => {
+            RuleKind::Quota { rides, class, .. } => {
                 Mentions { rides: Some(rides), class: class.as_ref(), ..nothing }
             }
             RuleKind::Reserve { places, rides } => {
@@ -119,6 +197,6 @@ impl Mentions<'_> {
 }
 
 /// The station ids of a stretch's end.
-pub(crate) fn stations(end: &Option<Endpoint>) -> Option<&[Name]> {
+fn stations(end: &Option<Endpoint>) -> Option<&[Name]> {
     end.as_ref().map(|endpoint| endpoint.stations.as_slice())
 }

@@ -6,6 +6,7 @@
 mod amend;
 mod book;
 mod coordinator;
+mod demand;
 mod operate;
 mod outbox;
 mod participant;
@@ -24,7 +25,7 @@ use crate::travellers::Travellers;
 use crate::waitlist::Waitlist;
 use crate::{
     Booking, BookingNumber, BookingState, Changed, History, Page, Plan, RefusalMemory, Request,
-    Seating, Stock, Time, Version, Words, prefetch,
+    RequestKey, Seating, Stock, Time, Version, Words, prefetch,
 };
 
 /// About what a named passenger takes in its index. A deadline takes half, and a waiter twice that.
@@ -82,11 +83,16 @@ impl Run {
         prefetch(
             sales.iter().map(|(run, _)| run.pages().last().map(|it| it.bytes().last().copied())),
         );
-        prefetch(sales.iter().map(|(run, request)| run.ledger.may_have(&request.id)));
+        prefetch(sales.iter().map(|(run, request)| run.ledger.may_have(request.key())));
     }
 
     pub fn history(&self) -> &History {
         &self.history
+    }
+
+    /// Adds the record of its latest revision to its history.
+    pub fn record_revision(&mut self, record: Arc<[u8]>) {
+        self.history.revisions.push(record);
     }
 
     /// How many parties are on the waitlist.
@@ -134,8 +140,8 @@ impl Run {
         self.ledger.record(number)
     }
 
-    pub fn booking_by_request(&self, request_id: &str) -> Option<Booking> {
-        self.ledger.by_request(request_id)
+    pub fn booking_by_request(&self, key: RequestKey) -> Option<Booking> {
+        self.ledger.by_request(key)
     }
 
     /// The bookings from `number` on, oldest first, in every state.
@@ -161,7 +167,10 @@ impl Run {
     pub fn bytes(&self) -> usize {
         let entries = self.travellers.len() + self.deadlines.len() / 2 + 2 * self.waitlisted();
         let own = size_of::<Run>() + self.stock.packable_bytes().unwrap_or(0);
-        own + self.ledger.bytes() + self.refusals.bytes() + entries * ENTRY_BYTES
+        own + self.history.bytes()
+            + self.ledger.bytes()
+            + self.refusals.bytes()
+            + entries * ENTRY_BYTES
     }
 
     /// The bookings, in order. A clone of a page does not see later changes.

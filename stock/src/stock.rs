@@ -13,8 +13,9 @@ pub use self::packed::PackedStock;
 use crate::grid::Grid;
 use crate::layout::{ClassId, Layout};
 use crate::offer::Offer;
+use crate::party::Member;
 use crate::place_set::{PlaceIndex, Words};
-use crate::rulebook::Rulebook;
+use crate::rulebook::{Buyer, Rulebook};
 use crate::{
     Booking, Damage, Legs, Name, Passenger, Place, Plan, Reason, Refusal, Ride, RunState, Seating,
     Spot, Ticket, Time, party, prefetch,
@@ -32,8 +33,16 @@ pub enum SaleState {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Availability {
     pub sale: SaleState,
-    /// How many one-person bookings would succeed in each of [`Stock::classes`]. All 0 unless open.
+    /// How many one-person bookings would succeed in each of [`Stock::classes`]: with no product, and
+    /// then with each that was asked for. All 0 unless open.
     pub counts: SmallVec<[u32; 8]>,
+}
+
+/// Who counts are for. The default is a buyer that no rule names.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Audience<'a> {
+    pub seller: &'a str,
+    pub products: &'a [Name],
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,7 +63,7 @@ pub struct StockImage {
     pub free: Vec<u64>,
     /// The standing places left on each leg. Empty where the train has none.
     pub standing: Vec<u32>,
-    /// As [`Stock::quota_used`].
+    /// The live tickets of each rule that is a quota, and then on each leg of those that count by leg.
     pub quota_used: Vec<u32>,
 }
 
@@ -125,7 +134,7 @@ impl Stock {
 
     fn image_with(&self, free: Vec<u64>) -> StockImage {
         let standing = self.standing.iter().map(|&left| left.into()).collect();
-        StockImage { free, standing, quota_used: self.quota_used().to_vec() }
+        StockImage { free, standing, quota_used: self.quota_counters().to_vec() }
     }
 
     fn set_counts(&mut self, image: StockImage) -> Result<(), Damage> {
@@ -136,11 +145,11 @@ impl Stock {
             let left = u16::try_from(left).ok().filter(|it| *it <= self.plan.consist.standing());
             *room = left.ok_or(Damage::StandingCounts)?;
         }
-        if image.quota_used.len() != self.quota_used().len() {
+        if image.quota_used.len() != self.quota_counters().len() {
             return Err(Damage::QuotaCounts);
         }
         if let Some(rules) = &mut self.rules {
-            rules.set_used(image.quota_used);
+            rules.set_counters(image.quota_used);
         }
         Ok(())
     }
@@ -178,20 +187,35 @@ impl Stock {
         }
     }
 
-    pub fn availability(&self, ride: Ride, now: Time) -> Result<Availability, Refusal> {
-        let sale = self.sale(ride, now)?;
-        let mut counts = smallvec![0; self.classes().len()];
+    pub fn availability(
+        &self,
+        ride: Ride,
+        Audience { seller, products }: Audience,
+        now: Time,
+    ) -> Result<Availability, Refusal> {
+        let (sale, classes) = (self.sale(ride, now)?, self.classes().len());
+        let mut counts = smallvec![0; classes * (1 + products.len())];
         if sale == SaleState::Open {
-            self.offer(ride.legs, now).count(&mut counts);
+            let (offer, (plain, rest)) = (self.offer(ride.legs, now), counts.split_at_mut(classes));
+            offer.to(self.buyer(seller, "")).count(plain);
+            for (product, counts) in products.iter().zip(rest.chunks_mut(classes.max(1))) {
+                offer.to(self.buyer(seller, product)).count(counts);
+            }
         }
         Ok(Availability { sale, counts })
     }
 
     /// Every seat and berth, in train order.
-    pub fn seat_map(&self, ride: Ride, now: Time) -> Result<Vec<SeatView>, Refusal> {
+    pub fn seat_map(
+        &self,
+        ride: Ride,
+        seller: &str,
+        product: &str,
+        now: Time,
+    ) -> Result<Vec<SeatView>, Refusal> {
         let may_sell = matches!(self.sale(ride, now)?, SaleState::Open | SaleState::NotYetOpen);
         let layout = self.layout();
-        let offer = self.offer(ride.legs, now);
+        let offer = self.offer(ride.legs, now).to(self.buyer(seller, product));
         let view = |index| {
             let description = layout.describe(index);
             SeatView {
@@ -209,6 +233,7 @@ impl Stock {
     /// lacks room for it, or what withholds the free place that it names.
     pub fn rule_against(
         &self,
+        seller: &str,
         passengers: &[Passenger],
         ride: Legs,
         refusal: Refusal,
@@ -220,12 +245,28 @@ impl Stock {
             .filter(|_| matches!(refusal.reason, Reason::QuotaReached | Reason::PlaceTaken))?;
         // A refusal that is replayed may be of a ride that the plan no longer has.
         let rules = self.serves(ride).then(|| rules.in_force(ride, self.departure(ride), now))?;
-        let party = party::resolve(self.layout(), passengers).ok()?;
+        let party = party::resolve(self, seller, passengers).ok()?;
         if refusal.reason == Reason::QuotaReached {
-            return rules.full_quota(&party);
+            let mut found = None;
+            let groups = party::buyer_groups(&party);
+            rules.for_each_full_quota(&groups, |rule, _| found = found.or(Some(rule)));
+            return found;
         }
-        let place = party.get(usize::from(refusal.subject))?.place?;
-        rules.withholder(place).filter(|_| self.grid.is_free(place, ride))
+        let member = party.get(usize::from(refusal.subject))?;
+        let place = member.place.filter(|&place| self.grid.is_free(place, ride))?;
+        rules.to(member.buyer).withholder(place)
+    }
+
+    /// Whether every quota that lacks room for `party` is for named buyers, and so leaves it to others.
+    pub(crate) fn has_quota_for_others(&self, party: &[Member], ride: Legs, now: Time) -> bool {
+        let mut has_quota = true;
+        if let Some(rules) = &self.rules {
+            let rules = rules.in_force(ride, self.departure(ride), now);
+            rules.for_each_full_quota(&party::buyer_groups(party), |rule, _| {
+                has_quota &= self.plan.rules[rule].buyers.are_named();
+            });
+        }
+        has_quota
     }
 
     /// For each leg in turn.
@@ -254,10 +295,20 @@ impl Stock {
         free
     }
 
-    /// For each of the plan's rules, the live tickets that count against it: 0 unless it is a
-    /// quota.
-    pub fn quota_used(&self) -> &[u32] {
-        self.rules.as_ref().map_or(&[], |rules| rules.used())
+    /// For each of the plan's rules, the live tickets that count against it, on the leg that has most
+    /// if it counts by leg. It is 0 unless the rule is a quota.
+    pub fn quota_used(&self) -> Vec<u32> {
+        let route = self.plan.legs_between(None, None).unwrap_or_default();
+        self.rules.as_ref().map_or_else(Vec::new, |rules| rules.used(route))
+    }
+
+    fn quota_counters(&self) -> &[u32] {
+        self.rules.as_ref().map_or(&[], |rules| rules.counters())
+    }
+
+    /// How many counters its quotas have for single legs. The work of a sale grows with that.
+    pub fn leg_counters(&self) -> usize {
+        self.quota_counters().len() - self.plan.rules.len()
     }
 
     /// Refuses a ride that the run does not offer at all.
@@ -309,9 +360,7 @@ impl Stock {
     pub(crate) fn has_place(&self, class: &Name, place: Option<&Place>, legs: Legs) -> bool {
         let (layout, plan) = (self.layout(), self.plan());
         let Some(place) = place else { return layout.class(class).is_some() };
-        let is_coupled = |car| {
-            plan.coupling(car).is_some_and(|it| it.from() <= legs.from() && legs.to() <= it.to())
-        };
+        let is_coupled = |car| plan.coupling(car).is_some_and(|it| it.contains(legs));
         layout.find(place).map(|it| layout.describe(it)).is_some_and(|found| {
             let mut cars = plan.consist.cars().iter().filter(|car| car.label == found.place.car);
             layout.class(class) == Some(found.class) && cars.all(is_coupled)
@@ -329,7 +378,12 @@ impl Stock {
             || self.has_place(&ticket.class, seating.place.as_ref(), seating.legs)
     }
 
-    /// What may be sold to `ride` at `now`.
+    #[inline]
+    pub(crate) fn buyer(&self, seller: &str, product: &str) -> Buyer {
+        self.rules.as_ref().map_or_else(Buyer::default, |rules| rules.buyer(seller, product))
+    }
+
+    /// What may be sold to `ride` at `now`, to a buyer that no rule names.
     #[inline]
     pub(crate) fn offer(&self, ride: Legs, now: Time) -> Offer<'_> {
         let rules = self.rules.as_ref().map(|it| it.in_force(ride, self.departure(ride), now));
@@ -339,6 +393,11 @@ impl Stock {
     /// How long before a ride departs its rules lapse: each time once, longest first.
     pub(crate) fn releases(&self) -> &[Duration] {
         self.rules.as_ref().map_or(&[], |rules| rules.releases())
+    }
+
+    /// Whether some rule starts at a set time, so that waiting may leave less to choose from.
+    pub(crate) fn has_starting_rules(&self) -> bool {
+        self.rules.as_ref().is_some_and(|rules| rules.has_starts())
     }
 
     /// Nothing sold, on another plan, but still on this one's vector path.
@@ -393,10 +452,18 @@ impl Stock {
 
     /// Counts a ticket against its quotas, or with `tickets` of -1 gives it back.
     #[inline]
-    pub(crate) fn charge_quotas(&mut self, class: ClassId, ride: Legs, tickets: i32) {
+    pub(crate) fn charge_quotas(&mut self, class: ClassId, buyer: Buyer, ride: Legs, tickets: i32) {
         if let Some(rules) = &mut self.rules {
-            rules.charge(class, ride, tickets);
+            rules.charge(class, buyer, ride, tickets);
             self.note_change(None);
+        }
+    }
+
+    /// The same for a ticket that a booking has already.
+    pub(crate) fn charge_ticket(&mut self, booking: &Booking, ticket: &Ticket, tickets: i32) {
+        if let Some(class) = self.layout().class(&ticket.class) {
+            let buyer = self.buyer(&booking.seller, &ticket.product);
+            self.charge_quotas(class, buyer, booking.legs, tickets);
         }
     }
 

@@ -91,6 +91,8 @@ fn request(id: impl ToString, ride: Ride) -> Request {
         max_seat_changes: 0,
         wait_until: None,
         role: None,
+        max_unpaid: None,
+        seller: Default::default(),
     }
 }
 

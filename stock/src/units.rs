@@ -41,7 +41,7 @@ impl From<StopIndex> for usize {
 }
 
 /// The legs between two stops: at least one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Legs {
     from: StopIndex,
     to: StopIndex,
@@ -86,6 +86,10 @@ impl Legs {
     pub(crate) fn halves(self) -> Option<[Legs; 2]> {
         let middle = StopIndex(self.from.0.midpoint(self.to.0));
         (middle > self.from).then_some([Legs { to: middle, ..self }, Legs { from: middle, ..self }])
+    }
+
+    pub(crate) fn contains(self, other: Legs) -> bool {
+        self.from <= other.from && other.to <= self.to
     }
 
     pub fn overlaps(self, other: Legs) -> bool {

@@ -6,7 +6,7 @@ mod uncoupled;
 
 use std::sync::Arc;
 
-use crate::{BookingNumber, Car, Consist, Name, Reason, Refusal, Rule, RunState};
+use crate::{Allotment, BookingNumber, Car, Consist, Name, Reason, Refusal, Rule, RunState};
 pub(crate) use draft::changed_plan;
 pub(crate) use merge::merged_plan;
 
@@ -19,6 +19,8 @@ pub enum Change {
     ReplaceConsist(Arc<Consist>),
     /// Replaces the rule of the same name.
     PutRule(Rule),
+    /// The same, once its places have been chosen.
+    Allot(Allotment),
     DeleteRule(Name),
     SetState(RunState),
 }
@@ -74,22 +76,4 @@ pub struct PastUpdate {
     pub id: Name,
     pub fingerprint: u64,
     pub moved: Moved,
-}
-
-/// What has happened to a run that its plan and bookings do not show.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct History {
-    /// How many updates and timetables have changed the run.
-    pub revision: u64,
-    /// For want of places or quota, once for each request.
-    pub refused_passengers: u64,
-    /// The last [`crate::limits::UPDATES`], oldest first.
-    pub updates: Vec<PastUpdate>,
-}
-
-impl History {
-    #[inline]
-    pub(crate) fn update(&self, id: &str) -> Option<&PastUpdate> {
-        self.updates.iter().find(|update| update.id == id)
-    }
 }

@@ -77,9 +77,14 @@ impl Version {
         self > Version::FIRST
     }
 
-    /// A replica of version 1 may drop a car's fittings and a passenger's needs unseen, so routers
-    /// send none before this holds.
-    pub fn knows_real_cars(self) -> bool {
+    /// Version 1 keeps no history of a run's changes, and no count of refusals for each ride.
+    pub fn keeps_history(self) -> bool {
+        self > Version::FIRST
+    }
+
+    /// A replica of version 1 may drop these unseen: a car's fittings, a passenger's needs, sellers,
+    /// products and the rules that name them. So routers send none before this holds.
+    pub fn knows_new_fields(self) -> bool {
         self > Version::FIRST
     }
 

@@ -75,31 +75,39 @@ impl Waitlist {
         self.waiters.range(first..).find_map(|(_, waiter)| waiter.fit(stock, ledger, sieve, now))
     }
 
-    /// Works out [`Waitlist::next_lapse`] afresh.
-    pub(crate) fn foresee(&mut self, stock: &Stock, ledger: &Ledger) {
+    /// Works out [`Waitlist::next_lapse`] afresh. Here and below, `tried` is
+    /// [`History::waiters_tried`](crate::History::waiters_tried).
+    pub(crate) fn foresee(&mut self, stock: &Stock, ledger: &Ledger, tried: Time) {
         // Only a waiter that beats the best so far is costly. A sample leaves few that can, even
         // if each fits sooner than the one before.
         let sample = self.waiters.values().step_by(SAMPLE);
-        self.next_lapse = earliest(None, sample.chain(self.waiters.values()), stock, ledger);
+        self.next_lapse = earliest(None, sample.chain(self.waiters.values()), stock, ledger, tried);
     }
 
     /// Brings [`Waitlist::next_lapse`] forward for a waiter that has just joined.
-    pub(crate) fn foresee_for(&mut self, stock: &Stock, ledger: &Ledger, number: BookingNumber) {
-        self.next_lapse = earliest(self.next_lapse, self.waiters.get(&number), stock, ledger);
+    pub(crate) fn foresee_for(
+        &mut self,
+        stock: &Stock,
+        ledger: &Ledger,
+        tried: Time,
+        number: BookingNumber,
+    ) {
+        self.next_lapse =
+            earliest(self.next_lapse, self.waiters.get(&number), stock, ledger, tried);
     }
 
     /// Keeps [`Waitlist::next_lapse`] right after a sale. Unless the sale has spoilt that lapse,
     /// only those who may gain by it can come earlier.
-    pub(crate) fn review(&mut self, stock: &Stock, ledger: &Ledger) {
+    pub(crate) fn review(&mut self, stock: &Stock, ledger: &Ledger, tried: Time) {
         let stands = |lapse @ (at, number): Lapse| {
             let just_after = Some((at + Duration::from_millis(1), number));
-            earliest(just_after, self.waiters.get(&number), stock, ledger) == Some(lapse)
+            earliest(just_after, self.waiters.get(&number), stock, ledger, tried) == Some(lapse)
         };
         if self.next_lapse.is_none_or(stands) {
             let may_gain = self.may_gain.iter().filter_map(|number| self.waiters.get(number));
-            self.next_lapse = earliest(self.next_lapse, may_gain, stock, ledger);
+            self.next_lapse = earliest(self.next_lapse, may_gain, stock, ledger, tried);
         } else {
-            self.foresee(stock, ledger);
+            self.foresee(stock, ledger, tried);
         }
     }
 }
@@ -110,6 +118,7 @@ fn earliest<'a>(
     waiters: impl IntoIterator<Item = &'a Waiter>,
     stock: &Stock,
     ledger: &Ledger,
+    tried: Time,
 ) -> Option<Lapse> {
     if stock.releases().is_empty() || stock.plan().amendments.state != RunState::Running {
         return best;
@@ -117,7 +126,7 @@ fn earliest<'a>(
     let mut sieve = Sieve::default();
     for waiter in waiters {
         let too_late = best.map_or(Time(i64::MAX), |(at, _)| at);
-        if let Some(at) = waiter.first_lapse(stock, ledger, &mut sieve, too_late) {
+        if let Some(at) = waiter.first_lapse(stock, ledger, &mut sieve, tried..too_late) {
             best = Some((at, waiter.number));
         }
     }

@@ -13,7 +13,11 @@ use crate::support::*;
 
 fn count(ride: &railstock_proto::v1::Ride) -> Call {
     let ride = Some(grown(ride.clone()));
-    Call::GetAvailability(GetAvailabilityRequest { ride, max_staleness: None })
+    Call::GetAvailability(GetAvailabilityRequest {
+        ride,
+        max_staleness: None,
+        ..Default::default()
+    })
 }
 
 #[tokio::test]
@@ -32,7 +36,8 @@ async fn each_call_has_the_answer_of_its_unary_twin() {
 
     let (origin, destination, date) =
         (ride.origin.clone(), ride.destination.clone(), ride.date.clone());
-    let search = SearchRequest { origin, destination, date, max_staleness: None };
+    let search =
+        SearchRequest { origin, destination, date, max_staleness: None, ..Default::default() };
     let found = stream.call(Call::Search(search.clone())).await.unwrap();
     assert_eq!(found, Outcome::Search(unary.call(search).await.unwrap()));
     let availability = Some(grown(desk.availability(&ride).await.unwrap()));

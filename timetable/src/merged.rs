@@ -54,8 +54,10 @@ pub(crate) fn closure() -> Rule {
 }
 
 fn stop_sale(name: Name) -> Rule {
-    let kind = RuleKind::Quota { rides: Rides::default(), class: None, max: 0 };
-    Rule { name, kind, release_before_seconds: None }
+    Rule::new(
+        name,
+        RuleKind::Quota { rides: Rides::default(), class: None, max: 0, per_leg: false },
+    )
 }
 
 impl MergedInto {

@@ -45,7 +45,7 @@ impl Reading {
                             let key = question.run.key;
                             let entry =
                                 deferred.entry(key).or_insert_with(|| (state.stored(key), vec![]));
-                            entry.1.push((answers.count(), question));
+                            entry.1.push((answers.count(), question.into_owned()));
                             pb::Answer::default()
                         })
                     }
@@ -87,7 +87,7 @@ fn prefetch_counts(state: &State, lookups: &[Lookup]) {
     Stock::prefetch(Vec::from_iter(counts).iter().copied());
 }
 
-fn from_memory(state: &State, question: &Question) -> Option<pb::Answer> {
+fn from_memory(state: &State, question: &Question<&pb::Read>) -> Option<pb::Answer> {
     match (state.cache.resident(question.run.key)?, question.needs_bookings()) {
         (Resident::Hot(hot), true) => {
             hot.touch();

@@ -91,7 +91,7 @@ fn random_command(random: &mut StdRng, now: i64) -> Kind {
             let state = [pb::RunState::Running, pb::RunState::Suspended][number as usize / 10];
             let changes = vec![pb::Change { kind: Some(pb::change::Kind::SetState(state.into())) }];
             let update = pb::Update { id: format!("at {now}"), changes, ..Default::default() };
-            write(run, pb::write::Kind::Update(update))
+            write(run, pb::write::Kind::Update(update.into()))
         }
         16 => Kind::TrimFeed(now - i64::from(number)),
         _ => Kind::Tick(Default::default()),
@@ -101,8 +101,11 @@ fn random_command(random: &mut StdRng, now: i64) -> Kind {
 fn reads(run: Option<pb::RunRef>) -> [pb::Read; 3] {
     use pb::read::Kind::{Bookings, Counts, Overview};
     let all = pb::read::Bookings { limit: 100, ..Default::default() };
-    [Counts(ride()), Overview(Default::default()), Bookings(all)]
-        .map(|kind| pb::Read { run, kind: Some(kind) })
+    [Counts(ride()), Overview(Default::default()), Bookings(all)].map(|kind| pb::Read {
+        run,
+        kind: Some(kind),
+        ..Default::default()
+    })
 }
 
 #[test]

@@ -21,24 +21,28 @@ use tonic::Code;
 
 use crate::dispatch::{Dispatcher, Overview, Traffic};
 use crate::failure::{Failure, Outcome};
-use crate::gate::{Role, Tokens};
+use crate::gate::{Access, Pass, Tokens};
 use crate::limits::DEFAULT_TIMEOUT;
 use crate::reflection::reflected;
 use crate::request::fields;
 use crate::request::messages::SearchRequest;
 use crate::services::inventory::Search;
+use crate::services::rpc::Context;
 use crate::services::timetable::lookup;
 use crate::services::{cluster, operations};
 use crate::views::Views;
 
 const SUGGESTIONS: u32 = 8;
 
-/// A request's query string.
-struct Parameters(HashMap<String, String>);
+/// A request's query string, and whom it is for.
+struct Parameters {
+    query: HashMap<String, String>,
+    call: Context,
+}
 
 impl Parameters {
     fn take(&mut self, name: &str) -> String {
-        self.0.remove(name).unwrap_or_default()
+        self.query.remove(name).unwrap_or_default()
     }
 }
 
@@ -54,22 +58,26 @@ pub(crate) struct Console {
 
 pub(super) fn routes(console: Arc<Console>) -> axum::Router {
     axum::Router::new()
-        .route("/data/timetable", guarded(Role::Read, summary))
-        .route("/data/stations", guarded(Role::Read, stations))
-        .route("/data/search", guarded(Role::Read, search))
-        .route("/data/run", guarded(Role::Operate, run))
-        .route("/data/cluster", guarded(Role::Operate, ring))
+        .route("/data/timetable", guarded(Access::READ, summary))
+        .route("/data/stations", guarded(Access::READ, stations))
+        .route("/data/search", guarded(Access::READ, search))
+        .route("/data/run", guarded(Access::READ_RUNS, run))
+        .route("/data/cluster", guarded(Access::READ_RUNS, ring))
         .with_state(console)
 }
 
-fn guarded<F>(role: Role, answer: fn(Arc<Console>, Parameters) -> F) -> MethodRouter<Arc<Console>>
+fn guarded<F>(
+    access: Access,
+    answer: fn(Arc<Console>, Parameters) -> F,
+) -> MethodRouter<Arc<Console>>
 where
     F: Future<Output = Outcome<Value>> + Send + 'static,
 {
     get(move |State(console): State<Arc<Console>>, headers: HeaderMap, Query(query)| async move {
-        console.tokens.check(&headers, role)?;
+        let seller = Pass::seller(console.tokens.check(&headers, access)?.as_ref());
+        let call = Context { seller, deadline: Instant::now() + DEFAULT_TIMEOUT };
         let _turn = console.turns.try_acquire().map_err(|_| Failure::overloaded())?;
-        answer(console.clone(), Parameters(query)).await.map(Json)
+        answer(console.clone(), Parameters { query, call }).await.map(Json)
     })
 }
 
@@ -83,22 +91,22 @@ async fn stations(console: Arc<Console>, mut query: Parameters) -> Outcome<Value
 }
 
 async fn search(console: Arc<Console>, mut query: Parameters) -> Outcome<Value> {
-    console.dispatcher.check_room(Traffic::Reads, 1)?;
+    console.dispatcher.check_room(Traffic::Reads, &query.call.seller.name, 1)?;
     let [origin, destination, date] = ["origin", "destination", "date"].map(|it| query.take(it));
     let request = SearchRequest {
         origin: &origin,
         destination: &destination,
         date: &date,
-        max_staleness: None,
+        ..Default::default()
     };
-    let offers = console.search.search(&request, Instant::now() + DEFAULT_TIMEOUT).await?;
+    let offers = console.search.search(&request, &query.call).await?;
     as_json("SearchResponse", &offers)
 }
 
 async fn run(console: Arc<Console>, mut query: Parameters) -> Outcome<Value> {
     let id = api::RunId { train_id: query.take("train"), service_date: query.take("date") };
     let (run, view) = (fields::run("run", Some(&id))?, console.views.current().await?);
-    let (task, deadline) = (Overview::task(&view, run, true), Instant::now() + DEFAULT_TIMEOUT);
+    let (task, deadline) = (Overview::task(&view, run, true), query.call.deadline);
     let overview = Overview::from_answer(&view, console.dispatcher.ask(task, deadline).await?)?;
     let chart = overview.stock.chart(&overview.held, console.views.now().unwrap_or_default());
     let place = |ChartRow { place, class, legs }| {

@@ -1,7 +1,7 @@
 //! A lane merges concurrent calls to one shard into batches.
 //!
 //! Only a few batches are in flight. Calls that arrive meanwhile go together in the next, so an
-//! idle router adds no delay and a busy one sends few, large messages.
+//! idle router adds no delay and a busy one sends few, large messages. Sellers take turns in filling them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,14 +13,16 @@ use railstock_net::{CallError, NodeClient, Retry, ShardClient};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{Kind, Writes};
 use railstock_shard::{ENTRY_BYTES, ShardId};
-use railstock_stock::Time;
+use railstock_stock::{Name, Time};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::Instant;
 use tracing::Instrument;
 
+use super::fair_queue::FairQueue;
 use super::task::Traffic;
 use crate::failure::{Failure, Outcome};
 use crate::limits::QUEUED_OPERATIONS;
+use crate::room::{Room, Share};
 
 /// A batch of writes becomes one log entry.
 pub(super) const BATCH_BYTES: usize = ENTRY_BYTES / 4;
@@ -33,6 +35,7 @@ const RETRY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Encoded operations, which stay together and in order.
 pub(super) struct Batch {
+    pub(super) seller: Name,
     pub(super) operations: Vec<Bytes>,
     pub(super) bytes: usize,
 }
@@ -53,12 +56,12 @@ struct Group {
     deadline: Instant,
     caller: oneshot::Sender<Outcome<Answered>>,
     traced: Option<Traced>,
-    _room: OwnedSemaphorePermit,
+    room: Share,
 }
 
 pub(super) struct Lane {
     queue: mpsc::Sender<Group>,
-    room: Arc<Semaphore>,
+    pub(super) room: Arc<Room>,
 }
 
 pub(super) fn timed_out() -> Failure {
@@ -75,11 +78,7 @@ impl Lane {
     ) -> Lane {
         let (queue, waiting) = mpsc::channel(QUEUED_OPERATIONS);
         tokio::spawn(Arc::new(Batcher { client, shard, traffic, sent }).run(waiting));
-        Lane { queue, room: Arc::new(Semaphore::new(QUEUED_OPERATIONS)) }
-    }
-
-    pub(super) fn waiting(&self) -> usize {
-        QUEUED_OPERATIONS - self.room.available_permits()
+        Lane { queue, room: Room::new(QUEUED_OPERATIONS) }
     }
 
     pub(super) async fn send(&self, batch: Batch, deadline: Instant) -> Outcome<Answered> {
@@ -87,11 +86,10 @@ impl Lane {
             return Err(timed_out());
         }
         // A large operation counts as several, so that the queue is bounded in bytes too.
-        let weight = batch.operations.len().max(batch.bytes / 1_024) as u32;
-        let _room =
-            self.room.clone().try_acquire_many_owned(weight).map_err(|_| Failure::overloaded())?;
+        let weight = batch.operations.len().max(batch.bytes / 1_024);
+        let room = self.room.take(&batch.seller, weight).ok_or_else(Failure::overloaded)?;
         let (caller, answered) = oneshot::channel();
-        let group = Group { batch, deadline, caller, traced: Traced::here(), _room };
+        let group = Group { batch, deadline, caller, traced: Traced::here(), room };
         self.queue.try_send(group).map_err(|_| Failure::overloaded())?;
         let answered = tokio::time::timeout_at(deadline, answered).await;
         answered.ok().and_then(Result::ok).unwrap_or_else(|| Err(timed_out()))
@@ -109,22 +107,22 @@ struct Batcher {
 impl Batcher {
     async fn run(self: Arc<Self>, mut waiting: mpsc::Receiver<Group>) {
         let in_flight = Arc::new(Semaphore::new(BATCHES_IN_FLIGHT));
-        let mut next = None;
+        let (mut queue, mut arrived) = (FairQueue::new(), Vec::new());
         while let Ok(turn) = in_flight.clone().acquire_owned().await {
-            if next.is_none() {
-                let Some(first) = waiting.recv().await else { return };
-                next = Some(first);
+            if queue.is_empty() && waiting.recv_many(&mut arrived, QUEUED_OPERATIONS).await == 0 {
+                return;
             }
             // This lets the calls that are ready to run join in. Otherwise the first would go
             // alone.
             tokio::task::yield_now().await;
+            for group in arrived.drain(..).chain(std::iter::from_fn(|| waiting.try_recv().ok())) {
+                queue.push(group.batch.seller.clone(), group.room.amount(), group);
+            }
             let (mut groups, mut bytes, mut count) = (Vec::new(), 0, 0);
-            while let Some(group) = next.take().or_else(|| waiting.try_recv().ok()) {
-                let full = bytes + group.batch.bytes > BATCH_BYTES || count >= BATCH_OPERATIONS;
-                if full && !groups.is_empty() {
-                    next = Some(group);
-                    break;
-                }
+            while let Some(group) = queue.pop_if(|next| {
+                groups.is_empty()
+                    || (bytes + next.batch.bytes <= BATCH_BYTES && count < BATCH_OPERATIONS)
+            }) {
                 if !group.caller.is_closed() {
                     bytes += group.batch.bytes;
                     count += group.batch.operations.len();
@@ -199,9 +197,9 @@ mod tests {
         let leaderless = ShardClient::new(Env::default(), Vec::new(), Default::default());
         let lane =
             Lane::start(leaderless.into(), ShardId::FIRST, Traffic::Sales, Counter::default());
-        let batch = Batch { operations: vec![Bytes::new()], bytes: 0 };
+        let batch = Batch { seller: Name::default(), operations: vec![Bytes::new()], bytes: 0 };
         assert!(lane.send(batch, Instant::now() + RETRY_TIMEOUT / 10).await.is_err());
         tokio::time::sleep(RETRY_TIMEOUT / 10).await;
-        assert_eq!(lane.waiting(), 0);
+        assert_eq!(lane.room.taken(), 0);
     }
 }

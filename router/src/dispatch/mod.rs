@@ -6,6 +6,7 @@
 //! batches. `progress` decides from each answer whether to send the task again, and where. `rides`
 //! and `overview` build on this, for operations that depend on a run's plan.
 
+mod fair_queue;
 mod lane;
 mod open_runs;
 mod overview;
@@ -43,6 +44,7 @@ pub(crate) use self::task::{
 use crate::failure::{Failure, Outcome, Reason, only};
 use crate::limits::QUEUED_OPERATIONS;
 use crate::metrics::Metrics;
+use crate::room;
 use crate::view::View;
 use crate::views::Views;
 
@@ -52,8 +54,8 @@ pub(crate) struct Dispatcher {
     shards: RwLock<HashMap<ShardId, Arc<ShardLanes>>>,
     /// The operations sent, for each kind of [`Traffic`].
     sent: [Counter; Traffic::ALL.len()],
-    /// Whether some shard has been seen at a version that knows real cars. Then every node does.
-    knows_real_cars: AtomicBool,
+    /// Whether some shard has been seen at a version that knows the new fields. Then every node does.
+    knows_new_fields: AtomicBool,
 }
 
 /// One try at sending some of a call's tasks to a shard.
@@ -72,38 +74,51 @@ impl Dispatcher {
         metrics: &Metrics,
     ) -> Dispatcher {
         let sent = Traffic::ALL.map(|traffic| metrics.operations(traffic.name()));
-        Dispatcher { client, views, shards: RwLock::default(), sent, knows_real_cars: false.into() }
+        Dispatcher {
+            client,
+            views,
+            shards: RwLock::default(),
+            sent,
+            knows_new_fields: false.into(),
+        }
     }
 
     /// Refuses `what` until the cluster's version has risen. It asks the shard that has `run`, or
     /// else the first.
-    pub(crate) async fn check_knows_real_cars(
+    pub(crate) async fn check_version(
         &self,
         what: &str,
         run: Option<RunKey>,
         deadline: Instant,
     ) -> Outcome<()> {
-        if !self.knows_real_cars.load(Relaxed) {
+        if !self.knows_new_fields.load(Relaxed) {
             let owner = run.zip(self.client.topology()).map(|(run, it)| it.owner(Slot::of(run)));
             let (shard, tick) = (owner.unwrap_or(ShardId::FIRST), Kind::Tick(Tick::default()));
             let version =
                 Version::from_wire(self.client.propose(shard, tick, deadline).await?.version);
-            if !version.knows_real_cars() {
+            if !version.knows_new_fields() {
                 let cause = format_args!(
                     "{what} need version 2, and the cluster has {version}; upgrade every node"
                 );
                 return Err(Reason::UpgradePending.because(cause));
             }
-            self.knows_real_cars.store(true, Relaxed);
+            self.knows_new_fields.store(true, Relaxed);
         }
         Ok(())
     }
 
     /// Refuses a whole call before any work is spent on it, which leaves the router's time to the
     /// calls that it has taken.
-    pub(crate) fn check_room(&self, traffic: Traffic, items: usize) -> Outcome<()> {
-        let backlog: usize = self.shards.read().values().map(|it| it.backlog(traffic)).sum();
-        if backlog + items > QUEUED_OPERATIONS { Err(Failure::overloaded()) } else { Ok(()) }
+    pub(crate) fn check_room(&self, traffic: Traffic, seller: &str, items: usize) -> Outcome<()> {
+        let (mut all, mut own) = (0, 0);
+        for (waiting, of_seller) in
+            self.shards.read().values().map(|it| it.backlog(traffic, seller))
+        {
+            (all, own) = (all + waiting, own + of_seller);
+        }
+        room::admits(QUEUED_OPERATIONS, all, own, items)
+            .then_some(())
+            .ok_or_else(Failure::overloaded)
     }
 
     pub(crate) fn is_silent(&self, shard: ShardId) -> bool {
@@ -144,11 +159,19 @@ impl Dispatcher {
         reply.needs_timetable.and_then(|_| self.views.get())
     }
 
-    /// Returns a reply for each task. The tasks must all be of one kind of traffic. Shards are
+    /// Returns a reply for each task. The tasks must all be of one kind of traffic, and one seller. Shards are
     /// worked on at once, and the tasks on one run stay in order. If a reply asks for a later
     /// timetable, the router has it by then.
     async fn send(&self, tasks: &[Task], deadline: Deadline) -> Vec<Outcome<Reply>> {
         let (mut progress, mut unrouted) = Progress::new(tasks);
+        if !self.knows_new_fields.load(Relaxed)
+            && let Some(task) = tasks.iter().find(|task| task.has_new_fields)
+            && let Err(failure) =
+                Box::pin(self.check_version("parts of this request", Some(task.run), deadline.at))
+                    .await
+        {
+            unrouted = progress.without_new_fields(unrouted, &failure);
+        }
         let first_try = Retry::until(&self.client.env, deadline.at);
         let (mut retry, mut attempts) = (first_try, FuturesUnordered::new());
         while let Some(topology) = self.client.topology() {

@@ -18,8 +18,9 @@ use crate::failure::{Failure, Outcome, Reason};
 
 /// About the size of a sale for one.
 const USUAL_BYTES: usize = 128;
-/// The field in which both a read and a write name their run.
+/// The fields in which both a read and a write name their run, and their seller.
 const RUN_FIELD: u32 = 1;
+const SELLER_FIELD: u32 = 19;
 
 /// A task that has no reply yet.
 #[derive(Clone, Copy, Default)]
@@ -125,6 +126,18 @@ impl Progress<'_> {
         Vec::new()
     }
 
+    /// Fails the tasks that need a shard of version 2. Returns the others.
+    pub(super) fn without_new_fields(
+        &mut self,
+        mut pending: Vec<Pending>,
+        failure: &Failure,
+    ) -> Vec<Pending> {
+        for task in pending.extract_if(.., |task| self.tasks[task.index].has_new_fields) {
+            self.replies[task.index] = Some(Err(failure.clone()));
+        }
+        pending
+    }
+
     pub(super) fn has_reply(&self, task: Pending) -> bool {
         self.replies[task.index].is_some()
     }
@@ -153,13 +166,17 @@ pub(super) fn batch(tasks: &[Task], pending: &[Pending], (deadline, epoch): (Tim
     let (mut operations, mut bytes) = (Messages::with_capacity(pending.len(), USUAL_BYTES), 0);
     let mut count = 0;
     for task in pending {
-        let Task { traffic, operation, .. } = &tasks[task.index];
+        let Task { traffic, operation, seller, .. } = &tasks[task.index];
         let plan = plan(task).filter(|plan| !needed.is_empty() && needed.remove(&plan.hash));
         operations.push(|fields| {
             fields.field(RUN_FIELD, &tasks[task.index].named());
             fields.0.extend_from_slice(operation);
             if *traffic != Traffic::Reads {
                 fields.0.extend_from_slice(&deadline);
+            }
+            // A sale has its seller in its request.
+            if *traffic != Traffic::Sales {
+                fields.text(SELLER_FIELD, seller);
             }
             if let Some(plan) = plan {
                 let plan = Some(plan.plan.to_wire().into());
@@ -173,7 +190,7 @@ pub(super) fn batch(tasks: &[Task], pending: &[Pending], (deadline, epoch): (Tim
     }
     let mut operations = operations.finish();
     operations.truncate(count);
-    Batch { operations, bytes }
+    Batch { seller: tasks[pending[0].index].seller.clone(), operations, bytes }
 }
 
 #[cfg(test)]

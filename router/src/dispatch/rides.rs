@@ -9,10 +9,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::RwLock;
 use quick_cache::unsync::Cache;
-use railstock_proto::internal::read;
+use railstock_proto::internal::{self as pb, read};
 use railstock_shard::PlanRef;
 use railstock_shard::convert::ToWire;
-use railstock_stock::{Request, Role};
+use railstock_stock::{Name, Request, Role};
 use railstock_timetable::RunKey;
 
 use super::Dispatcher;
@@ -20,6 +20,7 @@ use super::shard::Deadline;
 use super::task::{Operation, Reply, Task};
 use crate::failure::{Failure, Outcome, Reason};
 use crate::request::order::{self, Order};
+use crate::request::wanted::Wanted;
 use crate::view::{Asked, Planned, Resolved, View};
 
 /// A ride is resolved at most this often, since each further time takes an update during the call.
@@ -37,37 +38,38 @@ impl RideDispatcher {
         RideDispatcher { dispatcher, own_plans: Cache::new(REMEMBERED_RUNS).into() }
     }
 
+    /// The orders are all of one seller.
     pub(crate) async fn book(
         &self,
         view: &View,
         orders: Vec<&mut Order<'_>>,
         deadline: Deadline,
     ) -> Vec<Outcome<Reply>> {
-        let mut pending = None;
-        if let Some(order) = orders.iter().find(|order| order::has_needs(&order.request)) {
-            let (what, run) = ("require and near", Some(order.ride.resolved.on.run));
-            pending =
-                Box::pin(self.dispatcher.check_knows_real_cars(what, run, deadline.at)).await.err();
-        }
+        let seller = orders.first().map(|order| order.request.seller.clone()).unwrap_or_default();
         let rides = orders.into_iter().map(|order| (&mut order.ride, &order.request)).collect();
-        let write = |request: &_, ride: &Resolved| match &pending {
-            Some(failure) if order::has_needs(request) => Err(failure.clone()),
-            _ => order::write(request, ride, view.cluster_id),
-        };
-        self.send(view, rides, write, follow_sale, deadline).await
+        let write = |request: &_, ride: &Resolved| order::write(request, ride, view.cluster_id);
+        self.send(view, &seller, rides, write, follow_sale, deadline).await
     }
 
     pub(crate) async fn count(
         &self,
         view: &View,
         rides: &mut [&mut Asked<'_>],
+        wanted: &Wanted,
         deadline: Deadline,
     ) -> Vec<Outcome<Reply>> {
         let rides = rides.iter_mut().map(|ride| (&mut **ride, &())).collect();
-        let read = |_: &(), on: &Resolved| Ok(read::Kind::Counts(on.ride.to_wire()));
+        let read = |_: &(), on: &Resolved| {
+            let products = wanted.products.iter().map(Name::to_string).collect();
+            Ok(pb::Read {
+                kind: Some(read::Kind::Counts(on.ride.to_wire())),
+                products,
+                ..Default::default()
+            })
+        };
         let follow =
             |view: &View, ride: &mut Asked, _: &()| view.resolve(ride.query).map(|it| *ride = it);
-        self.send(view, rides, read, follow, deadline).await
+        self.send(view, &wanted.seller, rides, read, follow, deadline).await
     }
 
     /// Each ride comes with whatever else `operation` needs, and is left on the plan of its reply.
@@ -75,6 +77,7 @@ impl RideDispatcher {
     async fn send<T, O: Operation>(
         &self,
         view: &View,
+        seller: &Name,
         mut rides: Vec<(&mut Asked<'_>, &T)>,
         operation: impl Fn(&T, &Resolved) -> Outcome<O>,
         follow: impl Fn(&View, &mut Asked, &T) -> Outcome<()>,
@@ -95,7 +98,9 @@ impl RideDispatcher {
                 match reply.is_none().then(|| operation(with, resolved)) {
                     Some(Ok(operation)) => {
                         let (view, on) = (newer.get(&at).map_or(view, |it| it), &resolved.on);
-                        tasks.push(Task::on(view, on.run, Some(on.clone()), operation));
+                        tasks.push(
+                            Task::on(view, on.run, Some(on.clone()), operation).of_seller(seller),
+                        );
                     }
                     Some(Err(failure)) => *reply = Some(Err(failure)),
                     None => {}

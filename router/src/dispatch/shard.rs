@@ -73,20 +73,25 @@ impl ShardLanes {
     }
 
     pub(super) fn waiting(&self, traffic: Traffic) -> usize {
-        self.lanes[traffic as usize].waiting()
+        self.lanes[traffic as usize].room.taken()
     }
 
-    /// How many operations wait for a shard that is answering. One that is down is not overloaded.
-    pub(super) fn backlog(&self, traffic: Traffic) -> usize {
-        let waiting = self.waiting(traffic);
+    /// How many operations wait for a shard that is answering, and how many of them are the seller's.
+    /// One that is down is not overloaded.
+    pub(super) fn backlog(&self, traffic: Traffic, seller: &str) -> (usize, usize) {
+        let room = &self.lanes[traffic as usize].room;
         let is_answering = || self.heard.lock().at.elapsed() < ANSWERS_WITHIN;
-        if waiting > 0 && is_answering() { waiting } else { 0 }
+        if room.taken() > 0 && is_answering() {
+            (room.taken(), room.taken_by(seller))
+        } else {
+            (0, 0)
+        }
     }
 
     /// Whether operations are waiting, and it has not answered for a while.
     pub(super) fn is_silent(&self) -> bool {
         self.heard.lock().at.elapsed() >= ANSWERS_WITHIN
-            && self.lanes.iter().any(|lane| lane.waiting() > 0)
+            && self.lanes.iter().any(|lane| lane.room.taken() > 0)
     }
 
     pub(super) fn is_worth_waiting_for(&self, deadline: Deadline) -> bool {

@@ -11,7 +11,7 @@ use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::{self as pb, read, write};
 use railstock_shard::convert::{FromWire, Malformed, ToWire};
 use railstock_shard::{HashedPlan, NamedRun, ShardId};
-use railstock_stock::{Booking, Request, Time};
+use railstock_stock::{Booking, Name, Request, Time};
 use railstock_timetable::RunKey;
 use railstock_wire::{Fields, Record};
 
@@ -54,11 +54,27 @@ impl Traffic {
 /// A read or a write that does not yet name its run.
 pub(crate) trait Operation {
     fn encoded(self) -> (Traffic, Vec<u8>);
+
+    /// Whether a node of the first release would drop a part of it.
+    fn has_new_fields(&self) -> bool {
+        false
+    }
 }
 
 impl Operation for read::Kind {
     fn encoded(self) -> (Traffic, Vec<u8>) {
-        (Traffic::Reads, pb::Read { run: None, kind: Some(self) }.encode_to_vec())
+        pb::Read { kind: Some(self), ..Default::default() }.encoded()
+    }
+
+    fn has_new_fields(&self) -> bool {
+        matches!(self, read::Kind::Revisions(_) | read::Kind::Demand(_))
+    }
+}
+
+/// No rule names a product before version 2, so a node that drops those counts alike for all.
+impl Operation for pb::Read {
+    fn encoded(self) -> (Traffic, Vec<u8>) {
+        (Traffic::Reads, self.encode_to_vec())
     }
 }
 
@@ -67,6 +83,10 @@ impl Operation for Request {
         let mut write = Fields::with_capacity(REQUEST_BYTES);
         write.field(BOOK_FIELD, &self);
         (Traffic::Sales, write.0)
+    }
+
+    fn has_new_fields(&self) -> bool {
+        Request::has_new_fields(self)
     }
 }
 
@@ -94,6 +114,9 @@ pub(crate) struct Task {
     pub(super) timetable_version: u64,
     pub(super) traffic: Traffic,
     pub(super) operation: Vec<u8>,
+    /// The shard finds only its bookings, and counts for it. It is empty for a caller that is none.
+    pub(super) seller: Name,
+    pub(super) has_new_fields: bool,
 }
 
 impl Task {
@@ -107,8 +130,19 @@ impl Task {
         on: Option<Planned>,
         operation: impl Operation,
     ) -> Task {
-        let (traffic, operation) = operation.encoded();
-        Task { run, on, timetable_version: view.file.version, traffic, operation }
+        let (has_new_fields, (traffic, operation)) =
+            (operation.has_new_fields(), operation.encoded());
+        let (timetable_version, seller) = (view.file.version, Name::default());
+        Task { run, on, timetable_version, traffic, operation, seller, has_new_fields }
+    }
+
+    pub(crate) fn of_seller(self, seller: &Name) -> Task {
+        Task { seller: seller.clone(), ..self }.with_new_fields(!seller.is_empty())
+    }
+
+    /// If so, it is refused until the cluster has version 2.
+    pub(crate) fn with_new_fields(self, has_them: bool) -> Task {
+        Task { has_new_fields: self.has_new_fields || has_them, ..self }
     }
 
     /// The same by a later timetable.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::lists::Lists;
-use super::token_file::Role::{self, Operate, Read, Trade};
+use super::pass::Access;
 use crate::dispatch::Traffic::{self, Reads, Sales};
 use crate::limits::ITEMS;
 use crate::reflection::API;
@@ -14,79 +14,85 @@ use crate::reflection::API;
 pub(super) struct Method {
     pub(super) name: &'static str,
     /// It is `None` if anyone may call the method.
-    pub(super) role: Option<Role>,
+    pub(super) access: Option<Access>,
     /// The most operations that it brings, if it is shed under load.
     pub(super) load: Option<(Traffic, usize)>,
 }
 
-const fn method(name: &'static str, role: Role) -> Method {
-    Method { name, role: Some(role), load: None }
+const fn method(name: &'static str, access: Access) -> Method {
+    Method { name, access: Some(access), load: None }
 }
 
-const fn shed(name: &'static str, role: Role, traffic: Traffic, items: usize) -> Method {
-    Method { load: Some((traffic, items)), ..method(name, role) }
+const fn shed(name: &'static str, access: Access, traffic: Traffic, items: usize) -> Method {
+    Method { load: Some((traffic, items)), ..method(name, access) }
 }
 
 /// Load balancers have no token.
 const fn open(name: &'static str) -> Method {
-    Method { name, role: None, load: None }
+    Method { name, access: None, load: None }
 }
 
 /// What is not listed takes the highest role.
-static UNLISTED: (Method, Arrival) = (method("Unknown", Operate), Arrival::Streamed);
-const REFLECTION: &[Method] = &[method("ServerReflectionInfo", Read)];
+static UNLISTED: (Method, Arrival) = (method("Unknown", Access::OPERATE), Arrival::Streamed);
+const REFLECTION: &[Method] = &[method("ServerReflectionInfo", Access::READ)];
 
 const SERVICES: &[(&str, &[Method])] = &[
     (
         "railstock.v1.InventoryService",
         &[
-            shed("Search", Read, Reads, 1),
-            shed("SearchTransfers", Read, Reads, 1),
-            shed("GetAvailability", Read, Reads, 1),
-            shed("BatchGetAvailability", Read, Reads, ITEMS),
-            method("GetSeatMap", Read),
-            shed("Book", Trade, Sales, 1),
-            shed("BatchBook", Trade, Sales, ITEMS),
-            shed("BookJourney", Trade, Sales, 1),
-            method("Confirm", Trade),
-            method("ExtendHold", Trade),
-            method("Cancel", Trade),
-            method("ConfirmJourney", Trade),
-            method("CancelJourney", Trade),
-            // These only read, but they show passenger ids.
-            method("GetBooking", Trade),
-            method("ListBookings", Trade),
-            method("GetJourney", Trade),
-            method("WatchBookings", Trade),
+            shed("Search", Access::READ, Reads, 1),
+            shed("SearchTransfers", Access::READ, Reads, 1),
+            shed("GetAvailability", Access::READ, Reads, 1),
+            shed("BatchGetAvailability", Access::READ, Reads, ITEMS),
+            method("GetSeatMap", Access::READ),
+            shed("Book", Access::TRADE, Sales, 1),
+            shed("BatchBook", Access::TRADE, Sales, ITEMS),
+            shed("BookJourney", Access::TRADE, Sales, 1),
+            method("Confirm", Access::TRADE),
+            method("ExtendHold", Access::TRADE),
+            method("Cancel", Access::TRADE),
+            method("ConfirmJourney", Access::TRADE),
+            method("CancelJourney", Access::TRADE),
+            method("GetBooking", Access::READ_BOOKINGS),
+            method("ListBookings", Access::READ_BOOKINGS),
+            method("GetJourney", Access::READ_BOOKINGS),
+            method("WatchBookings", Access::READ_BOOKINGS),
             // Each call on it needs the role of its unary twin.
-            method("Exchange", Read),
+            method("Exchange", Access::READ),
         ],
     ),
     (
         "railstock.v1.TimetableService",
         &[
-            method("GetTimetable", Read),
-            method("ListStations", Read),
-            method("FindStations", Read),
-            method("GetTrain", Read),
-            method("ImportTimetable", Operate),
-            method("PutTrain", Operate),
-            method("RemoveTrain", Operate),
+            method("GetTimetable", Access::READ),
+            method("ListStations", Access::READ),
+            method("FindStations", Access::READ),
+            method("GetTrain", Access::READ),
+            method("ImportTimetable", Access::OPERATE),
+            method("PutTrain", Access::OPERATE),
+            method("RemoveTrain", Access::OPERATE),
         ],
     ),
     (
         "railstock.v1.OperationsService",
-        &[method("ListRuns", Operate), method("GetRun", Operate), method("UpdateRun", Operate)],
+        &[
+            method("ListRuns", Access::READ_RUNS),
+            method("GetRun", Access::READ_RUNS),
+            method("ListRunChanges", Access::READ_RUNS),
+            method("GetDemand", Access::READ_RUNS),
+            method("UpdateRun", Access::OPERATE),
+            method("BatchUpdateRuns", Access::OPERATE),
+        ],
     ),
     (
         "railstock.v1.ClusterService",
         &[
-            method("GetStatus", Operate),
-            method("DrainShard", Operate),
-            method("SetClock", Operate),
-            method("CheckCluster", Operate),
-            method("Backup", Operate),
-            method("Restore", Operate),
+            method("GetStatus", Access::READ_RUNS),
+            method("DrainShard", Access::OPERATE),
+            method("SetClock", Access::OPERATE),
+            method("CheckCluster", Access::OPERATE),
+            method("Backup", Access::OPERATE),
+            method("Restore", Access::OPERATE),
         ],
     ),
     ("grpc.health.v1.Health", &[open("Check"), open("Watch")]),
@@ -117,7 +123,7 @@ fn arrival(service: &str, method: &Method) -> Arrival {
     let service = API.get_service_by_name(service);
     match service.and_then(|it| it.methods().find(|it| it.name() == method.name)) {
         Some(own) if !own.is_client_streaming() => Arrival::Whole(Lists::of(&own.input())),
-        _ if method.role.is_none() => Arrival::Small,
+        _ if method.access.is_none() => Arrival::Small,
         _ => Arrival::Streamed,
     }
 }

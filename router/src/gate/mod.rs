@@ -1,10 +1,12 @@
 //! The gate is the middleware that every call passes before it is decoded. It checks the call's
-//! token, receives it within limits, sheds it if the queues are full, and counts and traces it.
+//! token and its rate, receives it within limits, sheds it if the queues are full, and counts and traces it.
 //! `methods` says what each call needs.
 
 mod intake;
 mod lists;
 mod methods;
+mod pass;
+mod rates;
 mod token_file;
 mod tokens;
 
@@ -24,14 +26,15 @@ use tracing::Instrument;
 
 pub(crate) use self::intake::{Intake, exchanged_bytes};
 use self::methods::{Arrival, Method};
-pub(crate) use self::token_file::Role;
+pub(crate) use self::pass::{Access, Pass};
 pub use self::token_file::TokensError;
-pub(crate) use self::tokens::Pass;
+
 pub use self::tokens::Tokens;
 use crate::dispatch::Dispatcher;
 use crate::failure::{Failure, Outcome};
 use crate::limits::REQUEST_BYTES;
 use crate::metrics::{Calls, Metrics};
+use crate::seller::Seller;
 
 /// How long a refused request is read for, since a stream may never end.
 const DISCARD_TIMEOUT: Duration = Duration::from_millis(250);
@@ -49,13 +52,17 @@ impl Gate {
     pub(crate) fn admit(
         &self,
         path: &str,
-        pass: Option<Pass>,
+        pass: Option<&Pass>,
         calls: usize,
-    ) -> (Calls<'_>, Outcome<()>) {
+    ) -> (Calls<'_>, Outcome<Seller>) {
         let (method, _) = Method::at(path);
-        let allowed = pass.zip(method.role).map(|(pass, role)| self.tokens.check_again(pass, role));
-        let room = || method.load.map(|(traffic, _)| self.dispatcher.check_room(traffic, calls));
-        let admitted = allowed.unwrap_or(Ok(())).and_then(|()| room().unwrap_or(Ok(())));
+        let pass =
+            pass.zip(method.access).map(|(pass, it)| self.tokens.check_again(pass, it, calls));
+        let admitted = pass.transpose().and_then(|pass| {
+            let seller = Pass::seller(pass.as_ref());
+            let room = |(traffic, _)| self.dispatcher.check_room(traffic, &seller.name, calls);
+            method.load.map_or(Ok(()), room).map(|()| seller)
+        });
         (self.metrics.begin(method.name, calls), admitted)
     }
 }
@@ -67,7 +74,7 @@ pub(crate) async fn guard(
 ) -> Response {
     let (method, arrival) = Method::at(request.uri().path());
     let mut call = gate.metrics.begin(method.name, 1);
-    let response = match method.role.map(|role| gate.tokens.check(request.headers(), role)) {
+    let response = match method.access.map(|access| gate.tokens.check(request.headers(), access)) {
         None if method.name == "Watch" => watch_health(&gate, method, arrival, request, next).await,
         None => answer(&gate, method, arrival, request, next).await,
         Some(Err(failure)) => refuse(request, failure).await,
@@ -103,7 +110,9 @@ async fn answer(
         Arrival::Whole(lists) => gate.intake.receive(request.body_mut(), Some(lists)).await,
     };
     // The queues are looked at last, or all the batches on their way would be given the same room.
-    let room = method.load.map(|(traffic, items)| gate.dispatcher.check_room(traffic, items));
+    let seller = Pass::seller(request.extensions().get()).name;
+    let room =
+        method.load.map(|(traffic, items)| gate.dispatcher.check_room(traffic, &seller, items));
     match room.unwrap_or(Ok(())).and(share) {
         Ok(_share) => next.run(request).await,
         Err(failure) => refuse(request, failure).await,

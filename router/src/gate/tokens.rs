@@ -12,46 +12,30 @@ use axum::http::header::AUTHORIZATION;
 use railstock_net::Env;
 use tokio::sync::watch;
 
-use super::token_file::{self, Digest, Role, Roles, TokensError};
+use super::pass::{Access, Pass};
+use super::rates::Rates;
+use super::token_file::{self, Digest, Grants, TokensError};
 use crate::failure::{Failure, Outcome, Reason};
 
 const PERIOD: Duration = Duration::from_secs(1);
-
-/// A token that was let in, and the role that it needed.
-#[derive(Clone, Copy)]
-pub(crate) struct Pass(Digest, Role);
-
-impl Pass {
-    fn check(self, roles: &Roles) -> Outcome<Pass> {
-        let Pass(token, needed) = self;
-        match roles.get(&token) {
-            None => Err(Reason::Unauthenticated.because("this router does not know that token")),
-            Some(role) if *role < needed => Err(Reason::PermissionDenied.because(format_args!(
-                "this needs the role {}, and the token has the role {}",
-                needed.name(),
-                role.name()
-            ))),
-            Some(_) => Ok(self),
-        }
-    }
-}
 
 /// The default asks for no token, and lets everyone do everything.
 #[derive(Default)]
 pub struct Tokens {
     file: Option<PathBuf>,
-    roles: watch::Sender<Roles>,
+    grants: watch::Sender<Grants>,
+    rates: Rates,
     is_stale: AtomicBool,
 }
 
 impl Tokens {
     pub fn open(file: PathBuf) -> Result<Tokens, TokensError> {
-        let roles = watch::Sender::new(token_file::read(&file)?);
-        Ok(Tokens { file: Some(file), roles, is_stale: false.into() })
+        let grants = watch::Sender::new(token_file::read(&file)?);
+        Ok(Tokens { file: Some(file), grants, ..Tokens::default() })
     }
 
-    /// Returns `None` if this router asks for no token.
-    pub(crate) fn check(&self, headers: &HeaderMap, needed: Role) -> Outcome<Option<Pass>> {
+    /// Lets one operation in. Returns `None` if this router asks for no token.
+    pub(crate) fn check(&self, headers: &HeaderMap, access: Access) -> Outcome<Option<Pass>> {
         if self.file.is_none() {
             return Ok(None);
         }
@@ -62,20 +46,27 @@ impl Tokens {
                 Reason::Unauthenticated
                     .because("this router needs a token, in an `authorization: Bearer` header")
             })?;
-        Pass(Digest::of(token.trim()), needed).check(&self.roles.borrow()).map(Some)
+        let pass = Pass::new(Digest::of(token.trim()), access, &self.grants.borrow())?;
+        self.rates.admit(&pass.grant, 1).map(|()| Some(pass))
     }
 
-    /// For a call on a stream that was opened with `pass`.
-    pub(crate) fn check_again(&self, Pass(token, _): Pass, needed: Role) -> Outcome<()> {
-        Pass(token, needed).check(&self.roles.borrow()).map(drop)
+    /// For calls on a stream that was opened with `pass`.
+    pub(super) fn check_again(&self, pass: &Pass, access: Access, calls: usize) -> Outcome<Pass> {
+        let pass = pass.renewed(access, &self.grants.borrow())?;
+        self.rates.admit(&pass.grant, calls).map(|()| pass)
+    }
+
+    /// Counts the rest of a batch against its token's rate, once its size is known.
+    pub(crate) fn charge_batch(&self, pass: Option<&Pass>, items: usize) {
+        pass.inspect(|pass| self.rates.charge(&pass.grant, items.saturating_sub(1)));
     }
 
     /// Waits until the pass would no longer be let in.
-    pub(crate) async fn revocation(&self, pass: Option<Pass>) -> Failure {
+    pub(crate) async fn revocation(&self, pass: Option<&Pass>) -> Failure {
         let Some(pass) = pass else { return std::future::pending().await };
-        let mut changes = self.roles.subscribe();
+        let mut changes = self.grants.subscribe();
         loop {
-            if let Err(failure) = pass.check(&changes.borrow_and_update()) {
+            if let Err(failure) = pass.renewed(pass.access, &changes.borrow_and_update()) {
                 return failure;
             }
             changes.changed().await.ok();
@@ -95,9 +86,9 @@ impl Tokens {
             let Ok(read) = env.blocking(move || token_file::read(&file)).await else { continue };
             let was_stale = self.is_stale.swap(read.is_err(), Relaxed);
             match read {
-                Ok(roles) if was_stale || roles != *self.roles.borrow() => {
-                    tracing::info!(tokens = roles.len(), "read the tokens file again");
-                    self.roles.send_replace(roles);
+                Ok(grants) if was_stale || grants != *self.grants.borrow() => {
+                    tracing::info!(tokens = grants.len(), "read the tokens file again");
+                    self.grants.send_replace(grants);
                 }
                 Err(cause) if !was_stale => tracing::error!(%cause, "keeping the old tokens"),
                 _ => {}

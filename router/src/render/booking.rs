@@ -45,6 +45,7 @@ pub(crate) fn write_booking(
     }
     fields.groups(16, booking.confirmed, write_time);
     fields.groups(17, [booking.updated], write_time);
+    fields.text(18, &booking.seller);
     Ok(())
 }
 
@@ -97,5 +98,6 @@ fn write_ticket<'a>(
     let state =
         if ticket.cancelled { api::TicketState::Cancelled } else { api::TicketState::Active };
     fields.number(5, state as u32);
+    fields.text(6, &ticket.product);
     Ok(())
 }

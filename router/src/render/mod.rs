@@ -18,7 +18,7 @@ use prost::Message;
 use railstock_proto::api;
 use railstock_proto::serving::Fields;
 use railstock_shard::convert::Malformed;
-use railstock_stock::{Availability, Legs, Place, SaleState, Station, Stop, StopIndex, Time};
+use railstock_stock::{Availability, Legs, Name, Place, SaleState, Station, Stop, StopIndex, Time};
 use railstock_timetable::RunKey;
 
 pub(crate) use self::booking::write_booking;
@@ -110,14 +110,29 @@ pub(crate) fn sale_state(sale: SaleState) -> api::SaleState {
     }
 }
 
-pub(crate) fn write_availability(fields: &mut Fields, on: &Planned, left: &Availability) {
+/// `left` must have been counted for these `products`.
+pub(crate) fn write_availability(
+    fields: &mut Fields,
+    on: &Planned,
+    products: &[Name],
+    left: &Availability,
+) {
     fields.group(1, |run| write_run(run, on.run));
     fields.number(2, sale_state(left.sale) as u32);
-    let counts = on.plan.plan.consist.classes().iter().zip(&left.counts);
-    fields.groups(3, counts, |class, (name, available)| {
-        class.text(1, name);
-        class.number(2, *available);
-    });
+    let classes = on.plan.plan.consist.classes();
+    fields.groups(
+        3,
+        classes.iter().zip(&left.counts).enumerate(),
+        |class, (at, (name, available))| {
+            class.text(1, name);
+            class.number(2, *available);
+            class.groups(3, products.iter().zip(1..), |entry, (product, row)| {
+                entry.text(1, product);
+                // A node of the first release gives one count for all.
+                entry.number(2, *left.counts.get(row * classes.len() + at).unwrap_or(available));
+            });
+        },
+    );
 }
 
 /// A stop, at the time that matters to a ride.

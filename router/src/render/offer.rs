@@ -1,7 +1,7 @@
 //! A ride that can be bought, in the terms of the public API.
 
 use railstock_proto::serving::Fields;
-use railstock_stock::Availability;
+use railstock_stock::{Availability, Name};
 
 use super::{Call, date_text, offset_text, time_text, write_availability, write_run};
 use crate::failure::Outcome;
@@ -11,6 +11,7 @@ pub(crate) fn write_offer(
     fields: &mut Fields,
     view: &View,
     Resolved { on, ride }: &Resolved,
+    products: &[Name],
     left: Option<&Availability>,
 ) -> Outcome<()> {
     let [origin, destination] = Call::ends(view, on, ride.legs, on.ends(ride.legs)?);
@@ -33,6 +34,7 @@ pub(crate) fn write_offer(
     fields.text(2, &plan.train);
     fields.group(3, |call| origin.write(call));
     fields.group(4, |call| destination.write(call));
-    fields.groups(5, left, |availability, left| write_availability(availability, on, left));
+    fields
+        .groups(5, left, |availability, left| write_availability(availability, on, products, left));
     Ok(())
 }

@@ -3,9 +3,9 @@
 use railstock_proto::internal as pb;
 use railstock_stock::{Passenger, Place, Reason as Stock, Refusal, Rule, RuleKind, limits};
 
-use super::local_time;
+use super::{local_time, text};
 use crate::failure::{Failure, Outcome, Reason};
-use crate::request::fields::invalid;
+use crate::request::fields::{given, invalid};
 use crate::request::order::Order;
 use crate::view::{Resolved, View};
 
@@ -53,6 +53,9 @@ pub(crate) fn explain(Refusal { reason, subject }: Refusal) -> Failure {
         }
         Stock::UnknownBooking => (Reason::UnknownBooking, "no booking has that id"),
         Stock::HoldExpired => (Reason::HoldExpired, "the hold has expired; book again"),
+        Stock::TooManyHolds => {
+            (Reason::TooManyHolds, "the seller would hold too many unpaid places on this run")
+        }
         Stock::WrongState => {
             (Reason::WrongState, "the booking's state does not allow that; GetBooking shows it")
         }
@@ -91,7 +94,7 @@ pub(crate) fn explain_order(
         failure.message = match kind {
             RuleKind::Quota { .. } => format!("there is room, but the quota {name:?} is used up"),
             RuleKind::Reserve { .. } => {
-                format!("the rule {name:?} reserves the place for other rides")
+                format!("the rule {name:?} reserves the place for other rides, products or sellers")
             }
             RuleKind::Block { .. } => format!("the rule {name:?} blocks the place"),
         };
@@ -106,6 +109,9 @@ pub(crate) fn explain_order(
             format!("{} on {} from {from} to {to}", wanted(passenger), plan.train)
         }
         (Stock::UnknownFeature, _) => wanted(passenger),
+        (Stock::TooManyHolds, _) => {
+            format!("its limit is {}; confirm or cancel some", text(order.request.max_unpaid))
+        }
         (Stock::UnknownPlace, None) => format!("passengers[{}].near", refusal.subject),
         (Stock::PlaceTaken | Stock::UnknownPlace, Some(Place { car, seat })) => {
             format!("car {car:?}, seat {seat:?}")
@@ -131,13 +137,15 @@ pub(crate) fn explain_order(
 fn wanted(passenger: &Passenger) -> String {
     let (class, require) = (&passenger.class, passenger.required());
     let features = String::from_iter(require.iter().map(|it| format!(" with {it:?}")));
-    format!("class {class:?}{features}")
+    let product = text(given(&passenger.product).map(|it| format!(" as {it:?}")));
+    format!("class {class:?}{features}{product}")
 }
 
 /// Why a run would not take an update or a new plan.
 pub(crate) fn explain_rejection(rejection: pb::answer::Rejection) -> Failure {
     let reason = match rejection.reason() {
         pb::Reason::WouldDisplace => Reason::WouldDisplace,
+        pb::Reason::SoldOut => Reason::SoldOut,
         pb::Reason::WrongState => Reason::WrongState,
         pb::Reason::TrainCancelled => Reason::TrainCancelled,
         pb::Reason::RequestIdReused => Reason::RequestIdReused,

@@ -55,6 +55,7 @@ fn an_offer_has_the_bytes_that_prost_gives() {
         let ((on, legs), available) = (any_ride(&view, rng), any_number(rng));
         let (from, to, is_counted) = (legs.range().start, legs.range().end, rng.random_bool(0.8));
         let offset = if STOPS[from].0 == "A" { "+08:00" } else { "" };
+        let saver = rng.random_range(0..3) * 100;
         let expected = api::Offer {
             ride: Some(api::Ride {
                 train: "T1".into(),
@@ -70,19 +71,24 @@ fn an_offer_has_the_bytes_that_prost_gives() {
             availability: is_counted.then(|| api::Availability {
                 run: Some(run_id(on.run)),
                 sale_state: api::SaleState::Open.into(),
-                classes: vec![api::ClassAvailability { seat_class: "second".into(), available }],
+                classes: vec![api::ClassAvailability {
+                    seat_class: "second".into(),
+                    available,
+                    by_product: [("saver".into(), saver)].into(),
+                }],
             }),
         };
-        let left = Availability { sale: SaleState::Open, counts: vec![available].into() };
+        let left = Availability { sale: SaleState::Open, counts: vec![available, saver].into() };
         let (resolved, mut fields) =
             (Resolved { on, ride: Ride { legs, opens: Time(0) } }, Fields::default());
-        write_offer(&mut fields, &view, &resolved, is_counted.then_some(&left)).unwrap();
+        write_offer(&mut fields, &view, &resolved, &["saver".into()], is_counted.then_some(&left))
+            .unwrap();
         assert_eq!(fields.0, expected.encode_to_vec(), "{expected:?}");
     }
 }
 
 fn any_ticket(rng: &mut SmallRng, legs: Legs, number: u32) -> (Ticket, api::Ticket) {
-    let [passenger, class, car, seat] = [(); 4].map(|()| any_text(rng));
+    let [passenger, class, car, seat, product] = [(); 5].map(|()| any_text(rng));
     let (cancelled, is_seated, stops) = (rng.random(), rng.random_bool(0.8), legs.range());
     let place = is_seated.then(|| Place { car: car.as_str().into(), seat: seat.as_str().into() });
     let state = if cancelled { api::TicketState::Cancelled } else { api::TicketState::Active };
@@ -98,6 +104,7 @@ fn any_ticket(rng: &mut SmallRng, legs: Legs, number: u32) -> (Ticket, api::Tick
             destination_stop_index: stops.end as u32,
         }],
         state: state.into(),
+        product: product.clone(),
     };
     let seatings = [Seating { place, legs }].into();
     (
@@ -106,7 +113,7 @@ fn any_ticket(rng: &mut SmallRng, legs: Legs, number: u32) -> (Ticket, api::Tick
             class: class.into(),
             seatings,
             cancelled,
-            ..Default::default()
+            product: product.into(),
         },
         shown,
     )
@@ -127,6 +134,7 @@ fn a_booking_has_the_bytes_that_prost_gives() {
             request_id: any_text(rng).into(),
             details: Details { reference: any_text(rng).into() },
             version: any_number(rng),
+            seller: any_text(rng).into(),
             legs,
             tickets,
             created,
@@ -155,6 +163,7 @@ fn a_booking_has_the_bytes_that_prost_gives() {
             replaced_by: String::new(),
             confirm_time: booking.confirmed.map(timestamp),
             update_time: Some(timestamp(updated)),
+            seller: booking.seller.to_string(),
         };
         let mut fields = Fields::default();
         write_booking(&mut fields, &view, &on, &booking).unwrap();

@@ -6,7 +6,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use jiff::civil::Date;
+use jiff::civil::{Date, Weekday};
 use railstock_proto::api;
 use railstock_stock::Time;
 use railstock_timetable::{RideQuery, RunKey};
@@ -53,6 +53,16 @@ pub(crate) fn optional_date(field: &str, text: &str) -> Outcome<Option<Date>> {
     given(text).map(|text| date(field, text)).transpose()
 }
 
+/// An empty list is every day.
+pub(crate) fn weekdays(field: &str, numbers: &[u32]) -> Outcome<Vec<Weekday>> {
+    let weekday = |&number: &u32| Weekday::from_monday_one_offset(number.try_into().ok()?).ok();
+    numbers
+        .iter()
+        .map(weekday)
+        .collect::<Option<_>>()
+        .ok_or_else(|| invalid(field, "must each be 1 to 7"))
+}
+
 pub(crate) fn duration(
     field: &str,
     value: Option<prost_types::Duration>,
@@ -63,11 +73,6 @@ pub(crate) fn duration(
     };
     let negative = || invalid(field, "must be a duration that is not negative");
     value.map(|value| checked(value).ok_or_else(negative)).transpose()
-}
-
-/// Returns `None` if the caller wants an exact answer.
-pub(crate) fn staleness(value: Option<prost_types::Duration>) -> Outcome<Option<Duration>> {
-    Ok(duration("max_staleness", value)?.filter(|allowed| !allowed.is_zero()))
 }
 
 pub(crate) fn time(field: &str, value: Option<prost_types::Timestamp>) -> Outcome<Time> {

@@ -1,9 +1,8 @@
 //! A fingerprint tells a retry from a request id that is used again with other fields.
 //!
-//! Runs store fingerprints, so a request's value can never change. Each is therefore a hash of
-//! fields that are named one by one, and not of a message that may grow. The fields are written in
-//! protobuf's encoding, under numbers that are fixed for good. A new field goes last, and adds
-//! nothing while it is unset.
+//! Runs store fingerprints, so a request's value can never change. Each is a hash of fields in
+//! protobuf's encoding, under numbers that are fixed for good: here, or in the stock's table of
+//! records. A new field goes last, and adds nothing while it is unset.
 
 use railstock_proto::serving::Fields;
 use xxhash_rust::xxh3::xxh3_64;

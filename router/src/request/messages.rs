@@ -41,17 +41,21 @@ messages! {
         2 destination: &'a str,
         3 date: &'a str,
         4 max_staleness: Option<Duration>,
+        5 products: Vec<&'a str>,
     }
     GetAvailabilityRequest {
         1 ride: Option<Ride<'a>>,
         2 max_staleness: Option<Duration>,
+        3 products: Vec<&'a str>,
     }
     BatchGetAvailabilityRequest {
         1 rides: Vec<Ride<'a>>,
         2 max_staleness: Option<Duration>,
+        3 products: Vec<&'a str>,
     }
     GetSeatMapRequest {
         1 ride: Option<Ride<'a>>,
+        2 product: &'a str,
     }
     Place {
         1 car: &'a str,
@@ -65,6 +69,7 @@ messages! {
         5 require: Vec<&'a str>,
         6 near: Option<Place<'a>>,
         7 extra_classes: Vec<&'a str>,
+        8 product: &'a str,
     }
     BookRequest {
         1 request_id: &'a str,
@@ -78,6 +83,7 @@ messages! {
         9 max_seat_changes: u32,
         10 wait_until: Option<Timestamp>,
         11 replaces: &'a str,
+        12 product: &'a str,
     }
     BatchBookRequest {
         1 requests: Vec<BookRequest<'a>>,
@@ -88,6 +94,7 @@ messages! {
         3 count: u32,
         4 passengers: Vec<Passenger<'a>>,
         5 max_seat_changes: u32,
+        6 product: &'a str,
     }
     BookJourneyRequest {
         1 request_id: &'a str,

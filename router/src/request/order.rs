@@ -15,6 +15,7 @@ use super::{fingerprint, messages};
 use crate::failure::{Outcome, Reason};
 use crate::ids::BookingId;
 use crate::limits::{ID_BYTES, LABEL_BYTES, REFERENCE_BYTES};
+use crate::seller::Seller;
 use crate::view::{Asked, Planned, Resolved, View};
 
 const DEFAULT_HOLD: Duration = Duration::from_secs(10 * 60);
@@ -46,13 +47,15 @@ fn ride<'a>(
 /// `earlier` is empty, or has the run of an earlier attempt.
 pub(crate) fn of_booking<'a>(
     view: &View,
+    seller: &Seller,
     asked: &messages::BookRequest<'a>,
     earlier: &[Planned],
 ) -> Outcome<Order<'a>> {
-    let terms = terms(asked.request_id, asked.confirm, asked.hold_duration, asked.reference)?;
+    let terms =
+        terms(seller, asked.request_id, asked.confirm, asked.hold_duration, asked.reference)?;
     let wait_until = asked.wait_until.map(|until| fields::time("wait_until", Some(until)));
     let request = Request {
-        passengers: party(asked.seat_class, asked.count, &asked.passengers)?,
+        passengers: party(asked.seat_class, asked.product, asked.count, &asked.passengers)?,
         max_seat_changes: asked.max_seat_changes.min(SEAT_CHANGES.into()) as u8,
         wait_until: wait_until.transpose()?,
         ..terms
@@ -70,17 +73,19 @@ pub(crate) fn of_booking<'a>(
 /// others.
 pub(crate) fn of_journey<'a>(
     view: &View,
+    seller: &Seller,
     asked: &messages::BookJourneyRequest<'a>,
     earlier: &[Planned],
 ) -> Outcome<Vec<Order<'a>>> {
-    let terms = terms(asked.request_id, asked.confirm, asked.hold_duration, asked.reference)?;
+    let terms =
+        terms(seller, asked.request_id, asked.confirm, asked.hold_duration, asked.reference)?;
     at_most("parts", asked.parts.len(), PARTS, "parts")?;
     if asked.parts.len() < 2 {
         return Err(invalid("parts", "must have at least 2; Book sells one ride"));
     }
     let of_part = |n: usize, part: &messages::Part<'a>| -> Outcome<_> {
         let request = Request {
-            passengers: party(part.seat_class, part.count, &part.passengers)?,
+            passengers: party(part.seat_class, part.product, part.count, &part.passengers)?,
             max_seat_changes: part.max_seat_changes.min(SEAT_CHANGES.into()) as u8,
             ..terms.clone()
         };
@@ -113,6 +118,7 @@ pub(crate) fn write(order: &Request, ride: &Resolved, cluster_id: u64) -> Outcom
 
 /// What the parts of a journey have in common.
 fn terms(
+    seller: &Seller,
     request_id: &str,
     confirm: bool,
     hold_duration: Option<prost_types::Duration>,
@@ -122,6 +128,8 @@ fn terms(
         id: required("request_id", request_id, ID_BYTES)?.into(),
         hold: hold(confirm, hold_duration)?,
         details: Details { reference: optional("reference", reference, REFERENCE_BYTES)?.into() },
+        seller: seller.name.clone(),
+        max_unpaid: seller.max_unpaid,
         ..Default::default()
     })
 }
@@ -139,34 +147,45 @@ fn hold(confirm: bool, duration: Option<prost_types::Duration>) -> Outcome<Optio
 
 fn party(
     seat_class: &str,
+    product: &str,
     count: u32,
     passengers: &[messages::Passenger],
 ) -> Outcome<SmallVec<[Passenger; 1]>> {
     let class = optional("seat_class", seat_class, LABEL_BYTES)?;
+    let product = optional("product", product, LABEL_BYTES)?;
     if passengers.is_empty() {
         at_most("count", count as usize, PASSENGERS, "passengers")?;
         let class = required("seat_class", class, LABEL_BYTES)?.into();
-        return Ok(smallvec![Passenger { class, ..Default::default() }; count.max(1) as usize]);
+        let passenger = Passenger { class, product: product.into(), ..Default::default() };
+        return Ok(smallvec![passenger; count.max(1) as usize]);
     }
     if count != 0 {
         return Err(invalid("count", "cannot be set together with passengers"));
     }
     at_most("passengers", passengers.len(), PASSENGERS, "passengers")?;
-    let party = passengers.iter().enumerate().map(|(n, each)| passenger(n, each, class));
-    let mut party = party.collect::<Outcome<SmallVec<_>>>()?;
+    let party = passengers.iter().enumerate().map(|(n, each)| passenger(n, each, class, product));
+    let mut party = party.collect::<Outcome<SmallVec<[Passenger; 1]>>>()?;
     for (n, each) in passengers.iter().enumerate() {
         for class in &each.extra_classes {
             let class =
                 required(format_args!("passengers[{n}].extra_classes"), class, LABEL_BYTES)?;
-            party.push(Passenger { class: class.into(), ..Default::default() });
+            let product = party[n].product.clone();
+            party.push(Passenger { class: class.into(), product, ..Default::default() });
             at_most("passengers", party.len(), PASSENGERS, "places, with their extra classes")?;
         }
     }
     Ok(party)
 }
 
-fn passenger(n: usize, passenger: &messages::Passenger, default_class: &str) -> Outcome<Passenger> {
-    let messages::Passenger { id, seat_class, place, prefer, require, near, .. } = passenger;
+fn passenger(
+    n: usize,
+    passenger: &messages::Passenger,
+    default_class: &str,
+    default_product: &str,
+) -> Outcome<Passenger> {
+    let messages::Passenger { id, seat_class, place, prefer, require, near, product, .. } =
+        passenger;
+    let product = optional(format_args!("passengers[{n}].product"), product, LABEL_BYTES)?;
     let class = optional(format_args!("passengers[{n}].seat_class"), seat_class, LABEL_BYTES)?;
     let class = if class.is_empty() { default_class } else { class };
     if class.is_empty() && place.is_none() {
@@ -191,13 +210,9 @@ fn passenger(n: usize, passenger: &messages::Passenger, default_class: &str) -> 
         class: class.into(),
         place: place_in("place", place)?,
         prefer: optional(format_args!("passengers[{n}].prefer"), prefer, LABEL_BYTES)?.into(),
+        product: fields::given(product).unwrap_or(default_product).into(),
         needs: (!require.is_empty() || near.is_some()).then(needs).transpose()?,
     })
-}
-
-/// Whether a replica of version 1 would drop a part of it.
-pub(crate) fn has_needs(order: &Request) -> bool {
-    order.passengers.iter().any(|it| it.needs.is_some())
 }
 
 /// Each end of the ride counts as the nth visit to a station. So a retry may spell the ride
@@ -237,7 +252,10 @@ mod tests {
     fn a_booking_has_the_fingerprint_of_the_first_release() {
         let view = samples::view();
         let found = samples::bookings().map(|it| it.encode_to_vec()).map(|it| {
-            stored(&of_booking(&view, &messages::read_request(&it).unwrap(), &[]).unwrap())
+            stored(
+                &of_booking(&view, &Seller::default(), &messages::read_request(&it).unwrap(), &[])
+                    .unwrap(),
+            )
         });
         assert_eq!(found, [0xed5e_9a2d_c0fd_af76, 0xf8d8_8ab6_13d1_fc2a, 0x1c57_8e4b_9394_c976]);
     }
@@ -246,7 +264,7 @@ mod tests {
     fn a_journey_has_the_fingerprints_of_the_first_release() {
         let request = samples::journey().encode_to_vec();
         let request = messages::read_request(&request).unwrap();
-        let mut orders = of_journey(&samples::view(), &request, &[]).unwrap();
+        let mut orders = of_journey(&samples::view(), &Seller::default(), &request, &[]).unwrap();
         let coordinator = BookingId::parse("t1-20300301-12-0000beef").unwrap().address();
         orders[1].set_role(Role::Part(Participant { coordinator, index: 1, replaced: None }));
         assert_eq!(

@@ -7,5 +7,5 @@ pub(crate) mod cluster;
 pub(crate) mod feed;
 pub(crate) mod inventory;
 pub(crate) mod operations;
-mod rpc;
+pub(crate) mod rpc;
 pub(crate) mod timetable;

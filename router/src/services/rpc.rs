@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::stream::{BoxStream, poll_fn};
+use railstock_proto::internal as pb;
 use railstock_proto::serving::Encoded;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
@@ -10,7 +11,10 @@ use tonic::{Request, Response, Status};
 use tracing::Instrument;
 
 use crate::failure::{Outcome, Reason};
-use crate::limits::{DEFAULT_TIMEOUT, MAX_TIMEOUT};
+use crate::gate::Pass;
+use crate::limits::{DEFAULT_TIMEOUT, MAX_TIMEOUT, REASON_BYTES};
+use crate::request::fields;
+use crate::seller::Seller;
 
 pub(super) type Rpc<T> = Result<Response<T>, Status>;
 pub(super) type Responses<T> = BoxStream<'static, Result<T, Status>>;
@@ -30,9 +34,28 @@ pub(super) async fn to_completion<T: Send + 'static>(
     tokio::spawn(work.in_current_span()).await.map_err(|cause| Reason::Internal.because(cause))?
 }
 
+/// Who a call is for, and when to give up on it.
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub(crate) seller: Seller,
+    pub(crate) deadline: Instant,
+}
+
+impl Context {
+    pub(super) fn of<T>(request: &Request<T>) -> Context {
+        Context { seller: Pass::seller(request.extensions().get()), deadline: deadline(request) }
+    }
+}
+
 /// Keeps the encoded response to a batch of one.
 pub(super) fn keep_response(kept: &mut Vec<Outcome<Encoded>>, response: Outcome<&[u8]>) {
     kept.push(response.map(|bytes| Encoded(bytes.to_vec().into())));
+}
+
+/// For a run's history.
+pub(super) fn note<T>(request: &Request<T>, reason: &str) -> Outcome<pb::Note> {
+    let reason = fields::optional("reason", reason, REASON_BYTES)?.into();
+    Ok(pb::Note { actor: Pass::actor(request.extensions().get()).into(), reason })
 }
 
 /// How long the caller will wait, if it says.

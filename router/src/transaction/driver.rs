@@ -6,9 +6,8 @@ use std::time::Duration;
 use railstock_net::Env;
 use railstock_proto::internal::{read, write};
 use railstock_shard::convert::{ToWire, notify};
-use railstock_stock::{Decision, Participant, Reason as Stock, Refusal};
+use railstock_stock::{Decision, Name, Participant, Reason as Stock, Refusal};
 use railstock_timetable::RunKey;
-use tokio::time::Instant;
 
 use super::record::{Record, RunResult, Votes};
 use crate::dispatch::{Deadline, Dispatcher, Operation, Reply, RideDispatcher, Task};
@@ -16,6 +15,7 @@ use crate::failure::{Outcome, Reason, only};
 use crate::ids::BookingId;
 use crate::render::explain;
 use crate::request::order::Order;
+use crate::services::rpc::Context;
 use crate::view::View;
 
 /// How long a call waits for a step that it could do without.
@@ -34,8 +34,8 @@ impl Transactions {
         Transactions { env, dispatcher, rides }
     }
 
-    pub(crate) fn driver<'a>(&'a self, view: &'a View, deadline: Instant) -> Driver<'a> {
-        Driver { shared: self, view, deadline: deadline.into() }
+    pub(crate) fn driver<'a>(&'a self, view: &'a View, call: &'a Context) -> Driver<'a> {
+        Driver { shared: self, view, seller: &call.seller.name, deadline: call.deadline.into() }
     }
 }
 
@@ -44,6 +44,8 @@ impl Transactions {
 pub(crate) struct Driver<'a> {
     shared: &'a Transactions,
     pub(super) view: &'a View,
+    /// Only its bookings are found.
+    seller: &'a Name,
     deadline: Deadline,
 }
 
@@ -61,7 +63,7 @@ impl Driver<'_> {
         self,
         operations: Vec<(RunKey, impl Operation)>,
     ) -> Vec<Outcome<RunResult>> {
-        let task = |(run, operation)| Task::new(self.view, run, operation);
+        let task = |(run, operation)| Task::new(self.view, run, operation).of_seller(self.seller);
         let tasks = operations.into_iter().map(task).collect();
         let answers = self.shared.dispatcher.ask_each(tasks, self.deadline).await;
         answers.into_iter().map(|answer| Record::from_answer(answer?)).collect()
@@ -186,7 +188,8 @@ impl Driver<'_> {
                 undecided.push((record, participation));
             }
         }
-        let coordinators = self.send_each(reads).await;
+        // A caller that is no seller may be replacing a seller's booking.
+        let coordinators = Driver { seller: &Name::default(), ..self }.send_each(reads).await;
 
         let mut behind = Vec::new();
         for ((record, participation), coordinator) in undecided.into_iter().zip(coordinators) {

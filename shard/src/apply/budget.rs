@@ -56,8 +56,9 @@ impl Step {
     }
 
     fn micros(self, run: &Run) -> u64 {
-        // It is 5 for an ordinary train, and 512 for the largest.
-        let size = (run.stock().place_legs() as u64).div_ceil(4_096);
+        // It is 5 for an ordinary train, and 512 for the largest, unless it has quotas on each leg.
+        let size =
+            ((run.stock().place_legs() + 16 * run.stock().leg_counters()) as u64).div_ceil(4_096);
         let waiters = run.waitlisted() as u64;
         // This is a worst case, which needs every waiter to have room on every leg.
         let search = run.waitlist_work().as_micros() as u64;

@@ -8,6 +8,7 @@ mod entry;
 mod job;
 mod moves;
 mod reshape;
+mod revision;
 mod writes;
 
 use railstock_proto::internal as pb;

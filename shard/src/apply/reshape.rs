@@ -8,8 +8,9 @@ use std::sync::Arc;
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::{Kind as Answer, Replanned, Updated};
-use railstock_stock::{BookingNumber, Plan, Reason, Rejection, Run, Update};
+use railstock_stock::{BookingNumber, Change, Plan, Reason, Rejection, Run, Update};
 
+use super::revision;
 use crate::answer::{answer, error, overview, record, with_plan};
 use crate::command::Reshape;
 use crate::convert::{Malformed, ToWire};
@@ -17,6 +18,9 @@ use crate::head::{Head, Schedule};
 use crate::named_run::{NamedRun, PlanRef};
 use crate::plan::{HashedPlan, PLAN_BYTES};
 use crate::state::{OwnedRun, RunTable};
+
+/// A run with more history than this takes no update but of its state.
+const HISTORY_BYTES: usize = 16 << 20;
 
 /// The plan that came with a write.
 type Sent = Result<Option<HashedPlan>, Malformed>;
@@ -53,12 +57,17 @@ impl Reshaping<'_, '_> {
     pub(super) fn apply(self, change: Reshape) -> Result<Reshaped, Malformed> {
         let open = self.run.get().map(|(head, run)| (*head, run.clone()));
         match change {
-            Reshape::Update(update) => self.update(open, *update),
+            Reshape::Update(update, note) => self.update(open, *update, note),
             Reshape::Replan(replan) => self.replan(open, replan),
         }
     }
 
-    fn update(self, open: Option<(Head, Run)>, update: Update) -> Result<Reshaped, Malformed> {
+    fn update(
+        self,
+        open: Option<(Head, Run)>,
+        update: Update,
+        note: Option<pb::Note>,
+    ) -> Result<Reshaped, Malformed> {
         let (table, version) = (self.run.table(), self.run.version);
         let (head, mut copy) = match (open, table.fence_error(&self.named)) {
             (Some(open), _) => open,
@@ -74,7 +83,21 @@ impl Reshaping<'_, '_> {
             },
         };
         copy.set_version(version);
+        let (old, is_full) =
+            (copy.stock().clone(), copy.history().revisions.bytes() > HISTORY_BYTES);
+        // Whatever its history, a run can be stopped.
+        let is_urgent = update.changes.iter().all(|it| matches!(it, Change::SetState(_)));
         let outcome = copy.update(update, self.run.now, table.may_remember_refused_update(version));
+        if let Ok(moved) = &outcome
+            && copy.history().revision != head.revision
+        {
+            if is_full && !is_urgent {
+                let why = format!("the run's history is over its limit of {HISTORY_BYTES} bytes");
+                return Ok(reject(Reason::LimitExceeded, &why));
+            }
+            let revision = pb::Revision { note, ..revision::between(&old, copy.stock(), moved) };
+            self.record(&mut copy, revision);
+        }
         let outcome = outcome.map_or_else(rejected, |moved| {
             let bookings = |numbers: &[BookingNumber]| {
                 numbers.iter().filter_map(|number| record(&copy, *number)).collect()
@@ -103,7 +126,7 @@ impl Reshaping<'_, '_> {
         let is_current = |(head, _): &(Head, Run)| {
             !overtaken && (is_in_force || head.schedule.version <= version)
         };
-        let Some((_, mut copy)) = open.filter(is_current) else {
+        let Some((head, mut copy)) = open.filter(is_current) else {
             let nothing = Replanned { overtaken, ..Replanned::default() };
             return Ok((answer(Answer::Replanned(nothing)), None));
         };
@@ -115,15 +138,30 @@ impl Reshaping<'_, '_> {
         let schedule = Schedule { plan_hash: plan.as_ref().map(|(it, _)| it.hash), version };
         let plan = plan.map(|(it, plan)| (plan, it.day_start));
         copy.set_version(self.run.version);
+        let old = copy.stock().clone();
         let moved = match copy.replan(plan, replan.allow_displacement, self.run.now) {
             Ok(moved) => moved,
             Err(rejection) => return Ok((rejected(rejection), None)),
         };
+        if copy.history().revision != head.revision {
+            let revision = revision::between(&old, copy.stock(), &moved);
+            self.record(
+                &mut copy,
+                pb::Revision { note: replan.note, by_timetable: true, ..revision },
+            );
+        }
         let (reseated, displaced) = (moved.reseated.len() as u32, moved.displaced.len() as u32);
         let outcome = answer(Answer::Replanned(Replanned { reseated, displaced, overtaken }));
         let (answer, kept) = self.keep(copy, schedule, outcome);
         // An import has no use for the plans of thousands of runs.
         Ok((pb::Answer { plan: None, ..answer }, kept))
+    }
+
+    fn record(&self, copy: &mut Run, revision: pb::Revision) {
+        if self.run.version.keeps_history() {
+            let (number, time) = (copy.history().revision, self.run.now.0);
+            copy.record_revision(pb::Revision { number, time, ..revision }.encode_to_vec().into());
+        }
     }
 
     fn keep(&self, copy: Run, schedule: Schedule, outcome: pb::Answer) -> Reshaped {

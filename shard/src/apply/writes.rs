@@ -7,7 +7,7 @@ use railstock_timetable::RunKey;
 
 use super::budget::{Budget, Step};
 use super::reshape::{self, Reshaping};
-use crate::answer::{UNKNOWN_BOOKING, booking_or_refusal, error, find, refused, with_plan};
+use crate::answer::{UNKNOWN_BOOKING, booking_or_refusal, error, find, refused, shown, with_plan};
 use crate::command::{Action, Amendment, Write};
 use crate::convert::{FromWire, Malformed};
 use crate::named_run::NamedRun;
@@ -50,7 +50,8 @@ pub(super) fn apply_to(
     write: Write,
     budget: &mut Budget,
 ) -> Result<pb::Answer, Malformed> {
-    let Write { run: named, plan: sent, deadline, clock_epoch, validate_only, action } = write;
+    let Write { run: named, plan: sent, deadline, clock_epoch, validate_only, seller, action } =
+        write;
     let (now, is_of_past_epoch) = (run.now, clock_epoch.is_some_and(|epoch| epoch < shard_epoch));
     if !run_timers(run, budget) {
         return Ok(error(pb::ShardError::Busy));
@@ -63,7 +64,7 @@ pub(super) fn apply_to(
     if !budget.spend(named.key, run.get().map(|(_, run)| run), step) {
         return Ok(error(pb::ShardError::Busy));
     }
-    let answer = act(run, named, sent, validate_only, action)?;
+    let answer = act(run, named, sent, validate_only, &seller, action)?;
     match (before, run.get()) {
         (None, Some((_, run))) => budget.charge(named.key, run, &[Step::Opening, step]),
         (Some(before), Some((head, run)))
@@ -81,6 +82,7 @@ fn act(
     named: NamedRun,
     sent: Result<Option<HashedPlan>, Malformed>,
     validate_only: bool,
+    seller: &str,
     action: Action,
 ) -> Result<pb::Answer, Malformed> {
     let now = run.now;
@@ -95,10 +97,13 @@ fn act(
             return Ok(answer);
         }
         Action::Amend(booking, amendment) => change_booking(run, |run| {
-            let number = find(run, booking)?;
+            let number = find(run, booking, seller)?;
             amend(run, number, amendment, now).map(|()| number)
         }),
-        Action::Lock(participant) => change_booking(run, |run| run.lock(participant, now)),
+        Action::Lock(participant) => change_booking(run, |run| {
+            shown(run.participant(&participant), seller)?;
+            run.lock(participant, now)
+        }),
         Action::Notify(participant, decision) => {
             change_booking(run, |run| run.notify(&participant, decision, now))
         }
@@ -150,12 +155,12 @@ fn book(
     let (now, may_remember) = (run.now, run.table().may_remember_refused_sale(run.version));
     let has_rules = run.get().is_some_and(|(_, run)| !run.stock().plan().rules.is_empty());
     let asked = (has_rules && run.version.names_rules_in_refusals())
-        .then(|| (request.passengers.clone(), request.ride.legs));
+        .then(|| (request.seller.clone(), request.passengers.clone(), request.ride.legs));
     let mut answer = change_booking(run, |run| run.book(request, now, may_remember));
-    if let (Some(Kind::Refusal(wire)), Some((party, ride)), Some((_, run))) =
+    if let (Some(Kind::Refusal(wire)), Some((seller, party, ride)), Some((_, run))) =
         (&mut answer.kind, asked, run.get())
     {
-        let rule = run.stock().rule_against(&party, ride, Refusal::from_wire(*wire)?, now);
+        let rule = run.stock().rule_against(&seller, &party, ride, Refusal::from_wire(*wire)?, now);
         wire.rule = rule.map(|position| position as u32);
     }
     Ok(answer)

@@ -1,6 +1,7 @@
 //! Protobuf becomes validated domain types here, once, and goes back the same way. A request and a
 //! booking need no conversion, since the stock reads and writes their records itself.
 
+mod demand;
 mod parts;
 mod refusal;
 mod rule;

@@ -43,21 +43,32 @@ pub(super) fn place(wire: pb::Place) -> Place {
     Place { car: wire.car.into(), seat: wire.seat.into() }
 }
 
+impl ToWire for Legs {
+    type Wire = pb::Legs;
+
+    fn to_wire(&self) -> pb::Legs {
+        pb::Legs { from: Legs::from(*self).0.into(), to: self.to().0.into() }
+    }
+}
+
+impl FromWire<pb::Legs> for Legs {
+    fn from_wire(pb::Legs { from, to }: pb::Legs) -> Result<Legs, Malformed> {
+        Legs::between(from as usize, to as usize)
+            .ok_or_else(|| Malformed::new(format_args!("legs from stop {from} to stop {to}")))
+    }
+}
+
 impl ToWire for Ride {
     type Wire = pb::Ride;
 
     fn to_wire(&self) -> pb::Ride {
-        let legs = pb::Legs { from: self.legs.from().0.into(), to: self.legs.to().0.into() };
-        pb::Ride { legs: Some(legs), opens: self.opens.0 }
+        pb::Ride { legs: Some(self.legs.to_wire()), opens: self.opens.0 }
     }
 }
 
 impl FromWire<pb::Ride> for Ride {
     fn from_wire(wire: pb::Ride) -> Result<Ride, Malformed> {
-        let pb::Legs { from, to } = wire.legs.unwrap_or_default();
-        let legs = Legs::between(from as usize, to as usize)
-            .ok_or_else(|| Malformed::new(format_args!("legs from stop {from} to stop {to}")))?;
-        Ok(Ride { legs, opens: Time(wire.opens) })
+        Ok(Ride { legs: Legs::from_field(wire.legs)?, opens: Time(wire.opens) })
     }
 }
 

@@ -3,8 +3,8 @@
 use railstock_proto::internal as pb;
 use railstock_proto::internal::{change, rule};
 use railstock_stock::{
-    Amendments, BookingNumber, Car, Change, Endpoint, Moved, PastUpdate, Places, Rides, Rule,
-    RuleKind, RunState, Update,
+    Allotment, Amendments, BookingNumber, Buyers, Car, Change, Endpoint, Moved, Names, PastUpdate,
+    Places, Rides, Rule, RuleKind, RunState, Update,
 };
 
 use super::parts::place;
@@ -61,10 +61,11 @@ impl ToWire for Rule {
 
     fn to_wire(&self) -> pb::Rule {
         let kind = match &self.kind {
-            RuleKind::Quota { rides, class, max } => rule::Kind::Quota(rule::Quota {
+            RuleKind::Quota { rides, class, max, per_leg } => rule::Kind::Quota(rule::Quota {
                 rides: Some(rides.to_wire()),
                 class: class.as_deref().unwrap_or_default().into(),
                 max: *max,
+                per_leg: *per_leg,
             }),
             RuleKind::Reserve { places, rides } => rule::Kind::Reserve(rule::Reserve {
                 places: Some(places.to_wire()),
@@ -76,8 +77,17 @@ impl ToWire for Rule {
                 destination: destination.as_ref().map(Endpoint::to_wire),
             }),
         };
-        let release_before_seconds = self.release_before_seconds;
-        pb::Rule { name: self.name.to_string(), kind: Some(kind), release_before_seconds }
+        let Buyers { products, sellers } = &self.buyers;
+        pb::Rule {
+            name: self.name.to_string(),
+            kind: Some(kind),
+            release_before_seconds: self.release_before_seconds,
+            applies_before_seconds: self.applies_before_seconds,
+            products: texts(&products.only),
+            sellers: texts(&sellers.only),
+            except_products: texts(&products.except),
+            except_sellers: texts(&sellers.except),
+        }
     }
 }
 
@@ -88,6 +98,7 @@ impl FromWire<pb::Rule> for Rule {
                 rides: rides(quota.rides),
                 class: optional_name(quota.class),
                 max: quota.max,
+                per_leg: quota.per_leg,
             },
             rule::Kind::Reserve(reserve) => {
                 RuleKind::Reserve { places: places(reserve.places), rides: rides(reserve.rides) }
@@ -101,6 +112,11 @@ impl FromWire<pb::Rule> for Rule {
         Ok(Rule {
             name: wire.name.into(),
             kind,
+            buyers: Buyers {
+                products: Names { only: names(wire.products), except: names(wire.except_products) },
+                sellers: Names { only: names(wire.sellers), except: names(wire.except_sellers) },
+            },
+            applies_before_seconds: wire.applies_before_seconds,
             release_before_seconds: wire.release_before_seconds,
         })
     }
@@ -130,6 +146,11 @@ impl ToWire for Change {
             Change::RemoveCar(label) => change::Kind::RemoveCar(label.to_string()),
             Change::ReplaceConsist(cars) => change::Kind::ReplaceConsist(consist_to_wire(cars)),
             Change::PutRule(rule) => change::Kind::PutRule(rule.to_wire()),
+            Change::Allot(Allotment { rule, count, class }) => change::Kind::Allot(change::Allot {
+                rule: Some(rule.to_wire()),
+                count: *count,
+                class: class.to_string(),
+            }),
             Change::DeleteRule(name) => change::Kind::DeleteRule(name.to_string()),
             Change::SetState(state) => change::Kind::SetState(state.to_wire()),
         };
@@ -144,6 +165,11 @@ impl FromWire<pb::Change> for Change {
             change::Kind::RemoveCar(label) => Change::RemoveCar(label.into()),
             change::Kind::ReplaceConsist(cars) => Change::ReplaceConsist(consist_from_wire(cars)?),
             change::Kind::PutRule(rule) => Change::PutRule(Rule::from_wire(rule)?),
+            change::Kind::Allot(change::Allot { rule, count, class }) => Change::Allot(Allotment {
+                rule: Rule::from_field(rule)?,
+                count,
+                class: class.into(),
+            }),
             change::Kind::DeleteRule(name) => Change::DeleteRule(name.into()),
             change::Kind::SetState(state) => Change::SetState(RunState::from_wire(state)?),
         })

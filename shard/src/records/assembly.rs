@@ -10,7 +10,8 @@ use foldhash::HashMap;
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_stock::{
-    History, ListedRefusal, Page, PastUpdate, Plan, RefusalPage, Run, StoredRefusals, Version,
+    Demand, History, ListedRefusal, Page, PastUpdate, Plan, RefusalPage, Run, StoredRefusals,
+    Version,
 };
 use railstock_timetable::RunKey;
 
@@ -30,7 +31,7 @@ pub struct Assembly {
     head: Option<Head>,
     pages: Vec<Arc<Page>>,
     refusals: StoredRefusals,
-    updates: Vec<PastUpdate>,
+    history: History,
 }
 
 impl Assembly {
@@ -49,8 +50,11 @@ impl Assembly {
                 self.pages.push(Page::from_bytes(value.into()).map_err(Malformed::new)?.into());
             }
             Part::Updates => {
-                self.updates = PastUpdate::from_each(pb::UpdatesRecord::decode(value)?.updates)?;
+                self.history.updates =
+                    PastUpdate::from_each(pb::UpdatesRecord::decode(value)?.updates)?;
             }
+            Part::Revision(_) => self.history.revisions.push(value[..].into()),
+            Part::Demand => self.history.refused = Demand::from_wire(pb::Demand::decode(value)?)?,
         }
         Ok(())
     }
@@ -60,18 +64,19 @@ impl Assembly {
         self,
         plan: impl FnOnce(u64) -> Option<Arc<Plan>>,
     ) -> Result<(Head, Run), Malformed> {
-        let Assembly { head, pages, refusals, updates } = self;
+        let Assembly { head, pages, refusals, history } = self;
         let head = head.ok_or_else(|| Malformed::new("a run has no head"))?;
         let plan = plan(head.plan.hash).ok_or_else(|| Malformed::new("a run's plan is missing"))?;
         let damaged = |cause: &dyn Display| Malformed::new(format_args!("{}: {cause}", plan.train));
 
-        let Head { revision, refused_passengers, .. } = head;
-        let history = History { revision, refused_passengers, updates };
+        let Head { revision, refused_passengers, waiters_tried, .. } = head;
+        let history = History { revision, refused_passengers, waiters_tried, ..history };
         let run = Run::restore(plan.clone(), head.plan.day_start, pages, refusals, history);
         let run = run.map_err(|damage| damaged(&damage))?;
         let recounted = head.recounted(&run);
-        if (recounted.bookings, recounted.refusals) != (head.bookings, head.refusals) {
-            return Err(damaged(&"some of its bookings or refusals are missing"));
+        let counts = |head: Head| (head.bookings, head.refusals, head.revisions);
+        if counts(recounted) != counts(head) {
+            return Err(damaged(&"some of its bookings, refusals or revisions are missing"));
         }
         Ok((recounted, run))
     }

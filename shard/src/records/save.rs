@@ -188,6 +188,12 @@ fn value(shard: &Shard, runs: &dyn Runs, key: Key) -> Option<Value> {
                 }
                 Part::Updates if updates.is_empty() => return None,
                 Part::Updates => Value::of(&pb::UpdatesRecord { updates: each_to_wire(updates) }),
+                Part::Revision(index) => {
+                    let record = run.history().revisions.records().get(index as usize)?;
+                    Value::Encoded(Bytes::from_owner(record.clone()))
+                }
+                Part::Demand if run.history().refused.0.is_empty() => return None,
+                Part::Demand => Value::of(&run.history().refused.to_wire()),
                 Part::Page(page) => Value::Page(run.pages().get(page as usize)?.clone()),
             }
         }

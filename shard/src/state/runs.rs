@@ -92,7 +92,14 @@ impl RunTable {
         self.plans.release(head.plan.hash, &self.feed);
         let pages = (0..head.bookings.div_ceil(PAGE_BOOKINGS as u32)).map(Part::Page);
         let refusals = (0..head.refusals.pages_end).map(Part::RefusalPage);
-        let parts = pages.chain(refusals).chain([Part::Head, Part::RefusalList, Part::Updates]);
+        let history = (0..head.revisions)
+            .map(Part::Revision)
+            .chain((head.refused_passengers > 0).then_some(Part::Demand));
+        let parts = pages.chain(refusals).chain(history).chain([
+            Part::Head,
+            Part::RefusalList,
+            Part::Updates,
+        ]);
         self.changed.extend(parts.map(|part| Key::Run(key, part)));
         runs.remove(key);
         Some(head)
@@ -193,7 +200,9 @@ impl OwnedRun<'_> {
         let list = run.take_refusal_list_changed().then_some(Part::RefusalList);
         let refusals = run.drain_changed_refusal_pages().map(Part::RefusalPage).chain(list);
         let pages = table.touched.iter().map(|it| Part::Page(it.number.0 / PAGE_BOOKINGS as u32));
-        let mut parts = pages.chain(head).chain(refusals).peekable();
+        let demand =
+            (after.refused_passengers != before.refused_passengers).then_some(Part::Demand);
+        let mut parts = pages.chain(head).chain(refusals).chain(demand).peekable();
         let has_changed = parts.peek().is_some();
         table.changed.extend(parts.map(|part| Key::Run(key, part)));
         if has_changed {
@@ -219,5 +228,8 @@ fn differing_parts(old: Option<&Run>, new: &Run) -> impl Iterator<Item = Part> {
     let list = (has_list(new) || old.is_some_and(has_list)).then_some(Part::RefusalList);
     let updates = (!new.history().updates.is_empty()).then_some(Part::Updates);
     let pages = pages.map(Part::Page).chain(refusal_pages.map(Part::RefusalPage));
-    pages.chain(list).chain(updates).chain([Part::Head])
+    let count = |run: &Run| run.history().revisions.records().len() as u32;
+    let revisions = (old.map_or(0, count)..count(new)).map(Part::Revision);
+    let demand = (new.history().refused_passengers > 0).then_some(Part::Demand);
+    pages.chain(list).chain(updates).chain(revisions).chain(demand).chain([Part::Head])
 }

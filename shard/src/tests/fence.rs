@@ -10,7 +10,12 @@ fn by_timetable(timetable_version: u64, kind: pb::write::Kind) -> Kind {
 }
 
 fn withdraw(timetable_version: u64) -> pb::write::Kind {
-    let replan = pb::write::Replan { timetable_version, withdraw: true, allow_displacement: true };
+    let replan = pb::write::Replan {
+        timetable_version,
+        withdraw: true,
+        allow_displacement: true,
+        ..Default::default()
+    };
     pb::write::Kind::Replan(replan)
 }
 
@@ -33,7 +38,8 @@ fn a_request_is_not_said_to_be_absent_while_an_older_timetable_could_still_sell_
     let is_busy = |scene: &Scene| {
         let wanted = pb::read::Bookings { needs_fence: true, ..Default::default() };
         let run = named().map(|run| pb::RunRef { timetable_version: 3, ..run });
-        let read = pb::Read { run, kind: Some(pb::read::Kind::Bookings(wanted)) };
+        let read =
+            pb::Read { run, kind: Some(pb::read::Kind::Bookings(wanted)), ..Default::default() };
         let found = look_up(scene.shard(), &read, Time(0));
         matches!(found, Lookup::Answer(it) if it.kind == Some(error(ShardError::Busy)))
     };

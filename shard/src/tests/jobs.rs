@@ -24,12 +24,9 @@ fn set_state(state: pb::RunState) -> Kind {
     let id = state.as_str_name().into();
     write(
         named(),
-        pb::write::Kind::Update(pb::Update {
-            id,
-            changes,
-            allow_displacement: true,
-            ..Default::default()
-        }),
+        pb::write::Kind::Update(
+            pb::Update { id, changes, allow_displacement: true, ..Default::default() }.into(),
+        ),
     )
 }
 

@@ -23,7 +23,18 @@ fn place() -> Option<pb::Place> {
 fn passengers() -> Vec<pb::Passenger> {
     let (id, class, prefer) = ("p".into(), "second".into(), "window".into());
     let require = vec!["table".into(), "power".into()];
-    vec![pb::Passenger { id, class, place: place(), prefer, require, near: place() }; 2]
+    vec![
+        pb::Passenger {
+            id,
+            class,
+            place: place(),
+            prefer,
+            require,
+            near: place(),
+            product: "saver".into(),
+        };
+        2
+    ]
 }
 
 fn participants() -> [pb::Participants; 2] {
@@ -58,6 +69,8 @@ fn a_request_keeps_every_field() {
             max_seat_changes: 2,
             wait_until: Some(15),
             role: Some(pb::Role { kind: Some(role) }),
+            max_unpaid: Some(0),
+            seller: "alpha".into(),
         };
         let bytes = request.encode_to_vec();
         assert_eq!(Request::read(&bytes).unwrap().to_bytes(), bytes);
@@ -82,6 +95,7 @@ fn a_booking_keeps_every_field() {
             class: "second".into(),
             seatings: vec![pb::Seating { place: place(), legs: LEGS }; 2],
             cancelled: true,
+            product: "saver".into(),
         };
         let terms =
             pb::Terms { passengers: passengers(), hold_millis: Some(19), max_seat_changes: 1 };
@@ -104,6 +118,7 @@ fn a_booking_keeps_every_field() {
             former_stops: vec![stop("a"), stop("b")],
             links: Some(pb::Links { coordinator, part, successor: part }),
             detached: true,
+            seller: "alpha".into(),
         };
         let bytes = booking.encode_to_vec();
         assert_eq!(Booking::read(&bytes).unwrap().to_bytes(), bytes);

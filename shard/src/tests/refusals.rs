@@ -63,11 +63,9 @@ fn requests(ids: Range<usize>, fingerprint: u64) -> Kind {
 /// It expects a revision that the run does not have.
 fn stale_update() -> pb::write::Kind {
     let expected_revision = Some(9);
-    pb::write::Kind::Update(pb::Update {
-        id: "stale".into(),
-        expected_revision,
-        ..Default::default()
-    })
+    pb::write::Kind::Update(
+        pb::Update { id: "stale".into(), expected_revision, ..Default::default() }.into(),
+    )
 }
 
 #[test]
@@ -85,7 +83,8 @@ fn pages_survive_a_restart_and_a_move_and_are_then_forgotten() {
 
     b.tick_at(5 * MINUTE_MILLIS - 1);
     b.expect_remembered(MANY);
-    let read = pb::Read { run: named(), kind: Some(pb::read::Kind::Counts(ride())) };
+    let read =
+        pb::Read { run: named(), kind: Some(pb::read::Kind::Counts(ride())), ..Default::default() };
     let lookup = look_up(&b.replica.shard, &read, Time(5 * MINUTE_MILLIS));
     assert!(matches!(lookup, Lookup::Question(_)), "a read does not wait for the forgetting");
     b.tick_at(5 * MINUTE_MILLIS);

@@ -130,7 +130,11 @@ impl Scene {
 
     /// `None` if a tick must come first.
     pub(super) fn count(&self) -> Option<Answer> {
-        let read = pb::Read { run: named(), kind: Some(pb::read::Kind::Counts(ride())) };
+        let read = pb::Read {
+            run: named(),
+            kind: Some(pb::read::Kind::Counts(ride())),
+            ..Default::default()
+        };
         match look_up(self.shard(), &read, Time(self.now)) {
             Lookup::Answer(answer) => answer.kind,
             Lookup::Question(question) => question.of_run(self.replica.runs.get(RUN).unwrap()).kind,

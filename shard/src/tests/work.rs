@@ -10,7 +10,7 @@ use crate::convert::{FromWire, ToWire, run_ref};
 use crate::{HashedPlan, Runs};
 
 fn update(id: usize) -> pb::write::Kind {
-    pb::write::Kind::Update(pb::Update { id: id.to_string(), ..Default::default() })
+    pb::write::Kind::Update(pb::Update { id: id.to_string(), ..Default::default() }.into())
 }
 
 #[test]
@@ -46,6 +46,7 @@ fn a_dry_run_is_answered_but_not_proposed() {
         clock_epoch: None,
         validate_only: true,
         kind: Some(pb::write::Kind::Replan(withdraw)),
+        ..Default::default()
     });
     let sale = || write(named(), hold("second"));
     let (safe, screened) = screen(together([dry_run, sale()])).unwrap();

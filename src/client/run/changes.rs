@@ -8,16 +8,17 @@ use railstock_proto::api::{Car, RunState};
 use super::fields::{Fields, Parsed};
 use super::rules;
 
-pub(super) fn help() -> String {
-    [
-        "Cars and rules (* marks a key that may be repeated):",
-        "  --add-car LABEL,type=TYPE[,from=STATION][,to=STATION]",
-        rules::HELP,
-        "\nExample:",
-        "  railstock run X1 2026-12-26 --add-car 6,type=second \
-         --quota short,max=20,to=Cloverdale,release=1d",
-    ]
-    .join("\n")
+/// `command` begins its example.
+pub(super) fn help(command: &str) -> String {
+    format!(
+        "Cars and rules (* marks a key that may be repeated):
+  --add-car LABEL,type=TYPE[,from=STATION][,to=STATION]
+{}
+
+Example:
+  railstock {command} --add-car 6,type=second --quota short,max=20,to=Cloverdale,release=1d",
+        rules::HELP
+    )
 }
 
 #[derive(clap::Args)]

@@ -1,20 +1,27 @@
-//! Rules at a terminal: the flag that gives each kind, and the table that shows them.
+//! The flag that gives each kind of rule.
 
-use jiff::SignedDuration;
+use std::num::NonZeroU32;
+
 use railstock_proto::api::rule::{Block, Kind, Quota, Reserve};
-use railstock_proto::api::{Place, Places, Rides, Rule};
+use railstock_proto::api::{Places, Rides, Rule};
 
 use super::fields::{Fields, Parsed};
-use crate::client::output::Table;
+
 use crate::client::{clock, parse};
 
-pub(super) const HELP: &str = "  --quota   NAME,max=N[,class=CLASS][,RIDES]
-  --reserve NAME,PLACES,RIDES
+pub(super) const HELP: &str = "  --quota   NAME,max=N[,per=leg][,class=CLASS][,RIDES][,BUYERS]
+            [,except-product=PRODUCT*][,except-seller=SELLER*]
+  --reserve NAME,PLACES[,RIDES][,BUYERS]
   --block   NAME,PLACES[,from=STATION][,to=STATION]
-
-  PLACES    car=LABEL*, seat=CAR:SEAT*
+  PLACES    car=LABEL*, seat=CAR:SEAT*; or count=N,class=CLASS to have free ones chosen
   RIDES     from=STATION*, and to=STATION* or to-and-beyond=STATION*; a city will also do
-  Any rule also takes release=DURATION, and lapses that long before a ride departs.";
+  BUYERS    product=PRODUCT*, seller=SELLER*
+  Any rule also takes start=DURATION and release=DURATION. It applies from, and until, that long
+  before a ride departs.";
+
+const PLACES: &[&str] = &["car", "seat", "count", "class"];
+const RIDES_AND_BUYERS: &[&str] = &["from", "to", "to-and-beyond", "product", "seller"];
+const TIMES: &[&str] = &["start", "release"];
 
 #[derive(clap::Args)]
 pub(super) struct Flags {
@@ -37,27 +44,39 @@ impl Flags {
 }
 
 fn quota(text: &str) -> Parsed<Rule> {
-    let fields = Fields::parse(text, &["max", "class", "from", "to", "to-and-beyond", "release"])?;
+    let own = &["max", "per", "class", "except-product", "except-seller"];
+    let fields = Fields::parse(text, &[own, RIDES_AND_BUYERS, TIMES].concat())?;
+    let per = fields.one("per")?;
+    if per.as_ref().is_some_and(|per| per != "leg") {
+        return Err("write per=leg, or leave it out to count all rides together".to_owned());
+    }
     let max = fields.one("max")?.and_then(|max| max.parse().ok());
     fields.rule(Kind::Quota(Quota {
         rides: Some(fields.rides()?),
         seat_class: fields.one("class")?.unwrap_or_default(),
         max: Some(max.ok_or("give the most tickets to sell, as max=20")?),
+        per_leg: per.is_some(),
+        products: fields.all("product"),
+        sellers: fields.all("seller"),
+        except_products: fields.all("except-product"),
+        except_sellers: fields.all("except-seller"),
         ..Default::default()
     }))
 }
 
 fn reserve(text: &str) -> Parsed<Rule> {
-    let fields = Fields::parse(text, &["car", "seat", "from", "to", "to-and-beyond", "release"])?;
+    let fields = Fields::parse(text, &[PLACES, RIDES_AND_BUYERS, TIMES].concat())?;
     fields.rule(Kind::Reserve(Reserve {
         places: Some(fields.places()?),
         rides: Some(fields.rides()?),
+        products: fields.all("product"),
+        sellers: fields.all("seller"),
         ..Default::default()
     }))
 }
 
 fn block(text: &str) -> Parsed<Rule> {
-    let fields = Fields::parse(text, &["car", "seat", "from", "to", "release"])?;
+    let fields = Fields::parse(text, &[PLACES, &["from", "to"], TIMES].concat())?;
     fields.rule(Kind::Block(Block {
         places: Some(fields.places()?),
         origin: fields.one("from")?.unwrap_or_default(),
@@ -80,73 +99,34 @@ impl Fields<'_> {
     fn places(&self) -> Parsed<Places> {
         let seats = self.all("seat").into_iter().map(|seat| parse::place(&seat));
         let seats = seats.collect::<Result<_, _>>()?;
-        let places = Places { cars: self.all("car"), seats, ..Default::default() };
+        let count = self.one("count")?.map(|it| it.parse::<NonZeroU32>()).transpose();
+        let (count, class) =
+            (count.map_err(|_| "give a number of places, as count=40")?, self.one("class")?);
+        if count.is_some() != class.is_some() {
+            return Err("give count= and class= together, as count=40,class=second".to_owned());
+        }
+        let (count, seat_class) = (count.map_or(0, u32::from), class.unwrap_or_default());
+        let places = Places { cars: self.all("car"), seats, count, seat_class };
         if places == Places::default() {
-            return Err("give its places, as car=3 or seat=3:12F".to_owned());
+            return Err("give its places, as car=3, seat=3:12F or count=40,class=second".to_owned());
         }
         Ok(places)
     }
 
     fn rule(&self, kind: Kind) -> Parsed<Rule> {
-        let release = self.one("release")?.map(|text| parse::duration(&text)).transpose()?;
+        let time = |key| -> Parsed<_> {
+            Ok(self
+                .one(key)?
+                .map(|text| parse::duration(&text))
+                .transpose()?
+                .map(clock::wire_duration))
+        };
         Ok(Rule {
             name: self.name.to_owned(),
             kind: Some(kind),
-            release_before: release.map(clock::wire_duration),
+            applies_before: time("start")?,
+            release_before: time("release")?,
             ..Default::default()
         })
-    }
-}
-
-pub(super) fn table(rules: &[Rule]) -> Table {
-    let mut table = Table::new(["Rule", "Kind", "Of", "Where", "Used", "Lapses"]);
-    for rule in rules {
-        let none = || "-".to_owned();
-        let (kind, subject, mut scope, used) = match &rule.kind {
-            Some(Kind::Quota(quota)) => {
-                let class =
-                    if quota.seat_class.is_empty() { "any class" } else { &quota.seat_class };
-                let used = format!("{}/{}", quota.used, quota.max());
-                ("quota", class.to_owned(), rides(&quota.rides), used)
-            }
-            Some(Kind::Reserve(it)) => ("reserve", places(&it.places), rides(&it.rides), none()),
-            Some(Kind::Block(it)) => {
-                ("block", places(&it.places), stretch(&it.origin, &it.destination), none())
-            }
-            None => ("unknown", none(), none(), none()),
-        };
-        if scope.is_empty() {
-            scope = "anywhere".to_owned();
-        }
-        let lapses = rule.release_before.map_or_else(none, |before| {
-            format!("{:#} before", SignedDuration::from_secs(before.seconds))
-        });
-        table.row([&rule.name, kind, &subject, &scope, &used, &lapses]);
-    }
-    table
-}
-
-fn places(places: &Option<Places>) -> String {
-    let cars = places.iter().flat_map(|it| &it.cars).map(|label| format!("car {label}"));
-    let seats = places.iter().flat_map(|it| &it.seats).map(place);
-    cars.chain(seats).collect::<Vec<_>>().join(", ")
-}
-
-pub(super) fn place(Place { car, seat, .. }: &Place) -> String {
-    format!("{car}:{seat}")
-}
-
-fn rides(rides: &Option<Rides>) -> String {
-    let Some(Rides { origins, destinations, and_beyond, .. }) = rides else { return String::new() };
-    let stretch = stretch(&origins.join(" or "), &destinations.join(" or "));
-    if *and_beyond && !destinations.is_empty() { stretch + " and beyond" } else { stretch }
-}
-
-pub(super) fn stretch(origin: &str, destination: &str) -> String {
-    match (origin, destination) {
-        ("", "") => String::new(),
-        (_, "") => format!("from {origin}"),
-        ("", _) => format!("to {destination}"),
-        _ => format!("{origin} to {destination}"),
     }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use railstock_proto::api::{Booking, Car, Run, Ticket, TicketState, UpdateRunResponse};
 
-use super::rules::{self, place, stretch};
 use crate::client::output::{Table, counted, printable};
+use crate::client::rules::{self, place, stretch};
 use crate::client::{clock, operations};
 
 pub(super) fn update(response: &UpdateRunResponse, dry_run: bool) -> Result<String> {
@@ -30,7 +30,7 @@ pub(super) fn update(response: &UpdateRunResponse, dry_run: bool) -> Result<Stri
 pub(super) fn run(run: &Option<Run>) -> Result<String> {
     let run = run.as_ref().context("the router returned no run")?;
     let date = &run.id.as_ref().context("a run has no id")?.service_date;
-    let state = operations::state(run);
+    let state = operations::state(run.state());
     let heading = format!(
         "{}\nLoad {}, {} waiting, {} refused",
         printable(&format!("{} on {date} is {state}, at revision {}", run.train, run.revision)),

@@ -2,6 +2,8 @@
 
 mod transfers;
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use jiff::{SignedDuration, ZonedDateTime};
 use railstock_proto::api::{Availability, Offer, SaleState, SearchRequest};
@@ -19,17 +21,25 @@ pub(crate) struct Args {
     destination: String,
     /// The day of departure, YYYY-MM-DD [default: today at the origin]
     date: Option<String>,
+    /// Count for this product too; repeat it for more
+    #[arg(
+        long = "product",
+        env = "RAILSTOCK_PRODUCT",
+        value_name = "PRODUCT",
+        value_delimiter = ','
+    )]
+    products: Vec<String>,
     #[command(flatten)]
     transfers: transfers::Flags,
 }
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
-    let Args { origin, destination, date, transfers } = args;
+    let Args { origin, destination, date, products, transfers } = args;
     let client = connection.client().await?;
     let date = clock::date_or_today(date, &origin, &client).await?;
     let asked = printable(&format!("from {origin} to {destination} on {date}"));
 
-    let request = SearchRequest { origin, destination, date, max_staleness: None };
+    let request = SearchRequest { origin, destination, date, max_staleness: None, products };
     if transfers.wanted {
         let response = client.call(transfers.request(request)).await?;
         let text = |response: &_| transfers::text(response, &asked);
@@ -46,9 +56,11 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
 }
 
 fn table(offers: &[Offer]) -> Result<Table> {
-    let classes = classes(offers);
-    let mut table = Table::new(TRIP.iter().chain(&classes).chain(&["Sale"]))
-        .align_right(TRIP.len() - 1..TRIP.len() + classes.len());
+    let classes = columns(offers);
+    let mut table = Table::new(
+        TRIP.into_iter().chain(classes.iter().map(|it| it.heading.as_str())).chain(["Sale"]),
+    )
+    .align_right(TRIP.len() - 1..TRIP.len() + classes.len());
     for offer in offers {
         let (_, departure) = clock::call(&offer.origin)?;
         table.row(trip(offer, &departure)?.into_iter().chain(left(offer, &classes)));
@@ -71,7 +83,7 @@ fn trip(offer: &Offer, start: &ZonedDateTime) -> Result<[String; TRIP.len()]> {
 }
 
 /// A count for each class, and then the state of the sale.
-fn left(offer: &Offer, classes: &[&str]) -> impl Iterator<Item = String> {
+fn left(offer: &Offer, classes: &[Column]) -> impl Iterator<Item = String> {
     let availability = offer.availability.as_ref();
     let counts = classes.iter().map(move |class| count(availability, class));
     counts.chain([sale(availability).to_owned()])
@@ -81,22 +93,42 @@ fn hours(duration: SignedDuration) -> String {
     format!("{}h{:02}", duration.as_hours(), duration.as_mins() % 60)
 }
 
-/// Every class on offer, in order of first appearance.
-fn classes<'a>(offers: impl IntoIterator<Item = &'a Offer>) -> Vec<&'a str> {
-    let mut classes = Vec::new();
-    for class in offers.into_iter().flat_map(|offer| &offer.availability).flat_map(|it| &it.classes)
-    {
-        if !classes.contains(&class.seat_class.as_str()) {
-            classes.push(class.seat_class.as_str());
-        }
-    }
-    classes
+/// The counts of a class, with no product or with one.
+#[derive(PartialEq)]
+struct Column<'a> {
+    heading: String,
+    class: &'a str,
+    product: Option<&'a String>,
 }
 
-fn count(availability: Option<&Availability>, class: &str) -> String {
+/// Every class on offer, in order of first appearance, each followed by its products.
+fn columns<'a>(offers: impl IntoIterator<Item = &'a Offer>) -> Vec<Column<'a>> {
+    let mut columns = Vec::new();
+    for class in offers.into_iter().flat_map(|offer| &offer.availability).flat_map(|it| &it.classes)
+    {
+        let name = class.seat_class.as_str();
+        let plain = Column { heading: name.to_owned(), class: name, product: None };
+        if !columns.contains(&plain) {
+            columns.push(plain);
+            for product in BTreeSet::from_iter(class.by_product.keys()) {
+                columns.push(Column {
+                    heading: format!("{name} ({product})"),
+                    class: name,
+                    product: Some(product),
+                });
+            }
+        }
+    }
+    columns
+}
+
+fn count(availability: Option<&Availability>, column: &Column) -> String {
     let Some(availability) = availability else { return "?".to_owned() };
-    let found = availability.classes.iter().find(|it| it.seat_class == class);
-    found.map_or("-".to_owned(), |it| it.available.to_string())
+    let class = availability.classes.iter().find(|it| it.seat_class == column.class);
+    let count = class.and_then(|it| {
+        column.product.map_or(Some(&it.available), |product| it.by_product.get(product))
+    });
+    count.map_or("-".to_owned(), u32::to_string)
 }
 
 fn sale(availability: Option<&Availability>) -> &'static str {

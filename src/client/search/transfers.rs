@@ -3,11 +3,12 @@
 use anyhow::{Result, bail};
 use clap::builder::BoolishValueParser;
 use jiff::SignedDuration;
+use railstock_proto::api::search_transfers_request::Bookable;
 use railstock_proto::api::{
     Itinerary, SearchRequest, SearchTransfersRequest, SearchTransfersResponse,
 };
 
-use super::{TRIP, classes, hours, left, trip};
+use super::{TRIP, columns, hours, left, trip};
 use crate::client::output::{Table, printable};
 use crate::client::{clock, parse};
 
@@ -24,17 +25,18 @@ pub(super) struct Flags {
     #[arg(long, env = "RAILSTOCK_LIMIT", value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..), requires = "wanted")]
     limit: Option<u32>,
-    /// With --transfers, leave out trains that are not on sale or have no place left
+    /// With --transfers, leave out trains that are not on sale or have no place left, for the first --product if there is one
     #[arg(long, env = "RAILSTOCK_BOOKABLE", value_parser = BoolishValueParser::new(), requires = "wanted")]
     bookable: bool,
 }
 
 impl Flags {
     pub(super) fn request(&self, search: SearchRequest) -> SearchTransfersRequest {
-        let SearchRequest { origin, destination, date, max_staleness } = search;
+        let SearchRequest { origin, destination, date, max_staleness, products } = search;
         let min_connection = self.min_connection.map(clock::wire_duration);
         let limit = self.limit.unwrap_or_default();
-        let only_bookable = self.bookable.then(Default::default);
+        let product = products.first().cloned().unwrap_or_default();
+        let only_bookable = self.bookable.then(|| Bookable { product, ..Default::default() });
         SearchTransfersRequest {
             origin,
             destination,
@@ -43,6 +45,7 @@ impl Flags {
             min_connection,
             limit,
             only_bookable,
+            products,
         }
     }
 }
@@ -58,8 +61,9 @@ pub(super) fn text(response: &SearchTransfersResponse, asked: &str) -> Result<St
 
 fn table(itineraries: &[Itinerary]) -> Result<Table> {
     const WHOLE: [&str; 2] = ["#", "Total"];
-    let classes = classes(itineraries.iter().flat_map(|itinerary| &itinerary.offers));
-    let header = WHOLE.iter().chain(&TRIP).chain(&["Wait"]).chain(&classes).chain(&["Sale"]);
+    let classes = columns(itineraries.iter().flat_map(|itinerary| &itinerary.offers));
+    let headings = classes.iter().map(|it| it.heading.as_str());
+    let header = WHOLE.into_iter().chain(TRIP).chain(["Wait"]).chain(headings).chain(["Sale"]);
     let wait_column = WHOLE.len() + TRIP.len();
     let mut table = Table::new(header)
         .align_right((0..WHOLE.len()).chain(wait_column - 1..=wait_column + classes.len()));

@@ -95,6 +95,8 @@ fn timed_blocks(seats: Range<usize>) -> Vec<Change> {
             name: label(number),
             kind: RuleKind::Block { places, origin: None, destination: None },
             release_before_seconds: Some(60 * (1 + number as u32)),
+            applies_before_seconds: None,
+            buyers: Default::default(),
         })
     };
     (0..limits::RULES).zip(seats.cycle()).map(block).collect()

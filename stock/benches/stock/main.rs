@@ -97,7 +97,8 @@ fn count() {
     let mut seats = vec![0_u16; 1_200];
     let mask = |legs: Legs| (1_u16 << legs.range().end) - (1 << legs.range().start);
     for leg in 0..15 {
-        let map = run.stock().seat_map(ride(legs(leg, leg + 1)), NOW).expect("a ride of the run");
+        let map =
+            run.stock().seat_map(ride(legs(leg, leg + 1)), "", "", NOW).expect("a ride of the run");
         seats.iter_mut().zip(map).for_each(|(sold, seat)| *sold |= u16::from(!seat.free) << leg);
     }
     let count_by_scan = |&legs: &Legs| {
@@ -117,7 +118,9 @@ fn count() {
             || (),
             move |()| {
                 for &legs in rides {
-                    assert!(black_box(&stock.availability(ride(legs), NOW)).is_ok());
+                    assert!(
+                        black_box(&stock.availability(ride(legs), Default::default(), NOW)).is_ok()
+                    );
                 }
             },
         );
@@ -303,5 +306,7 @@ fn request(id: usize, legs: Legs, size: usize) -> Request {
         max_seat_changes: 0,
         wait_until: None,
         role: None,
+        max_unpaid: None,
+        seller: Default::default(),
     }
 }

@@ -14,7 +14,10 @@ pub(crate) fn compare() {
     for (name, run) in &runs {
         let count = move |(): &mut ()| {
             for &legs in rides {
-                assert!(black_box(&run.stock().availability(ride(legs), NOW)).is_ok());
+                assert!(
+                    black_box(&run.stock().availability(ride(legs), Default::default(), NOW))
+                        .is_ok()
+                );
             }
         };
         table.row(&format!("a count, {name}"), rides.len(), || (), count);
@@ -41,6 +44,7 @@ pub(crate) fn twenty_rules() -> impl Iterator<Item = Rule> {
         },
         class: n.is_multiple_of(3).then(|| "second".into()),
         max: 600,
+        per_leg: false,
     };
     let reserve = |n: usize| RuleKind::Reserve {
         places: Places { cars: vec![name(10 + n % 3)], seats: Vec::new() },
@@ -60,7 +64,13 @@ pub(crate) fn twenty_rules() -> impl Iterator<Item = Rule> {
     let kinds = (0..10).map(quota).chain((0..6).map(reserve)).chain((0..4).map(block));
     kinds.enumerate().map(|(n, kind)| {
         let release_before_seconds = n.is_multiple_of(2).then_some(600 * n as u32);
-        Rule { name: name(n), kind, release_before_seconds }
+        Rule {
+            name: name(n),
+            kind,
+            release_before_seconds,
+            applies_before_seconds: None,
+            buyers: Default::default(),
+        }
     })
 }
 

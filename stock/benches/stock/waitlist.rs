@@ -53,7 +53,13 @@ fn sold_out(stops: usize) -> Run {
 fn blocked(run: Run) -> Run {
     let places = Places { cars: vec!["12".into()], seats: Vec::new() };
     let kind = RuleKind::Block { places, origin: None, destination: None };
-    let rule = Rule { name: "repair".into(), kind, release_before_seconds: None };
+    let rule = Rule {
+        name: "repair".into(),
+        kind,
+        release_before_seconds: None,
+        applies_before_seconds: None,
+        buyers: Default::default(),
+    };
     let mut run = with_rules(run, twenty_rules().skip(1).chain([rule]));
     for number in SEATS as u32 - 100..SEATS as u32 {
         run.cancel(BookingNumber(number), &EVERY_TICKET, NOW).expect("a booking");

@@ -98,7 +98,8 @@ mod tests {
             for _ in 0..20 {
                 let offer = stock.offer(ride(rng.usize(..legs / 2), legs).legs, START);
                 let (size, max_changes) = (rng.usize(1..=3 * usize::from(rows)), rng.u8(..=8));
-                let mut party = vec![Member { class, place: None }; size];
+                let mut party =
+                    vec![Member { class, place: None, buyer: Default::default() }; size];
                 let fits = changes::seat(&offer, &[], &mut party, class, max_changes).is_some();
                 assert_eq!(
                     fits_with_changes(&offer, class, size, max_changes),

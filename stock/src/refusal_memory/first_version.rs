@@ -5,7 +5,7 @@ use std::mem;
 
 use crate::id_index::IdIndex;
 use crate::ledger::Ledger;
-use crate::{Damage, Name, Reason, Refusal, Time, limits};
+use crate::{Damage, Name, Reason, Refusal, RequestKey, Time, limits};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ListedRefusal {
@@ -30,7 +30,7 @@ impl RefusalList {
         let mut list = RefusalList::default();
         for refusal in refusals {
             let id = &refusal.request_id;
-            if list.get(id).is_some() || ledger.by_request(id).is_some() {
+            if list.get(id).is_some() || ledger.by_request(RequestKey::of_no_seller(id)).is_some() {
                 return Err(Damage::DuplicateRequest(refusal.request_id));
             }
             if list.queue.back().is_some_and(|last| last.until > refusal.until) {

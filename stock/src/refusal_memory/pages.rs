@@ -7,10 +7,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::id_index::IdIndex;
-use crate::{Damage, Reason, Refusal, Time};
+use crate::{Damage, Reason, Refusal, RequestKey, Time};
 
 /// Refusals in each page but the last of its minute.
 pub const PAGE_REFUSALS: usize = 1_024;
@@ -31,9 +31,14 @@ pub struct RefusalDigest {
 }
 
 impl RefusalDigest {
-    pub(super) fn new(id: &str, fingerprint: u64, refusal: Refusal) -> RefusalDigest {
-        RefusalDigest { id_hash: xxh3_64(id.as_bytes()), fingerprint: fold(fingerprint), refusal }
+    pub(super) fn new(key: RequestKey, fingerprint: u64, refusal: Refusal) -> RefusalDigest {
+        RefusalDigest { id_hash: hash(key), fingerprint: fold(fingerprint), refusal }
     }
+}
+
+fn hash(RequestKey { seller, id }: RequestKey) -> u64 {
+    let seed = if seller.is_empty() { 0 } else { xxh3_64(seller.as_bytes()) };
+    xxh3_64_with_seed(id.as_bytes(), seed)
 }
 
 fn fold(fingerprint: u64) -> u32 {
@@ -116,11 +121,11 @@ impl RefusalPages {
     }
 
     #[inline]
-    pub(super) fn replay(&self, id: &str, fingerprint: u64) -> Option<Refusal> {
+    pub(super) fn replay(&self, key: RequestKey, fingerprint: u64) -> Option<Refusal> {
         if self.tables.is_empty() {
             return None;
         }
-        let id_hash = xxh3_64(id.as_bytes());
+        let id_hash = hash(key);
         let digest_at =
             |at: u32| self.get(at / PAGE_REFUSALS as u32)?.digests.get(at as usize % PAGE_REFUSALS);
         let candidates = self.tables.iter().flat_map(|table| table.by_id_hash.candidates(id_hash));

@@ -11,6 +11,7 @@ use crate::offer::Offer;
 use crate::party::{Member, Party};
 use crate::placement::{self, Stretch};
 use crate::remap::StopMap;
+use crate::rulebook::Buyer;
 use crate::{Booking, BookingNumber, Legs, Passenger, Stock, Time};
 
 #[derive(Clone)]
@@ -27,6 +28,7 @@ pub(crate) struct Mover {
 #[derive(Clone)]
 struct Rider {
     class: ClassId,
+    buyer: Buyer,
     /// In order along the ride, perhaps with gaps.
     stretches: SmallVec<[Stretch; 1]>,
 }
@@ -81,7 +83,8 @@ impl Mover {
                 None => Some(Stretch { place: None, legs }),
             };
             let stretches = stops.seatings(&ticket.seatings, ride).filter_map(survivor).collect();
-            riders.push(Rider { class, stretches });
+            let buyer = stock.buyer(&booking.seller, &ticket.product);
+            riders.push(Rider { class, buyer, stretches });
         }
         Some(Mover {
             number: booking.number,
@@ -119,7 +122,7 @@ impl Mover {
     }
 
     pub(crate) fn charge_quotas(&self, stock: &mut Stock) {
-        self.riders.iter().for_each(|rider| stock.charge_quotas(rider.class, self.ride, 1));
+        self.riders.iter().for_each(|it| stock.charge_quotas(it.class, it.buyer, self.ride, 1));
     }
 
     pub(super) fn has_places(&self) -> bool {
@@ -190,12 +193,15 @@ impl Mover {
         self.riders.iter().find_map(|rider| rider.gaps(self.ride).next())
     }
 
-    /// Places for the riders who lack one on just the offer's legs, near the others.
+    /// Places for the riders of one buyer who lack one on just the offer's legs, near the others.
     fn find(&self, offer: &Offer) -> Option<Vec<(usize, Stretch)>> {
         let gap = offer.legs();
         let lacks = |rider: &Rider| rider.gaps(self.ride).any(|own| own == gap);
+        let buyer = self.riders.iter().find(|it| lacks(it))?.buyer;
+        let offer = &offer.to(buyer);
+        let is_seated_now = |rider: &Rider| lacks(rider) && offer.has_places_of(rider.buyer);
         let lacking: Vec<_> =
-            (0..self.riders.len()).filter(|&it| lacks(&self.riders[it])).collect();
+            (0..self.riders.len()).filter(|&it| is_seated_now(&self.riders[it])).collect();
         let spare_changes = |&rider: &usize| {
             let rider = &self.riders[rider];
             let changes = rider.stretches.len() + rider.gaps(self.ride).count() - 1;
@@ -204,10 +210,10 @@ impl Mover {
         let max_changes = lacking.iter().map(spare_changes).min()?;
 
         let unseated =
-            lacking.iter().map(|&it| Member { class: self.riders[it].class, place: None });
+            lacking.iter().map(|&it| Member { class: self.riders[it].class, buyer, place: None });
         let seated = self.riders.iter().filter_map(|rider| {
             let place = rider.stretches.iter().find(|it| it.legs.overlaps(gap))?.place?;
-            Some(Member { class: rider.class, place: Some(place) })
+            Some(Member { class: rider.class, buyer, place: Some(place) })
         });
         let party: Party = unseated.chain(seated).collect();
         let asked = self.asked.iter().flat_map(|asked| lacking.iter().map(|&it| asked[it].clone()));

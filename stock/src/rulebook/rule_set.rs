@@ -7,12 +7,16 @@ use crate::limits;
 const WORD_RULES: usize = u64::BITS as usize;
 
 /// Read a word at a time, as few plans need more than the first.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct RuleSet([u64; limits::RULES.div_ceil(WORD_RULES)]);
 
 impl RuleSet {
     pub(super) fn insert(&mut self, rule: usize) {
         self.0[rule / WORD_RULES] |= 1 << (rule % WORD_RULES);
+    }
+
+    pub(super) fn remove(&mut self, rule: usize) {
+        self.0[rule / WORD_RULES] &= !(1 << (rule % WORD_RULES));
     }
 
     #[inline(always)]

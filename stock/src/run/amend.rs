@@ -156,10 +156,8 @@ pub(super) fn release(
     }
     for (_, ticket) in booking.active_tickets().filter(|&(position, _)| is_chosen(position)) {
         travellers.remove(&ticket.passenger, booking.number);
-        if !ticket.seatings.is_empty()
-            && let Some(class) = stock.layout().class(&ticket.class)
-        {
-            stock.charge_quotas(class, booking.legs, -1);
+        if !ticket.seatings.is_empty() {
+            stock.charge_ticket(booking, ticket, -1);
         }
         for seating in &ticket.seatings {
             if !stock.has_seating(booking, ticket, seating) {

@@ -11,9 +11,9 @@ use crate::booking::any_requires;
 use crate::party::{self, Member, Party};
 use crate::placement::{self, SeatChange, Stretch};
 use crate::{
-    Address, Booking, BookingNumber, BookingState, Coordinator, Decision, Legs, Links, Name,
-    Participation, Reason, Refusal, Request, Role, SaleState, Seating, Stock, Terms, Ticket, Time,
-    limits,
+    Address, Booking, BookingNumber, BookingState, Coordinator, Decision, Legs, Links,
+    Participation, Reason, Refusal, Request, RequestKey, Role, SaleState, Seating, Stock, Terms,
+    Ticket, Time, limits,
 };
 
 impl Run {
@@ -63,10 +63,10 @@ impl Run {
             Ok(changes) => return Ok(self.sell(request, &party, &changes, now)),
             Err(refusal) => refusal,
         };
-        if part.is_some_and(|part| self.abort_earlier_attempt(&part, &request.id, now)) {
+        if part.is_some_and(|part| self.abort_earlier_attempt(&part, request.key(), now)) {
             return self.book(request, now, may_remember);
         }
-        let is_shortage = refusal.reason.is_shortage();
+        let (shortage, is_shortage) = (refusal.reason, refusal.reason.is_shortage());
         if let Some(until) = request.wait_until.filter(|&until| is_shortage && until > now) {
             if self.waitlisted() < limits::WAITERS {
                 return Ok(self.enlist(request, &party, until, now));
@@ -75,18 +75,17 @@ impl Run {
         }
         // A part's refusal is kept by its coordinator.
         if part.is_none() {
-            self.remember(request.id, request.fingerprint, refusal, now, may_remember)?;
+            self.remember(request.key(), request.fingerprint, refusal, now, may_remember)?;
         }
         if is_shortage {
-            let refused = &mut self.history.refused_passengers;
-            *refused = refused.saturating_add(party.len() as u64);
+            self.count_refusal(&party, request.ride.legs, shortage, now);
         }
         Err(refusal)
     }
 
     pub(super) fn remember(
         &mut self,
-        id: Name,
+        key: RequestKey,
         fingerprint: u64,
         refusal: Refusal,
         now: Time,
@@ -95,19 +94,19 @@ impl Run {
         if !may_remember {
             return Err(Reason::Overloaded);
         }
-        self.refusals.remember(id, fingerprint, refusal, now, self.version)
+        self.refusals.remember(key, fingerprint, refusal, now, self.version)
     }
 
     /// The answer for a request whose id has been used.
     fn outcome_of(&self, request: &Request) -> Option<Result<BookingNumber, Refusal>> {
         let reused = Err(Reason::RequestIdReused.into());
-        if let Some(booking) = self.ledger.by_request(&request.id) {
+        if let Some(booking) = self.ledger.by_request(request.key()) {
             let is_retry = booking.fingerprint == request.fingerprint;
             Some(if is_retry { Ok(booking.number) } else { reused })
-        } else if self.history.update(&request.id).is_some() {
+        } else if request.seller.is_empty() && self.history.update(&request.id).is_some() {
             Some(reused)
         } else {
-            self.refusals.replay(&request.id, request.fingerprint).map(Err)
+            self.refusals.replay(request.key(), request.fingerprint).map(Err)
         }
     }
 
@@ -119,13 +118,18 @@ impl Run {
         now: Time,
     ) -> Result<Vec<SeatChange>, Refusal> {
         let sale = self.stock.sale(request.ride, now)?;
-        *party = party::resolve(self.stock.layout(), &request.passengers)?;
+        *party = party::resolve(&self.stock, &request.seller, &request.passengers)?;
         match sale {
             SaleState::Open => {}
             SaleState::NotYetOpen => return Err(Reason::SaleNotOpen.into()),
             SaleState::Closed => return Err(Reason::SaleClosed.into()),
             SaleState::Suspended => return Err(Reason::SaleSuspended.into()),
             SaleState::TrainCancelled => return Err(Reason::TrainCancelled.into()),
+        }
+        if let Some(most) = request.max_unpaid.filter(|_| request.hold.is_some())
+            && self.ledger.unpaid_places(&request.seller) + party.len() as u32 > most
+        {
+            return Err(Reason::TooManyHolds.into());
         }
         self.check_travellers(request)?;
         let offer = self.stock.offer(request.ride.legs, now);
@@ -138,7 +142,11 @@ impl Run {
         let Some(Role::Coordinator(participants)) = request.role.as_deref() else {
             return check(None);
         };
-        let find = |old: Address| self.ledger.get(old.number).filter(|it| it.tag == old.tag);
+        let find = |old: Address| {
+            self.ledger
+                .get(old.number)
+                .filter(|it| it.tag == old.tag && it.is_shown_to(&request.seller))
+        };
         let Some(old) = participants.on_same_run().and_then(find) else { return check(None) };
         // A part may be confirmed and not yet notified. Taking the lock will settle that.
         let may_be_confirmed = old.state == BookingState::Confirmed || old.part().is_some();
@@ -211,12 +219,14 @@ impl Run {
                     None => SmallVec::new(),
                 },
                 cancelled: false,
+                product: mem::take(&mut passenger.product),
             });
         }
         Booking {
             number,
             tag: request.tag,
             request_id: request.id,
+            seller: request.seller,
             fingerprint: request.fingerprint,
             state: BookingState::Waitlisted,
             version: request.role.is_none().into(),
@@ -276,8 +286,8 @@ pub(super) fn take_places(
     position: usize,
     changes: &[SeatChange],
 ) -> SmallVec<[Seating; 1]> {
-    let Member { class, place } = party[position];
-    stock.charge_quotas(class, ride, 1);
+    let Member { class, buyer, place } = party[position];
+    stock.charge_quotas(class, buyer, ride, 1);
     let mut take = |stretch: Stretch| {
         stock.take(stretch.place, stretch.legs);
         stretch.seating(stock.layout())

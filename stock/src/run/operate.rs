@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::Run;
 use super::transfer::Transfer;
 use crate::update::{changed_plan, merged_plan};
-use crate::{Change, Moved, PastUpdate, Plan, Reason, Refusal, Rejection, Time, Update, limits};
+use crate::{
+    Change, Moved, PastUpdate, Plan, Reason, Refusal, Rejection, RequestKey, Time, Update, limits,
+};
 
 impl Run {
     /// Applies every change or none. A retry gets the first answer again.
@@ -33,7 +35,8 @@ impl Run {
             }
             // Even a mistake is remembered, as somebody else's update may put it right.
             Err((refusal, rejection)) => {
-                let remembered = self.remember(id, fingerprint, refusal, now, may_remember);
+                let key = RequestKey::of_no_seller(&id);
+                let remembered = self.remember(key, fingerprint, refusal, now, may_remember);
                 Err(remembered.map_or_else(|reason| explain(reason.into()), |()| rejection))
             }
         }
@@ -45,7 +48,7 @@ impl Run {
         if update.expected_revision.is_some_and(|it| it != self.history.revision) {
             return Err(refuse(Reason::WrongState.into()));
         }
-        let plan = changed_plan(self.stock.plan(), update.changes)
+        let plan = changed_plan(&self.stock, update.changes)
             .map_err(|rejection| (rejection.refusal(), rejection))?;
         let day_start = self.stock.day_start();
         self.adopt(Arc::new(plan), day_start, update.allow_displacement, now).map_err(refuse)
@@ -53,7 +56,7 @@ impl Run {
 
     /// The words for a bad change are not kept, but can be had again while it is still bad.
     fn explain_again(&self, refusal: Refusal, changes: Vec<Change>) -> Rejection {
-        let again = changed_plan(self.stock.plan(), changes).err();
+        let again = changed_plan(&self.stock, changes).err();
         again.filter(|it| it.refusal() == refusal).unwrap_or_else(|| explain(refusal))
     }
 
@@ -75,14 +78,15 @@ impl Run {
     }
 
     fn outcome_of_update(&self, update: &Update) -> Option<Result<Moved, Refusal>> {
-        let reused = Err(Reason::RequestIdReused.into());
+        let (key, reused) =
+            (RequestKey::of_no_seller(&update.id), Err(Reason::RequestIdReused.into()));
         if let Some(past) = self.history.update(&update.id) {
             let is_retry = past.fingerprint == update.fingerprint;
             Some(if is_retry { Ok(past.moved.clone()) } else { reused })
-        } else if self.ledger.by_request(&update.id).is_some() {
+        } else if self.ledger.by_request(key).is_some() {
             Some(reused)
         } else {
-            self.refusals.replay(&update.id, update.fingerprint).map(Err)
+            self.refusals.replay(key, update.fingerprint).map(Err)
         }
     }
 

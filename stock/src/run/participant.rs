@@ -8,7 +8,7 @@ use super::amend::release;
 use super::coordinator::EVERY_TICKET;
 use crate::{
     Booking, BookingNumber, BookingState, Decision, Participant, Participation, Reason, Refusal,
-    Stage, Time,
+    RequestKey, Stage, Time,
 };
 
 impl Run {
@@ -99,12 +99,14 @@ impl Run {
     pub(super) fn abort_earlier_attempt(
         &mut self,
         part: &Participant,
-        id: &str,
+        key: RequestKey,
         now: Time,
     ) -> bool {
         let unsettled = self.linked.iter().flat_map(|linked| &linked.unsettled);
-        let own = unsettled.filter(|(_, request_id)| *request_id == id);
-        let earlier = own.filter_map(|(number, _)| self.ledger.get(*number)?.part().copied()).find(
+        let own = unsettled.filter(|(_, request_id)| *request_id == key.id);
+        let own =
+            own.filter_map(|(number, _)| self.ledger.get(*number).filter(|it| it.key() == key));
+        let earlier = own.filter_map(|booking| booking.part().copied()).find(
             |Participation { participant: Participant { coordinator, .. }, heard }| {
                 heard.step == 0
                     && coordinator.run == part.coordinator.run

@@ -31,6 +31,9 @@ impl Run {
             if booking.state.has_ended() { Ok(()) } else { run.reinstate(booking) }
         })?;
         run.refusals = RefusalMemory::restore(refusals, &run.ledger)?;
+        if !history.refused.fits(&run.stock) {
+            return Err(Damage::Demand);
+        }
         run.history = history;
         run.rebuild_waitlist();
         run.foresee_next_lapse();
@@ -51,9 +54,7 @@ impl Run {
                     self.retake(booking.number, ticket, seating)?;
                 }
             }
-            if let Some(class) = self.stock.layout().class(&ticket.class) {
-                self.stock.charge_quotas(class, booking.legs, 1);
-            }
+            self.stock.charge_ticket(booking, ticket, 1);
         }
         Ok(())
     }

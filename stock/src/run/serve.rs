@@ -19,6 +19,9 @@ impl Run {
             sieve.note_sale(fit.ride, &fit.party);
             self.serve(fit, now);
         }
+        if self.waitlist.is_some() && self.stock.has_starting_rules() {
+            self.history.waiters_tried = now;
+        }
         self.foresee_next_lapse();
     }
 
@@ -47,9 +50,12 @@ impl Run {
 
     /// Puts a booking on the waitlist.
     pub(super) fn queue(&mut self, booking: &Booking) {
+        if self.stock.has_starting_rules() {
+            self.history.waiters_tried = self.history.waiters_tried.max(booking.updated);
+        }
         let waitlist = self.waitlist.get_or_insert_default();
         waitlist.insert(&self.stock, booking);
-        waitlist.foresee_for(&self.stock, &self.ledger, booking.number);
+        waitlist.foresee_for(&self.stock, &self.ledger, self.history.waiters_tried, booking.number);
     }
 
     /// Follows a change to a booking that may have been waiting.
@@ -80,14 +86,14 @@ impl Run {
 
     pub(super) fn foresee_next_lapse(&mut self) {
         if let Some(waitlist) = &mut self.waitlist {
-            waitlist.foresee(&self.stock, &self.ledger);
+            waitlist.foresee(&self.stock, &self.ledger, self.history.waiters_tried);
         }
     }
 
     #[inline]
     pub(super) fn review_next_lapse(&mut self) {
         if let Some(waitlist) = &mut self.waitlist {
-            waitlist.review(&self.stock, &self.ledger);
+            waitlist.review(&self.stock, &self.ledger, self.history.waiters_tried);
         }
     }
 }

@@ -15,7 +15,7 @@ fn places_are_labelled_and_described_in_train_order() {
     assert_eq!(consist.capacity(), capacity.map(|(class, count)| (class.into(), count)));
 
     let stock = Stock::new(Arc::new(hourly_plan(2, consist)), START);
-    let map = stock.seat_map(ride(0, 1), START).unwrap();
+    let map = stock.seat_map(ride(0, 1), "", "", START).unwrap();
     let lines =
         map.iter().map(|it| format!("{}: {} {}", it.place, it.class, it.features.join(" ")));
     assert_eq!(

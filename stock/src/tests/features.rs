@@ -46,7 +46,7 @@ fn a_party_is_refused_only_if_no_places_have_what_it_requires() {
                     ..passenger("second")
                 }
             }));
-            let map = run.stock().seat_map(ride(0, 1), START).unwrap();
+            let map = run.stock().seat_map(ride(0, 1), "", "", START).unwrap();
             let free = Vec::from_iter(map.iter().filter(|it| it.free));
             let asked =
                 Request { passengers: party.iter().cloned().collect(), ..request(id, ride(0, 1)) };
@@ -54,8 +54,10 @@ fn a_party_is_refused_only_if_no_places_have_what_it_requires() {
             assert_eq!(is_booked, can_be_seated(&party, &free), "seed {seed}: {party:?}");
             outcomes[usize::from(is_booked)] += 1;
 
-            let tickets =
-                run.booking_by_request(&id.to_string()).into_iter().flat_map(|it| it.tickets);
+            let tickets = run
+                .booking_by_request(crate::RequestKey::of_no_seller(&id.to_string()))
+                .into_iter()
+                .flat_map(|it| it.tickets);
             for (ticket, passenger) in tickets.zip(&party) {
                 let seat =
                     free.iter().find(|it| Some(&it.place) == ticket.seatings[0].place.as_ref());

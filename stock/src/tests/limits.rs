@@ -21,7 +21,8 @@ fn the_largest_party_rides_the_whole_of_the_largest_train() {
         assert_eq!(outcome, Err(Reason::PartySize.into()));
     }
     run.book(party("right", limits::PASSENGERS, all_the_way), START, true).unwrap();
-    let left = run.stock().availability(ride(254, 255), START).unwrap().counts[0];
+    let left =
+        run.stock().availability(ride(254, 255), Default::default(), START).unwrap().counts[0];
     assert_eq!(left as usize, limits::PLACES - limits::PASSENGERS);
     assert_same(&run, &restored(&run).unwrap());
 }
@@ -40,7 +41,10 @@ fn a_train_may_have_only_standing_room() {
     let mut run = Run::new(Arc::new(hourly_plan(2, Consist::new(vec![], 2).unwrap())), START);
     let standing = Request { passengers: [passenger("standing")].into(), ..request(1, ride(0, 1)) };
     run.book(standing, START, true).unwrap();
-    assert_eq!(run.stock().availability(ride(0, 1), START).unwrap().counts[..], [1]);
+    assert_eq!(
+        run.stock().availability(ride(0, 1), Default::default(), START).unwrap().counts[..],
+        [1]
+    );
 }
 
 #[test]
@@ -124,8 +128,14 @@ fn a_full_waitlist_refuses_until_somebody_is_served() {
 #[test]
 fn the_last_rule_that_fits_still_counts() {
     let quota = |name: usize, max| {
-        let kind = RuleKind::Quota { rides: Rides::default(), class: None, max };
-        Change::PutRule(Rule { name: name.to_string().into(), kind, release_before_seconds: None })
+        let kind = RuleKind::Quota { rides: Rides::default(), class: None, max, per_leg: false };
+        Change::PutRule(Rule {
+            name: name.to_string().into(),
+            kind,
+            release_before_seconds: None,
+            applies_before_seconds: None,
+            buyers: Default::default(),
+        })
     };
     let mut run = Run::new(plan(2, 1, "ABC DF", 0), START);
     let mut put =
@@ -133,5 +143,8 @@ fn the_last_rule_that_fits_still_counts() {
     put("all", (1..=limits::RULES).map(|name| quota(name, 4)).collect()).unwrap();
     assert_eq!(put("one more", vec![quota(0, 1)]), Err(Reason::LimitExceeded));
     put("replace", vec![quota(limits::RULES, 2)]).unwrap();
-    assert_eq!(run.stock().availability(ride(0, 1), START).unwrap().counts[..], [2]);
+    assert_eq!(
+        run.stock().availability(ride(0, 1), Default::default(), START).unwrap().counts[..],
+        [2]
+    );
 }

@@ -53,15 +53,18 @@ fn each_refusal_lasts_its_own_time_whatever_the_clock_does() {
 #[test]
 fn a_minute_may_have_more_refusals_than_one_table_holds() {
     const COUNT: usize = 470_000;
+    let key = crate::RequestKey::of_no_seller;
     let (mut memory, refusal) = (RefusalMemory::default(), Reason::SoldOut.at(3));
     for id in 0..COUNT {
-        memory.remember(id.to_string().into(), 0, refusal, START, Version::NEWEST).unwrap();
+        memory.remember(key(&id.to_string()), 0, refusal, START, Version::NEWEST).unwrap();
     }
-    assert!((0..COUNT).step_by(97).all(|id| memory.replay(&id.to_string(), 0) == Some(refusal)));
+    assert!(
+        (0..COUNT).step_by(97).all(|id| memory.replay(key(&id.to_string()), 0) == Some(refusal))
+    );
     memory.forget_due(START + limits::REFUSAL_MEMORY - Duration::from_millis(1));
     assert_eq!(memory.pages.count(), COUNT);
     memory.forget_due(START + limits::REFUSAL_MEMORY);
-    assert_eq!((memory.bytes(), memory.pages.end(), memory.replay("0", 0)), (0, 0, None));
+    assert_eq!((memory.bytes(), memory.pages.end(), memory.replay(key("0"), 0)), (0, 0, None));
 }
 
 #[test]

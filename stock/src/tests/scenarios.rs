@@ -125,7 +125,7 @@ impl Story {
     }
 
     fn count(&self, ride: Ride) -> Result<String, Refusal> {
-        let availability = self.run.stock().availability(ride, self.now)?;
+        let availability = self.run.stock().availability(ride, Default::default(), self.now)?;
         let counts = self.run.stock().classes().iter().zip(&availability.counts);
         let mut words: Vec<_> = match &availability.counts[..] {
             [only] => vec![only.to_string()],
@@ -294,6 +294,7 @@ fn party(words: &Words) -> Vec<Passenger> {
             place,
             prefer: wish.unwrap_or_default().into(),
             needs: needs.map(Box::new),
+            product: Default::default(),
         }
     };
     (0..words.option("party").map_or(longest, |it| it.parse().unwrap())).map(passenger).collect()

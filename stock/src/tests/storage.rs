@@ -148,6 +148,9 @@ fn a_stock_is_the_same_once_unpacked_and_is_packed_only_if_that_pays() {
         let (unpacked, whole) = (packed.unpacked(), ride(0, stops - 1));
         assert_eq!(matches!(unpacked, std::borrow::Cow::Owned(_)), is_packed, "{stops}, {sold}");
         assert_eq!(unpacked.image(), run.stock().image());
-        assert_eq!(unpacked.availability(whole, START), run.stock().availability(whole, START));
+        assert_eq!(
+            unpacked.availability(whole, Default::default(), START),
+            run.stock().availability(whole, Default::default(), START)
+        );
     }
 }

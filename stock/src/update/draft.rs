@@ -5,18 +5,21 @@ use std::sync::Arc;
 
 use super::uncoupled::Uncoupled;
 use crate::layout::Layout;
-use crate::rule::stations;
+
 use crate::{
-    Car, Change, Consist, ConsistError, Mentions, Name, Plan, Reason, Rejection, Rule, RunState,
-    limits,
+    Allotment, Car, Change, Consist, ConsistError, Mentions, Name, Plan, Reason, Rejection, Rule,
+    RuleKind, RunState, Stock, limits,
 };
 
-/// `plan` after `changes`.
-pub(crate) fn changed_plan(plan: &Plan, changes: Vec<Change>) -> Result<Plan, Rejection> {
+/// The stock's plan after `changes`.
+pub(crate) fn changed_plan(stock: &Stock, changes: Vec<Change>) -> Result<Plan, Rejection> {
     if changes.len() > limits::CHANGES {
         return Err(Rejection::over_limit("an update", limits::CHANGES, "changes"));
     }
-    let mut draft = Draft { plan: plan.clone(), cars: None };
+    if changes.iter().filter(|it| matches!(it, Change::Allot(_))).count() > limits::ALLOTMENTS {
+        return Err(Rejection::over_limit("an update", limits::ALLOTMENTS, "rules with a count"));
+    }
+    let mut draft = Draft { stock, plan: Plan::clone(stock.plan()), cars: None };
     for (position, change) in changes.into_iter().enumerate() {
         let blame = |it: Rejection| Rejection { change: it.change.or(Some(position)), ..it };
         draft.apply(position, change).map_err(blame)?;
@@ -25,14 +28,15 @@ pub(crate) fn changed_plan(plan: &Plan, changes: Vec<Change>) -> Result<Plan, Re
     Ok(draft.plan)
 }
 
-struct Draft {
+struct Draft<'a> {
+    stock: &'a Stock,
     plan: Plan,
     /// Cars that are not yet the plan's consist. They need not make a train until a rule or the end
     /// of the update needs one.
     cars: Option<Uncoupled>,
 }
 
-impl Draft {
+impl Draft<'_> {
     fn apply(&mut self, position: usize, change: Change) -> Result<(), Rejection> {
         match change {
             Change::AddCar(car) => self.add_car(position, car),
@@ -47,6 +51,7 @@ impl Draft {
                 Ok(())
             }
             Change::PutRule(rule) => self.put_rule(rule),
+            Change::Allot(allotment) => self.allot(allotment),
             Change::DeleteRule(name) => {
                 let unknown = || invalid(format!("the run has no rule named {name:?}"));
                 self.plan.rules.remove(self.find_rule(&name).ok_or_else(unknown)?);
@@ -126,6 +131,17 @@ impl Draft {
         Ok(())
     }
 
+    fn allot(&mut self, allotment: Allotment) -> Result<(), Rejection> {
+        self.couple()?;
+        self.check_rule(&allotment.rule)?;
+        // A place of a car that has just been added is not in the stock yet.
+        let Draft { stock, .. } = self;
+        let is_free = |place: &_, legs| {
+            stock.layout().find(place).is_none_or(|place| stock.is_free(Some(place), legs))
+        };
+        self.put_rule(allotment.choose(&self.plan, is_free)?)
+    }
+
     fn find_rule(&self, name: &Name) -> Option<usize> {
         self.plan.rules.iter().position(|rule| rule.name == *name)
     }
@@ -152,9 +168,7 @@ impl Draft {
             check_has_all(&self.plan.consist, &mentions)?;
         }
         mentions.endpoints().try_for_each(|it| self.check_calls_at(&it.label, &it.stations))?;
-        if let Some([origin, destination]) = mentions.stretch
-            && self.plan.legs_between(stations(origin), stations(destination)).is_none()
-        {
+        if matches!(rule.kind, RuleKind::Block { .. }) && rule.reach(&self.plan).is_none() {
             return Err(invalid("a block's origin must come before its destination"));
         }
         Ok(())

@@ -2,20 +2,22 @@
 
 use crate::layout::ClassId;
 use crate::party::Group;
+use crate::rulebook::Buyer;
 use crate::{Legs, Stock, Time, placement};
 
-/// Room for the members of a party who are in one class.
+/// Room for the members of a party who are in one class, and of one buyer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Need {
     pub(super) ride: Legs,
     pub(super) class: ClassId,
+    pub(super) buyer: Buyer,
     pub(super) size: u8,
     pub(super) max_changes: u8,
 }
 
 impl Need {
     pub(super) fn group(self) -> Group {
-        Group { class: self.class, first: 0, size: self.size.into() }
+        Group { class: self.class, buyer: self.buyer, first: 0, size: self.size.into() }
     }
 
     /// Whether more places to choose from can only help. Sharing several changes of seat out among
@@ -25,8 +27,7 @@ impl Need {
     }
 
     pub(super) fn is_met(self, stock: &Stock, at: Time) -> bool {
-        let offer = stock.offer(self.ride, at);
-        placement::has_room(&offer, self.class, self.size.into(), self.max_changes)
+        placement::has_room(&stock.offer(self.ride, at), self.group(), self.max_changes)
     }
 
     /// A test that [`Need::is_met`] implies, and that stays true as further rules lapse.
@@ -34,7 +35,7 @@ impl Need {
         if self.is_monotonic() {
             return self.is_met(stock, at);
         }
-        let offer = stock.offer(self.ride, at);
+        let offer = stock.offer(self.ride, at).to(self.buyer);
         offer.has_quota(&[self.group()]).is_ok() && !offer.is_sold_out(self.class, self.size.into())
     }
 

@@ -1,5 +1,6 @@
 //! One waiting party: whether it fits, and which lapse of a rule would first let it in.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use smallvec::SmallVec;
@@ -12,6 +13,7 @@ use crate::ledger::Ledger;
 use crate::party::{self, Group, Party};
 use crate::place_set::PlaceIndex;
 use crate::placement::{self, SeatChange};
+use crate::rulebook::Buyer;
 use crate::{Booking, BookingNumber, Legs, Passenger, Stock, Time};
 
 #[derive(Clone, Debug)]
@@ -20,7 +22,7 @@ pub(crate) struct Waiter {
     ride: Legs,
     /// Empty while the train lacks a class or a place that it asks for.
     needs: SmallVec<[Need; 2]>,
-    named_places: SmallVec<[PlaceIndex; 4]>,
+    named_places: SmallVec<[(PlaceIndex, Buyer); 2]>,
     requires_features: bool,
     until: Time,
     pub(crate) work: Duration,
@@ -37,28 +39,32 @@ pub(crate) struct Fit {
 impl Waiter {
     pub(crate) fn new(stock: &Stock, booking: &Booking) -> Waiter {
         let passengers = passengers(booking);
-        let party = party::resolve(stock.layout(), &passengers).unwrap_or_default();
+        let party = party::resolve(stock, &booking.seller, &passengers).unwrap_or_default();
         let need = |group: Group| Need {
             ride: booking.legs,
             class: group.class,
+            buyer: group.buyer,
             size: group.size as u8,
             max_changes: booking.max_seat_changes(),
         };
         Waiter {
             number: booking.number,
             ride: booking.legs,
-            needs: party::groups(&party, |_| true).into_iter().map(need).collect(),
-            named_places: party.iter().filter_map(|member| member.place).collect(),
+            needs: party::buyer_groups(&party).into_iter().map(need).collect(),
+            named_places: party.iter().filter_map(|it| Some((it.place?, it.buyer))).collect(),
             requires_features: any_requires(&passengers),
             until: booking.expires.unwrap_or_default(),
             work: search_work(stock, booking.legs, &passengers, &party, booking.max_seat_changes()),
         }
     }
 
+    /// Whether it is seated by a heuristic, which may succeed with fewer places and fail with more.
     pub(super) fn may_gain_by_a_sale(&self) -> bool {
-        self.needs
-            .iter()
-            .any(|need| !need.is_monotonic() || (self.requires_features && need.max_changes > 0))
+        self.needs.iter().any(|need| {
+            !need.is_monotonic()
+                || (self.requires_features && need.max_changes > 0)
+                || need.buyer != self.needs[0].buyer
+        })
     }
 
     /// Its places, if it fits at that time.
@@ -76,20 +82,29 @@ impl Waiter {
         has_room.then(|| seat(stock, &ledger.get(self.number)?, at))?
     }
 
-    /// The first lapse before `too_late` at which it would fit, as the stock stands.
+    /// The first lapse at which it would fit, as the stock stands. It is after the waiters were last
+    /// `tried`, where a rule may have started since an earlier one.
     pub(super) fn first_lapse(
         &self,
         stock: &Stock,
         ledger: &Ledger,
         sieve: &mut Sieve,
-        too_late: Time,
+        Range { start: tried, end: too_late }: Range<Time>,
     ) -> Option<Time> {
         let (departure, releases) = (stock.departure(self.ride), stock.releases());
         let lapse = |&before: &Duration| departure - before;
         let too_late = too_late.min(self.until);
         let in_time = &releases[..releases.partition_point(|it| lapse(it) < too_late)];
         let last = lapse(in_time.last()?);
-        if !self.has_free_places(stock, sieve) || !self.may_fit(stock, sieve, last) {
+        if !self.has_free_places(stock, sieve) {
+            return None;
+        }
+        // The searches below need rules that only ever lapse.
+        if stock.has_starting_rules() {
+            let mut lapses = in_time.iter().map(lapse).filter(|&at| at > tried);
+            return lapses.find(|&at| self.fit(stock, ledger, sieve, at).is_some());
+        }
+        if !self.may_fit(stock, sieve, last) {
             return None;
         }
 
@@ -107,7 +122,7 @@ impl Waiter {
     #[inline]
     fn has_free_places(&self, stock: &Stock, sieve: &mut Sieve) -> bool {
         !self.needs.is_empty()
-            && self.named_places.iter().all(|&place| stock.is_free(Some(place), self.ride))
+            && self.named_places.iter().all(|&(place, _)| stock.is_free(Some(place), self.ride))
             && self.needs.iter().all(|&need| sieve.has_room_on_each_leg(need, stock))
     }
 
@@ -115,7 +130,7 @@ impl Waiter {
     fn rules_allow(&self, stock: &Stock, at: Time) -> bool {
         let offer = || stock.offer(self.ride, at);
         let groups = || self.needs.iter().map(|need| need.group()).collect::<SmallVec<[_; 2]>>();
-        self.named_places.iter().all(|&place| offer().can_sell(place))
+        self.named_places.iter().all(|&(place, buyer)| offer().to(buyer).can_sell(place))
             && (self.needs.len() == 1 || offer().has_quota(&groups()).is_ok())
     }
 
@@ -127,7 +142,7 @@ impl Waiter {
 
 fn seat(stock: &Stock, booking: &Booking, at: Time) -> Option<Fit> {
     let passengers = passengers(booking);
-    let mut party = party::resolve(stock.layout(), &passengers).ok()?;
+    let mut party = party::resolve(stock, &booking.seller, &passengers).ok()?;
     let offer = stock.offer(booking.legs, at);
     let changes = placement::seat(&offer, &passengers, &mut party, booking.max_seat_changes());
     Some(Fit { number: booking.number, ride: booking.legs, party, changes: changes.ok()? })

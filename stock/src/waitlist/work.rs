@@ -1,4 +1,4 @@
-//! Estimates the most that a waiter's seat changes and required features can add to one call.
+//! Estimates the most that a waiter's seat changes, required features and mixed buyers can add to one call.
 //!
 //! A party with room on every leg may still need too many changes, and only a search shows that.
 //! Replicas must put off the same writes, so the work is estimated from sizes and not timed. These
@@ -18,7 +18,18 @@ pub(super) fn search_work(
     party: &[Member],
     max_changes: u8,
 ) -> Duration {
-    of_changes(stock, ride, party, max_changes) + of_features(stock, ride, passengers)
+    let changes = of_changes(stock, ride, party, max_changes);
+    let buyers = party::buyer_groups(party);
+    let is_mixed = buyers.iter().any(|it| it.buyer != buyers[0].buyer);
+    // With a rule that starts, or buyers who are seated in turns, each lapse may have to be tried.
+    let lapses = if is_mixed || stock.has_starting_rules() { stock.releases().len() } else { 0 };
+    let (words, named) = (stock.layout().len().div_ceil(WORD_PLACES), party.len());
+    let turns =
+        if is_mixed { stock.place_legs() / 64 + buyers.len() * 64 * (16 + words) } else { 0 };
+    let nanos = turns + lapses * (turns + 50 * named);
+    changes * (1 + lapses as u32 / 4)
+        + of_features(stock, ride, passengers)
+        + Duration::from_nanos(nanos as u64)
 }
 
 /// Free places may lack the features, which shows only in seating the party, at each lapse in turn.

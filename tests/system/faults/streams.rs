@@ -13,7 +13,11 @@ use crate::support::railway::Files;
 
 fn count(ride: &Ride) -> Call {
     let ride = Some(grown(ride.clone()));
-    Call::GetAvailability(GetAvailabilityRequest { ride, max_staleness: None })
+    Call::GetAvailability(GetAvailabilityRequest {
+        ride,
+        max_staleness: None,
+        ..Default::default()
+    })
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -139,7 +139,7 @@ fn cars_have_labels_numbers_features_and_compartments() {
     let timetable = draft.timetable();
     let Found { scheduled, ride } = found(&timetable, "T1 A B 5");
     let stock = railstock_stock::Stock::new(timetable.plans()[0].clone(), scheduled.day_start);
-    let seats = stock.seat_map(ride, ride.opens).unwrap();
+    let seats = stock.seat_map(ride, "", "", ride.opens).unwrap();
     let shown = |at: usize| {
         let (seat, spot) = (&seats[at], seats[at].spot);
         format!(

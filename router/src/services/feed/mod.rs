@@ -18,7 +18,8 @@ use railstock_net::ShardClient;
 use railstock_proto::api;
 use railstock_proto::serving::Encoded;
 use railstock_shard::{Catalog, ShardId};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use railstock_stock::Name;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -29,6 +30,8 @@ use crate::failure::{Outcome, Reason};
 use crate::gate::{Pass, Tokens};
 use crate::limits::FEEDS;
 use crate::request::fields;
+use crate::room::{Room, Share};
+use crate::services::rpc::Context;
 use crate::views::Views;
 use crate::workers::Workers;
 
@@ -40,7 +43,7 @@ const OPENING: Duration = Duration::from_secs(2);
 pub(crate) struct Feed {
     source: Source,
     tokens: Arc<Tokens>,
-    turns: Arc<Semaphore>,
+    turns: Arc<Room>,
     /// It ends every stream.
     stopping: CancellationToken,
 }
@@ -53,8 +56,7 @@ impl Feed {
         workers: Workers,
         stopping: CancellationToken,
     ) -> Feed {
-        let (source, turns) =
-            (Source::new(client, views, workers), Arc::new(Semaphore::new(FEEDS)));
+        let (source, turns) = (Source::new(client, views, workers), Room::new(FEEDS));
         Feed { source, tokens, turns, stopping }
     }
 
@@ -62,10 +64,12 @@ impl Feed {
         self: Arc<Self>,
         request: &api::WatchBookingsRequest,
         pass: Option<Pass>,
-        deadline: Instant,
+        Context { seller, deadline }: Context,
     ) -> Outcome<BoxStream<'static, Outcome<Encoded>>> {
-        let turn = self.turns.clone().try_acquire_owned().map_err(|_| {
-            Reason::Overloaded.because(format_args!("this router already serves {FEEDS} feeds"))
+        let turn = self.turns.take(&seller.name, 1).ok_or_else(|| {
+            Reason::Overloaded.because(format_args!(
+                "this router serves {FEEDS} feeds, of which a seller gets up to half"
+            ))
         })?;
         let cluster_id = self.source.views.current().await?.cluster_id;
         let cursor = match fields::given(&request.cursor) {
@@ -75,12 +79,21 @@ impl Feed {
         let first = response(&Encoded::default(), &cursor);
         let catalogs = self.source.client.catalog.watch();
         let (shards, reads) = Default::default();
-        let reader = Reader { feed: self, cursor, catalogs, shards, reads, _turn: turn };
+        let reader = Reader {
+            feed: self,
+            pass,
+            seller: seller.name,
+            cursor,
+            catalogs,
+            shards,
+            reads,
+            _turn: turn,
+        };
         let rest = stream::try_unfold(reader, move |mut reader| async move {
-            let feed = reader.feed.clone();
+            let (feed, pass) = (reader.feed.clone(), reader.pass.clone());
             let bookings = tokio::select! {
                 biased;
-                failure = feed.tokens.revocation(pass) => Err(failure),
+                failure = feed.tokens.revocation(pass.as_ref()) => Err(failure),
                 bookings = reader.next() => bookings,
             }?;
             Ok(Some((response(&bookings, &reader.cursor), reader)))
@@ -96,6 +109,9 @@ fn response(bookings: &Encoded, cursor: &Cursor) -> Encoded {
 /// The state of one stream.
 struct Reader {
     feed: Arc<Feed>,
+    pass: Option<Pass>,
+    /// It is given only the bookings that this may see.
+    seller: Name,
     /// It lies after all that the caller has been given.
     cursor: Cursor,
     catalogs: watch::Receiver<Catalog>,
@@ -104,7 +120,7 @@ struct Reader {
     /// Each read has a task of its own, since an answer that lay unread would take up the window
     /// of a connection that sales use too.
     reads: JoinSet<(ShardId, Outcome<Option<Piece>>)>,
-    _turn: OwnedSemaphorePermit,
+    _turn: Share,
 }
 
 impl Reader {
@@ -124,13 +140,14 @@ impl Reader {
                     return Err(Reason::Unavailable
                         .because("the router is stopping; watch again from the last cursor"));
                 }
-                Some(read) = self.reads.join_next() => read,
                 () = tokio::time::sleep_until(heartbeat) => return Ok(Encoded::default()),
+                Some(read) = self.reads.join_next() => read,
                 _ = self.catalogs.changed() => continue,
             };
             let (shard, piece) = read.map_err(|error| Reason::Internal.because(error))?;
-            if let Some(Piece { bookings, next }) = piece? {
-                self.cursor.set(shard, next);
+            if let Some(piece) = piece? {
+                let bookings = piece.shown_to(&self.seller);
+                self.cursor.set(shard, piece.next);
                 self.read(shard);
                 if bookings.encoded_len() > 0 {
                     return Ok(bookings);

@@ -2,6 +2,7 @@
 //! same position share one read and its rendering.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ use railstock_proto::internal::read_feed_request::From;
 use railstock_proto::serving::{Encoded, Fields};
 use railstock_shard::convert::{FromWire, Malformed};
 use railstock_shard::{HashedPlan, ShardId};
-use railstock_stock::Time;
+use railstock_stock::{Name, Time};
 use railstock_timetable::RunKey;
 use tokio::time::{Instant, timeout};
 
@@ -46,9 +47,24 @@ type PieceKey = (ShardId, u64, u64);
 
 #[derive(Clone)]
 pub(super) struct Piece {
-    pub(super) bookings: Encoded,
+    bookings: Encoded,
+    /// Where those that sellers have made lie in `bookings`.
+    of_sellers: Arc<[(Name, Range<usize>)]>,
     /// The position after them.
     pub(super) next: u64,
+}
+
+impl Piece {
+    pub(super) fn shown_to(&self, seller: &str) -> Encoded {
+        if seller.is_empty() {
+            return self.bookings.clone();
+        }
+        let mut own = Fields::default();
+        for (_, bytes) in self.of_sellers.iter().filter(|(name, _)| name == seller) {
+            own.0.extend_from_slice(&self.bookings.0[bytes.clone()]);
+        }
+        own.finish()
+    }
 }
 
 /// Where a shard's feed ends for good, once it is drained.
@@ -61,7 +77,8 @@ struct ByBytes;
 
 impl Weighter<PieceKey, Piece> for ByBytes {
     fn weight(&self, _: &PieceKey, piece: &Piece) -> u64 {
-        (4 * size_of::<Piece>() + piece.bookings.encoded_len()) as u64
+        (4 * size_of::<Piece>() + size_of_val(&*piece.of_sellers) + piece.bookings.encoded_len())
+            as u64
     }
 }
 
@@ -176,11 +193,11 @@ impl Source {
         let decode = || Ok(pb::Events::decode(events).map_err(Malformed::from)?.events);
         let events = self.workers.run(decode).await?;
         let (plans, view) = (self.plans(shard, &events).await?, self.views.current().await?);
-        let (bookings, count) = self.workers.run(move || render(&view, &plans, events)).await?;
-        if count < FEW_EVENTS {
+        let piece = self.workers.run(move || render(&view, &plans, position, events)).await?;
+        if piece.next - position < FEW_EVENTS {
             tokio::time::sleep_until(started + GATHERING).await;
         }
-        Ok(Piece { next: position + count, bookings })
+        Ok(piece)
     }
 
     /// Returns the plans of the first so many events, and at least of one.
@@ -226,21 +243,25 @@ impl Source {
     }
 }
 
-/// Renders the first events whose plans are at hand, as many as fit in a response, and counts them.
+/// Renders the first events whose plans are at hand, as many as fit in a response. `next` is the first's position.
 fn render(
     view: &View,
     plans: &HashMap<u64, HashedPlan>,
+    mut next: u64,
     events: Vec<pb::Event>,
-) -> Outcome<(Encoded, u64)> {
-    let (mut bookings, mut count) = (Fields::default(), 0);
+) -> Outcome<Piece> {
+    let (mut bookings, mut of_sellers) = (Fields::default(), Vec::new());
     for pb::Event { run, booking } in events {
         let named = run.unwrap_or_default();
         let plan = plans.get(&named.plan_hash).filter(|_| bookings.0.len() < FEED_RESPONSE_BYTES);
         let Some(plan) = plan.cloned() else { break };
         let on = Planned::new(RunKey::from_wire(named)?, plan, Time(named.day_start));
-        let booking = read_booking(&booking)?;
+        let (booking, start) = (read_booking(&booking)?, bookings.0.len());
         bookings.group(1, |it| render::write_booking(it, view, &on, &booking))?;
-        count += 1;
+        if !booking.seller.is_empty() {
+            of_sellers.push((booking.seller, start..bookings.0.len()));
+        }
+        next += 1;
     }
-    Ok((bookings.finish(), count))
+    Ok(Piece { bookings: bookings.finish(), of_sellers: of_sellers.into(), next })
 }

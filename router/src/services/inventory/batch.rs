@@ -13,13 +13,13 @@ use crate::failure::{Outcome, Reason};
 use crate::limits::{ITEMS, RESPONSE_BYTES};
 use crate::request::fields;
 use crate::request::messages::{BatchBookRequest, BookRequest, read_request};
-use crate::services::rpc::to_completion;
+use crate::services::rpc::{Context, to_completion};
 
 /// The usual size of a booking, once encoded.
-const USUAL_BYTES: usize = 320;
+pub(super) const USUAL_BYTES: usize = 320;
 /// The most that these take once encoded, when every name in them is as long as it may be.
-const BOOKING_BYTES: usize = 2_200;
-const TICKET_BYTES: usize = 400;
+const BOOKING_BYTES: usize = 2_300;
+const TICKET_BYTES: usize = 540;
 const SEATING_BYTES: usize = 1_060;
 const NO_ROOM_BYTES: usize = 256;
 
@@ -32,25 +32,27 @@ pub(super) fn add_result(batch: &mut Fields, response: Outcome<&[u8]>) {
     }
 }
 
-/// Takes an encoded BatchBookRequest. One with a change of ticket goes on if its caller goes.
+/// Takes an encoded BatchBookRequest, and tells `charge` its size. One with a change of ticket goes on if its caller goes.
 pub(super) async fn book(
     bookings: &Arc<Bookings>,
-    call: Encoded,
-    deadline: Instant,
+    encoded: &Encoded,
+    call: &Context,
+    charge: impl FnOnce(usize),
 ) -> Outcome<Encoded> {
-    let batch: BatchBookRequest = read_request(&call.0)?;
+    let batch: BatchBookRequest = read_request(&encoded.0)?;
     fields::at_most("requests", batch.requests.len(), ITEMS, "items")?;
+    charge(batch.requests.len());
     if batch.requests.iter().all(|request| request.replaces.is_empty()) {
-        return book_all(bookings, batch, deadline).await;
+        return book_all(bookings, batch, call).await;
     }
-    let (bookings, call) = (bookings.clone(), call.clone());
-    to_completion(async move { book_all(&bookings, read_request(&call.0)?, deadline).await }).await
+    let (bookings, encoded, call) = (bookings.clone(), encoded.clone(), call.clone());
+    to_completion(async move { book_all(&bookings, read_request(&encoded.0)?, &call).await }).await
 }
 
 async fn book_all(
     bookings: &Bookings,
     batch: BatchBookRequest<'_>,
-    deadline: Instant,
+    call: &Context,
 ) -> Outcome<Encoded> {
     let mut rest = &batch.requests[..];
     let mut response = Fields::with_capacity(rest.len() * USUAL_BYTES);
@@ -58,9 +60,11 @@ async fn book_all(
         let first = &rest[..count];
         rest = &rest[count..];
         // A shard that is down must leave the other shards' later items some time.
-        let kept = deadline.saturating_duration_since(Instant::now()) / 2;
-        let until = if rest.is_empty() { deadline } else { deadline - kept };
-        bookings.book(first, until, |it| add_result(&mut response, it)).await?;
+        let kept = call.deadline.saturating_duration_since(Instant::now()) / 2;
+        let deadline = if rest.is_empty() { call.deadline } else { call.deadline - kept };
+        bookings
+            .book(first, &Context { deadline, ..call.clone() }, |it| add_result(&mut response, it))
+            .await?;
     }
     let no_room = || Reason::Overloaded.because("the response is full; send this in another batch");
     rest.iter().for_each(|_| add_result(&mut response, Err(no_room())));

@@ -11,21 +11,20 @@ use railstock_proto::serving::{Encoded, Fields};
 use railstock_proto::{api, internal as pb};
 use railstock_shard::convert::FromWire;
 use railstock_stock::limits::PASSENGERS;
-use railstock_stock::{Booking, Refusal};
-use tokio::time::Instant;
+use railstock_stock::{Booking, Name, Refusal};
 
 use super::retries::Suspects;
 use crate::dispatch::{
     Dispatcher, Reply, RideDispatcher, Task, UNTOUCHED, read_booking, with_replies,
 };
-use crate::failure::{Failure, Outcome, only};
+use crate::failure::{Failure, Outcome, Reason, only};
 use crate::ids::BookingId;
-use crate::limits::{ID_BYTES, RESPONSE_BYTES};
+use crate::limits::{ID_BYTES, LABEL_BYTES, RESPONSE_BYTES};
 use crate::render::{self, explain, explain_order};
 use crate::request::fields::{self, invalid};
 use crate::request::messages::{BookRequest, read_request};
 use crate::request::order::{self, Order};
-use crate::services::rpc::{keep_response, to_completion};
+use crate::services::rpc::{Context, keep_response, to_completion};
 use crate::transaction::{Driver, Record, Transactions, change};
 use crate::view::{Planned, View};
 use crate::views::Views;
@@ -41,35 +40,35 @@ impl Bookings {
     /// Takes an encoded BookRequest. A change of ticket goes on if its caller goes.
     pub(super) async fn book_one(
         self: &Arc<Self>,
-        call: Encoded,
-        deadline: Instant,
+        encoded: Encoded,
+        call: &Context,
     ) -> Outcome<Encoded> {
-        let book = async move |bookings: &Bookings, request: BookRequest<'_>| {
+        let book = async |bookings: &Bookings, request: BookRequest<'_>, call: &Context| {
             let mut kept = Vec::with_capacity(1);
-            bookings.book(&[request], deadline, |it| keep_response(&mut kept, it)).await?;
+            bookings.book(&[request], call, |it| keep_response(&mut kept, it)).await?;
             only(kept)
         };
-        let request: BookRequest = read_request(&call.0)?;
+        let request: BookRequest = read_request(&encoded.0)?;
         if request.replaces.is_empty() {
-            return book(self, request).await;
+            return book(self, request, call).await;
         }
-        let (bookings, call) = (self.clone(), call.clone());
-        to_completion(async move { book(&bookings, read_request(&call.0)?).await }).await
+        let (bookings, encoded, call) = (self.clone(), encoded.clone(), call.clone());
+        to_completion(async move { book(&bookings, read_request(&encoded.0)?, &call).await }).await
     }
 
     /// Passes an encoded BookResponse for each request to `answer`, in order.
     pub(super) async fn book(
         &self,
         requests: &[BookRequest<'_>],
-        deadline: Instant,
+        call: &Context,
         mut answer: impl FnMut(Outcome<&[u8]>),
     ) -> Outcome<()> {
         let view = &*self.views.current().await?;
-        let mut orders = self.orders(view, requests, deadline).await;
+        let mut orders = self.orders(view, requests, call).await;
         let valid = orders.iter_mut().flatten().collect();
-        let replies = self.rides.book(view, valid, deadline.into()).await;
+        let replies = self.rides.book(view, valid, call.deadline.into()).await;
 
-        let driver = self.transactions.driver(view, deadline);
+        let driver = self.transactions.driver(view, call);
         let (mut response, mut waiting) = (Fields::with_capacity(512), Vec::new());
         for sent in with_replies(&orders, replies) {
             match sent.and_then(|(order, reply)| booked(view, order, &reply)) {
@@ -101,17 +100,19 @@ impl Bookings {
         &self,
         view: &View,
         requests: &[BookRequest<'a>],
-        deadline: Instant,
+        call: &Context,
     ) -> Vec<Outcome<Order<'a>>> {
         let mut orders: Vec<_> =
-            requests.iter().map(|it| order::of_booking(view, it, &[])).collect();
+            requests.iter().map(|it| order::of_booking(view, &call.seller, it, &[])).collect();
         let mut searches = Vec::new();
         for (request, order) in requests.iter().zip(&mut orders) {
             let rides = [request.ride.as_ref()];
             if let Some(suspects) = Suspects::of(view, request.request_id, &rides, order.is_ok()) {
                 searches.push(async move {
-                    let earlier = suspects.search(&self.dispatcher, view, deadline).await;
-                    *order = earlier.and_then(|earlier| order::of_booking(view, request, &earlier));
+                    let earlier = suspects.search(&self.dispatcher, view, call).await;
+                    *order = earlier.and_then(|earlier| {
+                        order::of_booking(view, &call.seller, request, &earlier)
+                    });
                 });
             }
         }
@@ -119,26 +120,26 @@ impl Bookings {
         orders
     }
 
-    pub(super) async fn confirm(&self, id: &str, deadline: Instant) -> Outcome<api::Booking> {
+    pub(super) async fn confirm(&self, id: &str, call: &Context) -> Outcome<api::Booking> {
         let id = fields::booking_id("booking_id", id)?;
-        self.amend(id, write::Kind::Confirm(id.booking), deadline).await
+        self.amend(id, write::Kind::Confirm(id.booking), call).await
     }
 
     pub(super) async fn extend_hold(
         &self,
         request: &api::ExtendHoldRequest,
-        deadline: Instant,
+        call: &Context,
     ) -> Outcome<api::Booking> {
         let until = fields::time("expire_time", request.expire_time)?.0;
         let id = fields::booking_id("booking_id", &request.booking_id)?;
         let extension = write::ExtendHold { booking: Some(id.booking), until };
-        self.amend(id, write::Kind::ExtendHold(extension), deadline).await
+        self.amend(id, write::Kind::ExtendHold(extension), call).await
     }
 
     pub(super) async fn cancel(
         &self,
         request: &api::CancelRequest,
-        deadline: Instant,
+        call: &Context,
     ) -> Outcome<api::Booking> {
         let api::CancelRequest { booking_id, ticket_numbers, all, unless_confirmed } = request;
         if *all != ticket_numbers.is_empty() {
@@ -151,13 +152,13 @@ impl Bookings {
             tickets: ticket_numbers.clone(),
             unless_confirmed: *unless_confirmed,
         };
-        self.amend(id, write::Kind::Cancel(cancellation), deadline).await
+        self.amend(id, write::Kind::Cancel(cancellation), call).await
     }
 
-    pub(super) async fn get(&self, id: &str, deadline: Instant) -> Outcome<api::Booking> {
+    pub(super) async fn get(&self, id: &str, call: &Context) -> Outcome<api::Booking> {
         let id = fields::booking_id("booking_id", id)?;
         let view = self.views.current().await?;
-        let driver = self.transactions.driver(&view, deadline);
+        let driver = self.transactions.driver(&view, call);
         let mut record = [driver.read(id).await?.map_err(explain)?];
         driver.resolve(&mut record).await?;
         record[0].render(&view)
@@ -166,7 +167,7 @@ impl Bookings {
     pub(super) async fn list(
         &self,
         request: &api::ListBookingsRequest,
-        deadline: Instant,
+        call: &Context,
     ) -> Outcome<api::ListBookingsResponse> {
         let run = fields::run("run", request.run.as_ref())?;
         let wanted = read::Kind::Bookings(read::Bookings {
@@ -176,7 +177,13 @@ impl Bookings {
             needs_fence: false,
         });
         let view = self.views.current().await?;
-        let answer = self.dispatcher.ask(Task::new(&view, run, wanted), deadline).await?;
+        let asked = fields::optional("seller", &request.seller, LABEL_BYTES)?;
+        let seller = Name::from(fields::given(asked).unwrap_or(&call.seller.name));
+        if !call.seller.name.is_empty() && seller != call.seller.name {
+            return Err(Reason::PermissionDenied.because("a seller can list only its own bookings"));
+        }
+        let task = Task::new(&view, run, wanted).of_seller(&seller);
+        let answer = self.dispatcher.ask(task, call.deadline).await?;
         let on = answer.on.ok_or_else(|| view.unknown_run())?;
         let page = match answer.kind {
             Kind::Bookings(page) => page,
@@ -185,8 +192,10 @@ impl Bookings {
         };
         let records = page.bookings.iter().map(|booking| Record::new(on.clone(), booking));
         let mut records = records.collect::<Outcome<Vec<_>>>()?;
-        let mut next = records.last().filter(|_| page.more).map(|last| last.booking.number.0 + 1);
-        self.transactions.driver(&view, deadline).resolve(&mut records).await?;
+        // A node of the first release does not say where the next page begins.
+        let after_last = records.last().map_or(0, |last| last.booking.number.0 + 1);
+        let mut next = page.more.then_some(page.next.max(after_last));
+        self.transactions.driver(&view, call).resolve(&mut records).await?;
         records.retain(|record| !record.booking.is_hidden());
         let (mut bookings, mut bytes) = (Vec::new(), 0);
         for record in records {
@@ -205,10 +214,10 @@ impl Bookings {
         &self,
         id: BookingId,
         kind: write::Kind,
-        deadline: Instant,
+        call: &Context,
     ) -> Outcome<api::Booking> {
         let view = self.views.current().await?;
-        change::amend(self.transactions.driver(&view, deadline), id, kind).await?.render(&view)
+        change::amend(self.transactions.driver(&view, call), id, kind).await?.render(&view)
     }
 }
 

@@ -2,7 +2,6 @@
 //! One that may be stale is made here, from the router's `cache`.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use railstock_proto::api::get_seat_map_response::Seat;
 use railstock_proto::internal::answer::Kind;
@@ -17,10 +16,12 @@ use crate::dispatch::{
     Deadline, Dispatcher, Overview, Reply, RideDispatcher, UNTOUCHED, with_replies,
 };
 use crate::failure::{Failure, Outcome};
-use crate::limits::SEAT_MAP_BYTES;
+use crate::limits::{LABEL_BYTES, SEAT_MAP_BYTES};
 use crate::render::{self, explain};
 use crate::request::fields;
-use crate::request::messages::Ride;
+use crate::request::messages::{GetSeatMapRequest, Ride};
+use crate::request::wanted::Wanted;
+use crate::services::rpc::Context;
 use crate::view::{Asked, Resolved, View};
 use crate::views::Views;
 use crate::workers::Workers;
@@ -51,11 +52,10 @@ impl Counts {
     pub(super) async fn availability<'r>(
         &self,
         rides: impl IntoIterator<Item = Option<&'r Ride<'r>>>,
-        max_staleness: Option<prost_types::Duration>,
+        wanted: &Wanted,
         deadline: Instant,
         mut answer: impl FnMut(Outcome<&[u8]>),
     ) -> Outcome<()> {
-        let staleness = fields::staleness(max_staleness)?;
         let view = self.views.current().await?;
         let mut queries = Vec::from_iter(rides.into_iter().map(fields::ride)).into_iter();
         let mut rides = Vec::with_capacity(queries.len());
@@ -65,12 +65,14 @@ impl Counts {
             rides.extend(queries.by_ref().take(PREFETCHED).map(|query| view.resolve(query?)));
         }
         let valid = rides.iter_mut().flatten().collect();
-        let counts = self.count(&view, valid, staleness, deadline.into()).await;
+        let counts = self.count(&view, valid, wanted, deadline.into()).await;
         let mut response = Fields::with_capacity(128);
         for counted in with_replies(&rides, counts) {
             response.0.clear();
             answer(counted.map(|(ride, left)| {
-                response.group(1, |it| render::write_availability(it, &ride.resolved.on, &left));
+                response.group(1, |it| {
+                    render::write_availability(it, &ride.resolved.on, &wanted.products, &left)
+                });
                 &response.0[..]
             }));
         }
@@ -79,10 +81,11 @@ impl Counts {
 
     pub(super) async fn seat_map(
         &self,
-        ride: Option<&Ride<'_>>,
-        deadline: Instant,
+        request: GetSeatMapRequest<'_>,
+        Context { seller, deadline }: Context,
     ) -> Outcome<Encoded> {
-        let query = fields::ride(ride)?;
+        let query = fields::ride(request.ride.as_ref())?;
+        let product = Name::from(fields::optional("product", request.product, LABEL_BYTES)?);
         let view = self.views.current().await?;
         let Resolved { on: scheduled, mut ride } = view.resolve(query)?.resolved;
         let room = self.seat_maps.acquire_many(scheduled.stock_bytes() as u32);
@@ -94,7 +97,7 @@ impl Counts {
         }
         let render = move || {
             let mut seats = Fields::default();
-            for seat in stock.seat_map(ride, now).map_err(explain)? {
+            for seat in stock.seat_map(ride, &seller.name, &product, now).map_err(explain)? {
                 let seat = Seat {
                     place: Some(render::place(&seat.place)),
                     seat_class: seat.class.into(),
@@ -116,24 +119,33 @@ impl Counts {
         &self,
         view: &View,
         mut rides: Vec<&mut Asked<'_>>,
-        staleness: Option<Duration>,
+        wanted: &Wanted,
         deadline: Deadline,
     ) -> Vec<Outcome<Availability>> {
-        if let Some(staleness) = staleness {
-            return self.cache.count(view, &mut rides, staleness, deadline).await;
+        if let Some(staleness) = wanted.staleness {
+            return self
+                .cache
+                .count(view, &mut rides, wanted.audience(), staleness, deadline)
+                .await;
         }
-        let replies = Box::pin(self.rides.count(view, &mut rides, deadline)).await;
-        rides.iter().zip(replies).map(|(ride, reply)| read(&ride.resolved, reply?)).collect()
+        let replies = Box::pin(self.rides.count(view, &mut rides, wanted, deadline)).await;
+        rides
+            .iter()
+            .zip(replies)
+            .map(|(ride, reply)| read(&ride.resolved, wanted, reply?))
+            .collect()
     }
 }
 
-fn read(Resolved { on, ride }: &Resolved, reply: Reply) -> Outcome<Availability> {
+fn read(Resolved { on, ride }: &Resolved, wanted: &Wanted, reply: Reply) -> Outcome<Availability> {
     match reply.kind()? {
         Kind::Counts(left) => {
             Ok(Availability { sale: SaleState::from_wire(left.sale)?, counts: left.counts.into() })
         }
         Kind::Refusal(refusal) => Err(explain(Refusal::from_wire(refusal)?)),
-        UNTOUCHED => on.untouched_stock().availability(*ride, reply.now).map_err(explain),
+        UNTOUCHED => {
+            on.untouched_stock().availability(*ride, wanted.audience(), reply.now).map_err(explain)
+        }
         _ => Err(Failure::unexpected_answer()),
     }
 }

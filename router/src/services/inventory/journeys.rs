@@ -6,7 +6,6 @@ use std::sync::Arc;
 use railstock_proto::api;
 use railstock_stock::Stage;
 use railstock_stock::limits::PARTS;
-use tokio::time::Instant;
 
 use super::retries::Suspects;
 use crate::dispatch::Dispatcher;
@@ -14,6 +13,7 @@ use crate::failure::Outcome;
 use crate::ids::JourneyId;
 use crate::render::timestamp;
 use crate::request::{fields, messages, order};
+use crate::services::rpc::Context;
 use crate::transaction::{Record, Transactions, journey};
 use crate::view::View;
 use crate::views::Views;
@@ -25,36 +25,36 @@ pub(super) struct Journeys {
 }
 
 impl Journeys {
-    pub(super) async fn book(&self, request: &[u8], deadline: Instant) -> Outcome<api::Journey> {
+    pub(super) async fn book(&self, request: &[u8], call: &Context) -> Outcome<api::Journey> {
         let request = &messages::read_request(request)?;
         let view = self.views.current().await?;
-        let mut orders = order::of_journey(&view, request, &[]);
+        let mut orders = order::of_journey(&view, &call.seller, request, &[]);
         let rides = Vec::from_iter(request.parts.iter().take(PARTS).map(|part| part.ride.as_ref()));
         if let Some(suspects) = Suspects::of(&view, request.request_id, &rides, orders.is_ok()) {
-            let earlier = suspects.search(&self.dispatcher, &view, deadline).await?;
-            orders = order::of_journey(&view, request, &earlier);
+            let earlier = suspects.search(&self.dispatcher, &view, call).await?;
+            orders = order::of_journey(&view, &call.seller, request, &earlier);
         }
-        render(&view, &journey::book(self.transactions.driver(&view, deadline), orders?).await?)
+        render(&view, &journey::book(self.transactions.driver(&view, call), orders?).await?)
     }
 
-    pub(super) async fn get(&self, id: &str, deadline: Instant) -> Outcome<api::Journey> {
+    pub(super) async fn get(&self, id: &str, call: &Context) -> Outcome<api::Journey> {
         let (id, view) = (fields::journey_id(id)?, self.views.current().await?);
-        render(&view, &journey::get(self.transactions.driver(&view, deadline), id).await?)
+        render(&view, &journey::get(self.transactions.driver(&view, call), id).await?)
     }
 
-    pub(super) async fn confirm(&self, id: &str, deadline: Instant) -> Outcome<api::Journey> {
+    pub(super) async fn confirm(&self, id: &str, call: &Context) -> Outcome<api::Journey> {
         let (id, view) = (fields::journey_id(id)?, self.views.current().await?);
-        render(&view, &journey::confirm(self.transactions.driver(&view, deadline), id).await?)
+        render(&view, &journey::confirm(self.transactions.driver(&view, call), id).await?)
     }
 
     pub(super) async fn cancel(
         &self,
         id: &str,
         unless_confirmed: bool,
-        deadline: Instant,
+        call: &Context,
     ) -> Outcome<api::Journey> {
         let (id, view) = (fields::journey_id(id)?, self.views.current().await?);
-        let driver = self.transactions.driver(&view, deadline);
+        let driver = self.transactions.driver(&view, call);
         render(&view, &journey::cancel(driver, id, unless_confirmed).await?)
     }
 }

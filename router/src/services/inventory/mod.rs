@@ -27,15 +27,14 @@ use self::journeys::Journeys;
 pub(crate) use self::search::Search;
 use self::transfers::Transfers;
 use super::feed::Feed;
-use super::rpc::{Responses, Rpc, deadline, keep_response, to_completion};
+use super::rpc::{Context, Responses, Rpc, keep_response, to_completion};
 use crate::dispatch::RideDispatcher;
 use crate::failure::{Outcome, only};
-use crate::gate::{Gate, Pass};
+use crate::gate::{Gate, Pass, Tokens};
 use crate::limits;
 use crate::request::fields;
-use crate::request::messages::{
-    BatchGetAvailabilityRequest, GetAvailabilityRequest, GetSeatMapRequest, read_request,
-};
+use crate::request::messages::{BatchGetAvailabilityRequest, GetAvailabilityRequest, read_request};
+use crate::request::wanted::Wanted;
 use crate::transaction::Transactions;
 use crate::views::Views;
 use crate::workers::Workers;
@@ -52,6 +51,7 @@ pub(crate) struct InventoryService {
     journeys: Arc<Journeys>,
     feed: Arc<Feed>,
     exchange: Exchange,
+    tokens: Arc<Tokens>,
 }
 
 /// What the service is made from.
@@ -83,6 +83,7 @@ impl InventoryService {
         let journeys = Arc::new(Journeys { views, dispatcher, transactions });
         let (views, dispatcher, transactions) = shared();
         let bookings = Arc::new(Bookings { views, dispatcher, rides, transactions });
+        let tokens = gate.tokens.clone();
         let handlers = Handlers {
             gate,
             bookings: bookings.clone(),
@@ -90,7 +91,7 @@ impl InventoryService {
             search: search.clone(),
         };
         let exchange = Exchange::new(handlers, bookings.views.clone(), stopping);
-        InventoryService { search, transfers, counts, bookings, journeys, feed, exchange }
+        InventoryService { search, transfers, counts, bookings, journeys, feed, exchange, tokens }
     }
 }
 
@@ -98,52 +99,61 @@ impl InventoryService {
 impl inventory_service_server::InventoryService for InventoryService {
     async fn search(&self, call: Request<Encoded>) -> Rpc<Encoded> {
         let request = read_request(&call.get_ref().0)?;
-        Ok(Response::new(self.search.search(&request, deadline(&call)).await?))
+        Ok(Response::new(self.search.search(&request, &Context::of(&call)).await?))
     }
 
     async fn search_transfers(
         &self,
         call: Request<api::SearchTransfersRequest>,
     ) -> Rpc<api::SearchTransfersResponse> {
-        Ok(Response::new(self.transfers.search(call.get_ref(), deadline(&call)).await?))
+        Ok(Response::new(self.transfers.search(call.get_ref(), Context::of(&call)).await?))
     }
 
     async fn get_availability(&self, call: Request<Encoded>) -> Rpc<Encoded> {
-        let GetAvailabilityRequest { ride, max_staleness } = read_request(&call.get_ref().0)?;
+        let GetAvailabilityRequest { ride, max_staleness, products } =
+            read_request(&call.get_ref().0)?;
+        let Context { seller, deadline } = Context::of(&call);
+        let wanted = Wanted::new(&seller, &products, max_staleness)?;
         let mut kept = Vec::with_capacity(1);
         let keep = |left: Outcome<&[u8]>| keep_response(&mut kept, left);
-        self.counts.availability([ride.as_ref()], max_staleness, deadline(&call), keep).await?;
+        self.counts.availability([ride.as_ref()], &wanted, deadline, keep).await?;
         Ok(Response::new(only(kept)?))
     }
 
     async fn batch_get_availability(&self, call: Request<Encoded>) -> Rpc<Encoded> {
-        let BatchGetAvailabilityRequest { rides, max_staleness } = read_request(&call.get_ref().0)?;
+        let BatchGetAvailabilityRequest { rides, max_staleness, products } =
+            read_request(&call.get_ref().0)?;
         fields::at_most("rides", rides.len(), limits::ITEMS, "items")?;
+        self.tokens.charge_batch(call.extensions().get(), rides.len());
+        let Context { seller, deadline } = Context::of(&call);
+        let wanted = Wanted::new(&seller, &products, max_staleness)?;
         let rides: Vec<_> = rides.iter().map(Some).collect();
         let mut response = Fields::with_capacity(rides.len() * AVAILABILITY_BYTES);
         let add = |left: Outcome<&[u8]>| batch::add_result(&mut response, left);
-        self.counts.availability(rides, max_staleness, deadline(&call), add).await?;
+        self.counts.availability(rides, &wanted, deadline, add).await?;
         Ok(Response::new(response.finish()))
     }
 
     async fn get_seat_map(&self, call: Request<Encoded>) -> Rpc<Encoded> {
-        let GetSeatMapRequest { ride } = read_request(&call.get_ref().0)?;
-        Ok(Response::new(self.counts.seat_map(ride.as_ref(), deadline(&call)).await?))
+        let request = read_request(&call.get_ref().0)?;
+        Ok(Response::new(self.counts.seat_map(request, Context::of(&call)).await?))
     }
 
     async fn book(&self, call: Request<Encoded>) -> Rpc<Encoded> {
-        let deadline = deadline(&call);
-        Ok(Response::new(self.bookings.book_one(call.into_inner(), deadline).await?))
+        let context = Context::of(&call);
+        Ok(Response::new(self.bookings.book_one(call.into_inner(), &context).await?))
     }
 
     async fn batch_book(&self, call: Request<Encoded>) -> Rpc<Encoded> {
-        let deadline = deadline(&call);
-        Ok(Response::new(batch::book(&self.bookings, call.into_inner(), deadline).await?))
+        let charge = |items| self.tokens.charge_batch(call.extensions().get(), items);
+        Ok(Response::new(
+            batch::book(&self.bookings, call.get_ref(), &Context::of(&call), charge).await?,
+        ))
     }
 
     async fn confirm(&self, call: Request<api::ConfirmRequest>) -> Rpc<api::ConfirmResponse> {
         let booking =
-            Some(self.bookings.confirm(&call.get_ref().booking_id, deadline(&call)).await?);
+            Some(self.bookings.confirm(&call.get_ref().booking_id, &Context::of(&call)).await?);
         Ok(Response::new(api::ConfirmResponse { booking }))
     }
 
@@ -151,12 +161,12 @@ impl inventory_service_server::InventoryService for InventoryService {
         &self,
         call: Request<api::ExtendHoldRequest>,
     ) -> Rpc<api::ExtendHoldResponse> {
-        let booking = Some(self.bookings.extend_hold(call.get_ref(), deadline(&call)).await?);
+        let booking = Some(self.bookings.extend_hold(call.get_ref(), &Context::of(&call)).await?);
         Ok(Response::new(api::ExtendHoldResponse { booking }))
     }
 
     async fn cancel(&self, call: Request<api::CancelRequest>) -> Rpc<api::CancelResponse> {
-        let booking = Some(self.bookings.cancel(call.get_ref(), deadline(&call)).await?);
+        let booking = Some(self.bookings.cancel(call.get_ref(), &Context::of(&call)).await?);
         Ok(Response::new(api::CancelResponse { booking }))
     }
 
@@ -164,7 +174,8 @@ impl inventory_service_server::InventoryService for InventoryService {
         &self,
         call: Request<api::GetBookingRequest>,
     ) -> Rpc<api::GetBookingResponse> {
-        let booking = Some(self.bookings.get(&call.get_ref().booking_id, deadline(&call)).await?);
+        let booking =
+            Some(self.bookings.get(&call.get_ref().booking_id, &Context::of(&call)).await?);
         Ok(Response::new(api::GetBookingResponse { booking }))
     }
 
@@ -172,12 +183,12 @@ impl inventory_service_server::InventoryService for InventoryService {
         &self,
         call: Request<api::ListBookingsRequest>,
     ) -> Rpc<api::ListBookingsResponse> {
-        Ok(Response::new(self.bookings.list(call.get_ref(), deadline(&call)).await?))
+        Ok(Response::new(self.bookings.list(call.get_ref(), &Context::of(&call)).await?))
     }
 
     async fn book_journey(&self, call: Request<Encoded>) -> Rpc<api::BookJourneyResponse> {
-        let (journeys, deadline) = (self.journeys.clone(), deadline(&call));
-        let booked = async move { journeys.book(&call.get_ref().0, deadline).await };
+        let (journeys, context) = (self.journeys.clone(), Context::of(&call));
+        let booked = async move { journeys.book(&call.get_ref().0, &context).await };
         Ok(Response::new(api::BookJourneyResponse { journey: Some(to_completion(booked).await?) }))
     }
 
@@ -186,7 +197,7 @@ impl inventory_service_server::InventoryService for InventoryService {
         call: Request<api::ConfirmJourneyRequest>,
     ) -> Rpc<api::ConfirmJourneyResponse> {
         let journey =
-            Some(self.journeys.confirm(&call.get_ref().journey_id, deadline(&call)).await?);
+            Some(self.journeys.confirm(&call.get_ref().journey_id, &Context::of(&call)).await?);
         Ok(Response::new(api::ConfirmJourneyResponse { journey }))
     }
 
@@ -195,7 +206,7 @@ impl inventory_service_server::InventoryService for InventoryService {
         call: Request<api::CancelJourneyRequest>,
     ) -> Rpc<api::CancelJourneyResponse> {
         let api::CancelJourneyRequest { journey_id: id, unless_confirmed } = call.get_ref();
-        let journey = Some(self.journeys.cancel(id, *unless_confirmed, deadline(&call)).await?);
+        let journey = Some(self.journeys.cancel(id, *unless_confirmed, &Context::of(&call)).await?);
         Ok(Response::new(api::CancelJourneyResponse { journey }))
     }
 
@@ -203,7 +214,8 @@ impl inventory_service_server::InventoryService for InventoryService {
         &self,
         call: Request<api::GetJourneyRequest>,
     ) -> Rpc<api::GetJourneyResponse> {
-        let journey = Some(self.journeys.get(&call.get_ref().journey_id, deadline(&call)).await?);
+        let journey =
+            Some(self.journeys.get(&call.get_ref().journey_id, &Context::of(&call)).await?);
         Ok(Response::new(api::GetJourneyResponse { journey }))
     }
 
@@ -213,8 +225,8 @@ impl inventory_service_server::InventoryService for InventoryService {
         &self,
         call: Request<api::WatchBookingsRequest>,
     ) -> Rpc<Self::WatchBookingsStream> {
-        let pass = call.extensions().get::<Pass>().copied();
-        let stream = self.feed.clone().watch(call.get_ref(), pass, deadline(&call)).await?;
+        let pass = call.extensions().get::<Pass>().cloned();
+        let stream = self.feed.clone().watch(call.get_ref(), pass, Context::of(&call)).await?;
         Ok(Response::new(stream.map_err(Status::from).boxed()))
     }
 

@@ -6,13 +6,13 @@ use railstock_proto::internal::read;
 use railstock_shard::convert::FromWire;
 use railstock_stock::{Participants, Time};
 use railstock_timetable::RunKey;
-use tokio::time::Instant;
 
 use crate::dispatch::{Answer, Dispatcher, Task, read_booking};
 use crate::failure::Outcome;
 use crate::limits::ID_BYTES;
 use crate::request::fields;
 use crate::request::messages::Ride;
+use crate::services::rpc::Context;
 use crate::view::{Planned, View};
 
 /// Where a request's first booking may be, each run with the latest time at which it was made.
@@ -57,15 +57,18 @@ impl<'a> Suspects<'a> {
         self,
         dispatcher: &Dispatcher,
         view: &View,
-        deadline: Instant,
+        call: &Context,
     ) -> Outcome<Vec<Planned>> {
         let ask = async |runs: Vec<RunKey>| -> Outcome<Vec<Answer>> {
             // Without the fence, a router that lags could sell there after this has found nothing.
             let request_id = self.request_id.into();
             let wanted = read::Bookings { request_id, needs_fence: true, ..Default::default() };
-            let task = |run| Task::new(view, run, read::Kind::Bookings(wanted.clone()));
+            let task = |run| {
+                Task::new(view, run, read::Kind::Bookings(wanted.clone()))
+                    .of_seller(&call.seller.name)
+            };
             dispatcher
-                .ask_each(runs.into_iter().map(task).collect(), deadline.into())
+                .ask_each(runs.into_iter().map(task).collect(), call.deadline.into())
                 .await
                 .into_iter()
                 .collect()

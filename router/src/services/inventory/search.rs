@@ -16,6 +16,8 @@ use crate::limits::TEXT_BYTES;
 use crate::render::{self, write_offer};
 use crate::request::fields;
 use crate::request::messages::SearchRequest;
+use crate::request::wanted::Wanted;
+use crate::services::rpc::Context;
 use crate::view::{Asked, Resolved, View};
 use crate::views::Views;
 
@@ -36,18 +38,21 @@ impl Search {
     pub(crate) async fn search(
         &self,
         request: &SearchRequest<'_>,
-        deadline: Instant,
+        call: &Context,
     ) -> Outcome<Encoded> {
         let origin = fields::required("origin", request.origin, TEXT_BYTES)?;
         let destination = fields::required("destination", request.destination, TEXT_BYTES)?;
         let date = fields::date("date", request.date)?;
-        let staleness = fields::staleness(request.max_staleness)?;
+        let wanted = &Wanted::new(&call.seller, &request.products, request.max_staleness)?;
         let view = self.views.current().await?;
         let found = view.timetable.search(origin, destination, date);
         let found = found.map_err(|error| view.not_found(error))?;
         let mut response = Fields::with_capacity(found.len() * OFFER_BYTES);
-        for (ride, left) in self.count(&view, &found, staleness, deadline).await?.iter().flatten() {
-            response.group(1, |offer| write_offer(offer, &view, ride, left.as_ref()))?;
+        for (ride, left) in self.count(&view, &found, wanted, call.deadline).await?.iter().flatten()
+        {
+            response.group(1, |offer| {
+                write_offer(offer, &view, ride, &wanted.products, left.as_ref())
+            })?;
         }
         if found.is_empty() {
             response.texts(2, view.timetable.why_no_trains(origin, destination, date));
@@ -60,13 +65,15 @@ impl Search {
         &self,
         view: &View,
         found: &[Found],
-        staleness: Option<Duration>,
+        wanted: &Wanted,
         deadline: Instant,
     ) -> Outcome<Vec<Option<api::Offer>>> {
         let offer = |(ride, left): Counted| {
-            render::message(|offer| write_offer(offer, view, &ride, left.as_ref()))
+            render::message(|offer| {
+                write_offer(offer, view, &ride, &wanted.products, left.as_ref())
+            })
         };
-        let counted = self.count(view, found, staleness, deadline).await?;
+        let counted = self.count(view, found, wanted, deadline).await?;
         counted.into_iter().map(|counted| counted.map(offer).transpose()).collect()
     }
 
@@ -74,13 +81,13 @@ impl Search {
         &self,
         view: &View,
         found: &[Found],
-        staleness: Option<Duration>,
+        wanted: &Wanted,
         deadline: Instant,
     ) -> Outcome<Vec<Option<Counted>>> {
         view.prefetch(found);
         let mut rides = Vec::from_iter(found.iter().map(|found| asked(view, *found)));
         let deadline = Deadline::from(deadline).best_effort(SEARCH_TIMEOUT);
-        let counts = self.counts.count(view, rides.iter_mut().collect(), staleness, deadline).await;
+        let counts = self.counts.count(view, rides.iter_mut().collect(), wanted, deadline).await;
         let mut counted = Vec::with_capacity(rides.len());
         for (ride, count) in rides.into_iter().zip(counts) {
             counted.push(match count {

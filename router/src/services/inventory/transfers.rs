@@ -8,14 +8,17 @@ use foldhash::{HashMap, HashSet};
 use jiff::civil::Date;
 use railstock_proto::api;
 use railstock_proto::api::search_transfers_request::Bookable;
+use railstock_stock::Name;
 use railstock_timetable::{Found, Itinerary, RunKey, TransferError, TransferQuery};
-use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
 use super::search::Search;
 use crate::failure::{Outcome, Reason};
 use crate::limits::{self, LABEL_BYTES, TEXT_BYTES};
 use crate::request::fields;
+use crate::request::wanted::Wanted;
+use crate::room::Room;
+use crate::services::rpc::Context;
 use crate::view::View;
 use crate::views::Views;
 use crate::workers::Workers;
@@ -38,12 +41,12 @@ pub(super) struct Transfers {
     views: Arc<Views>,
     search: Arc<Search>,
     /// It bounds the searches that run or wait.
-    room: Semaphore,
+    room: Arc<Room>,
 }
 
 impl Transfers {
     pub(super) fn new(workers: Workers, views: Arc<Views>, search: Arc<Search>) -> Transfers {
-        Transfers { workers, views, search, room: Semaphore::new(limits::TRANSFER_SEARCHES) }
+        Transfers { workers, views, search, room: Room::new(limits::TRANSFER_SEARCHES) }
     }
 
     /// Only the shards know what can be booked. So where that is asked, the search is repeated
@@ -51,20 +54,25 @@ impl Transfers {
     pub(super) async fn search(
         &self,
         request: &api::SearchTransfersRequest,
-        deadline: Instant,
+        Context { seller, deadline }: Context,
     ) -> Outcome<api::SearchTransfersResponse> {
         let mut question = Question::of(request)?;
-        let (limit, staleness) = (question.limit, fields::staleness(request.max_staleness)?);
+        let mut products = Vec::from_iter(&request.products);
+        let bookable = request.only_bookable.as_ref().map(|it| &it.product);
+        products.extend(bookable.filter(|it| !it.is_empty() && !request.products.contains(it)));
+        let (limit, wanted) =
+            (question.limit, Wanted::new(&seller, &products, request.max_staleness)?);
         let view = self.views.current().await?;
         let mut offered = Vec::new();
         for _ in 0..limits::TRANSFER_ROUNDS {
-            let found = match self.find(view.clone(), question.clone(), deadline).await {
-                // What an earlier round has found can be booked, even if it is not the best.
-                Err(_) if !offered.is_empty() => break,
-                found => found?,
-            };
+            let found =
+                match self.find(view.clone(), question.clone(), &seller.name, deadline).await {
+                    // What an earlier round has found can be booked, even if it is not the best.
+                    Err(_) if !offered.is_empty() => break,
+                    found => found?,
+                };
             let (rides, positions) = distinct_rides(&found);
-            let mut offers = self.search.offers(&view, &rides, staleness, deadline).await?;
+            let mut offers = self.search.offers(&view, &rides, &wanted, deadline).await?;
             let known = question.left_out.len();
             for (ride, offer) in rides.iter().zip(&mut offers) {
                 if let Some(wanted) = &request.only_bookable
@@ -98,6 +106,7 @@ impl Transfers {
         &self,
         view: Arc<View>,
         question: Question,
+        seller: &Name,
         deadline: Instant,
     ) -> Outcome<Vec<Itinerary>> {
         let search = move || {
@@ -112,7 +121,7 @@ impl Transfers {
             })
         };
         let busy = || Reason::Overloaded.because("too many searches are waiting; try again soon");
-        let _room = self.room.try_acquire().map_err(|_| busy())?;
+        let _room = self.room.take(seller, 1).ok_or_else(busy)?;
         timeout_at(deadline, self.workers.run(search)).await.map_err(|_| busy())?
     }
 }
@@ -146,11 +155,13 @@ impl Question {
 }
 
 /// Every count is 0 unless the sale is open. A train whose shard is silent cannot be booked now.
-fn can_be_booked(offer: &api::Offer, Bookable { seat_class, count }: &Bookable) -> bool {
+fn can_be_booked(offer: &api::Offer, Bookable { seat_class, count, product }: &Bookable) -> bool {
     let (mut classes, wanted) =
         (offer.availability.iter().flat_map(|it| &it.classes), seat_class.trim());
-    classes
-        .any(|it| (wanted.is_empty() || it.seat_class == wanted) && it.available >= *count.max(&1))
+    classes.any(|it| {
+        let available = it.by_product.get(product).unwrap_or(&it.available);
+        (wanted.is_empty() || it.seat_class == wanted) && available >= count.max(&1)
+    })
 }
 
 /// Each ride once, and where each itinerary's two are among them.

@@ -31,14 +31,7 @@ fn change(field: &Field, kind: Option<&Kind>) -> Outcome<Change> {
             let consist = field.view.timetable.consist(&field.label(name)?);
             Change::ReplaceConsist(consist.map_err(|message| field.unknown(message))?)
         }
-        Kind::PutRule(rule) => {
-            let field = field.at("put_rule");
-            let rule = rules::read(&field, rule)?;
-            match field.view.run(field.run).and_then(|on| rule.flaw(&on.plan.plan)) {
-                Some(flaw) => return Err(field.unknown(format!("in its rides, {flaw}"))),
-                None => Change::PutRule(rule),
-            }
-        }
+        Kind::PutRule(rule) => rules::read(&field.at("put_rule"), rule)?,
         Kind::DeleteRule(name) => Change::DeleteRule(field.at("delete_rule").label(name)?),
         Kind::SetState(state) => Change::SetState(match api::RunState::try_from(*state) {
             Ok(api::RunState::Running) => RunState::Running,
@@ -80,6 +73,14 @@ fn station(field: &Field, text: &str) -> Outcome<Option<Name>> {
     }
 }
 
+/// Whether a replica of version 1 would drop a part of it, or could not read it.
+pub(super) fn has_new_fields(change: &Change) -> bool {
+    match change {
+        Change::PutRule(rule) => rule.has_new_fields(),
+        other => matches!(other, Change::Allot(_)),
+    }
+}
+
 /// It is of the caller's own words, since an import in between may resolve them otherwise.
 pub(super) fn fingerprint(request: &api::UpdateRunRequest) -> u64 {
     fingerprint::of(|fields| {
@@ -87,6 +88,7 @@ pub(super) fn fingerprint(request: &api::UpdateRunRequest) -> u64 {
         fields.groups(3, request.changes.iter().flat_map(|change| &change.kind), change_fields);
         fields.number(4, request.allow_displacement);
         fields.optional(6, request.expected_revision);
+        fields.text(7, &request.reason);
     })
 }
 

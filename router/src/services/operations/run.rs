@@ -24,26 +24,34 @@ pub(crate) fn render_run(view: &View, overview: &Overview) -> Outcome<api::Run> 
             taken: by_class(load.taken),
         })
     });
-    let used = |position| stock.quota_used().get(position).copied().unwrap_or(0);
-    let state = match plan.amendments.state {
-        RunState::Running => api::RunState::Running,
-        RunState::Suspended => api::RunState::Suspended,
-        RunState::Cancelled | RunState::Withdrawn => api::RunState::Cancelled,
-    };
+
     Ok(api::Run {
         id: Some(run_id(on.run)),
         train: plan.train.to_string(),
         cars: plan.consist.cars().iter().map(car).collect(),
-        rules: plan.rules.iter().enumerate().map(|(at, it)| rules::render(it, used(at))).collect(),
+        rules: plan
+            .rules
+            .iter()
+            .zip(stock.quota_used())
+            .map(|(it, used)| rules::render(it, used))
+            .collect(),
         legs: legs.collect::<Outcome<_>>()?,
         waitlisted: overview.waitlisted,
-        state: state.into(),
+        state: state(plan.amendments.state).into(),
         revision: overview.revision,
         refused_passengers: overview.refused_passengers,
     })
 }
 
-fn car(car: &Car) -> api::Car {
+pub(super) fn state(state: RunState) -> api::RunState {
+    match state {
+        RunState::Running => api::RunState::Running,
+        RunState::Suspended => api::RunState::Suspended,
+        RunState::Cancelled | RunState::Withdrawn => api::RunState::Cancelled,
+    }
+}
+
+pub(super) fn car(car: &Car) -> api::Car {
     api::Car {
         label: car.label.to_string(),
         r#type: car.kind.to_string(),

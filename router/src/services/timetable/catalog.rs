@@ -22,6 +22,7 @@ use crate::views::Views;
 /// No timetable has this version, so a put that names it replaces nothing.
 const UNREACHED_VERSION: u64 = u64::MAX;
 
+#[derive(Clone)]
 pub(crate) struct StoredTimetable {
     pub(crate) client: Arc<ShardClient>,
     pub(crate) views: Arc<Views>,

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use jiff::civil::Weekday;
-use railstock_proto::api;
+use railstock_proto::{api, internal as pb};
 use railstock_timetable::{EditError, Imported, Timetable, TrainDates, WrittenStop};
 use tokio::time::{Instant, timeout_at};
 
@@ -17,6 +16,7 @@ use crate::request::fields::{self, invalid};
 pub(super) async fn put(
     publisher: Arc<Publisher>,
     request: api::PutTrainRequest,
+    note: pb::Note,
     deadline: Instant,
 ) -> Outcome<api::PutTrainResponse> {
     let api::PutTrainRequest { runs, stops, consist, validate_only, allow_displacement } = request;
@@ -31,19 +31,20 @@ pub(super) async fn put(
     };
     let options = Options { validate_only, allow_displacement };
     let Report { timetable, warnings, changes } =
-        edit(&publisher, runs, options, deadline, make).await?;
+        edit(&publisher, runs, options, note, deadline, make).await?;
     Ok(api::PutTrainResponse { timetable, warnings, changes })
 }
 
 pub(super) async fn remove(
     publisher: Arc<Publisher>,
     request: api::RemoveTrainRequest,
+    note: pb::Note,
     deadline: Instant,
 ) -> Outcome<api::RemoveTrainResponse> {
     let api::RemoveTrainRequest { runs, validate_only, allow_displacement } = request;
     let (runs, options) = (train_dates(runs)?, Options { validate_only, allow_displacement });
     let Report { timetable, warnings, changes } =
-        edit(&publisher, runs, options, deadline, Timetable::without_train).await?;
+        edit(&publisher, runs, options, note, deadline, Timetable::without_train).await?;
     Ok(api::RemoveTrainResponse { timetable, warnings, changes })
 }
 
@@ -52,13 +53,14 @@ async fn edit(
     publisher: &Publisher,
     runs: TrainDates,
     options: Options,
+    note: pb::Note,
     deadline: Instant,
     make: impl Fn(&Timetable, &TrainDates) -> Result<Imported, EditError> + Send + Sync + 'static,
 ) -> Outcome<Report> {
     let busy = |_| Reason::Overloaded.because("this router is busy with another timetable");
     let _turn = timeout_at(deadline, publisher.turn.acquire()).await.map_err(busy)?;
     let only = runs.clone();
-    let pipeline = Pipeline { publisher, options, only: Some(&only), progress: &|_| {} };
+    let pipeline = Pipeline { publisher, options, note, only: Some(&only), progress: &|_| {} };
     pipeline.run(move |timetable, _| Ok(make(timetable, &runs)?)).await
 }
 
@@ -70,9 +72,7 @@ fn train_dates(runs: Option<api::TrainDates>) -> Outcome<TrainDates> {
     let train = train.map(|id| parse_train_id(id).ok_or_else(not_an_id)).transpose()?;
     let first = fields::date("runs.from_date", &runs.from_date)?;
     let last = fields::optional_date("runs.to_date", &runs.to_date)?.unwrap_or(first);
-    let weekday = |&number: &u32| Weekday::from_monday_one_offset(number.try_into().ok()?).ok();
-    let weekdays = runs.weekdays.iter().map(weekday).collect::<Option<Vec<_>>>();
-    let weekdays = weekdays.ok_or_else(|| invalid("runs.weekdays", "must each be 1 to 7"))?;
+    let weekdays = fields::weekdays("runs.weekdays", &runs.weekdays)?;
     Ok(TrainDates::new(numbers, train, (first, last), &weekdays)?)
 }
 

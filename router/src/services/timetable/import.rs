@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use railstock_proto::api;
+use railstock_proto::{api, internal as pb};
 use railstock_timetable::{Feed, ImportError, ImportOptions};
 use tokio::time::timeout;
 use tonic::Streaming;
@@ -19,6 +19,7 @@ const UPLOAD_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 pub(super) async fn import(
     publisher: &Publisher,
+    note: pb::Note,
     files: Streaming<api::ImportTimetableRequest>,
     tell: Arc<dyn Fn(api::ImportTimetableResponse) + Send + Sync>,
 ) -> Outcome<api::ImportTimetableResponse> {
@@ -34,7 +35,7 @@ pub(super) async fn import(
     let progress = move |stage: &str| {
         teller(api::ImportTimetableResponse { stage: stage.into(), ..Default::default() })
     };
-    let pipeline = Pipeline { publisher, options, only: None, progress: &progress };
+    let pipeline = Pipeline { publisher, options, note, only: None, progress: &progress };
     let report = pipeline.run(move |previous, surveyed| {
         let options = ImportOptions { skip_bad_trips, ..surveyed };
         railstock_timetable::import(&feed, (&fleet_name, &fleet), previous, &options).map_err(

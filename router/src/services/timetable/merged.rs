@@ -215,7 +215,10 @@ impl Train<'_> {
             pb::Update { changes, expected_revision: Some(own.revision), ..Default::default() };
         update.fingerprint = xxh3_64(&update.encode_to_vec());
         update.id = format!("merging-{:x}", update.fingerprint);
-        let write = pb::Write { kind: Some(write::Kind::Update(update)), ..Default::default() };
+        let reason = "it keeps the places that a merged run has sold".into();
+        update.note = Some(pb::Note { reason, ..Default::default() });
+        let write =
+            pb::Write { kind: Some(write::Kind::Update(update.into())), ..Default::default() };
         let task = Task::new(self.keeper.view, self.selling.run, write);
         match self.keeper.dispatcher.ask(task, Instant::now() + MAX_TIMEOUT).await?.kind {
             Kind::Updated(_) => Ok(None),
@@ -237,5 +240,5 @@ fn block(merged: &MergedRun, seats: Vec<Place>, own: &Plan, selling: &Plan) -> R
         Some(Endpoint { label: station.name.clone(), stations: vec![station.id.clone()] })
     });
     let kind = RuleKind::Block { places: Places { cars: Vec::new(), seats }, origin, destination };
-    Rule { name: merged.block_name(), kind, release_before_seconds: None }
+    Rule::new(merged.block_name(), kind)
 }

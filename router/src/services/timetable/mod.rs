@@ -24,7 +24,7 @@ pub(crate) use self::catalog::StoredTimetable;
 pub(crate) use self::merged::Keeper;
 use self::open_runs::OpenRuns;
 use self::pipeline::Publisher;
-use super::rpc::{Responses, Rpc, deadline, responses, to_completion};
+use super::rpc::{Responses, Rpc, deadline, note, responses, to_completion};
 use crate::dispatch::Dispatcher;
 use crate::views::Views;
 
@@ -81,20 +81,21 @@ impl api::timetable_service_server::TimetableService for TimetableService {
         &self,
         call: Request<Streaming<api::ImportTimetableRequest>>,
     ) -> Rpc<Self::ImportTimetableStream> {
+        let note = note(&call, "")?;
         let (publisher, (responder, stream)) = (self.publisher.clone(), responses(8));
         tokio::spawn(async move {
             let sender = responder.clone();
             let tell = move |news| drop(sender.try_send(Ok(news)));
-            let result = import::import(&publisher, call.into_inner(), Arc::new(tell)).await;
+            let result = import::import(&publisher, note, call.into_inner(), Arc::new(tell)).await;
             responder.send(result.map_err(Status::from)).await.ok();
         });
         Ok(Response::new(stream))
     }
 
     async fn put_train(&self, call: Request<api::PutTrainRequest>) -> Rpc<api::PutTrainResponse> {
-        let (deadline, request) = (deadline(&call), call.into_inner());
+        let (note, deadline, request) = (note(&call, "")?, deadline(&call), call.into_inner());
         Ok(Response::new(
-            to_completion(edit::put(self.publisher.clone(), request, deadline)).await?,
+            to_completion(edit::put(self.publisher.clone(), request, note, deadline)).await?,
         ))
     }
 
@@ -102,8 +103,8 @@ impl api::timetable_service_server::TimetableService for TimetableService {
         &self,
         call: Request<api::RemoveTrainRequest>,
     ) -> Rpc<api::RemoveTrainResponse> {
-        let (deadline, request) = (deadline(&call), call.into_inner());
-        let removal = edit::remove(self.publisher.clone(), request, deadline);
+        let (note, deadline, request) = (note(&call, "")?, deadline(&call), call.into_inner());
+        let removal = edit::remove(self.publisher.clone(), request, note, deadline);
         Ok(Response::new(to_completion(removal).await?))
     }
 }

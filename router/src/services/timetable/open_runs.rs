@@ -81,10 +81,13 @@ impl OpenRuns {
         runs: &[StaleRun],
         view: &View,
         Options { validate_only, allow_displacement }: Options,
+        note: &pb::Note,
     ) -> Outcome<Vec<Effect>> {
         let task = |stale: &StaleRun| {
             let (timetable_version, withdraw) = (view.file.version, stale.wanted.is_none());
-            let replan = pb::write::Replan { timetable_version, withdraw, allow_displacement };
+            let note = Some(note.clone());
+            let replan =
+                pb::write::Replan { timetable_version, withdraw, allow_displacement, note };
             let kind = Some(pb::write::Kind::Replan(replan));
             let write = pb::Write { validate_only, kind, ..Default::default() };
             Task::new(view, stale.run, write)

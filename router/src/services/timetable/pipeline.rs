@@ -45,6 +45,8 @@ pub(super) struct Publisher {
 pub(super) struct Pipeline<'a> {
     pub(super) publisher: &'a Publisher,
     pub(super) options: Options,
+    /// For the history of the runs that it changes.
+    pub(super) note: pb::Note,
     /// An edit leaves the other open runs alone.
     pub(super) only: Option<&'a TrainDates>,
     /// It is told of each step, in words for people.
@@ -102,7 +104,7 @@ impl Pipeline<'_> {
         }
         let (what, deadline) =
             ("a car's numbers, features and compartments", Instant::now() + MAX_TIMEOUT);
-        self.publisher.open_runs.dispatcher.check_knows_real_cars(what, None, deadline).await
+        self.publisher.open_runs.dispatcher.check_version(what, None, deadline).await
     }
 
     async fn preview(&self, mut change: Changeset) -> Outcome<Report> {
@@ -208,7 +210,7 @@ impl Pipeline<'_> {
         options: Options,
         effects: &mut Effects,
     ) -> Outcome<()> {
-        let results = self.publisher.open_runs.replan(&runs, view, options).await?;
+        let results = self.publisher.open_runs.replan(&runs, view, options, &self.note).await?;
         effects.extend(runs, results);
         Ok(())
     }

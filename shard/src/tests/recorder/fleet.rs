@@ -73,6 +73,7 @@ pub(super) fn rule(rng: &mut Rng, plan: &pb::Plan, name: u32) -> pb::Rule {
             rides: Some(rides(rng, plan)),
             class: if rng.bool() { class(rng, plan) } else { String::new() },
             max: rng.u32(..25),
+            ..Default::default()
         }),
         1 => Kind::Reserve(Reserve {
             places: Some(places(rng, plan)),
@@ -85,7 +86,12 @@ pub(super) fn rule(rng: &mut Rng, plan: &pb::Plan, name: u32) -> pb::Rule {
         }),
     };
     let release_before_seconds = rng.bool().then(|| 600 * rng.u32(..30));
-    pb::Rule { name: format!("rule {name}"), kind: Some(kind), release_before_seconds }
+    pb::Rule {
+        name: format!("rule {name}"),
+        kind: Some(kind),
+        release_before_seconds,
+        ..Default::default()
+    }
 }
 
 fn rides(rng: &mut Rng, plan: &pb::Plan) -> pb::Rides {

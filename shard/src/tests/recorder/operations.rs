@@ -16,6 +16,7 @@ impl Recorder {
             changes: changes.map(|kind| pb::Change { kind }).collect(),
             allow_displacement: self.rng.bool(),
             expected_revision: self.one_in(10).then(|| self.rng.u64(..4)),
+            ..Default::default()
         };
         match self.rng.u8(..60) {
             0 => update.changes = vec![set_state(Running); 1_001],
@@ -27,7 +28,7 @@ impl Recorder {
             }
             _ => {}
         }
-        let mut write = self.write(run, Write::Update(update));
+        let mut write = self.write(run, Write::Update(update.into()));
         write.validate_only = self.one_in(8);
         // A router names no plan for a run that the timetable does not have.
         if self.one_in(15) {
@@ -38,7 +39,7 @@ impl Recorder {
         if self.runs[run].plan.amendments.as_ref().is_some_and(|it| it.state() != Running) {
             (0..8).for_each(|_| self.book());
             let (id, changes) = (format!("resume {id}"), vec![set_state(Running)]);
-            self.send(run, Write::Update(pb::Update { id, changes, ..Default::default() }));
+            self.send(run, Write::Update(pb::Update { id, changes, ..Default::default() }.into()));
         }
     }
 
@@ -112,7 +113,12 @@ impl Recorder {
     fn replan(&mut self, run: usize, withdraw: bool) {
         self.runs[run].plan = self.runs[run].scheduled.clone();
         let (timetable_version, allow_displacement) = (self.timetable_version, !self.one_in(3));
-        let replan = pb::write::Replan { timetable_version, withdraw, allow_displacement };
+        let replan = pb::write::Replan {
+            timetable_version,
+            withdraw,
+            allow_displacement,
+            ..Default::default()
+        };
         let write = self.write(run, Write::Replan(replan));
         self.send_write(run, pb::Write { validate_only: true, ..write.clone() });
         self.send_write(run, write);

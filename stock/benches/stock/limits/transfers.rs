@@ -31,7 +31,13 @@ pub(super) fn time_calls(size: Size) {
     swap("half the cars go: each pair loses one seat", &split, 0..cars / 2);
     let places = Places { cars: (0..cars / 2).map(label).collect(), seats: Vec::new() };
     let kind = RuleKind::Block { places, origin: None, destination: None };
-    let block = Rule { name: "repair".into(), kind, release_before_seconds: None };
+    let block = Rule {
+        name: "repair".into(),
+        kind,
+        release_before_seconds: None,
+        applies_before_seconds: None,
+        buyers: Default::default(),
+    };
     apply(&mut split, vec![Change::PutRule(block)]);
     swap("half the cars go: the same, and the rest are blocked", &split, 0..cars / 2);
 

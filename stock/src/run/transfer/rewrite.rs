@@ -27,6 +27,7 @@ impl Transfer {
                 }
             }
         }
+        run.history.refused.carry_over(&self.stops, &run.stock, &self.stock);
         run.stock = self.stock;
         run.travellers = self.travellers;
         for number in &moved.displaced {

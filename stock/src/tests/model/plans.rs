@@ -78,6 +78,7 @@ impl Draft {
                 self.check_rule(rule)?;
                 self.set_rule(&rule.name, Some(rule));
             }
+            Change::Allot(_) => unreachable!("a trial puts the rule that the run has chosen"),
             Change::DeleteRule(name) => {
                 ensure(self.plan.rules.iter().any(|it| it.name == *name), Reason::InvalidChange)?;
                 self.set_rule(name, None);

@@ -90,7 +90,7 @@ impl Model {
 
     /// The rule's maximum, if it is a quota over such tickets.
     fn cap(&self, rule: &Rule, of_class: &str, legs: &Range<usize>) -> Option<usize> {
-        let RuleKind::Quota { rides, class, max } = &rule.kind else { return None };
+        let RuleKind::Quota { rides, class, max, .. } = &rule.kind else { return None };
         (class.as_ref().is_none_or(|it| it == of_class) && self.matches(rides, legs))
             .then_some(*max as usize)
     }

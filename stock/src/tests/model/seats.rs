@@ -50,7 +50,7 @@ pub(super) fn views(cars: &[Car]) -> Vec<SeatView> {
     let all_the_way = |car: &Car| Car { origin: None, destination: None, ..car.clone() };
     let consist = Consist::new(cars.iter().map(all_the_way).collect(), 1).unwrap();
     let empty = Stock::new(Arc::new(hourly_plan(2, consist)), START);
-    empty.seat_map(ride(0, 1), START).unwrap()
+    empty.seat_map(ride(0, 1), "", "", START).unwrap()
 }
 
 /// The seats of an empty train.

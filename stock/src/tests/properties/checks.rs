@@ -67,8 +67,9 @@ impl Trial {
                 .for_each(|words| copy.overwrite(words, stock.excerpt(words)).unwrap());
             assert_eq!(copy.image(), stock.image());
             let route = Legs::between(0, stock.plan().stops.len() - 1).unwrap();
-            let counts =
-                |it: &Stock| it.availability(Ride { legs: route, opens: self.now }, self.now);
+            let counts = |it: &Stock| {
+                it.availability(Ride { legs: route, opens: self.now }, Default::default(), self.now)
+            };
             assert_eq!(counts(&copy), counts(stock));
         }
     }
@@ -113,7 +114,7 @@ impl Trial {
             let count = |class: &Name| self.model.count(class, &legs) as u32;
             let expected: Vec<_> = self.run().stock().classes().iter().map(count).collect();
             for (path, run) in &self.runs {
-                let real = run.stock().availability(ride, self.now).unwrap();
+                let real = run.stock().availability(ride, Default::default(), self.now).unwrap();
                 assert_eq!(real.sale, self.model.sale(&legs));
                 assert_eq!(real.counts[..], expected, "{legs:?} on {}", path.name);
             }
@@ -144,7 +145,8 @@ impl Trial {
         } else if self.rng.bool() {
             rebuilt.stock = crate::PackedStock::new(rebuilt.stock()).unpacked().into_owned();
         }
-        let (map, legs) = (rebuilt.stock().seat_map(ride, self.now).unwrap(), ride.legs.range());
+        let (map, legs) =
+            (rebuilt.stock().seat_map(ride, "", "", self.now).unwrap(), ride.legs.range());
         let may_sell = matches!(self.model.sale(&legs), SaleState::Open | SaleState::NotYetOpen);
         let expected = (0..self.model.seats.len())
             .map(|it| may_sell && self.model.is_sellable(it, &legs, &legs));
@@ -156,7 +158,8 @@ impl Trial {
     /// Each class on its own copy of the run, because classes can share a quota.
     pub(super) fn check_that_the_count_is_what_sells(&mut self) {
         let ride = self.some_ride();
-        let counts = self.run().stock().availability(ride, self.now).unwrap().counts;
+        let counts =
+            self.run().stock().availability(ride, Default::default(), self.now).unwrap().counts;
         for (class, count) in self.run().stock().classes().iter().zip(counts) {
             let mut run = self.run().clone();
             let sells = |attempt: &u32| {

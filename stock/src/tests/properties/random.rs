@@ -159,6 +159,7 @@ impl Trial {
                 rides: self.some_rides(),
                 class: self.rng.bool().then(|| self.some_class()),
                 max: self.rng.u32(..8),
+                per_leg: false,
             },
             1 => RuleKind::Reserve { places: self.some_places(), rides: self.some_rides() },
             _ => {
@@ -168,7 +169,13 @@ impl Trial {
             }
         };
         let release_before_seconds = self.pick(&[None, None, Some(600), Some(1_200), Some(1_700)]);
-        Rule { name: self.some_rule_name(), kind, release_before_seconds }
+        Rule {
+            name: self.some_rule_name(),
+            kind,
+            release_before_seconds,
+            applies_before_seconds: None,
+            buyers: Default::default(),
+        }
     }
 
     fn some_rule_name(&mut self) -> Name {

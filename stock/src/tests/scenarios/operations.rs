@@ -54,7 +54,13 @@ fn change(words: &Words) -> Change {
     let name = || Name::from(words.0[1]);
     let rule = |kind| {
         let release_before_seconds = words.option("release").map(|it| span(it).as_secs() as u32);
-        Change::PutRule(Rule { name: name(), kind, release_before_seconds })
+        Change::PutRule(Rule {
+            name: name(),
+            kind,
+            release_before_seconds,
+            applies_before_seconds: None,
+            buyers: Default::default(),
+        })
     };
     let ends = |key| -> Vec<_> {
         words.list(key).iter().map(|it| endpoint(&it.split('+').collect::<Vec<_>>())).collect()
@@ -79,6 +85,7 @@ fn change(words: &Words) -> Change {
             rides,
             class: words.option("class").map(Name::from),
             max: words.option("max").unwrap().parse().unwrap(),
+            per_leg: false,
         }),
         "reserve" => rule(RuleKind::Reserve { places, rides }),
         "block" => rule(RuleKind::Block {

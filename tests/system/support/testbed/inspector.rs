@@ -56,8 +56,11 @@ impl Inspector {
 
     async fn read(&self, run: &RunId, kind: read::Kind) -> answer::Kind {
         let shard = self.topology.owner(Slot::of(key(run)));
-        let read =
-            pb::Read { run: Some(run_ref(key(run), 0, Default::default())), kind: Some(kind) };
+        let read = pb::Read {
+            run: Some(run_ref(key(run), 0, Default::default())),
+            kind: Some(kind),
+            ..Default::default()
+        };
         let call =
             self.cluster.on_leader(shard, Instant::now() + PATIENCE, |mut node, recipient| {
                 let reads = vec![read.encode_to_vec().into()];

@@ -79,6 +79,7 @@ impl RuleReader<'_> {
         let kind = match (quota, reserve, block) {
             (Some(quota), None, None) => RuleKind::Quota {
                 rides: self.rides(&quota.rides)?,
+                per_leg: false,
                 class: quota.seat_class.as_ref().map(|it| self.source.name(it)).transpose()?,
                 max: quota.max,
             },
@@ -98,9 +99,8 @@ impl RuleReader<'_> {
         };
         let release_before_seconds = release_before.as_ref().map(|it| self.seconds(it));
         Ok(stock::Rule {
-            name: self.source.name(name)?,
-            kind,
             release_before_seconds: release_before_seconds.transpose()?,
+            ..stock::Rule::new(self.source.name(name)?, kind)
         })
     }
 

@@ -14,7 +14,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use railstock_net::ShardClient;
 use railstock_shard::{PlanRef, ShardId, Slot};
-use railstock_stock::{Availability, PREFETCHED, Stock};
+use railstock_stock::{Audience, Availability, PREFETCHED, Stock};
 use railstock_timetable::RunKey;
 use tokio::time::Instant;
 
@@ -59,6 +59,7 @@ impl StockCache {
         &self,
         view: &View,
         rides: &mut [&mut Asked<'_>],
+        audience: Audience<'_>,
         staleness: Duration,
         deadline: Deadline,
     ) -> Vec<Outcome<Availability>> {
@@ -79,7 +80,7 @@ impl StockCache {
                 let count = copy.filter(|copy| copy.scheduled == scheduled).and_then(|copy| {
                     let exact = copy.exact(&progress);
                     (now.duration_since(exact.at) < staleness)
-                        .then(|| count(view, ride, copy, exact))
+                        .then(|| count(view, ride, audience, copy, exact))
                 });
                 missing.extend(count.is_none().then_some((run, scheduled)));
                 counts.push(count);
@@ -89,7 +90,8 @@ impl StockCache {
             let fetched = Box::pin(self.fetch(view, missing, deadline)).await;
             for (ride, left) in rides.iter_mut().zip(&mut counts).filter(|(_, it)| it.is_none()) {
                 let copy = fetched[&ride.resolved.on.run].clone();
-                *left = Some(copy.and_then(|copy| count(view, ride, &copy, copy.fetched)));
+                *left =
+                    Some(copy.and_then(|copy| count(view, ride, audience, &copy, copy.fetched)));
             }
         }
         counts.into_iter().flatten().collect()
@@ -141,9 +143,15 @@ impl StockCache {
 }
 
 /// It counts at the copy's own time. Later a rule may have lapsed, and waiters have taken its places.
-fn count(view: &View, ride: &mut Asked, copy: &Copied, exact: Exact) -> Outcome<Availability> {
+fn count(
+    view: &View,
+    ride: &mut Asked,
+    audience: Audience,
+    copy: &Copied,
+    exact: Exact,
+) -> Outcome<Availability> {
     if copy.has_own_plan() {
         view.resolve_again(ride, copy.on.clone())?;
     }
-    copy.stock.availability(ride.resolved.ride, exact.clock).map_err(explain)
+    copy.stock.availability(ride.resolved.ride, audience, exact.clock).map_err(explain)
 }

@@ -9,6 +9,7 @@ use railstock_net::traces;
 use railstock_proto::api;
 use railstock_proto::serving::Encoded;
 use railstock_shard::{ShardId, Slot, Topology};
+use railstock_stock::Name;
 use railstock_wire::{Messages, Record};
 use tokio::time::Instant;
 use tonic::Code;
@@ -21,14 +22,13 @@ use crate::limits::DEFAULT_TIMEOUT;
 use crate::metrics::Calls;
 use crate::request::fields;
 use crate::request::messages::{BookRequest, GetAvailabilityRequest, read_request, unreadable};
+use crate::request::wanted::Wanted;
+use crate::services::inventory::batch::USUAL_BYTES;
 use crate::services::inventory::bookings::Bookings;
 use crate::services::inventory::counts::Counts;
 use crate::services::inventory::search::Search;
-use crate::services::rpc::deadline_after;
+use crate::services::rpc::{Context, deadline_after};
 use crate::view::View;
-
-/// About the size of the answer to a booking.
-const USUAL_BYTES: usize = 320;
 
 pub(crate) struct Handlers {
     pub(crate) gate: Arc<Gate>,
@@ -46,8 +46,8 @@ pub(super) struct Caller {
     pub(super) ends: Option<Instant>,
 }
 
-/// The shard, the kind of call, and its timeout in seconds and nanoseconds.
-type Key = (ShardId, Kind, Option<(i64, i32)>);
+/// The shard, the kind of call, its timeout in seconds and nanoseconds, and the products to count.
+type Key = (ShardId, Kind, Option<(i64, i32)>, Vec<Name>);
 
 /// It has at least one call once it is answered.
 #[derive(Default)]
@@ -61,14 +61,16 @@ impl Group {
     /// Calls with the same key can be one group. One with none goes alone, since it may take much
     /// more or less time than others to its shard.
     pub(super) fn key(call: &Call, routing: Option<&(Arc<View>, Arc<Topology>)>) -> Option<Key> {
+        let mut counted = Vec::new();
         let ride = match call.kind {
             Kind::Book => {
                 let request: BookRequest = read_request(&call.request).ok()?;
                 request.ride.filter(|_| request.replaces.is_empty())
             }
             Kind::GetAvailability => {
-                let GetAvailabilityRequest { ride, max_staleness } =
+                let GetAvailabilityRequest { ride, max_staleness, products } =
                     read_request(&call.request).ok()?;
+                counted.extend(products.into_iter().map(Name::from));
                 ride.filter(|_| max_staleness.unwrap_or_default() == Default::default())
             }
             _ => None,
@@ -77,7 +79,7 @@ impl Group {
         let run = query.run.or_else(|| Some(view.timetable.resolve(&query).ok()?.scheduled.run))?;
         let (slot, timeout) = (Slot::of(run), call.timeout.map(|it| (it.seconds, it.nanos)));
         let is_moving = topology.moves.iter().any(|it| it.slots.contains(&slot.number().into()));
-        (!is_moving).then(|| (topology.owner(slot), call.kind, timeout))
+        (!is_moving).then(|| (topology.owner(slot), call.kind, timeout, counted))
     }
 
     pub(super) fn of(call: Call, bytes: usize) -> Group {
@@ -98,12 +100,12 @@ impl Group {
         });
         async move {
             let (Caller { handlers, pass, headers, .. }, calls) = (&*caller, &self.calls[..]);
-            let (counted, admitted) = handlers.gate.admit(kind.path(), *pass, calls.len());
+            let (counted, admitted) = handlers.gate.admit(kind.path(), pass.as_ref(), calls.len());
             let written = Messages::with_capacity(calls.len(), USUAL_BYTES);
             let mut responses = Responses { calls, counted, written };
             let work = async {
-                admitted?;
-                handlers.answer(calls, deadline?, |outcome| responses.add(outcome)).await
+                let call = Context { seller: admitted?, deadline: deadline? };
+                handlers.answer(calls, &call, |outcome| responses.add(outcome)).await
             };
             let outcome = work.instrument(traces::answering(kind.path(), headers)).await;
             responses.finish(outcome.err())
@@ -116,36 +118,35 @@ impl Handlers {
     async fn answer(
         &self,
         calls: &[Call],
-        deadline: Instant,
+        call: &Context,
         mut add: impl FnMut(Outcome<&[u8]>) + Send,
     ) -> Outcome<()> {
         let Call { kind, request: first, .. } = &calls[0];
         // Each arm is boxed, or every call would carry the state of the largest.
         let response = match kind {
             Kind::Book if calls.len() > 1 => {
-                return Box::pin(self.bookings.book(&read_each(calls)?, deadline, add)).await;
+                return Box::pin(self.bookings.book(&read_each(calls)?, call, add)).await;
             }
             Kind::GetAvailability => {
                 let requests: Vec<GetAvailabilityRequest> = read_each(calls)?;
                 let rides = Vec::from_iter(requests.iter().map(|it| it.ride.as_ref()));
-                let staleness = requests[0].max_staleness;
-                return Box::pin(self.counts.availability(rides, staleness, deadline, add)).await;
+                let wanted =
+                    Wanted::new(&call.seller, &requests[0].products, requests[0].max_staleness)?;
+                return Box::pin(self.counts.availability(rides, &wanted, call.deadline, add))
+                    .await;
             }
-            Kind::Book => {
-                Box::pin(self.bookings.book_one(Encoded(first.clone()), deadline)).await?
-            }
+            Kind::Book => Box::pin(self.bookings.book_one(Encoded(first.clone()), call)).await?,
             Kind::Confirm => {
                 let request = api::ConfirmRequest::decode(&**first).map_err(unreadable)?;
-                let booking =
-                    Box::pin(self.bookings.confirm(&request.booking_id, deadline)).await?;
+                let booking = Box::pin(self.bookings.confirm(&request.booking_id, call)).await?;
                 Encoded::of(&api::ConfirmResponse { booking: Some(booking) })
             }
             Kind::Cancel => {
                 let request = api::CancelRequest::decode(&**first).map_err(unreadable)?;
-                let booking = Box::pin(self.bookings.cancel(&request, deadline)).await?;
+                let booking = Box::pin(self.bookings.cancel(&request, call)).await?;
                 Encoded::of(&api::CancelResponse { booking: Some(booking) })
             }
-            Kind::Search => Box::pin(self.search.search(&read_request(first)?, deadline)).await?,
+            Kind::Search => Box::pin(self.search.search(&read_request(first)?, call)).await?,
             Kind::Unset => return Err(fields::invalid("call", "is required")),
         };
         add(Ok(&response.0));

@@ -17,7 +17,7 @@ use futures::future::BoxFuture;
 use futures::stream::{self, FuturesUnordered};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use railstock_proto::serving::{EXCHANGED_BYTES, Encoded};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Request, Status, Streaming};
@@ -31,6 +31,7 @@ use crate::failure::{Failure, Outcome, Reason};
 use crate::gate::{Pass, exchanged_bytes};
 use crate::limits::EXCHANGES;
 use crate::request::messages::unreadable;
+use crate::room::{Room, Share};
 use crate::services::rpc::{Responses, timeout};
 use crate::views::Views;
 
@@ -38,29 +39,32 @@ use crate::views::Views;
 pub(super) struct Exchange {
     handlers: Arc<Handlers>,
     views: Arc<Views>,
-    places: Arc<Semaphore>,
+    places: Arc<Room>,
     stopping: CancellationToken,
 }
 
 impl Exchange {
     pub(super) fn new(handlers: Handlers, views: Arc<Views>, stopping: CancellationToken) -> Self {
-        let places = Arc::new(Semaphore::new(EXCHANGES));
+        let places = Room::new(EXCHANGES);
         Exchange { handlers: Arc::new(handlers), views, places, stopping }
     }
 
     pub(super) fn open(&self, call: Request<Streaming<Encoded>>) -> Outcome<Responses<Encoded>> {
-        let place = self.places.clone().try_acquire_owned().map_err(|_| {
-            Reason::Overloaded
-                .because(format_args!("this router already serves {EXCHANGES} streams"))
-        })?;
+        let place =
+            self.places.take(&Pass::seller(call.extensions().get()).name, 1).ok_or_else(|| {
+                Reason::Overloaded.because(format_args!(
+                    "this router serves {EXCHANGES} streams, of which a seller gets up to half"
+                ))
+            })?;
         let ends = timeout(&call).and_then(|timeout| Instant::now().checked_add(timeout));
         let (metadata, extensions, requests) = call.into_parts();
-        let pass = extensions.get::<Pass>().copied();
+        let (pass, watched) =
+            (extensions.get::<Pass>().cloned(), extensions.get::<Pass>().cloned());
         let (gate, stopping) = (self.handlers.gate.clone(), self.stopping.clone());
         let interruption = async move {
             tokio::select! {
                 biased;
-                failure = gate.tokens.revocation(pass) => failure,
+                failure = gate.tokens.revocation(watched.as_ref()) => failure,
                 () = stopping.cancelled() => Reason::Unavailable
                     .because("the router is stopping; send what has no answer to another"),
             }
@@ -94,14 +98,14 @@ struct Session {
     failure: Option<Failure>,
     running: FuturesUnordered<BoxFuture<'static, (Ticket, Vec<Encoded>)>>,
     window: Window,
-    place: OwnedSemaphorePermit,
+    place: Share,
 }
 
 impl Session {
     /// The answers to one group, or `None` at the end.
     async fn next(&mut self) -> Outcome<Option<Vec<Encoded>>> {
         loop {
-            let streams = EXCHANGES - self.place.semaphore().available_permits();
+            let streams = self.place.room().taken();
             let (room, is_open) = (self.window.room(streams), self.requests.is_some());
             let request = async { self.requests.as_mut()?.next().await };
             tokio::select! {
