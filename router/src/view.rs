@@ -101,7 +101,7 @@ impl View {
 
     /// Finds a ride on a run that is already decided, by the plan that it has.
     pub(crate) fn resolve_on<'a>(&self, query: RideQuery<'a>, on: Planned) -> Outcome<Asked<'a>> {
-        let ride = self.timetable.resolve_on(&on.plan.plan, on.day_start, &query)?;
+        let ride = self.timetable.resolve_on(on.run, &on.plan.plan, on.day_start, &query)?;
         Ok(Asked { query, resolved: Resolved { on, ride } })
     }
 

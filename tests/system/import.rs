@@ -1,5 +1,8 @@
 //! An import is all or nothing, and costs a passenger a ticket only if it is allowed to.
 
+mod fleet_file;
+mod kept_edits;
+
 use std::cell::Cell;
 
 use futures::future::{join, join_all};
@@ -40,8 +43,8 @@ fn with_g2_for_g1(files: Files) -> Files {
     files.replace("stop_times.txt", "trip-g1,", "trip-g2,")
 }
 
-fn with_rules(mut files: Files, rules: &str) -> Files {
-    files.0.get_mut(FLEET).unwrap().push_str(rules);
+fn with_entries(mut files: Files, entries: &str) -> Files {
+    files.append(FLEET, entries);
     files
 }
 
@@ -165,7 +168,7 @@ async fn cars_and_rules_that_operators_set_outlast_an_import() {
             |name| format!("[[rule]]\nname = '{name}'\ntrains = ['G1']\nquota.max = {max}\n");
         ["followed", "replaced", "deleted"].map(rule).concat()
     };
-    let server = Server::dev(&with_rules(Files::new(), &fleet_rules(30)));
+    let server = Server::dev(&with_entries(Files::new(), &fleet_rules(30)));
     let api = Api::new(&server.addr);
     let day = Day::from_today(2);
     let ride = day.ride("G1", "NOR", "SEA");
@@ -178,7 +181,7 @@ async fn cars_and_rules_that_operators_set_outlast_an_import() {
     let booking = api.book(party(&ride, &[seat("9:1A")])).await.unwrap();
 
     let files = with_g1_calling_at_eas(with_g1_retimed(Files::new()));
-    api.import(&with_rules(files, &fleet_rules(40))).await.unwrap();
+    api.import(&with_entries(files, &fleet_rules(40))).await.unwrap();
     let run = api.run(&ride).await;
     assert_eq!((run.cars.len(), run.legs.len()), (3, 4));
     let mut quotas = Vec::from_iter(run.rules.iter().map(|rule| match &rule.kind {
@@ -218,7 +221,7 @@ async fn the_fleet_files_rules_govern_sales() {
     let short = day.ride("G1", "NOR", "RIV");
     api.book(sale(&short)).await.unwrap();
 
-    let warnings = api.import(&with_rules(Files::new(), &rules)).await.unwrap().warnings;
+    let warnings = api.import(&with_entries(Files::new(), &rules)).await.unwrap().warnings;
     let [warning] = &warnings[..] else { panic!("{warnings:?}") };
     assert!(warning.contains(r#""VI1" matches nothing on G1"#), "{warning}");
     assert_refused(api.book(sale(&short)).await, "QUOTA_REACHED");

@@ -37,7 +37,7 @@ async fn a_rule_that_can_have_no_effect_is_refused() {
     let backwards = desk.command("run G1 DAY --quota q,max=1,from=SEA,to=NOR").failure();
     assert!(backwards.contains("no origin comes before a destination"), "{backwards}");
     let for_none = desk.command("run G1 DAY --reserve r,car=1").failure();
-    assert!(for_none.contains("no origin or destination is named"), "{for_none}");
+    assert!(for_none.contains("the places are kept from nobody"), "{for_none}");
 }
 
 #[tokio::test]

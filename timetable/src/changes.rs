@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use railstock_stock::{Name, Plan, Stop};
 
 use crate::text::{self, clock};
-use crate::{Calendar, PlanIndex, RunKey, Timetable, TrainId};
+use crate::{Calendar, RunKey, Timetable, TrainId, Trip};
 
 /// The gravest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,7 +17,7 @@ pub enum ChangeKind {
     /// Other times at the stops that it keeps.
     Retimed,
     Renumbered,
-    /// Other sale rules, or another closing time.
+    /// Other sale rules, or another opening or closing time.
     Rules,
     Added,
 }
@@ -92,20 +92,19 @@ impl Timetable {
                 found.entry((kinds, plan.train.clone())).or_default().add(dates);
             }
         };
-        let other_zone = self.contents.zone != old.contents.zone;
-        let mut unmatched = self.dates_by_plan(train);
-        for (was, mut old_dates) in old.dates_by_plan(train) {
+        let mut unmatched = self.dates_by_terms(train);
+        for (was, mut old_dates) in old.dates_by_terms(train) {
             for (is, new_dates) in &mut unmatched {
                 let both = old_dates.intersection(new_dates);
                 if !both.is_empty() {
-                    note(is, differences(was, is, other_zone), &both);
+                    note(self.contents.plan_of(is), differences((old, was), (self, is)), &both);
                     (old_dates, *new_dates) = (old_dates.without(&both), new_dates.without(&both));
                 }
             }
-            note(was, vec![ChangeKind::Removed], &old_dates);
+            note(old.contents.plan_of(was), vec![ChangeKind::Removed], &old_dates);
         }
         for (is, dates) in unmatched {
-            note(is, vec![ChangeKind::Added], &dates);
+            note(self.contents.plan_of(is), vec![ChangeKind::Added], &dates);
         }
         found.into_iter().filter_map(move |((kinds, numbers), dates)| {
             let (first_date, last_date) = (dates.first()?.date(), dates.last()?.date());
@@ -113,16 +112,27 @@ impl Timetable {
         })
     }
 
-    fn dates_by_plan(&self, train: TrainId) -> Vec<(&Plan, Calendar)> {
-        let mut dates = BTreeMap::<PlanIndex, Calendar>::new();
+    /// One trip stands for those that have its plan and its openings.
+    fn dates_by_terms(&self, train: TrainId) -> Vec<(&Trip, Calendar)> {
+        let mut dates = BTreeMap::new();
         for trip in self.trips_of(train) {
-            dates.entry(trip.plan).or_default().add(self.contents.dates_of(trip));
+            let like = dates.entry((trip.plan, &trip.openings));
+            like.or_insert((trip, Calendar::default())).1.add(self.contents.dates_of(trip));
         }
-        dates.into_iter().map(|(plan, dates)| (&*self.plans()[plan.0 as usize], dates)).collect()
+        dates.into_values().collect()
     }
 }
 
-fn differences(was: &Plan, is: &Plan, other_zone: bool) -> Vec<ChangeKind> {
+fn differences(before: (&Timetable, &Trip), after: (&Timetable, &Trip)) -> Vec<ChangeKind> {
+    let [(old, old_trip), (new, new_trip)] = [before, after].map(|it| (&it.0.contents, it.1));
+    let (was, is) = (old.plan_of(old_trip), new.plan_of(new_trip));
+    let other_zone = old.zone != new.zone;
+    let opens_otherwise = |(position, stop): (usize, &Stop)| {
+        let opening = old.opening_at(old_trip, &stop.station.id);
+        opening.is_some_and(|it| it != new.opening(new_trip, position))
+    };
+    let other_openings =
+        old_trip.openings != new_trip.openings && is.stops.iter().enumerate().any(opens_otherwise);
     let call = |stop: &Stop| (stop.station.clone(), stop.boarding, stop.alighting);
     [
         (ChangeKind::Stops, !was.stops.iter().map(call).eq(is.stops.iter().map(call))),
@@ -131,7 +141,9 @@ fn differences(was: &Plan, is: &Plan, other_zone: bool) -> Vec<ChangeKind> {
         (ChangeKind::Renumbered, was.train != is.train),
         (
             ChangeKind::Rules,
-            was.rules != is.rules || was.close_before_seconds != is.close_before_seconds,
+            other_openings
+                || was.rules != is.rules
+                || was.close_before_seconds != is.close_before_seconds,
         ),
     ]
     .into_iter()

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use railstock_stock::{Name, Plan, Station};
 
-use crate::{Calendar, Former, Listing, RollingStock, TransferRule};
+use crate::{Calendar, Former, KeptEdit, Listing, Openings, RollingStock, TransferRule};
 
 /// One departure of one train. It outlives imports, and is never given to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,6 +34,7 @@ pub struct Trip {
     pub plan: PlanIndex,
     /// A position in [`Contents::calendars`].
     pub calendar: u32,
+    pub openings: Openings,
 }
 
 /// Runs that an earlier timetable had and this one lacks, with what it takes to know them again.
@@ -63,14 +64,18 @@ pub struct Contents {
     /// By train. The trips of one train share no date.
     pub trips: Vec<Trip>,
     pub retired: Vec<Retired>,
+    /// By train.
+    pub kept: Vec<KeptEdit>,
+    /// The feed's own versions of the runs that kept edits have put or removed, by train. They are
+    /// not sold, and stay until the next feed even if their marks are lifted.
+    pub set_aside: Vec<Trip>,
     /// Newest first.
     pub former: Vec<Former>,
     pub transfer_rules: Vec<TransferRule>,
     /// The lowest id that has never been used.
     pub next_train: TrainId,
     pub rolling_stock: RollingStock,
-    /// As written, for its `[[assign]]` and `[[rule]]` entries to apply to a train that is put
-    /// later.
+    /// As written, for its entries to apply to a train that is put later.
     pub fleet_file: String,
 }
 
@@ -84,6 +89,8 @@ impl Default for Contents {
             calendars: Vec::new(),
             trips: Vec::new(),
             retired: Vec::new(),
+            kept: Vec::new(),
+            set_aside: Vec::new(),
             former: Vec::new(),
             transfer_rules: Vec::new(),
             next_train: TrainId(1),
@@ -126,11 +133,19 @@ impl Contents {
                 plan.stops.iter().flat_map(|stop| [stop.arrival_seconds, stop.departure_seconds]);
             require(times.is_sorted(), "a plan goes back in time")?;
         }
-        for trip in &self.trips {
+        for trip in self.trips.iter().chain(&self.set_aside) {
             require(known(trip.train, trip.calendar), "a trip has an unknown train or calendar")?;
             require((trip.plan.0 as usize) < self.plans.len(), "a trip has an unknown plan")?;
             let is_named = trip.listing.parts.iter().all(|part| !part.names.is_empty());
             require(is_named, "a trip has no name")?;
+            let lengths = [0, self.plan_of(trip).stops.len()];
+            require(
+                lengths.contains(&trip.openings.len()),
+                "a trip has too few or too many openings",
+            )?;
+        }
+        for edit in &self.kept {
+            require(edit.train < self.next_train, "a kept edit has an unknown train")?;
         }
         for end in self.transfer_rules.iter().flat_map(|rule| [&rule.from, &rule.to]) {
             let is_known = (end.station as usize) < self.stations.len();
@@ -142,7 +157,9 @@ impl Contents {
                 "a retired trip has an unknown train or calendar",
             )?;
         }
-        require(self.trips.is_sorted_by_key(|trip| trip.train), "trips are out of order")?;
+        for trips in [&self.trips, &self.set_aside] {
+            require(trips.is_sorted_by_key(|trip| trip.train), "trips are out of order")?;
+        }
         for trips in self.trips.chunk_by(|a, b| a.train == b.train) {
             let mut seen = Calendar::default();
             for dates in trips.iter().map(|trip| self.dates_of(trip)) {

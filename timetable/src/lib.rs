@@ -11,10 +11,12 @@ mod contents;
 mod directory;
 mod former;
 mod import;
+mod kept;
 mod limits;
 mod listing;
 mod merged;
 mod numbers;
+mod opening;
 mod query;
 mod rides;
 mod rolling_stock;
@@ -30,10 +32,13 @@ pub use changes::{ChangeKind, TrainChange};
 pub use contents::{Contents, Inconsistent, PlanIndex, Retired, StationEntry, TrainId, Trip};
 pub use former::Former;
 pub use import::{
-    EditError, Feed, ImportError, ImportOptions, Imported, TrainDates, WrittenStop, import,
+    EditError, EditOptions, Feed, ImportError, ImportOptions, Imported, TrainDates, WrittenStop,
+    import, import_fleet,
 };
+pub use kept::{EditKind, KeptEdit};
 pub use listing::{Listing, MergedInto, Part, Route, Sharing};
 pub use merged::MergedRun;
+pub use opening::{Opening, Openings};
 pub use query::{Departure, DepartureError, Found, LookupError, RideQuery, RunKey, Scheduled};
 pub use rolling_stock::RollingStock;
 pub use timetable::{Schedule, Summary, Timetable};

@@ -28,12 +28,18 @@ pub(crate) const YEARS: std::ops::RangeInclusive<i16> = 1970..=2099;
 pub(crate) const PRESALE_DAYS: u16 = 3_660;
 /// Cities, car types, consists, train patterns with a wildcard, and repeats of one without, each.
 pub(crate) const FLEET_ENTRIES: usize = 1_000;
-/// `[[assign]]` entries, and `[[rule]]` entries.
+/// `[[assign]]`, `[[leave_out]]`, `[[opening]]` and `[[rule]]` entries, each.
 pub(crate) const ENTRIES_OF_A_KIND: usize = 20_000;
 /// Origins of a rule, and destinations.
 pub(crate) const RULE_ENDPOINTS: usize = 256;
 /// The rules of all trips, with the stations, cities, cars and seats that they name.
 pub(crate) const RULE_MENTIONS: usize = 10_000_000;
+/// The name of a product or a seller. The API takes none that is longer.
+pub(crate) const BUYER_BYTES: usize = 128;
+/// The stations of all `[[opening]]` entries, counting each of a city's.
+pub(crate) const OPENING_STATIONS: usize = 1_000_000;
+/// Marks that make edits outlast imports. One covers any dates of one train.
+pub(crate) const KEPT_EDITS: usize = 10_000;
 pub(crate) const CITY_STATIONS: usize = 200;
 /// Sections in a car.
 pub(crate) const SECTIONS: usize = 32;

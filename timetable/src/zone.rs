@@ -59,6 +59,17 @@ impl Zone {
         self.instant_showing(day.seconds())
     }
 
+    /// When the clocks first show `clock`, or jump past it.
+    pub(crate) fn first_reaching(&self, clock: i64) -> i64 {
+        if let Some(offset) = self.steady_offset(clock, DAY_SECONDS) {
+            return clock - i64::from(offset.seconds());
+        }
+        let instant = self.instant_showing(clock);
+        let is_skipped = self.clock_at(instant) != clock;
+        let jump = self.rules.preceding(timestamp(instant + 1)).next().filter(|_| is_skipped);
+        jump.map_or(instant, |jump| jump.timestamp().as_second())
+    }
+
     /// Noon less 12 hours, from which GTFS counts. It is not midnight when the clocks change.
     pub(crate) fn day_start(&self, day: Day) -> i64 {
         self.instant_showing(day.seconds() + DAY_SECONDS / 2) - DAY_SECONDS / 2
@@ -118,6 +129,7 @@ mod tests {
             for day in [-500..-300, 15_000..15_800, 47_800..48_200].into_iter().flatten().map(Day) {
                 let start = day.date().to_zoned_datetime(zone.rules.clone()).unwrap();
                 assert_eq!(zone.midnight(day), start.timestamp().as_second());
+                assert_eq!(zone.first_reaching(day.seconds()), zone.midnight(day));
                 assert_eq!(zone.offset_at(zone.midnight(day)), start.offset());
             }
         }

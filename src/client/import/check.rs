@@ -1,6 +1,6 @@
 //! `railstock import --check`: every problem in a feed and a fleet file, without a cluster.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use railstock_proto::api::{ImportTimetableResponse, TimetableSummary};
 use railstock_timetable::{Imported, Summary};
 
@@ -11,7 +11,8 @@ use crate::client::{Connection, output};
 const REFUSED: &str = "these files would be refused";
 
 pub(super) fn run(files: &Files, skip_bad_trips: bool, connection: &Connection) -> Result<()> {
-    let response = match files.check(skip_bad_trips) {
+    let no_feed = "--check needs the feed; --dry-run tries a fleet file alone on a cluster";
+    let response = match files.check(skip_bad_trips).context(no_feed)? {
         Ok(imported) => response(imported),
         Err(error) => {
             ImportTimetableResponse { problems: error.problems().into(), ..Default::default() }

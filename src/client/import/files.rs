@@ -13,30 +13,44 @@ use crate::demo;
 const PIECE_BYTES: usize = 256 * 1024;
 
 pub(crate) struct Files {
-    feed: Feed,
+    /// Without one, the fleet file is for the trains that the cluster has.
+    feed: Option<Feed>,
     fleet_name: String,
     fleet: Vec<u8>,
 }
 
 impl Files {
     pub(crate) fn read(gtfs: &Path, fleet: &Path) -> Result<Files> {
-        let (feed, fleet_name) = (Feed::read(gtfs)?, fleet.display().to_string());
+        Ok(Files { feed: Some(Feed::read(gtfs)?), ..Files::only_fleet(fleet)? })
+    }
+
+    pub(super) fn only_fleet(fleet: &Path) -> Result<Files> {
+        let fleet_name = fleet.display().to_string();
         let fleet = fs::read(fleet).with_context(|| format!("cannot read {fleet_name}"))?;
-        Ok(Files { feed, fleet_name, fleet })
+        Ok(Files { feed: None, fleet_name, fleet })
     }
 
     pub(crate) fn demo(today: Date) -> Result<Files> {
-        Ok(Files { feed: demo::feed(today)?, fleet_name: "demo".into(), fleet: demo::FLEET.into() })
+        Ok(Files {
+            feed: Some(demo::feed(today)?),
+            fleet_name: "demo".into(),
+            fleet: demo::FLEET.into(),
+        })
     }
 
-    /// Imports them into no timetable, on this machine.
-    pub(super) fn check(&self, skip_bad_trips: bool) -> Result<Imported, ImportError> {
+    /// Imports them into no timetable, on this machine. `None` if there is no feed.
+    pub(super) fn check(&self, skip_bad_trips: bool) -> Option<Result<Imported, ImportError>> {
         let options = ImportOptions { skip_bad_trips, ..ImportOptions::default() };
-        import(&self.feed, (&self.fleet_name, &self.fleet), &Timetable::default(), &options)
+        let fleet = (self.fleet_name.as_str(), self.fleet.as_slice());
+        Some(import(self.feed.as_ref()?, fleet, &Timetable::default(), &options))
     }
 
     pub(super) fn requests(&self) -> Vec<ImportTimetableRequest> {
-        let gtfs = self.feed.files().flat_map(|(name, data)| pieces(name, false, data));
+        let gtfs = self
+            .feed
+            .iter()
+            .flat_map(Feed::files)
+            .flat_map(|(name, data)| pieces(name, false, data));
         gtfs.chain(pieces(&self.fleet_name, true, &self.fleet)).collect()
     }
 }

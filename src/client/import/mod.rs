@@ -24,8 +24,8 @@ use super::{Connection, clock};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A GTFS folder or zip
-    #[arg(required_unless_present = "demo", requires = "fleet")]
+    /// A GTFS folder or zip [default: apply the fleet file to the trains that the cluster has]
+    #[arg(required_unless_present_any = ["demo", "fleet"], requires = "fleet")]
     gtfs: Option<PathBuf>,
     /// What the trains are made of, and how they are sold
     #[arg(long, env = "RAILSTOCK_FLEET", value_name = "FILE")]
@@ -43,6 +43,9 @@ pub(crate) struct Args {
     /// Go ahead even if some bookings lose their stop, their run or their places
     #[arg(long, env = "RAILSTOCK_ALLOW_DISPLACEMENT", value_parser = BoolishValueParser::new())]
     allow_displacement: bool,
+    /// Why, for the history of the runs that change
+    #[arg(long, env = "RAILSTOCK_REASON", value_name = "TEXT")]
+    reason: Option<String>,
     /// Leave out the trips that have problems, with a warning for each
     #[arg(long, env = "RAILSTOCK_SKIP_BAD_TRIPS", value_parser = BoolishValueParser::new())]
     skip_bad_trips: bool,
@@ -53,8 +56,11 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
-    let given = args.gtfs.zip(args.fleet).map(|(gtfs, fleet)| Files::read(&gtfs, &fleet));
-    let given = given.transpose()?;
+    let given = match (&args.gtfs, &args.fleet) {
+        (Some(gtfs), Some(fleet)) => Some(Files::read(gtfs, fleet)?),
+        (None, Some(fleet)) if !args.demo => Some(Files::only_fleet(fleet)?),
+        _ => None,
+    };
     if let Some(files) = given.as_ref().filter(|_| args.check) {
         return check::run(files, args.skip_bad_trips, connection);
     }
@@ -62,7 +68,7 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     let files = match given {
         Some(files) => files,
         None if args.demo => Files::demo(today(&client).await?)?,
-        None => bail!("give a GTFS feed and --fleet, or --demo"),
+        None => bail!("give --fleet, with a GTFS feed or without, or --demo"),
     };
     if args.if_empty
         && let Some(timetable) = in_force(&client).await?
@@ -72,11 +78,12 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
         return connection.show("ImportTimetableResponse", &kept, |kept| text(kept, false));
     }
 
-    let Args { dry_run, allow_displacement, skip_bad_trips, .. } = args;
+    let Args { dry_run, allow_displacement, skip_bad_trips, reason, .. } = args;
     let mut requests = vec![ImportTimetableRequest {
         dry_run,
         allow_displacement,
         skip_bad_trips,
+        reason: reason.unwrap_or_default(),
         ..Default::default()
     }];
     requests.extend(files.requests());

@@ -16,7 +16,9 @@ use crate::calendar::DAY_SECONDS;
 use crate::directory::Directory;
 use crate::merged::{self, MergedRun};
 use crate::rides::Call;
-use crate::{Calendar, Contents, Listing, MergedInto, PlanIndex, RunKey, TrainId, Trip, limits};
+use crate::{
+    Calendar, Contents, Listing, MergedInto, Openings, PlanIndex, RunKey, TrainId, Trip, limits,
+};
 
 /// How much has been made of the feed. Frequencies, consists and rules multiply what it lists.
 #[derive(Default)]
@@ -51,11 +53,32 @@ impl Size {
 pub(super) struct Draft {
     pub(super) listing: Listing,
     pub(super) plan: Arc<Plan>,
+    pub(super) openings: Openings,
     pub(super) dates: Calendar,
 }
 
+impl Draft {
+    /// A trip of `contents`, on no dates yet.
+    pub(super) fn of(trip: &Trip, contents: &Contents) -> Draft {
+        let (listing, openings) = (trip.listing.clone(), trip.openings.clone());
+        let plan = contents.plans[trip.plan.0 as usize].clone();
+        Draft { listing, plan, openings, dates: Calendar::default() }
+    }
+
+    fn on(&self, dates: Calendar) -> Draft {
+        let (listing, openings) = (self.listing.clone(), self.openings.clone());
+        Draft { listing, plan: self.plan.clone(), openings, dates }
+    }
+}
+
+type Drafts = BTreeMap<TrainId, Vec<Draft>>;
+
 #[derive(Default)]
-pub(super) struct Assembly(BTreeMap<TrainId, Vec<Draft>>);
+pub(super) struct Assembly {
+    runs: Drafts,
+    /// What kept edits stand in place of.
+    aside: Drafts,
+}
 
 #[derive(PartialEq, Eq)]
 struct SharedPlan(Arc<Plan>);
@@ -69,25 +92,36 @@ impl Hash for SharedPlan {
 
 impl Assembly {
     pub(super) fn add(&mut self, train: TrainId, draft: &Draft, dates: Calendar) {
-        let Draft { listing, plan, .. } = draft;
-        self.0.entry(train).or_default().push(Draft {
-            listing: listing.clone(),
-            plan: plan.clone(),
-            dates,
-        });
+        if !dates.is_empty() {
+            self.runs.entry(train).or_default().push(draft.on(dates));
+        }
+    }
+
+    pub(super) fn set_aside(&mut self, train: TrainId, draft: &Draft, dates: Calendar) {
+        if !dates.is_empty() {
+            self.aside.entry(train).or_default().push(draft.on(dates));
+        }
+    }
+
+    pub(super) fn runs_of(&self, train: TrainId) -> &[Draft] {
+        self.runs.get(&train).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn aside_of(&self, train: TrainId) -> &[Draft] {
+        self.aside.get(&train).map_or(&[], Vec::as_slice)
     }
 
     fn draft_of(&mut self, run: RunKey) -> Option<&mut Draft> {
-        self.0.get_mut(&run.train)?.iter_mut().find(|it| it.dates.contains(run.date.into()))
+        self.runs.get_mut(&run.train)?.iter_mut().find(|it| it.dates.contains(run.date.into()))
     }
 
     /// Gives one run a plan of its own.
     pub(super) fn amend(&mut self, run: RunKey, change: impl FnOnce(&mut Plan)) {
         let Some(draft) = self.draft_of(run) else { return };
-        let mut own = Draft { dates: Calendar::of_dates(&[run.date]), ..draft.clone() };
+        let mut own = draft.on(Calendar::of_dates(&[run.date]));
         draft.dates = draft.dates.without(&own.dates);
         change(Arc::make_mut(&mut own.plan));
-        self.0.entry(run.train).or_default().push(own);
+        self.runs.entry(run.train).or_default().push(own);
     }
 
     /// Adds an old run as a [merged] one, unless each of `candidates` is missing, or no longer makes
@@ -128,48 +162,74 @@ impl Assembly {
         let Some(plan) = own.map(Arc::new) else { return false };
         let id = old.trip.map_or(&plan.train, |(listing, _)| &listing.id).clone();
         let listing = Listing { id, merged_into, ..Listing::default() };
-        let draft = Draft { listing, plan, dates: Calendar::of_dates(&[date]) };
-        self.0.entry(run.train).or_default().push(draft);
+        let draft = Draft {
+            listing,
+            plan,
+            openings: Openings::default(),
+            dates: Calendar::of_dates(&[date]),
+        };
+        self.runs.entry(run.train).or_default().push(draft);
         true
     }
 
     /// Contents that have only their plans, calendars, trips and retired runs. Fails at a limit.
     pub(super) fn finish(self, retired: RetiredRuns) -> Result<Contents, String> {
-        let (mut plans, mut plan_indexes) = (Vec::new(), HashMap::default());
-        let (mut trips, mut size) =
-            (Vec::<(TrainId, PlanIndex, Listing, Calendar)>::new(), Size::default());
-        for (train, mut drafts) in self.0 {
+        let mut tables = Tables::default();
+        let trips = tables.trips(self.runs)?;
+        let retired = retired.latest(|dates| tables.calendar(dates));
+        let set_aside = tables.trips(self.aside)?;
+        let Tables { plans, calendars, .. } = tables;
+        Ok(Contents { plans, calendars, trips, retired, set_aside, ..Contents::default() })
+    }
+}
+
+/// Each plan and each calendar once, in order of first use.
+#[derive(Default)]
+struct Tables {
+    plans: Vec<Arc<Plan>>,
+    plan_indexes: HashMap<SharedPlan, PlanIndex>,
+    calendars: Vec<Calendar>,
+    calendar_positions: HashMap<Calendar, u32>,
+    size: Size,
+}
+
+impl Tables {
+    fn plan(&mut self, plan: &Arc<Plan>) -> PlanIndex {
+        *self.plan_indexes.entry(SharedPlan(plan.clone())).or_insert_with(|| {
+            self.plans.push(plan.clone());
+            PlanIndex(self.plans.len() as u32 - 1)
+        })
+    }
+
+    fn calendar(&mut self, dates: Calendar) -> u32 {
+        *self.calendar_positions.entry(dates).or_insert_with_key(|dates| {
+            self.calendars.push(dates.clone());
+            self.calendars.len() as u32 - 1
+        })
+    }
+
+    /// Drafts of one train that differ only in their dates make one trip.
+    fn trips(&mut self, all: Drafts) -> Result<Vec<Trip>, String> {
+        let mut trips = Vec::<(Trip, Calendar)>::new();
+        for (train, mut drafts) in all {
             drafts.retain(|draft| !draft.dates.is_empty());
             drafts.sort_by_cached_key(|draft| draft.dates.first());
             let mut positions = HashMap::<_, usize>::default();
-            for Draft { listing, plan, dates } in drafts {
-                let index = *plan_indexes.entry(SharedPlan(plan.clone())).or_insert_with(|| {
-                    plans.push(plan.clone());
-                    PlanIndex(plans.len() as u32 - 1)
-                });
-                match positions.entry((index, listing.clone())) {
-                    Entry::Occupied(known) => trips[*known.get()].3.add(&dates),
+            for Draft { listing, plan, openings, dates } in drafts {
+                let index = self.plan(&plan);
+                match positions.entry((index, listing.clone(), openings.clone())) {
+                    Entry::Occupied(known) => trips[*known.get()].1.add(&dates),
                     Entry::Vacant(new) => {
-                        size.add(plan.stops.len(), &plan.rules, &dates)?;
+                        self.size.add(plan.stops.len(), &plan.rules, &dates)?;
                         new.insert(trips.len());
-                        trips.push((train, index, listing, dates));
+                        let trip = Trip { train, listing, plan: index, calendar: 0, openings };
+                        trips.push((trip, dates));
                     }
                 }
             }
         }
-
-        let (mut calendars, mut positions) = (Vec::new(), HashMap::default());
-        let mut share = |dates: Calendar| {
-            *positions.entry(dates).or_insert_with_key(|dates| {
-                calendars.push(dates.clone());
-                calendars.len() as u32 - 1
-            })
-        };
-        let trip =
-            |(train, plan, listing, dates)| Trip { train, listing, plan, calendar: share(dates) };
-        let trips = trips.into_iter().map(trip).collect();
-        let retired = retired.latest(share);
-        Ok(Contents { plans, calendars, trips, retired, ..Contents::default() })
+        let dated = |(trip, dates)| Trip { calendar: self.calendar(dates), ..trip };
+        Ok(trips.into_iter().map(dated).collect())
     }
 }
 

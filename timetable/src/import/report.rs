@@ -23,7 +23,7 @@ impl ImportError {
     }
 }
 
-/// A line of an input file, from 1.
+/// A line of an input file, from 1. The number 0 stands for the whole.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Line<'a> {
     pub(super) file: &'a str,
@@ -31,6 +31,10 @@ pub(super) struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
+    pub(super) const fn whole(file: &'a str) -> Line<'a> {
+        Line { file, number: 0 }
+    }
+
     /// The line that holds the byte at `offset`.
     pub(super) fn at(file: &'a str, data: &[u8], offset: usize) -> Line<'a> {
         Line { file, number: line_breaks(data.get(..offset).unwrap_or(data)) + 1 }
@@ -55,7 +59,10 @@ pub(super) fn limit(count: usize, limit: usize, what: &str) -> Result<(), String
 
 impl Display for Line<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, line {}", self.file, self.number)
+        match self.number {
+            0 => f.write_str(self.file),
+            number => write!(f, "{}, line {number}", self.file),
+        }
     }
 }
 
@@ -114,6 +121,7 @@ pub(super) enum Topic {
     Merged,
     Joined,
     Renamed,
+    Kept,
 }
 
 /// Past a limit they are only counted.
@@ -138,7 +146,7 @@ impl Notes {
 pub(super) struct Report {
     problems: RefCell<Notes>,
     /// For each [`Topic`].
-    warnings: RefCell<[Notes; 5]>,
+    warnings: RefCell<[Notes; 6]>,
     skips_bad_trips: bool,
     has_bad_trips: Cell<bool>,
 }
@@ -189,8 +197,14 @@ impl Report {
         if self.has_problems() {
             return Err(ImportError(self.problems.into_inner().finish("problems")));
         }
-        let topics =
-            ["warnings", "trips that are left out", "merged trips", "joined trips", "station ids"];
+        let topics = [
+            "warnings",
+            "trips that are left out",
+            "merged trips",
+            "joined trips",
+            "station ids",
+            "kept edits",
+        ];
         let notes = self.warnings.into_inner().into_iter().zip(topics);
         Ok(notes.flat_map(|(notes, what)| notes.finish(what)).collect())
     }

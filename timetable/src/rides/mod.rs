@@ -7,7 +7,7 @@ mod explain;
 mod stops;
 
 use jiff::civil::Date;
-use railstock_stock::{Legs, Plan, Ride, Station, Time, prefetch};
+use railstock_stock::{Plan, Ride, Station, Time, prefetch};
 use smallvec::SmallVec;
 
 pub(crate) use self::stops::Call;
@@ -16,7 +16,9 @@ use crate::calendar::{DAY_SECONDS, Day};
 use crate::directory::StationIndex;
 use crate::text::fold;
 use crate::zone::{self, Zone};
-use crate::{Departure, Found, LookupError, RideQuery, RunKey, Timetable, TrainId, Trip};
+use crate::{
+    Departure, Found, LookupError, Opening, RideQuery, RunKey, Scheduled, Timetable, TrainId, Trip,
+};
 
 /// More than a change of the clocks can move a departure by.
 pub(crate) const CLOCK_CHANGE_SECONDS: i64 = 3 * 60 * 60;
@@ -78,6 +80,7 @@ impl Timetable {
         prefetch(trips.clone().map(|trip| self.calls(trip.plan).len()));
         for trip in trips {
             prefetch(self.calls(trip.plan).iter().step_by(4).map(|call| call.station));
+            prefetch(trip.openings.iter().step_by(16).copied());
         }
     }
 
@@ -117,6 +120,7 @@ impl Timetable {
     /// The same choice of stops on the plan of an open run, which may not be this timetable's.
     pub fn resolve_on(
         &self,
+        run: RunKey,
         plan: &Plan,
         day_start: Time,
         query: &RideQuery,
@@ -134,16 +138,22 @@ impl Timetable {
         let pair =
             Pair { origin: origin as StationIndex, destination: destination as StationIndex };
         let zone = self.zone_of(&plan.stops[origin].station);
-        self.ride_on(&calls, pair, day_start, When::new(&zone, query))
-            .ok_or_else(|| explain::no_ride_on(&plan.train, &calls, pair, day_start, &zone, query))
+        let way = way_on(&calls, pair, day_start, When::new(&zone, query)).ok_or_else(|| {
+            explain::no_ride_on(&plan.train, &calls, pair, day_start, &zone, query)
+        })?;
+        let trip = self.trip_on(run.train, run.date.into());
+        let own = trip.and_then(|it| self.contents.opening_at(it, &plan.stops[origin].station.id));
+        Ok(ride(way, day_start, own.unwrap_or(self.contents.usual_opening()), &zone))
     }
 
     fn resolve_run(&self, run: RunKey, query: &RideQuery) -> Result<Found, LookupError> {
-        let scheduled = self.run(run).ok_or_else(|| self.no_run(run))?;
+        let day = Day::from(run.date);
+        let trip = self.trip_on(run.train, day).ok_or_else(|| self.no_run(run))?;
+        let scheduled = self.scheduled(trip, day);
         let pair = self.pair(query)?;
         let (calls, zone) = (self.calls(scheduled.plan), self.zone_at(pair.origin));
-        match self.ride_on(calls, pair, scheduled.day_start, When::new(zone, query)) {
-            Some(ride) => Ok(Found { scheduled, ride }),
+        match way_on(calls, pair, scheduled.day_start, When::new(zone, query)) {
+            Some(way) => Ok(self.found(trip, scheduled, way, zone)),
             None => {
                 let train = &self.plans()[scheduled.plan.0 as usize].train;
                 Err(explain::no_ride_on(train, calls, pair, scheduled.day_start, zone, query))
@@ -156,18 +166,6 @@ impl Timetable {
             origin: self.directory.station(query.origin)?,
             destination: self.directory.station(query.destination)?,
         })
-    }
-
-    /// The ride on a run that is already decided. Where there is only one way, it is meant even if
-    /// it leaves at another time: an offer must not go stale because its train was retimed.
-    fn ride_on(&self, calls: &[Call], pair: Pair, day_start: Time, when: When) -> Option<Ride> {
-        let day_start = zone::seconds(day_start);
-        let mut ways = pair.ways(calls);
-        let admitted = ways.clone().filter(|way| when.admits(way, day_start));
-        let way = admitted
-            .min_by_key(Way::length)
-            .or_else(|| ways.next().filter(|_| ways.next().is_none()))?;
-        Some(self.ride(way, day_start, when.zone))
     }
 
     /// Reports the shortest ride of `trip` that leaves on `day`. Where a change of the clocks puts
@@ -195,11 +193,7 @@ impl Timetable {
         }
         let Some((way, days)) = shortest else { return };
         for day in days.into_iter().flatten() {
-            let scheduled = self.scheduled(trip, day);
-            report(Found {
-                scheduled,
-                ride: self.ride(way, zone::seconds(scheduled.day_start), when.zone),
-            });
+            report(self.found(trip, self.scheduled(trip, day), way, when.zone));
         }
     }
 
@@ -212,15 +206,10 @@ impl Timetable {
         [Some(early), (late != early).then_some(late)]
     }
 
-    fn ride(&self, way: Way, day_start: i64, zone: &Zone) -> Ride {
-        self.ride_leaving(way.legs, day_start + i64::from(way.departure_seconds), zone)
-    }
-
     /// `zone` is the boarding station's.
-    pub(crate) fn ride_leaving(&self, legs: Legs, departure: i64, zone: &Zone) -> Ride {
-        let day = Day::containing(zone.clock_at(departure));
-        let opens = zone.midnight(day + -i64::from(self.contents.presale_days));
-        Ride { legs, opens: zone::time(opens) }
+    fn found(&self, trip: &Trip, scheduled: Scheduled, way: Way, zone: &Zone) -> Found {
+        let opening = self.contents.opening(trip, way.legs.range().start);
+        Found { scheduled, ride: ride(way, scheduled.day_start, opening, zone) }
     }
 
     /// The instants of departure and arrival.
@@ -247,4 +236,17 @@ impl Timetable {
             None => listed.and(Err(explain::no_call(&plan.train, text))),
         }
     }
+}
+
+/// The way on a run that is already decided. Where there is only one, it is meant even if it leaves
+/// at another time: an offer must not go stale because its train was retimed.
+fn way_on(calls: &[Call], pair: Pair, day_start: Time, when: When) -> Option<Way> {
+    let mut ways = pair.ways(calls);
+    let admitted = ways.clone().filter(|way| when.admits(way, zone::seconds(day_start)));
+    admitted.min_by_key(Way::length).or_else(|| ways.next().filter(|_| ways.next().is_none()))
+}
+
+fn ride(way: Way, day_start: Time, opening: Opening, zone: &Zone) -> Ride {
+    let departure = zone::seconds(day_start) + i64::from(way.departure_seconds);
+    Ride { legs: way.legs, opens: opening.time(departure, zone) }
 }

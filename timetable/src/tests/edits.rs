@@ -5,7 +5,7 @@ use jiff::civil::Weekday;
 use super::*;
 use crate::{EditError, TrainDates, TrainId, WrittenStop};
 
-fn runs(numbers: &str, train: Option<TrainId>, first: i8, last: i8) -> TrainDates {
+pub(super) fn runs(numbers: &str, train: Option<TrainId>, first: i8, last: i8) -> TrainDates {
     TrainDates::new(numbers, train, (march(first), march(last)), &[]).unwrap()
 }
 
@@ -15,12 +15,12 @@ fn put(timetable: &Timetable, runs: &TrainDates, stops: &[&str]) -> Result<Timet
         let (station, departure) = stop.split_once(' ').unwrap();
         WrittenStop { station, arrival: "", departure, boarding: true, alighting: true }
     }));
-    let new = timetable.with_train(runs, &stops, None)?.timetable;
-    assert_eq!(new.with_train(runs, &stops, None)?.timetable, new);
+    let new = timetable.with_train(runs, &stops, None, EditOptions::default())?.timetable;
+    assert_eq!(new.with_train(runs, &stops, None, EditOptions::default())?.timetable, new);
     Ok(new)
 }
 
-fn changes(new: &Timetable, old: &Timetable) -> Vec<String> {
+pub(super) fn changes(new: &Timetable, old: &Timetable) -> Vec<String> {
     Vec::from_iter(new.changes_since(old).into_iter().map(|it| {
         let (first, last) = (it.first_date.day(), it.last_date.day());
         format!("#{} {} {:?} {} in {first}-{last}", it.train.0, it.numbers, it.kinds, it.runs)
@@ -30,7 +30,10 @@ fn changes(new: &Timetable, old: &Timetable) -> Vec<String> {
 #[test]
 fn runs_keep_their_train_through_edits_and_the_next_import() {
     let imported = Draft::simple().timetable();
-    let removed = imported.without_train(&runs("t1", None, 10, 12)).unwrap().timetable;
+    let removed = imported
+        .without_train(&runs("t1", None, 10, 12), EditOptions::default())
+        .unwrap()
+        .timetable;
     assert_eq!(changes(&removed, &imported), ["#1 T1 [Removed] 3 in 10-12"]);
 
     let longer =

@@ -178,5 +178,6 @@ fn a_rule_that_can_have_no_effect_is_a_warning() {
     let rule = |keys| Draft::simple().fleet(&format!("[[rule]]\nname = 'r'\n{keys}"));
     rule("quota = { max = 1, rides = { origins = ['B'], destinations = ['A'] } }")
         .assert_warns("so it matches no ride on T1");
-    rule("reserve.places.cars = [1]").assert_warns("no origin or destination is named");
+    rule("reserve.places.cars = [1]")
+        .assert_warns("no origin, destination, product or seller is named");
 }

@@ -53,10 +53,21 @@ fn a_merged_run_follows_its_train_through_imports_and_edits() {
     let stops = [("A", "7:00"), ("B", "8:00"), ("C", "9:00")].map(|(station, departure)| {
         WrittenStop { station, arrival: "", departure, boarding: true, alighting: true }
     });
-    let put = joined.with_train(&dates, &stops, None).unwrap().timetable;
+    let put = joined.with_train(&dates, &stops, None, EditOptions::default()).unwrap().timetable;
     assert_eq!(described(plan(&put, second)), "502: B 08:00, C 09:00");
-    assert_eq!(put.with_train(&dates, &stops, None).unwrap().timetable, put);
-    assert_eq!(joined.without_train(&dates).unwrap().timetable.runs_on(march(5)).count(), 0);
+    assert_eq!(
+        put.with_train(&dates, &stops, None, EditOptions::default()).unwrap().timetable,
+        put
+    );
+    assert_eq!(
+        joined
+            .without_train(&dates, EditOptions::default())
+            .unwrap()
+            .timetable
+            .runs_on(march(5))
+            .count(),
+        0
+    );
 }
 
 #[test]
@@ -124,8 +135,8 @@ fn a_removal_that_is_sent_again_removes_no_other_train() {
     let draft = Draft::new().trip("t,EC 120,daily", &["A 8:00", "B 9:00"]);
     let old = draft.trip("u,120,daily", &["C 8:00", "D 9:00"]).timetable();
     let dates = TrainDates::new("120", None, (march(1), march(31)), &[]).unwrap();
-    let once = old.without_train(&dates).unwrap().timetable;
-    let twice = once.without_train(&dates).unwrap().timetable;
+    let once = old.without_train(&dates, EditOptions::default()).unwrap().timetable;
+    let twice = once.without_train(&dates, EditOptions::default()).unwrap().timetable;
     assert_eq!(runs_on(&twice, 5), ["EC 120: A 08:00, B 09:00"]);
 }
 
@@ -141,7 +152,7 @@ fn an_edit_finds_a_train_by_any_of_its_numbers_and_no_other() {
     });
     for (number, runs) in [("120", 1), ("ec120", 1), ("IC 120", 2), ("EC 120 Relief", 2)] {
         let dates = TrainDates::new(number, None, (march(5), march(5)), &[]).unwrap();
-        let new = old.with_train(&dates, &stops, None).unwrap().timetable;
+        let new = old.with_train(&dates, &stops, None, EditOptions::default()).unwrap().timetable;
         assert_eq!(new.runs_on(march(5)).count(), runs, "{number}");
     }
 }

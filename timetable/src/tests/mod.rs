@@ -2,11 +2,14 @@
 
 mod edits;
 mod feeds;
+mod fleet_only;
 mod fleets;
 mod gtfs;
 mod identity;
+mod kept;
 mod merged;
 mod numbers;
+mod openings;
 mod rewrites;
 mod rides;
 mod rules;
@@ -21,7 +24,8 @@ use railstock_stock::{Plan, Time};
 
 use crate::text::clock;
 use crate::{
-    Feed, Found, ImportOptions, Imported, LookupError, RideQuery, RunKey, Timetable, import,
+    EditOptions, Feed, Found, ImportOptions, Imported, LookupError, RideQuery, RunKey, Timetable,
+    import, import_fleet,
 };
 
 const FLEET: &str = r#"
@@ -42,6 +46,7 @@ struct Draft {
     skips_bad_trips: bool,
     booked: Vec<RunKey>,
     stopped: Vec<RunKey>,
+    now: Time,
 }
 
 impl Draft {
@@ -79,6 +84,7 @@ impl Draft {
             skips_bad_trips: false,
             booked: Vec::new(),
             stopped: Vec::new(),
+            now: Time::default(),
         }
     }
 
@@ -133,24 +139,29 @@ impl Draft {
         feed
     }
 
-    fn imported(&self, previous: &Timetable) -> Result<Imported, String> {
+    fn options(&self) -> ImportOptions {
         let [booked, stopped] =
             [&self.booked, &self.stopped].map(|it| it.iter().copied().collect());
-        let options = ImportOptions {
-            skip_bad_trips: self.skips_bad_trips,
-            booked,
-            stopped,
-            previous_version: 1,
-        };
-        import(&self.feed(), ("fleet.toml", self.fleet.as_bytes()), previous, &options)
+        let (skip_bad_trips, now) = (self.skips_bad_trips, self.now);
+        ImportOptions { skip_bad_trips, booked, stopped, previous_version: 1, now }
+    }
+
+    fn imported(&self, previous: &Timetable) -> Result<Imported, String> {
+        import(&self.feed(), ("fleet.toml", self.fleet.as_bytes()), previous, &self.options())
             .map_err(|error| error.to_string())
     }
 
-    /// Also checks that importing the same files again changes nothing.
+    fn imported_without_feed(&self, previous: &Timetable) -> Result<Imported, String> {
+        import_fleet(("fleet.toml", self.fleet.as_bytes()), previous, &self.options())
+            .map_err(|error| error.to_string())
+    }
+
+    /// Also checks that importing the same files again changes nothing, nor the fleet file alone.
     #[track_caller]
     fn after(&self, previous: &Timetable) -> Timetable {
         let timetable = self.imported(previous).unwrap().timetable;
         assert_eq!(self.imported(&timetable).unwrap().timetable, timetable);
+        assert_eq!(self.imported_without_feed(&timetable).unwrap().timetable, timetable);
         timetable
     }
 

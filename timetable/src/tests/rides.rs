@@ -173,7 +173,10 @@ fn every_offer_resolves_to_itself() {
             };
             assert_eq!(timetable.resolve(&query), Ok(offer));
             assert_eq!(timetable.resolve(&RideQuery { run: None, ..query }), Ok(offer));
-            assert_eq!(timetable.resolve_on(plan, scheduled.day_start, &query), Ok(ride));
+            assert_eq!(
+                timetable.resolve_on(scheduled.run, plan, scheduled.day_start, &query),
+                Ok(ride)
+            );
             runs_from_b_to_d += usize::from(to.station.id == "D");
         }
     }
@@ -187,9 +190,9 @@ fn an_open_run_is_resolved_on_its_own_plan() {
         .replacing("B,Boxley,0,1\n", "")
         .trip("t,T1,daily", &["D 7:00", "A 8:10", "C 10:00"]);
     let new = new.after(&old);
-    let day_start = found(&old, "T1 A C 1").scheduled.day_start;
+    let crate::Scheduled { run, day_start, .. } = found(&old, "T1 A C 1").scheduled;
     let legs = |text| {
-        new.resolve_on(&old.plans()[0], day_start, &query(text)).map(|ride| ride.legs.range())
+        new.resolve_on(run, &old.plans()[0], day_start, &query(text)).map(|ride| ride.legs.range())
     };
     assert_eq!(legs("T1 Ashford C 1 08:10"), Ok(0..2));
     assert_eq!(legs("T1 boxley C 1"), Ok(1..2));

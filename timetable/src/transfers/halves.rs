@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use railstock_stock::Legs;
+use railstock_stock::{Legs, Ride};
 
 use super::{Steps, TransferError, TransferQuery};
 use crate::calendar::Day;
@@ -25,9 +25,11 @@ pub(super) struct Half<'a> {
 
 impl Half<'_> {
     pub(super) fn found(&self, timetable: &Timetable) -> Found {
+        let opening = timetable.contents.opening(self.trip, self.legs.range().start);
+        let opens = opening.time(self.departure, timetable.zone_at(self.origin));
         Found {
             scheduled: timetable.scheduled(self.trip, self.day),
-            ride: timetable.ride_leaving(self.legs, self.departure, timetable.zone_at(self.origin)),
+            ride: Ride { legs: self.legs, opens },
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use railstock_proto::{api, internal as pb};
-use railstock_timetable::{EditError, Imported, Timetable, TrainDates, WrittenStop};
+use railstock_stock::Time;
+use railstock_timetable::{EditError, EditOptions, Imported, Timetable, TrainDates, WrittenStop};
 use tokio::time::{Instant, timeout_at};
 
 use super::open_runs::Options;
@@ -19,15 +20,30 @@ pub(super) async fn put(
     note: pb::Note,
     deadline: Instant,
 ) -> Outcome<api::PutTrainResponse> {
-    let api::PutTrainRequest { runs, stops, consist, validate_only, allow_displacement } = request;
+    let api::PutTrainRequest {
+        runs,
+        stops,
+        consist,
+        validate_only,
+        allow_displacement,
+        keep,
+        lift,
+        ..
+    } = request;
     let runs = train_dates(runs)?;
+    if lift && (keep || !stops.is_empty() || !consist.is_empty()) {
+        return Err(invalid("lift", "cannot go with stops, consist or keep"));
+    }
     fields::at_most("stops", stops.len(), railstock_stock::limits::STOPS, "stops")?;
     for (index, stop) in stops.iter().enumerate() {
         fields::required(format_args!("stops[{index}].station"), &stop.station, TEXT_BYTES)?;
     }
-    let make = move |timetable: &Timetable, runs: &TrainDates| {
+    let make = move |timetable: &Timetable, runs: &TrainDates, now| {
+        if lift {
+            return timetable.without_marks(runs, now);
+        }
         let stops: Vec<_> = stops.iter().map(written).collect();
-        timetable.with_train(runs, &stops, fields::given(&consist))
+        timetable.with_train(runs, &stops, fields::given(&consist), EditOptions { keep, now })
     };
     let options = Options { validate_only, allow_displacement };
     let Report { timetable, warnings, changes } =
@@ -41,10 +57,13 @@ pub(super) async fn remove(
     note: pb::Note,
     deadline: Instant,
 ) -> Outcome<api::RemoveTrainResponse> {
-    let api::RemoveTrainRequest { runs, validate_only, allow_displacement } = request;
+    let api::RemoveTrainRequest { runs, validate_only, allow_displacement, keep, .. } = request;
     let (runs, options) = (train_dates(runs)?, Options { validate_only, allow_displacement });
+    let make = move |timetable: &Timetable, runs: &TrainDates, now| {
+        timetable.without_train(runs, EditOptions { keep, now })
+    };
     let Report { timetable, warnings, changes } =
-        edit(&publisher, runs, options, note, deadline, Timetable::without_train).await?;
+        edit(&publisher, runs, options, note, deadline, make).await?;
     Ok(api::RemoveTrainResponse { timetable, warnings, changes })
 }
 
@@ -55,13 +74,13 @@ async fn edit(
     options: Options,
     note: pb::Note,
     deadline: Instant,
-    make: impl Fn(&Timetable, &TrainDates) -> Result<Imported, EditError> + Send + Sync + 'static,
+    make: impl Fn(&Timetable, &TrainDates, Time) -> Result<Imported, EditError> + Send + Sync + 'static,
 ) -> Outcome<Report> {
     let busy = |_| Reason::Overloaded.because("this router is busy with another timetable");
     let _turn = timeout_at(deadline, publisher.turn.acquire()).await.map_err(busy)?;
     let only = runs.clone();
     let pipeline = Pipeline { publisher, options, note, only: Some(&only), progress: &|_| {} };
-    pipeline.run(move |timetable, _| Ok(make(timetable, &runs)?)).await
+    pipeline.run(move |timetable, options| Ok(make(timetable, &runs, options.now)?)).await
 }
 
 fn train_dates(runs: Option<api::TrainDates>) -> Outcome<TrainDates> {

@@ -1,17 +1,17 @@
-//! ImportTimetable: receives a GTFS feed and a fleet file, and puts their timetable in force.
+//! ImportTimetable: receives a fleet file and perhaps a GTFS feed, and puts the timetable in force.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use railstock_proto::{api, internal as pb};
-use railstock_timetable::{Feed, ImportError, ImportOptions};
+use railstock_timetable::{Feed, ImportError, ImportOptions, import_fleet};
 use tokio::time::timeout;
 use tonic::Streaming;
 
 use super::open_runs::Options;
 use super::pipeline::{Pipeline, Publisher, Report};
 use crate::failure::{Failure, MESSAGE_BYTES, Outcome, Reason};
-use crate::limits::{FLEET_BYTES, ITEMS, TEXT_BYTES};
+use crate::limits::{FLEET_BYTES, ITEMS, REASON_BYTES, TEXT_BYTES};
 use crate::request::fields::{self, invalid};
 
 /// A caller that stalls would keep everyone else from importing.
@@ -28,7 +28,8 @@ pub(super) async fn import(
     let stalled = |_| Reason::LimitExceeded.because("the files took over ten minutes to arrive");
     let upload = timeout(UPLOAD_TIMEOUT, receive(files)).await.map_err(stalled)??;
 
-    let Upload { feed, fleet_name, fleet, options, skip_bad_trips } = upload;
+    let Upload { feed, fleet_name, fleet, options, skip_bad_trips, reason } = upload;
+    let note = pb::Note { reason, ..note };
     let fleet_name =
         fleet_name.ok_or_else(|| invalid("fleet", "must be set on the pieces of one file"))?;
     let teller = tell.clone();
@@ -38,14 +39,17 @@ pub(super) async fn import(
     let pipeline = Pipeline { publisher, options, note, only: None, progress: &progress };
     let report = pipeline.run(move |previous, surveyed| {
         let options = ImportOptions { skip_bad_trips, ..surveyed };
-        railstock_timetable::import(&feed, (&fleet_name, &fleet), previous, &options).map_err(
-            |error| {
-                let (failure, rest) = bad_input(&error);
-                let problems = Vec::from_iter(rest.iter().take(ITEMS).cloned());
-                tell(api::ImportTimetableResponse { problems, ..Default::default() });
-                failure
-            },
-        )
+        let fleet = (fleet_name.as_str(), fleet.as_slice());
+        let imported = match &feed {
+            Some(feed) => railstock_timetable::import(feed, fleet, previous, &options),
+            None => import_fleet(fleet, previous, &options),
+        };
+        imported.map_err(|error| {
+            let (failure, rest) = bad_input(&error);
+            let problems = Vec::from_iter(rest.iter().take(ITEMS).cloned());
+            tell(api::ImportTimetableResponse { problems, ..Default::default() });
+            failure
+        })
     });
     let Report { timetable, warnings, changes } = report.await?;
     let stage = "Done".into();
@@ -54,11 +58,13 @@ pub(super) async fn import(
 
 #[derive(Default)]
 struct Upload {
-    feed: Feed,
+    /// `None` if no piece was of any other file than the fleet file.
+    feed: Option<Feed>,
     fleet_name: Option<String>,
     fleet: Vec<u8>,
     options: Options,
     skip_bad_trips: bool,
+    reason: String,
 }
 
 /// A failure with as many of the problems as its message holds, and the rest of them.
@@ -81,6 +87,9 @@ async fn receive(mut files: Streaming<api::ImportTimetableRequest>) -> Outcome<U
         upload.options.validate_only |= piece.dry_run;
         upload.options.allow_displacement |= piece.allow_displacement;
         upload.skip_bad_trips |= piece.skip_bad_trips;
+        if !piece.reason.is_empty() {
+            upload.reason = fields::optional("reason", &piece.reason, REASON_BYTES)?.into();
+        }
         if piece.file_name.is_empty() && piece.data.is_empty() {
             continue;
         }
@@ -90,7 +99,8 @@ async fn receive(mut files: Streaming<api::ImportTimetableRequest>) -> Outcome<U
             upload.fleet_name = Some(name.to_owned());
             upload.fleet.extend(piece.data);
         } else {
-            upload.feed.append(name, &piece.data).map_err(|error| bad_input(&error).0)?;
+            let feed = upload.feed.get_or_insert_default();
+            feed.append(name, &piece.data).map_err(|error| bad_input(&error).0)?;
         }
     }
     Ok(upload)

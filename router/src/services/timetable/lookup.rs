@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 use railstock_proto::api;
 use railstock_stock::Time;
-use railstock_timetable::{RunKey, Schedule, StationEntry};
+use railstock_timetable::{EditKind, RunKey, Schedule, StationEntry};
 
 use crate::failure::Outcome;
 use crate::limits::TEXT_BYTES;
@@ -16,7 +16,25 @@ const DEFAULT_MATCHES: usize = 20;
 
 pub(crate) async fn get_timetable(views: &Views) -> Outcome<api::GetTimetableResponse> {
     let timetable = Some(summary(&*views.current().await?));
-    Ok(api::GetTimetableResponse { timetable, now: views.now().map(render::timestamp) })
+    let now = views.now().map(render::timestamp);
+    Ok(api::GetTimetableResponse { timetable, now, kept_edits: Vec::new() })
+}
+
+pub(super) async fn kept_edits(views: &Views) -> Outcome<Vec<api::KeptEdit>> {
+    let (view, now) = (views.current().await?, views.now().unwrap_or_default());
+    let mut edits = Vec::from_iter(view.timetable.kept_edits(now).filter_map(|edit| {
+        let (first, last, dates) = edit.span()?;
+        Some(api::KeptEdit {
+            train_id: ids::PublicTrainId(edit.train).to_string(),
+            train: edit.numbers.to_string(),
+            removed: edit.kind == EditKind::Removal,
+            first_date: first.to_string(),
+            last_date: last.to_string(),
+            dates,
+        })
+    }));
+    edits.sort_by(|a, b| a.first_date.cmp(&b.first_date));
+    Ok(edits)
 }
 
 pub(super) async fn list_stations(

@@ -51,9 +51,13 @@ impl TimetableService {
 impl api::timetable_service_server::TimetableService for TimetableService {
     async fn get_timetable(
         &self,
-        _: Request<api::GetTimetableRequest>,
+        call: Request<api::GetTimetableRequest>,
     ) -> Rpc<api::GetTimetableResponse> {
-        Ok(Response::new(lookup::get_timetable(&self.views).await?))
+        let mut response = lookup::get_timetable(&self.views).await?;
+        if call.get_ref().list_kept_edits {
+            response.kept_edits = lookup::kept_edits(&self.views).await?;
+        }
+        Ok(Response::new(response))
     }
 
     async fn list_stations(
@@ -81,6 +85,7 @@ impl api::timetable_service_server::TimetableService for TimetableService {
         &self,
         call: Request<Streaming<api::ImportTimetableRequest>>,
     ) -> Rpc<Self::ImportTimetableStream> {
+        // The reason comes with the pieces.
         let note = note(&call, "")?;
         let (publisher, (responder, stream)) = (self.publisher.clone(), responses(8));
         tokio::spawn(async move {
@@ -93,7 +98,8 @@ impl api::timetable_service_server::TimetableService for TimetableService {
     }
 
     async fn put_train(&self, call: Request<api::PutTrainRequest>) -> Rpc<api::PutTrainResponse> {
-        let (note, deadline, request) = (note(&call, "")?, deadline(&call), call.into_inner());
+        let note = note(&call, &call.get_ref().reason)?;
+        let (deadline, request) = (deadline(&call), call.into_inner());
         Ok(Response::new(
             to_completion(edit::put(self.publisher.clone(), request, note, deadline)).await?,
         ))
@@ -103,7 +109,8 @@ impl api::timetable_service_server::TimetableService for TimetableService {
         &self,
         call: Request<api::RemoveTrainRequest>,
     ) -> Rpc<api::RemoveTrainResponse> {
-        let (note, deadline, request) = (note(&call, "")?, deadline(&call), call.into_inner());
+        let note = note(&call, &call.get_ref().reason)?;
+        let (deadline, request) = (deadline(&call), call.into_inner());
         let removal = edit::remove(self.publisher.clone(), request, note, deadline);
         Ok(Response::new(to_completion(removal).await?))
     }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use railstock_net::Env;
 use railstock_proto::{api, internal as pb};
-use railstock_stock::{Fittings, Time};
+use railstock_stock::{Fittings, Rule, Time};
 use railstock_timetable::{ImportOptions, Imported, RunKey, Timetable, TrainChange, TrainDates};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -68,7 +68,7 @@ struct Changeset {
 }
 
 impl Pipeline<'_> {
-    /// For an import, `make` is also told of the open runs.
+    /// `make` is told the time, and for an import of the open runs too.
     pub(super) async fn run(
         &self,
         make: impl Fn(&Timetable, ImportOptions) -> Outcome<Imported> + Send + Sync + 'static,
@@ -84,6 +84,7 @@ impl Pipeline<'_> {
                 None => self.publisher.open_runs.survey(&old).await?,
                 Some(_) => ImportOptions::default(),
             };
+            let surveyed = ImportOptions { now: *now.start(), ..surveyed };
             let make = move || Changeset::new(old, |previous| make(previous, surveyed), now);
             let change = self.publisher.env.blocking(make).await??;
             self.check_version(&change.new.timetable).await?;
@@ -98,12 +99,8 @@ impl Pipeline<'_> {
     }
 
     async fn check_version(&self, timetable: &Timetable) -> Outcome<()> {
-        let mut sections = timetable.contents().rolling_stock.car_types.values().flatten();
-        if sections.all(|section| section.fittings == Fittings::default()) {
-            return Ok(());
-        }
-        let (what, deadline) =
-            ("a car's numbers, features and compartments", Instant::now() + MAX_TIMEOUT);
+        let Some(what) = lost_on_version_1(timetable) else { return Ok(()) };
+        let deadline = Instant::now() + MAX_TIMEOUT;
         self.publisher.open_runs.dispatcher.check_version(what, None, deadline).await
     }
 
@@ -259,6 +256,22 @@ impl Changeset {
         Some(Reason::WouldDisplace.because(format_args!(
             "it would displace bookings on {names}; allow_displacement (--allow-displacement) permits that{reasons}"
         )))
+    }
+}
+
+/// Something in `timetable` that a router or a node of the first release would drop unseen.
+fn lost_on_version_1(timetable: &Timetable) -> Option<&'static str> {
+    let contents = timetable.contents();
+    let mut sections = contents.rolling_stock.car_types.values().flatten();
+    let mut rules = contents.plans.iter().flat_map(|plan| &plan.rules);
+    if sections.any(|section| section.fittings != Fittings::default()) {
+        Some("a car's numbers, features and compartments")
+    } else if rules.any(Rule::has_new_fields) {
+        Some("a rule's products, sellers, per_leg and applies_before")
+    } else if contents.trips.iter().any(|trip| !trip.openings.is_empty()) {
+        Some("opening times")
+    } else {
+        (!contents.kept.is_empty()).then_some("edits that outlast imports")
     }
 }
 

@@ -1,5 +1,5 @@
 //! The stored form of a timetable, in which plans and trips share tables of stations, consists,
-//! rules and routes.
+//! rules, routes and opening times.
 
 mod rows;
 #[cfg(test)]
@@ -14,8 +14,8 @@ use prost::Message;
 use railstock_proto::internal::{self as pb, timetable as stored};
 use railstock_stock::{Amendments, Consist, Plan, Rule, Section, Station, Stop};
 use railstock_timetable::{
-    Calendar, Contents, Former, Listing, MergedInto, Part, PlanIndex, Retired, RollingStock, Route,
-    Sharing, StationEntry, Timetable, TrainId, TransferRule, Trip,
+    Calendar, Contents, Former, KeptEdit, Listing, MergedInto, Opening, Openings, Part, PlanIndex,
+    Retired, RollingStock, Route, Sharing, StationEntry, Timetable, TrainId, TransferRule, Trip,
 };
 
 use super::stock::{consist_from_wire, consist_to_wire};
@@ -31,6 +31,7 @@ pub fn encode_timetable(timetable: &Timetable) -> Bytes {
         members.chain(entries().map(|(it, at)| (it.station.id.as_str(), (at, true)))).collect();
     let mut tables = Tables { stations, ..Tables::default() };
     let trips = contents.trips.iter().map(|trip| tables.trip(trip)).collect();
+    let set_aside = contents.set_aside.iter().map(|trip| tables.trip(trip)).collect();
     let plans = contents.plans.iter().map(|plan| tables.pack(plan)).collect();
     let RollingStock { car_types, consists } = &contents.rolling_stock;
     let car_types = car_types.iter().map(|(name, sections)| stored::CarType {
@@ -55,6 +56,9 @@ pub fn encode_timetable(timetable: &Timetable) -> Bytes {
         plans,
         calendars: each_to_wire(&contents.calendars),
         trips,
+        set_aside,
+        openings: tables.openings.items.into_iter().map(openings_to_wire).collect(),
+        kept: each_to_wire(&contents.kept),
         retired: each_to_wire(&contents.retired),
         former: each_to_wire(&contents.former),
         next_train: contents.next_train.0,
@@ -73,15 +77,21 @@ pub fn decode_timetable(bytes: &[u8]) -> Result<Timetable, Malformed> {
     let plans: Vec<_> = plans.collect::<Result<_, _>>()?;
     let routes: Vec<_> = Route::from_each(wire.routes)?;
     let routes = Vec::from_iter(routes.into_iter().map(Arc::new));
-    let trips =
-        wire.trips.into_iter().map(|it| trip(it, &plans, &routes)).collect::<Result<_, _>>()?;
+    let [trips, set_aside] = [wire.trips, wire.set_aside].map(|trips| {
+        trips
+            .into_iter()
+            .map(|it| trip(it, &plans, &routes, &wire.openings))
+            .collect::<Result<_, _>>()
+    });
     let contents = Contents {
         zone: wire.zone.into(),
         presale_days: narrow(wire.presale_days)?,
         plans,
         stations,
         calendars: Calendar::from_each(wire.calendars)?,
-        trips,
+        trips: trips?,
+        set_aside: set_aside?,
+        kept: KeptEdit::from_each(wire.kept)?,
         transfer_rules: TransferRule::from_each(wire.transfer_rules)?,
         retired: Retired::from_each(wire.retired)?,
         former: Former::from_each(wire.former)?,
@@ -90,6 +100,10 @@ pub fn decode_timetable(bytes: &[u8]) -> Result<Timetable, Malformed> {
         fleet_file: wire.fleet_file,
     };
     Timetable::new(contents).map_err(Malformed::new)
+}
+
+fn openings_to_wire(openings: &Openings) -> stored::Openings {
+    stored::Openings { seconds: openings.iter().map(|opening| opening.0).collect() }
 }
 
 fn rolling_stock(
@@ -138,6 +152,7 @@ struct Tables<'a> {
     consists: Vec<&'a Arc<Consist>>,
     rules: Table<'a, Rule>,
     routes: Table<'a, Route>,
+    openings: Table<'a, Openings>,
 }
 
 impl<'a> Tables<'a> {
@@ -149,7 +164,10 @@ impl<'a> Tables<'a> {
         }) as u32
     }
 
-    fn trip(&mut self, Trip { train, listing, plan, calendar }: &'a Trip) -> stored::Trip {
+    fn trip(
+        &mut self,
+        Trip { train, listing, plan, calendar, openings }: &'a Trip,
+    ) -> stored::Trip {
         let part = |part: &'a Part| stored::Part {
             trip_id: part.trip_id.to_string(),
             names: texts(&part.names),
@@ -166,6 +184,7 @@ impl<'a> Tables<'a> {
             plan: plan.0,
             calendar: *calendar,
             parts: listing.parts.iter().map(part).collect(),
+            openings: (!openings.is_empty()).then(|| self.openings.position(openings)),
             platforms: texts(&listing.platforms),
             merged_into: listing
                 .merged_into
@@ -204,8 +223,13 @@ impl<'a> Tables<'a> {
     }
 }
 
-fn trip(wire: stored::Trip, plans: &[Arc<Plan>], routes: &[Arc<Route>]) -> Result<Trip, Malformed> {
-    let stored::Trip { train, id, plan, calendar, parts, platforms, merged_into } = wire;
+fn trip(
+    wire: stored::Trip,
+    plans: &[Arc<Plan>],
+    routes: &[Arc<Route>],
+    all_openings: &[stored::Openings],
+) -> Result<Trip, Malformed> {
+    let stored::Trip { train, id, plan, calendar, parts, platforms, merged_into, openings } = wire;
     let unknown =
         |what: &str| Malformed::new(format_args!("the trip {id:?} has an unknown {what}"));
     let part = |wire: stored::Part| {
@@ -222,6 +246,10 @@ fn trip(wire: stored::Trip, plans: &[Arc<Plan>], routes: &[Arc<Route>]) -> Resul
             },
         })
     };
+    let openings =
+        openings.map(|it| all_openings.get(it as usize).ok_or_else(|| unknown("opening")));
+    let openings = openings.transpose()?.into_iter().flat_map(|it| &it.seconds);
+    let openings = openings.map(|&seconds| Opening(seconds)).collect();
     let listing = if parts.is_empty() && merged_into.is_empty() {
         let plan = plans.get(plan as usize).ok_or_else(|| unknown("plan"))?;
         Listing::single(id.into(), &plan.train, plan.stops.len())
@@ -240,7 +268,7 @@ fn trip(wire: stored::Trip, plans: &[Arc<Plan>], routes: &[Arc<Route>]) -> Resul
                 .collect(),
         }
     };
-    Ok(Trip { train: TrainId(train), listing, plan: PlanIndex(plan), calendar })
+    Ok(Trip { train: TrainId(train), listing, plan: PlanIndex(plan), calendar, openings })
 }
 
 fn unpack(

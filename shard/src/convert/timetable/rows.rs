@@ -5,8 +5,8 @@ use std::sync::Arc;
 use railstock_proto::internal::{self as pb, timetable as stored};
 use railstock_stock::{Name, Station, Time};
 use railstock_timetable::{
-    Calendar, Change, Former, Retired, Route, StationEntry, TrainId, TransferEnd, TransferRule,
-    Weekly,
+    Calendar, Change, EditKind, Former, KeptEdit, Retired, Route, StationEntry, TrainId,
+    TransferEnd, TransferRule, Weekly,
 };
 
 use crate::convert::{FromWire, Malformed, ToWire, names, texts};
@@ -119,6 +119,36 @@ impl FromWire<stored::Retired> for Retired {
             origin: wire.origin.into(),
             destination: wire.destination.into(),
             calendar: wire.calendar,
+        })
+    }
+}
+
+impl ToWire for KeptEdit {
+    type Wire = stored::KeptEdit;
+
+    fn to_wire(&self) -> stored::KeptEdit {
+        let consist = match &self.kind {
+            EditKind::Put { consist } => consist.as_deref(),
+            EditKind::Removal => None,
+        };
+        stored::KeptEdit {
+            train: self.train.0,
+            numbers: self.numbers.to_string(),
+            dates: Some(self.dates.to_wire()),
+            is_removal: self.kind == EditKind::Removal,
+            consist: consist.unwrap_or_default().into(),
+        }
+    }
+}
+
+impl FromWire<stored::KeptEdit> for KeptEdit {
+    fn from_wire(wire: stored::KeptEdit) -> Result<KeptEdit, Malformed> {
+        let consist = (!wire.consist.is_empty()).then(|| wire.consist.into());
+        Ok(KeptEdit {
+            train: TrainId(wire.train),
+            numbers: wire.numbers.into(),
+            kind: if wire.is_removal { EditKind::Removal } else { EditKind::Put { consist } },
+            dates: Calendar::from_wire(wire.dates.unwrap_or_default())?,
         })
     }
 }

@@ -1,4 +1,4 @@
-use railstock_timetable::{Feed, TrainDates, import};
+use railstock_timetable::{EditOptions, Feed, TrainDates, import};
 
 use super::*;
 
@@ -8,6 +8,7 @@ const FLEET: &str = r#"
     consists.short = { cars = ["coach"], standing = 3 }
     assign = [{ trains = ["*"], consist = "short" }]
     rule = [{ name = "few", trains = ["*"], quota = { rides.origins = ["Town"], max = 1 } }]
+    opening = [{ stations = ["Town"], time = "8:30" }]
 "#;
 
 fn imported(number: &str, previous: &Timetable) -> Timetable {
@@ -42,8 +43,12 @@ fn a_timetable_comes_back_as_it_went() {
     let first = imported("N1", &Timetable::default());
     let second = jiff::civil::date(2030, 1, 9);
     let runs = TrainDates::new("N1", None, (second, second), &[]).unwrap();
-    let with_history = first.without_train(&runs).unwrap().timetable;
-    assert_eq!(with_history.contents().retired.len(), 1);
+    let with_history = first
+        .without_train(&runs, EditOptions { keep: true, ..Default::default() })
+        .unwrap()
+        .timetable;
+    let Contents { retired, kept, set_aside, .. } = with_history.contents();
+    assert_eq!([retired.len(), kept.len(), set_aside.len()], [1; 3]);
     for timetable in [Timetable::default(), with_history] {
         let bytes = encode_timetable(&timetable);
         let decoded = decode_timetable(&bytes).unwrap();
@@ -56,7 +61,7 @@ fn a_timetable_comes_back_as_it_went() {
 fn unsound_timetables_are_refused() {
     let sound =
         pb::Timetable::decode(encode_timetable(&imported("N1", &Timetable::default()))).unwrap();
-    let faults: [fn(&mut pb::Timetable); 11] = [
+    let faults: [fn(&mut pb::Timetable); 13] = [
         |wire| wire.zone = "Nowhere".into(),
         |wire| wire.stations.reverse(),
         |wire| wire.consists.clear(),
@@ -68,6 +73,8 @@ fn unsound_timetables_are_refused() {
         |wire| wire.trips[0].plan = 9,
         |wire| wire.trips.push(wire.trips[0].clone()),
         |wire| wire.next_train = 0,
+        |wire| wire.openings.clear(),
+        |wire| wire.openings[0].seconds.push(0),
     ];
     for (index, fault) in faults.iter().enumerate() {
         let mut wire = sound.clone();

@@ -1,24 +1,47 @@
 //! Puts or removes one train, as if the feed had been changed and imported again.
 
+mod lookup;
+mod marking;
 mod request;
 
 use std::collections::BTreeMap;
 
-use railstock_stock::{Name, Stop};
+use railstock_stock::{Name, Stop, Time};
 
 use self::request::invalid;
-pub use self::request::{EditError, TrainDates, WrittenStop};
+pub(super) use self::request::shares_a_number;
+pub use self::request::{EditError, EditOptions, TrainDates, WrittenStop};
 use super::assemble::{Assembly, Draft};
 use super::fleet::{Fleet, Subject};
 use super::identity::{Matcher, Previous, RetiredRuns};
+use super::marks::Marks;
 use super::report::{Report, Topic};
 use super::{ImportOptions, Imported, former_ids};
 use crate::directory::Directory;
-use crate::text::clip;
-use crate::{Calendar, Contents, Listing, LookupError, Part, Timetable, TrainId, Trip};
+use crate::{Calendar, Contents, EditKind, Listing, Part, Timetable, TrainId, Trip};
 
 /// Service dates, by train.
 type Runs = BTreeMap<TrainId, Calendar>;
+
+/// What an edit makes, before the rest of the timetable is added to it.
+struct Edit<'a> {
+    timetable: &'a Timetable,
+    /// The runs that it puts or removes.
+    changed: Runs,
+    assembly: Assembly,
+    retired: RetiredRuns,
+    next_train: TrainId,
+    marks: Marks,
+    report: Report,
+}
+
+impl Edit<'_> {
+    fn of(timetable: &Timetable, now: Time) -> Edit<'_> {
+        let (changed, assembly, retired, report) = Default::default();
+        let (next_train, marks) = (timetable.contents.next_train, Marks::in_force(timetable, now));
+        Edit { timetable, changed, assembly, retired, next_train, marks, report }
+    }
+}
 
 fn unfit(cause: impl ToString) -> EditError {
     EditError::Unfit(cause.to_string())
@@ -32,7 +55,9 @@ impl Timetable {
         runs: &TrainDates,
         stops: &[WrittenStop],
         consist: Option<&str>,
+        options: EditOptions,
     ) -> Result<Imported, EditError> {
+        let kind = EditKind::Put { consist: consist.map(|name| name.trim().into()) };
         let stops = request::stops(self, stops)?;
         let consist = consist.map(|name| self.consist(name)).transpose();
         let consist =
@@ -66,91 +91,50 @@ impl Timetable {
         let rest = put.values().fold(runs.dates.clone(), |rest, dates| rest.without(dates));
         let new = self.any_listing(put.keys().next().copied(), &runs.numbers, &stops);
         let drafts = if rest.is_empty() { Vec::new() } else { plan(new, rest)? };
-        let (successors, options) = (self.own_successors(), ImportOptions::default());
-        let previous = Previous { timetable: self, successors: &successors, options: &options };
-        let mut matcher = Matcher::new(&drafts, &self.directory, previous);
+        let (successors, (surveyed, no_marks)) = (self.own_successors(), Default::default());
+        let previous = Previous { timetable: self, successors: &successors, options: &surveyed };
+        let mut matcher = Matcher::new(&drafts, &self.directory, previous, &no_marks);
         for (draft, assigned) in drafts.iter().zip(matcher.assign_the_rest().map_err(unfit)?) {
             for (train, dates) in assigned {
                 put.entry(train).or_default().add(&dates);
                 added.add(train, draft, dates);
             }
         }
-        planner.warn_of_flaws(&report);
-        self.succeeded_by(added, &put, RetiredRuns::default(), matcher.next, report)
+        planner.report_flaws(&report);
+        let (next_train, edit) = (matcher.next, Edit::of(self, options.now));
+        let mut edit = Edit { changed: put, assembly: added, next_train, report, ..edit };
+        edit.mark(runs, kind, options);
+        self.succeeded_by(edit)
     }
 
     /// This timetable without `runs`, whose ids are kept in case they come back.
-    pub fn without_train(&self, runs: &TrainDates) -> Result<Imported, EditError> {
+    pub fn without_train(
+        &self,
+        runs: &TrainDates,
+        options: EditOptions,
+    ) -> Result<Imported, EditError> {
         self.check_known(runs)?;
-        let (removed, mut retired) = (self.existing(runs)?, RetiredRuns::default());
-        for (&train, dates) in &removed {
+        let mut edit = Edit { changed: self.existing(runs)?, ..Edit::of(self, options.now) };
+        for (&train, dates) in &edit.changed {
             for trip in self.trips_of(train) {
                 let dates = dates.intersection(self.contents.dates_of(trip));
-                retired.add(train, self.contents.plan_of(trip).into(), &dates);
+                edit.retired.add(train, self.contents.plan_of(trip).into(), &dates);
             }
         }
-        let report = Report::default();
-        if removed.is_empty() {
-            report.warn(Topic::Other, &runs.numbers, "it does not run on any of those dates");
+        if edit.changed.is_empty() {
+            edit.report.warn(Topic::Other, &runs.numbers, "it does not run on any of those dates");
         }
-        self.succeeded_by(Assembly::default(), &removed, retired, self.contents.next_train, report)
-    }
-
-    /// A train that has been removed is still known, so that a removal can be sent again.
-    fn check_known(&self, runs: &TrainDates) -> Result<(), LookupError> {
-        let Contents { trips, retired, .. } = &self.contents;
-        let mut own = runs.train.into_iter().flat_map(|train| self.trips_of(train));
-        if own.any(|it| it.listing.is_merged() && runs.dates.overlaps(self.contents.dates_of(it))) {
-            let cause = "that train_id is of a run that is merged into another, and follows it; give the number alone";
-            return Err(LookupError::UnknownTrain(cause.into()));
+        edit.mark(runs, EditKind::Removal, options);
+        if options.keep {
+            // A later feed may have it on more of the dates, under any id that it has had.
+            let all = self.named(runs).into_iter().map(|train| {
+                let own = self.trips_of(train).map(|trip| self.contents.dates_of(trip));
+                let idle = own.fold(runs.dates.clone(), |idle, dates| idle.without(dates));
+                (train, edit.changed.get(&train).into_iter().fold(idle, |all, it| all.union(it)))
+            });
+            edit.keep(runs, &all.collect(), EditKind::Removal, options.now);
         }
-        let current = trips.iter().flat_map(|trip| {
-            let names = trip.listing.names().chain([&self.contents.plan_of(trip).train]);
-            names.map(|name| (trip.train, name))
-        });
-        let mut all = current.chain(retired.iter().map(|it| (it.train, &it.numbers)));
-        if all
-            .any(|(train, name)| runs.naming(train, name).and(runs.shares_a_number(name)).is_some())
-        {
-            return Ok(());
-        }
-        Err(match runs.train {
-            None => self.unknown_train(&runs.numbers),
-            Some(_) => LookupError::UnknownTrain(format!(
-                "no train called {:?} has that train_id",
-                clip(&runs.numbers)
-            )),
-        })
-    }
-
-    /// Those of `runs` that this timetable has.
-    fn existing(&self, runs: &TrainDates) -> Result<Runs, LookupError> {
-        let (mut existing, mut seen) = (Runs::new(), Calendar::default());
-        // A merged run follows the run that sells its train.
-        let selling = self.contents.trips.iter().filter(|trip| !trip.listing.is_merged());
-        let naming = |trip: &Trip| {
-            let names = trip.listing.names().chain([&self.contents.plan_of(trip).train]);
-            names.filter_map(|name| runs.naming(trip.train, name)).max()
-        };
-        // Every date counts, and so do removed trains, or a repeat could mean another train.
-        let retired = self.contents.retired.iter().map(|it| runs.naming(it.train, &it.numbers));
-        let best = selling.clone().map(naming).chain(retired).max().flatten();
-        for trip in selling.filter(|trip| best.is_some() && naming(trip) == best) {
-            let dates = runs.dates.intersection(self.contents.dates_of(trip));
-            if dates.is_empty() {
-                continue;
-            }
-            if let Some(day) = dates.intersection(&seen).first() {
-                return Err(LookupError::AmbiguousRide(format!(
-                    "{:?} leaves several times on {}; give the train_id of one, from GetTrain",
-                    clip(&runs.numbers),
-                    day.date()
-                )));
-            }
-            seen.add(&dates);
-            existing.entry(trip.train).or_default().add(&dates);
-        }
-        Ok(existing)
+        self.succeeded_by(edit)
     }
 
     /// A run keeps its `trip_id` and its route. A new one takes any that its train has.
@@ -200,40 +184,46 @@ impl Timetable {
         listing
     }
 
-    /// An edit changes no station.
-    fn own_successors(&self) -> Vec<Option<u32>> {
+    /// For a new timetable that has the same stations.
+    pub(super) fn own_successors(&self) -> Vec<Option<u32>> {
         (0..self.stations().len() as u32).map(Some).collect()
     }
 
-    /// Adds every run, current or retired, apart from `left_out`. An edit that changes no run
-    /// gives this timetable again, so that it is safe to repeat.
-    fn succeeded_by(
-        &self,
-        mut assembly: Assembly,
-        left_out: &Runs,
-        mut retired: RetiredRuns,
-        next_train: TrainId,
-        report: Report,
-    ) -> Result<Imported, EditError> {
+    /// Adds every run, current or retired, that the edit does not change. One that changes no run
+    /// and no mark gives this timetable again, so that it is safe to repeat.
+    fn succeeded_by(&self, edit: Edit) -> Result<Imported, EditError> {
+        let Edit { changed, mut assembly, mut retired, next_train, marks, report, .. } = edit;
         let own = &self.contents;
-        let kept = |train, calendar: u32| {
+        let unchanged = |train, calendar: u32| {
             let dates = &own.calendars[calendar as usize];
-            left_out.get(&train).map_or_else(|| dates.clone(), |out| dates.without(out))
+            changed.get(&train).map_or_else(|| dates.clone(), |out| dates.without(out))
         };
         let (successors, mut following) = (self.own_successors(), Vec::new());
         for trip in &own.trips {
-            let mut dates = kept(trip.train, trip.calendar);
+            let mut dates = unchanged(trip.train, trip.calendar);
             for into in &trip.listing.merged_into {
-                let Some(edited) = left_out.get(&into.train) else { continue };
+                let Some(edited) = changed.get(&into.train) else { continue };
                 let edited = dates.intersection(&edited.shifted(-i64::from(into.days)));
                 dates = dates.without(&edited);
                 following.push((trip, edited));
             }
-            let (listing, plan) = (trip.listing.clone(), own.plans[trip.plan.0 as usize].clone());
-            assembly.add(trip.train, &Draft { listing, plan, dates: Calendar::default() }, dates);
+            assembly.add(trip.train, &Draft::of(trip, own), dates);
+        }
+        for trip in &own.set_aside {
+            assembly.set_aside(trip.train, &Draft::of(trip, own), own.dates_of(trip).clone());
+        }
+        // A run that gets its first mark is set aside as it was.
+        let were_marked = Marks::in_force(self, Time::default());
+        for &train in changed.keys() {
+            let new = marks.dates(train).without(&were_marked.dates(train));
+            let new = assembly.aside_of(train).iter().fold(new, |new, it| new.without(&it.dates));
+            for trip in self.trips_of(train) {
+                let dates = new.intersection(own.dates_of(trip));
+                assembly.set_aside(train, &Draft::of(trip, own), dates);
+            }
         }
         for old in &own.retired {
-            retired.add(old.train, old.into(), &kept(old.train, old.calendar));
+            retired.add(old.train, old.into(), &unchanged(old.train, old.calendar));
         }
         let options = ImportOptions { booked: former_ids::keepers(self), ..Default::default() };
         let previous = Previous { timetable: self, successors: &successors, options: &options };
@@ -255,10 +245,11 @@ impl Timetable {
             rolling_stock: own.rolling_stock.clone(),
             fleet_file: own.fleet_file.clone(),
             next_train,
+            kept: marks.finish().map_err(unfit)?,
             ..assembly.finish(retired).map_err(unfit)?
         };
         let mut timetable = Timetable::new(contents).map_err(unfit)?;
-        if timetable.changes_since(self).is_empty() {
+        if timetable.contents.kept == own.kept && timetable.changes_since(self).is_empty() {
             timetable = Timetable::new(own.clone()).map_err(unfit)?;
         }
         Ok(Imported { timetable, warnings: report.finish().map_err(unfit)? })

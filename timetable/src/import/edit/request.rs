@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use jiff::civil::{Date, Weekday};
-use railstock_stock::{Name, Stop};
+use railstock_stock::{Name, Stop, Time};
 
 use crate::import::report;
 use crate::import::trips::printed_numbers;
@@ -24,6 +24,14 @@ pub enum EditError {
 
 pub(super) fn invalid(field: impl Display, problem: impl Display) -> EditError {
     EditError::Invalid { field: field.to_string(), problem: problem.to_string() }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct EditOptions {
+    /// The edit outlasts imports.
+    pub keep: bool,
+    /// By which the marks of kept edits lapse.
+    pub now: Time,
 }
 
 /// Some runs of one train.
@@ -72,28 +80,29 @@ impl TrainDates {
     pub(super) fn naming(&self, train: TrainId, numbers: &str) -> Option<Naming> {
         match self.train {
             Some(own) => (own == train).then_some(Naming::Exact),
-            None => self.shares_a_number(numbers),
+            None => shares_a_number(&self.numbers, numbers),
         }
-    }
-
-    /// "G1 Relief" is another train than "G1", so words after a number must be the same too.
-    pub(super) fn shares_a_number(&self, printed: &str) -> Option<Naming> {
-        let others = numbers::read(printed);
-        let naming = |(piece, own): (&str, &Number)| {
-            if !piece.ends_with(char::is_numeric) {
-                let is_written = numbers::pieces(printed).any(|it| fold(it) == fold(piece));
-                return is_written.then_some(Naming::Exact);
-            }
-            let exact = others.iter().any(|it| it.key() == own.key()).then_some(Naming::Exact);
-            exact.or_else(|| others.iter().any(|it| it.may_be(own)).then_some(Naming::Short))
-        };
-        numbers::pieces(&self.numbers).zip(&numbers::read(&self.numbers)).filter_map(naming).max()
     }
 }
 
-/// How well a caller's number names a train. "120" means "EC 120" only if no train is just "120".
+/// How well a caller's numbers name a train. "G1 Relief" is another train than "G1", so words after
+/// a number must be the same too.
+pub(in crate::import) fn shares_a_number(asked: &str, printed: &str) -> Option<Naming> {
+    let others = numbers::read(printed);
+    let naming = |(piece, own): (&str, &Number)| {
+        if !piece.ends_with(char::is_numeric) {
+            let is_written = numbers::pieces(printed).any(|it| fold(it) == fold(piece));
+            return is_written.then_some(Naming::Exact);
+        }
+        let exact = others.iter().any(|it| it.key() == own.key()).then_some(Naming::Exact);
+        exact.or_else(|| others.iter().any(|it| it.may_be(own)).then_some(Naming::Short))
+    };
+    numbers::pieces(asked).zip(&numbers::read(asked)).filter_map(naming).max()
+}
+
+/// "120" means "EC 120" only if no train is just "120".
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Naming {
+pub(in crate::import) enum Naming {
     Short,
     Exact,
 }

@@ -103,6 +103,15 @@ impl<'a, T> Entries<'a, T> {
         positions.into_iter().map(|position| (position, &self[position])).collect()
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Entry<'a, T>> {
+        self.entries.iter()
+    }
+
+    /// The lines of those that go by a trip's route.
+    pub(super) fn lines_by_route(&self) -> impl Iterator<Item = Line<'a>> {
+        self.iter().filter(|entry| entry.scope.needs_routes()).map(|entry| entry.line)
+    }
+
     pub(super) fn lines_except(&self, used: &BTreeSet<usize>) -> impl Iterator<Item = Line<'a>> {
         let entries = self.entries.iter().enumerate();
         entries.filter(|(position, _)| !used.contains(position)).map(|(_, entry)| entry.line)

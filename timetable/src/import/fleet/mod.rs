@@ -4,7 +4,9 @@ mod cars;
 mod consists;
 mod entries;
 pub(super) mod mentions;
+mod openings;
 mod planner;
+mod rulebook;
 mod rules;
 mod scope;
 mod source;
@@ -19,17 +21,19 @@ use toml::de::DeTable;
 
 use self::consists::Declared;
 use self::entries::Entries;
+use self::openings::OpeningTimes;
 pub(super) use self::planner::{Planner, Subject};
+use self::rulebook::Rulebook;
 use self::rules::RuleReader;
 use self::source::{Source, Unread};
 use super::ImportError;
 use super::report::{Line, Report, Topic};
 use crate::directory::Directory;
-use crate::{Calendar, Part, RollingStock, StationEntry, limits, text};
+use crate::{Calendar, Listing, Part, RollingStock, StationEntry, limits, text};
 
 const DEFAULT_PRESALE_DAYS: u16 = 60;
-const KEYS: [&str; 8] =
-    ["feed", "sale", "cities", "cars", "consists", "assign", "leave_out", "rule"];
+const KEYS: [&str; 9] =
+    ["feed", "sale", "cities", "cars", "consists", "assign", "leave_out", "opening", "rule"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -66,8 +70,9 @@ pub(super) struct Fleet<'a> {
     cities: Declared<(Line<'a>, Vec<Spanned<String>>)>,
     assignments: Entries<'a, Arc<Consist>>,
     left_out: Entries<'a, LeaveOut>,
-    /// As written, since the stations that they name are not yet known.
+    /// These two are as written, since the stations that they name are not yet known.
     rules: Option<Unread<'a>>,
+    openings: Option<Unread<'a>>,
     /// Without all its entries, it is no news that a train has no consist.
     is_whole: bool,
 }
@@ -83,7 +88,8 @@ impl<'a> Fleet<'a> {
                 source.error(key, format!("unknown field `{unknown}`, expected one of `{known}`")),
             );
         }
-        let mut fleet = Fleet { source, rules: file.remove("rule"), ..Fleet::default() };
+        let (rules, openings) = (file.remove("rule"), file.remove("opening"));
+        let mut fleet = Fleet { source, rules, openings, ..Fleet::default() };
         report.ok(fleet.read_sale(file.remove("sale")));
         report.ok(file.remove("feed").map_or(Ok(()), |it| fleet.read_feed_keys(it)));
         fleet.read_rolling_stock(&mut file, report);
@@ -103,11 +109,9 @@ impl<'a> Fleet<'a> {
     fn read_sale(&mut self, written: Option<Unread>) -> Result<(), ImportError> {
         let sale: Sale = written.map_or(Ok(Sale::default()), |it| self.source.read(it))?;
         self.close_before_seconds = u32::from(sale.close_minutes_before) * 60;
-        self.presale_days =
-            sale.presale_days.as_ref().map_or(DEFAULT_PRESALE_DAYS, |it| *it.get_ref());
-        let (days, most) = (self.presale_days.into(), limits::PRESALE_DAYS.into());
-        sale.presale_days
-            .map_or(Ok(()), |it| self.source.line(&it).limit(days, most, "presale_days"))
+        let days = sale.presale_days.map(|days| presale_days(&self.source, days));
+        self.presale_days = days.transpose()?.unwrap_or(DEFAULT_PRESALE_DAYS);
+        Ok(())
     }
 
     fn read_feed_keys(&mut self, written: Unread) -> Result<(), ImportError> {
@@ -143,6 +147,49 @@ impl<'a> Fleet<'a> {
 
     pub(super) fn text(&self) -> &'a str {
         self.source.text
+    }
+
+    /// For a train that was put with the consist of this name. The error goes on from its number.
+    pub(super) fn consist(&self, name: &str) -> Result<Arc<Consist>, String> {
+        let missing =
+            || format!("was put with the consist {name:?}, which {} lacks", self.source.name);
+        self.rolling_stock.consists.get(name).cloned().ok_or_else(missing)
+    }
+
+    /// Those of `dates` on which the `[[assign]]` entries give a train `consist`.
+    pub(super) fn dates_with(
+        &self,
+        listing: &Listing,
+        consist: &Consist,
+        dates: &Calendar,
+    ) -> Calendar {
+        let (mut with, mut rest) = (Calendar::default(), dates.clone());
+        for (_, entry) in self.assignments.matching(listing.own_parts()) {
+            if *entry.value == *consist {
+                with.add(&rest.intersection(&entry.scope.dates));
+            }
+            rest = rest.without(&entry.scope.dates);
+        }
+        with
+    }
+
+    /// Reports the changes since `old` that would make other trips of the feed.
+    pub(super) fn check_reads_feed_like(&self, old: &Fleet, report: &Report) {
+        let whole = Line::whole(self.source.name);
+        let changed = |line: Option<Line>, what: &str| {
+            let cause = format!("a change to {what} needs the feed; import that too");
+            report.problem(line.unwrap_or(whole).error(cause));
+        };
+        let [column, old_column] = [self, old].map(|it| it.number_column.as_ref().map(|it| &it.0));
+        if self.is_whole && column != old_column {
+            changed(self.number_column.as_ref().map(|it| it.1), "[feed]");
+        }
+        let mut before = old.left_out.iter();
+        let mut own = self.left_out.iter();
+        let other = own.find(|entry| before.next().is_none_or(|it| it.scope != entry.scope));
+        if self.is_whole && (other.is_some() || before.next().is_some()) {
+            changed(other.map(|entry| entry.line), "[[leave_out]]");
+        }
     }
 
     /// A station that the feed lacks is only a warning, so that one fleet file outlasts many feeds.
@@ -211,12 +258,19 @@ impl<'a> Fleet<'a> {
         let rules = Entries::read(source, self.rules.clone(), report, |written, line| {
             let written: rules::Rule = source.read(written)?;
             *line = source.line(&written.name);
-            let rule = reader.rule(&written)?;
-            mentions += mentions::count(&rule);
-            line.limit(mentions, limits::RULE_MENTIONS, "names in rules").map(|()| Some(rule))
+            let asked = reader.rule(&written)?;
+            mentions += mentions::count(&asked.rule);
+            line.limit(mentions, limits::RULE_MENTIONS, "names in rules").map(|()| Some(asked))
         });
-        Planner::new(self, rules)
+        let openings =
+            OpeningTimes::read(&reader, self.openings.clone(), self.presale_days, report);
+        Planner::new(self, Rulebook::new(rules), openings)
     }
+}
+
+fn presale_days(source: &Source, written: Spanned<u16>) -> Result<u16, ImportError> {
+    let (days, most) = (*written.get_ref(), limits::PRESALE_DAYS.into());
+    source.line(&written).limit(days.into(), most, "presale_days").map(|()| days)
 }
 
 /// Reads each value of a table whose keys are names.

@@ -1,16 +1,17 @@
-//! Makes a train's plans: its stops, with the consist and rules that the fleet file gives each date.
+//! Makes a train's plans: its stops, with the consist, rules and opening times that
+//! the fleet file gives each date.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use railstock_stock::{Amendments, Consist, Name, Plan, Rule, Stop};
+use railstock_stock::{Amendments, Consist, Name, Plan, Stop};
 
 use super::Fleet;
-use super::entries::Entries;
-use super::mentions;
+use super::openings::OpeningTimes;
+use super::rulebook::Rulebook;
 use crate::import::ImportError;
 use crate::import::assemble::{Draft, Size};
-use crate::import::report::{self, Report, Topic};
+use crate::import::report::{Line, Report, Topic};
 use crate::import::trains::Departure;
 use crate::{Calendar, Listing, text};
 
@@ -27,30 +28,42 @@ pub(in crate::import) struct Subject<'a> {
 /// It notes which entries it has used, and what was wrong with them.
 pub(in crate::import) struct Planner<'a> {
     fleet: &'a Fleet<'a>,
-    rules: Entries<'a, Rule>,
+    rules: Rulebook<'a>,
+    openings: OpeningTimes<'a>,
     size: Size,
     /// For the position of an `[[assign]]`, whether it applies to a train, and the buses that it applies to.
     used_assignments: BTreeMap<usize, (bool, BTreeSet<Name>)>,
-    used_rules: BTreeSet<usize>,
-    /// For a rule's position and a flaw, the trains on which it has that.
-    flaws: BTreeMap<(usize, String), BTreeSet<Name>>,
 }
 
 impl<'a> Planner<'a> {
-    pub(super) fn new(fleet: &'a Fleet<'a>, rules: Entries<'a, Rule>) -> Planner<'a> {
-        let (size, used_assignments, used_rules, flaws) = Default::default();
-        Planner { fleet, rules, size, used_assignments, used_rules, flaws }
+    pub(super) fn new(
+        fleet: &'a Fleet<'a>,
+        rules: Rulebook<'a>,
+        openings: OpeningTimes<'a>,
+    ) -> Self {
+        let (size, used_assignments) = Default::default();
+        Planner { fleet, rules, openings, size, used_assignments }
     }
 
-    /// Fails at a limit. A train that has no consist is one more problem.
+    /// The line of an entry that goes by a trip's route, if one does.
+    pub(in crate::import) fn line_by_route(&self) -> Option<Line<'a>> {
+        let lines =
+            self.fleet.assignments.lines_by_route().chain(self.rules.entries.lines_by_route());
+        lines.chain(self.openings.entries.lines_by_route()).next()
+    }
+
+    /// The drafts of each departure. Fails at a limit. A train that has no consist is one more
+    /// problem.
     pub(in crate::import) fn plan_all(
         &mut self,
         departures: &[Departure],
         report: &Report,
-    ) -> Result<Vec<Draft>, ImportError> {
+    ) -> Result<Vec<Vec<Draft>>, ImportError> {
         let (mut drafts, mut twins) = (Vec::<Vec<Draft>>::new(), BTreeSet::new());
-        for Departure { numbers, listing, stops, dates, line, other_branch } in departures {
-            let subject = Subject { listing, numbers, stops, consist: None };
+        for Departure { numbers, listing, stops, dates, line, other_branch, consist, .. } in
+            departures
+        {
+            let subject = Subject { listing, numbers, stops, consist: consist.as_ref() };
             let consists = self.consists(subject, dates.clone()).unwrap_or_else(|cause| {
                 self.fleet.is_whole.then(|| report.problem(line.error(cause)));
                 Vec::new()
@@ -70,8 +83,8 @@ impl<'a> Planner<'a> {
             drafts.push(own);
         }
         self.warn_of_entries(report);
-        self.warn_of_flaws(report);
-        Ok(drafts.into_iter().flatten().collect())
+        self.report_flaws(report);
+        Ok(drafts)
     }
 
     /// Divides `dates` among plans.
@@ -91,18 +104,22 @@ impl<'a> Planner<'a> {
     ) -> Result<Vec<Draft>, String> {
         let mut drafts = Vec::new();
         for (consist, dates) in consists {
-            for (rules, dates) in self.rule_sets(subject, dates)? {
-                let plan = Arc::new(Plan {
+            for (rules, dates) in self.rules.divide(subject.listing, dates)? {
+                let mut plan = Plan {
                     train: subject.numbers.clone(),
                     stops: subject.stops.to_vec(),
                     consist: consist.clone(),
                     close_before_seconds: self.fleet.close_before_seconds,
-                    rules: rules.iter().map(|&rule| self.rules[rule].value.clone()).collect(),
+                    rules: Vec::new(),
                     amendments: Amendments::default(),
-                });
-                self.size.add(plan.stops.len(), &plan.rules, &dates)?;
-                self.note_rules(&rules, &plan);
-                drafts.push(Draft { listing: subject.listing.clone(), plan, dates });
+                };
+                self.rules.fill(&mut plan, rules);
+                let plan = Arc::new(plan);
+                for (openings, dates) in self.openings.divide(subject, dates) {
+                    self.size.add(plan.stops.len(), &plan.rules, &dates)?;
+                    let (listing, plan) = (subject.listing.clone(), plan.clone());
+                    drafts.push(Draft { listing, plan, openings, dates });
+                }
             }
         }
         Ok(drafts)
@@ -143,41 +160,8 @@ impl<'a> Planner<'a> {
         ))
     }
 
-    /// The positions of the rules that apply together. Of those with one name, the first has a
-    /// date.
-    fn rule_sets(
-        &self,
-        subject: Subject,
-        dates: Calendar,
-    ) -> Result<Vec<(Vec<usize>, Calendar)>, String> {
-        let mut unclaimed = BTreeMap::<&Name, Calendar>::new();
-        let mut parts = vec![(Vec::new(), dates.clone())];
-        for (position, entry) in self.rules.matching(&subject.listing.parts) {
-            let free = unclaimed.entry(&entry.value.name).or_insert_with(|| dates.clone());
-            let claimed = free.intersection(&entry.scope.dates);
-            *free = free.without(&claimed);
-            claimed.divide(&mut parts, position);
-            let most = parts.iter().map(|(rules, _)| rules.len()).max().unwrap_or(0);
-            report::limit(most, railstock_stock::limits::RULES, "rules on a run")?;
-        }
-        Ok(parts)
-    }
-
-    fn note_rules(&mut self, positions: &[usize], plan: &Plan) {
-        self.used_rules.extend(positions);
-        for (&position, rule) in positions.iter().zip(&plan.rules) {
-            for flaw in mentions::flaws(plan, rule) {
-                self.flaws.entry((position, flaw)).or_default().insert(plan.train.clone());
-            }
-        }
-    }
-
-    pub(in crate::import) fn warn_of_flaws(&self, report: &Report) {
-        for ((position, flaw), trains) in &self.flaws {
-            let (entry, trains) = (&self.rules[*position], trains.iter().map(Name::to_string));
-            let (rule, trains) = (&entry.value.name, text::list(trains));
-            report.warn(Topic::Other, entry.line, format!("in rule {rule:?}, {flaw} on {trains}"));
-        }
+    pub(in crate::import) fn report_flaws(&self, report: &Report) {
+        self.rules.report_flaws(report);
     }
 
     fn warn_of_entries(&self, report: &Report) {
@@ -185,9 +169,8 @@ impl<'a> Planner<'a> {
         for line in assignments.lines_except(&self.used_assignments.keys().copied().collect()) {
             report.warn(Topic::Other, line, "this [[assign]] applies to no run");
         }
-        for line in self.rules.lines_except(&self.used_rules) {
-            report.warn(Topic::Other, line, "this [[rule]] applies to no run");
-        }
+        self.rules.warn_of_entries(report);
+        self.openings.warn_of_entries(report);
         for (&position, (_, buses)) in
             self.used_assignments.iter().filter(|(_, it)| it.0 && !it.1.is_empty())
         {

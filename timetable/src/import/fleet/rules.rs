@@ -1,7 +1,7 @@
 //! The fleet file's `[[rule]]` entries: their syntax, and how they become the stock's rules.
 
 use jiff::{Span, SpanRelativeTo};
-use railstock_stock::{self as stock, Endpoint, RuleKind};
+use railstock_stock::{self as stock, Buyers, Endpoint, Name, Names, RuleKind};
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
@@ -18,8 +18,12 @@ pub(super) struct Rule {
     quota: Option<Quota>,
     reserve: Option<Reserve>,
     block: Option<Block>,
+    applies_before: Option<Spanned<Value>>,
     release_before: Option<Spanned<Value>>,
 }
+
+/// Products, or sellers.
+type Labels = Vec<Spanned<Value>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -28,6 +32,16 @@ struct Quota {
     rides: Rides,
     seat_class: Option<Spanned<String>>,
     max: u32,
+    #[serde(default)]
+    per_leg: bool,
+    #[serde(default)]
+    products: Labels,
+    #[serde(default)]
+    sellers: Labels,
+    #[serde(default)]
+    except_products: Labels,
+    #[serde(default)]
+    except_sellers: Labels,
 }
 
 #[derive(Deserialize)]
@@ -36,6 +50,10 @@ struct Reserve {
     places: Places,
     #[serde(default)]
     rides: Rides,
+    #[serde(default)]
+    products: Labels,
+    #[serde(default)]
+    sellers: Labels,
 }
 
 #[derive(Deserialize)]
@@ -59,6 +77,8 @@ struct Rides {
 struct Places {
     cars: Vec<Spanned<Value>>,
     seats: Vec<Place>,
+    count: Option<Spanned<u32>>,
+    seat_class: Option<Spanned<String>>,
 }
 
 #[derive(Deserialize)]
@@ -68,40 +88,95 @@ struct Place {
     seat: Spanned<Value>,
 }
 
-pub(super) struct RuleReader<'a> {
-    pub(super) source: &'a Source<'a>,
-    pub(super) directory: &'a Directory,
+pub(super) struct Asked {
+    pub(super) rule: stock::Rule,
+    /// So many places of this class are to be chosen, from those that the rule names if it does.
+    pub(super) count: Option<(u32, Name)>,
 }
 
-impl RuleReader<'_> {
-    pub(super) fn rule(&self, written: &Rule) -> Result<stock::Rule, ImportError> {
-        let Rule { name, quota, reserve, block, release_before, .. } = written;
-        let kind = match (quota, reserve, block) {
-            (Some(quota), None, None) => RuleKind::Quota {
-                rides: self.rides(&quota.rides)?,
-                per_leg: false,
-                class: quota.seat_class.as_ref().map(|it| self.source.name(it)).transpose()?,
-                max: quota.max,
-            },
-            (None, Some(reserve), None) => RuleKind::Reserve {
-                places: self.places(name, &reserve.places)?,
-                rides: self.rides(&reserve.rides)?,
-            },
-            (None, None, Some(block)) => RuleKind::Block {
-                places: self.places(name, &block.places)?,
-                origin: block.origin.as_ref().map(|it| self.endpoint(it)).transpose()?,
-                destination: block.destination.as_ref().map(|it| self.endpoint(it)).transpose()?,
-            },
+pub(super) struct RuleReader<'a, 'd> {
+    pub(super) source: &'a Source<'a>,
+    pub(super) directory: &'d Directory,
+}
+
+impl RuleReader<'_, '_> {
+    pub(super) fn rule(&self, written: &Rule) -> Result<Asked, ImportError> {
+        let Rule { name, quota, reserve, block, applies_before, release_before } = written;
+        let mut buyers = Buyers::default();
+        let (kind, count) = match (quota, reserve, block) {
+            (Some(quota), None, None) => {
+                buyers.products = self.names(&quota.products, &quota.except_products)?;
+                buyers.sellers = self.names(&quota.sellers, &quota.except_sellers)?;
+                let class = quota.seat_class.as_ref().map(|it| self.source.name(it)).transpose()?;
+                let (rides, Quota { max, per_leg, .. }) = (self.rides(&quota.rides)?, quota);
+                (RuleKind::Quota { rides, class, max: *max, per_leg: *per_leg }, None)
+            }
+            (None, Some(reserve), None) => {
+                buyers.products = self.names(&reserve.products, &[])?;
+                buyers.sellers = self.names(&reserve.sellers, &[])?;
+                let count = self.count(&reserve.places)?;
+                let places = self.places(name, &reserve.places)?;
+                (RuleKind::Reserve { places, rides: self.rides(&reserve.rides)? }, count)
+            }
+            (None, None, Some(block)) => {
+                let count = self.count(&block.places)?;
+                let kind = RuleKind::Block {
+                    places: self.places(name, &block.places)?,
+                    origin: block.origin.as_ref().map(|it| self.endpoint(it)).transpose()?,
+                    destination: block
+                        .destination
+                        .as_ref()
+                        .map(|it| self.endpoint(it))
+                        .transpose()?,
+                };
+                (kind, count)
+            }
             _ => {
                 let cause = "a rule needs exactly one of quota, reserve and block";
                 return Err(self.source.error(name, cause));
             }
         };
-        let release_before_seconds = release_before.as_ref().map(|it| self.seconds(it));
-        Ok(stock::Rule {
-            release_before_seconds: release_before_seconds.transpose()?,
-            ..stock::Rule::new(self.source.name(name)?, kind)
-        })
+        let seconds = |written: &Option<_>| written.as_ref().map(|it| self.seconds(it)).transpose();
+        let rule = stock::Rule {
+            name: self.source.name(name)?,
+            kind,
+            buyers,
+            applies_before_seconds: seconds(applies_before)?,
+            release_before_seconds: seconds(release_before)?,
+        };
+        Ok(Asked { rule, count })
+    }
+
+    fn names(
+        &self,
+        only: &[Spanned<Value>],
+        except: &[Spanned<Value>],
+    ) -> Result<Names, ImportError> {
+        let name = |(count, written)| {
+            let (name, line) = (self.source.label(written)?, self.source.line(written));
+            line.limit(count, stock::limits::BUYERS, "products or sellers in a list")?;
+            line.limit(name.len(), limits::BUYER_BYTES, "bytes in a product or a seller")?;
+            Ok(name)
+        };
+        let [only, except] = [only, except]
+            .map(|list| (1..).zip(list).map(name).collect::<Result<_, ImportError>>());
+        Ok(Names { only: only?, except: except? })
+    }
+
+    fn count(&self, written: &Places) -> Result<Option<(u32, Name)>, ImportError> {
+        match (&written.count, &written.seat_class) {
+            (None, None) => Ok(None),
+            (None, Some(class)) => Err(self.source.error(class, "seat_class needs a count here")),
+            (Some(count), None) => Err(self.source.error(count, "count needs a seat_class")),
+            (Some(count), Some(class)) => {
+                let (line, count) = (self.source.line(count), *count.get_ref());
+                if count == 0 {
+                    return Err(line.error("count must be at least 1"));
+                }
+                line.limit(count as usize, stock::limits::PLACES, "places in a rule")?;
+                Ok(Some((count, self.source.name(class)?)))
+            }
+        }
     }
 
     fn rides(&self, written: &Rides) -> Result<stock::Rides, ImportError> {
@@ -120,7 +195,10 @@ impl RuleReader<'_> {
     }
 
     /// One that the feed lacks matches nothing, so that one fleet file outlasts many feeds.
-    fn endpoint(&self, written: &Spanned<String>) -> Result<Endpoint, ImportError> {
+    pub(super) fn endpoint(
+        &self,
+        written: &Spanned<impl AsRef<str>>,
+    ) -> Result<Endpoint, ImportError> {
         let label = self.source.name(written)?;
 
         if !self.directory.knows(&label) && !self.directory.knows_city(&label) {
@@ -135,8 +213,10 @@ impl RuleReader<'_> {
         written: &Places,
     ) -> Result<stock::Places, ImportError> {
         let (line, count) = (self.source.line(rule), written.cars.len() + written.seats.len());
-        if count == 0 {
-            return Err(line.error("the rule's places name no cars and no seats"));
+        if count == 0 && written.count.is_none() {
+            return Err(
+                line.error("the rule's places name no cars and no seats, and have no count")
+            );
         }
         line.limit(count, stock::limits::PLACES, "cars and seats in a rule")?;
         let seat = |written: &Place| {

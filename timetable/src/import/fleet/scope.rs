@@ -29,6 +29,7 @@ struct Written {
 }
 
 /// A list that is `None` matches every trip.
+#[derive(PartialEq)]
 pub(super) struct Scope {
     pub(super) trains: List,
     /// These three are folded.
@@ -70,6 +71,10 @@ impl Scope {
             dates: dates(source, &written)?,
             trains: written.trains,
         })
+    }
+
+    pub(super) fn needs_routes(&self) -> bool {
+        self.routes.is_some() || self.route_types.is_some() || self.agencies.is_some()
     }
 
     pub(super) fn has(&self, route: &Route) -> bool {

@@ -7,13 +7,15 @@
 //!    an operator has stopped last.
 //! 2. A retired run does the same with what is left, if they share a name.
 //! 3. Other dates go to such a train that has never run on any of them.
-//! 4. What is left is a new train.
+//! 4. A `marked` run that is left takes a departure of its number.
+//! 5. What is left is a new train.
 //!
 //! A run that nothing claims is retired, and takes part in the next import. But if it has bookings,
 //! and is a copy or a part of a run that goes on, it is [merged](crate::merged) into that.
 
 mod evidence;
 mod index;
+mod marked;
 mod previous;
 mod retired;
 
@@ -23,10 +25,12 @@ use foldhash::HashMap;
 
 use self::evidence::{Evidence, Likeness, SharedName};
 use self::index::Index;
+use self::marked::Marked;
 pub(super) use self::previous::{Old, Previous};
 pub(super) use self::retired::{Outline, RetiredRuns};
 use super::ImportError;
 use super::assemble::{Assembly, Draft};
+use super::marks::Marks;
 use super::report::{Budget, too_alike};
 use crate::calendar::Day;
 use crate::directory::Directory;
@@ -38,13 +42,6 @@ struct New<'a> {
     likeness: Likeness,
     unassigned: Calendar,
     assigned: BTreeMap<TrainId, Calendar>,
-}
-
-impl New<'_> {
-    fn give(&mut self, train: TrainId, dates: &Calendar) {
-        self.unassigned = self.unassigned.without(dates);
-        self.assigned.entry(train).or_default().add(dates);
-    }
 }
 
 /// Positions of an old and a new departure that could be one train.
@@ -67,6 +64,8 @@ pub(super) struct Matcher<'a> {
     new: Vec<New<'a>>,
     /// Every date on which each train has ever had a run.
     used: HashMap<TrainId, Calendar>,
+    marks: &'a Marks,
+    marked: HashMap<TrainId, Marked>,
     /// The lowest id that has never been used.
     pub(super) next: TrainId,
     budget: Budget,
@@ -74,7 +73,12 @@ pub(super) struct Matcher<'a> {
 
 impl<'a> Matcher<'a> {
     /// `directory` has the drafts' stations.
-    pub(super) fn new(drafts: &'a [Draft], directory: &Directory, previous: Previous<'a>) -> Self {
+    pub(super) fn new(
+        drafts: &'a [Draft],
+        directory: &Directory,
+        previous: Previous<'a>,
+        marks: &'a Marks,
+    ) -> Self {
         let new = drafts.iter().map(|draft| New {
             draft,
             likeness: Likeness::new(
@@ -86,9 +90,42 @@ impl<'a> Matcher<'a> {
             assigned: BTreeMap::new(),
         });
         let (old, mut used) = (previous.runs(), HashMap::<_, Calendar>::default());
-        old.iter().for_each(|old| used.entry(old.train).or_default().add(&old.unclaimed));
+        for Old { train, unclaimed, is_aside, .. } in &old {
+            let dates = used.entry(*train).or_default();
+            if !is_aside {
+                dates.add(unclaimed);
+            }
+        }
         let next = previous.timetable.contents.next_train;
-        Matcher { old, new: new.collect(), used, next, budget: Budget::new() }
+        let marked = marked::by_train(marks, &old);
+        Matcher { old, new: new.collect(), used, marks, marked, next, budget: Budget::new() }
+    }
+
+    fn give(&mut self, new: usize, train: TrainId, dates: &Calendar) {
+        if dates.is_empty() {
+            return;
+        }
+        let new = &mut self.new[new];
+        new.unassigned = new.unassigned.without(dates);
+        new.assigned.entry(train).or_default().add(dates);
+        if let Some(marked) = self.marked.get_mut(&train) {
+            marked.claimed.add(dates);
+        }
+    }
+
+    /// `trains` has for each draft the train that it was carried over from, if any.
+    pub(super) fn claim_own_runs(&mut self, trains: &[Option<TrainId>]) {
+        let mut carried = HashMap::<_, Calendar>::default();
+        for (new, train) in trains.iter().enumerate().filter_map(|(at, it)| Some((at, (*it)?))) {
+            let dates = &self.new[new].draft.dates;
+            self.give(new, train, dates);
+            carried.entry(train).or_default().add(dates);
+        }
+        for old in &mut self.old {
+            if let Some(dates) = carried.get(&old.train) {
+                old.unclaimed = old.unclaimed.without(dates);
+            }
+        }
     }
 
     /// Step 1. The first round settles nearly all, and leaves few to compare by name.
@@ -113,6 +150,7 @@ impl<'a> Matcher<'a> {
         self.used = used;
         pairs.iter().for_each(|pair| self.give_rest(pair.new, self.old[pair.old].train));
 
+        self.claim_by_number();
         self.start_new_trains()?;
         Ok(self.new.iter().map(|new| new.assigned.clone()).collect())
     }
@@ -135,8 +173,11 @@ impl<'a> Matcher<'a> {
     }
 
     fn give_shared_dates(&mut self, pair: &Pair, turn: Turn) {
-        let (old, new) = (&mut self.old[pair.old], &mut self.new[pair.new]);
-        let shared = old.unclaimed.intersection(&new.unassigned);
+        let (old, new) = (&mut self.old[pair.old], &self.new[pair.new]);
+        let mut shared = old.unclaimed.intersection(&new.unassigned);
+        if let Some(marked) = self.marked.get(&old.train) {
+            shared = shared.without(&marked.barred(old, new, pair.evidence));
+        }
         let mut dates = match turn {
             Turn::Booked => shared.intersection(&old.booked).without(&old.stopped),
             Turn::Unbooked => shared.without(&old.booked).without(&old.stopped),
@@ -147,7 +188,8 @@ impl<'a> Matcher<'a> {
         }
         if !dates.is_empty() {
             old.unclaimed = old.unclaimed.without(&dates);
-            new.give(old.train, &dates);
+            let train = old.train;
+            self.give(pair.new, train, &dates);
         }
     }
 
@@ -207,10 +249,11 @@ impl<'a> Matcher<'a> {
 
     /// Gives `train` the dates that a departure has left, unless it has ever run on one of them.
     fn give_rest(&mut self, new: usize, train: TrainId) {
-        let (new, used) = (&mut self.new[new], self.used.entry(train).or_default());
-        if !new.unassigned.is_empty() && !new.unassigned.overlaps(used) {
-            used.add(&new.unassigned);
-            new.give(train, &new.unassigned.clone());
+        let (rest, used) = (self.new[new].unassigned.clone(), self.used.entry(train).or_default());
+        let is_claimed = self.marked.get(&train).is_some_and(|it| it.claimed.overlaps(&rest));
+        if !rest.overlaps(used) && !is_claimed {
+            used.add(&rest);
+            self.give(new, train, &rest);
         }
     }
 
@@ -222,7 +265,16 @@ impl<'a> Matcher<'a> {
         directory: &Directory,
         after: u64,
     ) -> RetiredRuns {
-        let Matcher { old: olds, new: news, .. } = self;
+        let Matcher { old: mut olds, new: news, marked, .. } = self;
+        // A marked run stays as it is, whatever has become of the feed's.
+        for old in olds.iter_mut().filter(|old| !old.is_merged()) {
+            if let Some(marked) = marked.get(&old.train) {
+                old.unclaimed = match old.is_aside {
+                    true => Calendar::default(),
+                    false => old.unclaimed.without(&marked.all).without(&marked.claimed),
+                };
+            }
+        }
         let in_doubt = |old: &Old| old.unclaimed.intersection(&old.booked);
         let booked = olds.iter().enumerate().filter(|(_, old)| !in_doubt(old).is_empty());
         let index = Index::new(booked.map(|(at, old)| (at, &old.likeness)));

@@ -1,14 +1,16 @@
 //! The previous timetable's runs, in the terms of the new one's stations.
 
 use jiff::civil::Date;
-use railstock_stock::Plan;
+use railstock_stock::{Plan, Stop};
 
 use super::evidence::Likeness;
 use super::retired::Outline;
 use crate::directory::StationIndex;
 use crate::import::ImportOptions;
+use crate::import::report::Line;
+use crate::import::trains::{Departure, Origin};
 use crate::rides::Call;
-use crate::{Calendar, Listing, Retired, RunKey, Timetable, TrainId, Trip};
+use crate::{Calendar, Listing, Retired, RunKey, StationEntry, Timetable, TrainId, Trip};
 
 #[derive(Clone, Copy)]
 pub(in crate::import) struct Previous<'a> {
@@ -24,6 +26,8 @@ pub(in crate::import) struct Old<'a> {
     /// `None` if they were already retired.
     pub(in crate::import) trip: Option<(&'a Listing, &'a Plan)>,
     pub(in crate::import) outline: Outline,
+    /// They are not runs, but what the feed had in place of some.
+    pub(super) is_aside: bool,
     pub(super) likeness: Likeness,
     pub(super) booked: Calendar,
     pub(super) stopped: Calendar,
@@ -41,12 +45,14 @@ impl Old<'_> {
 }
 
 impl<'a> Previous<'a> {
-    /// Those that it has come first, in the order of its trips.
+    /// Those that it has come first, in the order of its trips, and those that it has set aside last.
     pub(super) fn runs(self) -> Vec<Old<'a>> {
         let contents = &self.timetable.contents;
         let current = contents.trips.iter().map(|trip| self.current(trip));
         let mut runs =
             Vec::from_iter(current.chain(contents.retired.iter().map(|it| self.retired(it))));
+        let aside = contents.set_aside.iter();
+        runs.extend(aside.map(|trip| Old { is_aside: true, ..self.current(trip) }));
         for old in &mut runs {
             [old.booked, old.stopped] = [&self.options.booked, &self.options.stopped].map(|runs| {
                 let [first, last] =
@@ -55,6 +61,30 @@ impl<'a> Previous<'a> {
             });
         }
         runs
+    }
+
+    /// A trip as a departure of the new timetable, unless that lacks one of its `stations`.
+    pub(in crate::import) fn departure(
+        self,
+        trip: &Trip,
+        stations: &[StationEntry],
+        line: Line<'static>,
+    ) -> Result<Departure, String> {
+        let (contents, plan) = (&self.timetable.contents, self.timetable.contents.plan_of(trip));
+        let moved = |(stop, call): (&Stop, Call)| match stations.get(call.station as usize) {
+            Some(now) => Ok(Stop { station: now.station.clone(), ..stop.clone() }),
+            None => Err(format!("calls at {}, which the feed lacks", stop.station.name)),
+        };
+        Ok(Departure {
+            numbers: plan.train.clone(),
+            listing: trip.listing.clone(),
+            stops: plan.stops.iter().zip(self.calls(trip)).map(moved).collect::<Result<_, _>>()?,
+            dates: contents.dates_of(trip).clone(),
+            line,
+            other_branch: None,
+            origin: Origin::Run(trip.train),
+            consist: None,
+        })
     }
 
     /// A station that has gone gets a number that no other has.
@@ -73,6 +103,7 @@ impl<'a> Previous<'a> {
             train: trip.train,
             trip: Some((&trip.listing, plan)),
             outline: plan.into(),
+            is_aside: false,
             likeness: Likeness::new(&plan.train, &trip.listing, self.calls(trip)),
             booked: Calendar::default(),
             stopped: Calendar::default(),
@@ -95,6 +126,7 @@ impl<'a> Previous<'a> {
             train: *train,
             trip: None,
             outline: retired.into(),
+            is_aside: false,
             likeness: Likeness::new(numbers, &Listing::default(), calls),
             booked: Calendar::default(),
             stopped: Calendar::default(),

@@ -10,7 +10,7 @@ use crate::{Calendar, Retired, TrainId, limits};
 /// As much of a departure as is remembered.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(in crate::import) struct Outline {
-    numbers: Name,
+    pub(super) numbers: Name,
     departure_seconds: u32,
     origin: Name,
     destination: Name,

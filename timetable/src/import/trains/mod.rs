@@ -8,9 +8,10 @@ mod chain;
 mod ties;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use railstock_stock::{Name, Stop};
+use railstock_stock::{Consist, Name, Stop};
 
 use self::chain::{Chain, Owners, Together};
 use self::ties::{Finder, Kind, Tie};
@@ -22,7 +23,7 @@ use super::stop_times::Visit;
 use super::transfers::Transfers;
 use super::trips::FeedTrip;
 use crate::calendar::DAY_SECONDS;
-use crate::{Calendar, Listing, text};
+use crate::{Calendar, Listing, TrainId, text};
 
 /// Comparing two calendars costs about as much as comparing this many calls.
 const DIVIDING_COST: usize = 32;
@@ -37,6 +38,19 @@ pub(super) struct Departure {
     pub(super) line: Line<'static>,
     /// The position of an earlier departure that is another branch of its train.
     pub(super) other_branch: Option<usize>,
+    pub(super) origin: Origin,
+    /// Overrides the `[[assign]]` entries.
+    pub(super) consist: Option<Arc<Consist>>,
+}
+
+/// All but the first are carried over from the previous timetable, with their train.
+#[derive(Clone, Copy)]
+pub(super) enum Origin {
+    Feed,
+    /// It stands in for the feed's.
+    Run(TrainId),
+    SetAside(TrainId),
+    Kept(TrainId),
 }
 
 struct Builder<'a> {
@@ -165,6 +179,8 @@ impl Builder<'_> {
                 dates: dates.shifted(days),
                 line,
                 other_branch: beside.map(|at| first + at),
+                origin: Origin::Feed,
+                consist: None,
             };
             self.describe(together, chain, &departure);
             self.departures.push(departure);

@@ -42,6 +42,15 @@ fn a_train_that_leaves_too_soon_is_taken_the_next_day() {
 }
 
 #[test]
+fn each_ride_opens_at_its_own_stations_time() {
+    let draft = railway(&[("T1", "A 8:00, B 9:00"), ("T2", "C 9:00, B 9:30, D 10:00")]);
+    let timetable = draft.fleet("opening = [{ stations = ['B'], time = '8:00' }]").timetable();
+    let itineraries = timetable.transfers(&asking("A", "D", march(5))).unwrap();
+    let expected = ["2030-01-04T00:00+08:00", "2030-01-04T08:00+08:00"].map(instant);
+    assert_eq!(itineraries[0].rides.map(|found| found.ride.opens), expected);
+}
+
+#[test]
 fn crossing_a_city_takes_an_hour_more() {
     let draft = railway(&[
         ("T1", "A 8:00, B 9:00"),

@@ -1,4 +1,7 @@
-//! `railstock train`: each of a train's schedules, with its calendar, places and stops.
+//! `railstock train`: each of a train's schedules, with its calendar, places and stops. It also
+//! lists and lifts the marks of edits that outlast imports.
+
+mod kept;
 
 use anyhow::{Context, Result};
 use jiff::civil::Date;
@@ -14,14 +17,24 @@ const STRETCHES_SHOWN: usize = 6;
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Any of the train's printed numbers, or its GTFS trip_id
-    number: String,
+    #[arg(required_unless_present = "kept")]
+    number: Option<String>,
     /// Only what runs on this service date, YYYY-MM-DD [default: every schedule]
     date: Option<String>,
+    /// List the edits of all trains that are marked to outlast imports
+    #[arg(long, conflicts_with_all = ["number", "lift"])]
+    kept: bool,
+    /// Lift the train's marks, on every date or on DATE, so that the next import undoes its edits
+    #[arg(long)]
+    lift: bool,
 }
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
-    let request =
-        GetTrainRequest { train: args.number, service_date: args.date.unwrap_or_default() };
+    let Some(train) = args.number else { return kept::list(connection).await };
+    if args.lift {
+        return kept::lift(train, args.date, connection).await;
+    }
+    let request = GetTrainRequest { train, service_date: args.date.unwrap_or_default() };
     let client = connection.client().await?;
     let response = client.call(request).await?;
     connection.show("GetTrainResponse", &response, |response| match &response.schedules[..] {
