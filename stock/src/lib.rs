@@ -35,6 +35,7 @@ mod reseat;
 mod rule;
 mod rulebook;
 mod run;
+mod scope;
 mod stock;
 #[cfg(test)]
 mod tests;
@@ -74,6 +75,7 @@ pub use refusal_memory::{
 };
 pub use rule::{Buyers, Endpoint, Mentions, Names, Places, Rides, Rule, RuleKind};
 pub use run::{OutboxMessage, Run};
+pub use scope::Scope;
 pub use stock::{
     Audience, Availability, LegLoad, PackedStock, SaleState, SeatView, Stock, StockImage,
 };

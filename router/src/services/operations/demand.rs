@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use railstock_proto::api;
-use railstock_proto::api::get_demand_response::Pair;
+use railstock_proto::api::get_demand_response::{CarType, Kept, Pair, Scope};
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::read;
 use railstock_shard::convert::FromWire;
-use railstock_stock::{Cell, Demand, Name, PERIODS, Tally};
+use railstock_stock::{Cell, Demand, Name, PERIODS, Stock, Tally};
 use railstock_timetable::RunKey;
 use tokio::time::Instant;
 
@@ -38,6 +38,8 @@ impl Operations {
                 periods: PERIODS.iter().flat_map(|period| (*period).try_into()).collect(),
                 pairs: pairs(demand, overview.stock.classes())?,
                 now: Some(timestamp(overview.now)),
+                scopes: scopes(&overview.stock),
+                car_types: car_types(&overview.stock),
             });
         }
     }
@@ -64,6 +66,25 @@ impl Operations {
         }
         Ok(Some(demand))
     }
+}
+
+fn scopes(stock: &Stock) -> Vec<Scope> {
+    let kept = |(class, places): (Name, _)| Kept { seat_class: class.into(), places };
+    let scopes = stock.scopes().into_iter().map(|scope| Scope {
+        origin_stop_indexes: scope.origins,
+        destination_stop_indexes: scope.destinations,
+        kept: scope.kept.into_iter().map(kept).collect(),
+    });
+    scopes.collect()
+}
+
+fn car_types(stock: &Stock) -> Vec<CarType> {
+    let cars = BTreeMap::from_iter(stock.plan().consist.cars().iter().map(|it| (&it.kind, it)));
+    let types = cars.into_iter().map(|(name, car)| CarType {
+        name: name.to_string(),
+        places: stock.places_in_car(&car.label).map(|(class, it)| (class.into(), it)).collect(),
+    });
+    types.collect()
 }
 
 fn pairs(demand: Demand, classes: &[Name]) -> Outcome<Vec<Pair>> {
