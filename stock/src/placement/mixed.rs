@@ -1,8 +1,9 @@
 //! Seats a party whose members may not all have the same places, because some are reserved for one
 //! of their products.
 //!
-//! Those who may have the same places are seated together, on a copy of the stock. Those with the
-//! fewest go first, and the others sit as near to them as they can.
+//! Those who may have the same places are seated together, on a copy of the stock. Those with the most
+//! go first, to the places that are reserved for them, and the others sit as near to them as they can.
+//! If that leaves somebody without a place, those with the fewest go first.
 
 use super::{SeatChange, check_room, seat_groups, stretches};
 use crate::offer::Offer;
@@ -15,11 +16,25 @@ pub(super) fn seat(
     party: &mut [Member],
     max_changes: u8,
 ) -> Result<Vec<SeatChange>, Refusal> {
+    let (turns, asked) = (turns(offer, party), Party::from_slice(party));
+    seat_in_turn(offer, passengers, party, turns.iter().rev(), max_changes).or_else(|_| {
+        party.copy_from_slice(&asked);
+        seat_in_turn(offer, passengers, party, turns.iter(), max_changes)
+    })
+}
+
+fn seat_in_turn<'a>(
+    offer: &Offer,
+    passengers: &[Passenger],
+    party: &mut [Member],
+    turns: impl Iterator<Item = &'a Vec<usize>>,
+    max_changes: u8,
+) -> Result<Vec<SeatChange>, Refusal> {
     let (ride, mut stock) = (offer.legs(), offer.stock().clone());
     // The places that members have named are kept until it is their turn.
     party.iter().filter_map(|it| it.place).for_each(|place| stock.take(Some(place), ride));
     let (mut all_changes, mut near) = (Vec::new(), party.iter().find_map(|it| it.place));
-    for positions in turns(offer, party) {
+    for positions in turns {
         let mut members: Party = positions.iter().map(|&it| party[it]).collect();
         members.iter().filter_map(|it| it.place).for_each(|it| stock.release(Some(it), ride));
         let mut asked = Vec::from_iter(positions.iter().map(|&it| passengers[it].clone()));
@@ -49,7 +64,7 @@ pub(super) fn seat(
     Ok(all_changes)
 }
 
-/// The positions of the members who are seated together, in the order in which they are.
+/// The positions of the members who are seated together, those with the fewest places first.
 fn turns(offer: &Offer, party: &[Member]) -> Vec<Vec<usize>> {
     let mut turns = Vec::<Vec<usize>>::new();
     for (position, member) in party.iter().enumerate() {

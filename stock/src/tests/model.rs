@@ -21,7 +21,10 @@ use crate::{
     SaleState, Seating, Time, limits,
 };
 
-const FOR_WANT_OF_ROOM: [Reason; 3] =
+/// A seller and a product.
+pub(super) type Who<'a> = (&'a str, &'a str);
+
+pub(super) const FOR_WANT_OF_ROOM: [Reason; 3] =
     [Reason::SoldOut, Reason::NoThroughSeat, Reason::QuotaReached];
 
 #[derive(Clone, Debug)]
@@ -36,6 +39,7 @@ pub(super) struct Booking {
     pub(super) state: BookingState,
     pub(super) tickets: Vec<Ticket>,
     pub(super) legs: Range<usize>,
+    seller: Name,
     hold: Option<Duration>,
     max_seat_changes: usize,
     held_since: Time,
@@ -67,6 +71,15 @@ impl Booking {
         self.tickets.iter().filter(|ticket| !ticket.cancelled)
     }
 
+    fn who<'a>(&'a self, passenger: &'a Passenger) -> Who<'a> {
+        (&self.seller, &passenger.product)
+    }
+
+    /// Its members may not all have the same places.
+    fn is_mixed(&self) -> bool {
+        self.party().windows(2).any(|pair| pair[0].product != pair[1].product)
+    }
+
     fn party(&self) -> Vec<&Passenger> {
         self.uncancelled().map(|ticket| &ticket.passenger).collect()
     }
@@ -86,7 +99,8 @@ pub(super) struct Model {
     pub(super) bookings: Vec<Booking>,
     pub(super) refused_passengers: u64,
     standing_room: Vec<usize>,
-    outcomes: BTreeMap<Name, Outcome>,
+    /// By seller and request id.
+    outcomes: BTreeMap<[Name; 2], Outcome>,
     now: Time,
 }
 
@@ -129,7 +143,8 @@ impl Model {
     }
 
     pub(super) fn book(&mut self, request: &Request, real: &Run) -> Result<usize, Reason> {
-        if let Some(first) = self.outcomes.get(&request.id) {
+        let key = [request.seller.clone(), request.id.clone()];
+        if let Some(first) = self.outcomes.get(&key) {
             let is_retry = first.fingerprint == request.fingerprint;
             return if is_retry { first.answer } else { Err(Reason::RequestIdReused) };
         }
@@ -137,15 +152,20 @@ impl Model {
         if answer.is_err_and(|reason| FOR_WANT_OF_ROOM.contains(&reason)) {
             self.refused_passengers += request.passengers.len() as u64;
         }
-        self.remember(&request.id, request.fingerprint, answer);
+        self.remember(key, request.fingerprint, answer);
         answer
     }
 
     /// Updates and bookings share their request ids.
-    pub(super) fn remember(&mut self, id: &Name, fingerprint: u64, answer: Result<usize, Reason>) {
+    pub(super) fn remember(
+        &mut self,
+        key: [Name; 2],
+        fingerprint: u64,
+        answer: Result<usize, Reason>,
+    ) {
         let Time(least) = self.now + limits::REFUSAL_MEMORY;
         let forgotten = answer.is_err().then_some(Time((least + 59_999) / 60_000 * 60_000));
-        self.outcomes.insert(id.clone(), Outcome { fingerprint, answer, forgotten });
+        self.outcomes.insert(key, Outcome { fingerprint, answer, forgotten });
     }
 
     pub(super) fn confirm(&mut self, number: usize) -> Result<(), Reason> {
@@ -227,6 +247,7 @@ impl Model {
             state: Waitlisted,
             tickets: request.passengers.iter().map(ticket).collect(),
             legs: request.ride.legs.range(),
+            seller: request.seller.clone(),
             hold: request.hold,
             max_seat_changes: request.max_seat_changes.into(),
             held_since: self.now,
@@ -238,6 +259,15 @@ impl Model {
                 .min(self.closes(&request.ride.legs.range())),
         };
         let number = self.bookings.len();
+        let unpaid = self.bookings.iter().filter(|it| {
+            it.seller == booking.seller && it.hold.is_some() && it.deadline().is_some()
+        });
+        let unpaid: usize = unpaid.chain([&booking]).map(|it| it.party().len()).sum();
+        let is_over =
+            request.hold.is_some() && request.max_unpaid.is_some_and(|most| unpaid > most as usize);
+        if is_over && self.sale(&booking.legs) == SaleState::Open {
+            return Err(Reason::TooManyHolds);
+        }
         let refusal = self.obstacle(&booking, self.is_served_now(number, real));
         let may_wait = booking.expires > self.now;
         if let Some(reason) = refusal.filter(|it| !may_wait || !FOR_WANT_OF_ROOM.contains(it)) {
@@ -279,7 +309,8 @@ impl Model {
         };
         let place_taken = |one: &&Passenger| {
             self.named_seat(one).is_some_and(|seat| {
-                !self.is_sellable(seat, legs, legs) || like(&|it| it.place == one.place) > 1
+                !self.is_sellable(seat, legs, legs, booking.who(one))
+                    || like(&|it| it.place == one.place) > 1
             })
         };
         match self.sale(legs) {
@@ -293,11 +324,11 @@ impl Model {
             Some(Reason::PassengerConflict)
         } else if party.iter().any(place_taken) {
             Some(Reason::PlaceTaken)
-        } else if !self.has_room(&party, legs, legs.len(), false) {
+        } else if !self.has_room(&party, booking, legs.len(), is_sold && booking.is_mixed()) {
             Some(Reason::SoldOut)
-        } else if self.exceeds_a_quota(&party, legs) {
+        } else if self.exceeds_a_quota(booking) {
             Some(Reason::QuotaReached)
-        } else if !self.has_room(&party, legs, booking.max_seat_changes, is_sold) {
+        } else if !self.has_room(&party, booking, booking.max_seat_changes, is_sold) {
             Some(Reason::NoThroughSeat)
         } else {
             None

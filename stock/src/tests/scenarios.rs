@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use super::*;
 use crate::{
-    BookingNumber, BookingState, Cancellation, Feature, Fittings, Needs, Refusal, SaleState,
-    Seating, Station, Version,
+    Audience, BookingNumber, BookingState, Cancellation, Feature, Fittings, Needs, PERIODS,
+    Refusal, SaleState, Seating, Station, Tally, Version,
 };
 
 #[test]
@@ -94,7 +94,8 @@ impl Story {
                 self.run.advance(self.now);
                 Ok(String::new())
             }
-            ("count", [from, to]) => self.count(self.ride(from, to)),
+            ("count", [from, to]) => self.count(self.ride(from, to), words),
+            ("demand", []) => Ok(self.demand()),
             ("book", [from, to, flags @ ..]) => self.book(self.ride(from, to), flags, words),
             ("rush", [from, to, buyers]) => {
                 let ride = self.ride(from, to);
@@ -124,8 +125,12 @@ impl Story {
         Ride { opens: self.opens, ..ride(from, find(to, from + 1).unwrap_or(stops.len())) }
     }
 
-    fn count(&self, ride: Ride) -> Result<String, Refusal> {
-        let availability = self.run.stock().availability(ride, Default::default(), self.now)?;
+    fn count(&self, ride: Ride, words: &Words) -> Result<String, Refusal> {
+        let products = [words.option("product").unwrap_or_default().into()];
+        let audience =
+            Audience { seller: words.option("seller").unwrap_or_default(), products: &products };
+        let mut availability = self.run.stock().availability(ride, audience, self.now)?;
+        availability.counts.drain(..self.run.stock().classes().len());
         let counts = self.run.stock().classes().iter().zip(&availability.counts);
         let mut words: Vec<_> = match &availability.counts[..] {
             [only] => vec![only.to_string()],
@@ -133,6 +138,19 @@ impl Story {
         };
         words.extend((availability.sale != SaleState::Open).then(|| shout(availability.sale)));
         Ok(words.join(" "))
+    }
+
+    /// Each ride and period, with its passengers: sold, released, waited and refused.
+    fn demand(&self) -> String {
+        let (stops, demand) =
+            (&self.run.stock().plan().stops, self.run.demand(BookingNumber(0), usize::MAX));
+        let cells = demand.0.iter().map(|(cell, Tally { sold, released, waited, refused })| {
+            let [from, to] =
+                [cell.legs.from(), cell.legs.to()].map(|it| &stops[usize::from(it)].station.id);
+            let hours = PERIODS[usize::from(cell.period)].as_secs() / 3_600;
+            format!("{from}-{to}@{hours}h:{sold}/{released}/{waited}/{refused}")
+        });
+        Vec::from_iter(cells).join(" ")
     }
 
     fn book(&mut self, ride: Ride, flags: &[&str], words: &Words) -> Result<String, Refusal> {
@@ -144,7 +162,8 @@ impl Story {
             passengers: party(words).into(),
             max_seat_changes: words.option("changes").map_or(0, |it| it.parse().unwrap()),
             wait_until: words.option("wait").map(|it| START + span(it)),
-            role: None,
+            seller: words.option("seller").unwrap_or_default().into(),
+            max_unpaid: words.option("holds").map(|it| it.parse().unwrap()),
             hold: (!flags.contains(&"confirm")).then_some(hold),
             ..request(id, ride)
         };
@@ -277,10 +296,11 @@ fn seat(text: &str) -> Place {
 }
 
 fn party(words: &Words) -> Vec<Passenger> {
-    let lists = ["class", "seat", "wish", "who", "require", "near"].map(|key| words.list(key));
+    let lists =
+        ["class", "seat", "wish", "who", "require", "near", "product"].map(|key| words.list(key));
     let longest = lists.iter().map(Vec::len).fold(1, usize::max);
     let passenger = |position: usize| {
-        let [class, named, wish, id, require, near] =
+        let [class, named, wish, id, require, near, product] =
             lists.each_ref().map(|it| it.get(position).copied());
         let require =
             require.into_iter().flat_map(|it| it.split_terminator('+')).map(Into::into).collect();
@@ -294,7 +314,7 @@ fn party(words: &Words) -> Vec<Passenger> {
             place,
             prefer: wish.unwrap_or_default().into(),
             needs: needs.map(Box::new),
-            product: Default::default(),
+            product: product.or(lists[6].last().copied()).unwrap_or_default().into(),
         }
     };
     (0..words.option("party").map_or(longest, |it| it.parse().unwrap())).map(passenger).collect()

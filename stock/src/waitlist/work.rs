@@ -25,7 +25,7 @@ pub(super) fn search_work(
     let lapses = if is_mixed || stock.has_starting_rules() { stock.releases().len() } else { 0 };
     let (words, named) = (stock.layout().len().div_ceil(WORD_PLACES), party.len());
     let turns =
-        if is_mixed { stock.place_legs() / 64 + buyers.len() * 64 * (16 + words) } else { 0 };
+        if is_mixed { stock.place_legs() / 32 + buyers.len() * 128 * (16 + words) } else { 0 };
     let nanos = turns + lapses * (turns + 50 * named);
     changes * (1 + lapses as u32 / 4)
         + of_features(stock, ride, passengers)

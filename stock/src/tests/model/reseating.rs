@@ -121,8 +121,22 @@ impl Model {
                 Some(kept) => self.bookings[number].tickets[index].seatings = kept,
                 None => lost.push(index),
             }
+        }
+        let given = real_booking(real, number);
+        for index in (0..booking.tickets.len()).filter(|_| booking.is_live()) {
+            let kept = &self.bookings[number].tickets[index].seatings;
+            let is_moved =
+                given.state != Displaced && given.tickets[index].seatings[..] != kept[..];
+            // A party that must move anyway may yield a place to one that ranks above it.
+            if !lost.is_empty()
+                && !lost.contains(&index)
+                && is_moved
+                && is_anothers(real, number, kept)
+            {
+                lost.push(index);
+            }
             // The seats of a party that leaves the train are there for the others.
-            if !lost.contains(&index) && real_booking(real, number).state != Displaced {
+            if !lost.contains(&index) && given.state != Displaced {
                 self.mark(number, index, true);
             }
         }
@@ -172,13 +186,23 @@ impl Model {
         }
         let party: Vec<&Passenger> =
             lost.iter().map(|&it| &booking.tickets[it].passenger).collect();
-        model.has_room(&party, &booking.legs, booking.max_seat_changes, false)
+        model.has_room(&party, booking, booking.max_seat_changes, false)
     }
 
     fn displace(&mut self, number: usize, moved: &mut Moved) {
         self.bookings[number].state = Displaced;
         moved.displaced.push(BookingNumber(number as u32));
     }
+}
+
+/// Whether a booking other than `number` has one of these places.
+fn is_anothers(real: &Run, number: usize, seatings: &[Seating]) -> bool {
+    let others = real
+        .bookings_from(BookingNumber(0))
+        .filter(|it| it.state.is_live() && it.number.0 as usize != number);
+    let mut taken =
+        others.flat_map(|it| it.tickets).filter(|it| !it.cancelled).flat_map(|it| it.seatings);
+    taken.any(|it| seatings.iter().any(|own| own.place == it.place && own.legs.overlaps(it.legs)))
 }
 
 fn places(booking: &Booking) -> Vec<Option<Place>> {

@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::seats::Seat;
-use super::{Model, overlap};
+use super::{Booking, Model, Who, overlap};
 use crate::tests::START;
 use crate::{
-    Endpoint, Name, Passenger, Places, Plan, Rides, Rule, RuleKind, RunState, SaleState, Time,
+    Endpoint, Name, Names, Passenger, Places, Plan, Rides, Rule, RuleKind, RunState, SaleState,
+    Time,
 };
 
 impl Model {
@@ -24,38 +25,62 @@ impl Model {
         self.before_departure(legs.start, self.plan.close_before_seconds)
     }
 
-    /// The live tickets that count against a rule.
-    pub(in crate::tests) fn quota_used(&self, rule: &Rule) -> usize {
-        let live = self.bookings.iter().filter(|it| it.takes_room());
-        let tickets = live.flat_map(|it| it.uncancelled().map(move |ticket| (ticket, &it.legs)));
-        tickets.filter(|(it, legs)| self.cap(rule, &it.passenger.class, legs).is_some()).count()
+    /// The live tickets that count against a rule: all of them, or those on the fullest of `legs`.
+    pub(in crate::tests) fn quota_used(&self, rule: &Rule, legs: &Range<usize>) -> usize {
+        let counted = |on: &Range<usize>| {
+            let live = self.bookings.iter().filter(|it| it.takes_room() && overlap(&it.legs, on));
+            live.map(|booking| self.caps(rule, booking).len()).sum()
+        };
+        match rule.kind {
+            RuleKind::Quota { per_leg: true, .. } => {
+                legs.clone().map(|leg| counted(&(leg..leg + 1))).max().unwrap()
+            }
+            _ => counted(&(0..usize::MAX)),
+        }
     }
 
-    pub(super) fn quota_left(&self, class: &str, legs: &Range<usize>) -> usize {
-        let left = |rule| Some(self.cap(rule, class, legs)?.saturating_sub(self.quota_used(rule)));
+    pub(super) fn quota_left(&self, class: &str, legs: &Range<usize>, who: Who) -> usize {
+        let left = |rule| {
+            Some(self.cap(rule, class, legs, who)?.saturating_sub(self.quota_used(rule, legs)))
+        };
         self.rules_for(legs).filter_map(left).min().unwrap_or(usize::MAX)
     }
 
-    pub(super) fn exceeds_a_quota(&self, party: &[&Passenger], legs: &Range<usize>) -> bool {
-        self.rules_for(legs).any(|rule| {
-            let caps: Vec<_> =
-                party.iter().filter_map(|it| self.cap(rule, &it.class, legs)).collect();
-            caps.first().is_some_and(|&max| self.quota_used(rule) + caps.len() > max)
+    pub(super) fn exceeds_a_quota(&self, booking: &Booking) -> bool {
+        self.rules_for(&booking.legs).any(|rule| {
+            let caps = self.caps(rule, booking);
+            caps.first().is_some_and(|&max| self.quota_used(rule, &booking.legs) + caps.len() > max)
         })
     }
 
-    /// For each reservation on the seat, whether it is for this ride.
+    /// The rule's maximum, once for each of the booking's tickets that it counts.
+    fn caps(&self, rule: &Rule, booking: &Booking) -> Vec<usize> {
+        let cap = |it: &&Passenger| self.cap(rule, &it.class, &booking.legs, booking.who(it));
+        booking.party().iter().filter_map(cap).collect()
+    }
+
+    /// For each reservation on the seat over `part` of a ride, whether it is for this ride and buyer.
     pub(super) fn reservations(
         &self,
         seat: &Seat,
+        part: &Range<usize>,
         ride: &Range<usize>,
-    ) -> impl Iterator<Item = bool> {
-        self.rules_for(ride).filter_map(move |rule| match &rule.kind {
+        who: Who,
+    ) -> Vec<bool> {
+        let of_rule = |rule: &Rule| match &rule.kind {
             RuleKind::Reserve { places, rides } if names(places, seat) => {
-                Some(self.matches(rides, ride))
+                let stops = 0..self.plan.stops.len();
+                let mut all = stops
+                    .flat_map(|to| (0..to).map(move |from| from..to))
+                    .filter(|it| self.matches(rides, it));
+                let is_for_all =
+                    rule.buyers.products.only.is_empty() && rule.buyers.sellers.only.is_empty();
+                let reaches = is_for_all || all.any(|it| overlap(&it, part));
+                reaches.then(|| self.matches(rides, ride) && is_for(rule, who))
             }
             _ => None,
-        })
+        };
+        self.rules_for(ride).filter_map(of_rule).collect()
     }
 
     pub(super) fn is_blocked(&self, seat: &Seat, part: &Range<usize>, ride: &Range<usize>) -> bool {
@@ -80,7 +105,10 @@ impl Model {
 
     fn rules_for(&self, ride: &Range<usize>) -> impl Iterator<Item = &Rule> {
         let is_ahead = |seconds| self.now < self.before_departure(ride.start, seconds);
-        self.plan.rules.iter().filter(move |rule| rule.release_before_seconds.is_none_or(is_ahead))
+        self.plan.rules.iter().filter(move |rule| {
+            rule.release_before_seconds.is_none_or(is_ahead)
+                && !rule.applies_before_seconds.is_some_and(is_ahead)
+        })
     }
 
     fn before_departure(&self, stop: usize, seconds: u32) -> Time {
@@ -89,10 +117,12 @@ impl Model {
     }
 
     /// The rule's maximum, if it is a quota over such tickets.
-    fn cap(&self, rule: &Rule, of_class: &str, legs: &Range<usize>) -> Option<usize> {
+    fn cap(&self, rule: &Rule, of_class: &str, legs: &Range<usize>, who: Who) -> Option<usize> {
         let RuleKind::Quota { rides, class, max, .. } = &rule.kind else { return None };
-        (class.as_ref().is_none_or(|it| it == of_class) && self.matches(rides, legs))
-            .then_some(*max as usize)
+        (class.as_ref().is_none_or(|it| it == of_class)
+            && self.matches(rides, legs)
+            && is_for(rule, who))
+        .then_some(*max as usize)
     }
 
     fn matches(&self, rides: &Rides, legs: &Range<usize>) -> bool {
@@ -104,6 +134,13 @@ impl Model {
         lists(&rides.origins, legs.start)
             && (earliest..=legs.end).any(|stop| lists(&rides.destinations, stop))
     }
+}
+
+fn is_for(rule: &Rule, (seller, product): Who) -> bool {
+    let has = |list: &[Name], name| list.iter().any(|it| it == name);
+    let lists =
+        |it: &Names, name| (it.only.is_empty() || has(&it.only, name)) && !has(&it.except, name);
+    lists(&rule.buyers.sellers, seller) && lists(&rule.buyers.products, product)
 }
 
 fn names(places: &Places, seat: &Seat) -> bool {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::rules::stretch;
-use super::{Model, Ticket};
+use super::{Model, Ticket, Who};
 use crate::internals::hourly_plan;
 use crate::tests::{START, ride};
 use crate::{
@@ -66,15 +66,15 @@ pub(super) fn of(plan: &Plan) -> Vec<Seat> {
 }
 
 impl Model {
-    pub(in crate::tests) fn count(&self, class: &str, legs: &Range<usize>) -> usize {
+    pub(in crate::tests) fn count(&self, class: &str, legs: &Range<usize>, who: Who) -> usize {
         if self.sale(legs) != SaleState::Open {
             return 0;
         }
         let room = match class {
             STANDING => self.standing_room(legs),
-            _ => self.sellable(class, legs).len(),
+            _ => self.sellable(class, legs, who).len(),
         };
-        room.min(self.quota_left(class, legs))
+        room.min(self.quota_left(class, legs, who))
     }
 
     pub(in crate::tests) fn load(&self, leg: usize) -> LegLoad {
@@ -103,15 +103,16 @@ impl Model {
         seat: usize,
         part: &Range<usize>,
         ride: &Range<usize>,
+        who: Who,
     ) -> bool {
         let seat = &self.seats[seat];
         seat.is_free(part)
             && !self.is_blocked(seat, part, ride)
-            && self.reservations(seat, ride).all(|matches| matches)
+            && !self.reservations(seat, part, ride, who).contains(&false)
     }
 
-    pub(super) fn sellable(&self, class: &str, legs: &Range<usize>) -> Vec<usize> {
-        self.seats_in(class).filter(|&seat| self.is_sellable(seat, legs, legs)).collect()
+    pub(super) fn sellable(&self, class: &str, legs: &Range<usize>, who: Who) -> Vec<usize> {
+        self.seats_in(class).filter(|&seat| self.is_sellable(seat, legs, legs, who)).collect()
     }
 
     pub(super) fn seats_in(&self, class: &str) -> impl Iterator<Item = usize> {

@@ -1,8 +1,11 @@
 //! What must hold after a step.
 
+use std::time::Duration;
+
 use super::Trial;
+use super::random::{PRODUCTS, SELLERS};
 use crate::tests::*;
-use crate::{Booking, BookingNumber, BookingState, Name, SaleState, Stock};
+use crate::{Audience, Booking, BookingNumber, BookingState, Name, SaleState, Stock};
 
 impl Trial {
     /// The model serves every waiter that fits, oldest first, so this holds the run to that too.
@@ -111,10 +114,15 @@ impl Trial {
         }
         for ride in rides {
             let legs = ride.legs.range();
-            let count = |class: &Name| self.model.count(class, &legs) as u32;
-            let expected: Vec<_> = self.run().stock().classes().iter().map(count).collect();
+            let (seller, products) = (self.pick(&SELLERS), PRODUCTS.map(Name::from));
+            let mut expected = Vec::new();
+            for product in PRODUCTS {
+                let count = |class: &Name| self.model.count(class, &legs, (seller, product)) as u32;
+                expected.extend(self.run().stock().classes().iter().map(count));
+            }
+            let audience = Audience { seller, products: &products[1..] };
             for (path, run) in &self.runs {
-                let real = run.stock().availability(ride, Default::default(), self.now).unwrap();
+                let real = run.stock().availability(ride, audience, self.now).unwrap();
                 assert_eq!(real.sale, self.model.sale(&legs));
                 assert_eq!(real.counts[..], expected, "{legs:?} on {}", path.name);
             }
@@ -128,10 +136,27 @@ impl Trial {
         assert_eq!(plan.amendments.state, expected.amendments.state);
         assert_eq!(plan.rules.len(), expected.rules.len());
         assert!(expected.rules.iter().all(|rule| plan.rules.contains(rule)));
-        let used: Vec<_> = plan.rules.iter().map(|it| self.model.quota_used(it) as u32).collect();
+        let used: Vec<_> = plan
+            .rules
+            .iter()
+            .map(|it| self.model.quota_used(it, &(0..plan.stops.len() - 1)) as u32)
+            .collect();
         assert_eq!(stock.quota_used(), used);
         let load: Vec<_> = (0..plan.stops.len() - 1).map(|leg| self.model.load(leg)).collect();
         assert_eq!(stock.load(), load);
+        let demand = self.run().demand(BookingNumber(0), usize::MAX).0;
+        assert!(
+            demand.values().map(|it| u64::from(it.refused)).sum::<u64>()
+                <= self.model.refused_passengers
+        );
+        for (leg, load) in load
+            .iter()
+            .enumerate()
+            .filter(|_| self.now < stock.departure(Legs::FIRST) - Duration::from_secs(200))
+        {
+            let on_leg = demand.iter().filter(|(cell, _)| cell.legs.range().contains(&leg));
+            assert_eq!(on_leg.map(|(_, it)| it.sold).sum::<u32>(), load.taken.iter().sum::<u32>());
+        }
     }
 
     /// The rebuilt replica plays on beside the others, so any difference in it shows later too.
@@ -145,11 +170,12 @@ impl Trial {
         } else if self.rng.bool() {
             rebuilt.stock = crate::PackedStock::new(rebuilt.stock()).unpacked().into_owned();
         }
+        let who = (self.pick(&SELLERS), self.pick(&PRODUCTS));
         let (map, legs) =
-            (rebuilt.stock().seat_map(ride, "", "", self.now).unwrap(), ride.legs.range());
+            (rebuilt.stock().seat_map(ride, who.0, who.1, self.now).unwrap(), ride.legs.range());
         let may_sell = matches!(self.model.sale(&legs), SaleState::Open | SaleState::NotYetOpen);
         let expected = (0..self.model.seats.len())
-            .map(|it| may_sell && self.model.is_sellable(it, &legs, &legs));
+            .map(|it| may_sell && self.model.is_sellable(it, &legs, &legs, who));
         assert!(map.iter().map(|seat| seat.free).eq(expected));
         rebuilt.take_changed_words();
         self.runs[replica].1 = rebuilt;
@@ -158,13 +184,17 @@ impl Trial {
     /// Each class on its own copy of the run, because classes can share a quota.
     pub(super) fn check_that_the_count_is_what_sells(&mut self) {
         let ride = self.some_ride();
-        let counts =
-            self.run().stock().availability(ride, Default::default(), self.now).unwrap().counts;
-        for (class, count) in self.run().stock().classes().iter().zip(counts) {
+        let (seller, products) = (self.pick(&SELLERS), [Name::from(self.pick(&PRODUCTS))]);
+        let (stock, audience) = (self.run().stock(), Audience { seller, products: &products });
+        let counts = stock.availability(ride, audience, self.now).unwrap().counts;
+        for (class, &count) in stock.classes().iter().zip(&counts[stock.classes().len()..]) {
             let mut run = self.run().clone();
             let sells = |attempt: &u32| {
-                let (id, passengers) = (format!("{class} {attempt}"), [passenger(class)].into());
-                run.book(Request { passengers, ..request(id, ride) }, self.now, true).is_ok()
+                let passengers =
+                    [Passenger { product: products[0].clone(), ..passenger(class) }].into();
+                let request = request(format!("{class} {attempt}"), ride);
+                run.book(Request { passengers, seller: seller.into(), ..request }, self.now, true)
+                    .is_ok()
             };
             assert_eq!((0..=count).take_while(sells).count(), count as usize);
         }

@@ -6,7 +6,10 @@ use fastrand::Rng;
 
 use super::Trial;
 use crate::tests::*;
-use crate::{Name, Places, Rides, Rule, RuleKind, RunState, Station, Stop, limits};
+use crate::{Buyers, Name, Names, Places, Rides, Rule, RuleKind, RunState, Station, Stop, limits};
+
+pub(super) const SELLERS: [&str; 3] = ["", "alpha", "beta"];
+pub(super) const PRODUCTS: [&str; 3] = ["", "saver", "tour"];
 
 pub(super) fn consist(rng: &mut Rng, car_count: usize, most_rows: u16) -> Consist {
     let cars = cars((0..car_count).map(|_| vec![section(rng, most_rows)]));
@@ -39,7 +42,9 @@ impl Trial {
     pub(super) fn some_request(&mut self) -> Request {
         if !self.requests.is_empty() && self.one_in(6) {
             let again = self.requests[self.rng.usize(..self.requests.len())].clone();
-            return Request { fingerprint: self.one_in(5).into(), ..again };
+            let seller =
+                if self.one_in(4) { self.pick(&SELLERS[1..]).into() } else { again.seller.clone() };
+            return Request { fingerprint: self.one_in(5).into(), seller, ..again };
         }
         let size = self.pick(&[1, 1, 1, 1, 1, 2, 2, 3, 4, 7]);
         let class = self.some_class();
@@ -55,6 +60,13 @@ impl Trial {
             let wait = self.pick(&[None, None, Some(0), Some(100), Some(400), Some(3_000)]);
             request.wait_until = wait.map(|seconds| self.now + Duration::from_secs(seconds));
             request.max_seat_changes = self.pick(&[0, 0, 1, 1, 2, 8]);
+            request.seller = self.pick(&SELLERS).into();
+            request.max_unpaid =
+                self.pick(&[None, None, Some(6)]).filter(|_| !request.seller.is_empty());
+            let (usual, is_mixed) = (self.pick(&PRODUCTS), self.one_in(5));
+            for passenger in &mut request.passengers {
+                passenger.product = if is_mixed { self.pick(&PRODUCTS) } else { usual }.into();
+            }
         }
         request
     }
@@ -63,8 +75,8 @@ impl Trial {
     fn aim_at_a_broken_ride(&mut self, request: &mut Request) {
         for _ in 0..10 {
             let (ride, class) = (self.some_ride(), self.some_class());
-            let through = self.model.count(&class, &ride.legs.range());
-            let on_leg = |leg| self.model.count(&class, &(leg..leg + 1));
+            let through = self.model.count(&class, &ride.legs.range(), ("", ""));
+            let on_leg = |leg| self.model.count(&class, &(leg..leg + 1), ("", ""));
             let on_every_leg = ride.legs.range().map(on_leg).min().unwrap();
             if through < on_every_leg.min(limits::PASSENGERS) {
                 let size = self.rng.usize(through + 1..=on_every_leg.min(limits::PASSENGERS));
@@ -159,7 +171,7 @@ impl Trial {
                 rides: self.some_rides(),
                 class: self.rng.bool().then(|| self.some_class()),
                 max: self.rng.u32(..8),
-                per_leg: false,
+                per_leg: self.rng.bool(),
             },
             1 => RuleKind::Reserve { places: self.some_places(), rides: self.some_rides() },
             _ => {
@@ -169,12 +181,27 @@ impl Trial {
             }
         };
         let release_before_seconds = self.pick(&[None, None, Some(600), Some(1_200), Some(1_700)]);
+        let applies_before_seconds =
+            self.pick(&[None, None, None, Some(900), Some(1_400), Some(1_800)]);
+        let mut buyers = Buyers::default();
+        if !matches!(kind, RuleKind::Block { .. }) {
+            buyers =
+                Buyers { products: self.some_names(PRODUCTS), sellers: self.some_names(SELLERS) };
+        }
         Rule {
             name: self.some_rule_name(),
             kind,
+            buyers,
+            applies_before_seconds,
             release_before_seconds,
-            applies_before_seconds: None,
-            buyers: Default::default(),
+        }
+    }
+
+    fn some_names(&mut self, [_, one, other]: [&str; 3]) -> Names {
+        let (only, except) = self.pick(&[(0, 0), (0, 0), (0, 0), (1, 0), (2, 0), (0, 1)]);
+        Names {
+            only: [one, other][..only].iter().map(Name::new).collect(),
+            except: vec![other.into(); except],
         }
     }
 

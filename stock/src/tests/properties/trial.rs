@@ -8,9 +8,9 @@ use fastrand::Rng;
 
 use super::random;
 use crate::internals::VectorPath;
-use crate::tests::model::Model;
+use crate::tests::model::{FOR_WANT_OF_ROOM, Model};
 use crate::tests::*;
-use crate::{BookingNumber, BookingState, Cancellation, Moved, Reason, Rejection};
+use crate::{BookingNumber, BookingState, Cancellation, Moved, Name, Reason, Rejection};
 
 pub(super) const ENDED_RIDES: &str = "left as it was after its ride";
 
@@ -144,7 +144,16 @@ impl Trial {
         let (request, now) = (self.some_request(), self.now);
         let real = self.apply(|run| run.book(request.clone(), now, true));
         let real = real.map(|number| number.0 as usize).map_err(|refusal| refusal.reason);
-        assert_eq!(real, self.model.book(&request, &self.runs[0].1), "{request:?}");
+        // The model does not know in which order the members of a mixed party find no room.
+        let is_mixed =
+            request.passengers.iter().any(|it| it.product != request.passengers[0].product);
+        let roughly = |reason| {
+            if is_mixed && FOR_WANT_OF_ROOM.contains(&reason) { Reason::SoldOut } else { reason }
+        };
+        let expected = self.model.book(&request, &self.runs[0].1);
+        assert_eq!(real.map_err(roughly), expected.map_err(roughly), "{request:?}");
+        self.note("sold to a mixed party", (is_mixed && real.is_ok()).into());
+        self.note("refused for its holds", (real == Err(Reason::TooManyHolds)).into());
         let booking = real.ok().map(|number| &self.model.bookings[number]);
         let changes_seat =
             booking.is_some_and(|it| it.tickets.iter().any(|it| it.seatings.len() > 1));
@@ -163,13 +172,17 @@ impl Trial {
         };
         match self.model.changed(&update.changes) {
             Ok(plan) if self.change_plan(plan.clone(), send) => {}
-            Ok(_) => self.model.remember(&update.id, 0, Err(Reason::WouldDisplace)),
+            Ok(_) => self.model.remember(
+                [Name::default(), update.id.clone()],
+                0,
+                Err(Reason::WouldDisplace),
+            ),
             Err((reason, position)) => {
                 let rejection =
                     self.apply(|run| send(run, true)).expect_err(&format!("{update:?}"));
                 let real = (rejection.reason, rejection.change);
                 assert_eq!(real, (reason, Some(position)), "{rejection:?} for {update:?}");
-                self.model.remember(&update.id, 0, Err(reason));
+                self.model.remember([Name::default(), update.id.clone()], 0, Err(reason));
             }
         }
     }

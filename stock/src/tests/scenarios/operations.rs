@@ -1,7 +1,9 @@
 //! The commands of operators and timetables.
 
 use super::*;
-use crate::{LegLoad, Moved, Name, Places, Rides, Rule, RuleKind, RunState};
+use crate::{
+    Allotment, Buyers, LegLoad, Moved, Name, Names, Places, Rides, Rule, RuleKind, RunState,
+};
 
 impl Story {
     pub(super) fn operate(&mut self, words: &Words) -> String {
@@ -9,6 +11,7 @@ impl Story {
         let changes = words.0.split(|&word| word == "and").map(|it| change(&Words(it.to_vec())));
         let outcome = match words.0[..] {
             ["used", name] => return self.used(name),
+            ["places", name] => return self.places(name),
             ["load"] => return self.load(),
             ["withdraw", ..] => self.run.replan(None, allow_displacement, now),
             ["import", ..] => {
@@ -43,6 +46,13 @@ impl Story {
         self.run.stock().quota_used()[rule.unwrap()].to_string()
     }
 
+    fn places(&self, name: &str) -> String {
+        let rule = self.run.stock().plan().rules.iter().find(|rule| rule.name == name).unwrap();
+        let seat =
+            |place: &Place| label(&Seating { place: Some(place.clone()), ..Seating::default() });
+        Vec::from_iter(rule.mentions().seats().iter().map(seat)).join(" ")
+    }
+
     fn load(&self) -> String {
         let sum = |counts: &[u32]| counts.iter().sum::<u32>();
         let leg = |leg: &LegLoad| format!("{}/{}", sum(&leg.taken), sum(&leg.capacity));
@@ -53,14 +63,24 @@ impl Story {
 fn change(words: &Words) -> Change {
     let name = || Name::from(words.0[1]);
     let rule = |kind| {
-        let release_before_seconds = words.option("release").map(|it| span(it).as_secs() as u32);
-        Change::PutRule(Rule {
+        let seconds = |key| words.option(key).map(|it| span(it).as_secs() as u32);
+        let list = |key: &str| words.list(key).into_iter().map(Name::from).collect();
+        let names = |key| Names { only: list(key), except: list(&format!("except-{key}")) };
+        let rule = Rule {
             name: name(),
             kind,
-            release_before_seconds,
-            applies_before_seconds: None,
-            buyers: Default::default(),
-        })
+            buyers: Buyers { products: names("product"), sellers: names("seller") },
+            applies_before_seconds: seconds("start"),
+            release_before_seconds: seconds("release"),
+        };
+        match words.option("count") {
+            Some(count) => Change::Allot(Allotment {
+                rule,
+                count: count.parse().unwrap(),
+                class: "second".into(),
+            }),
+            None => Change::PutRule(rule),
+        }
     };
     let ends = |key| -> Vec<_> {
         words.list(key).iter().map(|it| endpoint(&it.split('+').collect::<Vec<_>>())).collect()
@@ -85,7 +105,7 @@ fn change(words: &Words) -> Change {
             rides,
             class: words.option("class").map(Name::from),
             max: words.option("max").unwrap().parse().unwrap(),
-            per_leg: false,
+            per_leg: words.has("per-leg"),
         }),
         "reserve" => rule(RuleKind::Reserve { places, rides }),
         "block" => rule(RuleKind::Block {
