@@ -30,13 +30,16 @@ mod night_train;
 mod one_train;
 mod operations;
 mod paging;
+mod products;
 mod retries;
 mod revenue_commands;
 mod rides;
 mod rules;
+mod run_history;
 mod runs;
 mod seat_changes;
 mod security;
+mod sellers;
 #[cfg(target_os = "linux")]
 mod simulator;
 mod support;

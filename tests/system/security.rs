@@ -24,24 +24,28 @@ async fn code_of(channel: &Channel, path: &str, token: Option<&str>) -> Code {
     answer.map_or_else(|status| status.code(), |_| Code::Ok)
 }
 
-fn least_role(service: &str, method: &str) -> &'static str {
+/// The roles that may call a method, beside `operate`.
+fn roles_of(service: &str, method: &str) -> &'static [&'static str] {
+    let is_public = method.contains("Search") || method.contains("Availability");
     match (service, method) {
-        ("InventoryService", _) if method.contains("Search") => "read",
-        ("InventoryService", "GetAvailability" | "BatchGetAvailability" | "GetSeatMap") => "read",
-        ("InventoryService", "Exchange") => "read",
-        ("InventoryService", _) => "trade",
-        ("TimetableService", "GetTimetable" | "ListStations" | "FindStations" | "GetTrain") => {
-            "read"
+        ("InventoryService", _) if is_public => &["read", "staff", "trade"],
+        ("InventoryService", "GetSeatMap" | "Exchange")
+        | ("TimetableService", "GetTimetable" | "ListStations" | "FindStations" | "GetTrain") => {
+            &["read", "staff", "trade"]
         }
-        _ => "operate",
+        ("InventoryService", "GetBooking" | "ListBookings" | "GetJourney" | "WatchBookings") => {
+            &["staff", "trade"]
+        }
+        ("InventoryService", _) => &["trade"],
+        (_, "ListRuns" | "GetRun" | "ListRunChanges" | "GetDemand" | "GetStatus") => &["staff"],
+        _ => &[],
     }
 }
 
 #[tokio::test]
 async fn every_method_and_the_console_need_their_role() {
     let mut cluster = Secured::selling(1, &[]).await;
-    let (channel, roles) = (cluster.api.channel.clone(), ["read", "trade", "operate"]);
-    let rank = |role| roles.iter().position(|it| *it == role);
+    let (channel, roles) = (cluster.api.channel.clone(), ["read", "staff", "trade", "operate"]);
     for service in DescriptorPool::decode(railstock_proto::DESCRIPTORS).unwrap().services() {
         for method in service.methods() {
             let path = format!("/{}/{}", service.full_name(), method.name());
@@ -50,8 +54,9 @@ async fn every_method_and_the_console_need_their_role() {
             }
             for role in roles {
                 let code = code_of(&channel, &path, Some(&cluster.secrets.token(role))).await;
-                let is_too_low = rank(role) < rank(least_role(service.name(), method.name()));
-                assert_eq!(code == Code::PermissionDenied, is_too_low, "{role} on {path}");
+                let may =
+                    role == "operate" || roles_of(service.name(), method.name()).contains(&role);
+                assert_eq!(code == Code::PermissionDenied, !may, "{role} on {path}");
                 assert_ne!(code, Code::Unauthenticated, "{role} on {path}");
             }
         }
@@ -67,6 +72,7 @@ async fn every_method_and_the_console_need_their_role() {
     for (role, statuses) in [
         (None, [401; 5]),
         (Some("trade"), [200, 400, 400, 403, 403]),
+        (Some("staff"), [200, 400, 400, 400, 200]),
         (Some("operate"), [200, 400, 400, 400, 200]),
     ] {
         let console = cluster.console(role);

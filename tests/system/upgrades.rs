@@ -174,7 +174,7 @@ async fn a_node_that_is_too_old_is_turned_away() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn real_cars_wait_for_the_upgrade() {
+async fn what_is_new_waits_for_the_upgrade() {
     let mut bed = at_version_1(&[("a", 1)]);
     bed.open().await;
     let files = Files::new().replace(
@@ -182,16 +182,33 @@ async fn real_cars_wait_for_the_upgrade() {
         r#"letters = "AB" }"#,
         r#"letters = "AB", numbers = [45, 46] }"#,
     );
-    let book = format!("book G5 NOR SEA {} --require=window", Day::from_today(2));
-    let book = Vec::from_iter(book.split(' '));
+    let lines = [
+        "book G5 NOR SEA DAY --require=window",
+        "book G1 NOR SEA DAY --product=saver",
+        "run G1 DAY --quota saver,max=1,product=saver",
+        "run G1 DAY --quota late,max=1,start=1h",
+        "run G1 DAY --block crew,count=1,class=first",
+        "run G1 DAY --block door,seat=2:4F --reason=broken",
+        "run G1 DAY --history",
+    ];
+    let day = Day::from_today(2).to_string();
+    let command = |bed: &Testbed, line: &str| {
+        bed.command(&Vec::from_iter(line.replace("DAY", &day).split(' ')))
+    };
     assert_refused(bed.apis()[0].import(&files).await, "UPGRADE_PENDING");
-    assert!(bed.command(&book).failure().contains("UPGRADE_PENDING"));
+    for line in lines {
+        assert!(command(&bed, line).failure().contains("UPGRADE_PENDING"), "{line}");
+    }
+    assert!(
+        command(&bed, "search NOR SEA DAY --product=saver").success().contains("second (saver)")
+    );
 
     let nodes = bed.nodes();
     allow_version(&mut bed, &nodes, 2).await;
     await_version(&bed, 2).await;
     until_decided(async || bed.apis()[0].import(&files).await).await.unwrap();
-    assert!(bed.command(&book).success().contains("45"));
+    let [booked, .., history] = lines.map(|line| command(&bed, line).success());
+    assert!(booked.contains("45") && history.contains("broken"), "{booked}{history}");
     bed.check();
 }
 

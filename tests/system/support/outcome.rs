@@ -18,9 +18,8 @@ fn code_of(reason: &str) -> Code {
         | "UNKNOWN_PLACE" | "UNKNOWN_BOOKING" => Code::NotFound,
         "SOLD_OUT" | "NO_THROUGH_SEAT" | "QUOTA_REACHED" | "PLACE_TAKEN" | "PASSENGER_CONFLICT"
         | "SALE_NOT_OPEN" | "SALE_CLOSED" | "SALE_SUSPENDED" | "TRAIN_CANCELLED"
-        | "HOLD_EXPIRED" | "WRONG_STATE" | "WOULD_DISPLACE" | "UPGRADE_PENDING" => {
-            Code::FailedPrecondition
-        }
+        | "HOLD_EXPIRED" | "TOO_MANY_HOLDS" | "WRONG_STATE" | "WOULD_DISPLACE"
+        | "UPGRADE_PENDING" => Code::FailedPrecondition,
         "UNAUTHENTICATED" => Code::Unauthenticated,
         "PERMISSION_DENIED" => Code::PermissionDenied,
         "UNAVAILABLE" => Code::Unavailable,

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use railstock_client::{Client, Credentials};
 use tempfile::TempDir;
 use tonic::Request;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
@@ -28,6 +29,18 @@ impl Secrets {
 
     pub(crate) fn token(&self, role: &str) -> String {
         self.read(&format!("{role}.token")).trim().to_owned()
+    }
+
+    /// Adds a token with a line such as `trade name=alpha`, and keeps it in `FILE.token`.
+    pub(crate) fn add_token(&self, file: &str, line: &str) {
+        let (role, settings) = line.split_once(' ').unwrap_or((line, ""));
+        let token = format!("{file}-0123456789abcdefghijklmn");
+        fs::write(self.path(&format!("{file}.token")), &token).unwrap();
+        fs::write(
+            self.path("tokens"),
+            format!("{}{role} {token} {settings}\n", self.read("tokens")),
+        )
+        .unwrap();
     }
 
     /// For every process, each of which takes what it has a use for.
@@ -77,6 +90,11 @@ impl Secured {
     /// One shard, with the test railway on sale. Every server also gets `flags`.
     pub(crate) async fn selling(replicas: usize, flags: &[&str]) -> Secured {
         let secrets = Secrets::new();
+        secrets.add_token("staff", "staff");
+        Secured::with(secrets, replicas, flags).await
+    }
+
+    pub(crate) async fn with(secrets: Secrets, replicas: usize, flags: &[&str]) -> Secured {
         let start = |args: &[&str]| {
             let args = [args, flags, &["--http=127.0.0.1:0"]].concat();
             Server::start_with(&args, &secrets.environment())
@@ -98,6 +116,12 @@ impl Secured {
         let token = self.secrets.path(&format!("{role}.token"));
         let flags = ["--addr", &self.router.addr, "--token-file", &token];
         run(railstock(words).args(flags).envs(self.secrets.environment()))
+    }
+
+    /// It makes one attempt at each call.
+    pub(crate) fn client(&self, token: &str) -> Client {
+        let credentials = Credentials::default().with_token(&self.secrets.token(token)).unwrap();
+        Client::over([self.api.channel.clone()], credentials).unwrap().with_retries(0)
     }
 
     pub(crate) fn console(&mut self, role: Option<&str>) -> Web {
