@@ -227,7 +227,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, shard: a, instance: a1}
             exp_annotations:
-              summary: The bookings of node a1 stay far over its memory budget.
+              summary: The runs of node a1 stay far over its memory budget.
 
   - name: a clock strays
     interval: 1m

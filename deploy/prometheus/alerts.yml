@@ -127,7 +127,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The bookings of node {{ $labels.instance }} stay far over its memory budget.
+          summary: The runs of node {{ $labels.instance }} stay far over its memory budget.
 
       - alert: RailstockClockAstray
         expr: railstock_node_clock_astray == 1
