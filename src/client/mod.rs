@@ -16,6 +16,7 @@ mod operations;
 mod order;
 pub(crate) mod output;
 pub(crate) mod parse;
+mod plan;
 mod report;
 mod resend;
 mod ride;
@@ -60,6 +61,8 @@ pub(crate) enum Command {
     Runs(Box<Connected<run::batch::Args>>),
     /// Show how full each run is and what demand it has not met
     Report(Connected<report::Args>),
+    /// Forecast the demand for runs, and show or set the quotas that fill them best
+    Plan(Connected<plan::Args>),
     /// Follow every change to every booking, until interrupted
     Watch(Connected<watch::Args>),
     /// Succeed only if a router, or a node, is ready
@@ -81,6 +84,7 @@ pub(crate) async fn run(command: Command) -> Result<()> {
         Command::Run(command) => command.run(run::run).await,
         Command::Runs(command) => command.run(run::batch::run).await,
         Command::Report(command) => command.run(report::run).await,
+        Command::Plan(command) => command.run(plan::run).await,
         Command::Watch(command) => command.run(watch::run).await,
         Command::Health(command) => command.run(health::run).await,
     }

@@ -30,6 +30,7 @@ mod night_train;
 mod one_train;
 mod operations;
 mod paging;
+mod planner;
 mod products;
 mod retries;
 mod revenue_commands;

@@ -1,0 +1,92 @@
+//! Which runs to plan.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use jiff::ToSpan;
+use jiff::civil::Date;
+use railstock_client::Client;
+use railstock_proto::api::RunId;
+use wildmatch::WildMatch;
+
+use crate::client::{clock, operations, parse};
+
+const MAX_DAYS: u16 = 366;
+
+#[derive(clap::Args)]
+pub(super) struct Selection {
+    /// Printed numbers, with commas; * stands for any text and ? for one character
+    trains: String,
+    /// The first service date, YYYY-MM-DD [default: today]
+    #[arg(value_parser = parse::date)]
+    date: Option<Date>,
+    /// The last service date [default: DATE]
+    #[arg(value_parser = parse::date)]
+    last: Option<Date>,
+    /// So many service dates from the first. Without DATE, they move on with each day
+    #[arg(long, env = "RAILSTOCK_DAYS", value_name = "N", conflicts_with = "last")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_DAYS)))]
+    days: Option<u16>,
+}
+
+pub(super) struct Chosen {
+    pub(super) id: RunId,
+    pub(super) train: String,
+}
+
+fn is_pattern(train: &str) -> bool {
+    train.contains(['*', '?'])
+}
+
+impl Selection {
+    fn trains(&self) -> impl Iterator<Item = &str> {
+        self.trains.split(',').map(str::trim).filter(|train| !train.is_empty())
+    }
+
+    pub(super) async fn today(&self, client: &Client) -> Result<Date> {
+        clock::service_date_today(self.trains().find(|it| !is_pattern(it)), client).await
+    }
+
+    /// Each train's runs come together, by date.
+    pub(super) async fn runs(&self, today: Date, client: &Client) -> Result<Vec<Chosen>> {
+        let first = self.date.unwrap_or(today);
+        let days = match self.last {
+            Some(last) => last.duration_since(first).as_hours() / 24 + 1,
+            None => self.days.unwrap_or(1).into(),
+        };
+        ensure!(days > 0, "the last date is before the first, {first}");
+        ensure!(days <= MAX_DAYS.into(), "a plan covers at most {MAX_DAYS} days, not {days}");
+
+        let (patterns, numbers): (Vec<_>, Vec<_>) = self.trains().partition(|it| is_pattern(it));
+        let patterns = Vec::from_iter(patterns.into_iter().map(WildMatch::new_case_insensitive));
+        let matches = |train: &str| {
+            let mut names = train.split('/').chain([train]);
+            names.any(|name| patterns.iter().any(|pattern| pattern.matches(name)))
+        };
+        // Only a listing of all the day's runs can be matched against patterns.
+        let listings = numbers.into_iter().map(Some).chain((!patterns.is_empty()).then_some(None));
+        let mut runs = BTreeMap::new();
+        for number in listings {
+            for date in first.series(1.day()).take(days as usize) {
+                operations::each_run(client, date, number, |run| {
+                    if number.is_some() || matches(&run.train) {
+                        let id = run.id.context("a run has no id")?;
+                        runs.insert((run.train, id.train_id.clone(), date), id);
+                    }
+                    Ok(())
+                })
+                .await?;
+            }
+        }
+        Ok(runs.into_iter().map(|((train, ..), id)| Chosen { id, train }).collect())
+    }
+
+    pub(super) fn why_empty(&self) -> String {
+        let dates = match (self.date, self.last.is_some() || self.days.is_some()) {
+            (_, true) => "on those dates".to_owned(),
+            (Some(date), false) => format!("on {date}"),
+            (None, false) => "today".to_owned(),
+        };
+        format!("no train that matches {:?} runs {dates}", self.trains)
+    }
+}
