@@ -24,6 +24,8 @@ pub(crate) const LABEL_BYTES: usize = 128;
 pub(crate) const TEXT_BYTES: usize = 512;
 /// The products that one call asks to have counted.
 pub(crate) const COUNTED_PRODUCTS: usize = 16;
+/// The answer to a batch repeats their names for each class of each ride.
+pub(crate) const BATCH_PRODUCT_BYTES: usize = 128 << 10;
 /// Why a run is changed.
 pub(crate) const REASON_BYTES: usize = 1_000;
 /// The runs of one BatchUpdateRuns, and such calls on one router.

@@ -62,10 +62,6 @@ impl Room {
 }
 
 impl Share {
-    pub(crate) fn amount(&self) -> usize {
-        self.amount
-    }
-
     pub(crate) fn room(&self) -> &Room {
         &self.room
     }

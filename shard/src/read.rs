@@ -23,7 +23,7 @@ use crate::named_run::NamedRun;
 use crate::ring::Slot;
 use crate::state::Shard;
 
-/// A read looks at no more bookings than this, so that it holds up no sale for long.
+/// A read of demand looks at no more bookings than this, so that it holds up no sale for long.
 const SCANNED_BOOKINGS: usize = 10_000;
 /// A page of a run's history ends with the entry that takes it past this.
 const REVISIONS_BYTES: usize = 1 << 20;
@@ -148,26 +148,20 @@ impl<R: Borrow<pb::Read>> Question<R> {
 
 fn bookings(run: &Run, wanted: &pb::read::Bookings, seller: &str) -> pb::answer::Bookings {
     let record = |booking: Booking| record(run, booking.number);
-    let mut page = pb::answer::Bookings::default();
     if !wanted.request_id.is_empty() {
         let key = RequestKey { seller, id: &wanted.request_id };
-        page.bookings.extend(run.booking_by_request(key).and_then(record));
-        return page;
+        let bookings = Vec::from_iter(run.booking_by_request(key).and_then(record));
+        return pb::answer::Bookings { bookings, more: false };
     }
-    let is_listed = |it: &Booking| {
-        it.is_shown_to(seller)
-            && it.links.as_ref().and_then(|it| it.stage()) != Some(Stage::Aborted)
+    let first = BookingNumber(wanted.first);
+    let rest: &mut dyn Iterator<Item = Booking> = match seller {
+        "" => &mut run.bookings_from(first),
+        _ => &mut run.bookings_of(seller, first),
     };
-    // A router of the first release cannot go on from an empty page, but it names no seller.
-    let scanned = if seller.is_empty() { usize::MAX } else { SCANNED_BOOKINGS };
-    for (seen, booking) in run.bookings_from(BookingNumber(wanted.first)).enumerate() {
-        if seen == scanned || (page.bookings.len() == wanted.limit as usize && is_listed(&booking))
-        {
-            return pb::answer::Bookings { more: true, next: booking.number.0, ..page };
-        }
-        page.bookings.extend(Some(booking).filter(is_listed).and_then(record));
-    }
-    page
+    let mut rest =
+        rest.filter(|it| it.links.as_ref().and_then(|it| it.stage()) != Some(Stage::Aborted));
+    let bookings = rest.by_ref().take(wanted.limit as usize).filter_map(record).collect();
+    pb::answer::Bookings { bookings, more: rest.next().is_some() }
 }
 
 fn revisions(run: &Run, wanted: pb::read::Revisions) -> pb::answer::Revisions {

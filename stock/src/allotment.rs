@@ -13,11 +13,21 @@ pub struct Allotment {
 
 impl Allotment {
     /// The rule with its seats, which are free and which no other rule of `plan` names on its legs.
-    /// It keeps those of the rule that it replaces, the sold ones first, so it can be resized.
+    /// It keeps those of the rule that it replaces, so it can be resized.
     pub fn choose(
         self,
         plan: &Plan,
         is_free: impl Fn(&Place, Legs) -> bool,
+    ) -> Result<Rule, Rejection> {
+        self.choose_keeping(plan, is_free, false)
+    }
+
+    /// With `keeps_sold`, the sold places of the rule that it replaces are its own, and are kept first.
+    pub(crate) fn choose_keeping(
+        self,
+        plan: &Plan,
+        is_free: impl Fn(&Place, Legs) -> bool,
+        keeps_sold: bool,
     ) -> Result<Rule, Rejection> {
         let (Allotment { mut rule, count, class }, layout) = (self, plan.consist.layout());
         let Some(in_class) = layout.class(&class).and_then(|it| layout.places_in(it)) else {
@@ -50,6 +60,7 @@ impl Allotment {
         let is_free = |place: &PlaceIndex| is_free(&layout.describe(*place).place, legs);
         let (mut chosen, mut others): (Vec<_>, Vec<_>) =
             among.iter().partition(|it| own.contains(*it));
+        chosen.retain(|place| keeps_sold || is_free(place));
         chosen.sort_by_cached_key(is_free);
         chosen.truncate(count as usize);
         others.retain(is_free);

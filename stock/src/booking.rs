@@ -110,7 +110,8 @@ impl RequestKey<'_> {
 }
 
 /// What a request asked for, where that is needed again: to serve a waiter, or to reseat a party
-/// that will change seats or requires a feature.
+/// that will change seats or requires a feature, or to know that a seller has paid for what a
+/// transaction holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Terms {
     /// One for each ticket.
@@ -216,11 +217,9 @@ impl Booking {
 
     /// How many places it holds unpaid, or will once it is served.
     pub(crate) fn unpaid_places(&self) -> u32 {
-        let is_unpaid = match self.state {
-            BookingState::Held => true,
-            BookingState::Waitlisted => self.terms.as_ref().is_some_and(|it| it.hold.is_some()),
-            _ => false,
-        };
+        let is_paid = self.terms.as_ref().is_some_and(|terms| terms.hold.is_none());
+        let is_unpaid =
+            matches!(self.state, BookingState::Held | BookingState::Waitlisted) && !is_paid;
         if is_unpaid { self.active_tickets().count() as u32 } else { 0 }
     }
 

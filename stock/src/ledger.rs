@@ -7,7 +7,7 @@ use railstock_wire::Record;
 use smallvec::SmallVec;
 
 use crate::id_index::IdIndex;
-use crate::unpaid::Unpaid;
+use crate::sellers::{Account, Sellers};
 use crate::{Booking, BookingNumber, Damage, PAGE_BOOKINGS, Page, RequestKey, Time};
 
 /// About what a booking takes beside its record: its request id's index, and spare room.
@@ -29,7 +29,7 @@ pub(crate) struct Ledger {
     record_bytes: usize,
     by_request: IdIndex,
     /// `None` until a seller has a booking.
-    unpaid: Option<Box<Unpaid>>,
+    sellers: Option<Box<Sellers>>,
     changed: SmallVec<[Changed; 2]>,
 }
 
@@ -58,7 +58,7 @@ impl Ledger {
                     }
                     ledger.by_request.insert(booking.key(), expected.0);
                 }
-                note_unpaid(&mut ledger.unpaid, &booking);
+                note_seller(&mut ledger.sellers, &booking);
                 visit(&booking)?;
                 ledger.len += 1;
             }
@@ -106,9 +106,9 @@ impl Ledger {
         self.by_request.candidates(key).next().is_some()
     }
 
-    /// See [`Booking::unpaid_places`].
-    pub(crate) fn unpaid_places(&self, seller: &str) -> u32 {
-        self.unpaid.as_ref().map_or(0, |unpaid| unpaid.of(seller))
+    /// `None` if it has no bookings here.
+    pub(crate) fn account(&self, seller: &str) -> Option<&Account> {
+        self.sellers.as_ref()?.account(seller)
     }
 
     pub(crate) fn iter_from(&self, number: BookingNumber) -> impl Iterator<Item = Booking> {
@@ -143,7 +143,7 @@ impl Ledger {
     pub(crate) fn put(&mut self, booking: &Booking, is_seen: bool) {
         let (number, (page, line)) = (booking.number, locate(booking.number));
         self.changed.push(Changed { number, is_seen, is_hidden: booking.is_hidden() });
-        note_unpaid(&mut self.unpaid, booking);
+        note_seller(&mut self.sellers, booking);
         let page = Arc::make_mut(&mut self.pages[page]);
         self.record_bytes -= page.bytes().len();
         page.put(line, booking);
@@ -168,9 +168,9 @@ impl Ledger {
 }
 
 #[inline]
-fn note_unpaid(unpaid: &mut Option<Box<Unpaid>>, booking: &Booking) {
+fn note_seller(sellers: &mut Option<Box<Sellers>>, booking: &Booking) {
     if !booking.seller.is_empty() {
-        unpaid.get_or_insert_default().note(booking);
+        sellers.get_or_insert_default().note(booking);
     }
 }
 

@@ -36,12 +36,13 @@ mod rule;
 mod rulebook;
 mod run;
 mod scope;
+mod sellers;
 mod stock;
 #[cfg(test)]
 mod tests;
 mod travellers;
 mod units;
-mod unpaid;
+
 mod update;
 mod version;
 mod waitlist;

@@ -110,6 +110,11 @@ impl Run {
     /// often the run hears of the time.
     #[inline]
     pub fn advance(&mut self, now: Time) {
+        // The clock has been set back, so lapses that seemed past are yet to come.
+        if self.history.waiters_tried > now.max(Time::default()) {
+            self.history.waiters_tried = now;
+            self.serve_waiters(now);
+        }
         while let Some(due) = self.next_step().filter(|&due| due <= now) {
             let freed = self.expire_due(due);
             if freed || self.next_lapse() == Some(due) {
@@ -147,6 +152,14 @@ impl Run {
     /// The bookings from `number` on, oldest first, in every state.
     pub fn bookings_from(&self, number: BookingNumber) -> impl Iterator<Item = Booking> {
         self.ledger.iter_from(number)
+    }
+
+    /// The same of one seller.
+    pub fn bookings_of(&self, seller: &str, first: BookingNumber) -> impl Iterator<Item = Booking> {
+        let numbers = self.ledger.account(seller).map_or(&[][..], |account| &account.bookings);
+        numbers[numbers.partition_point(|it| *it < first)..]
+            .iter()
+            .filter_map(|it| self.ledger.get(*it))
     }
 
     /// The places that are taken and not yet paid for, which the stock cannot tell from sold ones.

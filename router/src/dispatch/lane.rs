@@ -26,7 +26,7 @@ use crate::room::{Room, Share};
 
 /// A batch of writes becomes one log entry.
 pub(super) const BATCH_BYTES: usize = ENTRY_BYTES / 4;
-/// Answers can be far larger than their questions.
+/// By weight. Answers can be far larger than their questions.
 const BATCH_OPERATIONS: usize = 1_000;
 /// One is on its way, one is being synced, and one is being applied.
 const BATCHES_IN_FLIGHT: usize = 3;
@@ -38,6 +38,8 @@ pub(super) struct Batch {
     pub(super) seller: Name,
     pub(super) operations: Vec<Bytes>,
     pub(super) bytes: usize,
+    /// The sum of their [weights](super::Operation::weight).
+    pub(super) weight: usize,
 }
 
 /// The shard's clock, and an answer for each operation.
@@ -56,7 +58,7 @@ struct Group {
     deadline: Instant,
     caller: oneshot::Sender<Outcome<Answered>>,
     traced: Option<Traced>,
-    room: Share,
+    _room: Share,
 }
 
 pub(super) struct Lane {
@@ -89,7 +91,7 @@ impl Lane {
         let weight = batch.operations.len().max(batch.bytes / 1_024);
         let room = self.room.take(&batch.seller, weight).ok_or_else(Failure::overloaded)?;
         let (caller, answered) = oneshot::channel();
-        let group = Group { batch, deadline, caller, traced: Traced::here(), room };
+        let group = Group { batch, deadline, caller, traced: Traced::here(), _room: room };
         self.queue.try_send(group).map_err(|_| Failure::overloaded())?;
         let answered = tokio::time::timeout_at(deadline, answered).await;
         answered.ok().and_then(Result::ok).unwrap_or_else(|| Err(timed_out()))
@@ -116,7 +118,7 @@ impl Batcher {
             // alone.
             tokio::task::yield_now().await;
             for group in arrived.drain(..).chain(std::iter::from_fn(|| waiting.try_recv().ok())) {
-                queue.push(group.batch.seller.clone(), group.room.amount(), group);
+                queue.push(group.batch.seller.clone(), group.batch.weight, group);
             }
             let (mut groups, mut bytes, mut count) = (Vec::new(), 0, 0);
             while let Some(group) = queue.pop_if(|next| {
@@ -125,7 +127,7 @@ impl Batcher {
             }) {
                 if !group.caller.is_closed() {
                     bytes += group.batch.bytes;
-                    count += group.batch.operations.len();
+                    count += group.batch.weight;
                     groups.push(group);
                 }
             }
@@ -197,7 +199,8 @@ mod tests {
         let leaderless = ShardClient::new(Env::default(), Vec::new(), Default::default());
         let lane =
             Lane::start(leaderless.into(), ShardId::FIRST, Traffic::Sales, Counter::default());
-        let batch = Batch { seller: Name::default(), operations: vec![Bytes::new()], bytes: 0 };
+        let batch =
+            Batch { seller: Name::default(), operations: vec![Bytes::new()], bytes: 0, weight: 1 };
         assert!(lane.send(batch, Instant::now() + RETRY_TIMEOUT / 10).await.is_err());
         tokio::time::sleep(RETRY_TIMEOUT / 10).await;
         assert_eq!(lane.room.taken(), 0);

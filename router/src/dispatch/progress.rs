@@ -190,7 +190,8 @@ pub(super) fn batch(tasks: &[Task], pending: &[Pending], (deadline, epoch): (Tim
     }
     let mut operations = operations.finish();
     operations.truncate(count);
-    Batch { seller: tasks[pending[0].index].seller.clone(), operations, bytes }
+    let weight = pending[..count].iter().map(|task| tasks[task.index].weight).sum();
+    Batch { seller: tasks[pending[0].index].seller.clone(), operations, bytes, weight }
 }
 
 #[cfg(test)]

@@ -59,6 +59,11 @@ pub(crate) trait Operation {
     fn has_new_fields(&self) -> bool {
         false
     }
+
+    /// About how many sales or counts its shard could do in the same time.
+    fn weight(&self) -> usize {
+        1
+    }
 }
 
 impl Operation for read::Kind {
@@ -69,12 +74,31 @@ impl Operation for read::Kind {
     fn has_new_fields(&self) -> bool {
         matches!(self, read::Kind::Revisions(_) | read::Kind::Demand(_))
     }
+
+    fn weight(&self) -> usize {
+        match self {
+            read::Kind::Bookings(page) if page.request_id.is_empty() => {
+                1 + page.limit as usize / 10
+            }
+            read::Kind::Revisions(_) => 100,
+            read::Kind::Demand(_) => 1_000,
+            _ => 1,
+        }
+    }
 }
 
-/// No rule names a product before version 2, so a node that drops those counts alike for all.
 impl Operation for pb::Read {
     fn encoded(self) -> (Traffic, Vec<u8>) {
         (Traffic::Reads, self.encode_to_vec())
+    }
+
+    /// No rule names a product before version 2, so a node that drops those counts alike for all.
+    fn has_new_fields(&self) -> bool {
+        !self.seller.is_empty()
+    }
+
+    fn weight(&self) -> usize {
+        self.kind.as_ref().map_or(1, Operation::weight)
     }
 }
 
@@ -116,7 +140,9 @@ pub(crate) struct Task {
     pub(super) operation: Vec<u8>,
     /// The shard finds only its bookings, and counts for it. It is empty for a caller that is none.
     pub(super) seller: Name,
+    /// If so, it is refused until the cluster has version 2.
     pub(super) has_new_fields: bool,
+    pub(super) weight: usize,
 }
 
 impl Task {
@@ -130,19 +156,18 @@ impl Task {
         on: Option<Planned>,
         operation: impl Operation,
     ) -> Task {
-        let (has_new_fields, (traffic, operation)) =
-            (operation.has_new_fields(), operation.encoded());
+        let (has_new_fields, weight) = (operation.has_new_fields(), operation.weight());
+        let (traffic, operation) = operation.encoded();
         let (timetable_version, seller) = (view.file.version, Name::default());
-        Task { run, on, timetable_version, traffic, operation, seller, has_new_fields }
+        Task { run, on, timetable_version, traffic, operation, seller, has_new_fields, weight }
     }
 
     pub(crate) fn of_seller(self, seller: &Name) -> Task {
-        Task { seller: seller.clone(), ..self }.with_new_fields(!seller.is_empty())
-    }
-
-    /// If so, it is refused until the cluster has version 2.
-    pub(crate) fn with_new_fields(self, has_them: bool) -> Task {
-        Task { has_new_fields: self.has_new_fields || has_them, ..self }
+        Task {
+            seller: seller.clone(),
+            has_new_fields: self.has_new_fields || !seller.is_empty(),
+            ..self
+        }
     }
 
     /// The same by a later timetable.

@@ -24,9 +24,9 @@ impl Rates {
         self.spend(grant, operations, BURST)
     }
 
-    /// For the further items of a call that has been admitted.
-    pub(super) fn charge(&self, grant: &Grant, operations: usize) {
-        self.spend(grant, operations, Duration::MAX).ok();
+    /// For the further items of a call that has been admitted, which may itself have taken a second.
+    pub(super) fn admit_rest(&self, grant: &Grant, operations: usize) -> Outcome<()> {
+        self.spend(grant, operations, BURST + Duration::from_secs(1))
     }
 
     fn spend(&self, grant: &Grant, operations: usize, allowed: Duration) -> Outcome<()> {
@@ -54,7 +54,7 @@ async fn a_token_gets_a_burst_and_then_its_rate() {
     assert_eq!((admitted("a"), admitted("a"), admitted("b")), (10, 0, 10));
     tokio::time::sleep(BURST / 2).await;
     assert_eq!(admitted("a"), 5);
-    rates.charge(&grant("a"), 20);
+    assert_eq!([20, 20].map(|rest| rates.admit_rest(&grant("a"), rest).is_ok()), [true, false]);
     tokio::time::sleep(2 * BURST).await;
     assert_eq!(admitted("a"), 0, "the batch has only just been paid for");
 }

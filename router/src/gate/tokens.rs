@@ -56,9 +56,9 @@ impl Tokens {
         self.rates.admit(&pass.grant, calls).map(|()| pass)
     }
 
-    /// Counts the rest of a batch against its token's rate, once its size is known.
-    pub(crate) fn charge_batch(&self, pass: Option<&Pass>, items: usize) {
-        pass.inspect(|pass| self.rates.charge(&pass.grant, items.saturating_sub(1)));
+    /// Lets the rest of a batch in by its token's rate, once its size is known.
+    pub(crate) fn admit_batch(&self, pass: Option<&Pass>, items: usize) -> Outcome<()> {
+        pass.map_or(Ok(()), |pass| self.rates.admit_rest(&pass.grant, items.saturating_sub(1)))
     }
 
     /// Waits until the pass would no longer be let in.

@@ -1,6 +1,7 @@
 //! `railstock runs`: the same changes to every run that matches.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
 
 use anyhow::{Context, Result, ensure};
 use jiff::civil::{Date, Weekday};
@@ -67,14 +68,18 @@ pub(in crate::client) async fn run(args: Args, connection: &Connection) -> Resul
         operations.batch_update_runs(request).await.map_err(Error::from)?.into_inner();
     let (mut all, bar) =
         (BatchUpdateRunsResponse::default(), progress_bar("{pos} of {len} runs", 0)?);
-    while let Some(page) = responses.message().await.map_err(Error::from).context(advice.clone())? {
+    let mut interrupted = pin!(tokio::signal::ctrl_c());
+    while let Some(page) = tokio::select! {
+        page = responses.message() => page.map_err(Error::from).context(advice.clone())?,
+        _ = &mut interrupted => None,
+    } {
         all.total = page.total;
         all.results.extend(page.results);
         bar.set_length(all.total.into());
         bar.set_position(all.results.len() as u64);
     }
     drop(bar);
-    ensure!(all.results.len() == all.total as usize, advice);
+    ensure!(all.total > 0 && all.results.len() == all.total as usize, advice);
 
     all.results.sort_by_cached_key(|result| (date(result).to_owned(), result.train.clone()));
     connection.show("BatchUpdateRunsResponse", &all, |all| Ok(text(&all.results, dry_run)))?;

@@ -68,7 +68,9 @@ impl Run {
         }
         let (shortage, is_shortage) = (refusal.reason, refusal.reason.is_shortage());
         if let Some(until) = request.wait_until.filter(|&until| is_shortage && until > now) {
-            if self.waitlisted() < limits::WAITERS {
+            // A seller leaves as much of the waitlist free as it has taken.
+            let own = self.ledger.account(&request.seller).map_or(0, |it| it.waiters);
+            if self.waitlisted() + own < limits::WAITERS {
                 return Ok(self.enlist(request, &party, until, now));
             }
             refusal = Reason::WaitlistFull.into();
@@ -127,7 +129,9 @@ impl Run {
             SaleState::TrainCancelled => return Err(Reason::TrainCancelled.into()),
         }
         if let Some(most) = request.max_unpaid.filter(|_| request.hold.is_some())
-            && self.ledger.unpaid_places(&request.seller) + party.len() as u32 > most
+            && self.ledger.account(&request.seller).map_or(0, |it| it.unpaid_places)
+                + party.len() as u32
+                > most
         {
             return Err(Reason::TooManyHolds.into());
         }
@@ -200,7 +204,10 @@ impl Run {
     ) -> Booking {
         let Request { ride, hold, max_seat_changes, wait_until, .. } = request;
         let number = self.ledger.next_number();
+        let is_paid_transaction =
+            hold.is_none() && request.role.is_some() && !request.seller.is_empty();
         let terms = (changes.is_none()
+            || is_paid_transaction
             || max_seat_changes > 0
             || any_requires(&request.passengers))
         .then(|| {

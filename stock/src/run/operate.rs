@@ -21,7 +21,7 @@ impl Run {
     ) -> Result<Moved, Rejection> {
         self.advance(now);
         if let Some(outcome) = self.outcome_of_update(&update) {
-            return outcome.map_err(|refusal| self.explain_again(refusal, update.changes));
+            return outcome.map_err(|refusal| self.explain_again(refusal, update.changes, now));
         }
         let (id, fingerprint) = (update.id.clone(), update.fingerprint);
         match self.apply(update, now) {
@@ -48,15 +48,15 @@ impl Run {
         if update.expected_revision.is_some_and(|it| it != self.history.revision) {
             return Err(refuse(Reason::WrongState.into()));
         }
-        let plan = changed_plan(&self.stock, update.changes)
+        let plan = changed_plan(&self.stock, update.changes, now)
             .map_err(|rejection| (rejection.refusal(), rejection))?;
         let day_start = self.stock.day_start();
         self.adopt(Arc::new(plan), day_start, update.allow_displacement, now).map_err(refuse)
     }
 
     /// The words for a bad change are not kept, but can be had again while it is still bad.
-    fn explain_again(&self, refusal: Refusal, changes: Vec<Change>) -> Rejection {
-        let again = changed_plan(&self.stock, changes).err();
+    fn explain_again(&self, refusal: Refusal, changes: Vec<Change>, now: Time) -> Rejection {
+        let again = changed_plan(&self.stock, changes, now).err();
         again.filter(|it| it.refusal() == refusal).unwrap_or_else(|| explain(refusal))
     }
 

@@ -2,24 +2,29 @@
 
 use std::slice;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::uncoupled::Uncoupled;
 use crate::layout::Layout;
 
 use crate::{
     Allotment, Car, Change, Consist, ConsistError, Mentions, Name, Plan, Reason, Rejection, Rule,
-    RuleKind, RunState, Stock, limits,
+    RuleKind, RunState, Stock, Time, limits,
 };
 
 /// The stock's plan after `changes`.
-pub(crate) fn changed_plan(stock: &Stock, changes: Vec<Change>) -> Result<Plan, Rejection> {
+pub(crate) fn changed_plan(
+    stock: &Stock,
+    changes: Vec<Change>,
+    now: Time,
+) -> Result<Plan, Rejection> {
     if changes.len() > limits::CHANGES {
         return Err(Rejection::over_limit("an update", limits::CHANGES, "changes"));
     }
     if changes.iter().filter(|it| matches!(it, Change::Allot(_))).count() > limits::ALLOTMENTS {
         return Err(Rejection::over_limit("an update", limits::ALLOTMENTS, "rules with a count"));
     }
-    let mut draft = Draft { stock, plan: Plan::clone(stock.plan()), cars: None };
+    let mut draft = Draft { stock, now, plan: Plan::clone(stock.plan()), cars: None };
     for (position, change) in changes.into_iter().enumerate() {
         let blame = |it: Rejection| Rejection { change: it.change.or(Some(position)), ..it };
         draft.apply(position, change).map_err(blame)?;
@@ -30,6 +35,7 @@ pub(crate) fn changed_plan(stock: &Stock, changes: Vec<Change>) -> Result<Plan, 
 
 struct Draft<'a> {
     stock: &'a Stock,
+    now: Time,
     plan: Plan,
     /// Cars that are not yet the plan's consist. They need not make a train until a rule or the end
     /// of the update needs one.
@@ -139,7 +145,20 @@ impl Draft<'_> {
         let is_free = |place: &_, legs| {
             stock.layout().find(place).is_none_or(|place| stock.is_free(Some(place), legs))
         };
-        self.put_rule(allotment.choose(&self.plan, is_free)?)
+        let keeps_sold = self.has_kept_places_for(&allotment.rule);
+        self.put_rule(allotment.choose_keeping(&self.plan, is_free, keeps_sold)?)
+    }
+
+    /// Whether the rule that `new` replaces has let only the same buyers have its places on the same legs.
+    fn has_kept_places_for(&self, new: &Rule) -> bool {
+        let old = self.find_rule(&new.name).map(|position| &self.plan.rules[position]);
+        old.zip(new.reach(&self.plan)).is_some_and(|(old, legs)| {
+            let release = Duration::from_secs(old.release_before_seconds.unwrap_or(0).into());
+            let is_alike = old.buyers == new.buyers && old.reach(&self.plan) == Some(legs);
+            is_alike
+                && old.applies_before_seconds.is_none()
+                && self.now < self.stock.departure(legs) - release
+        })
     }
 
     fn find_rule(&self, name: &Name) -> Option<usize> {

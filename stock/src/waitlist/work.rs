@@ -26,7 +26,7 @@ pub(super) fn search_work(
     let (words, named) = (stock.layout().len().div_ceil(WORD_PLACES), party.len());
     let turns =
         if is_mixed { stock.place_legs() / 32 + buyers.len() * 128 * (16 + words) } else { 0 };
-    let nanos = turns + lapses * (turns + 50 * named);
+    let nanos = turns + lapses * (turns + 300 * named);
     changes * (1 + lapses as u32 / 4)
         + of_features(stock, ride, passengers)
         + Duration::from_nanos(nanos as u64)

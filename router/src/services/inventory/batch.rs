@@ -32,16 +32,16 @@ pub(super) fn add_result(batch: &mut Fields, response: Outcome<&[u8]>) {
     }
 }
 
-/// Takes an encoded BatchBookRequest, and tells `charge` its size. One with a change of ticket goes on if its caller goes.
+/// Takes an encoded BatchBookRequest, and lets `admit` refuse it by its size. One with a change of ticket goes on if its caller goes.
 pub(super) async fn book(
     bookings: &Arc<Bookings>,
     encoded: &Encoded,
     call: &Context,
-    charge: impl FnOnce(usize),
+    admit: impl FnOnce(usize) -> Outcome<()>,
 ) -> Outcome<Encoded> {
     let batch: BatchBookRequest = read_request(&encoded.0)?;
     fields::at_most("requests", batch.requests.len(), ITEMS, "items")?;
-    charge(batch.requests.len());
+    admit(batch.requests.len())?;
     if batch.requests.iter().all(|request| request.replaces.is_empty()) {
         return book_all(bookings, batch, call).await;
     }

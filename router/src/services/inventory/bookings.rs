@@ -11,7 +11,7 @@ use railstock_proto::serving::{Encoded, Fields};
 use railstock_proto::{api, internal as pb};
 use railstock_shard::convert::FromWire;
 use railstock_stock::limits::PASSENGERS;
-use railstock_stock::{Booking, Name, Refusal};
+use railstock_stock::{Booking, Refusal};
 
 use super::retries::Suspects;
 use crate::dispatch::{
@@ -177,12 +177,13 @@ impl Bookings {
             needs_fence: false,
         });
         let view = self.views.current().await?;
-        let asked = fields::optional("seller", &request.seller, LABEL_BYTES)?;
-        let seller = Name::from(fields::given(asked).unwrap_or(&call.seller.name));
-        if !call.seller.name.is_empty() && seller != call.seller.name {
+        let (seller, own) =
+            (fields::optional("seller", &request.seller, LABEL_BYTES)?, &call.seller.name);
+        if !own.is_empty() && fields::given(seller).is_some_and(|seller| seller != own) {
             return Err(Reason::PermissionDenied.because("a seller can list only its own bookings"));
         }
-        let task = Task::new(&view, run, wanted).of_seller(&seller);
+        let read = pb::Read { seller: seller.into(), kind: Some(wanted), ..Default::default() };
+        let task = Task::new(&view, run, read).of_seller(own);
         let answer = self.dispatcher.ask(task, call.deadline).await?;
         let on = answer.on.ok_or_else(|| view.unknown_run())?;
         let page = match answer.kind {
@@ -192,9 +193,7 @@ impl Bookings {
         };
         let records = page.bookings.iter().map(|booking| Record::new(on.clone(), booking));
         let mut records = records.collect::<Outcome<Vec<_>>>()?;
-        // A node of the first release does not say where the next page begins.
-        let after_last = records.last().map_or(0, |last| last.booking.number.0 + 1);
-        let mut next = page.more.then_some(page.next.max(after_last));
+        let mut next = records.last().filter(|_| page.more).map(|last| last.booking.number.0 + 1);
         self.transactions.driver(&view, call).resolve(&mut records).await?;
         records.retain(|record| !record.booking.is_hidden());
         let (mut bookings, mut bytes) = (Vec::new(), 0);

@@ -90,7 +90,8 @@ impl Counts {
         let Resolved { on: scheduled, mut ride } = view.resolve(query)?.resolved;
         let room = self.seat_maps.acquire_many(scheduled.stock_bytes() as u32);
         let _room = timeout_at(deadline, room).await.map_err(|_| Failure::overloaded())?;
-        let answer = self.dispatcher.ask(Overview::task(&view, scheduled.run, false), deadline);
+        let task = Overview::task(&view, scheduled.run, false).of_seller(&seller.name);
+        let answer = self.dispatcher.ask(task, deadline);
         let Overview { on, stock, now, .. } = Overview::from_answer(&view, answer.await?)?;
         if on.plan_ref() != scheduled.plan_ref() {
             ride = view.resolve_on(query, on)?.resolved.ride;

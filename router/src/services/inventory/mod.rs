@@ -124,7 +124,15 @@ impl inventory_service_server::InventoryService for InventoryService {
         let BatchGetAvailabilityRequest { rides, max_staleness, products } =
             read_request(&call.get_ref().0)?;
         fields::at_most("rides", rides.len(), limits::ITEMS, "items")?;
-        self.tokens.charge_batch(call.extensions().get(), rides.len());
+        let product_bytes: usize = products.iter().map(|product| product.len() + 8).sum();
+        let unit = "bytes, with 8 more for each, times the rides";
+        fields::at_most(
+            "products",
+            rides.len() * product_bytes,
+            limits::BATCH_PRODUCT_BYTES,
+            unit,
+        )?;
+        self.tokens.admit_batch(call.extensions().get(), rides.len())?;
         let Context { seller, deadline } = Context::of(&call);
         let wanted = Wanted::new(&seller, &products, max_staleness)?;
         let rides: Vec<_> = rides.iter().map(Some).collect();
@@ -145,9 +153,9 @@ impl inventory_service_server::InventoryService for InventoryService {
     }
 
     async fn batch_book(&self, call: Request<Encoded>) -> Rpc<Encoded> {
-        let charge = |items| self.tokens.charge_batch(call.extensions().get(), items);
+        let admit = |items| self.tokens.admit_batch(call.extensions().get(), items);
         Ok(Response::new(
-            batch::book(&self.bookings, call.get_ref(), &Context::of(&call), charge).await?,
+            batch::book(&self.bookings, call.get_ref(), &Context::of(&call), admit).await?,
         ))
     }
 

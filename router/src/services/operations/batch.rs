@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use futures::{StreamExt, stream};
 use railstock_proto::api::batch_update_runs_response::Result as RunResult;
 use railstock_proto::{api, internal as pb};
@@ -11,13 +12,13 @@ use tokio::time::Instant;
 use wildmatch::WildMatch;
 
 use super::Operations;
-use super::update::{self, Updating};
+use super::update::{self, Update};
 use crate::failure::{Outcome, Reason};
 use crate::limits::{BATCH_RUNS, ITEMS, MAX_TIMEOUT, STREAM_TIMEOUT, TEXT_BYTES};
 use crate::render::run_id;
 use crate::request::fields::{self, invalid};
-use crate::seller::Seller;
-use crate::services::rpc::{Context, Responses, responses};
+
+use crate::services::rpc::{Responses, responses};
 use crate::view::{Planned, View};
 
 /// These are few enough for the sales behind them not to wait long.
@@ -43,6 +44,7 @@ pub(super) async fn start(
         ..Default::default()
     };
     update::check(&update)?;
+    let update = Arc::new(Update { request: update, note });
     let (timetable, now) = (view.clone(), operations.stored.views.now().unwrap_or_default());
     let select = move || matching(&timetable, &request, now);
     let runs = operations.stored.client.env.blocking(select).await??;
@@ -50,8 +52,14 @@ pub(super) async fn start(
     let (responder, responses) = responses(1);
     tokio::spawn(async move {
         let (_turn, total) = (turn, runs.len() as u32);
-        let results = stream::iter(runs).map(|on| apply(&operations, &view, &update, &note, on));
-        let pages = results.buffer_unordered(RUNS_AT_ONCE).ready_chunks(RUNS_AT_ONCE);
+        // A merged run follows the last of its branches to be cancelled, so those must take turns.
+        let branches = HashSet::from_iter(view.timetable.merged_runs().map(|merged| merged.into));
+        let (branches, others): (Vec<_>, Vec<_>) =
+            runs.into_iter().partition(|on| branches.contains(&on.run));
+        let each =
+            |runs| stream::iter(runs).map(|on| apply(operations.clone(), update.clone(), on));
+        let results = each(others).buffer_unordered(RUNS_AT_ONCE).chain(each(branches).buffered(1));
+        let pages = results.ready_chunks(RUNS_AT_ONCE);
         let mut pages = stream::iter([Vec::new()]).chain(pages);
         let mut done = 0;
         while let Some(results) = pages.next().await {
@@ -61,24 +69,17 @@ pub(super) async fn start(
                 break;
             }
         }
-        if !update.validate_only {
-            tracing::info!(actor = ?note.actor, total, done, "updated a batch of runs");
+        if !update.request.validate_only {
+            tracing::info!(actor = ?update.note.actor, total, done, "updated a batch of runs");
         }
     });
     Ok(responses)
 }
 
-async fn apply(
-    operations: &Operations,
-    view: &Arc<View>,
-    request: &api::UpdateRunRequest,
-    note: &pb::Note,
-    on: Planned,
-) -> RunResult {
-    let call = Context { seller: Seller::default(), deadline: Instant::now() + MAX_TIMEOUT };
+async fn apply(operations: Operations, update: Arc<Update>, on: Planned) -> RunResult {
     let (run, train) = (Some(run_id(on.run)), on.plan.plan.train.to_string());
     let result = RunResult { run, train, ..Default::default() };
-    match (Updating { operations, view, request, note, call }).apply(on.run).await {
+    match update.apply(operations, on.run, Instant::now() + MAX_TIMEOUT).await {
         Ok(updated) => RunResult {
             revision: updated.run.map_or(0, |run| run.revision),
             reseated: updated.reseated.len() as u32,
@@ -116,7 +117,7 @@ fn matching(
     let weekdays = fields::weekdays("weekdays", &request.weekdays)?;
 
     let (mut runs, mut is_used) = (Vec::new(), vec![false; patterns.len()]);
-    let mut matches = foldhash::HashMap::default();
+    let mut matches = HashMap::default();
     let dates = first.series(jiff::Span::new().days(1)).take(days as usize + 1);
     for date in dates.filter(|date| weekdays.is_empty() || weekdays.contains(&date.weekday())) {
         for run in view.timetable.runs_on(date).map(|scheduled| scheduled.run) {

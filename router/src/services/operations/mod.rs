@@ -19,8 +19,8 @@ use tokio::time::Instant;
 use tonic::{Request, Response};
 
 pub(crate) use self::run::render_run;
-use self::update::Updating;
-use super::rpc::{Context, Responses, Rpc, deadline, note};
+use self::update::Update;
+use super::rpc::{Responses, Rpc, deadline, note};
 use super::timetable::StoredTimetable;
 use crate::dispatch::{Dispatcher, Overview};
 use crate::failure::Outcome;
@@ -79,11 +79,12 @@ impl api::operations_service_server::OperationsService for Operations {
         &self,
         call: Request<api::UpdateRunRequest>,
     ) -> Rpc<api::UpdateRunResponse> {
-        let (request, note) = (call.get_ref(), &note(&call, &call.get_ref().reason)?);
+        let (note, deadline) = (note(&call, &call.get_ref().reason)?, deadline(&call));
+        let update = Arc::new(Update { request: call.into_inner(), note });
+        let Update { request, note } = &*update;
         update::check(request)?;
         let run = fields::run("run", request.run.as_ref())?;
-        let (view, call) = (&self.stored.views.current().await?, Context::of(&call));
-        let response = Updating { operations: self, view, request, note, call }.apply(run).await?;
+        let response = update.clone().apply(self.clone(), run, deadline).await?;
         if let Some(api::Run { train, revision, .. }) =
             response.run.as_ref().filter(|_| !request.validate_only)
         {

@@ -9,6 +9,7 @@ use railstock_proto::{api, internal as pb};
 use railstock_shard::convert::each_to_wire;
 use railstock_stock::Change;
 use railstock_timetable::RunKey;
+use tokio::time::Instant;
 
 use super::{Operations, changes, merged, render_run};
 use crate::dispatch::{Answer, Overview, Task};
@@ -16,7 +17,8 @@ use crate::failure::{Failure, Outcome};
 use crate::limits::{ID_BYTES, ITEMS, UPDATE_BYTES};
 use crate::render::explain_rejection;
 use crate::request::fields::{self, invalid};
-use crate::services::rpc::Context;
+use crate::seller::Seller;
+use crate::services::rpc::{Context, to_completion};
 use crate::transaction::{Driver, Record};
 use crate::view::{Planned, View};
 
@@ -30,18 +32,41 @@ pub(super) fn check(request: &api::UpdateRunRequest) -> Outcome<()> {
     fields::at_most("changes", request.encoded_len(), UPDATE_BYTES, "bytes")
 }
 
-/// One checked request, on its way to a run.
-pub(super) struct Updating<'a> {
-    pub(super) operations: &'a Operations,
-    pub(super) view: &'a Arc<View>,
-    pub(super) request: &'a api::UpdateRunRequest,
-    pub(super) note: &'a pb::Note,
-    pub(super) call: Context,
+/// A request that has been checked, with who made it.
+pub(super) struct Update {
+    pub(super) request: api::UpdateRunRequest,
+    pub(super) note: pb::Note,
+}
+
+impl Update {
+    /// It goes on if its caller goes, or a run that is held for a merged one would stay so.
+    pub(super) async fn apply(
+        self: Arc<Self>,
+        operations: Operations,
+        run: RunKey,
+        deadline: Instant,
+    ) -> Outcome<api::UpdateRunResponse> {
+        to_completion(async move {
+            let (view, call) = (
+                &operations.stored.views.current().await?,
+                Context { seller: Seller::default(), deadline },
+            );
+            Updating { operations: &operations, view, update: &self, call }.apply(run).await
+        })
+        .await
+    }
+}
+
+struct Updating<'a> {
+    operations: &'a Operations,
+    view: &'a Arc<View>,
+    update: &'a Update,
+    call: Context,
 }
 
 impl Updating<'_> {
-    pub(super) async fn apply(&self, run: RunKey) -> Outcome<api::UpdateRunResponse> {
-        let Updating { operations, view, request, note, ref call } = *self;
+    async fn apply(&self, run: RunKey) -> Outcome<api::UpdateRunResponse> {
+        let Updating { operations, view, update: Update { request, note }, ref call } = *self;
         let Operations { stored, dispatcher, .. } = operations;
         let mut changes = changes::resolve(view, run, request)?;
         if !note.reason.is_empty() || changes.iter().any(changes::has_new_fields) {
