@@ -27,7 +27,7 @@ async fn the_planner_fills_a_crowded_train_and_does_no_harm_to_others() {
         surprise,
         control: Control::Current,
     };
-    let trials = [trial(1.5, 1.0), trial(1.0, 1.5), trial(1.5, 0.5), trial(0.8, 1.0)];
+    let trials = [trial(1.5, 1.0), trial(0.75, 2.0), trial(1.5, 0.5), trial(0.8, 1.0)];
     let scores = trial::run(&trials, 2, 1).await;
     for crowded in &scores[..2] {
         assert!(crowded.planned >= 0.95 * crowded.hindsight, "{scores:#?}");
@@ -98,15 +98,15 @@ async fn planner_figures() {
 /// A railway whose train T0 has been crowded for three weeks, as the fourth goes on sale.
 async fn crowded_railway() -> Railway {
     let market = Market { seats: 120, ..market(Shape::Bottleneck, 1.8, 1) };
-    let mut railway = Railway::open(&["T0".to_owned()], market.seats);
+    let mut railway = Railway::open(&["T0".to_owned()], market.seats).await;
     for week in 0..3 {
         let parties = market.week(week, 1.0);
         for (before, hours) in [(market::SALE_HOURS, 120.0), (120.0, 48.0), (48.0, 6.0)] {
-            railway.go_to(week, hours);
+            railway.go_to(week, hours).await;
             railway.sell("T0", week, trial::asking(&parties, before, hours)).await;
         }
     }
-    railway.go_to(3, 160.0);
+    railway.go_to(3, 160.0).await;
     railway
 }
 
@@ -182,7 +182,7 @@ async fn a_running_planner_outlives_its_router_and_leaves_a_run_to_staff() {
 
     let dead = DeadAddress::new();
     router.send_replace(dead.addr.clone());
-    railway.go_to(3, 159.0);
+    railway.go_to(3, 159.0).await;
     let has_warned = || fs::read_to_string(&log).unwrap().contains("Trying again");
     eventually("it has noticed the outage", async || has_warned().then_some(())).await;
     railway.command(&format!("run T0 {date} --quota manual,max=9999")).success();

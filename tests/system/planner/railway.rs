@@ -1,4 +1,4 @@
-//! A `railstock dev` with like trains that leave once a week. A restart moves its clock.
+//! A node and a router, with like trains that leave once a week. A restart moves the clock.
 
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
@@ -21,7 +21,8 @@ const MARGIN: SignedDuration = SignedDuration::from_mins(10);
 const BATCH: usize = 40;
 
 pub(super) struct Railway {
-    server: Server,
+    router: Server,
+    node: Server,
     api: Api,
     folder: TempDir,
 }
@@ -75,32 +76,43 @@ fn files(trains: &[String], seats: u32) -> Files {
     files
 }
 
-fn start(folder: &TempDir, week: u64, hours: f64, flags: &[&str]) -> (Server, Api) {
+fn start_node(folder: &TempDir, week: u64, hours: f64) -> Server {
     let now = departure(week) - SignedDuration::from_secs_f64(hours * 3_600.0) - MARGIN;
-    let (data, now) = (folder.path().join("data"), now.to_string());
-    let args = ["dev", "--shards", "1", "--data", data.to_str().unwrap(), "--now", &now];
-    let mut server = Server::start(&[&args, flags].concat());
-    server.suggestions();
-    let api = Api::new(&server.addr);
-    (server, api)
+    let clock = format!("--clock-offset={}s", now.duration_since(Timestamp::now()).as_secs());
+    let data = folder.path().join("data");
+    // With frequent checkpoints, a restart has little of the log to decide again.
+    let flags = ["--data", data.to_str().unwrap(), "--checkpoint-bytes", "65536", &clock];
+    Server::start(&[&["node", "--shard", "a"][..], &flags].concat())
+}
+
+async fn start_router(node: &Server) -> (Server, Api) {
+    let router = Server::start(&["router", "--join", &node.addr]);
+    let api = Api::new(&router.addr);
+    api.serving().await;
+    (router, api)
 }
 
 impl Railway {
-    pub(super) fn open(trains: &[String], seats: u32) -> Railway {
-        let (folder, saved) = (TempDir::new().unwrap(), files(trains, seats).save());
-        let flags = ["--timetable", &saved.gtfs, "--fleet", &saved.fleet];
-        let (server, api) = start(&folder, 0, SALE_HOURS, &flags);
-        Railway { server, api, folder }
+    pub(super) async fn open(trains: &[String], seats: u32) -> Railway {
+        let folder = TempDir::new().unwrap();
+        let node = start_node(&folder, 0, SALE_HOURS);
+        run(&mut railstock(&["cluster", "init", "--join", &node.addr])).success();
+        let (router, api) = start_router(&node).await;
+        api.import(&files(trains, seats)).await.unwrap();
+        Railway { router, node, api, folder }
     }
 
     /// Moves on to so many hours before the trains of a week leave.
-    pub(super) fn go_to(&mut self, week: u64, hours: f64) {
-        assert!(self.server.stop(Signal::TERM).success());
-        (self.server, self.api) = start(&self.folder, week, hours, &[]);
+    pub(super) async fn go_to(&mut self, week: u64, hours: f64) {
+        self.router.stop(Signal::KILL);
+        assert!(self.node.stop(Signal::TERM).success());
+        self.node = start_node(&self.folder, week, hours);
+        (self.router, self.api) = start_router(&self.node).await;
+        self.api.has_timetable().await;
     }
 
     pub(super) fn addr(&self) -> &str {
-        &self.server.addr
+        &self.router.addr
     }
 
     /// The path for a file that lasts as long as this does.

@@ -48,9 +48,10 @@ pub(super) fn asking(parties: &[Party], before: f64, hours: f64) -> &[Party] {
 pub(super) async fn run(trials: &[Trial], plain_weeks: u64, planned_weeks: u64) -> Vec<Score> {
     let name = |(number, trial): (usize, &Trial)| format!("{:?}{number}", trial.control);
     let trains = Vec::from_iter(trials.iter().enumerate().map(name));
-    let twins = (0..trials.len()).map(|number| format!("Twin{number}"));
+    // Trips with the same digits and the same stops would be taken for one train.
+    let twins = (trials.len()..2 * trials.len()).map(|number| format!("Twin{number}"));
     let trains = Vec::from_iter(trains.into_iter().chain(twins));
-    let mut railway = Railway::open(&trains, trials[0].market.seats);
+    let mut railway = Railway::open(&trains, trials[0].market.seats).await;
 
     let last = plain_weeks + planned_weeks - 1;
     for week in 0..last {
@@ -84,7 +85,7 @@ async fn sell_week(
 ) -> Vec<f64> {
     let (mut sold, mut before) = (vec![0.0; sales.len()], SALE_HOURS);
     for &hours in if is_planned { &PLANNED_STEPS[..] } else { &PLAIN_STEPS[..] } {
-        railway.go_to(week, hours);
+        railway.go_to(week, hours).await;
         let sales =
             sales.iter().map(|(train, all)| railway.sell(train, week, asking(all, before, hours)));
         sold.iter_mut().zip(join_all(sales).await).for_each(|(sold, more)| *sold += more);
