@@ -62,8 +62,10 @@ pub(crate) fn best(
     let ranks = ranks(route, forecast, &values, &may_cap);
     let tickets = programme::solve(forecast, &demand, &ranks, &given.list)?;
     // A ride that fills a limit by itself needs no other.
-    let is_held =
-        |ride| given.list.iter().any(|it| it.rides == [ride] && it.room < tickets[ride] + 1.0);
+    let is_held = |ride: usize| {
+        let mut filled = given.list.iter().filter(|it| it.room < tickets[ride] + 1.0);
+        filled.any(|it| it.in_force.start == 0.0 && it.rides.binary_search(&ride).is_ok())
+    };
     let shares = (0..demand.len()).filter(|ride| may_cap[*ride] && !is_held(*ride));
     let shares = shares.map(|ride| Share { ride, demand: demand[ride], tickets: tickets[ride] });
     let (new_rules, new): (Vec<_>, Vec<_>) =

@@ -15,9 +15,9 @@ const OTHER_DAYS: usize = 2;
 const ENOUGH_WEEKS: usize = 2;
 
 /// The service dates worth learning from for a run on `date`, best first: the latest six on its
-/// weekday that are over, and then the latest two others, for a train that is new.
+/// weekday up to today, and then the latest two others, for a train that is new.
 pub fn earlier_dates(date: Date, today: Date) -> Vec<Date> {
-    let past = || date.min(today).series(-1.day()).skip(1);
+    let past = || date.min(today).series(-1.day()).filter(|day| *day < date);
     let is_alike = |day: &Date| day.weekday() == date.weekday();
     let others = past().filter(|day| !is_alike(day)).take(OTHER_DAYS);
     past().filter(is_alike).take(WEEKS).chain(others).collect()

@@ -18,6 +18,9 @@ const LEAST_SEEN: f64 = 0.1;
 /// The belief that this run is a usual one weighs as much as so many passengers. That is little, so
 /// that a wrong forecast is soon put right.
 const USUAL_PRIOR: f64 = 10.0;
+/// What closed rides say about this run's level, where open ones have 1. Were it more, a wrong
+/// estimate of retries would let the planner's own quotas raise the forecast that justifies them.
+const CLOSED_WEIGHT: f64 = 0.2;
 /// How much runs are taken to differ, until several have shown it.
 const SPREAD_PRIOR: f64 = 0.25;
 
@@ -47,8 +50,9 @@ pub(super) fn forecast<'a>(
     let (over, begun): (Vec<_>, Vec<_>) = runs
         .flat_map(|run| cells::observe(route, rides, name, run))
         .partition(|cell| cell.elapsed == 1.0);
-    // Sales open at some unknown time in their first period, so its clock says nothing.
+    // Sales open at some time in their first period, so until somebody asks, its clock says nothing.
     let opening = over.iter().filter(|cell| cell.sold > 0.0).map(|cell| cell.period).min();
+    let opening = opening.filter(|_| route.demand.pairs.is_empty());
     let passed = |period, share: f64| if Some(period) <= opening { share.floor() } else { share };
     let begun = begun.into_iter().filter(|cell| cell.run == 0);
     let begun =
@@ -151,7 +155,9 @@ struct Outlook {
 
 impl Pace {
     fn add(&mut self, cell: &Cell, retries: f64, usual: f64) {
+        let weight = if cell.is_closed { CLOSED_WEIGHT } else { 1.0 };
         let (count, seen) = cell.evidence(retries);
+        let (count, seen) = (weight * count, weight * seen);
         if cell.elapsed == 1.0 {
             self.count += count;
             self.usual += seen * usual;

@@ -18,6 +18,8 @@ const LENGTH_PRIOR: f64 = 20.0;
 const LEVEL_PRIOR: f64 = 3.0;
 /// The same, to show that callers retry or stay silent.
 const RETRY_PRIOR: f64 = 0.2;
+/// The same, to show that closed rides had any demand in a period.
+const UNSEEN_PRIOR: f64 = 2.0;
 /// Keeps every factor above 0, so that each can be divided by.
 const TRACE: f64 = 1e-6;
 
@@ -52,8 +54,13 @@ impl Model {
         (0..ROUNDS).for_each(|_| model.refit_factors(&open));
         let mut has_sales = vec![false; periods];
         open.iter().for_each(|cell| has_sales[cell.period] |= cell.sold > 0.0);
+        // Few open rides can make callers seem silent by chance, and each refusal would then stand for
+        // a crowd. So silence is believed only as far as the lost do not outnumber the sold.
+        let sum = |of: fn(&Cell) -> f64| cells.iter().map(of).sum::<f64>();
+        let least_retries = (sum(|it| it.refused) / sum(|it| it.sold).max(1.0)).min(1.0);
         for _ in 0..ROUNDS {
-            model.retries = model.refit_retries(cells.iter().filter(|it| has_sales[it.period]));
+            let retries = model.refit_retries(cells.iter().filter(|it| has_sales[it.period]));
+            model.retries = retries.max(least_retries);
             model.refit_factors(cells);
         }
         model
@@ -61,7 +68,7 @@ impl Model {
 
     fn refit_factors(&mut self, cells: &[Cell]) {
         self.sizes = self.refit(cells, &self.sizes, TRACE, |it| it.ride);
-        self.curve = self.refit(cells, &self.curve, TRACE, |it| it.period);
+        self.curve = self.refit_curve(cells);
         self.levels = self.refit(cells, &self.levels, LEVEL_PRIOR, |it| it.run);
         self.bends =
             self.refit(cells, &self.bends, LENGTH_PRIOR, |it| self.bend(it.ride, it.period));
@@ -100,6 +107,24 @@ impl Model {
             false => TRACE,
         };
         sums.into_iter().map(best).collect()
+    }
+
+    /// Like [`Model::refit`], but a few passengers on the rides that are open in a period do not
+    /// vouch for many on those that are closed.
+    fn refit_curve(&self, cells: &[Cell]) -> Vec<f64> {
+        let mut sums = vec![[0.0; 3]; self.curve.len()];
+        for cell in cells {
+            let ((passengers, share), expected) =
+                (cell.evidence(self.retries), self.expected(cell));
+            let [count, seen, unseen] = &mut sums[cell.period];
+            *count += passengers;
+            *seen += share * expected;
+            *unseen += (1.0 - share) * expected;
+        }
+        let best = |([count, seen, unseen], old): ([f64; 3], &f64)| {
+            (old * count / (seen + unseen.min(UNSEEN_PRIOR))).max(TRACE)
+        };
+        sums.into_iter().zip(&self.curve).map(best).collect()
     }
 
     /// The Mantel-Haenszel ratio of refusals while closed to sales while open, within each ride. A

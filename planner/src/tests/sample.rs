@@ -102,17 +102,17 @@ pub(super) fn quota(name: &str, max: u32) -> Rule {
     named(name, Kind::Quota(Quota { max: Some(max), ..Quota::default() }))
 }
 
-/// Four weeks in which 120 passengers wanted A to B, and 80 A to C. The first leg filled halfway
-/// through, and then each passenger left `retries` refusals.
+/// A week in which 120 passengers wanted A to B, and 80 A to C. The first leg filled halfway through,
+/// and then each passenger left `retries` refusals.
+pub(super) fn crowded(stations: &str, week: i32, retries: u32) -> Sample {
+    Sample::new(stations, week, -24)
+        .ride(0..1, [30, 30, 0, 0], [0, 0, 30 * retries, 30 * retries])
+        .ride(0..2, [20, 20, 0, 0], [0, 0, 20 * retries, 20 * retries])
+        .ride(1..2, [4; 4], [0; 4])
+}
+
 pub(super) fn crowded_weeks(retries: u32) -> Vec<GetDemandResponse> {
-    let week = |week| {
-        Sample::new("ABC", week, -24)
-            .ride(0..1, [30, 30, 0, 0], [0, 0, 30 * retries, 30 * retries])
-            .ride(0..2, [20, 20, 0, 0], [0, 0, 20 * retries, 20 * retries])
-            .ride(1..2, [4; 4], [0; 4])
-            .0
-    };
-    (0..4).map(week).collect()
+    (0..4).map(|week| crowded("ABC", week, retries).0).collect()
 }
 
 /// The next run, before anybody has asked.
