@@ -12,7 +12,7 @@ use crate::{programme, sale};
 
 /// The programme plans for demand so many standard deviations under the forecast. A passenger who was
 /// turned away is gone, while one who was let in too readily has still paid.
-const CAUTION: f64 = 0.75;
+const CAUTION: f64 = 1.5;
 /// A long ride is worth just what the short ones that make it up are. This settles that tie in its
 /// favour, since short rides can fill gaps later, and long ones cannot.
 const LONG_RIDE_BONUS: f64 = 0.05;

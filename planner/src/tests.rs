@@ -76,7 +76,7 @@ fn the_short_ride_is_capped_once_and_the_cap_goes_when_demand_fails() {
     let first = plan(next_week(), &earlier);
     assert_eq!(first.rules[0].name, "planner-second-A-town-cap");
     assert!(first.rules[0].description.ends_with("in second from A town to B town"));
-    assert!((20..35).contains(&only_quota(&first).max()), "{first:#?}");
+    assert!((20..40).contains(&only_quota(&first).max()), "{first:#?}");
     assert!(first.value_with > 1.15 * first.value_without, "{first:#?}");
     assert_eq!(plan(next_week().applied(&first), &earlier).changes(), []);
 

@@ -95,9 +95,9 @@ async fn planner_figures() {
     }
 }
 
-/// A railway whose train T0 has been crowded for three weeks, as the fourth goes on sale.
+/// A railway whose train T0 has been crowded for three weeks, soon after the fourth went on sale.
 async fn crowded_railway() -> Railway {
-    let market = Market { seats: 120, ..market(Shape::Bottleneck, 1.8, 1) };
+    let market = Market { seats: 120, ..market(Shape::Bottleneck, 2.5, 1) };
     let mut railway = Railway::open(&["T0".to_owned()], market.seats).await;
     for week in 0..3 {
         let parties = market.week(week, 1.0);
@@ -107,6 +107,8 @@ async fn crowded_railway() -> Railway {
         }
     }
     railway.go_to(3, 160.0).await;
+    let parties = market.week(3, 1.0);
+    railway.sell("T0", 3, trial::asking(&parties, market::SALE_HOURS, 160.0)).await;
     railway
 }
 
