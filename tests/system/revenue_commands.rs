@@ -168,7 +168,7 @@ async fn mistakes_get_a_message_that_says_what_to_do() {
         ("run G1 DAY --quota max=5", "begin with a name"),
         ("run G1 DAY --quota q,max=-1", "max=20"),
         ("run G1 DAY --quota q,max=1,max=2", "only once"),
-        ("run G1 DAY --quota q,max=1,form=NOR", "class, from, to"),
+        ("run G1 DAY --quota q,max=1,form=NOR", "from, to, to-and-beyond"),
         ("run G1 DAY --quota q,max=1,to=RIV,to-and-beyond=LAK", "not both"),
         ("run G1 DAY --reserve r,from=NOR", "car=3"),
         ("run G1 DAY --block b,seat=1A", "3:12F"),

@@ -199,9 +199,7 @@ async fn what_is_new_waits_for_the_upgrade() {
     for line in lines {
         assert!(command(&bed, line).failure().contains("UPGRADE_PENDING"), "{line}");
     }
-    assert!(
-        command(&bed, "search NOR SEA DAY --product=saver").success().contains("second (saver)")
-    );
+    assert!(command(&bed, "search NOR SEA DAY --product=saver").success().contains("  saver "));
 
     let nodes = bed.nodes();
     allow_version(&mut bed, &nodes, 2).await;

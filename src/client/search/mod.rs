@@ -56,14 +56,13 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
 }
 
 fn table(offers: &[Offer]) -> Result<Table> {
-    let classes = columns(offers);
-    let mut table = Table::new(
-        TRIP.into_iter().chain(classes.iter().map(|it| it.heading.as_str())).chain(["Sale"]),
-    )
-    .align_right(TRIP.len() - 1..TRIP.len() + classes.len());
+    let classes = classes(offers);
+    let mut table = Table::new(TRIP.iter().chain(&classes).chain(&["Sale"]))
+        .align_right(TRIP.len() - 1..TRIP.len() + classes.len());
     for offer in offers {
         let (_, departure) = clock::call(&offer.origin)?;
         table.row(trip(offer, &departure)?.into_iter().chain(left(offer, &classes)));
+        add_products(&mut table, offer, &classes, [0, TRIP.len()]);
     }
     Ok(table)
 }
@@ -83,51 +82,46 @@ fn trip(offer: &Offer, start: &ZonedDateTime) -> Result<[String; TRIP.len()]> {
 }
 
 /// A count for each class, and then the state of the sale.
-fn left(offer: &Offer, classes: &[Column]) -> impl Iterator<Item = String> {
+fn left(offer: &Offer, classes: &[&str]) -> impl Iterator<Item = String> {
     let availability = offer.availability.as_ref();
-    let counts = classes.iter().map(move |class| count(availability, class));
+    let counts = classes.iter().map(move |class| count(availability, class, None));
     counts.chain([sale(availability).to_owned()])
+}
+
+/// Adds a line for each product, with its name in the column of trains, and its counts from `first` on.
+fn add_products(table: &mut Table, offer: &Offer, classes: &[&str], [train, first]: [usize; 2]) {
+    let availability = offer.availability.as_ref();
+    let counted =
+        availability.into_iter().flat_map(|it| &it.classes).flat_map(|it| it.by_product.keys());
+    for product in BTreeSet::from_iter(counted) {
+        let mut cells = vec![String::new(); first];
+        cells[train] = format!("  {product}");
+        cells.extend(classes.iter().map(|class| count(availability, class, Some(product))));
+        table.row(cells);
+    }
 }
 
 fn hours(duration: SignedDuration) -> String {
     format!("{}h{:02}", duration.as_hours(), duration.as_mins() % 60)
 }
 
-/// The counts of a class, with no product or with one.
-#[derive(PartialEq)]
-struct Column<'a> {
-    heading: String,
-    class: &'a str,
-    product: Option<&'a String>,
-}
-
-/// Every class on offer, in order of first appearance, each followed by its products.
-fn columns<'a>(offers: impl IntoIterator<Item = &'a Offer>) -> Vec<Column<'a>> {
-    let mut columns = Vec::new();
+/// Every class on offer, in order of first appearance.
+fn classes<'a>(offers: impl IntoIterator<Item = &'a Offer>) -> Vec<&'a str> {
+    let mut classes = Vec::new();
     for class in offers.into_iter().flat_map(|offer| &offer.availability).flat_map(|it| &it.classes)
     {
-        let name = class.seat_class.as_str();
-        let plain = Column { heading: name.to_owned(), class: name, product: None };
-        if !columns.contains(&plain) {
-            columns.push(plain);
-            for product in BTreeSet::from_iter(class.by_product.keys()) {
-                columns.push(Column {
-                    heading: format!("{name} ({product})"),
-                    class: name,
-                    product: Some(product),
-                });
-            }
+        if !classes.contains(&class.seat_class.as_str()) {
+            classes.push(class.seat_class.as_str());
         }
     }
-    columns
+    classes
 }
 
-fn count(availability: Option<&Availability>, column: &Column) -> String {
+fn count(availability: Option<&Availability>, class: &str, product: Option<&String>) -> String {
     let Some(availability) = availability else { return "?".to_owned() };
-    let class = availability.classes.iter().find(|it| it.seat_class == column.class);
-    let count = class.and_then(|it| {
-        column.product.map_or(Some(&it.available), |product| it.by_product.get(product))
-    });
+    let found = availability.classes.iter().find(|it| it.seat_class == class);
+    let count =
+        found.and_then(|it| product.map_or(Some(&it.available), |name| it.by_product.get(name)));
     count.map_or("-".to_owned(), u32::to_string)
 }
 

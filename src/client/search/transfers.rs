@@ -8,7 +8,7 @@ use railstock_proto::api::{
     Itinerary, SearchRequest, SearchTransfersRequest, SearchTransfersResponse,
 };
 
-use super::{TRIP, columns, hours, left, trip};
+use super::{TRIP, add_products, classes, hours, left, trip};
 use crate::client::output::{Table, printable};
 use crate::client::{clock, parse};
 
@@ -61,9 +61,8 @@ pub(super) fn text(response: &SearchTransfersResponse, asked: &str) -> Result<St
 
 fn table(itineraries: &[Itinerary]) -> Result<Table> {
     const WHOLE: [&str; 2] = ["#", "Total"];
-    let classes = columns(itineraries.iter().flat_map(|itinerary| &itinerary.offers));
-    let headings = classes.iter().map(|it| it.heading.as_str());
-    let header = WHOLE.into_iter().chain(TRIP).chain(["Wait"]).chain(headings).chain(["Sale"]);
+    let classes = classes(itineraries.iter().flat_map(|itinerary| &itinerary.offers));
+    let header = WHOLE.iter().chain(&TRIP).chain(&["Wait"]).chain(&classes).chain(&["Sale"]);
     let wait_column = WHOLE.len() + TRIP.len();
     let mut table = Table::new(header)
         .align_right((0..WHOLE.len()).chain(wait_column - 1..=wait_column + classes.len()));
@@ -81,6 +80,7 @@ fn table(itineraries: &[Itinerary]) -> Result<Table> {
         for (offer, (whole, wait)) in [(first, (whole, wait)), (second, Default::default())] {
             let cells = whole.into_iter().chain(trip(offer, &start)?).chain([wait]);
             table.row(cells.chain(left(offer, &classes)));
+            add_products(&mut table, offer, &classes, [WHOLE.len(), wait_column + 1]);
         }
     }
     Ok(table)
