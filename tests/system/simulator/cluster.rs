@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep};
 use tonic::Status;
 use tonic::transport::{Channel, Endpoint};
 
-use super::host::{Host, Machine, NodeSettings, address};
+use super::host::{Host, Machine, NodeSettings, address, guarded_address};
 use super::world::Hosts;
 use crate::harness::Target;
 use crate::support::{Api, Inspector, PATIENCE, until_decided};
@@ -83,7 +83,7 @@ impl Cluster {
         }
         layout.iter().for_each(|replicas| drop(self.add_shard(*replicas)));
         for name in (0..ROUTERS).map(|number| format!("router-{}", first + number)) {
-            self.apis.push(Api::over(channel(&self.env, &name)));
+            self.apis.push(Api::over(channel(&self.env, address(&name))));
             self.add_host(name, None);
         }
         sleep(MOMENT).await;
@@ -138,6 +138,12 @@ impl Cluster {
 
     pub(super) fn hosts(&self) -> Vec<Arc<Host>> {
         self.hosts.clone()
+    }
+
+    /// New connections to the routers that ask for tokens.
+    pub(super) fn guarded_routers(&self) -> Vec<Channel> {
+        let routers = self.hosts.iter().filter(|host| host.node.is_none());
+        routers.map(|host| channel(&self.env, guarded_address(&host.name))).collect()
     }
 
     pub(super) fn nodes_by_shard(&self) -> Vec<Vec<Arc<Host>>> {
@@ -197,8 +203,8 @@ impl Cluster {
     }
 }
 
-fn channel(env: &Env, router: &str) -> Channel {
-    let (env, address) = (env.clone(), address(router));
+fn channel(env: &Env, address: String) -> Channel {
+    let env = env.clone();
     let endpoint = Endpoint::from_shared(format!("http://{address}")).unwrap().timeout(PATIENCE);
     let connector = tower::service_fn(move |_| env.connect(address.clone()).map_ok(TokioIo::new));
     endpoint.connect_timeout(Duration::from_secs(1)).connect_with_connector_lazy(connector)

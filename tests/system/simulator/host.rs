@@ -1,11 +1,11 @@
-//! One machine, through all its restarts, and the node or the router that runs on it.
+//! One machine, through all its restarts, and the node or the routers that run on it.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, try_join};
 use futures::{StreamExt, stream};
 use railstock_net::{Env, Listener, Platform, Socket};
 use railstock_node::{Config, Keeping, Node};
@@ -15,12 +15,15 @@ use railstock_store::{Disk, MemoryStore};
 use tokio_util::sync::CancellationToken;
 use turmoil::net::{TcpListener, TcpStream};
 
+use super::agent::market::tokens;
 use super::clock::Clock;
 use super::disk::{Condition, SimulatedDisk};
 use super::report::{REPORT, count};
 
 const PORT: u16 = 7001;
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+/// A router's host has a second router here, which asks for tokens.
+const GUARDED_PORT: u16 = 7002;
+pub(super) const FEED_RETENTION: Duration = Duration::from_hours(7 * 24);
 
 /// What a node is started with. The sizes are small, so that snapshots are sent and runs evicted.
 #[derive(Clone)]
@@ -58,6 +61,10 @@ pub(super) fn address(name: &str) -> String {
     format!("{name}:{PORT}")
 }
 
+pub(super) fn guarded_address(name: &str) -> String {
+    format!("{name}:{GUARDED_PORT}")
+}
+
 impl Host {
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap()
@@ -86,10 +93,14 @@ impl Host {
         let env = Env::new(Machine(self.clone()));
         let (listener, stop) = (env.listen(address(&self.name)).await?, CancellationToken::new());
         let Some(settings) = &self.node else {
-            let config =
-                railstock_router::Config { env, join: self.join.clone(), ..Default::default() };
-            let served = railstock_router::Server::new(config).serve(listener, stop).await;
-            return served.map_err(|error| error as _);
+            let serve = async |listener, tokens| {
+                let (env, join) = (env.clone(), self.join.clone());
+                let config = railstock_router::Config { env, join, tokens, ..Default::default() };
+                railstock_router::Server::new(config).serve(listener, stop.clone()).await
+            };
+            let guarded = env.listen(guarded_address(&self.name)).await?;
+            let served = try_join(serve(listener, Default::default()), serve(guarded, tokens()));
+            return served.await.map(drop).map_err(|error| error as _);
         };
         let store = self.state().store.clone();
         let disk = Disk::new(SimulatedDisk::start(&self.name, store, self.disk.clone()));
@@ -118,7 +129,7 @@ impl Host {
             checkpoint_bytes: settings.checkpoint_bytes,
             replicas: Some(settings.replicas),
             disk_reserve_bytes: None,
-            keeping: Keeping { memory_budget_bytes, retention, feed_retention: 7 * DAY },
+            keeping: Keeping { memory_budget_bytes, retention, feed_retention: FEED_RETENTION },
             max_version: self.state().max_version,
         }
     }
@@ -144,9 +155,10 @@ impl Platform for Machine {
         Box::pin(async { Ok(Box::new(TcpStream::connect(address).await?) as _) })
     }
 
-    fn listen(&self, _: String) -> BoxFuture<'static, io::Result<Listener>> {
-        Box::pin(async {
-            let address = SocketAddr::from((Ipv4Addr::UNSPECIFIED, PORT));
+    fn listen(&self, address: String) -> BoxFuture<'static, io::Result<Listener>> {
+        let port = address.rsplit_once(':').unwrap().1.parse().unwrap();
+        Box::pin(async move {
+            let address = SocketAddr::from((Ipv4Addr::UNSPECIFIED, port));
             let incoming = stream::unfold(TcpListener::bind(address).await?, async |listener| {
                 Some((listener.accept().await.map(|(it, _)| Box::new(it) as _), listener))
             });

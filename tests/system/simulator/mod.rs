@@ -8,6 +8,7 @@
 //! |---|---|
 //! | `scenario` | What one seed does, from founding the cluster to the checks |
 //! | `agent` | A client that changes timetables and runs, lets days pass, and checks as it goes |
+//! | `agent::market` | Its part as rival sellers, with products, their rules and runs' histories |
 //! | `nemesis`, `upheaval` | The faults, of which each seed turns on a random subset |
 //! | `cluster` | The hosts, as the scenario sees them |
 //! | `host`, `clock`, `disk` | What one node or router runs on |
@@ -28,6 +29,7 @@ mod scenario;
 mod upheaval;
 mod world;
 
+use self::agent::market::{NAMELESS_SELLER, NO_CAPS};
 use self::campaign::{in_a_process, run_seeds};
 use crate::harness::setting;
 
@@ -35,6 +37,7 @@ use crate::harness::setting;
 fn three_dozen_seeds_keep_every_promise() {
     let report = run_seeds(1, &[], |seeds, _| seeds >= 36);
     assert!(report.faults() > 150 && report.operations > 10_000, "{report}");
+    assert!(report.outcomes["COUNT_COMPARED"] > 100, "{report}");
 }
 
 #[test]
@@ -52,6 +55,16 @@ fn a_disk_that_does_not_sync_is_caught() {
     let mut failures = (3..8).filter_map(|seed| in_a_process(seed, &planted).err());
     let failure = failures.find(|it| it.contains("a promise is broken")).expect("it is caught");
     assert!(failure.contains("To replay it:\n  SIM_SEED="), "{failure}");
+}
+
+#[test]
+fn routers_that_misjudge_a_seller_are_caught() {
+    for (bug, promise) in [(NO_CAPS, "cap, at"), (NAMELESS_SELLER, "only its own bookings, at")] {
+        let planted = [("SIM_BUG", bug), ("SIM_ONLY", "")];
+        let failure =
+            [2, 5, 11].iter().find_map(|it| in_a_process(*it, &planted).err()).expect(bug);
+        assert!(failure.contains(promise), "{failure}");
+    }
 }
 
 #[test]

@@ -11,7 +11,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 const PREFIX: &str = "report: ";
 
 /// What the clients should all meet, given enough seeds.
-const OUTCOMES: [&str; 22] = [
+const OUTCOMES: [&str; 26] = [
+    "BATCH_CUT",
     "BOOKING_STATE_CANCELLED",
     "BOOKING_STATE_CONFIRMED",
     "BOOKING_STATE_DISPLACED",
@@ -19,16 +20,19 @@ const OUTCOMES: [&str; 22] = [
     "BOOKING_STATE_HELD",
     "BOOKING_STATE_REPLACED",
     "BOOKING_STATE_WAITLISTED",
+    "COUNT_COMPARED",
     "DELETED",
     "HOLD_EXPIRED",
     "NO_SUCH_RIDE",
     "NO_THROUGH_SEAT",
     "PASSENGER_CONFLICT",
+    "PERMISSION_DENIED",
     "QUOTA_REACHED",
     "REQUEST_ID_REUSED",
     "SALE_CLOSED",
     "SALE_SUSPENDED",
     "SOLD_OUT",
+    "TOO_MANY_HOLDS",
     "TRAIN_CANCELLED",
     "UNKNOWN_BOOKING",
     "UNKNOWN_TRAIN",

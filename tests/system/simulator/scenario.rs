@@ -49,11 +49,15 @@ pub(super) async fn play(seed: u64, hosts: Hosts) {
     let mut cluster = Cluster::found(seed, hosts, layout, version, retention).await;
     let files = if is_crowded { Files::new().with_shuttles() } else { Files::new() };
     let mut agent = Agent::new(files, retention, !is_crowded);
+    if seed % 3 == 2 {
+        agent.favour_market();
+    }
     agent.routers = cluster.apis.clone();
     agent.import_all().await;
     for api in &cluster.apis {
         api.has_timetable().await;
     }
+    agent.market.connect(&cluster.guarded_routers()).await;
 
     let brief_holds = !faults.iter().any(|fault| matches!(fault, Fault::Skew | Fault::Jump));
     let traffic = Traffic { seed, busy_runs: setting("SIM_BUSY_RUNS").unwrap_or(2), brief_holds };

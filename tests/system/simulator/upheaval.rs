@@ -28,6 +28,7 @@ pub(super) async fn strike(cluster: &mut Cluster, agent: &mut Agent, fault: Faul
         let pieces = futures::stream::iter([RestoreRequest { data: backup }]);
         cluster.service().restore(pieces).await.unwrap();
         agent.routers = cluster.apis.clone();
+        agent.market.connect(&cluster.guarded_routers()).await;
         // Time for whatever would delete the bookings.
         sleep(Duration::from_secs(1)).await;
     }
@@ -38,6 +39,7 @@ pub(super) async fn strike(cluster: &mut Cluster, agent: &mut Agent, fault: Faul
 /// Every clock of one shard, old or new, is hours or months ahead for some seconds. Returns a backup
 /// from that time, if that is how the operator recovers.
 async fn wrong_clock(cluster: &mut Cluster, agent: &mut Agent) -> Option<Vec<u8>> {
+    agent.market.forget_refusals();
     let is_new = cluster.may_grow() && random_bool(0.4);
     if is_new {
         cluster.add_shard(1);

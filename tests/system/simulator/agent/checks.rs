@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
+use railstock_proto::api::ListRunChangesRequest;
+use railstock_proto::api::operations_service_client::OperationsServiceClient;
 use railstock_proto::internal::TimetableFile;
 use railstock_proto::v1::{self, Booking, BookingState, RunId, RunState, SaleState};
 use railstock_store::{Disk, keys};
@@ -14,9 +16,9 @@ use super::trains::{self, Run};
 use super::{Agent, SLACK};
 use crate::simulator::host::Host;
 use crate::simulator::report::note_outcome;
-use crate::support::{PATIENCE, places};
+use crate::support::{Api, PATIENCE, grown, places};
 
-fn time(timestamp: Option<prost_types::Timestamp>) -> SystemTime {
+pub(super) fn time(timestamp: Option<prost_types::Timestamp>) -> SystemTime {
     timestamp.unwrap().try_into().unwrap()
 }
 
@@ -102,6 +104,7 @@ impl Agent {
         for run in self.runs() {
             self.audit(run).await;
         }
+        self.market.audit_all().await;
     }
 
     pub(super) async fn audit(&mut self, run: Run) {
@@ -147,6 +150,9 @@ impl Agent {
         let request = v1::GetRunRequest { run: Some(id.clone()) };
         let shown = self.ask(async |api| api.operations().get_run(request.clone()).await).await;
         let shown = shown.ok().and_then(|it| it.into_inner().run);
+        if let Some(shown) = shown.as_ref().filter(|it| it.revision > 0) {
+            self.check_revisions(shown).await;
+        }
         let shown = shown.filter(|it| it.state() != RunState::Cancelled);
         let found =
             shown.as_ref().map(|it| (time_of(&it.legs[0].origin), it.legs[0].capacity["second"]));
@@ -166,6 +172,21 @@ impl Agent {
                 self.check_stock(run, &shown, seats, blocked_until).await;
             }
             None => {}
+        }
+    }
+
+    /// The market judges what a history says. These runs also change cars, and are withdrawn.
+    async fn check_revisions(&self, shown: &v1::Run) {
+        let run = shown.id.clone().map(grown);
+        let request = ListRunChangesRequest { run, page_size: 1_000, ..Default::default() };
+        let list = async |api: &Api| {
+            OperationsServiceClient::new(api.channel.clone())
+                .list_run_changes(request.clone())
+                .await
+        };
+        let listed = self.ask(list).await.map(|it| it.into_inner().changes).unwrap_or_default();
+        if !listed.iter().map(|it| it.revision).eq(1..=shown.revision.max(listed.len() as u64)) {
+            self.breach("a history has every revision", (shown, listed));
         }
     }
 

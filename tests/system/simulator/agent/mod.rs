@@ -3,11 +3,13 @@
 //! The harness's clients race each other on runs that never depart. The agent does the rest: it
 //! edits and imports timetables, changes runs under journeys, and sees runs through to their
 //! deletion. It takes one step at a time, so it always knows which timetable is in force, and
-//! `checks` can judge every answer at once.
+//! `checks` can judge every answer at once. Some of its steps are those of the `market`.
 
+mod calls;
 mod checks;
 mod copies;
 mod lookups;
+pub(super) mod market;
 mod sales;
 mod staff;
 mod trains;
@@ -19,17 +21,16 @@ use std::time::{Duration, SystemTime};
 use railstock_proto::v1::Booking;
 use rand::seq::IndexedRandom;
 use rand::{random_bool, random_range, rng};
-use tokio::time::{sleep, timeout};
-use tonic::{Code, Status};
-use tonic_types::StatusExt;
+use tokio::time::sleep;
+use tonic::Status;
 
+use self::market::Market;
 use self::sales::Order;
 use self::trains::{Run, Service, TRAINS};
 use super::host::Host;
 use super::libc_shims::skip;
-use super::report::note_operation;
+use crate::support::Api;
 use crate::support::railway::Files;
-use crate::support::{Api, PATIENCE, outcome_is_unknown};
 
 /// More than sound clocks differ by.
 const SLACK: Duration = Duration::from_secs(5);
@@ -54,12 +55,16 @@ pub(super) enum Step {
     Wait,
     /// It tries to buy a ticket just after it was told that the sale has closed.
     LastMinute,
+    /// The market takes a step.
+    Trade,
+    /// An import changes the market's trains.
+    Retime,
 }
 
 use Step::*;
 
 /// Each with the most weight that a seed may give it. A change of timetable takes many calls.
-const STEPS: [(Step, u32); 14] = [
+const STEPS: [(Step, u32); 16] = [
     (Sell, 12),
     (Journey, 12),
     (Change, 12),
@@ -74,12 +79,15 @@ const STEPS: [(Step, u32); 14] = [
     (UpdateRun, 12),
     (Wait, 2),
     (LastMinute, 1),
+    (Trade, 6),
+    (Retime, 1),
 ];
 
 pub(super) struct Agent {
     pub(super) routers: Vec<Api>,
     /// The nodes of each shard that must have a timetable once it is acknowledged.
     pub(super) shards: Vec<Vec<Arc<Host>>>,
+    pub(super) market: Market,
     steps: Vec<(Step, u32)>,
     retention: Duration,
     /// The timetable, without the agent's trains.
@@ -100,13 +108,14 @@ impl Agent {
     /// It takes a random subset of the steps. Those that make time pass would upset other clients.
     pub(super) fn new(files: Files, retention: Duration, is_alone: bool) -> Agent {
         let is_allowed = |step: &Step| is_alone || !matches!(step, Wait | LastMinute);
-        let steps =
-            STEPS.into_iter().filter(|(it, _)| *it == Sell || is_allowed(it) && random_bool(0.7));
+        let is_taken = |it: &Step| matches!(it, Sell | Trade) || is_allowed(it) && random_bool(0.7);
+        let steps = STEPS.into_iter().filter(|(it, _)| is_taken(it));
         let steps = Vec::from_iter(steps.map(|(step, most)| (step, random_range(1..=most))));
         println!("the agent's steps: {steps:?}");
         Agent {
             routers: Vec::new(),
             shards: Vec::new(),
+            market: Market::new(is_alone),
             steps,
             retention,
             files: copies::with_copies(files),
@@ -117,6 +126,11 @@ impl Agent {
             focus: None,
             step_began: SystemTime::now(),
         }
+    }
+
+    /// Runs gather many rules and bookings only if the market has most of the steps.
+    pub(super) fn favour_market(&mut self) {
+        self.steps.push((Trade, 300));
     }
 
     pub(super) fn makes_time_pass(&self) -> bool {
@@ -143,6 +157,8 @@ impl Agent {
             UpdateRun => self.update(run).await,
             Wait => self.wait(run),
             LastMinute => self.buy_at_the_last_minute(run).await,
+            Trade => Box::pin(self.market.take_step()).await,
+            Retime => self.market.retime(self.timetable()).await,
         }
         if random_bool(0.1) {
             sleep(Duration::from_millis(random_range(0..200))).await;
@@ -164,37 +180,11 @@ impl Agent {
         });
     }
 
-    /// Calls random routers until one gives an answer that need not be retried.
     async fn ask<T>(&self, call: impl AsyncFn(&Api) -> Result<T, Status>) -> Result<T, String> {
-        let mut last = None;
-        let asking = async {
-            loop {
-                match call(self.routers.choose(&mut rng()).unwrap()).await {
-                    Err(status) if must_retry(&status) => last = Some(status),
-                    decided => return decided,
-                }
-                sleep(Duration::from_millis(50)).await;
-            }
-        };
-        let answer = timeout(2 * PATIENCE, asking).await;
-        let answer = answer.unwrap_or_else(|_| panic!("the agent had no answer: {last:?}"));
-        let answer = answer.map_err(|status| reason(&status));
-        note_operation(answer.as_ref().map_or_else(String::as_str, |_| "OK"));
-        answer
+        calls::ask(&self.routers, call).await
     }
 
     pub(super) fn breach(&self, promise: &str, evidence: impl std::fmt::Debug) {
-        let (now, elapsed) = (jiff::Timestamp::now(), turmoil::elapsed());
-        panic!("a promise is broken: {promise}, at {now} ({elapsed:.3?}): {evidence:?}");
+        calls::breach(promise, evidence)
     }
-}
-
-fn must_retry(status: &Status) -> bool {
-    // tonic reports its own timeouts as CANCELLED.
-    outcome_is_unknown(status) || matches!(status.code(), Code::Cancelled | Code::ResourceExhausted)
-}
-
-fn reason(status: &Status) -> String {
-    let info = status.get_details_error_info().filter(|_| status.code() != Code::Internal);
-    info.unwrap_or_else(|| panic!("an answer that no caller should get: {status}")).reason
 }

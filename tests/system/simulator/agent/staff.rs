@@ -13,6 +13,7 @@ use tonic::Status;
 
 use super::Agent;
 use super::trains::{self, Run, Service, every_day};
+use crate::support::railway::Files;
 use crate::support::{Api, change, places, update};
 
 /// How long before departure a block lapses.
@@ -60,11 +61,17 @@ impl Agent {
         self.after_timetable(run, summary).await;
     }
 
-    pub(in crate::simulator) async fn import_all(&self) -> TimetableSummary {
+    /// The files as they stand, without the market's trains.
+    pub(super) fn timetable(&self) -> Files {
         let mut files = self.files.clone();
         for (train, service) in self.services.iter().enumerate() {
             files = service.iter().fold(files, |files, service| service.add_to(files, train));
         }
+        files
+    }
+
+    pub(in crate::simulator) async fn import_all(&self) -> TimetableSummary {
+        let files = self.market.add_to(self.timetable());
         let options = ImportTimetableRequest { allow_displacement: true, ..Default::default() };
         let imported = self.ask(async |api| api.import_as(&files, options.clone()).await).await;
         imported.unwrap().timetable.unwrap()

@@ -33,6 +33,10 @@ pub(super) struct Run {
     pub(super) date: Date,
 }
 
+pub(super) fn today() -> Date {
+    ZONE.to_datetime(Timestamp::now()).date()
+}
+
 pub(super) fn name(train: usize) -> String {
     format!("A{train}")
 }
@@ -48,8 +52,7 @@ pub(super) fn every_day(train: usize) -> Option<TrainDates> {
 
 impl Run {
     pub(super) fn random() -> Run {
-        let today = ZONE.to_datetime(Timestamp::now()).date();
-        Run { train: random_range(0..TRAINS), date: today + random_range(0..3).days() }
+        Run { train: random_range(0..TRAINS), date: today() + random_range(0..3).days() }
     }
 
     pub(super) fn of(booking: &Booking) -> Run {
