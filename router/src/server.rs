@@ -22,7 +22,7 @@ use tonic::transport::ServerTlsConfig;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
-use crate::console::{self, Console};
+use crate::console::{self, Console, Planning};
 use crate::dispatch::{Dispatcher, RideDispatcher, Traffic};
 use crate::failure::Reason;
 use crate::gate::{self, Gate, Intake, Tokens};
@@ -135,6 +135,9 @@ impl Server {
             views: views.clone(),
             dispatcher,
             search: inventory.search.clone(),
+            operations: operations.clone(),
+            workers: workers.with_own_queue(),
+            planning: Planning::new(&workers),
         });
         let (limit, inventory) = (REQUEST_BYTES, InventoryServiceServer::new(inventory));
         // The gate does not read a stream's messages, so only a lower limit bounds their memory.

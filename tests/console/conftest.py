@@ -1,19 +1,22 @@
-"""A secured cluster of real processes, and Chromium pointed at its console."""
+"""Two clusters of real processes, and Chromium pointed at their consoles."""
 
 import base64
 import hashlib
 import json
 import os
+import secrets
 import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pytest
 from selenium import webdriver
+
+import railway
 
 ROOT = Path(__file__).resolve().parents[2]
 # Only a debug build has crash points.
@@ -32,15 +35,14 @@ FILES = {
 }
 
 
-class Cluster:
+class Processes:
+    """Servers that stop with `stack`, and commands that call them."""
+
+    url: str
+
     def __init__(self, folder: Path, stack: ExitStack) -> None:
         self.folder, self._stack = folder, stack
-        self._env = {f"RAILSTOCK_{name}": str(folder / file) for name, file in FILES.items()}
-        self.run("secrets", folder)
-        self._env["RAILSTOCK_JOIN"] = self.add_node("a")
-        self.run("cluster", "init")
-        self._env["RAILSTOCK_ADDR"], self.url = self._serve(2, "router", "--http=127.0.0.1:0")
-        self.run("import", self._timetable(), "--fleet", ROOT / "src/demo/fleet.toml")
+        self._env: dict[str, str] = {}
 
     def run(self, *words: object) -> str:
         command = [str(word) for word in (BINARY, *words)]
@@ -49,20 +51,70 @@ class Cluster:
     def ask(self, *words: object) -> Any:  # noqa: ANN401
         return json.loads(self.run(*words, "--json"))
 
-    def token(self, role: str) -> str:
-        return (self.folder / f"{role}.token").read_text().strip()
+    def sold_out(self, *words: object) -> None:
+        with pytest.raises(subprocess.CalledProcessError) as refusal:
+            self.ask("book", *words)
+        assert "SOLD_OUT" in refusal.value.output
 
-    def add_node(self, shard: str, **env: str) -> str:
-        return self._serve(1, "node", f"--shard={shard}", f"--data={self.folder / shard}", **env)[0]
-
-    def _serve(self, lines: int, *words: str, **env: str) -> list[str]:
-        """The addresses that it announces."""
+    def _spawn(self, *words: str, **env: str) -> IO[str]:
         command = [str(BINARY), *words, "--listen=127.0.0.1:0"]
         server = subprocess.Popen(command, env=self._env | env, stdout=subprocess.PIPE, text=True)
         self._stack.enter_context(server)
         self._stack.callback(server.kill)
         assert server.stdout
-        return [server.stdout.readline().split()[-1] for _ in range(lines)]
+        return server.stdout
+
+
+def announced(output: IO[str]) -> str:
+    """The next address that a server prints."""
+    return output.readline().split()[-1]
+
+
+class Dev(Processes):
+    """The far railway. It is 02:00 on 21 March there, and T1 has been full for three Mondays."""
+
+    def __init__(self, folder: Path, stack: ExitStack) -> None:
+        super().__init__(folder, stack)
+        gtfs = folder / "gtfs"
+        gtfs.mkdir()
+        railway.write(gtfs, MARKUP)
+        self._start("2031-03-01T00:00:00Z", f"--timetable={gtfs}", f"--fleet={gtfs}/fleet.toml")
+        for day in ("2031-03-03", "2031-03-10", "2031-03-17"):
+            self.run("book", "T1", "S2", "S3", day, "--count=20", "--confirm")
+            for _ in range(4):
+                self.sold_out("T1", "S1", "S4", day, "--count=5")
+        stack.close()
+        self._start("2031-03-20T12:00:00Z")
+
+    def _start(self, now: str, *flags: str) -> None:
+        output = self._spawn("dev", f"--data={self.folder / 'data'}", f"--now={now}", *flags)
+        self._env["RAILSTOCK_ADDR"], self.url = announced(output), announced(output)
+        # It suggests commands once it sells.
+        assert any("another terminal" in line for line in output)
+
+
+class Cluster(Processes):
+    """The demo railway, with TLS and tokens. The operator's is named ada."""
+
+    def __init__(self, folder: Path, stack: ExitStack) -> None:
+        super().__init__(folder, stack)
+        self._env = {f"RAILSTOCK_{name}": str(folder / file) for name, file in FILES.items()}
+        self.run("secrets", folder)
+        (folder / "staff.token").write_text(secrets.token_hex())
+        grants = [f"{role} {self.token(role)}" for role in ("read", "staff", "trade", "operate")]
+        (folder / "tokens").write_text("\n".join(grants) + " name=ada\n")
+        self._env["RAILSTOCK_JOIN"] = self.add_node("a")
+        self.run("cluster", "init")
+        output = self._spawn("router", "--http=127.0.0.1:0")
+        self._env["RAILSTOCK_ADDR"], self.url = announced(output), announced(output)
+        self.run("import", self._timetable(), "--fleet", ROOT / "src/demo/fleet.toml")
+
+    def token(self, role: str) -> str:
+        return (self.folder / f"{role}.token").read_text().strip()
+
+    def add_node(self, shard: str, **env: str) -> str:
+        output = self._spawn("node", f"--shard={shard}", f"--data={self.folder / shard}", **env)
+        return announced(output)
 
     def _timetable(self) -> Path:
         """The demo's, with markup in a station's name."""
@@ -78,6 +130,12 @@ class Cluster:
 def cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cluster]:
     with ExitStack() as stack:
         yield Cluster(tmp_path_factory.mktemp("cluster"), stack)
+
+
+@pytest.fixture(scope="session")
+def dev(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Dev]:
+    with ExitStack() as stack:
+        yield Dev(tmp_path_factory.mktemp("dev"), stack)
 
 
 @pytest.fixture(scope="session")

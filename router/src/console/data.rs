@@ -13,36 +13,47 @@ use prost_reflect::SerializeOptions;
 use railstock_net::ShardClient;
 use railstock_proto::api;
 use railstock_shard::convert::Malformed;
-use railstock_stock::{ChartRow, Use};
+use railstock_timetable::RunKey;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tonic::Code;
 
-use crate::dispatch::{Dispatcher, Overview, Traffic};
+use super::{Planning, history, plan, run};
+use crate::dispatch::{Dispatcher, Traffic};
 use crate::failure::{Failure, Outcome};
 use crate::gate::{Access, Pass, Tokens};
 use crate::limits::DEFAULT_TIMEOUT;
 use crate::reflection::reflected;
 use crate::request::fields;
 use crate::request::messages::SearchRequest;
+use crate::services::cluster;
 use crate::services::inventory::Search;
+use crate::services::operations::Operations;
 use crate::services::rpc::Context;
 use crate::services::timetable::lookup;
-use crate::services::{cluster, operations};
 use crate::views::Views;
+use crate::workers::Workers;
 
 const SUGGESTIONS: u32 = 8;
 
 /// A request's query string, and whom it is for.
-struct Parameters {
+pub(super) struct Parameters {
     query: HashMap<String, String>,
-    call: Context,
+    pub(super) call: Context,
 }
 
 impl Parameters {
-    fn take(&mut self, name: &str) -> String {
+    pub(super) fn take(&mut self, name: &str) -> String {
         self.query.remove(name).unwrap_or_default()
+    }
+
+    pub(super) fn run_id(&mut self) -> api::RunId {
+        api::RunId { train_id: self.take("train"), service_date: self.take("date") }
+    }
+
+    pub(super) fn run(&mut self) -> Outcome<RunKey> {
+        fields::run("run", Some(&self.run_id()))
     }
 }
 
@@ -54,6 +65,9 @@ pub(crate) struct Console {
     pub(crate) views: Arc<Views>,
     pub(crate) dispatcher: Arc<Dispatcher>,
     pub(crate) search: Arc<Search>,
+    pub(crate) operations: Operations,
+    pub(crate) workers: Workers,
+    pub(crate) planning: Planning,
 }
 
 pub(super) fn routes(console: Arc<Console>) -> axum::Router {
@@ -61,7 +75,10 @@ pub(super) fn routes(console: Arc<Console>) -> axum::Router {
         .route("/data/timetable", guarded(Access::READ, summary))
         .route("/data/stations", guarded(Access::READ, stations))
         .route("/data/search", guarded(Access::READ, search))
-        .route("/data/run", guarded(Access::READ_RUNS, run))
+        .route("/data/run", guarded(Access::READ_RUNS, run::chart))
+        .route("/data/demand", guarded(Access::READ_RUNS, run::demand))
+        .route("/data/history", guarded(Access::READ_RUNS, history::page))
+        .route("/data/plan", guarded(Access::READ_RUNS, plan::proposal))
         .route("/data/cluster", guarded(Access::READ_RUNS, ring))
         .with_state(console)
 }
@@ -103,32 +120,6 @@ async fn search(console: Arc<Console>, mut query: Parameters) -> Outcome<Value> 
     as_json("SearchResponse", &offers)
 }
 
-async fn run(console: Arc<Console>, mut query: Parameters) -> Outcome<Value> {
-    let id = api::RunId { train_id: query.take("train"), service_date: query.take("date") };
-    let (run, view) = (fields::run("run", Some(&id))?, console.views.current().await?);
-    let (task, deadline) = (Overview::task(&view, run, true), query.call.deadline);
-    let overview = Overview::from_answer(&view, console.dispatcher.ask(task, deadline).await?)?;
-    let chart = overview.stock.chart(&overview.held, console.views.now().unwrap_or_default());
-    let place = |ChartRow { place, class, legs }| {
-        let legs: String = legs.into_iter().map(letter).collect();
-        json!({ "car": *place.car, "seat": *place.seat, "seatClass": *class, "legs": legs })
-    };
-    let places: Vec<_> = chart.into_iter().map(place).collect();
-    let run = as_json("Run", &operations::render_run(&view, &overview)?)?;
-    Ok(json!({ "run": run, "places": places }))
-}
-
-fn letter(how: Use) -> char {
-    match how {
-        Use::Free => 'f',
-        Use::Held => 'h',
-        Use::Sold => 's',
-        Use::Reserved => 'r',
-        Use::Blocked => 'b',
-        Use::Uncoupled => 'u',
-    }
-}
-
 async fn ring(console: Arc<Console>, _: Parameters) -> Outcome<Value> {
     let status = cluster::status(&console.client, console.views.topology().await?).await;
     let topology = console.views.topology().await?;
@@ -142,7 +133,7 @@ async fn ring(console: Arc<Console>, _: Parameters) -> Outcome<Value> {
 }
 
 /// A `railstock.v1` message, with every field present.
-fn as_json(name: &str, message: &impl Message) -> Outcome<Value> {
+pub(super) fn as_json(name: &str, message: &impl Message) -> Outcome<Value> {
     let message = reflected(name, message)?;
     let options =
         SerializeOptions::new().skip_default_fields(false).stringify_64_bit_integers(false);

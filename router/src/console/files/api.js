@@ -4,6 +4,23 @@ import { html } from "./dom.js";
 
 /** @typedef {{stationId: string, stationName: string, time: string, localTime: string}} Call */
 /** @typedef {{trainId: string, serviceDate: string}} RunId */
+/** @typedef {Record<string, number>} ByClass */
+/** @typedef {{origin: Call, destination: Call, capacity: ByClass, taken: ByClass}} Leg */
+/** @typedef {{label: string, type: string, origin: string, destination: string}} Car */
+/** @typedef {{car: string, seat: string, seatClass: string, legs: string}} Place `legs` has a use for each. */
+
+/**
+ * @typedef {object} Run
+ * @property {RunId} id
+ * @property {string} train
+ * @property {string} state
+ * @property {Car[]} cars
+ * @property {Leg[]} legs
+ * @property {import("./rule-text.js").Rule[]} rules
+ * @property {number} revision
+ * @property {number} waitlisted
+ * @property {number} refusedPassengers
+ */
 
 /**
  * A page fills `main`, and stops its work when `left` is aborted.

@@ -1,7 +1,8 @@
 // The ring, the slots that are moving on it, and the health of each shard.
 
 import { ask, keepFresh } from "./api.js";
-import { badge, counted, html, number, svg, table, words } from "./dom.js";
+import { badge, card, html, note, redraw, svg, table } from "./dom.js";
+import { counted, number, words } from "./text.js";
 
 /**
  * @typedef {object} Replica
@@ -51,21 +52,19 @@ const TONES = {
 export async function clusterPage(main, _, left) {
   document.title = "Cluster · Railstock";
   const page = html("div", { class: "page" });
-  let shown = "";
   const refresh = async () => {
     /** @type {{status: Status, ring: Ring}} */
     const { status, ring } = await ask("cluster", {}, left);
-    // Drawing it again would lose a reader's place and selection.
-    if (shown === JSON.stringify(status)) return;
-    shown = JSON.stringify(status);
     const colour = (/** @type {string} */ name) =>
       `shard-${Math.max(0, status.shards.findIndex((it) => it.name === name)) % COLOURS}`;
-    const health = badge(words(status.health, "HEALTH_"), TONES[status.health]);
-    const shards = html("div", { class: "page" }, ...status.shards.map((it) => shardCard(it, colour(it.name))));
-    page.replaceChildren(
-      html("div", { class: "heading" }, html("h1", {}, "Cluster"), health, html("p", { class: "quiet" }, status.verdict)),
-      html("div", { class: "cluster" }, ringCard(status, ring, colour), shards),
-    );
+    redraw(page, status, () => {
+      const health = badge(words(status.health, "HEALTH_"), TONES[status.health]);
+      const shards = html("div", { class: "page" }, ...status.shards.map((it) => shardCard(it, colour(it.name))));
+      return [
+        html("div", { class: "heading" }, html("h1", {}, "Cluster"), health, note(status.verdict)),
+        html("div", { class: "cluster" }, ringCard(status, ring, colour), shards),
+      ];
+    });
   };
   await refresh();
   main.replaceChildren(page);
@@ -104,8 +103,7 @@ function ringCard({ moves, slotsToMove, waiting, shards }, { names, owners, want
     ...waiting.map((it) => `${it.address} waits for the rest of shard ${it.shard}.`),
     ...(slotsToMove ? ["The outer arcs show where slots are going."] : []),
   ];
-  const lines = news.map((line) => html("p", { class: "quiet" }, line));
-  return html("section", { class: "card" }, html("h2", {}, "Ring"), picture, ...lines);
+  return card("Ring", picture, ...news.map((line) => note(line)));
 }
 
 /**
@@ -118,7 +116,7 @@ function shardCard({ name, state, slots, wantedSlots, runs, bookings, nodes }, c
     "div",
     { class: "top" },
     html("h2", {}, html("i", { class: colour }), name, badge(words(state, "SHARD_STATE_"), TONES[state])),
-    html("p", { class: "quiet" }, `${share} slots · ${counted(runs, "run")} · ${counted(bookings, "booking")}`),
+    note(`${share} slots · ${counted(runs, "run")} · ${counted(bookings, "booking")}`),
   );
   const rows = nodes.map(({ address, role, lag, diskUsedBytes, diskFull, clockAstray }) => [
     address,

@@ -62,24 +62,30 @@ export function figures(pairs) {
   return html("dl", { class: "figures" }, ...each);
 }
 
-/** @param {number} value */
-export const number = (value) => value.toLocaleString("en");
+/**
+ * @param {string} title
+ * @param {Child[]} children
+ */
+export const card = (title, ...children) => html("section", { class: "card" }, html("h2", {}, title), ...children);
 
-/** @type {(count: number, thing: string) => string} */
-export const counted = (count, thing) => `${number(count)} ${thing}${count === 1 ? "" : "s"}`;
+/** @param {Child[]} children */
+export const note = (...children) => html("p", { class: "quiet" }, ...children);
+
+/** @type {WeakMap<Element, string>} */
+const drawn = new WeakMap();
 
 /**
- * "not yet open" from SALE_STATE_NOT_YET_OPEN.
- * @param {string} name
- * @param {string} prefix
+ * Drawing again loses a reader's focus, selection and open lists, so it waits for `data` to change.
+ * @param {Element} element
+ * @param {unknown} data
+ * @param {() => Child[]} draw
  */
-export const words = (name, prefix) => name.slice(prefix.length).toLowerCase().replaceAll("_", " ");
-
-/**
- * On the station's own clock.
- * @param {import("./api.js").Call} call
- */
-export const clock = (call) => call.localTime.slice(11, 16);
+export function redraw(element, data, draw) {
+  const text = JSON.stringify(data);
+  if (drawn.get(element) === text) return;
+  element.replaceChildren(...draw().filter((child) => child !== false));
+  drawn.set(element, text);
+}
 
 /**
  * @param {string} page

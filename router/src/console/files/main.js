@@ -2,7 +2,7 @@
 
 import { Denied, alarm, token } from "./api.js";
 import { clusterPage } from "./cluster.js";
-import { html } from "./dom.js";
+import { html, note } from "./dom.js";
 import { runPage } from "./run.js";
 import { searchPage } from "./search.js";
 
@@ -20,11 +20,11 @@ async function show() {
   visit = new AbortController();
   const left = visit.signal;
   const [path, query] = (location.hash.slice(1) || "/").split("?");
-  for (const tab of document.querySelectorAll("nav a")) {
+  for (const tab of document.querySelectorAll("header nav a")) {
     tab.ariaCurrent = tab.getAttribute("data-pages")?.split(" ").includes(path) ? "page" : null;
   }
   signOut.hidden = !token.get();
-  main.replaceChildren(html("p", { class: "quiet" }, "Loading…"));
+  main.replaceChildren(note("Loading…"));
   main.focus({ preventScroll: true });
   try {
     await (PAGES.get(path) ?? searchPage)(main, new URLSearchParams(query), left);
@@ -43,7 +43,7 @@ function askForToken(denial) {
     "form",
     { class: "card sign-in" },
     html("h1", {}, "Sign in"),
-    html("p", { class: "quiet" }, "Any token can search. Runs and the cluster need the role operate."),
+    note("Any token can search. Runs and the cluster need the role staff or operate."),
     token.get() !== null && alarm(denial),
     html("label", {}, "Token", input),
     html("button", { class: "primary" }, "Sign in"),

@@ -1,113 +1,78 @@
-// One run: its totals, the picture of its seats, and its rules.
+// One run: its heading, and whichever of its tabs the address names.
 
 import { ask, keepFresh } from "./api.js";
-import { Chart, USES, sum } from "./chart.js";
-import { badge, clock, figures, html, number, table, words } from "./dom.js";
+import { demandTab } from "./demand.js";
+import { badge, html, link, note, redraw } from "./dom.js";
+import { historyTab } from "./history.js";
+import { planTab } from "./plan.js";
+import { seatsTab } from "./seats.js";
+import { clock, wallTime, weekday, words } from "./text.js";
+import { Train } from "./train.js";
 
 /**
- * @typedef {object} Run
- * @property {import("./api.js").RunId} id
- * @property {string} train
- * @property {string} state
- * @property {import("./chart.js").Leg[]} legs
- * @property {Rule[]} rules
- * @property {number} waitlisted
- * @property {number} refusedPassengers
+ * @typedef {object} Snapshot
+ * @property {import("./api.js").Run} run
+ * @property {Train} train
+ * @property {number} nowMillis The clock of the run's shard.
+ * @property {string} timeZone
+ * @property {string | null} previousDate
+ * @property {string | null} nextDate
  */
 
-/** @typedef {{origins: string[], destinations: string[], andBeyond: boolean}} Rides */
-/** @typedef {{cars: string[], seats: {car: string, seat: string}[]}} Places */
 /**
- * @typedef {object} Rule
- * @property {string} name
- * @property {{rides: Rides, seatClass: string, max: number, used: number}} [quota]
- * @property {{places: Places, rides: Rides}} [reserve]
- * @property {{places: Places, origin: string, destination: string}} [block]
- * @property {string} [releaseBefore] In seconds, with an "s" after them.
+ * A tab fills `element`, each time that the function which it returns is given the run.
+ * @typedef {(element: HTMLElement, query: Query, left: AbortSignal) => (snapshot: Snapshot) => Promise<void>} Tab
+ * @typedef {Record<string, string>} Query
  */
 
-const PERIOD_MILLIS = 2_000;
+/** Counting a run's demand reads all its bookings, so only the seats are refreshed often. */
+const TABS = [
+  { name: "seats", title: "Seats", open: seatsTab, periodMillis: 2_000 },
+  { name: "demand", title: "Demand", open: demandTab, periodMillis: 10_000 },
+  { name: "plan", title: "Plan", open: planTab, periodMillis: 10_000 },
+  { name: "history", title: "History", open: historyTab, periodMillis: 5_000 },
+];
 
 /** @type {import("./api.js").Page} */
 export async function runPage(main, query, left) {
-  const [heading, totals, rules] = [html("div", { class: "heading" }), html("div"), html("div")];
-  const chart = new Chart();
+  const id = { train: query.get("train") ?? "", date: query.get("date") ?? "" };
+  const tab = TABS.find((it) => it.name === query.get("tab")) ?? TABS[0];
+  const [heading, days] = [html("div", { class: "heading" }), html("nav", { class: "days", "aria-label": "Other days" })];
+  const [time, body] = [note(), html("div", { class: "page" })];
+  const show = tab.open(body, Object.fromEntries(query), left);
   const refresh = async () => {
-    /** @type {{run: Run, places: import("./chart.js").Place[]}} */
-    const { run, places } = await ask("run", Object.fromEntries(query), left);
-    document.title = `${run.train} on ${run.id.serviceDate} · Railstock`;
-    heading.replaceChildren(...title(run));
-    totals.replaceChildren(summary(run, places.length));
-    rules.replaceChildren(...(run.rules.length ? [ruleTable(run)] : []));
-    chart.show(run.legs, places);
+    const { places, ...answer } = await ask("run", id, left);
+    /** @type {Snapshot} */
+    const snapshot = { ...answer, train: new Train(answer.run, places) };
+    const { run, train, nowMillis, timeZone, previousDate, nextDate } = snapshot;
+    document.title = `${run.train} on ${run.id.serviceDate} · ${tab.title} · Railstock`;
+    redraw(heading, [run.train, run.state, train.calls], () => title(snapshot));
+    const day = (/** @type {string} */ date) => ({ href: link("/run", { ...id, date, tab: tab.name }) });
+    redraw(days, [previousDate, nextDate], () => [
+      previousDate !== null && html("a", day(previousDate), `← ${previousDate}`),
+      nextDate !== null && html("a", day(nextDate), `${nextDate} →`),
+    ]);
+    time.textContent = `As of ${wallTime(nowMillis, timeZone)}, ${timeZone}`;
+    await show(snapshot);
   };
   await refresh();
-  const key = Object.entries(USES).map(([letter, use]) => html("li", {}, html("i", { class: `use-${letter}` }), use));
-  const top = html("div", { class: "top" }, html("h2", {}, "Seats by leg"), html("ul", { class: "key" }, ...key));
-  main.replaceChildren(heading, totals, html("section", { class: "card" }, top, ...chart.elements), rules);
-  await keepFresh(main, PERIOD_MILLIS, left, refresh);
+  const tabs = TABS.map((it) =>
+    html("a", { href: link("/run", { ...id, tab: it.name }), "aria-current": it === tab ? "page" : "false" }, it.title),
+  );
+  main.replaceChildren(
+    html("div", { class: "top" }, heading, days),
+    html("div", { class: "top tabs" }, html("nav", { "aria-label": "This run" }, ...tabs), time),
+    body,
+  );
+  await keepFresh(main, tab.periodMillis, left, refresh);
 }
 
-/** @param {Run} run */
-function title({ train, id, state, legs }) {
-  const [origin, destination] = [legs[0].origin, legs[legs.length - 1].destination];
-  const route = `${origin.stationName} ${clock(origin)} → ${destination.stationName} ${clock(destination)}`;
+/** @param {Snapshot} snapshot */
+function title({ run: { train, id, state }, train: { calls } }) {
+  const route = [calls[0], calls[calls.length - 1]].map((it) => `${it.stationName} ${clock(it)}`).join(" → ");
   return [
     html("h1", {}, train),
     badge(words(state, "RUN_STATE_"), state === "RUN_STATE_RUNNING" ? "good" : "bad"),
-    html("p", { class: "quiet" }, `${id.serviceDate} · ${route}`),
+    note(`${weekday(id.serviceDate)} ${id.serviceDate} · ${route}`),
   ];
-}
-
-/**
- * @param {Run} run
- * @param {number} places
- */
-function summary({ legs, waitlisted, refusedPassengers }, places) {
-  const taken = legs.reduce((all, leg) => all + sum(leg.taken), 0);
-  const capacity = legs.reduce((all, leg) => all + sum(leg.capacity), 0);
-  const totals = figures([
-    ["Seats and berths", number(places)],
-    ["Mean load", `${Math.round((100 * taken) / (capacity || 1))}%`],
-    ["Parties waiting", number(waitlisted)],
-    ["Passengers refused", number(refusedPassengers)],
-  ]);
-  return html("section", { class: "card" }, totals);
-}
-
-/** @param {Run} run */
-function ruleTable({ rules }) {
-  const rows = rules.map((rule) => [rule.name, effect(rule) + lapse(rule)]);
-  return html("section", { class: "card" }, html("h2", {}, "Rules"), table(["Name", "What it does"], rows));
-}
-
-/** @param {Rule} rule */
-function effect({ quota, reserve, block }) {
-  if (quota) {
-    const tickets = `${quota.seatClass} tickets`.trim();
-    return `Sells at most ${quota.max} ${tickets} for ${rides(quota.rides)}, and has sold ${quota.used}`;
-  }
-  if (reserve) return `Reserves ${places(reserve.places)} for ${rides(reserve.rides)}`;
-  if (!block) return "A kind of rule that this page does not know";
-  return `Blocks ${places(block.places)} from ${block.origin || "the first stop"} to ${block.destination || "the last"}`;
-}
-
-/** @param {Rule} rule */
-function lapse({ releaseBefore }) {
-  if (!releaseBefore) return "";
-  const minutes = Math.round(parseFloat(releaseBefore) / 60);
-  return `, until ${minutes % 60 ? `${minutes} min` : `${minutes / 60} h`} before departure`;
-}
-
-/** @param {Rides} it */
-function rides({ origins, destinations, andBeyond }) {
-  const from = origins.length ? ` from ${origins.join(" or ")}` : "";
-  const to = destinations.length ? ` to ${destinations.join(" or ")}${andBeyond ? " and beyond" : ""}` : "";
-  return from || to ? `rides${from}${to}` : "all rides";
-}
-
-/** @param {Places} it */
-function places({ cars, seats }) {
-  const all = [...cars.map((car) => `car ${car}`), ...seats.map(({ car, seat }) => `${seat} in car ${car}`)];
-  return all.slice(0, 12).join(", ") + (all.length > 12 ? ` and ${all.length - 12} more` : "");
 }

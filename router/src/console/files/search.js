@@ -1,7 +1,8 @@
 // The trains between two stations, with what is left on each.
 
 import { Denied, alarm, ask } from "./api.js";
-import { badge, clock, figures, html, link, number, table, words } from "./dom.js";
+import { badge, figures, html, link, table } from "./dom.js";
+import { clock, number, wallTime, words } from "./text.js";
 
 /**
  * @typedef {object} Offer
@@ -18,7 +19,7 @@ const DAY_MILLIS = 86_400_000;
 export async function searchPage(main, query, left) {
   document.title = "Trains · Railstock";
   const { timetable, now } = await ask("timetable", {}, left);
-  const today = new Date(now ?? Date.now()).toLocaleDateString("sv", { timeZone: timetable.timeZone });
+  const today = wallTime(Date.parse(now), timetable.timeZone).slice(0, 10);
   const asked = {
     origin: query.get("origin") ?? "",
     destination: query.get("destination") ?? "",
