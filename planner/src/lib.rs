@@ -1,5 +1,5 @@
 //! Proposes the quotas that fill a run best, from the demand that earlier runs of its train met.
-//! No I/O, clock or randomness.
+//! No I/O or randomness, and no clock but the solver's time limit.
 //!
 //! `forecast` says who has still to ask, and `limits` what room they have. `programme` shares that
 //! room out, `rules` turns the shares into quotas, and `sale` says what any quotas are worth.
@@ -34,7 +34,7 @@ pub use rules::removal;
 
 /// Plans the run of `current`. `earlier` has other runs of its train, in any order.
 ///
-/// It only computes. The largest trains take seconds, so call it where it may block.
+/// It only computes. The largest trains can take seconds, so call it where it may block.
 pub fn propose(
     current: &GetDemandResponse,
     earlier: &[GetDemandResponse],

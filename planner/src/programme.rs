@@ -1,12 +1,16 @@
 //! The linear programme: how many more tickets each ride should get.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use microlp::{ComparisonOp, OptimizationDirection, Problem};
 
 use crate::error::Error;
 use crate::forecast::Forecast;
 use crate::limits::Limit;
+
+/// The bounds on its size keep a programme far below this. It only guards against a solver that stalls.
+const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 /// The tickets for each ride, up to its `demand`, whose `values` add up to most within `limits`.
 pub(crate) fn solve(
@@ -16,6 +20,7 @@ pub(crate) fn solve(
     limits: &[Limit],
 ) -> Result<Vec<f64>, Error> {
     let mut problem = Problem::new(OptimizationDirection::Maximize);
+    problem.set_time_limit(TIME_LIMIT);
     // The solver's tolerances are absolute, and staff's values may be in any unit.
     let unit = values.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
     let tickets = Vec::from_iter(
@@ -34,7 +39,7 @@ pub(crate) fn solve(
         }
     }
     let outcome = problem.solve().map_err(|error| Error::Solver(error.to_string()))?;
-    let solution = outcome.into_solution().map_err(|_| Error::Solver("it stopped early".into()))?;
+    let solution = outcome.into_solution().map_err(|_| Error::Solver("it took too long".into()))?;
     Ok(tickets.into_iter().map(|it| solution.var_value(it)).collect())
 }
 
