@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
+use jiff::SignedDuration;
 use jiff::ToSpan;
-use jiff::civil::Date;
-use railstock_proto::api::{GetDemandResponse, RunState};
+use jiff::civil::{Date, DateTime};
+use railstock_proto::api::{Call, GetDemandResponse, RunState};
 
 use crate::error::Error;
 use crate::route::Route;
@@ -14,6 +15,8 @@ const OTHER_DAYS: usize = 2;
 /// With this many runs on the same weekday, other days would only mislead.
 const ENOUGH_WEEKS: usize = 2;
 
+/// A run with the same number is the same train only if it leaves at about the same time of day.
+const RETIMING: SignedDuration = SignedDuration::from_hours(1);
 /// The service dates worth learning from for a run on `date`, best first: the latest six on its
 /// weekday up to today, and then the latest two others, for a train that is new.
 pub fn earlier_dates(date: Date, today: Date) -> Vec<Date> {
@@ -40,4 +43,14 @@ pub(crate) fn choose<'a>(
     runs.sort_by_key(|it| Reverse(it.date));
     runs.truncate(WEEKS + OTHER_DAYS);
     Ok(runs)
+}
+
+/// Of the runs with a train's number on another date, the one that passengers would take for the same
+/// train, though it has another id. Each comes with its first departure, and `own` is the train's.
+pub fn namesake<T>(own: &Call, runs: impl IntoIterator<Item = (Call, T)>) -> Option<T> {
+    let time_of_day = |call: &Call| call.local_time.parse().ok().map(DateTime::time);
+    let apart =
+        |(call, run)| Some((time_of_day(&call)?.duration_since(time_of_day(own)?).abs(), run));
+    let near = runs.into_iter().filter_map(apart).filter(|(apart, _)| *apart <= RETIMING);
+    near.min_by_key(|(apart, _)| *apart).map(|(_, run)| run)
 }

@@ -27,7 +27,7 @@ use crate::choice::Choice;
 use crate::forecast::Forecast;
 use crate::route::Route;
 pub use error::Error;
-pub use history::earlier_dates;
+pub use history::{earlier_dates, namesake};
 pub use options::{Options, PairValue};
 pub use proposal::{CarAdvice, ClassForecast, LegForecast, Measure, PlannedRule, Proposal};
 pub use rules::removal;

@@ -73,6 +73,8 @@ pub(crate) const UNREAD_BYTES: u32 = 256 << 10;
 
 /// Requests for the console's data that are being answered.
 pub(crate) const CONSOLE_CALLS: usize = 64;
+/// The plans among those. Each reads nine runs whole, and may hold a core for seconds.
+pub(crate) const CONSOLE_PLANS: usize = 2;
 
 /// What health checks may hold while they are slow to arrive.
 pub(crate) const HEALTH_INTAKE_BYTES: usize = 16 << 20;

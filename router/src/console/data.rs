@@ -8,67 +8,23 @@ use axum::extract::{Query, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
-use prost::Message;
-use prost_reflect::SerializeOptions;
-use railstock_net::ShardClient;
 use railstock_proto::api;
-use railstock_shard::convert::Malformed;
-use railstock_timetable::RunKey;
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tonic::Code;
 
-use super::{Planning, history, plan, run};
-use crate::dispatch::{Dispatcher, Traffic};
+use super::handler::{Console, Parameters, as_json};
+use super::{history, plan, run};
+use crate::dispatch::Traffic;
 use crate::failure::{Failure, Outcome};
-use crate::gate::{Access, Pass, Tokens};
+use crate::gate::{Access, Pass};
 use crate::limits::DEFAULT_TIMEOUT;
-use crate::reflection::reflected;
-use crate::request::fields;
 use crate::request::messages::SearchRequest;
 use crate::services::cluster;
-use crate::services::inventory::Search;
-use crate::services::operations::Operations;
 use crate::services::rpc::Context;
 use crate::services::timetable::lookup;
-use crate::views::Views;
-use crate::workers::Workers;
 
 const SUGGESTIONS: u32 = 8;
-
-/// A request's query string, and whom it is for.
-pub(super) struct Parameters {
-    query: HashMap<String, String>,
-    pub(super) call: Context,
-}
-
-impl Parameters {
-    pub(super) fn take(&mut self, name: &str) -> String {
-        self.query.remove(name).unwrap_or_default()
-    }
-
-    pub(super) fn run_id(&mut self) -> api::RunId {
-        api::RunId { train_id: self.take("train"), service_date: self.take("date") }
-    }
-
-    pub(super) fn run(&mut self) -> Outcome<RunKey> {
-        fields::run("run", Some(&self.run_id()))
-    }
-}
-
-pub(crate) struct Console {
-    pub(crate) tokens: Arc<Tokens>,
-    /// It bounds the requests that are being answered.
-    pub(crate) turns: Semaphore,
-    pub(crate) client: Arc<ShardClient>,
-    pub(crate) views: Arc<Views>,
-    pub(crate) dispatcher: Arc<Dispatcher>,
-    pub(crate) search: Arc<Search>,
-    pub(crate) operations: Operations,
-    pub(crate) workers: Workers,
-    pub(crate) planning: Planning,
-}
 
 pub(super) fn routes(console: Arc<Console>) -> axum::Router {
     axum::Router::new()
@@ -130,15 +86,6 @@ async fn ring(console: Arc<Console>, _: Parameters) -> Outcome<Value> {
         "status": as_json("GetStatusResponse", &status)?,
         "ring": { "names": names, "owners": topology.owners, "wanted": wanted, "moving": moving },
     }))
-}
-
-/// A `railstock.v1` message, with every field present.
-pub(super) fn as_json(name: &str, message: &impl Message) -> Outcome<Value> {
-    let message = reflected(name, message)?;
-    let options =
-        SerializeOptions::new().skip_default_fields(false).stringify_64_bit_integers(false);
-    let value = message.serialize_with_options(serde_json::value::Serializer, &options);
-    Ok(value.map_err(Malformed::new)?)
 }
 
 impl IntoResponse for Failure {

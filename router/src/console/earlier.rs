@@ -2,10 +2,10 @@
 //! the console shows what the command would set.
 
 use futures::future::try_join_all;
-use jiff::civil::{Date, DateTime, Time};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
+use jiff::civil::Date;
 use railstock_planner::earlier_dates;
-use railstock_proto::api::{Call, GetDemandResponse, Run};
+use railstock_proto::api::{GetDemandResponse, Run};
 use railstock_shard::convert::Malformed;
 use railstock_stock::Legs;
 use railstock_timetable::RunKey;
@@ -15,9 +15,6 @@ use crate::failure::{Failure, Outcome, Reason};
 use crate::render::calls;
 use crate::services::operations::Operations;
 use crate::view::View;
-
-/// A run with the same number is the same train only if it leaves at about the same time of day.
-const RETIMING: SignedDuration = SignedDuration::from_hours(1);
 
 pub(super) async fn demands(
     operations: &Operations,
@@ -47,19 +44,11 @@ fn today(view: &View, demand: &GetDemandResponse) -> Result<Date, Malformed> {
     Ok(now.map_err(Malformed::new)?.date())
 }
 
-/// The run on `date` that passengers would take for the same train, though it may have another id.
 fn namesake(view: &View, run: &Run, date: Date) -> Option<RunKey> {
-    let time = time_of_day(run.legs.first()?.origin.as_ref()?)?;
     let schedules = view.timetable.schedules(&run.train).ok()?;
-    let near = schedules.iter().filter(|it| it.dates.contains(&date)).filter_map(|schedule| {
+    let runs = schedules.iter().filter(|it| it.dates.contains(&date)).filter_map(|schedule| {
         let key = RunKey { train: schedule.train, date };
-        let (origin, _) = calls(view, &view.run(key)?, Legs::between(0, 1)?).ok()?;
-        let apart = time_of_day(&origin)?.duration_since(time).abs();
-        (apart <= RETIMING).then_some((apart, key))
+        Some((calls(view, &view.run(key)?, Legs::between(0, 1)?).ok()?.0, key))
     });
-    near.min_by_key(|(apart, _)| *apart).map(|(_, key)| key)
-}
-
-fn time_of_day(call: &Call) -> Option<Time> {
-    call.local_time.parse().ok().map(DateTime::time)
+    railstock_planner::namesake(run.legs.first()?.origin.as_ref()?, runs)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use railstock_proto::api;
 use serde_json::{Value, json};
 
-use super::data::{Console, Parameters, as_json};
+use super::handler::{Console, Parameters, as_json};
 use crate::failure::{Outcome, Reason};
 
 const PAGE_SIZE: u32 = 20;

@@ -3,6 +3,7 @@
 
 mod data;
 mod earlier;
+mod handler;
 mod history;
 mod plan;
 mod run;
@@ -16,8 +17,7 @@ use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
-pub(crate) use self::data::Console;
-pub(crate) use self::plan::Planning;
+pub(crate) use self::handler::{Console, Planning};
 
 /// Even if markup got into the page, it could run and load nothing.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \

@@ -5,26 +5,10 @@ use std::sync::Arc;
 use railstock_planner::{Error, Options, propose};
 use railstock_shard::convert::Malformed;
 use serde_json::Value;
-use tokio::sync::Semaphore;
 
-use super::data::{Console, Parameters};
 use super::earlier;
+use super::handler::{Console, Parameters, Planning};
 use crate::failure::{Failure, Outcome, Reason};
-use crate::workers::Workers;
-
-/// The plans that a router makes at once. Each reads nine runs whole, and may hold a core for seconds.
-const PLANS: usize = 2;
-
-pub(crate) struct Planning {
-    turns: Arc<Semaphore>,
-    workers: Workers,
-}
-
-impl Planning {
-    pub(crate) fn new(workers: &Workers) -> Planning {
-        Planning { turns: Semaphore::new(PLANS).into(), workers: workers.with_own_queue() }
-    }
-}
 
 pub(super) async fn proposal(console: Arc<Console>, mut query: Parameters) -> Outcome<Value> {
     let (key, view) = (query.run()?, console.views.current().await?);

@@ -8,7 +8,7 @@ use railstock_stock::{ChartRow, Use};
 use railstock_timetable::RunKey;
 use serde_json::{Value, json};
 
-use super::data::{Console, Parameters, as_json};
+use super::handler::{Console, Parameters, as_json};
 use crate::dispatch::Overview;
 use crate::failure::Outcome;
 use crate::services::operations::render_run;

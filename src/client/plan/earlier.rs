@@ -3,15 +3,12 @@
 use std::collections::hash_map::{Entry, HashMap};
 
 use anyhow::{Context, Result};
-use jiff::SignedDuration;
+
 use jiff::civil::Date;
 use railstock_client::{Client, Code, Error};
 use railstock_proto::api::{GetDemandRequest, GetDemandResponse, Run, RunId};
 
 use crate::client::operations;
-
-/// A run with the same number is the same train only if it leaves at about the same time of day.
-const RETIMING: SignedDuration = SignedDuration::from_hours(1);
 
 /// It keeps what it has fetched of one train, since that train's later dates need much the same.
 #[derive(Default)]
@@ -57,11 +54,10 @@ async fn demand(run: Option<RunId>, client: &Client) -> Result<Option<GetDemandR
     }
 }
 
-/// The run on `date` that passengers would take for the same train, though it has another id.
 async fn namesake(run: &Run, date: Date, client: &Client) -> Result<Option<RunId>> {
-    let (time, mut found) = (operations::departure(run)?.time(), Vec::new());
+    let (departure, mut found) = (|run: &Run| run.legs.first()?.origin.clone(), Vec::new());
     let listed = operations::each_run(client, date, Some(&run.train), |other| {
-        found.push((operations::departure(&other)?.time().duration_since(time).abs(), other.id));
+        found.extend(departure(&other).zip(other.id));
         Ok(())
     });
     match listed.await {
@@ -70,6 +66,5 @@ async fn namesake(run: &Run, date: Date, client: &Client) -> Result<Option<RunId
         }
         listed => listed?,
     }
-    let near = found.into_iter().filter(|(apart, _)| *apart <= RETIMING);
-    Ok(near.min_by_key(|(apart, _)| *apart).and_then(|(_, id)| id))
+    Ok(departure(run).and_then(|own| railstock_planner::namesake(&own, found)))
 }

@@ -8,36 +8,26 @@ mod history;
 mod merged;
 mod rules;
 mod run;
+mod service;
 mod update;
 
 use std::sync::Arc;
 
 use railstock_proto::api;
 use railstock_timetable::{RunKey, TrainId};
-use tokio::sync::Semaphore;
-use tokio::time::Instant;
+
 use tonic::{Request, Response};
 
 pub(crate) use self::run::render_run;
+pub(crate) use self::service::Operations;
 use self::update::Update;
 use super::rpc::{Responses, Rpc, deadline, note};
-use super::timetable::StoredTimetable;
-use crate::dispatch::{Dispatcher, Overview};
+
+use crate::dispatch::Overview;
 use crate::failure::Outcome;
 use crate::limits::TEXT_BYTES;
 use crate::render;
 use crate::request::fields;
-use crate::transaction::Transactions;
-use crate::view::View;
-
-#[derive(Clone)]
-pub(crate) struct Operations {
-    pub(crate) stored: StoredTimetable,
-    pub(crate) dispatcher: Arc<Dispatcher>,
-    pub(crate) transactions: Transactions,
-    /// Each BatchUpdateRuns holds a permit.
-    pub(crate) batches: Arc<Semaphore>,
-}
 
 #[tonic::async_trait]
 impl api::operations_service_server::OperationsService for Operations {
@@ -118,12 +108,5 @@ impl api::operations_service_server::OperationsService for Operations {
         let run = fields::run("run", call.get_ref().run.as_ref())?;
         let view = self.stored.views.current().await?;
         Ok(Response::new(self.demand(&view, run, deadline(&call)).await?))
-    }
-}
-
-impl Operations {
-    async fn run(&self, view: &View, run: RunKey, deadline: Instant) -> Outcome<api::Run> {
-        let answer = self.dispatcher.ask(Overview::task(view, run, false), deadline).await?;
-        render_run(view, &Overview::from_answer(view, answer)?)
     }
 }
