@@ -28,7 +28,6 @@ pub(crate) use self::intake::{Intake, exchanged_bytes};
 use self::methods::{Arrival, Method};
 pub(crate) use self::pass::{Access, Pass};
 pub use self::token_file::TokensError;
-
 pub use self::tokens::Tokens;
 use crate::dispatch::Dispatcher;
 use crate::failure::{Failure, Outcome};

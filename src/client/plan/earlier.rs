@@ -3,7 +3,6 @@
 use std::collections::hash_map::{Entry, HashMap};
 
 use anyhow::{Context, Result};
-
 use jiff::civil::Date;
 use railstock_client::{Client, Code, Error};
 use railstock_proto::api::{GetDemandRequest, GetDemandResponse, Run, RunId};

@@ -6,7 +6,6 @@ use railstock_proto::api::rule::{Block, Kind, Quota, Reserve};
 use railstock_proto::api::{Places, Rides, Rule};
 
 use super::fields::{Fields, Parsed};
-
 use crate::client::{clock, parse};
 
 pub(super) const HELP: &str = "  --quota   NAME,max=N[,per=leg][,class=CLASS][,RIDES][,BUYERS]

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::uncoupled::Uncoupled;
 use crate::layout::Layout;
-
 use crate::{
     Allotment, Car, Change, Consist, ConsistError, Mentions, Name, Plan, Reason, Rejection, Rule,
     RuleKind, RunState, Stock, Time, limits,

@@ -17,7 +17,6 @@ use crate::failure::{Outcome, Reason};
 use crate::limits::{BATCH_RUNS, ITEMS, MAX_TIMEOUT, STREAM_TIMEOUT, TEXT_BYTES};
 use crate::render::run_id;
 use crate::request::fields::{self, invalid};
-
 use crate::services::rpc::{Responses, responses};
 use crate::view::{Planned, View};
 

@@ -15,14 +15,12 @@ use std::sync::Arc;
 
 use railstock_proto::api;
 use railstock_timetable::{RunKey, TrainId};
-
 use tonic::{Request, Response};
 
 pub(crate) use self::run::render_run;
 pub(crate) use self::service::Operations;
 use self::update::Update;
 use super::rpc::{Responses, Rpc, deadline, note};
-
 use crate::dispatch::Overview;
 use crate::failure::Outcome;
 use crate::limits::TEXT_BYTES;
