@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from datetime import date, timedelta
-from itertools import count, takewhile
+from itertools import cycle, takewhile
 from pathlib import Path
 
 import departures
@@ -21,7 +21,7 @@ import railstock
 import results
 from caller import Caller, Fields
 
-TRAINS, SECONDS, BATCH, BATCHES_AT_ONCE = 200, 8, 1_000, 40
+TRAINS, LEGS, SECONDS, BATCH, BATCHES_AT_ONCE = 200, 11, 8, 1_000, 40
 DAYS = [date.today() + timedelta(days=ahead) for ahead in range(2, 62)]
 FLEET = """[sale]
 presale_days = 70
@@ -57,35 +57,34 @@ def token(name: str) -> str:
 
 
 def timetable(folder: Path) -> None:
-    stops = [(f"S{stop}", 8 * 3600 + 1800 * stop) for stop in range(12)]
+    stops = [(f"S{stop}", 8 * 3600 + 1800 * stop) for stop in range(LEGS + 1)]
     departures.write_feed(folder, {f"T{number}": stops for number in range(TRAINS)}, DAYS, FLEET)
 
 
-def order(request_id: str, number: int) -> Fields:
+def order(request_id: str, number: int, leg: int) -> Fields:
     run = {"train": f"T{number % TRAINS}", "date": str(DAYS[number // TRAINS % 5])}
-    ride = run | {"origin": f"S{number % 11}", "destination": f"S{number % 11 + 1}"}
+    ride = run | {"origin": f"S{leg}", "destination": f"S{leg + 1}"}
     return {"request_id": request_id, "ride": ride, "seat_class": "second", "confirm": True}
 
 
 def flood(address: str, name: str, until: float) -> Counter[str]:
     """Keeps full batches under way, and sends each again at once if it is refused."""
     caller = Caller(address, token(name))
-    orders = [order(f"######## {number}", number) for number in range(BATCH)]
-    batch = caller.encode("BatchBook", {"requests": orders})
-    turns = count()
+    orders = [[order(f"######## {it}", it, leg) for it in range(BATCH)] for leg in range(1, LEGS)]
+    turns = enumerate(cycle([caller.encode("BatchBook", {"requests": it}) for it in orders]))
 
     def batches() -> Iterator[bytes]:
-        for turn in takewhile(lambda _: time.time() < until, turns):
+        for turn, batch in takewhile(lambda _: time.time() < until, turns):
             yield batch.replace(b"########", b"%08d" % turn)
 
     return caller.sustain("BatchBook", batches, BATCHES_AT_ONCE)
 
 
 def bystander(address: str, name: str, until: float) -> list[float]:
-    """The milliseconds that each of its bookings took."""
-    caller, millis = Caller(address, token(name)), []
+    """The milliseconds that each of its bookings took. The flood leaves it the first leg."""
+    caller, millis = Caller(address, token(name)), list[float]()
     while time.time() < until:
-        request = caller.encode("Book", order(f"bystander {len(millis)}", len(millis)))
+        request = caller.encode("Book", order(f"bystander {len(millis)}", len(millis), 0))
         began = time.monotonic()
         caller.call("Book", request)
         millis.append(1e3 * (time.monotonic() - began))
