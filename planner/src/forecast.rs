@@ -3,6 +3,7 @@
 mod cells;
 mod class;
 mod model;
+mod outliers;
 
 use std::collections::BTreeMap;
 use std::iter;

@@ -78,7 +78,7 @@ impl<'a> Limits<'a> {
         let keeping = Vec::from_iter(keeping.map(|(rule, scope)| (rule, scope, is_forecast(rule))));
         for (number, class) in self.forecast.classes.iter().enumerate() {
             for leg in 0..route.run.legs.len() {
-                let taken = f64::from(route.taken(class.name, leg)) * (1.0 - class.returns);
+                let taken = f64::from(route.taken(class.name, leg));
                 let free = f64::from(route.capacity(class.name, leg)) - taken;
                 let kept = keeping.iter().map(|&(rule, scope, is_forecast)| Kept {
                     places: route::kept(scope, class.name, leg),

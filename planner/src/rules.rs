@@ -4,6 +4,7 @@
 //! that should get only some has a quota to itself, and there are no more of those than full legs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use railstock_proto::api::get_demand_response::Scope;
 use railstock_proto::api::rule::{Kind, Quota};
@@ -19,9 +20,10 @@ use crate::route::{self, Route, total};
 const PREFIX: &str = "planner-";
 /// A quota of this name, or of this and a hyphen and more, takes its rides out of the planner's hands.
 const MANUAL: &str = "manual";
-/// The most rules that the planner sets, and the most that a run can have.
+/// The most rules that the planner sets.
 const OWN_RULES: usize = 64;
-const RUN_RULES: usize = 256;
+/// The most that it lets a run have. That leaves eight for staff, who may have to block a car.
+const RUN_RULES: usize = 248;
 /// The most products, and the most sellers, that a quota can leave out.
 const EXCEPTIONS: usize = 64;
 /// The most of a class's or a station's name that goes into a rule's, which may have 128.
@@ -150,9 +152,9 @@ pub(crate) fn write(
     let rules = groups.into_iter().map(|((class, from, capped_to), shares)| {
         let (class, is_open) = (forecast.classes[class].name, capped_to.is_some());
         let ends = Vec::from_iter(shares.iter().map(|it| forecast.rides[it.ride].to));
-        let (room, max) = if is_open {
+        let (room, max) = if let Some(to) = capped_to {
             let room = shares.iter().map(|it| it.tickets).sum::<f64>().round();
-            (room, room + sold(route, class, from, &ends))
+            (room, room + used(route, class, from..to))
         } else {
             (0.0, 0.0)
         };
@@ -170,11 +172,20 @@ pub(crate) fn write(
     rules.collect()
 }
 
-fn sold(route: &Route, class: &str, from: usize, ends: &[usize]) -> f64 {
-    let pairs = route.demand.pairs.iter().filter(|pair| {
-        let legs = route::legs(pair);
-        pair.seat_class == class && legs.start == from && ends.contains(&legs.end)
-    });
+/// The tickets that a cap on one ride would count. Demand includes the buyers whom it leaves out,
+/// so the count of the cap that the ride has already is better.
+fn used(route: &Route, class: &str, legs: Range<usize>) -> f64 {
+    let is_cap = |(rule, scope): &(&Rule, &Scope)| {
+        is_own(rule)
+            && scope.origin_stop_indexes == [legs.start as u32]
+            && scope.destination_stop_indexes == [legs.end as u32]
+    };
+    let mut caps = route.rules().filter(is_cap).filter_map(|(rule, _)| quota(rule));
+    if let Some(cap) = caps.find(|it| it.seat_class == class) {
+        return cap.used.into();
+    }
+    let pairs = route.demand.pairs.iter();
+    let pairs = pairs.filter(|pair| pair.seat_class == class && route::legs(pair) == legs);
     pairs.map(|pair| total(&pair.sold)).sum()
 }
 

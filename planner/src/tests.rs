@@ -93,6 +93,41 @@ fn a_rush_when_sales_open_is_not_taken_for_a_great_demand() {
 }
 
 #[test]
+fn one_caller_does_not_pass_for_a_rise_in_demand() {
+    // A week with room for all, a day into the sale, and one ride that hardly anybody wants.
+    let week = |week, hours, sold: [u32; 4]| {
+        let sample = Sample::new("ABCD", week, hours).ride(0..1, sold, [0; 4]);
+        sample.ride(0..3, sold, [0; 4]).ride(1..2, sold.map(|it| it / 5), [0; 4])
+    };
+    let earlier = Vec::from_iter((0..4).map(|it| week(it, -24, [10; 4]).0));
+    let usual = || week(4, 71, [10, 0, 0, 0]);
+    let mut cancelled = usual();
+    cancelled.0.pairs[0].released = vec![0, 500, 0, 0, 0, 0];
+    let party = usual().ride(2..3, [50, 0, 0, 0], [0; 4]);
+    let flood = usual().ride(1..3, [0; 4], [5_000, 0, 0, 0]);
+    for (sample, name) in [(cancelled, "cancelled"), (party, "party"), (flood, "flood")] {
+        let proposal = plan(sample, &earlier);
+        assert!(proposal.rules.is_empty(), "{name}: {proposal:#?}");
+        assert!((0.85..1.25).contains(&proposal.classes[0].level), "{name}: {proposal:#?}");
+        assert!(proposal.legs.iter().all(|it| it.forecast < 80.0), "{name}: {proposal:#?}");
+    }
+    assert_near(plan(week(4, 71, [30, 0, 0, 0]), &earlier).classes[0].level, 2.4);
+}
+
+#[test]
+fn a_cap_does_not_grow_by_the_tickets_that_it_leaves_out() {
+    let earlier = crowded_weeks(1);
+    let sold = Sample::new("ABC", 4, 71).ride(0..1, [12, 0, 0, 0], [0; 4]);
+    let sold = sold.ride(0..2, [20, 0, 0, 0], [0; 4]);
+    let max = |used| {
+        let cap = Quota { seat_class: "second".into(), max: Some(999), used, ..Quota::default() };
+        let sample = sold.clone().rule(named("planner-cap", Kind::Quota(cap)), Some(0..1), 0);
+        only_quota(&plan(sample, &earlier)).max()
+    };
+    assert_eq!(max(12) - max(2), 10);
+}
+
+#[test]
 fn blocks_allotments_and_quotas_of_staff_are_respected() {
     let earlier = crowded_weeks(1);
     let max = |sample| only_quota(&plan(sample, &earlier)).max();
@@ -150,7 +185,7 @@ fn a_car_is_advised_only_where_every_week_is_short() {
 fn nothing_is_proposed_without_history_or_room_for_rules_or_a_sale() {
     let (earlier, mut suspended) = (crowded_weeks(1), next_week());
     suspended.run().set_state(RunState::Suspended);
-    let full = (0..256).fold(next_week(), |it, n| it.rule(quota(&n.to_string(), 999), None, 0));
+    let full = (0..248).fold(next_week(), |it, n| it.rule(quota(&n.to_string(), 999), None, 0));
     for proposal in [
         plan(next_week(), &[]),
         plan(suspended, &earlier),

@@ -63,7 +63,12 @@ async fn planner_figures() {
     ];
     let trials = cases.iter().flat_map(|&(shape, load, surprise, silent, control)| {
         let market = move |seed| Market { silent, ..market(shape, load, seed) };
-        (1..=TRAINS as u64).map(move |seed| Trial { market: market(seed), surprise, control })
+        // The planner was tuned on lower seeds.
+        (101..101 + TRAINS as u64).map(move |seed| Trial {
+            market: market(seed),
+            surprise,
+            control,
+        })
     });
     let scores = trial::run(&Vec::from_iter(trials), 3, 2).await;
 
@@ -139,6 +144,7 @@ async fn staff_read_apply_override_and_remove_the_planners_rules() {
 
     assert_eq!(plan(" --apply")["isApplied"], true);
     assert_eq!(plan(" --apply")["isApplied"], false);
+    assert!(command("plan T9 DAY").failure().contains("UNKNOWN_TRAIN"));
     let history = command("run T0 DAY --history").success();
     assert!(history.contains("planner: the rest of the sale should bring"), "{history}");
     let closed = rules().into_iter().find(|rule| rule["quota"]["max"] == 0).unwrap();
@@ -174,19 +180,20 @@ async fn a_running_planner_outlives_its_router_and_leaves_a_run_to_staff() {
 
     // A restart changes the router's port, so the planner calls one that stays.
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let mut command = railstock(&["plan", "T?", "--days", "7", "--apply", "--every", "1s"]);
+    let mut command = railstock(&["plan", "Gone,T?", "--days", "7", "--apply", "--every", "1s"]);
     command.args(["--addr", &listener.local_addr().unwrap().to_string()]);
     command.stdout(Stdio::null()).stderr(fs::File::create(&log).unwrap());
     let _planner = tokio::process::Command::from(command).kill_on_drop(true).spawn().unwrap();
     let (router, target) = watch::channel(railway.addr().to_owned());
     let _forwarder = AbortOnDropHandle::new(tokio::spawn(forward(listener, target)));
     eventually("it has set rules", async || has_rules(&railway).then_some(())).await;
+    let has_logged = |text| fs::read_to_string(&log).unwrap().contains(text).then_some(());
+    eventually("it has named the unknown train", async || has_logged("Gone on")).await;
 
     let dead = DeadAddress::new();
     router.send_replace(dead.addr.clone());
     railway.go_to(3, 159.0).await;
-    let has_warned = || fs::read_to_string(&log).unwrap().contains("Trying again");
-    eventually("it has noticed the outage", async || has_warned().then_some(())).await;
+    eventually("it has noticed the outage", async || has_logged("Trying again")).await;
     railway.command(&format!("run T0 {date} --quota manual,max=9999")).success();
     router.send_replace(railway.addr().to_owned());
     eventually("it has deleted its rules", async || (!has_rules(&railway)).then_some(())).await;

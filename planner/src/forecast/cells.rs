@@ -19,7 +19,7 @@ pub(super) struct Cell {
     pub(super) period: usize,
     /// The share of the period that has passed.
     pub(super) elapsed: f64,
-    /// Tickets, with those that were released later.
+    /// Live tickets. Those that were released do not count, as one caller can hold and cancel without end.
     pub(super) sold: f64,
     /// Refusals, and waiters who were not served.
     pub(super) refused: f64,
@@ -70,7 +70,7 @@ pub(super) fn observe(
         let mut is_closed = false;
         for period in 0..run.periods.len() {
             let Some(elapsed) = run.elapsed(from, period) else { break };
-            let sold = in_period(&pair.sold, period) + in_period(&pair.released, period);
+            let sold = in_period(&pair.sold, period);
             let refused = in_period(&pair.refused, period) + in_period(&pair.waited, period);
             // A ride that has closed is taken to stay so until it sells again.
             is_closed = refused > 0.0

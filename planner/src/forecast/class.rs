@@ -3,14 +3,11 @@
 use std::iter;
 use std::ops::Range;
 
-use railstock_proto::api::get_demand_response::Pair;
-
 use super::cells::{self, Cell};
 use super::model::{LENGTHS, Model};
-use crate::route::{Route, total};
+use super::outliers::{self, CLUMPING};
+use crate::route::Route;
 
-/// Passengers come in parties, so their number varies this many times as much as if each came alone.
-const CLUMPING: f64 = 2.5;
 /// What an earlier run says about a ride's share of the demand, where this run's word is 1.
 const HISTORY_WEIGHT: f64 = 0.5;
 /// A ride counts as watched for at least this share of a sale, so that one early party is no crowd.
@@ -32,8 +29,7 @@ pub(crate) struct Class<'a> {
     pub(crate) doubt: f64,
     /// Refusals for each passenger who was turned away, if any was.
     pub(crate) retries: Option<f64>,
-    /// The share of the live tickets that should still be given back.
-    pub(crate) returns: f64,
+
     /// For each earlier run that has left, the passengers who wanted each leg.
     pub(crate) past_demand: Vec<Vec<f64>>,
 }
@@ -47,9 +43,11 @@ pub(super) fn forecast<'a>(
     rides: &[Range<usize>],
 ) -> (Class<'a>, Vec<Vec<f64>>) {
     let runs = iter::once(route).chain(history).enumerate();
-    let (over, begun): (Vec<_>, Vec<_>) = runs
-        .flat_map(|run| cells::observe(route, rides, name, run))
-        .partition(|cell| cell.elapsed == 1.0);
+    let mut cells = Vec::from_iter(runs.flat_map(|run| cells::observe(route, rides, name, run)));
+    let periods = route.periods.len();
+    let fit = |over: &[Cell]| Model::fit(over, history.len() + 1, periods, lengths(route, rides));
+    outliers::trim(&mut cells, fit);
+    let (over, begun): (Vec<_>, Vec<_>) = cells.into_iter().partition(|cell| cell.elapsed == 1.0);
     // Sales open at some time in their first period, so until somebody asks, its clock says nothing.
     let opening = over.iter().filter(|cell| cell.sold > 0.0).map(|cell| cell.period).min();
     let opening = opening.filter(|_| route.demand.pairs.is_empty());
@@ -57,8 +55,7 @@ pub(super) fn forecast<'a>(
     let begun = begun.into_iter().filter(|cell| cell.run == 0);
     let begun =
         Vec::from_iter(begun.map(|it| Cell { elapsed: passed(it.period, it.elapsed), ..it }));
-    let periods = route.periods.len();
-    let model = Model::fit(&over, history.len() + 1, periods, lengths(route, rides));
+    let model = fit(&over);
     let usual = model.levels[1..].iter().sum::<f64>() / history.len() as f64;
 
     // For each ride, its passengers and the share of a usual run's demand that they stand for.
@@ -82,14 +79,13 @@ pub(super) fn forecast<'a>(
     }
     let Outlook { level, doubt, rest_of_period } = pace.outlook(&model.levels[1..]);
 
-    let kept = 1.0 - released(history, name).unwrap_or(0.0);
     let to_come = rides.iter().enumerate().map(|(ride, legs)| {
         let size = (HISTORY_WEIGHT * earlier[ride].0 + own[ride].0)
             / (HISTORY_WEIGHT * earlier[ride].1 + level * own[ride].1).max(LEAST_SEEN);
         let in_period = |period| {
             let elapsed = route.elapsed(legs.start, period).map(|it| passed(period, it));
             let left = elapsed.map_or(1.0, |it| (1.0 - it) * rest_of_period);
-            kept * level * size * share(ride, period) * left
+            level * size * share(ride, period) * left
         };
         (0..periods).map(in_period).collect()
     });
@@ -100,7 +96,7 @@ pub(super) fn forecast<'a>(
         let mut by_ride = vec![0.0; rides.len()];
         for cell in over.iter().filter(|cell| cell.run == run) {
             let (count, seen) = cell.evidence(model.retries);
-            by_ride[cell.ride] += kept * (count + (1.0 - seen) * model.expected(cell));
+            by_ride[cell.ride] += count + (1.0 - seen) * model.expected(cell);
         }
         super::by_leg(route, rides.iter().cloned().zip(by_ride))
     });
@@ -109,7 +105,7 @@ pub(super) fn forecast<'a>(
         level,
         doubt,
         retries: over.iter().any(|cell| cell.refused > 0.0).then_some(model.retries),
-        returns: released([route], name).map_or(0.0, |it| (1.0 - kept / (1.0 - it)).max(0.0)),
+
         past_demand: past_demand.collect(),
     };
     (class, to_come)
@@ -122,15 +118,6 @@ fn lengths(route: &Route, rides: &[Range<usize>]) -> Vec<usize> {
     sorted.sort_by(f64::total_cmp);
     let group = |hours: &f64| sorted.partition_point(|it| it < hours) * LENGTHS / rides.len();
     hours.iter().map(group).collect()
-}
-
-/// The share of a class's tickets that were given back, if any are live.
-fn released<'a>(runs: impl IntoIterator<Item = &'a Route<'a>>, class: &str) -> Option<f64> {
-    let pairs = runs.into_iter().flat_map(|run| &run.demand.pairs);
-    let add =
-        |(sold, released), it: &Pair| (sold + total(&it.sold), released + total(&it.released));
-    let (sold, released) = pairs.filter(|it| it.seat_class == class).fold((0.0, 0.0), add);
-    (sold > 0.0).then(|| released / (sold + released))
 }
 
 /// This run's passengers so far, against those of a usual run.

@@ -28,10 +28,11 @@ pub(super) async fn run(args: &Args, connection: &Connection) -> Result<Report> 
         options.values = values::read(file, &client).await?;
     }
     let today = args.selection.today(&client).await?;
-    let runs = args.selection.runs(today, &client).await?;
+    let mut report = Report::default();
+    let runs = args.selection.runs(today, &client, &mut report.failures).await?;
     let mut pass = Pass { client, options, today, earlier: Earlier::default() };
 
-    let (mut report, is_alone) = (Report::default(), runs.len() == 1);
+    let is_alone = runs.len() == 1 && report.failures.is_empty();
     let bar = output::progress_bar("{pos} of {len} runs", runs.len() as u64)?;
     for Chosen { id, train } in runs {
         let (service_date, mut attempts) = (id.service_date.clone(), 1..ATTEMPTS);
@@ -47,13 +48,7 @@ pub(super) async fn run(args: &Args, connection: &Connection) -> Result<Report> 
         };
         match outcome {
             Err(error) if is_alone || is_general(&error) => return Err(error),
-            Err(error) => {
-                report.failures.push(Failure {
-                    train,
-                    service_date,
-                    message: format!("{error:#}"),
-                });
-            }
+            Err(error) => report.failures.push(Failure::new(train, service_date, &error)),
             Ok(()) => {}
         }
         bar.inc(1);

@@ -41,3 +41,9 @@ pub(super) struct Failure {
     pub(super) service_date: String,
     pub(super) message: String,
 }
+
+impl Failure {
+    pub(super) fn new(train: String, service_date: String, error: &anyhow::Error) -> Failure {
+        Failure { train, service_date, message: format!("{error:#}") }
+    }
+}

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use jiff::ToSpan;
 use jiff::civil::Date;
-use railstock_client::Client;
+use railstock_client::{Client, Error};
 use railstock_proto::api::RunId;
 use wildmatch::WildMatch;
 
+use super::report::Failure;
 use crate::client::{clock, operations, parse};
 
 const MAX_DAYS: u16 = 366;
@@ -38,17 +39,30 @@ fn is_pattern(train: &str) -> bool {
     train.contains(['*', '?'])
 }
 
+fn is_unknown_train(error: &anyhow::Error) -> bool {
+    error.downcast_ref().and_then(Error::reason) == Some("UNKNOWN_TRAIN")
+}
+
 impl Selection {
     fn trains(&self) -> impl Iterator<Item = &str> {
         self.trains.split(',').map(str::trim).filter(|train| !train.is_empty())
     }
 
     pub(super) async fn today(&self, client: &Client) -> Result<Date> {
-        clock::service_date_today(self.trains().find(|it| !is_pattern(it)), client).await
+        match clock::service_date_today(self.trains().find(|it| !is_pattern(it)), client).await {
+            Err(error) if is_unknown_train(&error) => clock::service_date_today(None, client).await,
+            today => today,
+        }
     }
 
-    /// Each train's runs come together, by date.
-    pub(super) async fn runs(&self, today: Date, client: &Client) -> Result<Vec<Chosen>> {
+    /// Each train's runs come together, by date. One of several trains may have left the timetable,
+    /// which goes into `failures` and does not stop the rest.
+    pub(super) async fn runs(
+        &self,
+        today: Date,
+        client: &Client,
+        failures: &mut Vec<Failure>,
+    ) -> Result<Vec<Chosen>> {
         let first = self.date.unwrap_or(today);
         let days = match self.last {
             Some(last) => last.duration_since(first).as_hours() / 24 + 1,
@@ -65,17 +79,23 @@ impl Selection {
         };
         // Only a listing of all the day's runs can be matched against patterns.
         let listings = numbers.into_iter().map(Some).chain((!patterns.is_empty()).then_some(None));
-        let mut runs = BTreeMap::new();
+        let (mut runs, is_several) = (BTreeMap::new(), self.trains().count() > 1);
         for number in listings {
             for date in first.series(1.day()).take(days as usize) {
-                operations::each_run(client, date, number, |run| {
+                let listed = operations::each_run(client, date, number, |run| {
                     if number.is_some() || matches(&run.train) {
                         let id = run.id.context("a run has no id")?;
                         runs.insert((run.train, id.train_id.clone(), date), id);
                     }
                     Ok(())
-                })
-                .await?;
+                });
+                match (listed.await, number) {
+                    (Err(error), Some(train)) if is_unknown_train(&error) && is_several => {
+                        failures.push(Failure::new(train.to_owned(), date.to_string(), &error));
+                        break;
+                    }
+                    (listed, _) => listed?,
+                }
             }
         }
         Ok(runs.into_iter().map(|((train, ..), id)| Chosen { id, train }).collect())

@@ -51,7 +51,7 @@ export function planTab(element, query, left) {
       const { run, nowMillis, timeZone } = latest;
       revision = proposal.revision;
       result.replaceChildren(quotas(proposal, run), ...advice(proposal, run), ...forecast(proposal, run));
-      status.textContent = `Planned at ${wallTime(nowMillis, timeZone)}. This page changes nothing.`;
+      status.textContent = `Planned at ${wallTime(nowMillis, timeZone)} for seat-hours, without --values or --release. This page changes nothing.`;
     } catch (error) {
       result.replaceChildren(alarm(error));
       status.textContent = "";
