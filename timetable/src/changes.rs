@@ -131,8 +131,8 @@ fn differences(before: (&Timetable, &Trip), after: (&Timetable, &Trip)) -> Vec<C
         let opening = old.opening_at(old_trip, &stop.station.id);
         opening.is_some_and(|it| it != new.opening(new_trip, position))
     };
-    let other_openings =
-        old_trip.openings != new_trip.openings && is.stops.iter().enumerate().any(opens_otherwise);
+    let may_differ = old_trip.openings != new_trip.openings || old.presale_days != new.presale_days;
+    let other_openings = may_differ && is.stops.iter().enumerate().any(opens_otherwise);
     let call = |stop: &Stop| (stop.station.clone(), stop.boarding, stop.alighting);
     [
         (ChangeKind::Stops, !was.stops.iter().map(call).eq(is.stops.iter().map(call))),

@@ -52,7 +52,7 @@ impl Timetable {
         Calendar::weekly(first.date(), Date::MAX, [true; 7])
     }
 
-    fn set_aside(&self, train: TrainId) -> impl Iterator<Item = &Trip> {
+    pub(crate) fn set_aside(&self, train: TrainId) -> impl Iterator<Item = &Trip> {
         let all = &self.contents.set_aside;
         let own = all[all.partition_point(|trip| trip.train < train)..].iter();
         own.take_while(move |trip| trip.train == train)

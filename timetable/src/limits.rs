@@ -34,6 +34,8 @@ pub(crate) const ENTRIES_OF_A_KIND: usize = 20_000;
 pub(crate) const RULE_ENDPOINTS: usize = 256;
 /// The rules of all trips, with the stations, cities, cars and seats that they name.
 pub(crate) const RULE_MENTIONS: usize = 10_000_000;
+/// The places and names that one import looks at, to choose the places of counted rules.
+pub(crate) const CHOICE_STEPS: usize = 250_000_000;
 /// The name of a product or a seller. The API takes none that is longer.
 pub(crate) const BUYER_BYTES: usize = 128;
 /// The stations of all `[[opening]]` entries, counting each of a city's.

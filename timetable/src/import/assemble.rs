@@ -65,7 +65,7 @@ impl Draft {
         Draft { listing, plan, openings, dates: Calendar::default() }
     }
 
-    fn on(&self, dates: Calendar) -> Draft {
+    pub(super) fn on(&self, dates: Calendar) -> Draft {
         let (listing, openings) = (self.listing.clone(), self.openings.clone());
         Draft { listing, plan: self.plan.clone(), openings, dates }
     }

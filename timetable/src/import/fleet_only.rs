@@ -4,14 +4,14 @@
 //! out, and the feed's other columns.
 
 use foldhash::HashMap;
-use railstock_stock::Name;
+use railstock_stock::{Consist, Name};
 
 use super::fleet::Fleet;
 use super::identity::Previous;
 use super::marks::Marks;
 use super::report::{Line, Report};
 use super::trains::{Departure, Origin};
-use crate::{Calendar, Sharing, StationEntry, Timetable, Trip};
+use crate::{Calendar, Sharing, StationEntry, Timetable, Trip, text};
 
 const SOURCE: Line = Line::whole("the timetable in force");
 
@@ -37,7 +37,18 @@ pub(super) fn departures(
         // Cars that no `[[assign]]` gave were named by whoever put the train.
         let assigned = old.dates_with(&trip.listing, &plan.consist, &dates);
         let by_hand = dates.without(&assigned);
-        let name = (!by_hand.is_empty()).then(|| consist_name(timetable, trip, fleet));
+        let name = (!by_hand.is_empty()).then(|| {
+            let names = consist_names(timetable, trip);
+            if !is_aside && is_in_doubt(&names, &plan.consist, fleet) {
+                report.problem(SOURCE.error(format!(
+                    "train {} was put with one of the equal consists {}, which now differ; put it \
+                     again with keep, or import the feed too",
+                    plan.train,
+                    text::list(names.iter().map(|name| format!("{name:?}")))
+                )));
+            }
+            names.into_iter().min_by_key(|name| fleet.consist(name).is_err()).unwrap_or_default()
+        });
         for (name, dates) in [(None, assigned), (name, by_hand)] {
             if dates.is_empty() {
                 continue;
@@ -64,12 +75,17 @@ pub(super) fn departures(
     with_branches(departures.collect())
 }
 
-/// Equal consists may have several names, and then one that `fleet` still has is taken.
-fn consist_name(timetable: &Timetable, trip: &Trip, fleet: &Fleet) -> Name {
+/// A plan has only the cars, and equal consists may have several names.
+fn consist_names(timetable: &Timetable, trip: &Trip) -> Vec<Name> {
     let own = &timetable.contents.plan_of(trip).consist;
     let equal = timetable.contents.rolling_stock.consists.iter().filter(|it| it.1 == own);
-    let names = equal.map(|(name, _)| name);
-    names.min_by_key(|name| fleet.consist(name).is_err()).cloned().unwrap_or_default()
+    equal.map(|(name, _)| name.clone()).collect()
+}
+
+/// Whether it matters which of `names` was meant. One that `fleet` has dropped still means `old`.
+fn is_in_doubt(names: &[Name], old: &Consist, fleet: &Fleet) -> bool {
+    let now = Vec::from_iter(names.iter().map(|name| fleet.consist(name).ok()));
+    now.windows(2).any(|it| it[0].as_deref().unwrap_or(old) != it[1].as_deref().unwrap_or(old))
 }
 
 /// Tells each later branch of a train which is the first, by the trip that they share.

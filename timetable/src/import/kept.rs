@@ -1,5 +1,7 @@
 //! Takes [kept edits](crate::kept) through an import.
 
+use railstock_stock::Plan;
+
 use super::assemble::Assembly;
 use super::fleet::Fleet;
 use super::identity::Previous;
@@ -8,7 +10,7 @@ use super::report::{Line, Report, Topic};
 use super::trains::{Departure, Origin};
 use crate::{Calendar, EditKind, KeptEdit, StationEntry};
 
-const SOURCE: Line = Line::whole("a kept edit");
+pub(super) const SOURCE: Line = Line::whole("a kept edit");
 
 /// The runs that were put, at the new timetable's stations. One that cannot be had is a problem,
 /// unless it has arrived, and then its mark lapses.
@@ -56,7 +58,7 @@ pub(super) fn describe(marks: &Marks, assembly: &Assembly, report: &Report) {
         let (mut listed, mut alike) = (Calendar::default(), Calendar::default());
         for aside in assembly.aside_of(*train) {
             let marked = aside.dates.intersection(dates);
-            for own in assembly.runs_of(*train).iter().filter(|it| it.plan == aside.plan) {
+            for own in assembly.runs_of(*train).iter().filter(|it| agree(&it.plan, &aside.plan)) {
                 alike.add(&own.dates.intersection(&marked));
             }
             listed.add(&marked);
@@ -71,4 +73,9 @@ pub(super) fn describe(marks: &Marks, assembly: &Assembly, report: &Report) {
         };
         report.warn(Topic::Kept, SOURCE, format!("train {numbers} {state} of its {all} dates"));
     }
+}
+
+/// An edit gives no rules, and their counted seats may differ for having been chosen earlier.
+fn agree(a: &Plan, b: &Plan) -> bool {
+    (&a.train, &a.stops, &a.consist) == (&b.train, &b.stops, &b.consist)
 }

@@ -22,9 +22,12 @@ impl Marks {
         self.0.values().flatten()
     }
 
+    pub(super) fn of(&self, train: TrainId) -> impl Iterator<Item = &KeptEdit> {
+        self.0.get(&train).into_iter().flatten()
+    }
+
     pub(super) fn dates(&self, train: TrainId) -> Calendar {
-        let edits = self.0.get(&train).into_iter().flatten();
-        edits.fold(Calendar::default(), |all, edit| all.union(&edit.dates))
+        self.of(train).fold(Calendar::default(), |all, edit| all.union(&edit.dates))
     }
 
     /// It takes its dates from the train's other marks.

@@ -28,7 +28,7 @@ use std::collections::BTreeSet;
 
 use railstock_stock::Time;
 
-use self::assemble::Assembly;
+use self::assemble::{Assembly, Draft};
 pub use self::edit::{EditError, EditOptions, TrainDates, WrittenStop};
 pub use self::feed::Feed;
 use self::fleet::{Fleet, Planner};
@@ -180,10 +180,16 @@ fn trains(
         return None;
     }
     let (mut assembly, mut drafts, mut own_trains) = (Assembly::default(), Vec::new(), Vec::new());
+    let mut sell = |assembly: &mut Assembly, train, draft: &Draft, dates| {
+        let parts = planner.keeping_seats(draft, dates, previous.timetable, train);
+        let parts = parts.map_err(|cause| ImportError::in_file("trips.txt", cause));
+        report.ok(parts)?.iter().for_each(|it| assembly.add(train, it, it.dates.clone()));
+        Some(())
+    };
     for (Departure { origin, .. }, own) in departures.into_iter().zip(planned) {
         for draft in own {
             match origin {
-                Origin::Kept(train) => assembly.add(train, &draft, draft.dates.clone()),
+                Origin::Kept(train) => sell(&mut assembly, train, &draft, draft.dates.clone())?,
                 Origin::SetAside(train) => assembly.set_aside(train, &draft, draft.dates.clone()),
                 Origin::Feed | Origin::Run(_) => {
                     drafts.push(draft);
@@ -205,11 +211,13 @@ fn trains(
         for (train, dates) in assigned {
             let marked = marks.dates(train);
             assembly.set_aside(train, draft, dates.intersection(&marked));
-            assembly.add(train, draft, dates.without(&marked));
+            sell(&mut assembly, train, draft, dates.without(&marked))?;
         }
     }
+    planner.report_flaws(report);
     // Without a feed, what is set aside may be only an earlier edit.
     if own_trains.iter().all(Option::is_none) {
+        report.ok(matcher.report_conflicts(previous, report))?;
         kept::describe(&marks, &assembly, report);
     }
     let (next_train, before) = (matcher.next, &previous.timetable.contents);

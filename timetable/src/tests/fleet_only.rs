@@ -99,3 +99,23 @@ fn what_needs_the_feed_is_refused() {
     let found = refusal(by_route, &Timetable::new(contents).unwrap());
     assert!(found.starts_with("fleet.toml, line 1: this goes by routes"), "{found}");
 }
+
+#[test]
+fn a_train_that_was_put_with_one_of_two_equal_consists_is_not_guessed_at() {
+    let fleet = |big: usize, charter: usize| {
+        let consist = |name, cars| format!("[consists.{name}]\ncars = {:?}\n", vec!["coach"; cars]);
+        Draft::simple().fleet(&(consist("big", big) + &consist("charter", charter)))
+    };
+    let (first, own) = (fleet(2, 2).timetable(), runs("X9", None, 5, 5));
+    let put = |keep| put(&first, &own, &["C 8:00", "D 9:00"], Some("charter"), keep);
+    let cars = |draft: Draft, old| {
+        let new = draft.imported_without_feed(&old)?.timetable;
+        Ok::<_, String>(plan(&new, run(&new, "X9 C D 5")).consist.cars().len())
+    };
+    assert_eq!(cars(fleet(4, 4), put(false)), Ok(4));
+    assert_eq!(cars(fleet(4, 2), put(true)), Ok(2));
+    for draft in [fleet(4, 2), fleet(4, 2).replacing("charter", "other")] {
+        let error = cars(draft, put(false)).unwrap_err();
+        assert!(error.contains("X9 was put with one of the equal consists"), "{error}");
+    }
+}

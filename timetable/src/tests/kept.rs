@@ -26,7 +26,7 @@ pub(super) fn put(
 }
 
 #[track_caller]
-fn remove(old: &Timetable, runs: &TrainDates) -> Timetable {
+pub(super) fn remove(old: &Timetable, runs: &TrainDates) -> Timetable {
     let new = old.without_train(runs, KEEP).unwrap().timetable;
     assert_eq!(new.without_train(runs, KEEP).unwrap().timetable, new);
     new

@@ -1,7 +1,10 @@
 //! Tests through the crate's API, on small feeds that each test draws up in a few lines.
 
+mod conflicts;
+mod counted;
 mod edits;
 mod feeds;
+mod first_release;
 mod fleet_only;
 mod fleets;
 mod gtfs;

@@ -112,3 +112,14 @@ fn mistakes_name_their_lines() {
     unknown.assert_warns(r#"line 3: the feed has no station or city "Z""#);
     unknown.assert_warns("line 3: this [[opening]] applies to no stop");
 }
+
+#[test]
+fn other_presale_days_are_listed_for_the_trains_that_follow_them() {
+    let own = "opening = [{ trains = ['T2'], presale_days = 9 }]\n";
+    let draft = |sale| {
+        Draft::simple().trip("u,T2,daily", &["C 8:00", "D 9:00"]).fleet(&format!("{own}{sale}"))
+    };
+    let old = draft("").timetable();
+    let new = draft("sale.presale_days = 5").after(&old);
+    assert_eq!(changes(&new, &old), ["#1 T1 [Rules] 31 in 1-31"]);
+}

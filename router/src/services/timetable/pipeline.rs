@@ -64,6 +64,7 @@ struct Changeset {
     old: Arc<View>,
     new: Arc<View>,
     trains: Vec<TrainChange>,
+    lost_on_version_1: Option<&'static str>,
     warnings: Vec<String>,
 }
 
@@ -87,7 +88,7 @@ impl Pipeline<'_> {
             let surveyed = ImportOptions { now: *now.start(), ..surveyed };
             let make = move || Changeset::new(old, |previous| make(previous, surveyed), now);
             let change = self.publisher.env.blocking(make).await??;
-            self.check_version(&change.new.timetable).await?;
+            self.check_version(&change).await?;
             if self.options.validate_only {
                 return self.preview(change).await;
             }
@@ -98,8 +99,9 @@ impl Pipeline<'_> {
         Err(kept_waiting())
     }
 
-    async fn check_version(&self, timetable: &Timetable) -> Outcome<()> {
-        let Some(what) = lost_on_version_1(timetable) else { return Ok(()) };
+    async fn check_version(&self, change: &Changeset) -> Outcome<()> {
+        let reason = (!self.note.reason.is_empty()).then_some("reasons");
+        let Some(what) = change.lost_on_version_1.or(reason) else { return Ok(()) };
         let deadline = Instant::now() + MAX_TIMEOUT;
         self.publisher.open_runs.dispatcher.check_version(what, None, deadline).await
     }
@@ -222,7 +224,9 @@ impl Changeset {
         let Imported { mut timetable, warnings } = make(&old.timetable)?;
         let trains = timetable.changes_since(&old.timetable);
         timetable.remember(&old.timetable, &trains, now);
-        Ok(Changeset { new: catalog::successor(&old, &timetable)?, old, trains, warnings })
+        let (new, lost_on_version_1) =
+            (catalog::successor(&old, &timetable)?, lost_on_version_1(&timetable));
+        Ok(Changeset { old, new, trains, lost_on_version_1, warnings })
     }
 
     fn is_new(&self) -> bool {
@@ -259,7 +263,8 @@ impl Changeset {
     }
 }
 
-/// Something in `timetable` that a router or a node of the first release would drop unseen.
+/// Something in `timetable` that a router or a node of the first release would drop unseen,
+/// or fail to read.
 fn lost_on_version_1(timetable: &Timetable) -> Option<&'static str> {
     let contents = timetable.contents();
     let mut sections = contents.rolling_stock.car_types.values().flatten();
@@ -270,8 +275,11 @@ fn lost_on_version_1(timetable: &Timetable) -> Option<&'static str> {
         Some("a rule's products, sellers, per_leg and applies_before")
     } else if contents.trips.iter().any(|trip| !trip.openings.is_empty()) {
         Some("opening times")
+    } else if !contents.kept.is_empty() {
+        Some("edits that outlast imports")
     } else {
-        (!contents.kept.is_empty()).then_some("edits that outlast imports")
+        let what = "the keys and forms of the fleet file that the first release cannot read";
+        (!timetable.first_release_reads_fleet_file()).then_some(what)
     }
 }
 

@@ -12,7 +12,7 @@ use self::request::invalid;
 pub(super) use self::request::shares_a_number;
 pub use self::request::{EditError, EditOptions, TrainDates, WrittenStop};
 use super::assemble::{Assembly, Draft};
-use super::fleet::{Fleet, Subject};
+use super::fleet::{Fleet, Planner, Subject};
 use super::identity::{Matcher, Previous, RetiredRuns};
 use super::marks::Marks;
 use super::report::{Report, Topic};
@@ -68,7 +68,7 @@ impl Timetable {
         let report = Report::default();
         let fleet = Fleet::read("the fleet file", self.contents.fleet_file.as_bytes(), &report);
         let mut planner = fleet.planner(&Directory::of_feed(self.stations()), &report);
-        let mut plan = |listing: Listing, dates| {
+        let plan = |planner: &mut Planner, listing: Listing, dates| {
             let subject = Subject {
                 listing: &listing,
                 numbers: &runs.numbers,
@@ -83,21 +83,28 @@ impl Timetable {
             None => self.existing(runs)?,
         };
         let mut added = Assembly::default();
+        let mut add = |planner: &mut Planner, train, draft: &Draft, dates| {
+            let parts = planner.keeping_seats(draft, dates, self, train).map_err(unfit)?;
+            parts.iter().for_each(|it| added.add(train, it, it.dates.clone()));
+            Ok::<_, EditError>(())
+        };
         for (&train, dates) in &put {
             for (listing, dates) in self.listings(train, dates, &runs.numbers, &stops) {
-                plan(listing, dates)?.iter().for_each(|it| added.add(train, it, it.dates.clone()));
+                for draft in plan(&mut planner, listing, dates)? {
+                    add(&mut planner, train, &draft, draft.dates.clone())?;
+                }
             }
         }
         let rest = put.values().fold(runs.dates.clone(), |rest, dates| rest.without(dates));
         let new = self.any_listing(put.keys().next().copied(), &runs.numbers, &stops);
-        let drafts = if rest.is_empty() { Vec::new() } else { plan(new, rest)? };
+        let drafts = if rest.is_empty() { Vec::new() } else { plan(&mut planner, new, rest)? };
         let (successors, (surveyed, no_marks)) = (self.own_successors(), Default::default());
         let previous = Previous { timetable: self, successors: &successors, options: &surveyed };
         let mut matcher = Matcher::new(&drafts, &self.directory, previous, &no_marks);
         for (draft, assigned) in drafts.iter().zip(matcher.assign_the_rest().map_err(unfit)?) {
             for (train, dates) in assigned {
                 put.entry(train).or_default().add(&dates);
-                added.add(train, draft, dates);
+                add(&mut planner, train, draft, dates)?;
             }
         }
         planner.report_flaws(&report);
@@ -220,6 +227,15 @@ impl Timetable {
             for trip in self.trips_of(train) {
                 let dates = new.intersection(own.dates_of(trip));
                 assembly.set_aside(train, &Draft::of(trip, own), dates);
+            }
+            // One that had been removed has only the edit to show that the feed may have it.
+            for old in own.retired.iter().filter(|old| old.train == train) {
+                let revived = new.intersection(&own.calendars[old.calendar as usize]);
+                for put in assembly.runs_of(train).to_vec() {
+                    let aside = assembly.aside_of(train).iter();
+                    let dates = aside.fold(revived.clone(), |rest, it| rest.without(&it.dates));
+                    assembly.set_aside(train, &put, dates.intersection(&put.dates));
+                }
             }
         }
         for old in &own.retired {

@@ -15,19 +15,29 @@ pub(super) fn flaws(plan: &Plan, rule: &Rule) -> Vec<String> {
     missing.chain(rule.flaw(plan).map(String::from)).collect()
 }
 
+/// Whether the train lacks a car or a seat that the rule names.
+pub(super) fn lacks_places(plan: &Plan, rule: &Rule) -> bool {
+    let mentions = rule.mentions();
+    mentions.cars().iter().any(|label| !has_car(plan, label))
+        || mentions.seats().iter().any(|seat| !plan.consist.has(seat))
+}
+
+fn has_car(plan: &Plan, label: &Name) -> bool {
+    plan.consist.cars().iter().any(|car| car.label == *label)
+}
+
 fn missing_from(plan: &Plan, rule: &Rule) -> Vec<String> {
     let mentions = rule.mentions();
     let calls_at = |endpoint: &Endpoint| {
         plan.stops.iter().any(|stop| endpoint.stations.contains(&stop.station.id))
     };
-    let has_car = |label: &Name| plan.consist.cars().iter().any(|car| car.label == *label);
 
     let endpoints = mentions.endpoints().filter(|it| !calls_at(it)).map(|it| {
         let remark = if it.stations.is_empty() { ", which the feed lacks," } else { "" };
         format!("the station or city {:?}{remark}", it.label)
     });
     let class = mentions.class.filter(|class| !plan.consist.classes().contains(class));
-    let cars = mentions.cars().iter().filter(|label| !has_car(label));
+    let cars = mentions.cars().iter().filter(|label| !has_car(plan, label));
     let seats = mentions.seats().iter().filter(|seat| !plan.consist.has(seat));
     endpoints
         .chain(class.map(|class| format!("the class {class:?}")))

@@ -2,7 +2,9 @@
 
 mod cars;
 mod consists;
+mod counted;
 mod entries;
+mod first_release;
 pub(super) mod mentions;
 mod openings;
 mod planner;

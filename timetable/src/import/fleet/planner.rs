@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use railstock_stock::{Amendments, Consist, Name, Plan, Stop};
 
-use super::Fleet;
 use super::openings::OpeningTimes;
 use super::rulebook::Rulebook;
+use super::{Fleet, counted};
 use crate::import::ImportError;
 use crate::import::assemble::{Draft, Size};
 use crate::import::report::{Line, Report, Topic};
 use crate::import::trains::Departure;
-use crate::{Calendar, Listing, text};
+use crate::{Calendar, Listing, Timetable, TrainId, text};
 
 /// A train, as the fleet file's entries see it.
 #[derive(Clone, Copy)]
@@ -97,6 +97,33 @@ impl<'a> Planner<'a> {
         self.with_rules(subject, consists)
     }
 
+    /// Divides `dates` of a draft that has become `train` by the counted seats that its runs have in
+    /// `previous`. Fails at a limit.
+    pub(in crate::import) fn keeping_seats(
+        &mut self,
+        draft: &Draft,
+        mut dates: Calendar,
+        previous: &Timetable,
+        train: TrainId,
+    ) -> Result<Vec<Draft>, String> {
+        let (mut parts, has_counts) = (Vec::new(), self.rules.has_counts);
+        for trip in previous.trips_of(train).filter(|_| has_counts) {
+            let earlier = &previous.contents.plan_of(trip).rules;
+            let both = dates.intersection(previous.contents.dates_of(trip));
+            if both.is_empty() || !counted::has_other_places(&draft.plan.rules, earlier) {
+                continue;
+            }
+            dates = dates.without(&both);
+            for (positions, dates) in self.rules.divide(&draft.listing, both)? {
+                let rules = self.rules.keeping_seats(&draft.plan, &positions, earlier)?;
+                let plan = Arc::new(Plan { rules, ..Plan::clone(&draft.plan) });
+                parts.push(Draft { plan, ..draft.on(dates) });
+            }
+        }
+        parts.push(draft.on(dates));
+        Ok(parts)
+    }
+
     fn with_rules(
         &mut self,
         subject: Subject,
@@ -113,7 +140,7 @@ impl<'a> Planner<'a> {
                     rules: Vec::new(),
                     amendments: Amendments::default(),
                 };
-                self.rules.fill(&mut plan, rules);
+                self.rules.fill(&mut plan, rules)?;
                 let plan = Arc::new(plan);
                 for (openings, dates) in self.openings.divide(subject, dates) {
                     self.size.add(plan.stops.len(), &plan.rules, &dates)?;
@@ -160,7 +187,7 @@ impl<'a> Planner<'a> {
         ))
     }
 
-    pub(in crate::import) fn report_flaws(&self, report: &Report) {
+    pub(in crate::import) fn report_flaws(&mut self, report: &Report) {
         self.rules.report_flaws(report);
     }
 

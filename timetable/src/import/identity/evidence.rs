@@ -1,10 +1,12 @@
 //! What speaks for an old and a new departure's being the same train.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use railstock_stock::Name;
 
 use crate::Listing;
+use crate::calendar::DAY_SECONDS;
 use crate::import::overlap::{self, Overlap};
 use crate::numbers::{self, Number};
 use crate::rides::Call;
@@ -38,7 +40,7 @@ impl Likeness {
         likeness
     }
 
-    fn shared_name(&self, other: &Likeness) -> SharedName {
+    pub(super) fn shared_name(&self, other: &Likeness) -> SharedName {
         let pairs = self.numbers.iter().flat_map(|a| other.numbers.iter().map(move |b| (a, b)));
         let shared = pairs.filter(|(a, b)| a.0.may_be(&b.0));
         let names =
@@ -70,6 +72,39 @@ impl Likeness {
             overlap.is_some_and(|it| it.shared.len() == self.calls.len())
         })
     }
+
+    /// If the two may be one train over some stretch, the days by which the service date of `other`
+    /// is later. Without a number or an id in common, they must keep the very same times there.
+    pub(super) fn days_to_shared_stretch(&self, other: &Likeness) -> Option<i64> {
+        let is_named =
+            self.shared_name(other) == SharedName::Number || self.shares_an_id(other, false);
+        let (a, b) = (&self.calls, &other.calls);
+        let pairs = a.iter().flat_map(|own| b.iter().map(move |call| (own, call)));
+        let meetings = pairs.filter(|(own, call)| own.station == call.station);
+        let shifts = BTreeSet::from_iter(meetings.map(|(own, it)| overlap::days_apart(own, it)));
+        shifts.into_iter().filter(|_| !self.has_other_mode(other)).find(|&days| {
+            let is_exact =
+                |&(i, j): &(usize, usize)| overlap::gap(&a[i], &b[j], days * DAY_SECONDS) == 0;
+            Overlap::in_time(a, b, days)
+                .is_some_and(|it| is_named || it.shared.iter().all(is_exact))
+        })
+    }
+
+    /// Whether they share a name or an id, and two stations in order, at whatever times.
+    pub(super) fn resembles(&self, other: &Likeness) -> bool {
+        (self.shared_name(other) > SharedName::None || self.shares_an_id(other, false))
+            && !self.has_other_mode(other)
+            && same_visits(&self.calls, &other.calls).is_some()
+    }
+}
+
+/// A booking goes from the nth call at a station to the nth, so that is how calls are paired.
+fn same_visits(a: &[Call], b: &[Call]) -> Option<Overlap> {
+    let same_visit = |i: usize| {
+        let visit = a[..i].iter().filter(|call| call.station == a[i].station).count();
+        Some((i, (0..b.len()).filter(|&j| b[j].station == a[i].station).nth(visit)?))
+    };
+    Overlap::new(a, b, (0..a.len()).filter_map(same_visit).collect())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,12 +132,7 @@ impl Evidence {
     /// `None` unless they go the same way, and are as near in time as what they share demands.
     pub(super) fn between(old: &Likeness, new: &Likeness) -> Option<Evidence> {
         let (a, b) = (&old.calls, &new.calls);
-        // A booking goes from the nth call at a station to the nth, so that is how they are paired.
-        let same_visit = |i: usize| {
-            let visit = a[..i].iter().filter(|call| call.station == a[i].station).count();
-            Some((i, (0..b.len()).filter(|&j| b[j].station == a[i].station).nth(visit)?))
-        };
-        let overlap = Overlap::new(a, b, (0..a.len()).filter_map(same_visit).collect())?;
+        let overlap = same_visits(a, b)?;
         let mut gaps = overlap.shared.iter().map(|&(i, j)| overlap::gap(&a[i], &b[j], 0));
         let gap_seconds = gaps.next()?;
         let has_calls = overlap.is_nested() && gap_seconds == 0 && gaps.all(|gap| gap == 0);

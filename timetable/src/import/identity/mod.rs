@@ -5,19 +5,25 @@
 //! 1. A run of the previous timetable goes to the departure on its date for which there is most
 //!    `evidence`. Of runs that are equally good, one with bookings chooses first, and one that
 //!    an operator has stopped last.
-//! 2. A retired run does the same with what is left, if they share a name.
-//! 3. Other dates go to such a train that has never run on any of them.
-//! 4. A `marked` run that is left takes a departure of its number.
-//! 5. What is left is a new train.
+//! 2. A `marked` run that is left takes the departure that its train has on other dates. Failing
+//!    that, one that was put takes a departure of its number.
+//! 3. A retired run claims from what is left as in step 1, if they share a name.
+//! 4. Other dates go to such a train that has never run on any of them.
+//! 5. A marked removal that is left takes a departure of its number.
+//! 6. What is left is a new train.
+//!
+//! The import fails if that leaves `conflicts` with kept edits.
 //!
 //! A run that nothing claims is retired, and takes part in the next import. But if it has bookings,
 //! and is a copy or a part of a run that goes on, it is [merged](crate::merged) into that.
 
+mod conflicts;
 mod evidence;
 mod index;
 mod marked;
 mod previous;
 mod retired;
+mod versions;
 
 use std::collections::BTreeMap;
 
@@ -34,13 +40,15 @@ use super::marks::Marks;
 use super::report::{Budget, too_alike};
 use crate::calendar::Day;
 use crate::directory::Directory;
-use crate::{Calendar, MergedInto, TrainId, limits};
+use crate::{Calendar, EditKind, MergedInto, TrainId, limits};
 
 /// A departure of the new timetable.
 struct New<'a> {
     draft: &'a Draft,
     likeness: Likeness,
     unassigned: Calendar,
+    /// The dates that no earlier run has claimed, whether current or retired.
+    added: Calendar,
     assigned: BTreeMap<TrainId, Calendar>,
 }
 
@@ -87,6 +95,7 @@ impl<'a> Matcher<'a> {
                 directory.calls(&draft.plan),
             ),
             unassigned: draft.dates.clone(),
+            added: Calendar::default(),
             assigned: BTreeMap::new(),
         });
         let (old, mut used) = (previous.runs(), HashMap::<_, Calendar>::default());
@@ -142,7 +151,10 @@ impl<'a> Matcher<'a> {
         &mut self,
     ) -> Result<Vec<BTreeMap<TrainId, Calendar>>, ImportError> {
         let is_named = |evidence: Evidence| evidence.name > SharedName::None;
+        self.claim_by_other_dates();
+        self.claim_by_number(|kind| *kind != EditKind::Removal);
         self.claim(|old| old.trip.is_none(), true, is_named)?;
+        self.new.iter_mut().for_each(|new| new.added = new.unassigned.clone());
 
         let used = std::mem::take(&mut self.used);
         let is_free = |old: &Old, new: &New| !used[&old.train].overlaps(&new.unassigned);
@@ -150,7 +162,7 @@ impl<'a> Matcher<'a> {
         self.used = used;
         pairs.iter().for_each(|pair| self.give_rest(pair.new, self.old[pair.old].train));
 
-        self.claim_by_number();
+        self.claim_by_number(|kind| *kind == EditKind::Removal);
         self.start_new_trains()?;
         Ok(self.new.iter().map(|new| new.assigned.clone()).collect())
     }

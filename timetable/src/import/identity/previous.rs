@@ -3,10 +3,11 @@
 use jiff::civil::Date;
 use railstock_stock::{Plan, Stop};
 
-use super::evidence::Likeness;
+use super::evidence::{Likeness, SharedName};
 use super::retired::Outline;
 use crate::directory::StationIndex;
 use crate::import::ImportOptions;
+use crate::import::edit::shares_a_number;
 use crate::import::report::Line;
 use crate::import::trains::{Departure, Origin};
 use crate::rides::Call;
@@ -37,6 +38,12 @@ pub(in crate::import) struct Old<'a> {
 impl Old<'_> {
     pub(super) fn is_merged(&self) -> bool {
         self.trip.is_some_and(|(listing, _)| listing.is_merged())
+    }
+
+    /// Whether it has the number of another train, in a name that does not mean that train.
+    pub(super) fn relieves(&self, other: &Likeness, numbers: &str) -> bool {
+        self.likeness.shared_name(other) == SharedName::Number
+            && shares_a_number(&self.outline.numbers, numbers).is_none()
     }
 
     pub(in crate::import) fn calls(&self) -> &[Call] {
