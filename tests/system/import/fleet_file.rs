@@ -137,6 +137,6 @@ async fn what_the_first_release_would_drop_waits_for_the_upgrade() {
     assert!(kept.unwrap_err().to_string().contains("edits that outlast imports need version 2"));
     assert_eq!(api.summary().await.unwrap().version, 1);
 
-    let plain = with_entries(Files::new(), "[[rule]]\nname = 'a'\nquota.max = 1");
+    let plain = with_entries(Files::new(), "[[rule]]\ntrains = ['*']\nname = 'a'\nquota.max = 1");
     assert_eq!(api.import(&fleet_only(plain)).await.unwrap().timetable.unwrap().version, 2);
 }
