@@ -100,7 +100,7 @@ fn refusals_of_version_1_are_honoured_after_the_version_rises() {
     a.expect(Reason::SoldOut, 10..20, 0);
     a.expect_remembered(0..20);
     a.tick_at(5 * MINUTE_MILLIS);
-    assert_eq!(a.stored(), [Part::Head, Part::Page(0), Part::RefusalPage(0)]);
+    assert_eq!(a.stored(), [Part::Head, Part::Page(0), Part::RefusalPage(0), Part::Demand]);
     a.expect(Reason::SoldOut, 0..10, 1);
     a.expect_remembered(10..20);
 }
@@ -113,7 +113,7 @@ fn a_checkpoint_writes_only_the_page_that_has_grown() {
     a.send(write(named(), stale_update()));
     let changes = records::take_changes(&mut a.replica.shard, &a.replica.runs).encode();
     let parts: Vec<_> = changes.filter_map(|(key, _)| part(&key)).collect();
-    assert_eq!(parts, [Part::Head, Part::RefusalPage(2)]);
+    assert_eq!(parts, [Part::Head, Part::RefusalPage(2), Part::Demand]);
 }
 
 #[test]

@@ -24,10 +24,20 @@ pub(super) async fn lift(
     let (from_date, to_date) = (first.into(), last.into());
     let runs = Some(TrainDates { train, from_date, to_date, ..Default::default() });
     let request = PutTrainRequest { runs, lift: true, ..Default::default() };
-    let response = connection.client().await?.call(request).await?;
+    let client = connection.client().await?;
+    let marks = || client.call(GetTimetableRequest { list_kept_edits: true });
+    let mut before = marks().await?.kept_edits;
+    let response = client.call(request).await?;
+    // A line's name may stand for many trains, and whoever lifts too many must know what to redo.
+    let after = marks().await?.kept_edits;
+    before.retain(|edit| !after.contains(edit));
     connection.show("PutTrainResponse", &response, |response| match response.warnings.first() {
         Some(warning) => Ok(printable(warning)),
-        None => Ok("The marks are lifted. The next import of a feed undoes the edits.".to_owned()),
+        None => Ok(format!(
+            "{}\n\nThese marks are lifted{}. The next import of a feed undoes the edits.",
+            text(&before),
+            date.map(|date| format!(" on {date}")).unwrap_or_default()
+        )),
     })
 }
 

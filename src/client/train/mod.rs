@@ -4,6 +4,7 @@
 mod kept;
 
 use anyhow::{Context, Result};
+use clap::builder::BoolishValueParser;
 use jiff::civil::Date;
 use railstock_proto::api::schedule::Stop;
 use railstock_proto::api::{GetTrainRequest, Schedule};
@@ -22,10 +23,11 @@ pub(crate) struct Args {
     /// Only what runs on this service date, YYYY-MM-DD [default: every schedule]
     date: Option<String>,
     /// List the edits of all trains that are marked to outlast imports
-    #[arg(long, conflicts_with_all = ["number", "lift"])]
+    #[arg(long, env = "RAILSTOCK_KEPT", value_parser = BoolishValueParser::new())]
+    #[arg(conflicts_with_all = ["number", "lift"])]
     kept: bool,
     /// Lift the train's marks, on every date or on DATE, so that the next import undoes its edits
-    #[arg(long)]
+    #[arg(long, env = "RAILSTOCK_LIFT", value_parser = BoolishValueParser::new())]
     lift: bool,
 }
 

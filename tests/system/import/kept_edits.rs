@@ -61,7 +61,8 @@ async fn kept_edits_and_their_bookings_outlast_imports_and_a_restore_until_they_
     let refusal = assert_refused(api.import(&without_consist).await, "INVALID_FIELD");
     assert!(refusal.message().contains("lift its mark"), "{refusal}");
 
-    assert!(bed.command(&["train", "G5", "--lift"]).success().contains("marks are lifted"));
+    let lifted = bed.command(&["train", "G5", "--lift"]).success();
+    assert!(lifted.contains("G5") && lifted.contains("marks are lifted"), "{lifted}");
     assert!(bed.command(&["train", "G5", "--lift"]).success().contains("has no mark"));
     api.import(&files).await.unwrap();
     api.book(sale(&removed)).await.unwrap();

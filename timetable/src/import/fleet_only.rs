@@ -39,10 +39,11 @@ pub(super) fn departures(
         let by_hand = dates.without(&assigned);
         let name = (!by_hand.is_empty()).then(|| {
             let names = consist_names(timetable, trip);
-            if !is_aside && is_in_doubt(&names, &plan.consist, fleet) {
+            let is_to_come = by_hand.overlaps(&timetable.to_come(trip.train, previous.options.now));
+            if !is_aside && is_to_come && is_in_doubt(&names, &plan.consist, fleet) {
                 report.problem(SOURCE.error(format!(
                     "train {} was put with one of the equal consists {}, which now differ; put it \
-                     again with keep, or import the feed too",
+                     again with keep, which records the name",
                     plan.train,
                     text::list(names.iter().map(|name| format!("{name:?}")))
                 )));
@@ -69,7 +70,7 @@ pub(super) fn departures(
             Ok(Departure { dates, consist, origin, ..previous.departure(trip, stations, SOURCE)? })
         });
         let numbers = &contents.plan_of(trip).train;
-        let advice = "put it again without that, or import the feed too";
+        let advice = "put it again without that, or import the feed too, which undoes the edit";
         report.ok(again.map_err(|it| SOURCE.error(format!("train {numbers} {it}; {advice}"))))
     });
     with_branches(departures.collect())

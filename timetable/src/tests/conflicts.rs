@@ -56,6 +56,27 @@ fn a_feed_that_splits_a_marked_train_is_refused() {
 }
 
 #[test]
+fn a_feed_that_renames_and_retimes_a_marked_train_or_part_of_it_is_refused() {
+    let whole = Draft::new().trip("x,901,daily", &["A 8:02", "B 9:02", "C 10:02"]);
+    let with_half =
+        |stops| Draft::new().trip("t,501,daily", &["A 8:00", "B 9:00"]).trip("x,702,daily", stops);
+    let (first, marked) = (joined().timetable(), runs("501/502", None, 5, 5));
+    let old = put(&first, &marked, &["A 7:55", "B 9:00", "C 10:00"], None, true);
+    for new in [whole, with_half(&["B 9:05", "C 10:03"])] {
+        assert_conflict(&new, &old, "501/502", "2030-03-05 --lift");
+    }
+    assert_eq!(runs_on(&with_half(&["B 12:00", "C 13:00"]).after(&old), 5).len(), 2);
+}
+
+#[test]
+fn a_kept_relief_leaves_its_train_on_sale_when_their_times_meet() {
+    let feed = |stops| Draft::new().trip("t,501,daily", stops);
+    let (first, later) = (feed(&["A 8:00", "B 9:00"]).timetable(), ["A 8:10", "B 9:10"]);
+    let old = put(&first, &runs("501 Relief", None, 5, 5), &later, None, true);
+    assert_eq!(runs_on(&feed(&later).after(&old), 5).len(), 2);
+}
+
+#[test]
 fn a_feed_that_joins_a_marked_train_to_another_is_refused() {
     let first = apart().timetable();
     for (numbers, stops) in [("501", ["A 7:55", "B 9:00"]), ("502", ["B 9:02", "C 10:05"])] {

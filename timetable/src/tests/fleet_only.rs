@@ -114,6 +114,8 @@ fn a_train_that_was_put_with_one_of_two_equal_consists_is_not_guessed_at() {
     };
     assert_eq!(cars(fleet(4, 4), put(false)), Ok(4));
     assert_eq!(cars(fleet(4, 2), put(true)), Ok(2));
+    let arrived = Draft { now: instant("2030-03-08T00:00Z"), ..fleet(4, 2) };
+    assert!(cars(arrived, put(false)).is_ok());
     for draft in [fleet(4, 2), fleet(4, 2).replacing("charter", "other")] {
         let error = cars(draft, put(false)).unwrap_err();
         assert!(error.contains("X9 was put with one of the equal consists"), "{error}");

@@ -43,12 +43,7 @@ impl Matcher<'_> {
         search.find_sold_twice()?;
         search.find_swallowed()?;
         search.find_lost()?;
-        for ((_, numbers), conflict) in search.conflicts {
-            report.problem(SOURCE.error(format!(
-                "train {numbers} on {conflict}; lift its mark (railstock train {numbers:?} --lift), \
-                 import, and edit it again"
-            )));
-        }
+        search.conflicts.into_values().for_each(|conflict| report.problem(SOURCE.error(conflict)));
         Ok(())
     }
 }
@@ -97,7 +92,7 @@ impl<'a> Search<'a> {
             }
         }
         for (train, dates, new) in found {
-            let other = &new.draft.plan.train;
+            let other = named(new);
             self.note(
                 train,
                 &dates,
@@ -141,34 +136,39 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// What was set aside has found no departure, and the feed has a new one that may be it.
+    /// The feed no longer has all that was set aside, and has a new departure that may be the rest.
     fn find_lost(&mut self) -> Result<(), ImportError> {
-        let mut by_name = HashMap::<_, Vec<_>>::default();
-        for Version { old, dates } in self.versions.iter().filter(|it| it.old.is_aside) {
-            let lost = dates.intersection(&old.unclaimed);
-            let lost = lost.without(&self.matcher.marked[&old.train].claimed);
-            for name in names(&old.likeness).filter(|_| !lost.is_empty()) {
-                by_name.entry(name).or_default().push((old, lost.clone()));
-            }
-        }
         let mut found = Vec::new();
-        for new in self.matcher.new.iter().filter(|new| !new.added.is_empty()) {
-            for (old, lost) in names(&new.likeness).filter_map(|it| by_name.get(it)).flatten() {
+        for Version { old, dates } in self.versions.iter().filter(|it| it.old.is_aside) {
+            let without_taken = |is_enough: &dyn Fn(&Likeness) -> bool| {
+                let taken = self.taken.get(&old.train).into_iter().flatten();
+                let taken = taken.filter(|(aside, _)| is_enough(&aside.likeness));
+                taken.fold(dates.clone(), |rest, (_, taken)| rest.without(taken))
+            };
+            let cut = without_taken(&|aside| aside.has_the_stations_of(&old.likeness));
+            if cut.is_empty() {
+                continue;
+            }
+            let lost = without_taken(&|_| true).intersection(&old.unclaimed);
+            self.budget.spend(self.matcher.new.len(), &old.outline.numbers)?;
+            for new in self.matcher.new.iter().filter(|new| new.added.overlaps(&cut)) {
                 self.budget.spend(new.likeness.calls.len(), &new.draft.plan.train)?;
-                let lost = lost.intersection(&new.added);
-                if !lost.is_empty() && old.likeness.resembles(&new.likeness) {
-                    let dates = self.selling(new).map(|(_, dates)| dates.intersection(&lost));
-                    found.extend(dates.map(|dates| (old.train, dates, &new.draft.plan)));
-                }
+                let in_doubt = if old.likeness.is_in_time_with(&new.likeness) {
+                    cut.intersection(&without_taken(&|aside| is_beside(aside, &new.likeness, 0)))
+                } else if old.likeness.resembles(&new.likeness) {
+                    lost.clone()
+                } else {
+                    continue;
+                };
+                let in_doubt = in_doubt.intersection(&new.added);
+                let dates = self.selling(new).map(|(_, dates)| dates.intersection(&in_doubt));
+                found.extend(dates.map(|dates| (old.train, dates, new)));
             }
         }
-        for (train, dates, plan) in found {
-            let (other, time) = (&plan.train, clock(plan.stops[0].departure_seconds));
-            self.note(
-                train,
-                &dates,
-                format!("is not found in the feed, whose {other} at {time} may be the same train"),
-            );
+        for (train, dates, new) in found {
+            let other = named(new);
+            let conflict = format!("is not all in the feed, whose {other} may be the same train");
+            self.note(train, &dates, conflict);
         }
         Ok(())
     }
@@ -189,10 +189,16 @@ impl<'a> Search<'a> {
         let dates =
             dates.intersection(&self.previous.timetable.to_come(train, self.previous.options.now));
         for edit in self.matcher.marks.of(train) {
-            if let Some(day) = edit.dates.intersection(&dates).first() {
-                let entry = self.conflicts.entry((train, &edit.numbers));
-                entry.or_insert_with(|| format!("{} {conflict}", day.date()));
-            }
+            let (numbers, dates) = (&edit.numbers, edit.dates.intersection(&dates));
+            let Some(first) = dates.first().map(|day| day.date()) else { continue };
+            let more = match dates.len() {
+                1 => String::new(),
+                all => format!(", and so on all {all} such dates"),
+            };
+            self.conflicts.entry((train, numbers)).or_insert(format!(
+                "train {numbers} on {first} {conflict}; lift its mark (railstock train {numbers:?} \
+                 {first} --lift{more}), import, and edit it again"
+            ));
         }
     }
 }
@@ -206,6 +212,8 @@ fn like(index: &Index, new: &New, budget: &mut Budget) -> Result<Vec<usize>, Imp
     Ok(found)
 }
 
-fn names(likeness: &Likeness) -> impl Iterator<Item = &Name> {
-    likeness.numbers.iter().map(|(number, _)| &number.serial).chain(&likeness.trip_ids)
+/// "RE at 08:00", since a line's trains share a name.
+fn named(new: &New) -> String {
+    let plan = &new.draft.plan;
+    format!("{} at {}", plan.train, clock(plan.stops[0].departure_seconds))
 }

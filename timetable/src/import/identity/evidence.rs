@@ -90,6 +90,15 @@ impl Likeness {
         })
     }
 
+    pub(super) fn has_the_stations_of(&self, other: &Likeness) -> bool {
+        other.calls.iter().all(|call| self.calls.iter().any(|own| own.station == call.station))
+    }
+
+    /// Whether they go some of the way within minutes of each other, whatever their names.
+    pub(super) fn is_in_time_with(&self, other: &Likeness) -> bool {
+        !self.has_other_mode(other) && Overlap::in_time(&self.calls, &other.calls, 0).is_some()
+    }
+
     /// Whether they share a name or an id, and two stations in order, at whatever times.
     pub(super) fn resembles(&self, other: &Likeness) -> bool {
         (self.shared_name(other) > SharedName::None || self.shares_an_id(other, false))

@@ -3,7 +3,6 @@
 
 use foldhash::HashMap;
 
-use super::evidence::Evidence;
 use super::{Matcher, New, Old};
 use crate::import::edit::shares_a_number;
 use crate::import::marks::Marks;
@@ -24,10 +23,10 @@ pub(super) fn by_train(marks: &Marks, olds: &[Old]) -> HashMap<TrainId, Marked> 
 
 impl Marked {
     /// The dates on which `old` must not take `new`. What it takes is not sold, so a relief train
-    /// needs more than the number in its name to take the train that it relieves.
-    pub(super) fn barred(&self, old: &Old, new: &New, evidence: Evidence) -> Calendar {
-        let is_doubtful = !evidence.is_firm() && old.relieves(&new.likeness, &new.draft.plan.train);
-        if is_doubtful { self.all.union(&self.claimed) } else { self.claimed.clone() }
+    /// never takes the train that it relieves.
+    pub(super) fn barred(&self, old: &Old, new: &New) -> Calendar {
+        let is_relief = old.relieves(&new.likeness, &new.draft.plan.train);
+        if is_relief { self.all.union(&self.claimed) } else { self.claimed.clone() }
     }
 }
 

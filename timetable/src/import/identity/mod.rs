@@ -188,7 +188,7 @@ impl<'a> Matcher<'a> {
         let (old, new) = (&mut self.old[pair.old], &self.new[pair.new]);
         let mut shared = old.unclaimed.intersection(&new.unassigned);
         if let Some(marked) = self.marked.get(&old.train) {
-            shared = shared.without(&marked.barred(old, new, pair.evidence));
+            shared = shared.without(&marked.barred(old, new));
         }
         let mut dates = match turn {
             Turn::Booked => shared.intersection(&old.booked).without(&old.stopped),
