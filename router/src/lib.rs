@@ -10,6 +10,7 @@
 mod console;
 mod dispatch;
 mod failure;
+mod fair_semaphore;
 mod gate;
 mod ids;
 mod limits;

@@ -4,20 +4,23 @@
 use std::sync::Arc;
 
 use railstock_net::Env;
+use railstock_stock::Name;
 use tokio::sync::Semaphore;
 
 use crate::failure::{Outcome, Reason};
+use crate::fair_semaphore::FairSemaphore;
 
 pub(crate) struct Workers {
     env: Env,
     cores: Arc<Semaphore>,
-    queue: Semaphore,
+    queue: FairSemaphore,
 }
 
 impl Workers {
     pub(crate) fn new(env: &Env) -> Workers {
-        let half = || Semaphore::new(env.cores().div_ceil(2));
-        Workers { env: env.clone(), cores: Arc::new(half()), queue: half() }
+        let half = env.cores().div_ceil(2);
+        let (cores, queue) = (Arc::new(Semaphore::new(half)), FairSemaphore::new(half));
+        Workers { env: env.clone(), cores, queue }
     }
 
     /// The same cores for another kind of work. Kinds take turns, so a flood of one starves none.
@@ -30,7 +33,16 @@ impl Workers {
         &self,
         work: impl FnOnce() -> Outcome<T> + Send + 'static,
     ) -> Outcome<T> {
-        let _turn = self.queue.acquire().await;
+        self.run_for(&Name::default(), work).await
+    }
+
+    /// The same, where sellers take turns with each other.
+    pub(crate) async fn run_for<T: Send + 'static>(
+        &self,
+        seller: &Name,
+        work: impl FnOnce() -> Outcome<T> + Send + 'static,
+    ) -> Outcome<T> {
+        let _turn = self.queue.acquire(seller, 1).await;
         let core = self.cores.clone().acquire_owned().await;
         let core = core.map_err(|closed| Reason::Internal.because(closed))?;
         let work = move || {

@@ -8,7 +8,6 @@ use railstock_proto::internal::answer::Kind;
 use railstock_proto::serving::{Encoded, Fields};
 use railstock_shard::convert::FromWire;
 use railstock_stock::{Availability, Name, PREFETCHED, Refusal, SaleState};
-use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
 use super::cache::StockCache;
@@ -16,6 +15,7 @@ use crate::dispatch::{
     Deadline, Dispatcher, Overview, Reply, RideDispatcher, UNTOUCHED, with_replies,
 };
 use crate::failure::{Failure, Outcome};
+use crate::fair_semaphore::FairSemaphore;
 use crate::limits::{LABEL_BYTES, SEAT_MAP_BYTES};
 use crate::render::{self, explain};
 use crate::request::fields;
@@ -33,7 +33,7 @@ pub(crate) struct Counts {
     cache: Arc<StockCache>,
     workers: Workers,
     /// It has a permit for each of [`SEAT_MAP_BYTES`].
-    seat_maps: Semaphore,
+    seat_maps: FairSemaphore,
 }
 
 impl Counts {
@@ -44,7 +44,7 @@ impl Counts {
         cache: Arc<StockCache>,
         workers: Workers,
     ) -> Counts {
-        let seat_maps = Semaphore::new(SEAT_MAP_BYTES);
+        let seat_maps = FairSemaphore::new(SEAT_MAP_BYTES);
         Counts { views, dispatcher, rides, cache, workers, seat_maps }
     }
 
@@ -88,7 +88,7 @@ impl Counts {
         let product = Name::from(fields::optional("product", request.product, LABEL_BYTES)?);
         let view = self.views.current().await?;
         let Resolved { on: scheduled, mut ride } = view.resolve(query)?.resolved;
-        let room = self.seat_maps.acquire_many(scheduled.stock_bytes() as u32);
+        let room = self.seat_maps.acquire(&seller.name, scheduled.stock_bytes() as u32);
         let _room = timeout_at(deadline, room).await.map_err(|_| Failure::overloaded())?;
         let task = Overview::task(&view, scheduled.run, false).of_seller(&seller.name);
         let answer = self.dispatcher.ask(task, deadline);
@@ -96,9 +96,10 @@ impl Counts {
         if on.plan_ref() != scheduled.plan_ref() {
             ride = view.resolve_on(query, on)?.resolved.ride;
         }
+        let name = seller.name.clone();
         let render = move || {
             let mut seats = Fields::default();
-            for seat in stock.seat_map(ride, &seller.name, &product, now).map_err(explain)? {
+            for seat in stock.seat_map(ride, &name, &product, now).map_err(explain)? {
                 let seat = Seat {
                     place: Some(render::place(&seat.place)),
                     seat_class: seat.class.into(),
@@ -113,7 +114,7 @@ impl Counts {
             seats.number(2, render::sale_state(stock.sale(ride, now).map_err(explain)?) as u32);
             Ok(seats.finish())
         };
-        self.workers.run(render).await
+        self.workers.run_for(&seller.name, render).await
     }
 
     pub(super) async fn count(

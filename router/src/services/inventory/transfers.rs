@@ -122,7 +122,7 @@ impl Transfers {
         };
         let busy = || Reason::Overloaded.because("too many searches are waiting; try again soon");
         let _room = self.room.take(seller, 1).ok_or_else(busy)?;
-        timeout_at(deadline, self.workers.run(search)).await.map_err(|_| busy())?
+        timeout_at(deadline, self.workers.run_for(seller, search)).await.map_err(|_| busy())?
     }
 }
 
