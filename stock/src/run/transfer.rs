@@ -82,19 +82,25 @@ impl Transfer {
             version: run.version,
             now,
         };
-        let bookings = run.bookings_from(BookingNumber(0));
-        let mut ranked: Vec<_> =
-            bookings.filter_map(|it| Some((Rank::of(&it, run.version)?, it.number))).collect();
-        ranked.sort_by_key(|&(rank, _)| rank);
-        let (live, waiters) = ranked.split_at(ranked.partition_point(|it| it.0 < Rank::Waitlisted));
-
         let mut movers = Vec::new();
-        for booking in live.iter().filter_map(|(_, number)| run.booking(*number)) {
+        let mut carry = |booking: Booking| {
             movers.extend(match transfer.has_arrived(&booking, &run.stock) {
                 true => transfer.carry_arrived(&booking),
                 false => transfer.carry(&booking),
             });
+        };
+        // Most bookings are of the first rank, and need not be decoded again for their turn.
+        let mut ranked = Vec::new();
+        for booking in run.bookings_from(BookingNumber(0)) {
+            match Rank::of(&booking, run.version) {
+                Some(Rank::Confirmed) => carry(booking),
+                rank => ranked.extend(rank.map(|rank| (rank, booking.number))),
+            }
         }
+        ranked.sort_by_key(|&(rank, _)| rank);
+        let (held, waiters) = ranked.split_at(ranked.partition_point(|it| it.0 < Rank::Waitlisted));
+        held.iter().filter_map(|(_, number)| run.booking(*number)).for_each(carry);
+
         let (seated, unseated) = reseat::seat_all(&mut transfer.stock, movers, run.version, now);
         for mover in seated {
             mover.charge_quotas(&mut transfer.stock);
