@@ -99,7 +99,8 @@ pub(super) fn sentence(rule: &Rule) -> String {
     format!("{kind} {}: {}", rule.name, Vec::from_iter(parts).join(", "))
 }
 
-fn before(duration: Option<prost_types::Duration>) -> String {
+/// "24h before", or nothing.
+pub(super) fn before(duration: Option<prost_types::Duration>) -> String {
     let words =
         |it: prost_types::Duration| format!("{:#} before", SignedDuration::from_secs(it.seconds));
     duration.map(words).unwrap_or_default()

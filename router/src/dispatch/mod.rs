@@ -133,6 +133,15 @@ impl Dispatcher {
         only(self.ask_each(vec![task], deadline.into()).await)
     }
 
+    pub(crate) async fn overview(
+        &self,
+        view: &View,
+        run: RunKey,
+        deadline: Instant,
+    ) -> Outcome<Overview> {
+        Overview::from_answer(view, self.ask(Overview::task(view, run, false), deadline).await?)
+    }
+
     /// As [`Dispatcher::send`], with the replies decoded. The tasks must not depend on their runs'
     /// plans, since they are sent again as they are if the timetable has been replaced.
     pub(crate) async fn ask_each(

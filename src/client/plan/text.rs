@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use jiff::SignedDuration;
 use railstock_planner::{CarAdvice, Measure, Proposal};
 
 use super::report::{Failure, Plan, Report};
 use crate::client::output::{Table, counted, printable};
+use crate::client::rules::before;
 
 pub(super) fn report(Report { plans, removals, failures }: &Report) -> String {
     let mut blocks = match &plans[..] {
@@ -125,10 +125,10 @@ fn legs(proposal: &Proposal) -> Table {
 fn rules(proposal: &Proposal) -> Table {
     let mut table = Table::new(["Rule", "Change", "Allows", "Lapses"]);
     for planned in &proposal.rules {
-        let before = planned.rule.release_before.map(|it| SignedDuration::from_secs(it.seconds));
-        let lapses = before.map_or("-".to_owned(), |it| format!("{it:#} before"));
+        let lapses = before(planned.rule.release_before);
+        let lapses = if lapses.is_empty() { "-" } else { &lapses };
         let change = if planned.is_set { "keep" } else { "set" };
-        table.row([&planned.name, change, &planned.description, &lapses]);
+        table.row([&planned.name, change, &planned.description, lapses]);
     }
     proposal.delete.iter().for_each(|name| table.row([name, "delete", "-", "-"]));
     table

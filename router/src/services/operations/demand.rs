@@ -28,8 +28,7 @@ impl Operations {
     ) -> Outcome<api::GetDemandResponse> {
         // Cells are numbered by the run's plan, so it starts again if that changes meanwhile.
         loop {
-            let answer = self.dispatcher.ask(Overview::task(view, run, false), deadline).await?;
-            let overview = Overview::from_answer(view, answer)?;
+            let overview = self.dispatcher.overview(view, run, deadline).await?;
             let Some(demand) = self.count_demand(view, &overview, deadline).await? else {
                 continue;
             };

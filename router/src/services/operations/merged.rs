@@ -4,7 +4,7 @@ use railstock_stock::{Change, RunState};
 use railstock_timetable::{MergedRun, RunKey};
 use tokio::time::Instant;
 
-use crate::dispatch::{Dispatcher, Overview};
+use crate::dispatch::Dispatcher;
 use crate::failure::{Outcome, Reason};
 use crate::render::run_id;
 use crate::services::timetable::{Keeper, StoredTimetable};
@@ -58,8 +58,8 @@ pub(super) async fn followers(
     for MergedRun { run, into } in merged {
         let mut follows = true;
         for branch in Vec::from_iter(view.timetable.merged_into(*run).filter(|it| it != into)) {
-            let answer = dispatcher.ask(Overview::task(view, branch, false), deadline).await?;
-            let theirs = Overview::from_answer(view, answer)?.on.plan.plan.amendments.state;
+            let theirs =
+                dispatcher.overview(view, branch, deadline).await?.on.plan.plan.amendments.state;
             follows &= state != RunState::Cancelled || theirs == state;
         }
         followers.extend(follows.then_some(*run));

@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::run::render_run;
-use crate::dispatch::{Dispatcher, Overview};
+use crate::dispatch::Dispatcher;
 use crate::failure::Outcome;
 use crate::services::timetable::StoredTimetable;
 use crate::transaction::Transactions;
@@ -30,7 +30,6 @@ impl Operations {
         run: RunKey,
         deadline: Instant,
     ) -> Outcome<api::Run> {
-        let answer = self.dispatcher.ask(Overview::task(view, run, false), deadline).await?;
-        render_run(view, &Overview::from_answer(view, answer)?)
+        render_run(view, &self.dispatcher.overview(view, run, deadline).await?)
     }
 }

@@ -155,11 +155,7 @@ impl Train<'_> {
     }
 
     async fn overview(&self, run: RunKey) -> Outcome<Overview> {
-        let task = Overview::task(self.keeper.view, run, false);
-        Overview::from_answer(
-            self.keeper.view,
-            self.keeper.dispatcher.ask(task, Instant::now() + MAX_TIMEOUT).await?,
-        )
+        self.keeper.dispatcher.overview(self.keeper.view, run, Instant::now() + MAX_TIMEOUT).await
     }
 
     async fn taken(&self, run: RunKey) -> Outcome<Vec<Taken>> {

@@ -57,14 +57,17 @@ impl Likeness {
         self.trip_ids.iter().any(|id| other.trip_ids.contains(id) && !repeats(id))
     }
 
+    fn shares_a_number_or_id(&self, other: &Likeness) -> bool {
+        self.shared_name(other) == SharedName::Number || self.shares_an_id(other, false)
+    }
+
     fn has_other_mode(&self, other: &Likeness) -> bool {
         self.mode.zip(other.mode).is_some_and(|(a, b)| a != b)
     }
 
     /// If this is a copy or a part of `whole`, the days by which that one's service date is later.
     pub(super) fn days_to_whole(&self, whole: &Likeness) -> Option<i64> {
-        let is_named =
-            self.shared_name(whole) == SharedName::Number || self.shares_an_id(whole, false);
+        let is_named = self.shares_a_number_or_id(whole);
         let start = self.calls.first().filter(|_| is_named && !self.has_other_mode(whole))?;
         let there = whole.calls.iter().filter(|call| call.station == start.station);
         there.map(|call| overlap::days_apart(start, call)).find(|&days| {
@@ -76,8 +79,7 @@ impl Likeness {
     /// If the two may be one train over some stretch, the days by which the service date of `other`
     /// is later. Without a number or an id in common, they must keep the very same times there.
     pub(super) fn days_to_shared_stretch(&self, other: &Likeness) -> Option<i64> {
-        let is_named =
-            self.shared_name(other) == SharedName::Number || self.shares_an_id(other, false);
+        let is_named = self.shares_a_number_or_id(other);
         let (a, b) = (&self.calls, &other.calls);
         let pairs = a.iter().flat_map(|own| b.iter().map(move |call| (own, call)));
         let meetings = pairs.filter(|(own, call)| own.station == call.station);
