@@ -34,12 +34,6 @@ status() {
   client cluster status | expect status "$1"
 }
 
-leader() {
-  client cluster status |
-    jq --exit-status --raw-output '.shards[0].nodes[] | select(.role == "ROLE_LEADER").address
-      | rtrimstr(":7000")'
-}
-
 # goes_on_without NODE
 goes_on_without() {
   await 30 "another node leads" status ".shards[0].nodes
@@ -74,19 +68,26 @@ mapfile -t tokens < <(find "$scratch/of-a-node" -name operate.token)
 refused "and so is the token that a node can read" UNAUTHENTICATED \
   "${search[@]}" --token-file "${tokens[0]}"
 
+cli() { compose run --rm -T cli "$@" </dev/null; }
+cli backup x.backup --json | expect "cli writes a backup" '.summary.bookings == "1"'
+compose --profile backups up --no-build --detach backups
+await 60 "the schedule's backup is in cli's folder" cli verify .
+compose rm --stop --force backups
+cli verify x.backup
+
 # Not through `client`, so that the signal below reaches it.
-background bench "$railstock" bench book --rate 200 --duration 4m --runs 300 --json \
+background bench "$railstock" bench book --rate 200 --duration 10m --count 120000 --runs 300 --json \
   --addr "$router" --tls-ca "$scratch/ca.crt" --token-file "$scratch/operate.token"
 bench=$!
 await 30 "the load has begun" status '.shards[0].bookings | tonumber > 200'
 
-node=$(leader)
+node=$(leader client cluster status)
 compose kill "$node"
 goes_on_without "$node"
 docker start "$project-$node-1" >/dev/null
 await 30 "the killed leader is back" status "$healthy"
 
-node=$(leader)
+node=$(leader client cluster status)
 docker network disconnect "${project}_default" "$project-$node-1"
 goes_on_without "$node"
 docker network connect --alias "$node" "${project}_default" "$project-$node-1"
@@ -100,10 +101,58 @@ compose rm --stop --force b1 b2 b3
 
 kill -INT "$bench"
 wait "$bench" || fail "the load or its audit failed: $(cat "$scratch/bench.log")"
-sed -n '/^{/,/^}/p' "$scratch/bench.log" | tee "$scratch/bench.json" |
+report bench | tee "$scratch/bench.json" |
   expect "the load ran throughout, and passed its audit" \
     '.ended_by == "interrupt" and .calls.book.succeeded > 1000 and .audit.passed'
 jq --compact-output '{seconds, sold: .calls.book.succeeded, audit}' "$scratch/bench.json"
+
+# The drill of docs/rescue.md. The leader is among the lost, so the survivor may be behind.
+operator=(--json --addr "$router" --tls-ca "$scratch/ca.crt" --token-file "$scratch/operate.token")
+# shellcheck disable=SC2016
+background feed sh -c 'exec "$@" >"$0"' "$scratch/feed.jsonl" "$railstock" watch "${operator[@]}"
+await 30 "the feed is read" test -s "$scratch/feed.jsonl"
+background drill "$railstock" bench book --rate 200 --duration 10m --count 120000 --runs 300 "${operator[@]}"
+bench=$!
+await 30 "the feed has sales" awk '{ sold += gsub(/"requestId"/, "") } END { exit sold < 600 }' \
+  "$scratch/feed.jsonl"
+until [[ $(leader client cluster status) != a1 ]]; do
+  compose restart a1
+  await 60 "a1 is back" status "$healthy"
+done
+compose kill a2 a3
+lost_at=$EPOCHREALTIME
+compose rm --force a2 a3
+docker volume rm "${project}_a2" "${project}_a3"
+
+# page COMMAND...: runs a line of the page on this script's project.
+page() {
+  if [[ $1 == compose ]]; then compose "${@:2}"; else command docker "${@/#railstock_/${project}_}"; fi
+}
+since_the_loss() { awk "BEGIN { printf \"%.1f s\", $EPOCHREALTIME - $lost_at }"; }
+mapfile -t lines < <(sed -n '/^### In Compose/,/^## /s/^docker /page /p' docs/rescue.md)
+((${#lines[@]} > 5)) || fail "docs/rescue.md has no drill"
+for line in "${lines[@]}"; do
+  eval "${line/feed.jsonl/$scratch/feed.jsonl}"
+  [[ $line == *"cluster resume"* ]] || continue
+  client book X1 Amberley Juniper "$day" --confirm | expect "it sells again" '.booking'
+  echo "From the loss to the first sale: $(since_the_loss)"
+done </dev/null
+await 60 "the shard has three voters again" status "$healthy and .shards[0].voters == 3"
+echo "From the loss to a healthy shard: $(since_the_loss)"
+kill -INT "$bench"
+# A sale may have been acknowledged that neither the survivor nor the feed had yet.
+wait "$bench" || true
+report drill | tee "$scratch/drill.json" |
+  expect "the audit finds nothing but lost sales" \
+    '.audit | .bookings > 500 and (.problems | all(test("were acknowledged, and it holds")))'
+jq --raw-output '"Lost: \(.calls.book.succeeded - .audit.bookings) of \(.calls.book.succeeded) sales"' \
+  "$scratch/drill.json"
+jq --compact-output '.bookings[]?' "$scratch/feed.jsonl" | tail -n 10 >"$scratch/last"
+[[ -s $scratch/last ]] || fail "the feed has no booking"
+while read -r booking; do
+  client booking "$(jq --raw-output .id <<<"$booking")" |
+    expect "one of the feed's last bookings is kept" ".booking.tickets == $booking.tickets"
+done <"$scratch/last"
 
 compose down
 compose up --no-build --wait

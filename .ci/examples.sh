@@ -14,7 +14,7 @@ python_client() {
   folder=$(mktemp -d -p "$scratch")
   python -m grpc_tools.protoc -I "$2" --python_out="$folder" --grpc_python_out="$folder" \
     "$2"/railstock/v1/*.proto
-  cp "$1/examples/python/trading.py" "$folder"
+  cp "$1"/examples/python/*.py "$folder"
   client python "$folder/trading.py"
 }
 

@@ -12,6 +12,7 @@ run=railstock-ci-$$-$RANDOM
 image=${1:-$run}
 
 tear_down() {
+  docker container rm "$run"
   docker image rm "$run" "$run-builder" "$run-runtime"
   docker image prune --force --filter "label=ci=$run"
 } >/dev/null 2>&1
@@ -35,11 +36,12 @@ artifacts() {
 }
 
 shell=(/bin/sh /bin/mkdir)
+authorities=/etc/ssl/certs/ca-certificates.crt
 if [[ -n ${RAILSTOCK_BINARY:-} ]]; then
   echo "RAILSTOCK_BINARY is set, so the builder has that binary and a cargo that does nothing."
   install -D "$railstock" "$scratch/root/src/target/release/railstock"
   install -D /bin/true "$scratch/root/bin/cargo"
-  { printf '%s\n' "${shell[@]}" && libraries "${shell[@]}"; } |
+  { printf '%s\n' "${shell[@]}" "$authorities" && libraries "${shell[@]}"; } |
     tar --create --absolute-names --dereference --files-from - -C "$scratch/root" src bin/cargo |
     stand_in builder
 else
@@ -49,7 +51,7 @@ else
   cargo_home=${CARGO_HOME:-$HOME/.cargo}
   programs=("${shell[@]}" "$toolchain"/bin/{cargo,rustc})
   {
-    printf '%s\n' "${programs[@]}" "$cargo_home"/registry/{index,cache}
+    printf '%s\n' "${programs[@]}" "$authorities" "$cargo_home"/registry/{index,cache}
     # Docker is slow with many files, and cargo needs only these of a dependency that is built.
     find "$cargo_home/registry/src" -maxdepth 4 -regextype egrep \
       -regex '.*/(Cargo.toml|.cargo-ok|build.rs|lib.rs)'
@@ -70,6 +72,8 @@ docker image inspect "$image" | tee "$scratch/image.json" |
   expect "the image's user is a number, and not root" '.[0].Config.User | test("^[1-9][0-9]*:")'
 expect "it holds little but the binary" ".[0].Size < $(stat -c %s "$railstock") + 10e6" \
   <"$scratch/image.json"
-[[ $(docker run --rm --read-only --network none "$image" --version) == "$("$railstock" --version)" ]] ||
+[[ $(docker run --name "$run" --read-only --network none "$image" --version) == "$("$railstock" --version)" ]] ||
   fail "the image does not run"
+docker cp "$run:$authorities" - | tar --extract --to-stdout | cmp - "$authorities" ||
+  fail "the image lacks the builder's CA certificates"
 echo "ok: it runs with no shell, and is $(jq '.[0].Size / 1e6 | round' "$scratch/image.json") MB"

@@ -59,6 +59,29 @@ background() {
   background_pids=("$!" "${background_pids[@]}")
 }
 
+# listening NAME: prints the address of a server in the background, once it has one.
+listening() {
+  await 60 "the $1 listens" grep '^listening on' "$scratch/$1.log" >/dev/null
+  sed -n 's/^listening on //p' "$scratch/$1.log"
+}
+
+# report NAME: prints the JSON of a `railstock bench` in the background that has ended.
+report() {
+  sed -n '/^{/,/^}/p' "$scratch/$1.log"
+}
+
+# leader COMMAND...: prints the short host name of the first shard's leader, by a command that prints the
+# status. On a starved machine, a leader may go a second without an answer, and is then not shown as one.
+leader() {
+  await 30 "a node leads" find_leader "$@" >&2
+  cat "$scratch/leader"
+}
+
+find_leader() {
+  "$@" | jq --exit-status --raw-output '.shards[0].nodes[] | select(.role == "ROLE_LEADER").address
+    | split(".")[0] | split(":")[0]' >"$scratch/leader"
+}
+
 # conda_package PACKAGE: prints the folder of its programs, once it has them from conda-forge.
 conda_package() {
   compgen -G "$tools/$1/conda-meta/$1-*.json" >/dev/null ||

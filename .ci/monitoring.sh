@@ -35,12 +35,24 @@ for alert in $(grep -oP -- '- alert: \K\w+' "$alerts" | xargs); do
 done
 
 start_dev "$railstock" dev --http 127.0.0.1:0
+background backups "$railstock" backup "$scratch/backups" --every 1h --http 127.0.0.1:0
+await 30 "a schedule has taken a backup" grep "verified a backup" "$scratch/backups.log"
+# `dev` has no certificates.
+"$railstock" secrets "$scratch/secrets" >/dev/null
+background node "$railstock" node --shard a --data "$scratch/node" --listen 127.0.0.1:0 \
+  --http 127.0.0.1:0 --peer-cert "$scratch/secrets/peer.crt" --peer-key "$scratch/secrets/peer.key" \
+  --peer-ca "$scratch/secrets/peer-ca.crt"
+await 30 "a node with a certificate listens" grep "metrics at" "$scratch/node.log"
 cat >"$scratch/prometheus.yml" <<EOF
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [$alerts]
 scrape_configs:
   - job_name: dev
     static_configs: [{targets: ["$(grep -oP 'console at http://\K[^/ ]+' "$scratch/dev.out")"]}]
+  - job_name: backups
+    static_configs: [{targets: ["$(grep -oP 'metrics at http://\K\S+' "$scratch/backups.log")"]}]
+  - job_name: node
+    static_configs: [{targets: ["$(grep -oP 'metrics at http://\K\S+' "$scratch/node.log")"]}]
 EOF
 background prometheus prometheus --config.file "$scratch/prometheus.yml" \
   --storage.tsdb.path "$scratch/tsdb" --web.listen-address 127.0.0.1:0
@@ -51,8 +63,8 @@ prometheus=$(grep -oP "$listening" "$scratch/prometheus.log")
 # Some series begin with their first event.
 read -ra book <<<"$(suggestion book)"
 "${book[@]}" >/dev/null
-refused "a call is refused" UNKNOWN_STATION "$railstock" search Nowhere Juniper
-await 30 "it has scraped three times" query 'count_over_time(railstock_refusals_total[1m]) > 2' 'length > 0'
+await 30 "it has scraped that three times" \
+  query 'count_over_time(railstock_calls_total{method="Book"}[1m]) > 2' 'length > 0'
 
 for metric in $(grep -ohP '(?<![\w:])(railstock|process)_\w+' "$alerts" "$dashboard" | sort -u | xargs); do
   query "$metric" 'length > 0' >/dev/null

@@ -24,12 +24,6 @@ mount_disk() {
   mount -o loop,commit=600 "$scratch/image" "$disk"
 }
 
-# listening NAME: prints the address of that server, once it has one.
-listening() {
-  await 60 "the $1 listens" grep '^listening on' "$scratch/$1.log" >/dev/null
-  sed -n 's/^listening on //p' "$scratch/$1.log"
-}
-
 # start_node: runs it under strace, which records its syncs and tampers with them as `faults` says.
 start_node() {
   : >"$scratch/node.log"
@@ -64,7 +58,7 @@ open_shop() {
 close_shop() {
   kill -INT "$bench"
   wait "$bench" || true
-  sed -n '/^{/,/^}/p' "$scratch/bench.log" |
+  report bench |
     jq --compact-output '.audit | .problems |= .[:2]' | tee "$scratch/audit.json"
   kill -TERM "$router" "$node"
   wait "$router" "$node"
@@ -113,6 +107,24 @@ check_syncs() {
   echo "ok: the node made $(grep -c 'fdatasync(' "$scratch/syncs") fdatasync calls, and no sync_file_range"
 }
 
+# Left to itself, sled's flusher would sync a hundred times a second.
+check_idle() {
+  local before made
+  open_shop
+  sell
+  kill -INT "$bench"
+  wait "$bench" || true
+  before=$(grep -c 'sync(' "$scratch/syncs")
+  sleep 10
+  made=$(($(grep -c 'sync(' "$scratch/syncs") - before))
+  kill -TERM "$router" "$node"
+  wait "$router" "$node"
+  unmount_disk
+  # A checkpoint may still have been under way.
+  ((made < 100)) || fail "an idle node made $made syncs in 10 seconds"
+  echo "ok: an idle node made $made syncs in 10 seconds"
+}
+
 check_cuts() {
   open_shop
   # A slow disk makes it likely that a cut falls between a write and its sync.
@@ -140,7 +152,7 @@ check_control() {
     '.problems | any(contains("were acknowledged"))' <"$scratch/audit.json"
 }
 
-(($# > 0)) || set -- syncs cuts control
+(($# > 0)) || set -- syncs idle cuts control
 for check; do
   "check_$check"
 done

@@ -30,8 +30,8 @@ class Caller:
         return bytes(json_format.ParseDict(fields, message).SerializeToString())
 
     def send(self, method: str, request: bytes) -> bytes:
-        services = {"GetRun": "Operations", "UpdateRun": "Operations", "PutTrain": "Timetable"}
-        service = services.get(method, "Inventory")
+        others = {"PutTrain": "Timetable"}
+        service = "Operations" if "Run" in method else others.get(method, "Inventory")
         stub: Any = self._channel.unary_unary(f"/railstock.v1.{service}Service/{method}")
         return bytes(stub(request, timeout=DEADLINE_SECONDS, metadata=self._metadata))
 

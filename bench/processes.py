@@ -52,11 +52,11 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def run(command: Sequence[object], **options: Any) -> str:  # noqa: ANN401
-    """The stdout of a command that must succeed."""
+def run(command: Sequence[object], may_fail: bool = False, **options: Any) -> str:  # noqa: ANN401
+    """The stdout of a command that must succeed, or if it `may_fail`, at least print something."""
     words = [str(word) for word in command]
     ended = subprocess.run(words, capture_output=True, text=True, env=ENVIRONMENT, **options)
-    if ended.returncode != 0:
+    if ended.returncode != 0 and not (may_fail and ended.stdout):
         raise BenchError(f"`{' '.join(words)}` failed:\n{ended.stderr}{ended.stdout[:4000]}")
     return str(ended.stdout)
 

@@ -77,6 +77,10 @@ class Cluster:
         """The JSON that a client command prints."""
         return json.loads(run([self._binary, *words, "--addr", self.address, "--json"]))
 
+    def attempt(self, *words: object) -> str:
+        """What a client command prints with --json, even if it then fails."""
+        return run([self._binary, *words, "--addr", self.address, "--json"], may_fail=True)
+
     def bench(self, line: str) -> Report:
         return finish(self.start_bench(line))
 

@@ -296,13 +296,50 @@ def stale(options: argparse.Namespace, findings: Findings) -> None:
     findings.show(["Up to 1 s old, on a stream", "The other release, up to 1 s old", "Exact"], rows)
 
 
-def lag_ms(http: str) -> float:
-    """How far the slowest shard's copies are behind on that router."""
+def find(options: argparse.Namespace, findings: Findings) -> None:
+    """The latency of FindBookings, and the search index's memory and time to be rebuilt."""
+    runs, ids = options.trains * options.days, f"--passenger-ids {options.passengers}"
+    http = f"{processes.LOOPBACK}:{processes.free_port()}"
+    if options.shards * options.replicas == 1:
+        options.node_flags += f" --http={http}"
+    figures: dict[str, str] = {}
+    with nation(options) as cluster:
+        run_by_run = f"--spread sweep --burst {-(-options.bookings // runs)} --runs {runs}"
+        sales = f"--batch 100 --callers 16 --count {options.bookings} --duration 6h --no-audit"
+        filled = cluster.bench(f"book {sales} {run_by_run} {ids}")
+        figures["Named bookings a second"] = rate(filled, "book")
+        for callers in (1, 64):
+            line = f"find {ids} --callers {callers} --duration {options.seconds}s --no-audit"
+            report = findings.record[f"{callers} at once"] = cluster.bench(line)
+            it = report["calls"]["find"]
+            figures[f"Finds a second, {callers} at once"] = rate(report, "find")
+            figures[f"p50 / p99 / max ms, {callers} at once"] = latency(it)
+            figures["Bookings that each finds"] = f"{it['offers'] / it['succeeded']:.1f}"
+        figures["MiB of the node"] = f"{cluster.usage()['node_mib']:,.0f}"
+        if http in options.node_flags:
+            index_mib = max(metric(http, "railstock_node_search_index_bytes")) / 2**20
+            figures["MiB of its search index, by its estimate"] = f"{index_mib:,.0f}"
+
+        booking, began = a_booking(cluster), time.monotonic()
+        to_sale = cluster.restart(signal.SIGKILL, booking)
+        cluster.nodes[0].until("it finds", lambda: cluster.command("find", "passenger-0"))
+        to_find = time.monotonic() - began
+        figures["Seconds from a restart to a sale, to a find"] = f"{to_sale:.1f}, {to_find:.1f}"
+    findings.record["figures"] = figures
+    findings.show(["", "Measured"], [list(it) for it in figures.items()])
+
+
+def metric(http: str, name: str) -> list[float]:
+    """Its value for each set of labels, on the server that has its metrics at that address."""
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
         f"http://{http}/metrics"
     ) as page:
-        lags = re.findall(r"^railstock_cache_lag_seconds\S+ (\S+)", page.read().decode(), re.M)
-    return 1_000 * max(map(float, lags), default=math.inf)
+        return [float(it) for it in re.findall(rf"^{name}\S+ (\S+)", page.read().decode(), re.M)]
+
+
+def lag_ms(http: str) -> float:
+    """How far the slowest shard's copies are behind on that router."""
+    return 1_000 * max(metric(http, "railstock_cache_lag_seconds"), default=math.inf)
 
 
 def following(options: argparse.Namespace, findings: Findings) -> None:
@@ -377,6 +414,11 @@ def parse() -> argparse.Namespace:
             "seconds": (5, "for each figure"),
             "rounds": (3, "of all the figures"),
         },
+        find: {
+            "bookings": (10_000_000, "each with a passenger id and a reference"),
+            "passengers": (3_000_000, "among whom they are shared"),
+            "seconds": (10, "for each figure"),
+        },
         following: {
             # Eight routers then hold every run, and two cores are not saturated.
             "stations": (300, "in the timetable"),
@@ -397,7 +439,7 @@ def parse() -> argparse.Namespace:
         "shards": (1, "in the cluster"),
         "replicas": (1, "of each shard"),
     }
-    for measure in (size, soak, overload, search, stale, following):
+    for measure in (size, soak, overload, search, stale, find, following):
         text = measure.__doc__
         command = commands.add_parser(measure.__name__, help=text, description=text)
         command.set_defaults(measure=measure)

@@ -55,11 +55,25 @@ x-router: &router
 
 x-client: &client
   <<: *container
-  environment:
+  environment: &client-environment
     RAILSTOCK_ADDR: router1:12306
     RAILSTOCK_TLS_CA: /secrets/client/ca.crt
     RAILSTOCK_TOKEN_FILE: /secrets/client/operate.token
   volumes: [*client-secrets]
+
+# A client that can write backups, to its working directory or to S3. The AWS variables are the host's.
+x-keeper: &keeper
+  <<: *client
+  working_dir: /var/lib/railstock/data
+  volumes: [*client-secrets, "backups:/var/lib/railstock/data"]
+  environment:
+    <<: *client-environment
+    AWS_ACCESS_KEY_ID:
+    AWS_SECRET_ACCESS_KEY:
+    AWS_SESSION_TOKEN:
+    AWS_REGION:
+    AWS_ENDPOINT_URL:
+    AWS_ALLOW_HTTP:
 
 services:
   # Two unrelated sets of secrets, so that nothing that a node can read is accepted by a router's
@@ -137,14 +151,25 @@ services:
     command: node --shard b --advertise b3:7000
     volumes: [*peer-secrets, "b3:/var/lib/railstock/data"]
 
+  backups:
+    <<: *keeper
+    profiles: [backups]
+    restart: unless-stopped
+    command: >-
+      backup ${BACKUP_TO:-.} --every ${BACKUP_EVERY:-1h} --keep ${BACKUP_KEEP:-48}
+      --addr router1:12306,router2:12306 --http 0.0.0.0:9090 --insecure
+    depends_on:
+      router1: {condition: service_healthy}
+
   # docker compose run --rm cli cluster status
   cli:
-    <<: *client
+    <<: *keeper
     profiles: [cli]
 
 volumes:
   peer-secrets:
   client-secrets:
+  backups:
   a1:
   a2:
   a3:

@@ -2,6 +2,8 @@
 //!
 //! Start `railstock dev`, and then: `cargo run --example trading -- 127.0.0.1:12306`
 
+mod after_sale;
+
 use std::collections::HashMap;
 use std::error::Error;
 use std::hash::{BuildHasher, RandomState};
@@ -9,8 +11,11 @@ use std::time::Duration;
 
 use railstock_client::api::*;
 use railstock_client::{Client, Credentials, Feed};
+use tokio::time::timeout;
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
+
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[tokio::main]
 async fn main() -> Outcome<()> {
@@ -32,7 +37,8 @@ async fn main() -> Outcome<()> {
     let mut expected =
         vec![(ticket.id, BookingState::Replaced), (changed.id, BookingState::Confirmed)];
     expected.extend(journey.bookings.into_iter().map(|it| (it.id, BookingState::Confirmed)));
-    tokio::time::timeout(Duration::from_secs(60), follow(client, cursor, &expected)).await?
+    timeout(TIMEOUT, follow(client, cursor, &expected)).await??;
+    timeout(TIMEOUT, after_sale::run(client, &order, &date)).await?
 }
 
 /// The first two trains that have room.

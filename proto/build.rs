@@ -38,6 +38,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         "BatchBookRequest",
         "BatchBookResponse",
         "BookJourneyRequest",
+        "JoinWaitlistRequest",
         "WatchBookingsResponse",
         "ExchangeRequest",
         "ExchangeResponse",
@@ -56,6 +57,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .boxed(".railstock.internal.v1.Answer.kind.overview")
         .boxed(".railstock.internal.v1.Answer.kind.updated")
         .boxed(".railstock.internal.v1.Write.kind.update")
+        .boxed(".railstock.internal.v1.Read.kind.find")
         .compile_fds(internal)?;
     Ok(())
 }

@@ -28,8 +28,10 @@ enum Command {
     /// Manage a cluster of nodes
     #[command(subcommand)]
     Cluster(cluster::Command),
-    /// Write the timetable and every booking, as they are at one instant, to a file
-    Backup(client::Connected<backup::take::Args>),
+    /// Write the timetable and every booking, as they are at one instant, to a file or to S3
+    Backup(client::Connected<backup::Args>),
+    /// Check that a backup is whole and sound, with no cluster
+    Verify(backup::verify::Args),
     /// Load a backup into a newly founded cluster
     Restore(client::Connected<backup::restore::Args>),
     /// Measure a cluster under load, which makes real bookings, or generate a timetable for that
@@ -56,7 +58,8 @@ async fn main() -> ExitCode {
         Command::Node(args) => server::node::run(args).await,
         Command::Router(args) => server::router::run(args).await,
         Command::Cluster(command) => cluster::run(command).await,
-        Command::Backup(command) => command.run(backup::take::run).await,
+        Command::Backup(command) => command.run(backup::run).await,
+        Command::Verify(args) => backup::verify::run(args).await,
         Command::Restore(command) => command.run(backup::restore::run).await,
         Command::Bench(command) => bench::run(command).await,
         Command::Secrets(args) => security::secrets::run(args),

@@ -45,9 +45,14 @@ calls! {
         ExtendHold(ExtendHoldRequest) -> ExtendHoldResponse;
         GetBooking(GetBookingRequest) -> GetBookingResponse;
         ListBookings(ListBookingsRequest) -> ListBookingsResponse;
+        FindBookings(FindBookingsRequest) -> FindBookingsResponse;
         BookJourney(BookJourneyRequest) -> BookJourneyResponse;
         ConfirmJourney(ConfirmJourneyRequest) -> ConfirmJourneyResponse;
         CancelJourney(CancelJourneyRequest) -> CancelJourneyResponse;
+        UpdateTickets(UpdateTicketsRequest) -> UpdateTicketsResponse;
+        JoinWaitlist(JoinWaitlistRequest) -> JoinWaitlistResponse;
+        GetWait(GetWaitRequest) -> GetWaitResponse;
+        CancelWait(CancelWaitRequest) -> CancelWaitResponse;
         GetJourney(GetJourneyRequest) -> GetJourneyResponse;
     }
     TimetableService {
@@ -70,6 +75,9 @@ calls! {
         DrainShard(DrainShardRequest) -> DrainShardResponse;
         SetClock(SetClockRequest) -> SetClockResponse;
         CheckCluster(CheckClusterRequest) -> CheckClusterResponse;
+        SetReplicas(SetReplicasRequest) -> SetReplicasResponse;
+        ReplayBookings(ReplayBookingsRequest) -> ReplayBookingsResponse;
+        ResumeShard(ResumeShardRequest) -> ResumeShardResponse;
     }
 }
 

@@ -13,7 +13,9 @@ use tonic::{Code, Status};
 use tower::retry::budget::TpsBudget;
 
 use crate::call::Call;
-use crate::credentials::{Channel, Credentials, invalid};
+use crate::channel::Channel;
+use crate::connector::connector;
+use crate::credentials::{Credentials, invalid};
 use crate::error::{Error, root_cause};
 use crate::retry::{self, Retry};
 use crate::router::{Attempt, Router};
@@ -57,7 +59,8 @@ impl Client {
             attempts.push(Box::pin(reach(position, endpoint)));
         }
         let ((reached, channel), _) = select_ok(attempts).await?;
-        let mut channels = Vec::from_iter(endpoints.iter().map(Endpoint::connect_lazy));
+        let mut channels =
+            Vec::from_iter(endpoints.iter().map(|it| it.connect_with_connector_lazy(connector())));
         channels[reached] = channel;
         let client = Client::over(channels, credentials)?;
         client.shared.turn.store(reached, Relaxed);
@@ -132,7 +135,7 @@ impl Client {
 }
 
 async fn reach(position: usize, endpoint: &Endpoint) -> Result<(usize, transport::Channel), Error> {
-    let channel = endpoint.connect().await.map_err(|error| {
+    let channel = endpoint.connect_with_connector(connector()).await.map_err(|error| {
         let address = endpoint.uri().authority().map_or("", |it| it.as_str());
         let cause = root_cause(&error);
         Error::unsent(

@@ -4,11 +4,9 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tonic::metadata::AsciiMetadataValue;
-use tonic::service::Interceptor;
-use tonic::service::interceptor::InterceptedService;
+use tonic::Code;
+use tonic::codegen::http::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use tonic::transport::{ClientTlsConfig, Endpoint};
-use tonic::{Code, Request, Status};
 
 use crate::error::{Error, root_cause};
 
@@ -21,13 +19,10 @@ const FRAME_BYTES: u32 = 64 << 10;
 const HTTP: &str = "http://";
 const HTTPS: &str = "https://";
 
-/// A connection that sends the token with each call, for the clients that tonic generates.
-pub type Channel = InterceptedService<tonic::transport::Channel, Credentials>;
-
 /// The default has no token, and uses TLS only for an address that begins with `https://`.
 #[derive(Clone, Default)]
 pub struct Credentials {
-    authorization: Option<AsciiMetadataValue>,
+    authorization: Option<HeaderValue>,
     tls: Option<Arc<ClientTlsConfig>>,
 }
 
@@ -36,7 +31,7 @@ impl Credentials {
     pub fn with_token(self, token: &str) -> Result<Credentials, Error> {
         let is_one_word = !token.is_empty() && token.bytes().all(|it| it.is_ascii_graphic());
         let header = format!("Bearer {token}").parse().ok().filter(|_| is_one_word);
-        let mut header: AsciiMetadataValue =
+        let mut header: HeaderValue =
             header.ok_or_else(|| invalid("a token is one word of printable ASCII"))?;
         header.set_sensitive(true);
         Ok(Credentials { authorization: Some(header), ..self })
@@ -45,6 +40,12 @@ impl Credentials {
     /// Uses TLS for every address, with these authorities in place of the system's.
     pub fn with_tls(self, tls: ClientTlsConfig) -> Credentials {
         Credentials { tls: Some(Arc::new(tls)), ..self }
+    }
+
+    pub(crate) fn authorize(&self, headers: &mut HeaderMap) {
+        if let Some(header) = &self.authorization {
+            headers.insert(AUTHORIZATION, header.clone());
+        }
     }
 
     pub(crate) fn endpoint(&self, given: &str) -> Result<Endpoint, Error> {
@@ -74,15 +75,6 @@ impl Credentials {
                 "the token would cross the network in the clear; use TLS, or put {HTTP} before the address if you mean it"
             ))),
         }
-    }
-}
-
-impl Interceptor for Credentials {
-    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        if let Some(header) = &self.authorization {
-            request.metadata_mut().insert("authorization", header.clone());
-        }
-        Ok(request)
     }
 }
 

@@ -17,7 +17,9 @@
 //! ```
 
 mod call;
+mod channel;
 mod client;
+mod connector;
 mod credentials;
 mod error;
 mod feed;
@@ -26,8 +28,9 @@ mod router;
 mod stream;
 
 pub use call::Call;
+pub use channel::Channel;
 pub use client::Client;
-pub use credentials::{Channel, Credentials};
+pub use credentials::Credentials;
 pub use error::Error;
 pub use feed::Feed;
 pub use railstock_proto::api;

@@ -13,7 +13,7 @@ use tonic::codegen::http::uri::PathAndQuery;
 use tonic::{Request, Status};
 use tonic_prost::ProstCodec;
 
-use crate::credentials::Channel;
+use crate::channel::Channel;
 use crate::error::Error;
 use crate::stream::Stream;
 
@@ -117,7 +117,7 @@ impl Router {
         if refused.is_some_and(|at| at.elapsed() < UNARY_AFTER_REFUSAL) {
             return None;
         }
-        stream.take_if(|stream| stream.has_ended());
+        stream.take_if(|stream| stream.is_spent());
         Some(stream.get_or_insert_with(|| Stream::open(self.grpc())).clone())
     }
 

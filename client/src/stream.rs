@@ -16,11 +16,14 @@ use tonic::codegen::http::uri::PathAndQuery;
 use tonic::{Request, Status, Streaming};
 use tonic_prost::ProstCodec;
 
-use crate::credentials::Channel;
+use crate::channel::Channel;
 use crate::error::Error;
 
 /// Calls that have yet to be written. Further callers wait, within their timeouts.
 const QUEUED_CALLS: usize = 1_024;
+/// A stream stays on its connection even when the router has retired that, and cannot tell. A new one
+/// costs no round trip, and goes where new calls do.
+const LIFETIME: Duration = Duration::from_secs(10);
 
 /// Dropping it says that the router has not taken the call.
 type Caller = oneshot::Sender<Result<Bytes, Error>>;
@@ -61,6 +64,7 @@ enum Outcome {
 #[derive(Clone)]
 pub(crate) struct Stream {
     queue: mpsc::Sender<Queued>,
+    opened: Instant,
     refused: Arc<OnceLock<Instant>>,
 }
 
@@ -76,7 +80,7 @@ impl Stream {
     pub(crate) fn open(grpc: Grpc<Channel>) -> Stream {
         let (sender, queue) = mpsc::channel(QUEUED_CALLS);
         let calls = Arc::new(Mutex::new(Calls { queue, sent: BTreeMap::new(), last_tag: 0 }));
-        let stream = Stream { queue: sender, refused: Arc::default() };
+        let stream = Stream { queue: sender, opened: Instant::now(), refused: Arc::default() };
         let refused = stream.refused.clone();
         tokio::spawn(async move {
             let failure = match exchange(grpc, calls.clone()).await.map_err(Error::from) {
@@ -92,8 +96,9 @@ impl Stream {
         stream
     }
 
-    pub(crate) fn has_ended(&self) -> bool {
-        self.queue.is_closed()
+    /// Whether further calls need a new one. Those that it has taken are still answered.
+    pub(crate) fn is_spent(&self) -> bool {
+        self.queue.is_closed() || self.opened.elapsed() > LIFETIME
     }
 
     /// When the router would not open it.

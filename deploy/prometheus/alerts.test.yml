@@ -256,3 +256,73 @@ tests:
           - exp_labels: {severity: warning, instance: r1}
             exp_annotations:
               summary: Router r1 cannot read its tokens, and keeps to the old ones.
+
+  - name: one backup may be missed, but not two, and a restart hides nothing
+    interval: 1m
+    input_series:
+      - series: railstock_backup_period_seconds
+        values: 3600x185 _x5 3600x20
+      - series: railstock_backup_last_success_timestamp_seconds
+        values: 1x59 3600x125 _x5 0x2 3600x17
+    alert_rule_test:
+      - {eval_time: 179m, alertname: RailstockBackupOverdue}
+      - {eval_time: 200m, alertname: RailstockNoBackupSchedule}
+      - eval_time: 200m
+        alertname: RailstockBackupOverdue
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: There has been no good backup for over two periods.
+
+  - name: a schedule never takes a backup, and then goes
+    interval: 1m
+    input_series:
+      - series: railstock_backup_period_seconds
+        values: 60x30 stale
+      - series: railstock_backup_last_success_timestamp_seconds
+        values: 0x30 stale
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: RailstockBackupOverdue
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: There has been no good backup for over two periods.
+      - eval_time: 110m
+        alertname: RailstockNoBackupSchedule
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: No backup schedule is being scraped.
+
+  - name: certificates come within 14 days and within one, and a renewal goes wrong
+    interval: 1m
+    input_series:
+      - series: railstock_certificate_expiry_timestamp_seconds{certificate="public", instance="r1"}
+        values: 1210200x40
+      - series: railstock_certificate_expiry_timestamp_seconds{certificate="peer", instance="r1"}
+        values: 9000000x20 86400x19
+      - series: railstock_certificate_stale{certificate="public", instance="r1"}
+        values: 0 1 0x8 1x20
+    alert_rule_test:
+      - {eval_time: 9m, alertname: RailstockCertificateExpiring}
+      - {eval_time: 9m, alertname: RailstockCertificateStale}
+      - {eval_time: 20m, alertname: RailstockCertificateExpiresToday}
+      - eval_time: 20m
+        alertname: RailstockCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, certificate: public}
+            exp_annotations:
+              summary: A public certificate has under 14 days left.
+      - eval_time: 30m
+        alertname: RailstockCertificateExpiresToday
+        exp_alerts:
+          - exp_labels: {severity: critical, certificate: peer}
+            exp_annotations:
+              summary: A peer certificate has under a day left, and its connections end with it.
+      - eval_time: 20m
+        alertname: RailstockCertificateStale
+        exp_alerts:
+          - exp_labels: {severity: warning, certificate: public, instance: r1}
+            exp_annotations:
+              summary: r1 cannot use the files of its public certificate.

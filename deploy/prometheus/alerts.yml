@@ -1,4 +1,4 @@
-# For a Prometheus that scrapes every router and node of one cluster, under any job names.
+# For a Prometheus that scrapes every router, node and backup schedule of one cluster, under any job names.
 groups:
   - name: railstock-availability
     rules:
@@ -64,7 +64,7 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of calls end as UNAVAILABLE."
 
-      # A reason has no series until its first refusal, which `increase` alone would miss.
+      # `increase` alone would miss a fault that came before the first scrape.
       - alert: RailstockInternalFault
         expr: |
           increase(railstock_refusals_total{reason="INTERNAL"}[10m]) > 0
@@ -96,6 +96,49 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Router {{ $labels.instance }} cannot read its tokens, and keeps to the old ones.
+
+  - name: railstock-certificates
+    rules:
+      - alert: RailstockCertificateExpiring
+        expr: min by (certificate) (railstock_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A {{ $labels.certificate }} certificate has under 14 days left.
+
+      - alert: RailstockCertificateExpiresToday
+        expr: min by (certificate) (railstock_certificate_expiry_timestamp_seconds) - time() < 86400
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A {{ $labels.certificate }} certificate has under a day left, and its connections end with it.
+
+      - alert: RailstockCertificateStale
+        expr: railstock_certificate_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use the files of its {{ $labels.certificate }} certificate."
+
+  # These look back an hour, so that a schedule which keeps restarting does not reset them.
+  - name: railstock-backups
+    rules:
+      # The time is 0 until there is a good backup, so this also fires if there never was one.
+      - alert: RailstockBackupOverdue
+        expr: |
+          time() - max(max_over_time(railstock_backup_last_success_timestamp_seconds[1h]))
+            > 2 * max(max_over_time(railstock_backup_period_seconds[1h]))
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: There has been no good backup for over two periods.
+
+      - alert: RailstockNoBackupSchedule
+        expr: absent_over_time(railstock_backup_period_seconds[1h])
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No backup schedule is being scraped.
 
   - name: railstock-machines
     rules:

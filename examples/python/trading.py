@@ -3,18 +3,16 @@
 Start `railstock dev`, and then: python trading.py 127.0.0.1:12306
 """
 
-import random
 import sys
-import time
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from typing import TypeVar, cast
+from collections.abc import Mapping
 
 import grpc
-from google.rpc.error_details_pb2 import ErrorInfo, RetryInfo
-from grpc_status import rpc_status
+from google.rpc.error_details_pb2 import ErrorInfo
 
+import after_sale
+from calls import check, detail, retry, watch
 from railstock.v1 import inventory_pb2 as api
 from railstock.v1.inventory_pb2_grpc import InventoryServiceStub
 from railstock.v1.timetable_pb2 import GetTimetableRequest
@@ -23,17 +21,6 @@ from railstock.v1.types_pb2 import BOOKING_STATE_CONFIRMED as CONFIRMED
 from railstock.v1.types_pb2 import BOOKING_STATE_HELD as HELD
 from railstock.v1.types_pb2 import BOOKING_STATE_REPLACED as REPLACED
 from railstock.v1.types_pb2 import Booking
-
-Request = TypeVar("Request")
-Response = TypeVar("Response")
-Detail = TypeVar("Detail", ErrorInfo, RetryInfo)
-
-TRANSIENT = {
-    grpc.StatusCode.UNAVAILABLE,
-    grpc.StatusCode.DEADLINE_EXCEEDED,
-    grpc.StatusCode.CANCELLED,
-    grpc.StatusCode.RESOURCE_EXHAUSTED,
-}
 
 
 def main(address: str) -> None:
@@ -55,27 +42,7 @@ def main(address: str) -> None:
 
         confirmed = {booking.id: CONFIRMED for booking in (changed, *journey.bookings)}
         follow(client, cursor, {ticket.id: REPLACED, **confirmed})
-
-
-def retry(call: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request) -> Response:
-    """Sends the same request until it is decided. If this gives up, the outcome is unknown."""
-    for attempt in range(7):
-        try:
-            return call(request, timeout=15)
-        except grpc.RpcError as error:
-            if error.code() not in TRANSIENT:
-                raise
-            asked = detail(error, RetryInfo()).retry_delay.ToTimedelta().total_seconds()
-            time.sleep(asked + random.uniform(0, 0.2 * 2**attempt))
-    return call(request, timeout=15)
-
-
-def detail(error: grpc.RpcError, wanted: Detail) -> Detail:
-    """Fills in `wanted`, if the failure carries a detail of that type."""
-    status = rpc_status.from_call(cast(grpc.Call, error))
-    for packed in status.details if status else []:
-        packed.Unpack(wanted)
-    return wanted
+        after_sale.run(channel, order, date)
 
 
 def search(client: InventoryServiceStub, date: str) -> list[api.Offer]:
@@ -175,24 +142,6 @@ def connect(client: InventoryServiceStub, request_id: str, date: str) -> api.Jou
     return sold
 
 
-def watch(client: InventoryServiceStub, cursor: str) -> Iterator[api.WatchBookingsResponse]:
-    """The feed for a minute, resumed from the last cursor whenever it breaks."""
-    deadline = time.monotonic() + 60
-    while (left := deadline - time.monotonic()) > 0:
-        try:
-            for response in client.WatchBookings(
-                api.WatchBookingsRequest(cursor=cursor), timeout=left
-            ):
-                yield response
-                cursor = response.cursor
-        except grpc.RpcError as error:
-            # CURSOR_EXPIRED here would mean: reconcile.
-            if error.code() not in TRANSIENT:
-                raise
-        time.sleep(1)
-    sys.exit("the feed did not bring what was expected")
-
-
 def follow(client: InventoryServiceStub, cursor: str, expected: Mapping[str, int]) -> None:
     """Builds a ledger from the feed alone, until it agrees with what the shop was told."""
     ledger: defaultdict[str, Booking] = defaultdict(Booking)
@@ -204,11 +153,6 @@ def follow(client: InventoryServiceStub, cursor: str, expected: Mapping[str, int
         if all(ledger[key].state == state for key, state in expected.items()):
             print(f"The feed agrees on all {len(expected)} bookings")
             return
-
-
-def check(holds: bool, claim: str) -> None:
-    if not holds:
-        sys.exit(f"it is not so that {claim}")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ use tokio::time::Instant;
 use tonic::{Response, Status};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::catalog::CatalogCopy;
+use crate::catalog::{CatalogCopy, Part};
 use crate::connections::{Connections, NodeClient};
 use crate::env::Env;
 use crate::error::CallError;
@@ -56,9 +56,19 @@ impl ShardClient {
         self.catalog.topology()
     }
 
+    /// The latest that the catalog knows of.
+    pub fn incarnation(&self, shard: ShardId) -> u32 {
+        self.topology().map_or(0, |topology| topology.incarnation(shard))
+    }
+
     /// For a call that is meant for one node, leader or not.
     pub fn node(&self, address: &str) -> Result<NodeClient, CallError> {
         self.connections.to(address)
+    }
+
+    /// Takes whatever the node at an address has of the catalog that is newer.
+    pub async fn fetch_catalog(&self, address: &str) -> Result<(), CallError> {
+        self.catalog.fetch(&self.connections, address, Part::All).await
     }
 
     /// Makes a call on a shard's leader, until it has an answer or the deadline has passed.
@@ -151,10 +161,10 @@ impl ShardClient {
     {
         let known = self.leaders.lock().get(&shard).cloned();
         let address = known.or_else(|| self.catalog.addresses(shard).into_iter().next());
-        let (Some(address), Some(cluster_id)) = (address, self.catalog.cluster_id()) else {
+        let (Some(address), Some(topology)) = (address, self.topology()) else {
             return Err(CallError::NotLeader(None));
         };
-        let recipient = pb::Recipient { cluster_id, shard: shard.0, ..Default::default() };
+        let recipient = topology.recipient(shard);
         let timeout = deadline.saturating_duration_since(Instant::now());
         let result = tokio::select! {
             biased;

@@ -49,8 +49,16 @@ pub const CRASH_POINTS: &[&str] = &[
     "move-begun",
     "move-ended",
     "move-released",
+    "passengers-claimed",
+    "rescue-founded",
+    "rescue-loaded",
+    "rescue-resumed",
     "snapshot-published",
     "snapshot-written",
+    "wait-concluded",
+    "wait-decided",
+    "wait-gathered",
+    "wait-prepared",
 ];
 
 const MOST_CONNECTIONS: u64 = 65_536;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use railstock_proto::internal as pb;
-use railstock_shard::{ShardId, Topology, Version, new_shard, ring_owners};
+use railstock_shard::{REPLICAS, ShardId, Topology, Version, new_shard, ring_owners};
 use tokio::time::Instant;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -145,7 +145,7 @@ fn founding_topology(nodes: &[pb::DescribeResponse]) -> Result<pb::Topology, Fou
 
     let mut shards = Vec::new();
     for (id, (name, members)) in (ShardId::FIRST.0..).zip(by_name) {
-        if ![1, 3, 5].contains(&members.len()) {
+        if !REPLICAS.contains(&members.len()) {
             return Err(FoundingError::ShardSize { name: name.into(), nodes: members.len() });
         }
         shards.push(new_shard(ShardId(id), name, members));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use railstock_proto::internal as pb;
 use railstock_shard::ShardId;
 
-use crate::raft::{LogId, Metrics, index};
+use crate::raft::{LogId, Metrics, index, wire};
 use crate::replica::Replica;
 
 /// A busy shard's follower is always a few entries behind.
@@ -22,6 +22,7 @@ pub(crate) fn presence(replica: &Replica) -> pb::Presence {
         member: Some(replica.identity.member()),
         shard_name: replica.identity.shard_name.clone(),
         shard: ShardId::to_wire(replica.identity.shard()),
+        incarnation: replica.identity.incarnation(),
         replicas: replica.config.replicas.unwrap_or_default().into(),
         clock: now.0,
         clock_behind: replica.machine.summary().clock.is_ahead_of(now),
@@ -42,6 +43,9 @@ pub(crate) fn describe(replica: &Replica) -> pb::Condition {
         shard: ShardId::to_wire(replica.identity.shard()),
         leads: replica.eligibility.leads_a_majority(),
         term: metrics.current_term,
+        purged_index: index(metrics.purged).unwrap_or_default(),
+        incarnation: replica.identity.incarnation(),
+        last_log_id: replica.log.last_id().as_ref().map(wire::log_id),
         clock_astray: voters.contains(&metrics.id) && replica.eligibility.clock_is_astray(),
         voters,
         lagging: lagging(replica, &metrics),

@@ -26,6 +26,8 @@ pub struct Config {
     pub replicas: Option<u8>,
     /// Writes are refused when the disk has less free. `None` suits the size of the disk.
     pub disk_reserve_bytes: Option<u64>,
+    /// The longest round trip to another node of the shard, by which Raft's timeouts grow.
+    pub round_trip: Duration,
     pub keeping: Keeping,
     /// The shard's version does not rise above this.
     pub max_version: Version,
@@ -43,4 +45,6 @@ pub struct Keeping {
 
 impl Config {
     pub const CHECKPOINT_BYTES: u64 = 32 << 20;
+    /// Beyond this, the timeouts that do not grow with it would be too short.
+    pub const LONGEST_ROUND_TRIP: Duration = Duration::from_millis(200);
 }

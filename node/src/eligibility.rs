@@ -14,7 +14,7 @@ use railstock_shard::Clock as ShardClock;
 use railstock_stock::Time;
 
 use crate::clock::Clock;
-use crate::liveness::{Heard, Liveness, clocks_agree};
+use crate::liveness::{Heard, Liveness};
 use crate::raft::{self, Machine, Raft};
 use crate::space::Space;
 
@@ -68,7 +68,7 @@ impl Eligibility {
         let now = self.clock.now();
         let is_outvoted = !self.shard_agrees_with(now)
             && self.other_voters().iter().any(|heard| !heard.agrees_with(now));
-        is_outvoted || !clocks_agree(now, self.usual_time(now))
+        is_outvoted || !ShardClock::agree(now, self.usual_time(now))
     }
 
     /// The time that routers are given, which neither a wrong clock nor a shard's leap may set.
@@ -80,17 +80,14 @@ impl Eligibility {
         }
     }
 
-    /// The median of the clocks of this node and of the members of every shard. Of two, it is the
-    /// earlier, since a late time can be made up for and an early one cannot. A member that has
-    /// gone silent still counts, or its outage would let a false leap through.
+    /// By the clocks of this node and of the members of every shard. A member that has gone silent
+    /// still counts, or its outage would let a false leap through.
     fn usual_time(&self, own: Time) -> Time {
         let topology = self.cluster.topology();
         let members = topology.iter().flat_map(|it| it.members());
         let others = members.filter(|member| member.id != self.node_id);
         let others = others.filter_map(|member| self.liveness.clock(member.id, own));
-        let mut clocks = Vec::from_iter(others.chain([own]));
-        clocks.sort_unstable();
-        clocks[(clocks.len() - 1) / 2]
+        ShardClock::usual(others.chain([own])).unwrap_or(own)
     }
 
     /// Whether a majority has room for callers' writes.

@@ -9,11 +9,16 @@ pub enum Error {
     #[error(
         "the data in {folder:?} is corrupt ({cause}) and will not be served. Move that folder \
          away and start this node again: it copies the shard from the other replicas. If the \
-         shard has no other replica, restore a backup into a new cluster"
+         shard has no other replica, rescue it from a backup"
     )]
     Corrupt { folder: PathBuf, cause: String },
     #[error("cannot use the data folder {folder:?}: {cause}")]
     Folder { folder: PathBuf, cause: String },
+    #[error(
+        "shard {shard} has been rescued on other nodes, so the data in {folder:?} is out of date. \
+         Move that folder away and start this node again: it copies the shard from them"
+    )]
+    Superseded { shard: String, folder: PathBuf },
     #[error("the node has stopped, and nothing that it acknowledged is lost: {0}")]
     Stopped(String),
 }

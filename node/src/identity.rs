@@ -1,8 +1,9 @@
 //! Who a node is, and which cluster it belongs to: what it keeps apart from its shard's log.
 
 use std::io;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use parking_lot::RwLock;
 use railstock_net::CallError;
 use railstock_net::ShardClient;
 use railstock_proto::internal as pb;
@@ -21,7 +22,7 @@ pub(crate) struct Identity {
     pub(crate) started: Instant,
     /// The version of the timetable that is on the disk.
     pub(crate) stored_timetable: watch::Sender<u64>,
-    joined: OnceLock<pb::Recipient>,
+    joined: RwLock<Option<pb::Recipient>>,
     /// The copy of the catalog that is on the disk.
     stored: Mutex<Catalog>,
     disk: Disk,
@@ -54,14 +55,13 @@ impl Identity {
             address: address.to_owned(),
             started: Instant::now(),
             stored_timetable: watch::Sender::new(cluster.catalog.get().timetable.version),
-            joined: OnceLock::new(),
+            joined: RwLock::default(),
             stored: Mutex::new(cluster.catalog.get()),
             disk,
         };
-        match cluster.catalog.cluster_id().zip(ShardId::from_wire(stored.shard)) {
-            Some((cluster_id, shard)) => identity.join(cluster_id, shard).await?,
-            None => identity.store(ShardId::from_wire(stored.shard)).await?,
-        }
+        let pb::Identity { shard, incarnation, .. } = stored;
+        let cluster_id = cluster.catalog.cluster_id().unwrap_or_default();
+        identity.join(pb::Recipient { cluster_id, shard, incarnation, node_id: 0 }).await?;
         Ok(identity)
     }
 
@@ -71,11 +71,16 @@ impl Identity {
 
     /// How others address this node, once it has joined a shard.
     pub(crate) fn recipient(&self) -> Option<pb::Recipient> {
-        self.joined.get().copied()
+        *self.joined.read()
     }
 
     pub(crate) fn shard(&self) -> Option<ShardId> {
         self.recipient().map(|own| ShardId(own.shard))
+    }
+
+    /// That of its shard when the node joined it.
+    pub(crate) fn incarnation(&self) -> u32 {
+        self.recipient().map_or(0, |own| own.incarnation)
     }
 
     /// Refuses a call that is meant for another cluster, shard or node.
@@ -89,21 +94,17 @@ impl Identity {
         }
     }
 
-    /// Binds the node to a shard for good. The catalog must be stored first.
-    pub(crate) async fn join(&self, cluster_id: u64, shard: ShardId) -> io::Result<()> {
-        self.store(Some(shard)).await?;
-        self.joined.get_or_init(|| pb::Recipient {
-            cluster_id,
-            shard: shard.0,
-            node_id: self.node_id,
-        });
+    /// Binds the node to the shard that `to` names, if it names one. The catalog must be stored first.
+    pub(crate) async fn join(&self, to: pb::Recipient) -> io::Result<()> {
+        let (node_id, pb::Recipient { shard, incarnation, .. }) = (self.node_id, to);
+        let stored =
+            pb::Identity { node_id, shard_name: self.shard_name.clone(), shard, incarnation };
+        // An earlier incarnation must not give it a log while the disk is written.
+        *self.joined.write() = None;
+        self.disk.write(vec![Change::put(keys::IDENTITY, &stored)], Durability::Synced).await?;
+        let is_whole = to.cluster_id != 0 && ShardId::from_wire(shard).is_some();
+        *self.joined.write() = is_whole.then_some(pb::Recipient { node_id, ..to });
         Ok(())
-    }
-
-    async fn store(&self, shard: Option<ShardId>) -> io::Result<()> {
-        let (node_id, shard) = (self.node_id, ShardId::to_wire(shard));
-        let stored = pb::Identity { node_id, shard_name: self.shard_name.clone(), shard };
-        self.disk.write(vec![Change::put(keys::IDENTITY, &stored)], Durability::Synced).await
     }
 
     /// Stores the parts of `catalog` that are newer than the stored copy.

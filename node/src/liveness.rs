@@ -8,15 +8,13 @@ use tokio::time::Instant;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use railstock_proto::internal as pb;
+use railstock_shard::Clock;
 use railstock_stock::Time;
 
 /// A node that sends its heartbeats is never silent for this long.
 const LIVE_FOR: Duration = Duration::from_millis(1_500);
 const REMEMBERED_FOR: Duration = Duration::from_secs(60 * 60);
 const NODES: usize = 4_096;
-
-/// How far apart two clocks may be and still agree.
-const CLOCK_TOLERANCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub(crate) struct Heard {
@@ -37,12 +35,8 @@ impl Heard {
     }
 
     pub(crate) fn agrees_with(&self, now: Time) -> bool {
-        clocks_agree(self.clock(), now)
+        Clock::agree(self.clock(), now)
     }
-}
-
-pub(crate) fn clocks_agree(one: Time, other: Time) -> bool {
-    (other - CLOCK_TOLERANCE..=other + CLOCK_TOLERANCE).contains(&one)
 }
 
 #[derive(Default)]

@@ -59,6 +59,7 @@ fn lag(replica: &Replica) -> u64 {
 
 fn readings(replica: &Replica) -> Vec<(&'static str, &'static str, u64)> {
     let (it, budget) = (describe(replica), replica.config.keeping.memory_budget_bytes);
+    let search = replica.machine.read().cache.search.clone();
     vec![
         ("leader", "1 if it leads a majority", it.leads.into()),
         ("ready", "1 if it has caught up with a leader", is_ready(replica).into()),
@@ -74,6 +75,12 @@ fn readings(replica: &Replica) -> Vec<(&'static str, &'static str, u64)> {
         ("bookings", "Bookings in every state", it.bookings),
         ("booking_memory_bytes", "What counts against the memory budget", it.hot_bytes),
         ("memory_budget_bytes", "The memory budget for the runs in use", budget),
+        ("search_index_bytes", "About how much memory its search index takes", search.bytes()),
+        (
+            "search_queued_pages",
+            "Pages of bookings that it has yet to index",
+            search.queued_pages(),
+        ),
         ("disk_used_bytes", "The size of its data folder", it.disk_used_bytes),
         ("disk_free_bytes", "What is free on its disk", it.disk_free_bytes),
         ("disk_full", "1 if it refuses writes for want of room", it.disk_full.into()),

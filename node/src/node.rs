@@ -68,8 +68,10 @@ impl Node {
             identity: identity.clone(),
             liveness: liveness.clone(),
             peers: config.peers.clone(),
+            round_trip: config.round_trip,
         };
-        let (node_id, raft_config) = (identity.node_id, raft::config().map_err(Error::stopped)?);
+        let (node_id, raft_config) =
+            (identity.node_id, raft::config(config.round_trip).map_err(Error::stopped)?);
         let raft = Raft::new(node_id, Arc::new(raft_config), network, log.clone(), machine.clone());
         let raft = raft.await.map_err(Error::stopped)?;
         tracing::info!(node = format!("{node_id:016x}"), data = ?config.data, "opened");
@@ -96,6 +98,7 @@ impl Node {
             log,
             machine,
             jobs: Default::default(),
+            search_turn: Default::default(),
             old_log_index: 0.into(),
         };
         Ok(Node { replica: Arc::new(replica), disk })
@@ -112,8 +115,7 @@ impl Node {
         let raft_service = RaftServiceServer::new(RaftService(replica.clone()));
         let (health, health_service) = tonic_health::server::health_reporter();
         health.set_service_status("", ServingStatus::NotServing).await;
-        let server = transport::server(replica.config.peers.answering()).map_err(Error::stopped)?;
-        let server = server.trace_fn(traces::continuing);
+        let server = transport::server().trace_fn(traces::continuing);
         let routes = Routes::new(health_service)
             .add_service(node_service.max_decoding_message_size(MESSAGE_BYTES))
             .add_service(raft_service.max_decoding_message_size(MESSAGE_BYTES));
@@ -129,14 +131,17 @@ impl Node {
                     tokio::time::timeout(PARTING, part(&replica)).await.ok();
                     Ok(())
                 }
-                Err(error) = tasks::run(&replica) => Err(Error::stopped(error)),
+                Err(error) = tasks::run(&replica) => Err(error.downcast().unwrap_or_else(Error::stopped)),
                 never = report_readiness(&replica, &health) => match never {},
                 error = raft_failure(&replica) => Err(error),
             };
             replica.raft.shutdown().await.map_err(Error::stopped).and(outcome)
         };
         let serving = async {
-            transport::serve(server, routes, listener, parted.clone()).await.map_err(Error::stopped)
+            let tls = replica.config.peers.tls();
+            transport::serve(server, routes, listener, tls, parted.clone())
+                .await
+                .map_err(Error::stopped)
         };
         tokio::try_join!(working, serving).map(drop)
     }

@@ -14,13 +14,14 @@ use railstock_net::{CallError, Env, ShardClient};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_shard::convert::Malformed;
-use railstock_shard::{ENTRY_BYTES, Job, Shard, ShardId, Version};
+use railstock_shard::{ENTRY_BYTES, Job, Shard, ShardId, Topology, Version};
 use railstock_stock::Time;
 use tracing::Instrument;
 
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::eligibility::{Eligibility, disk_full};
+use crate::error::Error;
 use crate::identity::Identity;
 use crate::jobs::Jobs;
 use crate::liveness::{Heard, Liveness};
@@ -42,6 +43,8 @@ pub(crate) struct Replica {
     pub(crate) log: Log,
     pub(crate) machine: Machine,
     pub(crate) jobs: Jobs,
+    /// Searches of the index take turns, so that a log entry never waits for more than one.
+    pub(crate) search_turn: tokio::sync::Mutex<()>,
     /// Where the log ended a few seconds ago.
     pub(crate) old_log_index: AtomicU64,
 }
@@ -83,6 +86,16 @@ impl Replica {
         self.config.max_version.max(self.machine.summary().version)
     }
 
+    /// A node with a log must stop for good once its shard has been rescued. An empty one may join again.
+    pub(crate) fn check_not_superseded(&self) -> io::Result<()> {
+        let latest = self.identity.shard().map_or(0, |shard| self.cluster.incarnation(shard));
+        if self.identity.incarnation() < latest && self.log.last_id().is_some() {
+            let (shard, folder) = (self.identity.shard_name.clone(), self.config.data.clone());
+            return Err(io::Error::other(Error::Superseded { shard, folder }));
+        }
+        Ok(())
+    }
+
     /// A node that could not apply the log is turned away, so it never becomes a member.
     pub(crate) fn heard(&self, presence: pb::Presence) -> Result<(), CallError> {
         let (needed, has) =
@@ -92,6 +105,9 @@ impl Replica {
                 "the cluster has version {needed}, and this node supports only {has}; \
                  upgrade it, and give it no lower --max-version"
             )));
+        }
+        if self.newer_topology_for(&presence).is_some() {
+            return Ok(());
         }
         if let Some(member) =
             presence.member.as_ref().filter(|_| presence.shard == ShardId::FIRST.0)
@@ -103,6 +119,11 @@ impl Replica {
             self.liveness.note(presence);
         }
         Ok(())
+    }
+
+    /// The topology, if by that the node is of an incarnation that a rescue has ended.
+    pub(crate) fn newer_topology_for(&self, node: &pb::Presence) -> Option<Arc<Topology>> {
+        self.cluster.topology().filter(|it| node.incarnation < it.incarnation(ShardId(node.shard)))
     }
 
     /// The live nodes that could apply the log. The version may have risen since they were heard.
@@ -189,12 +210,17 @@ impl Replica {
 
     /// As [`Replica::propose`], for a command that needs no screening.
     pub(crate) async fn commit(&self, command: Kind) -> Result<pb::Outcome, CallError> {
+        let sets_members = matches!(command, Kind::SetMembers(_));
         let command = pb::Command { kind: Some(command) }.encode_to_vec();
         if command.len() > ENTRY_BYTES {
             return Err(Malformed::new("the command does not fit in a log entry").into());
         }
         self.check_leads()?;
-        let time = self.eligibility.check_clock()?;
+        let time = match self.eligibility.check_clock() {
+            // The clocks that dispute this one may be those of the nodes that it takes off the list.
+            Err(_) if sets_members => Stamped::NO_TIME,
+            checked => checked?,
+        };
         if !self.space.fits(command.len()) {
             return Err(disk_full());
         }

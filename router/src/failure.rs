@@ -106,7 +106,7 @@ pub(crate) struct Failure {
     pub(crate) reason: Reason,
     pub(crate) message: String,
     field: Option<String>,
-    /// The part of a journey that failed, from 0.
+    /// The part of a journey, or the option of a wait, that failed, from 0.
     part: Option<u8>,
 }
 
@@ -140,7 +140,11 @@ impl Failure {
     }
 
     pub(crate) fn in_part(self, part: usize) -> Failure {
-        Failure { part: part.try_into().ok(), ..self.within(&format!("parts[{part}]")) }
+        self.in_item("parts", part)
+    }
+
+    pub(crate) fn in_item(self, list: &str, at: usize) -> Failure {
+        Failure { part: at.try_into().ok(), ..self.within(&format!("{list}[{at}]")) }
     }
 
     /// A failure that follows a write must not say that nothing was done.

@@ -89,18 +89,25 @@ impl fmt::Display for BookingId {
     }
 }
 
-/// A journey's id names its coordinator.
-pub(crate) struct JourneyId(pub(crate) BookingId);
+/// The id of a journey or a wait is a letter, and the id of its coordinator.
+pub(crate) struct TransactionId<const LETTER: char>(pub(crate) BookingId);
 
-impl JourneyId {
-    pub(crate) fn parse(text: &str) -> Option<JourneyId> {
-        BookingId::parse(text.strip_prefix('j')?).map(JourneyId)
+pub(crate) type JourneyId = TransactionId<'j'>;
+pub(crate) type WaitId = TransactionId<'w'>;
+
+impl<const LETTER: char> TransactionId<LETTER> {
+    pub(crate) fn of(coordinator: BookingId) -> Self {
+        TransactionId(coordinator)
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        BookingId::parse(text.strip_prefix(LETTER)?).map(TransactionId)
     }
 }
 
-impl fmt::Display for JourneyId {
+impl<const LETTER: char> fmt::Display for TransactionId<LETTER> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "j{}", self.0)
+        write!(f, "{LETTER}{}", self.0)
     }
 }
 
@@ -129,7 +136,7 @@ mod tests {
         let id = BookingId { run, booking: pb::BookingRef { number: 12, tag: 0xbeef } };
         assert_eq!(id.to_string(), "t7-20160301-12-0000beef");
         assert_eq!(BookingId::parse("t7-20160301-12-0000beef"), Some(id));
-        assert_eq!(JourneyId(id).to_string(), "jt7-20160301-12-0000beef");
+        assert_eq!(JourneyId::of(id).to_string(), "jt7-20160301-12-0000beef");
         for bad in ["", "t7", "7-20160301-12-beef", "t7-20161301-12-beef", "t7-20160301-1-be-ef"] {
             assert_eq!(BookingId::parse(bad), None, "{bad}");
         }

@@ -31,6 +31,6 @@ mod workers;
 
 pub use gate::{Tokens, TokensError};
 pub use limits::CACHE_BYTES;
-pub use reflection::reflected;
+pub use reflection::{from_json, reflected};
 pub use server::{Config, Server};
 pub use services::cluster::{BackupError, BackupReader};

@@ -28,21 +28,30 @@ pub(crate) const COUNTED_PRODUCTS: usize = 16;
 pub(crate) const BATCH_PRODUCT_BYTES: usize = 128 << 10;
 /// Why a run is changed.
 pub(crate) const REASON_BYTES: usize = 1_000;
-/// The runs of one BatchUpdateRuns, and such calls on one router.
+/// The bookings that one Reaccommodate reads into memory, and how late it may make them.
+pub(crate) const REACCOMMODATED_BOOKINGS: usize = 200_000;
+pub(crate) const REACCOMMODATION_DELAY: Duration = Duration::from_secs(72 * 60 * 60);
+/// The runs of one BatchUpdateRuns, and such calls and Reaccommodates on one router.
 pub(crate) const BATCH_RUNS: usize = 100_000;
 pub(crate) const BATCH_UPDATES: usize = 4;
 /// The pairs of stops, each in one class, in the demand of one run.
 pub(crate) const DEMAND_PAIRS: usize = 10_000;
 /// The changes of one UpdateRun.
 pub(crate) const UPDATE_BYTES: usize = 256 << 10;
+/// The bookings of a journey, with all that have replaced its parts.
+pub(crate) const JOURNEY_BOOKINGS: usize = 100;
 pub(crate) const ITINERARIES: usize = 100;
 /// How often a search for transfers starts again, to get past trains that cannot be booked.
 pub(crate) const TRANSFER_ROUNDS: usize = 12;
 pub(crate) const MIN_CONNECTION: Duration = Duration::from_secs(24 * 60 * 60);
 /// Searches for transfers that run or wait for a core.
 pub(crate) const TRANSFER_SEARCHES: usize = 1_000;
+/// FindBookings calls that are being answered.
+pub(crate) const FINDS: usize = 256;
 pub(crate) const FLEET_BYTES: usize = 16 << 20;
 pub(crate) const TIMETABLE_BYTES: usize = 128 << 20;
+/// The transactions that ResumeShard lists.
+pub(crate) const UNSETTLED_LISTED: usize = 10_000;
 /// A restore keeps a backup's plans in memory.
 pub(crate) const BACKUP_PLAN_BYTES: usize = 1 << 30;
 

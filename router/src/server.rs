@@ -1,14 +1,17 @@
 //! Puts a router together, and serves it: the public services behind the gate, reflection and
 //! health.
 
+use std::convert::Infallible;
 use std::error::Error;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use axum::middleware::from_fn_with_state;
+use futures::future::OptionFuture;
 use prometheus_client::registry::Registry;
-use railstock_net::transport::{self, Peers};
+use railstock_net::transport::{self, Peers, Tls};
 use railstock_net::{Env, Listener, ShardClient};
 use railstock_proto::api::cluster_service_server::{self, ClusterServiceServer};
 use railstock_proto::api::operations_service_server::{self, OperationsServiceServer};
@@ -17,8 +20,8 @@ use railstock_proto::serving::EXCHANGED_BYTES;
 use railstock_proto::serving::inventory_service_server::{self, InventoryServiceServer};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
+use tonic::codec::CompressionEncoding::Gzip;
 use tonic::service::Routes;
-use tonic::transport::ServerTlsConfig;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
@@ -35,10 +38,18 @@ use crate::services::cluster::ClusterService;
 use crate::services::feed::Feed;
 use crate::services::inventory::{InventoryService, Parts, StockCache};
 use crate::services::operations::Operations;
-use crate::services::timetable::{StoredTimetable, TimetableService};
+use crate::services::timetable::{OpenRuns, StoredTimetable, TimetableService};
 use crate::transaction::Transactions;
 use crate::views::Views;
 use crate::workers::Workers;
+
+/// A service that takes messages of up to this size, which holds after gzip too. Generated services
+/// share no trait.
+macro_rules! limited {
+    ($service:expr, $bytes:expr) => {
+        $service.accept_compressed(Gzip).max_decoding_message_size($bytes)
+    };
+}
 
 pub struct Config {
     pub env: Env,
@@ -46,7 +57,9 @@ pub struct Config {
     pub join: Vec<String>,
     pub peers: Peers,
     /// What the router shows to callers.
-    pub tls: Option<ServerTlsConfig>,
+    pub tls: Option<Tls>,
+    /// Callers are asked to connect again after this long, so that routers which are added get some.
+    pub connection_age: Option<Duration>,
     pub tokens: Tokens,
     /// Report SERVING only once there is a timetable. Otherwise having found the cluster is
     /// enough, since a load balancer must let the first import through.
@@ -57,8 +70,9 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Config {
-        let (env, join, peers, tls, tokens, needs_timetable) = Default::default();
-        Config { env, join, peers, tls, tokens, needs_timetable, cache_bytes: CACHE_BYTES }
+        let (env, join, peers, tls, connection_age, tokens, needs_timetable) = Default::default();
+        let cache_bytes = CACHE_BYTES;
+        Config { env, join, peers, tls, connection_age, tokens, needs_timetable, cache_bytes }
     }
 }
 
@@ -71,16 +85,19 @@ pub struct Server {
     stopping: CancellationToken,
     services: Routes,
     console: Arc<Console>,
-    tls: Option<ServerTlsConfig>,
+    tls: Option<Tls>,
+    peers: Peers,
+    connection_age: Option<Duration>,
     needs_timetable: bool,
     is_ready: AtomicBool,
 }
 
 impl Server {
     pub fn new(config: Config) -> Server {
-        let Config { env, join, peers, tls, tokens, needs_timetable, cache_bytes } = config;
+        let Config { env, join, peers, tls, connection_age, tokens, needs_timetable, cache_bytes } =
+            config;
         let (metrics, tokens) = (Metrics::new(Reason::NAMES), Arc::new(tokens));
-        let client = Arc::new(ShardClient::new(env, join, peers));
+        let client = Arc::new(ShardClient::new(env, join, peers.clone()));
         let views = Arc::new(Views::new(client.clone()));
         let dispatcher = Arc::new(Dispatcher::new(client.clone(), views.clone(), &metrics));
         let (intake, health_watches) = (Intake::default(), Semaphore::new(HEALTH_WATCHES).into());
@@ -124,10 +141,12 @@ impl Server {
             batches: Semaphore::new(BATCH_UPDATES).into(),
             stored: StoredTimetable { client: client.clone(), views: views.clone() },
             dispatcher: dispatcher.clone(),
-            transactions,
+            transactions: transactions.clone(),
         };
-        let timetable = TimetableService::new(&client, &views, &dispatcher, importing.clone());
-        let cluster = ClusterService::new(client.clone(), views.clone(), importing);
+        let open_runs =
+            OpenRuns { client: client.clone(), dispatcher: dispatcher.clone(), transactions };
+        let timetable = TimetableService::new(open_runs.clone(), &views, importing.clone());
+        let cluster = ClusterService::new(open_runs, views.clone(), importing);
         let console = Arc::new(Console {
             tokens,
             turns: Semaphore::new(CONSOLE_CALLS),
@@ -135,18 +154,20 @@ impl Server {
             views: views.clone(),
             dispatcher,
             search: inventory.search.clone(),
+            bookings: inventory.bookings.clone(),
+            finder: inventory.finder.clone(),
             operations: operations.clone(),
             workers: workers.with_own_queue(),
             planning: Planning::new(&workers),
         });
-        let (limit, inventory) = (REQUEST_BYTES, InventoryServiceServer::new(inventory));
+        let inventory = InventoryServiceServer::new(inventory);
         // The gate does not read a stream's messages, so only a lower limit bounds their memory.
-        let exchange = inventory.clone().max_decoding_message_size(EXCHANGED_BYTES);
+        let exchange = limited!(inventory.clone(), EXCHANGED_BYTES);
         let services = Routes::default()
-            .add_service(inventory.max_decoding_message_size(limit))
-            .add_service(OperationsServiceServer::new(operations).max_decoding_message_size(limit))
-            .add_service(TimetableServiceServer::new(timetable).max_decoding_message_size(limit))
-            .add_service(ClusterServiceServer::new(cluster).max_decoding_message_size(limit))
+            .add_service(limited!(inventory, REQUEST_BYTES))
+            .add_service(limited!(OperationsServiceServer::new(operations), REQUEST_BYTES))
+            .add_service(limited!(TimetableServiceServer::new(timetable), REQUEST_BYTES))
+            .add_service(limited!(ClusterServiceServer::new(cluster), REQUEST_BYTES))
             .into_axum_router()
             .route_service("/railstock.v1.InventoryService/Exchange", exchange)
             .into();
@@ -160,6 +181,8 @@ impl Server {
             services,
             console,
             tls,
+            peers,
+            connection_age,
             needs_timetable,
             is_ready,
         }
@@ -201,14 +224,16 @@ impl Server {
         let routes = self
             .services
             .clone()
-            .add_service(health_service)
-            .add_service(reflection().build_v1()?.max_decoding_message_size(SMALL_REQUEST_BYTES))
-            .add_service(
-                reflection().build_v1alpha()?.max_decoding_message_size(SMALL_REQUEST_BYTES),
-            );
+            .add_service(limited!(health_service, SMALL_REQUEST_BYTES))
+            .add_service(limited!(reflection().build_v1()?, SMALL_REQUEST_BYTES))
+            .add_service(limited!(reflection().build_v1alpha()?, SMALL_REQUEST_BYTES));
         let gate = from_fn_with_state(self.gate.clone(), gate::guard);
         let routes = Routes::from(routes.into_axum_router().layer(gate));
-        let server = transport::server(self.tls.clone())?.initial_stream_window_size(UNREAD_BYTES);
+        let mut server = transport::server().initial_stream_window_size(UNREAD_BYTES);
+        if let Some(age) = self.connection_age {
+            // With no grace set, calls and streams that are under way may last as long as they like.
+            server = server.max_connection_age(age);
+        }
 
         let ending_streams = async {
             stop.cancelled().await;
@@ -217,18 +242,37 @@ impl Server {
         };
         let reporting = async {
             self.views.wait_for(|view| view.has_timetable() || !self.needs_timetable).await;
-            self.report(&health, ServingStatus::Serving).await;
-            stop.cancelled().await;
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => {}
+                never = self.report_while_in_date(&health) => match never {},
+            }
             self.report(&health, ServingStatus::NotServing).await;
             std::future::pending().await
         };
         tokio::select! {
-            served = transport::serve(server, routes, listener, stop.clone()) => Ok(served?),
+            served = transport::serve(server, routes, listener, self.tls.clone(), stop.clone()) => Ok(served?),
             never = reporting => never,
             never = ending_streams => never,
             never = self.gate.tokens.follow(&self.client.env) => match never {},
             never = self.client.follow_catalog() => match never {},
             never = self.views.follow() => match never {},
+        }
+    }
+
+    /// With an expired peer certificate it can reach no node.
+    async fn report_while_in_date(&self, health: &HealthReporter) -> Infallible {
+        let mut tls = self.peers.tls();
+        loop {
+            let is_expired = |tls: &mut Tls| tls.borrow_and_update().withdrawn.is_cancelled();
+            let status = match tls.as_mut().is_some_and(is_expired) {
+                true => ServingStatus::NotServing,
+                false => ServingStatus::Serving,
+            };
+            self.report(health, status).await;
+            let Some(Ok(())) = OptionFuture::from(tls.as_mut().map(Tls::changed)).await else {
+                return std::future::pending().await;
+            };
         }
     }
 

@@ -7,8 +7,8 @@ use foldhash::HashSet;
 use railstock_proto::internal as pb;
 use railstock_shard::convert::{Malformed, decode_timetable};
 use railstock_shard::{HashedPlan, PlanRef};
-use railstock_stock::{Legs, Ride, Stock, Stop, StopIndex, Time, prefetch};
-use railstock_timetable::{Found, RideQuery, RunKey, Scheduled, Timetable};
+use railstock_stock::{Legs, Policy, Ride, Stock, Stop, StopIndex, Time, prefetch};
+use railstock_timetable::{Departure, Found, RideQuery, RunKey, Scheduled, Timetable};
 
 use crate::failure::{Failure, Outcome, Reason};
 
@@ -40,6 +40,7 @@ pub(crate) struct Resolved {
 
 /// A ride as it was asked for, and as it was found. It keeps its query because an open run may have
 /// a plan of its own, on which the ride must be found again.
+#[derive(Clone)]
 pub(crate) struct Asked<'a> {
     pub(crate) query: RideQuery<'a>,
     pub(crate) resolved: Resolved,
@@ -64,6 +65,11 @@ impl View {
 
     pub(crate) fn has_timetable(&self) -> bool {
         holds_timetable(&self.file)
+    }
+
+    /// The fleet file gives every plan the same.
+    pub(crate) fn policy(&self) -> Policy {
+        self.plans.first().map(|(it, _)| it.plan.policy).unwrap_or_default()
     }
 
     fn planned(&self, scheduled: Scheduled) -> Planned {
@@ -92,6 +98,27 @@ impl View {
 
     pub(crate) fn resolved(&self, found: Found) -> Resolved {
         Resolved { on: self.planned(found.scheduled), ride: found.ride }
+    }
+
+    /// Names a ride as a caller would, so that it can be found on its run's own plan.
+    pub(crate) fn asked(&self, found: Found) -> Asked<'_> {
+        let (resolved, legs) = (self.resolved(found), found.ride.legs.range());
+        let stops = &self.timetable.plans()[found.scheduled.plan.0 as usize].stops;
+        let (origin, destination) = (&stops[legs.start], &stops[legs.end]);
+        let departure = resolved.on.other_visits(found.ride.legs.from()).next().map(|_| {
+            let leaves = resolved.on.time(origin.departure_seconds);
+            let (local, offset) = self.timetable.local_time(&origin.station, leaves);
+            Departure { time: local.time(), offset: Some(offset) }
+        });
+        let query = RideQuery {
+            train: "",
+            date: None,
+            origin: &origin.station.id,
+            destination: &destination.station.id,
+            departure,
+            run: Some(found.scheduled.run),
+        };
+        Asked { query, resolved }
     }
 
     pub(crate) fn resolve<'a>(&self, query: RideQuery<'a>) -> Outcome<Asked<'a>> {

@@ -50,7 +50,7 @@ pub(crate) fn shown(booking: Option<Booking>, seller: &str) -> Result<BookingNum
 }
 
 pub(crate) fn record(run: &Run, number: BookingNumber) -> Option<Bytes> {
-    run.record(number).map(Bytes::copy_from_slice)
+    run.answer(number).map(|record| record.into_owned().into())
 }
 
 pub(crate) fn booking_or_refusal(run: &Run, result: Result<BookingNumber, Refusal>) -> pb::Answer {

@@ -6,11 +6,12 @@ use railstock_proto::internal as pb;
 use railstock_proto::internal::BookingRef;
 use railstock_proto::internal::command::Kind;
 use railstock_stock::{
-    Cancellation, Decision, Participant, Refusal, Request, Time, Update, Version,
+    Booking, Cancellation, Decision, Findings, Participant, Refusal, Request, TicketUpdates, Time,
+    Update, Version,
 };
 use railstock_wire::Record;
 
-use crate::convert::{FromWire, Malformed};
+use crate::convert::{FromWire, Malformed, narrow};
 use crate::named_run::NamedRun;
 use crate::plan::HashedPlan;
 
@@ -29,13 +30,16 @@ pub(crate) struct Write {
     pub(crate) action: Result<Action, Malformed>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "nearly all are sales, and a box would slow those")]
 pub(crate) enum Action {
     Book(Request),
     Reshape(Reshape),
     Amend(BookingRef, Amendment),
     Lock(Participant),
     Notify(Participant, Decision),
+    /// These two are for a passenger's record, and not for a run.
+    Claim(pb::Claim),
+    DropClaim(pb::Claim),
+    Replay(Vec<Booking>),
 }
 
 /// A change to a run's plan.
@@ -44,13 +48,18 @@ pub(crate) enum Reshape {
     Replan(pb::write::Replan),
 }
 
-/// A change to one booking that the write names. All but the first three are for a coordinator.
+/// A change to one booking that the write names. All but the first five are for a coordinator.
 pub(crate) enum Amendment {
     Confirm,
     ExtendHold(Time),
     Cancel(Cancellation),
+    UpdateTickets(TicketUpdates),
+    MarkConnection {
+        misconnected: bool,
+    },
     /// With the index and the refusal of a participant, if one refused.
-    Decide(Option<(u8, Refusal)>),
+    Decide(Option<(u8, Refusal)>, Findings),
+    CancelWait,
     ConfirmJourney,
     CancelJourney {
         unless_confirmed: bool,
@@ -61,6 +70,8 @@ pub(crate) enum Amendment {
     },
     Query {
         lost: bool,
+        /// The index of an option that is ready, or 0.
+        ready: u8,
     },
 }
 
@@ -139,7 +150,8 @@ impl FromWire<pb::write::Kind> for Action {
             }
             Kind::Decide(it) => {
                 let refusal = it.refusal.map(FromWire::from_wire).transpose()?;
-                (it.coordinator, Amendment::Decide(refusal))
+                let findings = Findings::from_wire(it.findings.unwrap_or_default())?;
+                (it.coordinator, Amendment::Decide(refusal, findings))
             }
             Kind::ConfirmJourney(coordinator) => (Some(coordinator), Amendment::ConfirmJourney),
             Kind::CancelJourney(pb::write::CancelJourney { coordinator, unless_confirmed }) => {
@@ -150,7 +162,22 @@ impl FromWire<pb::write::Kind> for Action {
                 let index = it.index.try_into().unwrap_or(u8::MAX);
                 (it.coordinator, Amendment::Acknowledge { index, step: it.step })
             }
-            Kind::Query(it) => (it.coordinator, Amendment::Query { lost: it.lost }),
+            Kind::Query(it) => {
+                (it.coordinator, Amendment::Query { lost: it.lost, ready: narrow(it.ready)? })
+            }
+            Kind::CancelWait(coordinator) => (Some(coordinator), Amendment::CancelWait),
+            Kind::UpdateTickets(it) => {
+                (it.booking, Amendment::UpdateTickets(TicketUpdates::from_field(it.updates)?))
+            }
+            Kind::MarkConnection(pb::write::MarkConnection { booking, misconnected }) => {
+                (booking, Amendment::MarkConnection { misconnected })
+            }
+            Kind::Claim(claim) => return Ok(Action::Claim(claim)),
+            Kind::DropClaim(claim) => return Ok(Action::DropClaim(claim)),
+            Kind::Replay(it) => {
+                let bookings = it.bookings.iter().map(|record| Booking::read(record));
+                return Ok(Action::Replay(bookings.collect::<Result<_, _>>()?));
+            }
         };
         Ok(Action::Amend(booking.unwrap_or_default(), amendment))
     }

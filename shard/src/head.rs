@@ -73,7 +73,7 @@ pub struct Head {
 impl Head {
     pub(crate) fn new(run: &Run, plan_hash: u64, schedule: Schedule) -> Head {
         let (stock, day_start) = (run.stock(), run.stock().day_start());
-        let seconds = stock.plan().stops.last().map_or(0, |stop| stop.arrival_seconds);
+        let seconds = stock.plan().stops.last().map_or(0, |stop| stop.expected_arrival_seconds());
         let arrival = day_start + Duration::from_secs(seconds.into());
         Head::of(run, PlanRef { hash: plan_hash, day_start }, schedule, arrival)
     }

@@ -29,6 +29,8 @@ pub enum Key {
     Retired(u64),
     Run(RunKey, Part),
     Deleted(Slot),
+    /// A page of the claims of the slot's passengers.
+    Claims(Slot, u32),
     /// A staged piece is found by its upload and its index.
     Piece(u64, u32),
     Timetable,
@@ -86,7 +88,7 @@ impl Key {
     pub fn slot(self) -> Option<Slot> {
         match self {
             Key::Run(run, _) => Some(Slot::of(run)),
-            Key::Deleted(slot) => Some(slot),
+            Key::Deleted(slot) | Key::Claims(slot, _) => Some(slot),
             _ => None,
         }
     }
@@ -114,6 +116,7 @@ impl Key {
                 compose(b'r', Slot::of(run).number(), id, part, page)
             }
             Key::Deleted(slot) => compose(b'r', slot.number(), u64::MAX, 4, 0),
+            Key::Claims(slot, page) => compose(b'r', slot.number(), u64::MAX, 8, page),
             Key::Piece(upload, index) => compose(b's', 0, upload, 0, index),
             Key::Timetable => compose(b't', 0, 0, 0, 0),
             Key::Segment(first) => of_feed(first, 0),
@@ -142,6 +145,7 @@ impl Key {
             (b'r', 5, page) => of_run(Part::RefusalPage(page))?,
             (b'r', 6, index) => of_run(Part::Revision(index))?,
             (b'r', 7, 0) => of_run(Part::Demand)?,
+            (b'r', 8, page) => Key::Claims(Slot::new(group.into()).ok_or_else(unknown)?, page),
             (b's', 0, index) => Key::Piece(id, index),
             (b't', 0, 0) => Key::Timetable,
             (b'v', 0, 0) => Key::Segment(id),

@@ -17,6 +17,7 @@ mod catalog;
 mod command;
 pub mod convert;
 mod declined;
+mod find;
 mod head;
 mod key;
 mod named_run;
@@ -31,6 +32,7 @@ mod topology;
 pub use answer::error as error_answer;
 pub use apply::{Arrival, Command, Decided, Draft, Job, Slow, apply, needs};
 pub use catalog::Catalog;
+pub use find::{search_key, search_order};
 pub use head::Head;
 pub use key::{Key, Part, RecordKey};
 pub use named_run::{NamedRun, PlanRef};
@@ -39,8 +41,9 @@ pub use railstock_stock::Version;
 pub use read::{Lookup, Question, look_up};
 pub use ring::{SLOTS, ShardId, Slot};
 pub use screened::{Purpose, Screened};
+pub use state::passengers::{CLAIMS, passenger_hash, passenger_key};
 pub use state::{Clock, Excerpt, Feed, RunMap, Runs, Shard};
-pub use topology::{Topology, check_shard_name, new_shard, ring_owners};
+pub use topology::{REPLICAS, Topology, check_shard_name, new_shard, refound, ring_owners};
 
 #[cfg(test)]
 extern crate self as railstock_shard;

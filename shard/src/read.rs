@@ -18,6 +18,7 @@ use crate::answer::{
     answer, booking_or_refusal, error, find, overview, record, refused, shown, with_plan,
 };
 use crate::convert::{FromWire, Malformed, ToWire};
+use crate::find::matching;
 use crate::head::Head;
 use crate::named_run::NamedRun;
 use crate::ring::Slot;
@@ -44,6 +45,10 @@ pub fn look_up<'a>(shard: &Shard, read: &'a pb::Read, now: Time) -> Lookup<'a> {
     if let Some(error) = shard.slots.error(Slot::of(run.key)) {
         return Lookup::Answer(error);
     }
+    // A booking that is missing may yet be replayed. An operator must still see the run to change it.
+    if shard.is_suspended() && !matches!(read.kind, Some(Kind::Overview(_) | Kind::Revisions(_))) {
+        return fail(pb::ShardError::Suspended);
+    }
     if matches!(&read.kind, Some(Kind::Bookings(wanted)) if wanted.needs_fence)
         && shard.version.fences_timetables()
         && run.timetable_version.is_some_and(|it| it.get() > shard.timetable_fence())
@@ -56,7 +61,7 @@ pub fn look_up<'a>(shard: &Shard, read: &'a pb::Read, now: Time) -> Lookup<'a> {
             .fence_error(&run)
             .map_or(fail(pb::ShardError::Untouched), Lookup::Answer);
     };
-    match head.next_due.is_some_and(|due| due <= now) {
+    match head.next_due.is_some_and(|due| due <= now && !shard.is_suspended()) {
         true if shard.pause.is_on() => fail(pb::ShardError::Busy),
         true => Lookup::TickDue(error(pb::ShardError::Busy)),
         false => Lookup::Question(Question { run, head: *head, read, now }),
@@ -113,10 +118,13 @@ impl<R: Borrow<pb::Read>> Question<R> {
                 Ok(answer(Answer::Overview(overview.into())))
             }
             Some(Kind::Booking(wanted)) => Ok(booking_or_refusal(run, find(run, *wanted, seller))),
-            Some(Kind::Participant(wanted)) => Participant::from_wire(*wanted)
+            Some(Kind::Participant(wanted)) => Participant::from_wire(wanted.clone())
                 .map(|wanted| booking_or_refusal(run, shown(run.participant(&wanted), seller))),
             Some(Kind::Bookings(wanted)) => {
                 Ok(answer(Answer::Bookings(bookings(run, wanted, seller))))
+            }
+            Some(Kind::Find(wanted)) => {
+                matching(run, wanted, seller).map(|found| answer(Answer::Found(found)))
             }
             Some(Kind::Revisions(wanted)) => Ok(answer(Answer::Revisions(revisions(run, *wanted)))),
             Some(Kind::Demand(first)) => Ok(answer(Answer::Demand(demand(run, *first)))),

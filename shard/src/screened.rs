@@ -50,6 +50,9 @@ impl Screened {
         let is_supported = match command {
             Kind::FenceTimetable(_) => version.fences_timetables(),
             Kind::SetClock(_) => version.guards_its_clock(),
+            Kind::SetReplicas(_) | Kind::Rescue(_) | Kind::EndSuspension(_) => {
+                version.changes_shards()
+            }
             // Only the leader makes one, and it does not screen that.
             Kind::Job(_) => false,
             _ => true,

@@ -1,13 +1,17 @@
 //! Who is in the cluster, and where each slot is.
 
+use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::sync::OnceLock;
 
 use railstock_proto::internal as pb;
+use railstock_stock::Version;
 
 use crate::convert::Malformed;
 use crate::ring::{self, SLOTS, ShardId, Slot};
 
+/// The numbers of voters that a shard may have.
+pub const REPLICAS: [usize; 3] = [1, 3, 5];
 const SHARD_NAME_BYTES: usize = 63;
 
 pub fn check_shard_name(name: &str) -> Result<(), Malformed> {
@@ -82,6 +86,34 @@ impl Topology {
         self.shards.iter().find(|shard| shard.id == id.0)
     }
 
+    /// How many voters a shard should have.
+    pub fn replicas(&self, id: ShardId) -> usize {
+        self.shard(id)
+            .map_or(0, |it| if it.replicas > 0 { it.replicas as _ } else { it.founders.len() })
+    }
+
+    /// How often a shard has been rescued.
+    pub fn incarnation(&self, id: ShardId) -> u32 {
+        self.shard(id).map_or(0, |shard| shard.incarnation)
+    }
+
+    pub fn is_being_rescued(&self, id: ShardId) -> bool {
+        self.shard(id).is_some_and(|shard| shard.rescue() != pb::RescueStage::Unspecified)
+    }
+
+    /// A shard's slots, and those on their way to it, which their source may have released already.
+    pub fn slots_to_rescue(&self, id: ShardId) -> BTreeSet<Slot> {
+        let incoming = self.moves.iter().filter(|it| it.target == id.0).flat_map(|it| &it.slots);
+        let own = Slot::all().filter(|slot| self.owner(*slot) == id);
+        own.chain(incoming.filter_map(|number| Slot::new(*number))).collect()
+    }
+
+    /// Addresses a call to any replica of a shard.
+    pub fn recipient(&self, id: ShardId) -> pb::Recipient {
+        let (cluster_id, incarnation) = (self.cluster_id, self.incarnation(id));
+        pb::Recipient { cluster_id, shard: id.0, incarnation, node_id: 0 }
+    }
+
     /// The shards that are not drained.
     pub fn serving(&self) -> impl Iterator<Item = &pb::Shard> {
         self.shards.iter().filter(|shard| shard.state() != pb::ShardState::Drained)
@@ -121,6 +153,18 @@ pub fn new_shard(id: ShardId, name: &str, founders: Vec<pb::Member>) -> pb::Shar
         founders,
         ..Default::default()
     }
+}
+
+/// Gives a shard its next incarnation, on new nodes. It keeps its number of replicas.
+pub fn refound(shard: &mut pb::Shard, founders: Vec<pb::Member>, backup: u64, version: Version) {
+    if shard.replicas == 0 {
+        shard.replicas = shard.founders.len() as u32;
+    }
+    let former = std::mem::replace(&mut shard.members, founders.clone()).into_iter();
+    shard.former_addresses = former.map(|member| member.address).collect();
+    (shard.founders, shard.rescued_from) = (founders, backup);
+    (shard.incarnation, shard.first_version) = (shard.incarnation + 1, version.to_wire());
+    shard.set_rescue(pb::RescueStage::Loading);
 }
 
 #[cfg(test)]

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 use clap::value_parser;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
+
+use crate::client::parse;
 
 const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -46,6 +48,9 @@ pub(crate) struct Args {
     #[arg(long, env = "RAILSTOCK_HOLD", value_name = "DURATION", value_parser = duration)]
     #[arg(default_value = "5s")]
     pub(super) hold: Duration,
+    /// Give each booking of book a reference and one of this many passenger ids, which find looks for
+    #[arg(long, env = "RAILSTOCK_PASSENGER_IDS", value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    pub(super) passenger_ids: Option<u64>,
     /// Use at most this many runs, drawn from those on sale
     #[arg(long, env = "RAILSTOCK_RUNS", value_name = "N", default_value_t = 1_000_000)]
     #[arg(value_parser = value_parser!(u32).range(1..=10_000_000))]
@@ -89,7 +94,7 @@ pub(super) enum Spread {
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse::<SignedDuration>().ok().and_then(|it| Duration::try_from(it).ok());
+    let duration = parse::duration(text).ok().and_then(|it| Duration::try_from(it).ok());
     duration
         .filter(|duration| !duration.is_zero() && *duration <= LONGEST)
         .ok_or("write a duration above zero and up to 24h, such as 500ms, 30s or 20m")

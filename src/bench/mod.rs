@@ -18,7 +18,7 @@ mod workload;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use tokio::task::{LocalSet, block_in_place};
 
@@ -42,6 +42,8 @@ pub(crate) enum Command {
     Search(Connected<Args>),
     /// Search for ways with one change between two random stations
     Transfers(Connected<Args>),
+    /// Find the bookings of a random passenger, after a book with the same --passenger-ids
+    Find(Connected<Args>),
     /// Rush one train as its sale opens, until it is long sold out (makes real bookings)
     Hot(Connected<Args>),
     /// Mostly reads, mostly of popular trains; four holds in ten go unpaid (makes real bookings)
@@ -63,6 +65,7 @@ pub(crate) async fn run(command: Command) -> Result<()> {
         Command::Lookup(command) => (Workload::Lookup, command),
         Command::Search(command) => (Workload::Search, command),
         Command::Transfers(command) => (Workload::Transfers, command),
+        Command::Find(command) => (Workload::Find, command),
         Command::Hot(command) => (Workload::Hot, command),
         Command::Mix(command) => (Workload::Mix, command),
         Command::Churn(command) => (Workload::Churn, command),
@@ -81,9 +84,14 @@ pub(crate) async fn run(command: Command) -> Result<()> {
 
 async fn measure(workload: Workload, args: Args, connection: &Connection) -> Result<()> {
     ensure!(args.batch == 1 || workload.has_batches(), "--batch is only for book and lookup");
+    match (workload, args.passenger_ids) {
+        (Workload::Find, None) => bail!("find needs --passenger-ids, as book was given it"),
+        (Workload::Find | Workload::Book, _) | (_, None) => {}
+        _ => bail!("--passenger-ids is only for book and find"),
+    }
     let client = connection.client_of_all(args.connections.into()).await?.with_stream(args.stream);
     let targets = match workload {
-        Workload::Ping => Targets::default(),
+        Workload::Find | Workload::Ping => Targets::default(),
         _ => Targets::discover(&client, &args).await?,
     };
     let load = Rc::new(Load::new(workload, args, client, targets)?);

@@ -46,7 +46,7 @@ pub(super) struct Outcomes {
     refused: BTreeMap<String, Refused>,
 }
 
-/// By searches.
+/// By searches. For a find, the offers are bookings.
 #[derive(Serialize)]
 struct Found {
     offers: u64,
@@ -125,7 +125,8 @@ impl Report {
             };
             row("succeeded", outcomes.succeeded, &outcomes.latency_ms);
             if let Some(found) = &outcomes.found {
-                row("offers", found.offers, &None);
+                let what = if *call == Call::Find { "bookings" } else { "offers" };
+                row(what, found.offers, &None);
                 row("found nothing", found.empty, &None);
             }
             for (reason, refused) in &outcomes.refused {
@@ -149,7 +150,7 @@ impl Outcomes {
             succeeded: succeeded.count(),
             per_second: succeeded.count() as f64 / seconds,
             latency_ms: succeeded.percentiles(),
-            found: matches!(call, Call::Search | Call::Transfers).then_some(found),
+            found: matches!(call, Call::Search | Call::Transfers | Call::Find).then_some(found),
             refused: refused.iter().map(refusal).collect(),
         }
     }

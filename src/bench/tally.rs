@@ -14,6 +14,7 @@ pub(super) enum Call {
     Search,
     Transfers,
     Lookup,
+    Find,
     Book,
     Confirm,
     Cancel,
@@ -31,7 +32,7 @@ pub(super) struct Tally {
 pub(super) struct Answers {
     pub(super) succeeded: Latencies,
     pub(super) refused: BTreeMap<String, Latencies>,
-    /// Trains with their counts in the answers to searches, and searches that found none.
+    /// Trains with their counts, or bookings, in the answers to searches, and searches that found none.
     pub(super) offers: u64,
     pub(super) empty: u64,
 }

@@ -69,13 +69,18 @@ messages! {
         1 results: Vec<LookedUp>,
     }
 
+    Passenger {
+        1 id: SmolStr,
+    }
     BookRequest {
         1 request_id: SmolStr,
         2 ride: Ride,
         3 seat_class: SmolStr,
         4 count: u32,
+        5 passengers: Vec<Passenger>,
         6 confirm: bool,
         7 hold_duration: Option<Duration>,
+        8 reference: SmolStr,
     }
     BatchBookRequest {
         1 requests: Vec<BookRequest>,
@@ -105,6 +110,10 @@ messages! {
         3 page_size: u32,
         4 page_token: SmolStr,
     }
+    FindRequest {
+        1 passenger_id: SmolStr,
+    }
+    /// The response to ListBookings or FindBookings.
     Listed {
         1 bookings: Vec<Booking>,
         2 next_page_token: SmolStr,

@@ -10,6 +10,7 @@ use railstock_wire::Record;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use serde::Serialize;
+use smol_str::{SmolStr, format_smolstr};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
 
@@ -35,6 +36,7 @@ pub(super) enum Workload {
     Lookup,
     Search,
     Transfers,
+    Find,
     Hot,
     Mix,
     Churn,
@@ -45,7 +47,8 @@ pub(super) enum Workload {
 
 impl Workload {
     pub(super) fn writes(self) -> bool {
-        !matches!(self, Workload::Lookup | Workload::Search | Workload::Transfers | Workload::Ping)
+        use Workload::*;
+        !matches!(self, Lookup | Search | Transfers | Find | Ping)
     }
 
     pub(super) fn has_batches(self) -> bool {
@@ -122,6 +125,7 @@ impl Load {
             Workload::Lookup => self.look_up(self.draw(number, rng).ride, due).await,
             Workload::Search => self.search(self.draw(number, rng), self.args.staleness, due).await,
             Workload::Transfers => self.search_transfers(self.draw(number, rng), rng, due).await,
+            Workload::Find => self.find(rng, due).await,
             Workload::Hot => {
                 let target = self.draw(number, rng);
                 self.look_up(target.ride.clone(), due).await;
@@ -200,6 +204,18 @@ impl Load {
         self.record_search(Call::Transfers, due, counted);
     }
 
+    async fn find(&self, rng: &mut SmallRng, due: Instant) {
+        let passenger_id = self.passenger_id(rng.random()).unwrap_or_default();
+        let request = wire::FindRequest { passenger_id };
+        let answer = self.call::<api::FindBookingsRequest, wire::Listed>(request).await;
+        self.record_search(Call::Find, due, answer.map(|found| found.bookings.len() as u64));
+    }
+
+    /// The ids are used in turn, so one passenger's bookings are far apart.
+    fn passenger_id(&self, number: u64) -> Option<SmolStr> {
+        self.args.passenger_ids.map(|ids| format_smolstr!("passenger-{}", number % ids))
+    }
+
     async fn book(
         &self,
         number: u64,
@@ -275,11 +291,19 @@ impl Load {
         order: Order,
         rng: &mut SmallRng,
     ) -> wire::BookRequest {
+        let request_id = self.ledger.borrow().request_id(number);
+        let passenger = self.passenger_id(number).map(|id| wire::Passenger { id });
+        let (count, reference) = match passenger {
+            Some(_) => (0, request_id.clone()),
+            None => (order.party, SmolStr::default()),
+        };
         wire::BookRequest {
-            request_id: self.ledger.borrow().request_id(number),
+            request_id,
+            reference,
+            passengers: Vec::from_iter(passenger),
             seat_class: target.draw_class(rng),
             ride: target.ride,
-            count: order.party,
+            count,
             confirm: !order.held,
             hold_duration: to_wire(order.held.then_some(self.args.hold)),
         }

@@ -7,7 +7,7 @@ use railstock_proto::api::{
     Booking, BookingState, GetBookingRequest, Place, Seating, Ticket, TicketState,
 };
 
-use super::output::{Table, printable};
+use super::output::{Table, or_dash, printable};
 use super::{Connection, clock, details};
 
 #[derive(clap::Args)]
@@ -26,14 +26,14 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
 pub(super) fn text(booking: &Option<Booking>) -> Result<String> {
     let booking = booking.as_ref().context("the router returned no booking")?;
     let mut notes = details::labelled(booking);
-    notes.push(("Journey", &booking.journey_id));
+    notes.extend([("Journey", &booking.journey_id), ("Wait", &booking.wait_id)]);
     describe(booking, &notes)
 }
 
 /// With a line for each of `notes` that has a value.
 pub(super) fn describe(booking: &Booking, notes: &[(&str, &String)]) -> Result<String> {
     let (origin, departure) = clock::call(&booking.origin)?;
-    let (destination, arrival) = clock::call(&booking.destination)?;
+    let (destination, _) = clock::call(&booking.destination)?;
 
     let mut lines = vec![
         format!("Booking {} is {}", booking.id, state(booking, departure.time_zone())?),
@@ -41,19 +41,50 @@ pub(super) fn describe(booking: &Booking, notes: &[(&str, &String)]) -> Result<S
             "{} on {}: {origin} {} to {destination} {}",
             booking.train,
             departure.date(),
-            clock::time_of_day(&departure, &departure),
-            clock::time_of_day(&arrival, &departure),
+            clock::board_time(&booking.origin, &departure)?,
+            clock::board_time(&booking.destination, &departure)?,
         ),
     ];
+    if booking.misconnected {
+        lines.push("Missed connection: the train before it arrives too late".to_owned());
+    }
+    if booking.waitlist_position > 0 {
+        lines.push(format!("Waitlist position: {}", booking.waitlist_position));
+    }
     // A replacement that ended unconfirmed has left the old booking as it was.
     let replaces = if booking.confirm_time.is_some() { "Replaces" } else { "Made to replace" };
-    for (label, value) in notes.iter().chain(&[(replaces, &booking.replaces)]) {
-        if !value.is_empty() {
-            lines.push(format!("{label}: {value}"));
-        }
+    let changes =
+        [(replaces, &replaced(booking)), ("Being replaced by", &booking.pending_replacement)];
+    let notes = [notes, &changes].concat();
+    Ok(format!("{}\n\n{}", heading(lines, &notes), tickets(&booking.tickets)))
+}
+
+/// The id of the booking that it replaces, with the tickets if that is only some of them.
+fn replaced(booking: &Booking) -> String {
+    let numbers = Vec::from_iter(booking.replaces_tickets.iter().map(u32::to_string));
+    match numbers.len() {
+        0 => booking.replaces.clone(),
+        1 => format!("{}, ticket {}", booking.replaces, numbers[0]),
+        _ => format!("{}, tickets {}", booking.replaces, numbers.join(", ")),
     }
-    let heading: Vec<_> = lines.iter().map(|line| printable(line)).collect();
-    Ok(format!("{}\n\n{}", heading.join("\n"), tickets(&booking.tickets)))
+}
+
+/// `lines`, and then a line for each of `notes` that has a value.
+pub(super) fn heading(
+    lines: impl IntoIterator<Item = String>,
+    notes: &[(&str, &String)],
+) -> String {
+    let notes = notes.iter().filter(|(_, value)| !value.is_empty());
+    let lines = lines.into_iter().chain(notes.map(|(label, value)| format!("{label}: {value}")));
+    Vec::from_iter(lines.map(|line| printable(&line))).join("\n")
+}
+
+/// The tickets that have not been cancelled, replaced or declined one by one.
+pub(super) fn active_tickets(booking: &Booking) -> impl Iterator<Item = &Ticket> {
+    booking
+        .tickets
+        .iter()
+        .filter(|ticket| ticket.state() != TicketState::Cancelled && !ticket.declined)
 }
 
 pub(super) fn state(booking: &Booking, zone: &TimeZone) -> Result<String> {
@@ -63,7 +94,7 @@ pub(super) fn state(booking: &Booking, zone: &TimeZone) -> Result<String> {
     }
 }
 
-/// The state of a booking or of a journey.
+/// The state of a booking, a journey or a wait.
 pub(super) fn in_words(
     state: BookingState,
     expiry: Option<Timestamp>,
@@ -85,20 +116,31 @@ pub(super) fn in_words(
     })
 }
 
+/// One word, for a column.
+pub(super) fn state_name(state: BookingState) -> String {
+    state.as_str_name().trim_start_matches("BOOKING_STATE_").to_lowercase()
+}
+
 /// A line for each seat that a passenger takes, and one for a passenger who has none.
 fn tickets(tickets: &[Ticket]) -> Table {
     let mut table = Table::new(["Ticket", "Passenger", "Class", "Car", "Seat", ""]);
     for ticket in tickets {
         let number = ticket.number.to_string();
-        let passenger = if ticket.passenger_id.is_empty() { "-" } else { &ticket.passenger_id };
+        let passenger = or_dash(&ticket.passenger_id);
         let class = match ticket.product.as_str() {
             "" => ticket.seat_class.clone(),
             product => format!("{} ({product})", ticket.seat_class),
         };
         let mut row = |place: Option<&Place>, stretch: &str| {
             let (car, seat) = place.map_or(("-", "-"), |place| (&place.car, &place.seat));
-            let remark =
-                if ticket.state() == TicketState::Cancelled { "cancelled" } else { stretch };
+            let remark = match ticket.state() {
+                _ if !ticket.replaced_by.is_empty() => {
+                    &format!("replaced by {}", ticket.replaced_by)
+                }
+                TicketState::Cancelled => "cancelled",
+                _ if ticket.declined => "cancelled, and gets no other train",
+                _ => stretch,
+            };
             table.row([&number, passenger, &class, car, seat, remark]);
         };
         match &ticket.seatings[..] {

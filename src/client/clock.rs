@@ -59,6 +59,10 @@ pub(super) fn wire_time(time: Timestamp) -> prost_types::Timestamp {
     prost_types::Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() }
 }
 
+pub(super) fn duration(duration: prost_types::Duration) -> SignedDuration {
+    SignedDuration::new(duration.seconds, duration.nanos)
+}
+
 pub(super) fn wire_duration(duration: SignedDuration) -> prost_types::Duration {
     prost_types::Duration { seconds: duration.as_secs(), nanos: duration.subsec_nanos() }
 }
@@ -73,6 +77,35 @@ pub(super) fn local(text: &str) -> Result<ZonedDateTime> {
 pub(super) fn call(call: &Option<Call>) -> Result<(&str, ZonedDateTime)> {
     let call = call.as_ref().context("the router named no station")?;
     Ok((&call.station_name, local(&call.local_time)?))
+}
+
+/// When the train is expected at a call, which is as planned unless it is late.
+pub(super) fn expected(call: &Option<Call>) -> Result<ZonedDateTime> {
+    match call.as_ref().filter(|it| !it.expected_local_time.is_empty()) {
+        Some(late) => local(&late.expected_local_time),
+        None => Ok(self::call(call)?.1),
+    }
+}
+
+/// Whether the train is late at a call, or skips it.
+pub(super) fn is_disrupted(call: &Option<Call>) -> bool {
+    call.as_ref().is_some_and(|it| it.skipped || it.expected_time.is_some())
+}
+
+/// A call's time as a departure board has it: "07:27", "07:27 (expected 07:52)" or "07:27 (skipped)".
+pub(super) fn board_time(call: &Option<Call>, start: &ZonedDateTime) -> Result<String> {
+    let planned = time_of_day(&self::call(call)?.1, start);
+    Ok(match call.as_ref().filter(|_| is_disrupted(call)) {
+        None => planned,
+        Some(Call { skipped: true, .. }) => format!("{planned} (skipped)"),
+        Some(_) => format!("{planned} (expected {})", time_of_day(&expected(call)?, start)),
+    })
+}
+
+/// "3h05", or "-0h10".
+pub(super) fn hours(duration: SignedDuration) -> String {
+    let (sign, minutes) = (if duration.as_mins() < 0 { "-" } else { "" }, duration.as_mins().abs());
+    format!("{sign}{}h{:02}", minutes / 60, minutes % 60)
 }
 
 /// "07:27", or "07:27+1" on the day after `start`.

@@ -10,7 +10,7 @@ use prost::Message;
 use railstock_client::{Client, ClientTlsConfig, Code, Credentials, Error};
 
 use super::{failure, output};
-use crate::security::{Authority, read_text};
+use crate::security::{read_authority, read_text};
 
 #[derive(clap::Args)]
 pub(crate) struct Connection {
@@ -54,7 +54,7 @@ impl Connection {
     async fn connect(&self, addresses: impl IntoIterator<Item = &str>) -> Result<Client> {
         let mut credentials = self.token()?;
         if let Some(file) = &self.tls_ca {
-            let authority = Authority::read(file)?.certificate;
+            let authority = read_authority(file)?;
             credentials = credentials.with_tls(ClientTlsConfig::new().ca_certificate(authority));
         }
         match Client::connect(addresses, credentials).await {

@@ -1,6 +1,6 @@
 //! The details that a caller stores with a booking: their flags, and how they are shown.
 
-use railstock_proto::api::{BookJourneyRequest, BookRequest, Booking};
+use railstock_proto::api::{BookJourneyRequest, BookRequest, Booking, JoinWaitlistRequest};
 
 #[derive(clap::Args)]
 pub(super) struct Details {
@@ -18,6 +18,12 @@ impl From<Details> for BookRequest {
 impl From<Details> for BookJourneyRequest {
     fn from(Details { reference }: Details) -> BookJourneyRequest {
         BookJourneyRequest { reference: reference.unwrap_or_default(), ..Default::default() }
+    }
+}
+
+impl From<Details> for JoinWaitlistRequest {
+    fn from(Details { reference }: Details) -> JoinWaitlistRequest {
+        JoinWaitlistRequest { reference: reference.unwrap_or_default(), ..Default::default() }
     }
 }
 

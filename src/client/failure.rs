@@ -17,7 +17,7 @@ impl fmt::Display for Shown {
 }
 
 /// Any error in the shape that the API gives to failures. Local ones have the code `UNKNOWN`.
-pub(super) fn describe(error: &anyhow::Error) -> Failure {
+pub(crate) fn describe(error: &anyhow::Error) -> Failure {
     let call = error.downcast_ref::<Error>();
     let (reason, message) = match call.filter(|call| call.reason().is_some()).map(Error::failure) {
         Some(Failure { reason, message, .. }) => (reason.clone(), message.clone()),
@@ -25,4 +25,12 @@ pub(super) fn describe(error: &anyhow::Error) -> Failure {
     };
     let code = call.map_or(Code::Unknown, Error::code);
     Failure { code: code.into(), reason, message, details: Vec::new() }
+}
+
+/// Readies the failure of one item for `--json`, which cannot write its details, since the API's
+/// descriptors lack their types.
+pub(super) fn drop_details(failure: &mut Option<Failure>) {
+    if let Some(failure) = failure {
+        failure.details.clear();
+    }
 }

@@ -1,17 +1,17 @@
-//! The flags that `book` and `journey book` share: who travels, and on what terms.
+//! The flags that `book`, `journey book` and `wait join` share: who travels, and on what terms.
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::BoolishValueParser;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use railstock_client::Client;
 use railstock_proto::api::{GetSeatMapRequest, Passenger, Place, Ride};
 
 use super::details::Details;
-use super::{output, parse, seats};
+use super::{clock, output, parse, seats};
 
-const DEFAULT_CLASS: &str = "second";
+pub(super) const DEFAULT_CLASS: &str = "second";
 
 #[derive(Clone, clap::Args)]
 pub(super) struct Party {
@@ -71,6 +71,17 @@ pub(super) struct Terms {
     pub(super) details: Details,
 }
 
+#[derive(clap::Args)]
+#[group(multiple = false)]
+pub(super) struct WaitLimit {
+    /// If it is sold out, join the waitlist for this long, such as 6h or 2d
+    #[arg(long, env = "RAILSTOCK_WAIT", value_name = "DURATION", value_parser = parse::duration)]
+    wait: Option<SignedDuration>,
+    /// Or until then: YYYY-MM-DDTHH:MM on the origin's clock, unless it has a UTC offset
+    #[arg(long, env = "RAILSTOCK_WAIT_UNTIL", value_name = "TIME")]
+    wait_until: Option<String>,
+}
+
 impl Party {
     /// How many travel, if other arguments describe `elsewhere` of them.
     pub(super) fn size(&self, elsewhere: usize) -> Result<usize> {
@@ -108,6 +119,29 @@ impl Party {
             product: own(&self.products).unwrap_or_default(),
             extra_classes: if index == 0 { self.extra_classes.clone() } else { Vec::new() },
         }
+    }
+}
+
+impl WaitLimit {
+    pub(super) async fn end(&self, origin: &str, client: &Client) -> Result<Option<Timestamp>> {
+        if let Some(wait) = self.wait {
+            let end = clock::now(client).await?.checked_add(wait);
+            return end.map(Some).context("--wait is too long");
+        }
+        let Some(text) = &self.wait_until else { return Ok(None) };
+        if let Ok(end) = text.parse() {
+            return Ok(Some(end));
+        }
+        let Ok(local) = text.parse() else {
+            bail!("--wait-until must be a time, such as 2026-12-26T07:30, not {text:?}")
+        };
+        Ok(Some(clock::zone(origin, client).await?.to_timestamp(local)?))
+    }
+
+    /// What a repeat must change, since the same --wait would end later and be another request.
+    pub(super) fn advice(&self, end: Option<Timestamp>) -> String {
+        let end = end.filter(|_| self.wait.is_some());
+        end.map(|end| format!(", and --wait-until {end} in place of --wait")).unwrap_or_default()
     }
 }
 

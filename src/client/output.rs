@@ -76,6 +76,11 @@ pub(crate) fn counted(count: impl Into<u64>, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
 
+/// A cell of a table that shows that it is empty.
+pub(crate) fn or_dash(text: &str) -> &str {
+    if text.is_empty() { "-" } else { text }
+}
+
 /// Columns that line up by width on the screen, where a Chinese character takes two cells.
 pub(crate) struct Table(comfy_table::Table);
 

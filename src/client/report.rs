@@ -10,7 +10,8 @@ use railstock_proto::api::{Call, Run};
 use serde::Serialize;
 
 use super::operations::{self, percent};
-use super::output::{self, Table, printable};
+use super::output::{self, Table};
+use super::sheet::{Sheet, text_cell};
 use super::{Connection, clock, parse};
 
 const MAX_DAYS: i64 = 366;
@@ -74,7 +75,7 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     let mut lines = Vec::new();
     let bar = output::progress_bar("{bar:30} {pos}/{len} days", days as u64)?;
     for date in from.series(1.day()).take(days as usize) {
-        operations::each_run(&client, date, train, |run| {
+        operations::each_run(&client, operations::listing(date, train), |run| {
             if class.is_none() || operations::load(&run.legs, class).is_some() {
                 lines.push(Line::new(run, class)?);
             }
@@ -159,10 +160,7 @@ fn table(lines: &[Line]) -> Table {
 }
 
 fn csv(lines: &[Line]) -> Result<String> {
-    // Quotes keep a name in one cell for a spreadsheet that also splits at semicolons.
-    let mut writer =
-        csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
-    writer.write_record([
+    let mut sheet = Sheet::new([
         "service_date",
         "train",
         "departure",
@@ -176,7 +174,7 @@ fn csv(lines: &[Line]) -> Result<String> {
     ])?;
     let share = |load: Option<f64>| load.map(|load| format!("{load:.4}")).unwrap_or_default();
     for line in lines {
-        writer.write_record([
+        sheet.row([
             line.service_date.as_str(),
             &text_cell(&line.train),
             &line.departure,
@@ -189,11 +187,5 @@ fn csv(lines: &[Line]) -> Result<String> {
             &line.refused_passengers.to_string(),
         ])?;
     }
-    Ok(String::from_utf8(writer.into_inner()?)?.trim_end().to_owned())
-}
-
-/// A spreadsheet would run "=A1" and turn train "007" into 7, but leaves both alone after a `'`.
-fn text_cell(text: &str) -> String {
-    let guard = if text.starts_with(|first: char| !first.is_alphabetic()) { "'" } else { "" };
-    format!("{guard}{}", printable(text))
+    sheet.finish()
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use railstock_client::{Call, Client};
 
-pub(super) fn random_id() -> String {
+pub(crate) fn random_id() -> String {
     format!("{:032x}", rand::random::<u128>())
 }
 

@@ -22,7 +22,7 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     let cursor = args.cursor.unwrap_or_default();
-    let feed = Feed::new(&connection.client().await?, &cursor);
+    let feed = Feed::new(&connection.client_of_all(1).await?, &cursor);
     let mut watch = Watch { feed, json: connection.json, cursor, connected: false };
     let outcome = tokio::select! {
         outcome = watch.persist() => outcome,
@@ -87,7 +87,7 @@ fn line(booking: &Booking) -> Result<String> {
     let seatings = booking.tickets.iter().flat_map(|ticket| &ticket.seatings);
     let places = seatings.filter_map(|seating| seating.place.as_ref());
     let places: String = places.map(|place| format!(" {}:{}", place.car, place.seat)).collect();
-    let line = format!(
+    let mut line = format!(
         "{} v{}  {} on {}: {origin} to {destination}{places}  {}",
         booking.id,
         booking.version,
@@ -95,5 +95,16 @@ fn line(booking: &Booking) -> Result<String> {
         departure.date(),
         booking::state(booking, departure.time_zone())?,
     );
+    for (station, call) in [(origin, &booking.origin), (destination, &booking.destination)] {
+        if clock::is_disrupted(call) {
+            line += &format!("; {station} {}", clock::board_time(call, &departure)?);
+        }
+    }
+    for ticket in booking.tickets.iter().filter(|it| !it.replaced_by.is_empty()) {
+        line += &format!("; ticket {} replaced by {}", ticket.number, ticket.replaced_by);
+    }
+    if booking.misconnected {
+        line += "; missed connection";
+    }
     Ok(printable(&line) + "\n")
 }

@@ -3,7 +3,11 @@
 mod check;
 mod drain;
 mod init;
+mod replay;
+mod rescue;
+mod resume;
 mod set_clock;
+mod set_replicas;
 mod status;
 
 use anyhow::Result;
@@ -22,6 +26,14 @@ pub(crate) enum Command {
     SetClock(Connected<set_clock::Args>),
     /// Recount all stock from the bookings, compare the replicas, and check the slots' owners
     Check(Connected<check::Args>),
+    /// Give shards 1, 3 or 5 voters while they sell. Start any further nodes first
+    SetReplicas(Connected<set_replicas::Args>),
+    /// Rebuild a shard that has lost most of its nodes, from a surviving one or from a backup
+    Rescue(Connected<rescue::Args>),
+    /// Give a rescued shard the bookings that a reader of the feed has seen
+    Replay(Connected<replay::Args>),
+    /// Let a rescued shard sell, and list the journeys that it has left incomplete
+    Resume(Connected<resume::Args>),
 }
 
 pub(crate) async fn run(command: Command) -> Result<()> {
@@ -31,5 +43,9 @@ pub(crate) async fn run(command: Command) -> Result<()> {
         Command::Drain(command) => command.run(drain::run).await,
         Command::SetClock(command) => command.run(set_clock::run).await,
         Command::Check(command) => command.run(check::run).await,
+        Command::SetReplicas(command) => command.run(set_replicas::run).await,
+        Command::Rescue(command) => command.run(rescue::run).await,
+        Command::Replay(command) => command.run(replay::run).await,
+        Command::Resume(command) => command.run(resume::run).await,
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use indicatif::HumanBytes;
 use railstock_proto::api::{
-    GetStatusRequest, GetStatusResponse, NodeStatus, Role, ShardState, ShardStatus,
+    GetStatusRequest, GetStatusResponse, NodeStatus, RescueStage, Role, ShardState, ShardStatus,
 };
 
 use crate::client::Connection;
@@ -72,6 +72,8 @@ fn versions(status: &GetStatusResponse) -> Option<String> {
 
 fn shard_cells(shard: &ShardStatus) -> [String; 5] {
     let state = match shard.state() {
+        _ if shard.rescue() == RescueStage::Loading => "loading",
+        _ if shard.rescue() == RescueStage::Suspended => "suspended",
         ShardState::Unspecified => "?",
         ShardState::Active => "active",
         ShardState::Draining => "draining",

@@ -1,6 +1,8 @@
 //! Credentials: making them, reading them, and the rule that a server which others can reach needs
 //! them.
 
+mod certificates;
+mod identity;
 pub(crate) mod peers;
 mod pem;
 pub(crate) mod public;
@@ -14,7 +16,8 @@ use std::net::SocketAddr;
 use anyhow::{Context, Result, ensure};
 use clap::builder::BoolishValueParser;
 
-pub(crate) use self::pem::Authority;
+pub(crate) use self::certificates::Certificates;
+pub(crate) use self::pem::{ciphers, read_authority};
 
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let text = fs::read_to_string(path).with_context(|| format!("cannot read {path:?}"))?;

@@ -1,16 +1,12 @@
 //! The flags for mutual TLS between routers and nodes.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use railstock_net::transport::{PEER_NAME, Peers};
-use rustls::client::WebPkiServerVerifier;
-use rustls::client::danger::ServerCertVerifier;
-use rustls::pki_types::UnixTime;
-use rustls::server::WebPkiClientVerifier;
+use railstock_net::transport::Peers;
 
-use super::pem::{Authority, Credentials, ciphers};
+use super::Certificates;
+use super::identity::Files;
 
 #[derive(clap::Args)]
 pub(crate) struct PeerFlags {
@@ -27,29 +23,16 @@ pub(crate) struct PeerFlags {
 }
 
 impl PeerFlags {
+    /// For a command, which has no metrics.
     pub(crate) fn read(&self) -> Result<Peers> {
-        let PeerFlags { peer_cert: Some(cert), peer_key: Some(key), peer_ca: Some(ca) } = self
-        else {
+        self.follow(&mut Certificates::default())
+    }
+
+    pub(crate) fn follow(&self, certificates: &mut Certificates) -> Result<Peers> {
+        let Some((certificate, key)) = self.peer_cert.clone().zip(self.peer_key.clone()) else {
             return Ok(Peers::default());
         };
-        let (authority, own) = (Authority::read(ca)?, Credentials::read(cert, key)?);
-        verify(&authority, &own).with_context(|| {
-            format!(
-                "peers would refuse {cert:?}: it must be in date, signed by {ca:?}, and for the \
-                 name {PEER_NAME} as both a server and a client"
-            )
-        })?;
-        Ok(Peers::mutual(authority.certificate, own.identity))
+        let authority = Some(self.peer_ca.clone().context("--peer-cert needs --peer-ca")?);
+        certificates.follow("peer", Files { certificate, key, authority }).map(Peers::mutual)
     }
-}
-
-fn verify(authority: &Authority, own: &Credentials) -> Result<()> {
-    let (roots, now) = (Arc::new(authority.roots.clone()), UnixTime::now());
-    let (leaf, rest) = own.chain.split_first().context("it is empty")?;
-    let as_server =
-        WebPkiServerVerifier::builder_with_provider(roots.clone(), ciphers()).build()?;
-    as_server.verify_server_cert(leaf, rest, &PEER_NAME.try_into()?, &[], now)?;
-    let as_client = WebPkiClientVerifier::builder_with_provider(roots, ciphers()).build()?;
-    as_client.verify_client_cert(leaf, rest, now)?;
-    Ok(())
 }

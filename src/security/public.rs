@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use railstock_net::transport::Tls;
 use railstock_router::Tokens;
 
-use super::pem::Credentials;
+use super::Certificates;
+use super::identity::Files;
 
 #[derive(clap::Args)]
 pub(crate) struct PublicFlags {
@@ -21,9 +23,10 @@ pub(crate) struct PublicFlags {
 }
 
 impl PublicFlags {
-    pub(crate) fn credentials(&self) -> Result<Option<Credentials>> {
-        let files = self.tls_cert.as_ref().zip(self.tls_key.as_ref());
-        files.map(|(certificate, key)| Credentials::read(certificate, key)).transpose()
+    pub(crate) fn follow(&self, certificates: &mut Certificates) -> Result<Option<Tls>> {
+        let files = self.tls_cert.clone().zip(self.tls_key.clone());
+        let files = files.map(|(certificate, key)| Files { certificate, key, authority: None });
+        files.map(|files| certificates.follow("public", files)).transpose()
     }
 
     pub(crate) fn tokens(&self) -> Result<Tokens> {

@@ -16,7 +16,6 @@ use railstock_shard::Version;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::http::Watched;
 use super::{Cache, Keeping, Serving, address, announce, listen, stop_on_signal};
 use crate::client::import::Files;
 use crate::client::{import, output};
@@ -84,14 +83,13 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
         ..Default::default()
     };
     let router = Arc::new(railstock_router::Server::new(config));
-    let watched = Watched { router: Some(router.clone()), nodes: monitor };
     let loading = async {
         railstock_net::found(Env::default(), &join, Peers::default(), FOUNDING_TIMEOUT).await?;
         load(&args, data, address).await
     };
     let outcome = tokio::select! {
         served = router.serve(listener, stop) => served.map_err(Error::from_boxed),
-        Err(error) = http.serve(watched) => Err(error),
+        Err(error) = http.serve(vec![router.clone(), Arc::new(monitor)]) => Err(error),
         Err(error) = loading => Err(error),
         Some(failed) = nodes.join_next() => Ok(failed??),
     };
@@ -138,6 +136,7 @@ async fn start_nodes(
             replicas: Some(1),
             max_version: Version::NEWEST,
             disk_reserve_bytes: None,
+            round_trip: Default::default(),
             keeping: args.keeping.config(count),
         };
         let node = Node::open(config).await?;

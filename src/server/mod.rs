@@ -2,6 +2,7 @@
 
 pub(crate) mod dev;
 mod http;
+mod logging;
 pub(crate) mod node;
 pub(crate) mod router;
 mod telemetry;
@@ -12,11 +13,11 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use jiff::SignedDuration;
 use railstock_net::{Env, Listener, transport};
-use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use self::http::Http;
+pub(crate) use self::http::{Http, Watched};
+pub(crate) use self::logging::Logging;
 use self::telemetry::Telemetry;
 use crate::client::{output, parse};
 use crate::security::Exposure;
@@ -37,12 +38,7 @@ impl Serving {
     async fn listen(&self, grpc: &str, lacking: Option<&str>) -> Result<(Listener, Http)> {
         let grpc = listen(grpc).await?;
         self.exposure.check(grpc.address, lacking)?;
-        let mut listener = None;
-        if let Some(address) = &self.http {
-            let bound = TcpListener::bind(address).await.with_context(|| cannot_listen(address))?;
-            self.exposure.check(listener.insert(bound).local_addr()?, lacking)?;
-        }
-        Ok((grpc, Http { listener, tls: None }))
+        Ok((grpc, Http::listen(self.http.as_deref(), &self.exposure, lacking).await?))
     }
 }
 
@@ -107,7 +103,7 @@ fn announce(listener: &Listener) -> Result<()> {
 }
 
 /// Cancelled by SIGTERM or SIGINT.
-fn stop_on_signal() -> Result<CancellationToken> {
+pub(crate) fn stop_on_signal() -> Result<CancellationToken> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let stop = CancellationToken::new();

@@ -1,17 +1,19 @@
 //! `railstock node`: one replica of one shard.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::SignedDuration;
 use railstock_net::Env;
-use railstock_node::{Clock, Config, Node};
+use railstock_node::{Clock, Config, Monitor, Node};
 use railstock_shard::{Version, check_shard_name};
 
-use super::http::Watched;
 use super::{Keeping, Serving, address, announce, stop_on_signal};
 use crate::client::parse;
+use crate::security::Certificates;
 use crate::security::peers::PeerFlags;
 
 #[derive(clap::Args)]
@@ -37,6 +39,10 @@ pub(crate) struct Args {
     #[arg(long, env = "RAILSTOCK_REPLICAS", value_name = "N")]
     #[arg(value_parser = PossibleValuesParser::new(["1", "3", "5"]).try_map(|n| n.parse::<u8>()))]
     replicas: Option<u8>,
+    /// The longest round trip between two nodes of the shard, up to 200ms. Give them all the same
+    #[arg(long, env = "RAILSTOCK_ROUND_TRIP", value_name = "DURATION")]
+    #[arg(default_value = "0ms", value_parser = round_trip)]
+    round_trip: Duration,
     /// Refuse writes when the disk has less free [default: a 16th of it, from 16 to 512 MiB]
     #[arg(long, env = "RAILSTOCK_DISK_RESERVE", value_name = "BYTES")]
     disk_reserve: Option<u64>,
@@ -65,13 +71,22 @@ fn version(text: &str) -> Result<Version> {
     known.with_context(|| format!("this release has versions 1 to {}", Version::NEWEST))
 }
 
+fn round_trip(text: &str) -> Result<Duration> {
+    let (given, most) = (
+        parse::duration(text).map_err(anyhow::Error::msg)?.try_into().ok(),
+        Config::LONGEST_ROUND_TRIP,
+    );
+    given.filter(|it| *it <= most).with_context(|| format!("it must be from 0 to {most:?}"))
+}
+
 pub(crate) async fn run(args: Args) -> Result<()> {
     let _exporting = args.serving.telemetry.start("railstock-node", "info")?;
     check_shard_name(&args.shard)?;
     let stop = stop_on_signal()?;
-    let peers = args.peers.read()?;
+    let mut certificates = Certificates::default();
+    let peers = args.peers.follow(&mut certificates)?;
     let remedy = "give --peer-cert, --peer-key and --peer-ca, which `railstock secrets` can make";
-    let lacking = (!peers.are_verified()).then_some(remedy);
+    let lacking = peers.tls().is_none().then_some(remedy);
     let (listener, http) = args.serving.listen(&args.listen, lacking).await?;
     let local = listener.address;
     ensure!(
@@ -90,6 +105,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         clock: Clock::offset_by(&env, args.clock_offset.as_millis().try_into()?),
         checkpoint_bytes: args.checkpoint_bytes,
         replicas: args.replicas,
+        round_trip: args.round_trip,
         max_version: args.max_version.unwrap_or(Version::NEWEST),
         disk_reserve_bytes: args.disk_reserve,
         keeping: args.keeping.config(1),
@@ -97,10 +113,10 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let node = Node::open(config).await?;
     announce(&listener)?;
     http.announce("metrics")?;
-    let mut watched = Watched::default();
-    node.join_monitor(&mut watched.nodes);
+    let mut monitor = Monitor::default();
+    node.join_monitor(&mut monitor);
     tokio::select! {
         served = node.serve(listener, stop) => Ok(served?),
-        Err(error) = http.serve(watched) => Err(error),
+        Err(error) = http.serve(vec![Arc::new(monitor), Arc::new(certificates)]) => Err(error),
     }
 }

@@ -1,46 +1,36 @@
-//! Where a server's logs and traces go.
+//! Where a server's traces go. A flag wins over OpenTelemetry's standard variables.
 
-use std::io::{self, IsTerminal};
+use std::env;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use opentelemetry::trace::TracerProvider;
 use opentelemetry::{KeyValue, global};
-use opentelemetry_otlp::{SpanExporter, WithExportConfig, WithTonicConfig};
+use opentelemetry_otlp::{Protocol, SpanExporter, WithExportConfig, WithTonicConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
+use opentelemetry_sdk::resource::{EnvResourceDetector, TelemetryResourceDetector};
 use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider};
 use tonic::transport::{ClientTlsConfig, Uri};
-use tracing::{Level, Metadata};
-use tracing_subscriber::filter::{FilterExt, filter_fn};
-use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::util::SubscriberInitExt;
-use tracing_subscriber::{EnvFilter, Layer};
+
+use super::Logging;
+use crate::security::read_authority;
 
 /// How long a stopping server waits for a collector to take its last spans.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
+const DEFAULT_RATIO: f64 = 0.01;
 
 #[derive(clap::Args)]
 pub(super) struct Telemetry {
-    /// What to log, as in "debug" or "info,railstock_node=debug"
-    #[arg(long, env = "RAILSTOCK_LOG", value_name = "FILTER")]
-    log: Option<String>,
-    /// How to write each line of the log
-    #[arg(long, env = "RAILSTOCK_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
-    log_format: Format,
-    /// Send traces to this OpenTelemetry collector, by gRPC, as in http://localhost:4317
+    #[command(flatten)]
+    logging: Logging,
+    /// Send traces to this OpenTelemetry collector, by gRPC, as in http://localhost:4317 [default: OTEL_EXPORTER_OTLP_ENDPOINT]
     #[arg(long, env = "RAILSTOCK_OTLP", value_name = "URL", value_parser = collector)]
     otlp: Option<Uri>,
-    /// The share of calls to trace, of those whose callers have not decided
+    /// The share of calls to trace, of those whose callers have not decided [default: by OTEL_TRACES_SAMPLER, or 0.01]
     #[arg(long, env = "RAILSTOCK_TRACE_RATIO", value_name = "0..1", value_parser = ratio)]
-    #[arg(default_value = "0.01")]
-    trace_ratio: f64,
+    trace_ratio: Option<f64>,
 }
 
 /// Sends the last spans when it is dropped.
@@ -48,40 +38,32 @@ pub(super) struct Exporting(Option<SdkTracerProvider>);
 
 impl Telemetry {
     pub(super) fn start(&self, service: &'static str, default_log: &str) -> Result<Exporting> {
-        // openraft logs every failed heartbeat as an error. Nodes say what matters themselves.
-        let filter = format!("openraft=off,{}", self.log.as_deref().unwrap_or(default_log));
-        let filter = EnvFilter::builder().parse(filter).context("--log is not a filter")?;
-        let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr);
-        let lines = lines.log_internal_errors(false);
-        let lines = match self.log_format {
-            Format::Text => lines.with_ansi(io::stderr().is_terminal()).with_target(false).boxed(),
-            Format::Json => lines.json().flatten_event(true).boxed(),
-        };
-        let mut layers = vec![lines.with_filter(filter.and(filter_fn(may_be_logged))).boxed()];
-
-        let provider = self.otlp.as_ref().map(|url| self.provider(service, url)).transpose()?;
-        if let Some(provider) = &provider {
+        let provider = self.provider(service);
+        let tracer = provider.iter().flatten().next().map(|it| it.tracer("railstock"));
+        self.logging.start(default_log, tracer)?;
+        // Selling matters more than tracing, and a platform may set the variables for all its pods.
+        let provider = provider.unwrap_or_else(|error| {
+            tracing::error!(cause = format!("{error:#}"), "sending no traces");
+            None
+        });
+        if provider.is_some() {
             global::set_text_map_propagator(TraceContextPropagator::new());
-            let spans = tracing_opentelemetry::layer().with_tracer(provider.tracer("railstock"));
-            let spans = spans.with_location(false).with_threads(false).with_target(false);
-            layers.push(spans.with_filter(filter_fn(|it| it.is_span() && is_ours(it))).boxed());
         }
-        tracing_subscriber::registry().with(layers).init();
         Ok(Exporting(provider))
     }
 
-    fn provider(&self, service: &'static str, url: &Uri) -> Result<SdkTracerProvider> {
-        let mut exporter = SpanExporter::builder().with_tonic().with_endpoint(url.to_string());
-        if url.scheme_str() == Some("https") {
-            exporter = exporter.with_tls_config(ClientTlsConfig::new().with_native_roots());
+    fn provider(&self, service: &'static str) -> Result<Option<SdkTracerProvider>> {
+        let url = self.otlp.clone().map(Ok).or_else(standard_collector);
+        let Some(url) = url.transpose()? else { return Ok(None) };
+        let mut provider = SdkTracerProvider::builder();
+        // The builder has read the standard sampler already.
+        let unless_standard = variable("OTEL_TRACES_SAMPLER").is_none().then_some(DEFAULT_RATIO);
+        if let Some(ratio) = self.trace_ratio.or(unless_standard) {
+            let sampler = Sampler::ParentBased(Sampler::TraceIdRatioBased(ratio).into());
+            provider = provider.with_sampler(sampler);
         }
-        let version = KeyValue::new("service.version", env!("CARGO_PKG_VERSION"));
-        let resource = Resource::builder().with_service_name(service).with_attribute(version);
-        Ok(SdkTracerProvider::builder()
-            .with_batch_exporter(exporter.build().context("cannot use --otlp")?)
-            .with_sampler(Sampler::ParentBased(Sampler::TraceIdRatioBased(self.trace_ratio).into()))
-            .with_resource(resource.build())
-            .build())
+        let provider = provider.with_batch_exporter(exporter(&url)?);
+        Ok(Some(provider.with_resource(resource(service)).build()))
     }
 }
 
@@ -93,13 +75,55 @@ impl Drop for Exporting {
     }
 }
 
-fn is_ours(it: &Metadata) -> bool {
-    it.target().starts_with("railstock")
+/// By the standard, an empty one is unset.
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// Libraries' debugging lines show headers and stored bytes, which hold tokens and passenger ids.
-fn may_be_logged(it: &Metadata) -> bool {
-    it.is_event() && (is_ours(it) || *it.level() <= Level::INFO)
+fn exporter_variable(name: &str) -> Option<String> {
+    variable(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}"))
+        .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
+}
+
+fn standard_collector() -> Option<Result<Uri>> {
+    let is_disabled =
+        variable("OTEL_SDK_DISABLED").is_some_and(|it| it.eq_ignore_ascii_case("true"));
+    let is_chosen = variable("OTEL_TRACES_EXPORTER")
+        .is_none_or(|names| names.split(',').any(|it| it.trim().eq_ignore_ascii_case("otlp")));
+    exporter_variable("ENDPOINT").filter(|_| is_chosen && !is_disabled).map(|endpoint| {
+        let protocol = exporter_variable("PROTOCOL").unwrap_or_else(|| "grpc".into());
+        ensure!(protocol == "grpc", "OTEL_EXPORTER_OTLP_PROTOCOL must be grpc, not {protocol}");
+        collector(&endpoint).context("cannot use OTEL_EXPORTER_OTLP_ENDPOINT")
+    })
+}
+
+/// It reads the variables for headers, compression and the timeout itself.
+fn exporter(url: &Uri) -> Result<SpanExporter> {
+    let exporter = SpanExporter::builder().with_tonic().with_protocol(Protocol::Grpc);
+    let exporter = exporter.with_endpoint(url.to_string());
+    if url.scheme_str() != Some("https") {
+        return Ok(exporter.build()?);
+    }
+    let tls = match exporter_variable("CERTIFICATE") {
+        Some(file) => ClientTlsConfig::new().ca_certificate(read_authority(Path::new(&file))?),
+        None => ClientTlsConfig::new().with_native_roots(),
+    };
+    exporter.with_tls_config(tls).build().context(
+        "cannot set up TLS to the collector. If the system has no authorities, install \
+         ca-certificates or set OTEL_EXPORTER_OTLP_CERTIFICATE",
+    )
+}
+
+/// Each layer overrides those before it.
+fn resource(service: &'static str) -> Resource {
+    let name = variable("OTEL_SERVICE_NAME").map(|name| KeyValue::new("service.name", name));
+    Resource::builder_empty()
+        .with_service_name(service)
+        .with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")))
+        .with_detector(Box::new(TelemetryResourceDetector))
+        .with_detector(Box::new(EnvResourceDetector::new()))
+        .with_attributes(name)
+        .build()
 }
 
 fn collector(text: &str) -> Result<Uri> {

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use crate::{BookingNumber, Legs, Links, Name, Place, Role, Stop, Time};
+use crate::{
+    Address, BookingNumber, Legs, Links, Name, Participant, Place, Role, Stop, TicketSet, Time,
+};
 
 /// Legs, with the instant at which their sale opens. That is a local midnight, which takes a
 /// calendar to find, so the caller brings it.
@@ -76,12 +78,14 @@ pub struct Request {
     pub max_seat_changes: u8,
     /// Join the waitlist until then, rather than be refused for want of places or quota.
     pub wait_until: Option<Time>,
-    /// In a journey or a change of ticket. The booking is then hidden until it is prepared.
+    /// In a two-phase commit. The booking is then hidden until it is prepared.
     pub role: Option<Box<Role>>,
     /// Empty unless a seller sent it.
     pub seller: Name,
     /// The most places that the seller may then hold unpaid on the run.
     pub max_unpaid: Option<u32>,
+    /// It re-accommodates a party, and so goes ahead of the public.
+    pub has_priority: bool,
 }
 
 impl Request {
@@ -89,9 +93,20 @@ impl Request {
         RequestKey { seller: &self.seller, id: &self.id }
     }
 
+    #[inline]
+    pub(crate) fn part(&self) -> Option<&Participant> {
+        if let Some(Role::Part(participant)) = self.role.as_deref() {
+            Some(participant)
+        } else {
+            None
+        }
+    }
+
     /// Whether a replica of version 1 would drop a part of it.
     pub fn has_new_fields(&self) -> bool {
         !self.seller.is_empty()
+            || self.has_priority
+            || self.role.as_deref().is_some_and(Role::has_new_fields)
             || self.passengers.iter().any(|it| it.needs.is_some() || !it.product.is_empty())
     }
 }
@@ -110,8 +125,7 @@ impl RequestKey<'_> {
 }
 
 /// What a request asked for, where that is needed again: to serve a waiter, or to reseat a party
-/// that will change seats or requires a feature, or to know that a seller has paid for what a
-/// transaction holds.
+/// that will change seats or requires a feature, or to know that what a transaction holds is paid for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Terms {
     /// One for each ticket.
@@ -126,6 +140,30 @@ pub struct Cancellation {
     /// Ticket numbers, from 1. `None` is every ticket.
     pub tickets: Option<Vec<u32>>,
     pub unless_confirmed: bool,
+}
+
+/// New names and places for some tickets of one booking.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TicketUpdates {
+    pub updates: Vec<TicketUpdate>,
+    pub expected_version: Option<u32>,
+    /// A new name needs it, where the plan keeps records of passengers.
+    pub claimed: Option<Claimed>,
+}
+
+/// Passengers' records expect the new names only from this version of the booking, and by this time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Claimed {
+    pub version: u32,
+    pub until: Time,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TicketUpdate {
+    /// From 1.
+    pub number: u32,
+    pub passenger: Option<Name>,
+    pub place: Option<Place>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -150,7 +188,7 @@ impl BookingState {
     }
 
     /// Whether it will never travel.
-    pub(crate) fn has_ended(self) -> bool {
+    pub fn has_ended(self) -> bool {
         !self.is_live() && self != BookingState::Waitlisted
     }
 }
@@ -167,10 +205,13 @@ pub struct Seating {
 pub struct Ticket {
     pub passenger: Name,
     pub class: Name,
-    /// In order along the ride. Empty for a ticket that has never had a place.
+    /// In order along the ride. Empty for a ticket that has never had a place. While its booking
+    /// [waits](Booking::is_waiting), they are only kept for it.
     pub seatings: SmallVec<[Seating; 1]>,
     pub cancelled: bool,
     pub product: Name,
+    /// Set if a change took it, and left other tickets of its booking. It is then cancelled.
+    pub replaced_by: Option<Box<Address>>,
 }
 
 /// The tickets of one party on one ride.
@@ -200,9 +241,12 @@ pub struct Booking {
     /// ended booking has gone, or the run has changed since the ride arrived. They override the
     /// stops that `legs` names, which may then be beyond the route.
     pub former_stops: Option<Box<[Stop; 2]>>,
-    /// The run no longer has the stops or the class of this ride, which has arrived.
+    /// The run no longer has the stops or the class of this ride, which has arrived. Or it is the
+    /// record of a wait, and never had a ride.
     pub detached: bool,
     pub links: Option<Box<Links>>,
+    /// Only in an answer. See [`Run::answer`](crate::Run::answer).
+    pub waitlist_position: u32,
 }
 
 impl Booking {
@@ -216,7 +260,7 @@ impl Booking {
     }
 
     /// How many places it holds unpaid, or will once it is served.
-    pub(crate) fn unpaid_places(&self) -> u32 {
+    pub fn unpaid_places(&self) -> u32 {
         let is_paid = self.terms.as_ref().is_some_and(|terms| terms.hold.is_none());
         let is_unpaid =
             matches!(self.state, BookingState::Held | BookingState::Waitlisted) && !is_paid;
@@ -230,11 +274,21 @@ impl Booking {
     }
 
     /// The tickets that are not cancelled, with their positions.
-    pub(crate) fn active_tickets(&self) -> impl Iterator<Item = (usize, &Ticket)> {
+    pub fn active_tickets(&self) -> impl Iterator<Item = (usize, &Ticket)> {
         self.tickets.iter().enumerate().filter(|(_, ticket)| !ticket.cancelled)
     }
 
-    pub(crate) fn max_seat_changes(&self) -> u8 {
+    pub(crate) fn active_among(&self, chosen: TicketSet) -> impl Iterator<Item = &Ticket> {
+        self.active_tickets().filter(move |(at, _)| chosen.has(*at)).map(|(_, ticket)| ticket)
+    }
+
+    /// Whether callers see it as waitlisted, with no places.
+    #[inline]
+    pub fn is_waiting(&self) -> bool {
+        self.state == BookingState::Waitlisted || self.is_ready_option()
+    }
+
+    pub fn max_seat_changes(&self) -> u8 {
         self.terms.as_ref().map_or(0, |terms| terms.max_seat_changes)
     }
 }

@@ -26,7 +26,7 @@ pub enum Damage {
     Malformed { booking: BookingNumber, fault: &'static str },
     #[error("booking {} has {place}, which is not on the train", booking.0)]
     UnknownPlace { booking: BookingNumber, place: Place },
-    #[error("booking {} has {place}, which an earlier ticket has too", booking.0)]
+    #[error("booking {} has {place}, which another ticket has too", booking.0)]
     SoldTwice { booking: BookingNumber, place: Place },
     #[error("booking {} stands where there is no standing room left", booking.0)]
     StandingOversold { booking: BookingNumber },

@@ -76,6 +76,7 @@ impl Demand {
             let cell = Cell::new(stock, booking.legs, class, booking.created);
             let tally = self.0.entry(cell).or_default();
             match booking.state.is_live() && !ticket.cancelled {
+                _ if booking.is_waiting() => tally.waited += 1,
                 true => tally.sold += 1,
                 false if ticket.seatings.is_empty() => tally.waited += 1,
                 false => tally.released += 1,

@@ -15,8 +15,8 @@ pub struct History {
     pub refused_passengers: u64,
     /// Those of them for whom no other product or seller had room either. It has no other counts.
     pub refused: Demand,
-    /// When the waiters were last tried. It is kept only where a rule starts at a set time, since a
-    /// lapse before this may then have let in a waiter who no longer fits.
+    /// When the waiters were last tried. It is kept only where they are tried at each lapse of a
+    /// rule, to know which lapses are yet to come.
     pub waiters_tried: Time,
 }
 

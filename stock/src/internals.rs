@@ -53,6 +53,7 @@ pub fn hourly_plan(stops: usize, consist: Consist) -> Plan {
             departure_seconds: seconds,
             boarding: true,
             alighting: true,
+            disruption: Default::default(),
         }
     };
     let stops = (0..).take(stops).map(stop).collect();
@@ -63,5 +64,6 @@ pub fn hourly_plan(stops: usize, consist: Consist) -> Plan {
         close_before_seconds: 0,
         rules: Vec::new(),
         amendments: Amendments::default(),
+        policy: Default::default(),
     }
 }

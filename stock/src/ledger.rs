@@ -20,6 +20,8 @@ pub struct Changed {
     pub is_seen: bool,
     /// See [`Booking::is_hidden`].
     pub is_hidden: bool,
+    /// It has some [search key](Booking::search_keys).
+    pub has_keys: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -31,6 +33,8 @@ pub(crate) struct Ledger {
     /// `None` until a seller has a booking.
     sellers: Option<Box<Sellers>>,
     changed: SmallVec<[Changed; 2]>,
+    /// See [`Run::keep_versions`](crate::Run::keep_versions).
+    pub(crate) keeps_versions: bool,
 }
 
 impl Ledger {
@@ -130,8 +134,9 @@ impl Ledger {
 
     /// Stores a changed booking as its next version.
     pub(crate) fn amend(&mut self, booking: &mut Booking, at: Time) {
-        booking.version = booking.version.saturating_add(1);
-        booking.updated = at;
+        if !self.keeps_versions {
+            (booking.version, booking.updated) = (booking.version.saturating_add(1), at);
+        }
         self.put(booking, true);
     }
 
@@ -141,13 +146,36 @@ impl Ledger {
     }
 
     pub(crate) fn put(&mut self, booking: &Booking, is_seen: bool) {
-        let (number, (page, line)) = (booking.number, locate(booking.number));
-        self.changed.push(Changed { number, is_seen, is_hidden: booking.is_hidden() });
+        let (page, line) = locate(booking.number);
+        self.note_change(booking, is_seen);
         note_seller(&mut self.sellers, booking);
         let page = Arc::make_mut(&mut self.pages[page]);
         self.record_bytes -= page.bytes().len();
         page.put(line, booking);
         self.record_bytes += page.bytes().len();
+    }
+
+    #[inline]
+    pub(crate) fn note_change(&mut self, booking: &Booking, is_seen: bool) {
+        let (number, has_keys) = (booking.number, booking.search_keys().next().is_some());
+        self.changed.push(Changed { number, is_seen, is_hidden: booking.is_hidden(), has_keys });
+    }
+
+    /// Its pages with these bookings, which must be in order, and leave no gap.
+    pub(crate) fn pages_with(&self, bookings: impl Iterator<Item = Booking>) -> Vec<Arc<Page>> {
+        let mut pages = self.pages.clone();
+        for booking in bookings {
+            let (page, line) = locate(booking.number);
+            pages.resize_with(pages.len().max(page + 1), Arc::default);
+            Arc::make_mut(&mut pages[page]).put(line, &booking);
+        }
+        pages
+    }
+
+    /// Stores a booking in the place of one that did not answer its request.
+    pub(crate) fn put_request(&mut self, booking: &Booking) {
+        self.by_request.insert(booking.key(), booking.number.0);
+        self.put(booking, false);
     }
 
     pub(crate) fn forget_request(&mut self, booking: &Booking) {

@@ -11,6 +11,7 @@ mod chart;
 mod consist;
 mod damage;
 mod demand;
+mod footprint;
 mod grid;
 mod history;
 mod id_index;
@@ -36,10 +37,12 @@ mod rule;
 mod rulebook;
 mod run;
 mod scope;
+mod search_key;
 mod sellers;
 mod stock;
 #[cfg(test)]
 mod tests;
+mod ticket_set;
 mod travellers;
 mod units;
 
@@ -49,8 +52,8 @@ mod waitlist;
 
 pub use allotment::Allotment;
 pub use booking::{
-    Booking, BookingState, Cancellation, Details, Needs, Passenger, Request, RequestKey, Ride,
-    Seating, Terms, Ticket,
+    Booking, BookingState, Cancellation, Claimed, Details, Needs, Passenger, Request, RequestKey,
+    Ride, Seating, Terms, Ticket, TicketUpdate, TicketUpdates,
 };
 pub use chart::{ChartRow, Use};
 pub use consist::{
@@ -62,12 +65,12 @@ pub use demand::{Cell, Demand, PERIODS, Tally};
 pub use history::{History, Revisions};
 pub use ledger::Changed;
 pub use link::{
-    Address, Coordinator, Decision, Links, Participant, Participants, Participation, Role,
-    RunAddress, Stage,
+    Address, Coordinator, Decision, Findings, Links, Participant, Participants, Participation,
+    Role, RunAddress, Stage,
 };
 pub use page::{PAGE_BOOKINGS, Page};
 pub use place_set::Words;
-pub use plan::{Amendments, Plan, RunState, Station, Stop};
+pub use plan::{Amendments, Disruption, Plan, Policy, RunState, Station, Stop};
 pub use prefetch::{PREFETCHED, prefetch};
 pub use refusal::{Reason, Refusal};
 pub use refusal_memory::{
@@ -75,11 +78,13 @@ pub use refusal_memory::{
     RefusalPages, StoredRefusals,
 };
 pub use rule::{Buyers, Endpoint, Mentions, Names, Places, Rides, Rule, RuleKind};
-pub use run::{OutboxMessage, Run};
+pub use run::{OutboxMessage, Replayed, Run};
 pub use scope::Scope;
+pub use search_key::SearchKey;
 pub use stock::{
     Audience, Availability, LegLoad, PackedStock, SaleState, SeatView, Stock, StockImage,
 };
+pub use ticket_set::TicketSet;
 pub use units::{BookingNumber, Legs, Name, StopIndex, Time};
-pub use update::{Change, Moved, PastUpdate, Rejection, Update};
+pub use update::{Change, Moved, PastUpdate, Rejection, StationPair, Update, changed_plan};
 pub use version::Version;

@@ -31,12 +31,18 @@ pub const PASSENGERS: usize = 100;
 pub const REQUIRED_FEATURES: usize = 8;
 /// Parts of a journey.
 pub const PARTS: usize = 8;
+/// Options of a wait.
+pub const OPTIONS: usize = 20;
+/// The longest delay.
+pub const DELAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// Bookings in a run that have a message in the outbox, or are waiting for a first decision.
 pub const UNSETTLED: usize = 10_000;
 /// How long a journey or a change of ticket may take to prepare its participants.
 pub const PREPARATION: Duration = Duration::from_secs(30);
 /// Bookings in a run, in every state.
 pub const BOOKINGS: usize = 2_000_000;
+/// Booking numbers that one replay may pass over, since the feed had no booking for them.
+pub const REPLAY_GAP: usize = 20_000;
 /// Refusals that a run remembers at once at version 1. Later, only its shard has a limit.
 pub const LISTED_REFUSALS: usize = 200_000;
 /// The longest a hold can last, extensions included.

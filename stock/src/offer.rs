@@ -15,12 +15,13 @@ pub(crate) struct Offer<'a> {
     /// The ride, or the stretch of it that a place is wanted for.
     legs: Legs,
     rules: Option<InForce<'a>>,
+    has_quotas: bool,
 }
 
 impl<'a> Offer<'a> {
     #[inline]
     pub(crate) fn new(stock: &'a Stock, ride: Legs, rules: Option<InForce<'a>>) -> Offer<'a> {
-        Offer { stock, legs: ride, rules }
+        Offer { stock, legs: ride, rules, has_quotas: true }
     }
 
     /// The offer on a stretch of the ride. Reservations, quotas and lapses still go by the whole.
@@ -45,7 +46,7 @@ impl<'a> Offer<'a> {
     where
         'a: 'b,
     {
-        Offer { stock, legs: self.legs, rules: self.rules }
+        Offer { stock, legs: self.legs, rules: self.rules, has_quotas: self.has_quotas }
     }
 
     pub(crate) fn stock(&self) -> &'a Stock {
@@ -55,6 +56,11 @@ impl<'a> Offer<'a> {
     /// The offer with the places that are reserved for others, if there are rules at all.
     pub(crate) fn without_others_reservations(&self) -> Option<Offer<'a>> {
         Some(Offer { rules: Some(self.rules?.without_others_reservations()), ..*self })
+    }
+
+    /// For seating a party. Counts still go by the quotas.
+    pub(crate) fn without_quotas(self) -> Offer<'a> {
+        Offer { has_quotas: false, ..self }
     }
 
     pub(crate) fn legs(&self) -> Legs {
@@ -100,7 +106,7 @@ impl<'a> Offer<'a> {
     #[inline]
     pub(crate) fn has_quota(&self, groups: &[Group]) -> Result<(), Refusal> {
         let mut within = groups.len();
-        if let Some(rules) = &self.rules {
+        if let Some(rules) = self.rules.as_ref().filter(|_| self.has_quotas) {
             rules.for_each_full_quota(groups, |_, group| within = within.min(group));
         }
         groups.get(within).map_or(Ok(()), |group| Err(Reason::QuotaReached.at(group.first)))

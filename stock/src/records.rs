@@ -9,8 +9,9 @@ use railstock_wire::{Fixed, Millis, enumeration, record};
 
 use self::irregular::{Ends, Indexed, Near, Require};
 use crate::{
-    Address, Booking, BookingState, Coordinator, Decision, Links, Participant, Participation,
-    Passenger, Place, Reason, Refusal, Request, Ride, Seating, Stage, Station, Terms, Ticket,
+    Address, Booking, BookingState, Claimed, Coordinator, Decision, Findings, Links, Participant,
+    Participation, Passenger, Place, Reason, Refusal, Request, Ride, Seating, Stage, Station,
+    Terms, Ticket, TicketUpdate, TicketUpdates,
 };
 
 record! {
@@ -27,6 +28,7 @@ record! {
         10 role,
         11 seller,
         12 max_unpaid,
+        13 has_priority,
     }
     Booking {
         1 number.0,
@@ -48,19 +50,24 @@ record! {
         17 links,
         18 detached,
         19 seller,
+        20 waitlist_position,
     }
     Ride { 1 legs, 2 opens }
     Place { 1 car, 2 seat }
     Passenger { 1 id, 2 class, 3 place, 4 prefer, 5 needs as Require, 6 needs as Near, 7 product }
     Seating { 1 place, 2 legs }
-    Ticket { 1 passenger, 2 class, 3 seatings, 4 cancelled, 5 product }
+    Ticket { 1 passenger, 2 class, 3 seatings, 4 cancelled, 5 product, 6 replaced_by }
     Terms { 1 passengers, 2 hold as Millis, 3 max_seat_changes }
     Station { 1 id, 2 name, 3 zone }
     Refusal { 1 reason, 2 subject }
+    TicketUpdate { 1 number, 2 passenger, 3 place }
+    TicketUpdates { 1 updates, 2 expected_version, 3 claimed }
+    Claimed { 1 version, 2 until }
 
     Address { 1 run, 2 number.0, 3 tag as Fixed }
-    Decision { 1 stage, 2 step, 3 at, 4 expires, 5 confirmed }
-    Participant { 1 coordinator, 2 index, 3 replaced }
+    Decision { 1 stage, 2 step, 3 at, 4 expires, 5 confirmed, 6 served }
+    Findings { 1 journey, 2 served, 3 closes }
+    Participant { 1 coordinator, 2 index, 3 replaced, 4 tickets, 5 is_option }
     Participation { 1 participant, 2 heard }
     Coordinator {
         1 participants,
@@ -69,8 +76,18 @@ record! {
         4 hold as Millis,
         5 wait_until,
         6 refusal as Indexed,
+        7 borrows,
     }
-    Links { 1 coordinator, 2 part, 3 successor }
+    Links {
+        1 coordinator,
+        2 part,
+        3 successor,
+        4 journey,
+        5 misconnected,
+        6 declined,
+        7 booked_departure,
+        8 booked_arrival,
+    }
 }
 
 enumeration! {
@@ -83,5 +100,6 @@ enumeration! {
         17 PartySize, 18 TooManyBookings, 19 Overloaded, 20 QuotaReached, 21 SaleSuspended,
         22 TrainCancelled, 23 WaitlistFull, 24 WouldDisplace, 25 InvalidChange, 26 LimitExceeded,
         27 InJourney, 28 BeingReplaced, 29 PartsOverlap, 30 UnknownFeature, 31 TooManyHolds,
+        32 PassengerElsewhere, 33 PassengerHolds, 34 PassengerTickets, 35 OtherVersion,
     }
 }

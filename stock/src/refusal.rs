@@ -45,6 +45,14 @@ pub enum Reason {
     UnknownFeature,
     /// The seller would hold more unpaid places than it may.
     TooManyHolds,
+    /// The passenger is on another run at that time.
+    PassengerElsewhere,
+    /// The passenger would have more unpaid holds than the railway allows.
+    PassengerHolds,
+    /// The passenger's record is full.
+    PassengerTickets,
+    /// The booking is not at the expected version.
+    OtherVersion,
 }
 
 impl Reason {

@@ -36,6 +36,11 @@ impl RefusalMemory {
         Ok(RefusalMemory { pages: RefusalPages::restore(stored.pages)?, list })
     }
 
+    pub(crate) fn stored(&self) -> StoredRefusals {
+        let pages = (0..self.pages.end()).filter_map(|at| Some((at, self.pages.get(at)?.clone())));
+        StoredRefusals { pages: pages.collect(), list: self.list.to_vec() }
+    }
+
     /// About how much memory it takes, with its indexes.
     pub fn bytes(&self) -> usize {
         self.pages.count() * (size_of::<RefusalDigest>() + 16)

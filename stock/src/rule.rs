@@ -121,10 +121,44 @@ pub struct Mentions<'a> {
 }
 
 impl Rule {
+    /// The name of the rule that closes a merged run.
+    pub const MERGED: &str = "merged-into-another-run";
+    /// How the name begins of a rule that closes the run that goes on selling, during a merge.
+    pub const MERGING: &str = "merging-t";
+    /// How the name begins of a rule that blocks the places that a merged run has sold.
+    pub const SOLD_ON: &str = "sold-on-t";
+
     /// One that applies to all buyers, at all times.
     pub fn new(name: impl Into<Name>, kind: RuleKind) -> Rule {
         let (name, buyers) = (name.into(), Buyers::default());
         Rule { name, kind, buyers, applies_before_seconds: None, release_before_seconds: None }
+    }
+
+    /// The quota of none that closes a run when two are merged, and whose name says so.
+    pub fn closure(name: impl Into<Name>) -> Rule {
+        let rides = Rides::default();
+        let rule = Rule::new(name, RuleKind::Quota { rides, class: None, max: 0, per_leg: false });
+        debug_assert!(rule.is_closure());
+        rule
+    }
+
+    /// Another run may have sold any place of a closed one. So unlike an operator's quota, this also
+    /// stops changes of seat and sales that go ahead of the public.
+    pub(crate) fn is_closure(&self) -> bool {
+        matches!(self.kind, RuleKind::Quota { max: 0, class: None, .. })
+            && (self.name == Rule::MERGED || Rule::names_a_merge(&self.name))
+    }
+
+    /// Whether it keeps the places that a merged run has sold. It names those that the train lacks too,
+    /// so that nobody is reseated into one when the train gains it.
+    pub(crate) fn keeps_merged_places(&self) -> bool {
+        matches!(self.kind, RuleKind::Block { .. }) && Rule::names_a_merge(&self.name)
+    }
+
+    /// Whether `name` is that of a rule which guards a merged run's places on the run that sells.
+    pub fn names_a_merge(name: &str) -> bool {
+        let rest = [Rule::MERGING, Rule::SOLD_ON].into_iter().find_map(|it| name.strip_prefix(it));
+        rest.is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()))
     }
 
     /// Whether a replica of version 1 would drop a part of it.

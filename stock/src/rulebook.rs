@@ -63,6 +63,11 @@ impl Rulebook {
         &self.tables.releases
     }
 
+    /// The releases, with the times at which rules start.
+    pub(crate) fn times(&self) -> &[Duration] {
+        &self.tables.times
+    }
+
     pub(crate) fn has_starts(&self) -> bool {
         self.tables.has_starts
     }

@@ -7,19 +7,30 @@ mod amend;
 mod book;
 mod coordinator;
 mod demand;
+mod loan;
 mod operate;
 mod outbox;
 mod participant;
+mod protect;
+mod replace;
+mod replay;
 mod restore;
 mod serve;
+mod tickets;
 mod transfer;
+mod wait;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use railstock_wire::Record;
+
+pub(crate) use self::book::take_places;
 use self::outbox::Linked;
 pub use self::outbox::OutboxMessage;
+pub use self::replay::Replayed;
 use crate::ledger::Ledger;
 use crate::travellers::Travellers;
 use crate::waitlist::Waitlist;
@@ -100,9 +111,9 @@ impl Run {
         self.waitlist.as_ref().map_or(0, |waitlist| waitlist.len())
     }
 
-    /// An estimate of the most that its waiters' seat changes can add to one call.
+    /// An estimate of the most that its waiters' searches can add to one call.
     pub fn waitlist_work(&self) -> Duration {
-        self.waitlist.as_ref().map_or(Duration::ZERO, |waitlist| waitlist.work())
+        self.waitlist.as_ref().map_or(Duration::ZERO, |waitlist| waitlist.work(&self.stock))
     }
 
     /// Ends the holds and waits that are due by `now`, serves waiters as holds and rules make way,
@@ -143,6 +154,18 @@ impl Run {
     /// The booking as it is encoded.
     pub fn record(&self, number: BookingNumber) -> Option<&[u8]> {
         self.ledger.record(number)
+    }
+
+    /// The record with what changes too often to be stored: a waiter's position.
+    #[inline]
+    pub fn answer(&self, number: BookingNumber) -> Option<Cow<'_, [u8]>> {
+        let waitlist = self.waitlist.as_ref().filter(|_| self.version.looks_after_passengers());
+        match waitlist.and_then(|waitlist| waitlist.position(number)) {
+            None => self.record(number).map(Cow::Borrowed),
+            Some(waitlist_position) => {
+                Some(Booking { waitlist_position, ..self.booking(number)? }.to_bytes().into())
+            }
+        }
     }
 
     pub fn booking_by_request(&self, key: RequestKey) -> Option<Booking> {

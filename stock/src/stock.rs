@@ -2,6 +2,7 @@
 
 mod image;
 mod packed;
+mod priority;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -257,11 +258,11 @@ impl Stock {
             return Err(Reason::NoSuchRide.into());
         }
         Ok(match self.plan.amendments.state {
-            RunState::Cancelled | RunState::Withdrawn => SaleState::TrainCancelled,
+            _ if self.plan.cancels(ride.legs) => SaleState::TrainCancelled,
             _ if now >= self.closes(ride.legs) => SaleState::Closed,
             RunState::Suspended => SaleState::Suspended,
-            RunState::Running if now < ride.opens => SaleState::NotYetOpen,
-            RunState::Running => SaleState::Open,
+            _ if now < ride.opens => SaleState::NotYetOpen,
+            _ => SaleState::Open,
         })
     }
 
@@ -278,21 +279,27 @@ impl Stock {
             && stop(legs.to()).is_some_and(|it| it.alighting)
     }
 
-    /// Here and below, the legs must be on the route.
+    /// The planned one, by which rules go. Here and below, the legs must be on the route.
     #[inline]
     pub(crate) fn departure(&self, ride: Legs) -> Time {
         let seconds = self.plan.stops[usize::from(ride.from())].departure_seconds;
         self.day_start + Duration::from_secs(seconds.into())
     }
 
-    pub(crate) fn arrival(&self, ride: Legs) -> Time {
-        let seconds = self.plan.stops[usize::from(ride.to())].arrival_seconds;
+    #[inline]
+    pub fn expected_departure(&self, ride: Legs) -> Time {
+        let seconds = self.plan.stops[usize::from(ride.from())].expected_departure_seconds();
+        self.day_start + Duration::from_secs(seconds.into())
+    }
+
+    pub fn expected_arrival(&self, ride: Legs) -> Time {
+        let seconds = self.plan.stops[usize::from(ride.to())].expected_arrival_seconds();
         self.day_start + Duration::from_secs(seconds.into())
     }
 
     #[inline]
     pub(crate) fn closes(&self, ride: Legs) -> Time {
-        self.departure(ride) - Duration::from_secs(self.plan.close_before_seconds.into())
+        self.expected_departure(ride) - Duration::from_secs(self.plan.close_before_seconds.into())
     }
 
     /// Whether the train has that place, in that class, on all of `legs`. `None` is standing room.
@@ -334,9 +341,23 @@ impl Stock {
         self.rules.as_ref().map_or(&[], |rules| rules.releases())
     }
 
+    /// How long before a ride departs its waiters may have to be tried, as [`Stock::releases`].
+    pub(crate) fn waitlist_times(&self) -> &[Duration] {
+        match &self.rules {
+            Some(rules) if self.plan.policy.protects_waiters => rules.times(),
+            _ => self.releases(),
+        }
+    }
+
     /// Whether some rule starts at a set time, so that waiting may leave less to choose from.
     pub(crate) fn has_starting_rules(&self) -> bool {
         self.rules.as_ref().is_some_and(|rules| rules.has_starts())
+    }
+
+    /// Whether waiters must be tried at each lapse of a rule, since a search cannot foresee which
+    /// will serve them.
+    pub(crate) fn tries_each_lapse(&self) -> bool {
+        self.has_starting_rules() || self.plan.policy.protects_waiters
     }
 
     /// Nothing sold, on another plan, but still on this one's vector path.

@@ -7,16 +7,18 @@ mod links;
 mod model;
 mod properties;
 mod refusals;
+mod replay;
 mod scenarios;
 mod storage;
 mod transfers;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::internals::hourly_plan;
 use crate::{
-    Car, Change, Consist, Damage, Endpoint, History, Legs, Passenger, Place, Plan, Request, Ride,
-    Row, Run, Section, StoredRefusals, Time, Update,
+    Audience, Car, Change, Consist, Damage, Endpoint, History, Legs, Passenger, Place, Plan,
+    Request, Ride, Row, Run, Section, StoredRefusals, Time, Update,
 };
 
 /// When the day starts and sales open. Trains leave a day later.
@@ -92,14 +94,13 @@ fn request(id: impl ToString, ride: Ride) -> Request {
         wait_until: None,
         role: None,
         max_unpaid: None,
+        has_priority: false,
         seller: Default::default(),
     }
 }
 
 fn stored_refusals(run: &Run) -> StoredRefusals {
-    let pages = &run.refusals().pages;
-    let pages = (0..pages.end()).filter_map(|number| Some((number, pages.get(number)?.clone())));
-    StoredRefusals { pages: pages.collect(), list: run.refusals().list.to_vec() }
+    run.refusals().stored()
 }
 
 /// When the run next has anything to do, forgetting included.
@@ -122,4 +123,27 @@ fn assert_same(run: &Run, other: &Run) {
     assert_eq!(run.stock().plan(), other.stock().plan());
     assert_eq!(run.history(), other.history());
     assert_eq!(run.waitlisted(), other.waitlisted());
+}
+
+/// As many one-person bookings must succeed as the count says, and no more. Each class has its own
+/// copy of the run, because classes can share a quota.
+fn assert_counts_sell(run: &Run, ride: Ride, seller: &str, product: &str, now: Time) {
+    let (stock, audience) = (run.stock(), Audience { seller, products: &[product.into()] });
+    let counts = stock.availability(ride, audience, now).unwrap().counts;
+    for (class, &count) in stock.classes().iter().zip(&counts[stock.classes().len()..]) {
+        let mut run = run.clone();
+        let sells = |attempt: &u32| {
+            let passengers = [Passenger { product: product.into(), ..passenger(class) }].into();
+            let request = request(format!("{class} {attempt}"), ride);
+            run.book(Request { passengers, seller: seller.into(), ..request }, now, true).is_ok()
+        };
+        assert_eq!((0..=count).take_while(sells).count(), count as usize);
+    }
+}
+
+/// The seeds of a test. `SEEDS=1000..2000` in the environment plays others instead.
+fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(asked) = std::env::var("SEEDS") else { return usual };
+    let (first, end) = asked.split_once("..").expect("SEEDS is a range");
+    first.parse().unwrap()..end.parse().unwrap()
 }

@@ -1,5 +1,6 @@
 //! What operators and new timetables ask of a run, and what it answers and remembers.
 
+mod disruption;
 mod draft;
 mod merge;
 mod uncoupled;
@@ -7,7 +8,7 @@ mod uncoupled;
 use std::sync::Arc;
 
 use crate::{Allotment, BookingNumber, Car, Consist, Name, Reason, Refusal, Rule, RunState};
-pub(crate) use draft::changed_plan;
+pub use draft::changed_plan;
 pub(crate) use merge::merged_plan;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +24,30 @@ pub enum Change {
     Allot(Allotment),
     DeleteRule(Name),
     SetState(RunState),
+    /// From the first call at a station, or else from the first stop, to the end of the route.
+    Delay {
+        origin: Option<Name>,
+        seconds: u32,
+    },
+    /// Every call at a station.
+    SkipStop(Name),
+    CancelBetween(StationPair),
+    /// Undoes the last two on a part of the route.
+    Reinstate(StationPair),
+}
+
+impl Change {
+    pub fn is_disruption(&self) -> bool {
+        use Change::{CancelBetween, Delay, Reinstate, SkipStop};
+        matches!(self, Delay { .. } | SkipStop(_) | CancelBetween(_) | Reinstate(_))
+    }
+}
+
+/// Two station ids. `None` is that end of the route.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct StationPair {
+    pub origin: Option<Name>,
+    pub destination: Option<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -15,6 +15,8 @@ impl Version {
     pub const FIRST: Version = Version(1);
     /// The highest that this release supports.
     pub const NEWEST: Version = Version(2);
+    /// The lowest whose backups can say that they are partial.
+    pub const OF_PARTIAL_BACKUPS: Version = Version(2);
 
     /// Version 1 answers a write whose fields it cannot read as malformed, and goes on. That would
     /// split a shard if another replica could read them, so later versions stop the replica.
@@ -66,9 +68,26 @@ impl Version {
         self > Version::FIRST
     }
 
+    /// Version 1 can be locked again by a late message of a change that has ended.
+    pub(crate) fn remembers_ended_changes(self) -> bool {
+        self > Version::FIRST
+    }
+
+    /// Version 1 keeps a ticket's places, quota and journey from its own replacement. It lets nothing
+    /// replace a displaced booking, and takes no note if one is cancelled. Its answers give no
+    /// position on the waitlist.
+    pub(crate) fn looks_after_passengers(self) -> bool {
+        self > Version::FIRST
+    }
+
     /// Version 1 counts only the parties that it repacks, however long each takes, and asks junior
     /// parties to yield their places without any bound.
     pub(crate) fn bounds_reseating_work(self) -> bool {
+        self > Version::FIRST
+    }
+
+    /// Version 1 refuses any rule that names a place which the train lacks.
+    pub fn blocks_absent_places(self) -> bool {
         self > Version::FIRST
     }
 
@@ -82,8 +101,14 @@ impl Version {
         self > Version::FIRST
     }
 
+    /// Version 1 can neither change a shard's number of replicas, nor rescue one.
+    pub fn changes_shards(self) -> bool {
+        self > Version::FIRST
+    }
+
     /// A replica of version 1 may drop these unseen: a car's fittings, a passenger's needs, sellers,
-    /// products and the rules that name them. So routers send none before this holds.
+    /// products and the rules that name them, a plan's policy, disruptions, waits with options, and
+    /// changes of single tickets. So routers send none before this holds.
     pub fn knows_new_fields(self) -> bool {
         self > Version::FIRST
     }

@@ -278,6 +278,73 @@ def test_the_plan_is_what_its_commands_carry_out(page: Page, dev: Dev) -> None:
     assert page.texts("h2") == ["Proposed quotas"]
 
 
+def test_a_train_a_booking_and_a_passenger_are_looked_up(page: Page, cluster: Cluster) -> None:
+    ride = ("X2", "DUN", "AMB", DAY)
+    named = (f"--passenger={MARKUP}", "--reference=order-7", "--seat=2:3A", "--confirm")
+    sold = cluster.ask("book", *ride, *named)["booking"]["id"]
+    for _ in range(21):
+        cluster.run("book", *ride, "--reference=order-7")
+    page.open("#/find")
+    page.sign_in("staff")
+    page.shows("Find", "h1")
+    page.press(MARKUP, Keys.ENTER)
+    page.shows("Bookings of this passenger", "h2")
+    assert page.rows(".bookings") == [["1", MARKUP, "first", "Car 2, 3A"]]
+    page.look("find-passenger")
+
+    page.follow("order-7")
+    page.shows("Bookings with this reference", "h2")
+    assert page.texts(".bookings .heading .badge") == ["confirmed"] + ["held"] * 19
+    page.click("button.small")
+    page.wait.until(lambda _: len(page.texts(".bookings > li")) == 22)
+    assert page.texts("button.small") == []
+    page.follow(sold)
+    page.wait.until(lambda _: page.texts("h2") == ["Booking"])
+    page.resize(360, 740)
+    page.look("phone-find")
+
+    page.open("#/find?text=nobody")
+    page.shows("Nothing was found")
+    page.open("#/find?text=X2&date=2001-01-01")
+    page.shows("X2 does not run on 2001-01-01")
+    page.open(f"#/find?text=X2&date={DAY}")
+    page.shows(DAY, "td")
+    page.look("phone-find-train")
+    page.follow("X2")
+    page.shows("Seats by leg")
+
+
+def test_a_token_finds_only_the_bookings_that_it_may_see(page: Page, cluster: Cluster) -> None:
+    cluster.run("book", "X2", "DUN", "AMB", DAY, "--reference=X2")
+    page.open("#/find?text=X2")
+    page.sign_in("read")
+    page.shows("Bookings need the role trade, staff or operate")
+    assert page.texts("h2") == ["Trains"]
+    page.click("#sign-out")
+    page.sign_in("trade")
+    page.shows("Bookings with this reference", "h2")
+
+
+def test_pointing_at_a_seat_shows_who_has_it(page: Page, dev: Dev) -> None:
+    day = "2031-04-02"
+    dev.run("book", "T1", "S1", "S2", day, "--seat=1:1A", f"--passenger={MARKUP}", "--confirm")
+    hold = dev.ask("book", "T1", "S3", "S4", day, "--seat=1:1A", "--passenger=bo")["booking"]["id"]
+    page.open_run(dev, "T1", day)
+    page.shows("Seats by leg")
+    picture = page.browser.find_element(By.CSS_SELECTOR, ".seats svg")
+    x, y = (int(picture.rect[it]) // 2 - 5 for it in ("width", "height"))
+    ActionChains(page.browser).move_to_element_with_offset(picture, -x, y).perform()
+    page.shows(f"Station 3 → Station 4:boheld{hold}", ".occupants [aria-current=true]")
+    page.shows(f"{MARKUP}confirmed", ".occupants [aria-current=false]")
+    page.look("occupants")
+
+    dev.run("cancel", hold)
+    page.wait.until(lambda _: len(page.texts(".occupants li")) == 1)
+    page.browser.find_element(By.CLASS_NAME, "seats").send_keys(Keys.RIGHT)
+    page.shows("Car 1, 1B", ".readout")
+    assert page.texts(".occupants li") == []
+
+
 def test_a_token_opens_only_what_its_role_may_see(page: Page) -> None:
     page.open(SEARCH)
     page.shows("Sign in", "h1")

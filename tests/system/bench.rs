@@ -51,6 +51,16 @@ fn bookings_held(server: &Server) -> u64 {
 }
 
 #[test]
+fn find_finds_the_passengers_that_book_has_named() {
+    let server = selling(SMALL_NATION);
+    report(&server, "book --batch 10 --count 20 --spread sweep --passenger-ids 10");
+    let found = report(&server, "find --count 30 --passenger-ids 10");
+    assert_eq!((succeeded(&found, "find"), &found["calls"]["find"]["offers"]), (30, &json!(60)));
+    assert!(bench(&server, "find").failure().contains("needs --passenger-ids"));
+    assert!(bench(&server, "mix --passenger-ids 1").failure().contains("only for book and find"));
+}
+
+#[test]
 fn each_workload_makes_the_calls_that_it_reports() {
     let server = selling(SMALL_NATION);
     let mut bookings = 0;

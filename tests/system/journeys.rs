@@ -157,8 +157,9 @@ async fn once_confirmed_each_part_stands_alone() {
     assert_part_refused(desk.cancel_journey(&sold.id, false).await, 2, "WRONG_STATE");
     desk.confirm(&change.id).await.unwrap();
     let ended = desk.cancel_journey(&sold.id, false).await.unwrap();
-    assert_eq!(states(&ended), (Cancelled, vec![Displaced, Cancelled, BookingState::Replaced]));
-    assert_eq!(desk.state_of(&change).await, Confirmed);
+    assert_eq!(states(&ended), (Cancelled, vec![Displaced, Cancelled, Cancelled]));
+    assert_eq!(ended.bookings[2].id, change.id);
+    assert_eq!(desk.state_of(&sold.bookings[2]).await, BookingState::Replaced);
 }
 
 #[tokio::test]

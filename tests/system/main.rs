@@ -7,17 +7,21 @@
 #![allow(clippy::unwrap_used)]
 
 mod availability;
+mod backups;
 mod bad_input;
 mod bench;
 mod booking;
 mod cars;
+mod certificates;
 mod cluster;
+mod connections;
 mod crashes;
 mod dev;
 mod discovery;
 mod exchange;
 #[cfg(target_os = "linux")]
 mod faults;
+mod find;
 mod formats;
 mod harness;
 mod holds;
@@ -30,6 +34,8 @@ mod night_train;
 mod one_train;
 mod operations;
 mod paging;
+mod passenger_commands;
+mod passengers;
 mod planner;
 mod products;
 mod retries;
@@ -43,6 +49,7 @@ mod security;
 mod sellers;
 #[cfg(target_os = "linux")]
 mod simulator;
+mod staff_commands;
 mod support;
 mod terminal;
 mod ticket_changes;

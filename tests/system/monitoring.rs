@@ -10,6 +10,8 @@ use opentelemetry_proto::tonic::collector::trace::v1::{
 };
 use opentelemetry_proto::tonic::trace::v1::Span;
 use railstock_proto::v1::BookRequest;
+use tonic::codec::CompressionEncoding::Gzip;
+use tonic::transport::ServerTlsConfig;
 use tonic::transport::server::TcpIncoming;
 use tonic::{Request, Response, Status};
 
@@ -87,7 +89,22 @@ async fn a_node_is_alive_without_a_quorum_and_ready_only_with_one() {
 }
 
 #[derive(Clone, Default)]
-struct Collector(Arc<Mutex<Vec<Span>>>);
+struct Collector {
+    spans: Arc<Mutex<Vec<Span>>>,
+    /// The headers and the resource of each export, as text.
+    senders: Arc<Mutex<String>>,
+}
+
+impl Collector {
+    /// Also returns its address.
+    async fn start(mut server: tonic::transport::Server) -> (Collector, String) {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (collector, addr) = (Collector::default(), listener.local_addr().unwrap().to_string());
+        let service = TraceServiceServer::new(collector.clone()).accept_compressed(Gzip);
+        tokio::spawn(server.add_service(service).serve_with_incoming(TcpIncoming::from(listener)));
+        (collector, addr)
+    }
+}
 
 #[tonic::async_trait]
 impl TraceService for Collector {
@@ -95,21 +112,19 @@ impl TraceService for Collector {
         &self,
         request: Request<ExportTraceServiceRequest>,
     ) -> Result<Response<ExportTraceServiceResponse>, Status> {
+        let resources =
+            Vec::from_iter(request.get_ref().resource_spans.iter().map(|it| &it.resource));
+        *self.senders.lock().unwrap() += &format!("{:?} {resources:?}", request.metadata());
         let scopes = request.into_inner().resource_spans.into_iter().flat_map(|it| it.scope_spans);
-        self.0.lock().unwrap().extend(scopes.flat_map(|scope| scope.spans));
+        self.spans.lock().unwrap().extend(scopes.flat_map(|scope| scope.spans));
         Ok(Response::new(ExportTraceServiceResponse::default()))
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_trace_follows_a_call_from_its_caller_to_the_node() {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let otlp = format!("--otlp=http://{}", listener.local_addr().unwrap());
-    let collector = Collector::default();
-    let service = TraceServiceServer::new(collector.clone());
-    let server = tonic::transport::Server::builder();
-    tokio::spawn(server.serve_with_incoming(service, TcpIncoming::from(listener)));
-
+    let (collector, addr) = Collector::start(tonic::transport::Server::builder()).await;
+    let otlp = format!("--otlp=http://{addr}");
     let mut cluster = Secured::selling(1, &[&otlp, "--trace-ratio=0"]).await;
     let ride = Day::from_today(2).ride("G1", "NOR", "SEA");
     let mut request = bearing(&cluster.secrets.token("trade"), sale(&ride));
@@ -120,7 +135,7 @@ async fn a_trace_follows_a_call_from_its_caller_to_the_node() {
     cluster.router.stop(Signal::TERM);
     cluster.nodes[0].stop(Signal::TERM);
 
-    let spans = collector.0.lock().unwrap();
+    let spans = collector.spans.lock().unwrap();
     assert!(spans.iter().all(|span| span.trace_id == [0xab; 16]), "only that call was traced");
     let child_of = |id: &[u8]| spans.iter().find(|span| span.parent_span_id == id);
     let line = std::iter::successors(child_of(&[0xcd; 8]), |span| child_of(&span.span_id));
@@ -133,6 +148,68 @@ async fn a_trace_follows_a_call_from_its_caller_to_the_node() {
             "commit"
         ]
     );
+}
+
+/// Runs a router that has these variables for one call, and returns its log.
+async fn trace_a_call(variables: &[(&str, &str)]) -> String {
+    let variables =
+        Vec::from_iter(variables.iter().map(|(name, it)| (name.to_string(), it.to_string())));
+    let nobody = DeadAddress::new();
+    let mut router = Server::start_with(&["router", "--join", &nobody.addr], &variables);
+    Api::new(&router.addr).book(BookRequest::default()).await.unwrap_err();
+    assert!(router.stop(Signal::TERM).success());
+    router.log()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_standard_variables_set_up_traces() {
+    let secrets = Secrets::new();
+    let tls = ServerTlsConfig::new().identity(secrets.identity("tls"));
+    let server = tonic::transport::Server::builder().tls_config(tls).unwrap();
+    let ((collector, addr), authority) = (Collector::start(server).await, secrets.path("ca.crt"));
+    let url = format!("https://{addr}");
+    let variables = [
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", &*url),
+        ("OTEL_EXPORTER_OTLP_CERTIFICATE", &authority),
+        ("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip"),
+        ("OTEL_EXPORTER_OTLP_HEADERS", "tenant=northern"),
+        ("OTEL_SERVICE_NAME", "ticketing"),
+        ("OTEL_RESOURCE_ATTRIBUTES", "site=Amberley"),
+        ("OTEL_TRACES_SAMPLER", "always_on"),
+    ];
+    let unless = [
+        ("OTEL_SDK_DISABLED", "true"),
+        ("OTEL_TRACES_EXPORTER", "none"),
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf"),
+        ("RAILSTOCK_TRACE_RATIO", "0"),
+    ];
+    for variable in unless {
+        trace_a_call(&[&variables[..], &[variable]].concat()).await;
+        assert!(collector.spans.lock().unwrap().is_empty(), "{variable:?}");
+    }
+
+    // A server that stops gives up on a slow collector.
+    let senders = eventually("a trace arrives", async || {
+        trace_a_call(&variables).await;
+        collector.spans.lock().unwrap().first()?;
+        Some(collector.senders.lock().unwrap().clone())
+    })
+    .await;
+    assert!(
+        ["northern", "ticketing", "Amberley"].iter().all(|it| senders.contains(it)),
+        "{senders}"
+    );
+    assert!(!senders.contains("railstock-router"), "{senders}");
+}
+
+#[tokio::test]
+async fn a_server_with_no_authorities_for_its_collector_says_so_and_runs() {
+    let (nobody, empty) = (DeadAddress::new(), tempfile::tempdir().unwrap());
+    let url = format!("https://{}", nobody.addr);
+    let no_file = ("SSL_CERT_FILE", "/dev/null");
+    let no_folder = ("SSL_CERT_DIR", empty.path().to_str().unwrap());
+    let log = trace_a_call(&[("RAILSTOCK_OTLP", &url), no_file, no_folder]).await;
+    assert!(log.contains("sending no traces") && log.contains("ca-certificates"), "{log}");
 }
 
 #[tokio::test]

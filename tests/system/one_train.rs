@@ -3,7 +3,7 @@
 use railstock_proto::v1::update_run_request::change::Kind;
 use railstock_proto::v1::*;
 
-use crate::support::railway::{Day, Files};
+use crate::support::railway::{Day, FLEET, Files};
 use crate::support::*;
 
 /// The test railway with G7 listed twice, and G9 in two halves that are linked. Each has two seats.
@@ -101,6 +101,20 @@ impl SoldApart {
         let car = Car { label: "9".into(), ..api.run(&copy).await.cars.remove(0) };
         let longer = api.change(&copy, [Kind::AddCar(car)]).await.unwrap().run.unwrap();
         assert!(matches!(&longer.rules[..], [rule] if rule.name.starts_with("sold-on-t")));
+        let (removal, first) = (Kind::RemoveCar("1".into()), longer.cars[0].clone());
+        let coupled = Kind::AddCar(Car { origin: "NOR".into(), ..first });
+        for (changes, cause) in [
+            (vec![removal.clone()], &ids[1][..]),
+            (vec![removal, coupled], ids[1]),
+            (
+                vec![Kind::DeleteRule(longer.rules[0].name.clone())],
+                "keeps the places of a merged run",
+            ),
+        ] {
+            let refusal = assert_refused(api.change(&copy, changes).await, "WRONG_STATE");
+            assert!(refusal.message().contains(cause), "{refusal}");
+        }
+        api.change(&copy, [Kind::RemoveCar("9".into())]).await.unwrap();
         let cancellation = update([Kind::SetState(RunState::Cancelled.into())]);
         let cancellation = UpdateRunRequest { allow_displacement: true, ..cancellation };
         let displaced = api.update(&copy, cancellation).await.unwrap().displaced;
@@ -118,6 +132,32 @@ async fn nobody_is_displaced_and_a_seat_that_is_sold_twice_is_reported() {
     let server = Server::dev(&apart);
     let api = Api::new(&server.addr);
     SoldApart::sell(&api).await.assert_are_merged(&api).await;
+}
+
+#[tokio::test]
+async fn an_import_reseats_nobody_into_a_place_that_a_merged_run_has_sold() {
+    let with_cars = |files: Files, train: &str, letters: &str| {
+        let car =
+            format!("[cars]\nown = [{{ class = 'second', rows = 1, letters = '{letters}' }}]");
+        let first = "[[assign]]\ntrains = [\"G1\"]";
+        let own = format!("[consists.own]\ncars = ['own']\n[[assign]]\ntrains = ['{train}']");
+        let own = format!("{own}\nconsist = 'own'\n{first}");
+        files.replace(FLEET, "[cars]", &car).replace(FLEET, first, &own)
+    };
+    let apart = with_copies_and_halves().replace("trips.txt", "copy-2,G7", "copy-2,G8");
+    let server = Server::dev(&with_cars(apart, "G8", "C"));
+    let api = Api::new(&server.addr);
+    let [selling, merged] = ["G7", "G8"].map(|it| Day::from_today(3).ride(it, "NOR", "SEA"));
+    let reseated = api.book(sale(&selling)).await.unwrap();
+    let stays = api.book(sale(&merged)).await.unwrap();
+    let warnings = api.import(&with_copies_and_halves()).await.unwrap().warnings;
+    let lacks = format!("booking {} has 1C in car 1, which the train lacks", stays.id);
+    assert!(warnings.iter().any(|it| it.contains(&lacks)), "{warnings:?}");
+
+    api.import(&with_cars(with_copies_and_halves(), "G7", "CD")).await.unwrap();
+    assert_eq!(places(&api.booking(&stays.id).await.unwrap()), ["1:1C"]);
+    assert_eq!(places(&api.booking(&reseated.id).await.unwrap()), ["1:1D"]);
+    assert_eq!(api.left(&selling).await, 0);
 }
 
 #[tokio::test]

@@ -33,9 +33,11 @@ fn roles_of(service: &str, method: &str) -> &'static [&'static str] {
         | ("TimetableService", "GetTimetable" | "ListStations" | "FindStations" | "GetTrain") => {
             &["read", "staff", "trade"]
         }
-        ("InventoryService", "GetBooking" | "ListBookings" | "GetJourney" | "WatchBookings") => {
-            &["staff", "trade"]
-        }
+        (
+            "InventoryService",
+            "GetBooking" | "ListBookings" | "FindBookings" | "GetJourney" | "GetWait"
+            | "WatchBookings",
+        ) => &["staff", "trade"],
         ("InventoryService", _) => &["trade"],
         (_, "ListRuns" | "GetRun" | "ListRunChanges" | "GetDemand" | "GetStatus") => &["staff"],
         _ => &[],

@@ -246,7 +246,7 @@ async fn flags_are_also_read_from_the_environment() {
     let answer = run(book.env("RAILSTOCK_JSON", "1").env("RAILSTOCK_CLASS", "first")).json();
     assert_eq!(answer["booking"]["tickets"][0]["seatClass"], "first");
 
-    let commands = "dev,node,router,cluster init,import,search,book,confirm,cancel,booking,seats,stations,train,run,runs,plan,report";
+    let commands = "dev,node,router,cluster init,backup,verify,restore,import,search,book,confirm,cancel,booking,seats,stations,train,run,runs,plan,report,ticket,wait join,wait show,wait cancel,reaccommodate";
     for command in commands.split(',') {
         let help = run(railstock(&command.split(' ').collect::<Vec<_>>()).arg("--help")).success();
         let flags = help.lines().filter(|line| line.starts_with("      --")).count();

@@ -40,7 +40,10 @@ async fn the_old_ticket_stands_until_the_new_one_is_confirmed() {
 async fn any_other_ending_leaves_the_old_ticket_as_it_was() {
     let desk = Desk::open();
     let (old_ride, old, ride) = sold(&desk).await;
-    assert_refused(desk.book(change_of(&old, &old_ride)).await, "SOLD_OUT");
+    assert_refused(
+        desk.book(BookRequest { count: 2, ..change_of(&old, &old_ride) }).await,
+        "SOLD_OUT",
+    );
     let cancelled = desk.book(change_of(&old, &ride)).await.unwrap();
     desk.cancel(&cancelled.id).await.unwrap();
 

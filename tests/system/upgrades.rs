@@ -9,6 +9,7 @@ use railstock_proto::v1::Booking;
 
 use crate::harness::Clients;
 use crate::one_train::{SoldApart, with_copies_and_halves};
+use crate::passengers::selling_with;
 use crate::support::railway::{Day, FLEET, Files};
 use crate::support::*;
 
@@ -189,12 +190,23 @@ async fn what_is_new_waits_for_the_upgrade() {
         "run G1 DAY --quota late,max=1,start=1h",
         "run G1 DAY --block crew,count=1,class=first",
         "run G1 DAY --block door,seat=2:4F --reason=broken",
+        "find ann",
+        "wait join G1 NOR SEA DAY or G5 NOR SEA --wait=1h",
+        "run G3 DAY --delay=10m",
+        "run G3 DAY --skip-stop=LAK",
+        "reaccommodate G3 DAY",
         "run G1 DAY --history",
     ];
     let day = Day::from_today(2).to_string();
     let command = |bed: &Testbed, line: &str| {
         bed.command(&Vec::from_iter(line.replace("DAY", &day).split(' ')))
     };
+    command(&bed, "book G1 NOR SEA DAY --passenger=ann").success();
+    for key in
+        ["passenger_conflicts = 'all-runs'", "holds_per_passenger = 2", "waitlist = 'protect'"]
+    {
+        assert_refused(bed.apis()[0].import(&selling_with(key)).await, "UPGRADE_PENDING");
+    }
     assert_refused(bed.apis()[0].import(&files).await, "UPGRADE_PENDING");
     for line in lines {
         assert!(command(&bed, line).failure().contains("UPGRADE_PENDING"), "{line}");
@@ -275,6 +287,7 @@ async fn the_release_is_upgraded_routers_first() {
     let mut nodes = upgrade.bed.nodes();
     let last = nodes.split_off(nodes.len() - 1);
     upgrade.roll(upgrade.bed.routers(), BINARY).await;
+    assert!(upgrade.bed.command(&["find", "ann"]).failure().contains("UPGRADE_PENDING"));
     upgrade.roll(nodes, BINARY).await;
     assert!(all_have_version(&upgrade.bed, 1));
     upgrade.roll(last, BINARY).await;

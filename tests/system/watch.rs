@@ -313,3 +313,20 @@ async fn the_command_prints_a_line_for_each_change_or_response() {
     assert!(json["cursor"].is_string() && json["bookings"].is_array(), "{json}");
     assert!(desk.command("watch --cursor soon").failure().contains("INVALID_FIELD"));
 }
+
+#[tokio::test]
+async fn the_command_goes_on_at_another_router() {
+    let (mut cluster, _first) = Cluster::selling(&["a"]).await;
+    let second = cluster.add_router();
+    second.serving().await;
+    let both = format!("{},{}", cluster.routers[0].addr, cluster.routers[1].addr);
+    let cursor = cursor_now(&second).await;
+    let mut watch = Server::spawn(&["watch", "--addr", &both, "--cursor", &cursor]);
+    for stops_first in [false, true] {
+        if stops_first {
+            cluster.routers[0].stop(Signal::KILL);
+        }
+        let sold = sell_widely(&second).await;
+        watch.await_stdout(|printed| printed.contains(&sold[0].id).then_some(()));
+    }
+}

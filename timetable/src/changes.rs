@@ -143,7 +143,8 @@ fn differences(before: (&Timetable, &Trip), after: (&Timetable, &Trip)) -> Vec<C
             ChangeKind::Rules,
             other_openings
                 || was.rules != is.rules
-                || was.close_before_seconds != is.close_before_seconds,
+                || was.close_before_seconds != is.close_before_seconds
+                || was.policy != is.policy,
         ),
     ]
     .into_iter()

@@ -8,14 +8,11 @@
 
 use std::hash::{BuildHasher, Hash};
 
-use railstock_stock::{Name, Plan, Rides, Rule, RuleKind};
+use railstock_stock::{Name, Plan, Rule};
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use crate::calendar::Day;
 use crate::{MergedInto, RunKey, Timetable};
-
-const HOLD: &str = "merging-t";
-const BLOCK: &str = "sold-on-t";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MergedRun {
@@ -26,7 +23,7 @@ pub struct MergedRun {
 impl MergedRun {
     /// The name of the rule that blocks its places on the run that sells.
     pub fn block_name(&self) -> Name {
-        format!("{BLOCK}{}", self.run.train.0).into()
+        format!("{}{}", Rule::SOLD_ON, self.run.train.0).into()
     }
 
     /// Whether the merged run can sell nothing by this plan.
@@ -36,28 +33,20 @@ impl MergedRun {
 
     /// Whether `rule` is some merged run's hold or block.
     pub fn owns(rule: &Rule) -> bool {
-        let rest = [HOLD, BLOCK].into_iter().find_map(|it| rule.name.strip_prefix(it));
-        rest.is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()))
+        Rule::names_a_merge(&rule.name)
     }
 
     /// A run remembers the name of a rule that was deleted. So the name follows `occasion`, which
     /// is whatever may spoil the block when it changes.
     pub fn hold(&self, occasion: impl Hash) -> Rule {
         let hash = Xxh3DefaultBuilder::new().hash_one(occasion) as u32;
-        stop_sale(format!("{HOLD}{}-{hash:08x}", self.run.train.0).into())
+        Rule::closure(format!("{}{}-{hash:08x}", Rule::MERGING, self.run.train.0))
     }
 }
 
 /// The rule that stops a merged run's sale.
 pub(crate) fn closure() -> Rule {
-    stop_sale("merged-into-another-run".into())
-}
-
-fn stop_sale(name: Name) -> Rule {
-    Rule::new(
-        name,
-        RuleKind::Quota { rides: Rides::default(), class: None, max: 0, per_leg: false },
-    )
+    Rule::closure(Rule::MERGED)
 }
 
 impl MergedInto {
@@ -74,6 +63,11 @@ impl Timetable {
             self.contents.dates_of(trip).dates().map(|date| RunKey { train: trip.train, date })
         });
         runs.flat_map(|run| self.merged_into(run).map(move |into| MergedRun { run, into }))
+    }
+
+    /// Those whose passengers are on the train of `run`.
+    pub fn merged_with(&self, run: RunKey) -> impl Iterator<Item = MergedRun> {
+        self.merged_runs().filter(move |it| it.into == run)
     }
 
     /// The runs that sell the train of a merged run. Any other run has none.

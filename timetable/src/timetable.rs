@@ -178,6 +178,16 @@ impl Timetable {
         self.directory.endpoint(text)
     }
 
+    /// The former ids under which a run calls at the stations of an endpoint.
+    pub fn former_ids(&self, endpoint: &Endpoint, run: RunKey) -> Vec<Name> {
+        let stations = endpoint.stations.iter().filter_map(|id| self.directory.station(id).ok());
+        let members = stations.flat_map(|index| &self.stations()[index as usize].members);
+        let trip = self.trip_on(run.train, run.date.into());
+        let stops = trip.map_or(&[][..], |trip| &self.contents.plan_of(trip).stops);
+        let called = members.filter(|id| stops.iter().any(|stop| stop.station.id == **id));
+        called.filter(|id| !endpoint.stations.contains(id)).cloned().collect()
+    }
+
     pub fn run(&self, run: RunKey) -> Option<Scheduled> {
         let day = Day::from(run.date);
         self.trip_on(run.train, day).map(|trip| self.scheduled(trip, day))

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use prost::encoding::decode_varint;
 use smallvec::{Array, SmallVec};
 use smol_str::SmolStr;
 
@@ -166,6 +167,26 @@ macro_rules! lists {
 }
 
 lists!([] Vec<T>, [A: Array<Item = T>] SmallVec<A>);
+
+/// A `repeated uint32`. Its items may come together or one by one.
+#[derive(Default)]
+pub struct Packed(pub Vec<u32>);
+
+impl Field<'_> for Packed {
+    fn read_field(&mut self, value: Value) -> Result<()> {
+        let Ok(mut bytes) = value.bytes() else {
+            return value.number().map(|number| self.0.push(number as u32));
+        };
+        while !bytes.is_empty() {
+            self.0.push(decode_varint(&mut bytes).map_err(|_| WRONG_TYPE)? as u32);
+        }
+        Ok(())
+    }
+
+    fn write_field(&self, field: u32, to: &mut Fields) {
+        self.0.iter().for_each(|it| to.optional(field, Some(u64::from(*it))));
+    }
+}
 
 record! {
     prost_types::Duration { 1 seconds, 2 nanos }

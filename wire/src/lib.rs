@@ -15,7 +15,7 @@ mod record;
 mod tests;
 
 pub use self::encoded::Encoded;
-pub use self::field::{Field, Fixed, Millis, Zigzag};
+pub use self::field::{Field, Fixed, Millis, Packed, Zigzag};
 pub use self::fields::{Fields, Messages};
 pub use self::reader::{Reader, Result, Unreadable, Value};
 pub use self::record::{Enumeration, Record};

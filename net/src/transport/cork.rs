@@ -6,10 +6,11 @@
 
 use std::io;
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 
 use tokio::io::{AsyncRead, AsyncWrite, BufWriter, ReadBuf};
 use tokio::sync::OwnedSemaphorePermit;
+use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 use tonic::transport::server::Connected;
 
 use super::silence::Silence;
@@ -22,15 +23,22 @@ pub(super) struct Corked {
     owes_a_flush: bool,
     /// For one that a server has accepted, with its place among the connections.
     accepted: Option<(Silence, OwnedSemaphorePermit)>,
+    withdrawal: Option<Pin<Box<WaitForCancellationFutureOwned>>>,
 }
 
 impl Corked {
-    pub(super) fn new(
-        stream: Box<dyn Socket>,
-        accepted: Option<(Silence, OwnedSemaphorePermit)>,
-    ) -> Corked {
+    pub(super) fn new(stream: Box<dyn Socket>) -> Corked {
         let stream = BufWriter::with_capacity(BUFFER_BYTES, stream);
-        Corked { stream, owes_a_flush: false, accepted }
+        Corked { stream, owes_a_flush: false, accepted: None, withdrawal: None }
+    }
+
+    pub(super) fn accepted(self, silence: Silence, place: OwnedSemaphorePermit) -> Corked {
+        Corked { accepted: Some((silence, place)), ..self }
+    }
+
+    /// It breaks once its credentials are `withdrawn`.
+    pub(super) fn until(self, withdrawn: CancellationToken) -> Corked {
+        Corked { withdrawal: Some(Box::pin(withdrawn.cancelled_owned())), ..self }
     }
 }
 
@@ -50,6 +58,12 @@ impl AsyncRead for Corked {
             self.owes_a_flush = Pin::new(&mut self.stream).poll_flush(context)?.is_pending();
         }
         let read = Pin::new(&mut self.stream).poll_read(context, buffer);
+        if read.is_pending()
+            && self.withdrawal.as_mut().is_some_and(|it| it.as_mut().poll(context).is_ready())
+        {
+            let cause = "its certificate has expired, or an authority has been removed";
+            return Poll::Ready(Err(io::Error::new(io::ErrorKind::ConnectionAborted, cause)));
+        }
         match &mut self.accepted {
             Some((silence, _)) => silence.check(read, context),
             None => read,
@@ -79,7 +93,11 @@ impl AsyncWrite for Corked {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        if !self.owes_a_flush && !self.stream.buffer().is_empty() {
+        if self.stream.buffer().is_empty() {
+            // A large write has passed this buffer by, but part of it may still wait in that of TLS.
+            return Pin::new(&mut self.stream).poll_flush(context);
+        }
+        if !self.owes_a_flush {
             self.owes_a_flush = true;
             context.waker().wake_by_ref();
         }
@@ -88,12 +106,5 @@ impl AsyncWrite for Corked {
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_shutdown(context)
-    }
-}
-
-/// A refused handshake ends with an alert that says why, and no shutdown.
-impl Drop for Corked {
-    fn drop(&mut self) {
-        let _ = Pin::new(&mut self.stream).poll_flush(&mut Context::from_waker(Waker::noop()));
     }
 }

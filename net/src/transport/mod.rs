@@ -4,6 +4,7 @@ mod accept;
 mod cork;
 mod peers;
 mod silence;
+mod tls;
 
 use std::time::Duration;
 
@@ -12,11 +13,12 @@ use hyper_util::rt::TokioIo;
 use railstock_shard::convert::Malformed;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
-use tonic::transport::{Channel, Endpoint, Server, ServerTlsConfig};
+use tonic::transport::{Channel, Endpoint, Server};
 use tonic::{Response, Status};
 
 use self::cork::Corked;
-pub use self::peers::{PEER_NAME, Peers};
+pub use self::peers::Peers;
+pub use self::tls::{Credentials, PEER_NAME, Tls};
 use crate::env::{Env, Listener};
 use crate::error::CallError;
 pub use crate::error::root_cause;
@@ -42,11 +44,7 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// Checks that an address is `host:port`.
 pub fn endpoint(address: &str) -> Result<Endpoint, Malformed> {
-    endpoint_by("http", address)
-}
-
-fn endpoint_by(scheme: &str, address: &str) -> Result<Endpoint, Malformed> {
-    Endpoint::from_shared(format!("{scheme}://{address}"))
+    Endpoint::from_shared(format!("http://{address}"))
         .ok()
         .filter(|endpoint| {
             let authority = endpoint.uri().authority();
@@ -58,16 +56,16 @@ fn endpoint_by(scheme: &str, address: &str) -> Result<Endpoint, Malformed> {
 
 /// A connection that is made when it is first used, and again whenever it breaks.
 pub fn channel(env: &Env, address: &str, peers: &Peers) -> Result<Channel, Malformed> {
-    let endpoint = match peers.calling() {
-        Some(tls) => {
-            let secured = endpoint_by("https", address)?.tls_config(tls.timeout(PEER_TIMEOUT));
-            secured.map_err(Malformed::new)?
-        }
-        None => endpoint(address)?,
-    };
-    let (env, address) = (env.clone(), address.to_owned());
-    let cork = |socket| TokioIo::new(Corked::new(socket, None));
-    let connector = tower::service_fn(move |_| env.connect(address.clone()).map_ok(cork));
+    let endpoint = endpoint(address)?;
+    let (env, address, tls) = (env.clone(), address.to_owned(), peers.tls());
+    let connector = tower::service_fn(move |_| {
+        let credentials = tls.as_ref().map(|tls| tls.borrow().clone());
+        let secure = async |socket| match credentials {
+            Some(credentials) => credentials.connect(socket).await,
+            None => Ok(Corked::new(socket)),
+        };
+        env.connect(address.clone()).and_then(secure).map_ok(TokioIo::new)
+    });
     Ok(endpoint
         .connect_timeout(PEER_TIMEOUT)
         .http2_keep_alive_interval(PEER_TIMEOUT / 2)
@@ -88,19 +86,15 @@ pub async fn within<T>(
     Ok(answer?.into_inner())
 }
 
-pub fn server(tls: Option<ServerTlsConfig>) -> Result<Server, tonic::transport::Error> {
-    let server = match tls {
-        Some(tls) => Server::builder().tls_config(tls.timeout(CLIENT_TIMEOUT))?,
-        None => Server::builder(),
-    };
-    Ok(server
+pub fn server() -> Server {
+    Server::builder()
         .max_concurrent_streams(STREAMS_PER_CONNECTION)
         // Callers that time out in a burst must not lose their connection for it.
         .http2_max_pending_accept_reset_streams(Some(STREAMS_PER_CONNECTION as usize))
         .initial_stream_window_size(STREAM_WINDOW_BYTES)
         .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
         .http2_keepalive_interval(Some(CLIENT_TIMEOUT))
-        .http2_keepalive_timeout(Some(CLIENT_TIMEOUT)))
+        .http2_keepalive_timeout(Some(CLIENT_TIMEOUT))
 }
 
 /// Serves until `stop` is cancelled and the calls in progress have had their grace.
@@ -108,10 +102,11 @@ pub async fn serve(
     mut server: Server,
     routes: Routes,
     listener: Listener,
+    tls: Option<Tls>,
     stop: CancellationToken,
 ) -> Result<(), tonic::transport::Error> {
     let server = server.add_routes(routes).serve_with_incoming_shutdown(
-        accept::connections(listener, SILENCE_TIMEOUT),
+        accept::connections(listener, tls, SILENCE_TIMEOUT),
         stop.cancelled(),
     );
     let grace = async {

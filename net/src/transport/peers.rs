@@ -2,38 +2,25 @@
 
 use std::fmt;
 
-use tonic::transport::{Certificate, ClientTlsConfig, Identity, ServerTlsConfig};
-
-/// Checked in place of a host's name, so that one certificate serves nodes that do not exist yet.
-pub const PEER_NAME: &str = "railstock-peer";
+use super::tls::Tls;
 
 /// This process's credentials. The default is none, and connections in the clear.
 #[derive(Clone, Default)]
-pub struct Peers(Option<(Certificate, Identity)>);
+pub struct Peers(Option<Tls>);
 
 impl Peers {
-    pub fn mutual(authority: Certificate, own: Identity) -> Peers {
-        Peers(Some((authority, own)))
+    pub fn mutual(tls: Tls) -> Peers {
+        Peers(Some(tls))
     }
 
-    pub fn are_verified(&self) -> bool {
-        self.0.is_some()
-    }
-
-    pub(super) fn calling(&self) -> Option<ClientTlsConfig> {
-        let (authority, own) = self.0.clone()?;
-        Some(ClientTlsConfig::new().ca_certificate(authority).identity(own).domain_name(PEER_NAME))
-    }
-
-    pub fn answering(&self) -> Option<ServerTlsConfig> {
-        let (authority, own) = self.0.clone()?;
-        Some(ServerTlsConfig::new().client_ca_root(authority).identity(own))
+    pub fn tls(&self) -> Option<Tls> {
+        self.0.clone()
     }
 }
 
 /// It must not show the key.
 impl fmt::Debug for Peers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.are_verified() { "mutual TLS" } else { "in the clear" })
+        f.write_str(if self.0.is_some() { "mutual TLS" } else { "in the clear" })
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::time::{Instant, Sleep, sleep};
 
 /// A client speaks first, and at once.
-const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Silence {
     timeout: Duration,

@@ -17,7 +17,7 @@ use railstock_shard::ENTRY_BYTES;
 use railstock_stock::Time;
 use railstock_store::{Bulk, Change, Disk, Durability, Job, corrupt, keys};
 
-use super::types::{Entry, LogId, Types, Vote};
+use super::types::{Entry, LogId, Stamped, Types, Vote};
 use super::wire;
 use crate::pace::Pace;
 
@@ -114,10 +114,26 @@ impl Log {
         found.map(|entry| entry.log_id.index)
     }
 
+    pub(crate) fn last_id(&self) -> Option<LogId> {
+        let contents = self.contents.read();
+        contents.entries.values().next_back().map(|entry| entry.log_id).or(contents.purged)
+    }
+
+    /// Every later command, committed or not. `None` if some have been dropped.
+    pub(crate) fn commands_after(&self, index: Option<u64>) -> Option<Vec<Stamped>> {
+        let contents = self.contents.read();
+        let later = contents.entries.range(index.map_or(0, |index| index + 1)..);
+        let commands = later.filter_map(|(_, entry)| match &entry.payload {
+            EntryPayload::Normal(stamped) => Some(stamped.clone()),
+            _ => None,
+        });
+        (contents.purged.map(|id| id.index) <= index).then(|| commands.collect())
+    }
+
     /// The latest time that a leader stamped.
     pub(crate) fn last_stamp(&self) -> Option<Time> {
         self.contents.read().entries.values().rev().find_map(|entry| match &entry.payload {
-            EntryPayload::Normal(stamped) => Some(stamped.time),
+            EntryPayload::Normal(it) if it.time != Stamped::NO_TIME => Some(it.time),
             _ => None,
         })
     }
@@ -155,9 +171,8 @@ impl RaftLogStorage<Types> for Log {
     type LogReader = Log;
 
     async fn get_log_state(&mut self) -> io::Result<LogState<Types>> {
-        let contents = self.contents.read();
-        let last = contents.entries.values().next_back().map(|entry| entry.log_id);
-        Ok(LogState { last_purged_log_id: contents.purged, last_log_id: last.or(contents.purged) })
+        let last_purged_log_id = self.contents.read().purged;
+        Ok(LogState { last_purged_log_id, last_log_id: self.last_id() })
     }
 
     async fn get_log_reader(&mut self) -> Log {

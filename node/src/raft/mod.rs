@@ -9,7 +9,7 @@ mod storage;
 mod types;
 pub(crate) mod wire;
 
-pub(crate) use self::instance::{Metrics, Raft, config, metrics};
+pub(crate) use self::instance::{Metrics, Raft, TRIPS_PER_CALL, config, metrics};
 pub(crate) use self::log::Log;
 pub(crate) use self::machine::{CHECKPOINT_SECONDS, Machine, Summary};
 pub(crate) use self::network::Network;

@@ -19,6 +19,7 @@ use railstock_proto::internal::append_entries_response::Result as Appended;
 use railstock_proto::internal::raft_service_client::RaftServiceClient;
 use tonic::transport::Channel;
 
+use super::instance::TRIPS_PER_CALL;
 use super::types::{Snapshot, Transfer, Types, Vote, index};
 use super::wire;
 use crate::identity::Identity;
@@ -36,6 +37,7 @@ pub(crate) struct Network {
     pub(crate) identity: Arc<Identity>,
     pub(crate) liveness: Arc<Liveness>,
     pub(crate) peers: Peers,
+    pub(crate) round_trip: Duration,
 }
 
 impl RaftNetworkFactory<Types> for Network {
@@ -76,6 +78,10 @@ impl Peer {
         Ok(self.client.insert(RaftServiceClient::new(channel)).clone())
     }
 
+    fn call_timeout(&self) -> Duration {
+        CALL_TIMEOUT + TRIPS_PER_CALL * self.network.round_trip
+    }
+
     fn recipient(&self) -> Option<pb::Recipient> {
         self.network.identity.recipient().map(|own| pb::Recipient { node_id: self.id, ..own })
     }
@@ -92,7 +98,7 @@ impl Peer {
             pre_vote,
             leadership_transfer: rpc.leadership_transfer,
         };
-        let answer = within(CALL_TIMEOUT, self.client()?.request_vote(request)).await;
+        let answer = within(self.call_timeout(), self.client()?.request_vote(request)).await;
         let answer = answer.map_err(unreachable)?;
         let vote = wire::vote_from(answer.vote.unwrap_or_default());
         Ok(VoteResponse::new(vote, answer.last_log_id.map(wire::log_id_from), answer.granted))
@@ -167,7 +173,9 @@ impl RaftNetworkV2<Types> for Peer {
             successor: *rpc.to_node_id(),
             last_log_id: rpc.last_log_id().map(wire::log_id),
         };
-        within(CALL_TIMEOUT, self.client()?.transfer_leader(request)).await.map_err(unreachable)?;
+        within(self.call_timeout(), self.client()?.transfer_leader(request))
+            .await
+            .map_err(unreachable)?;
         Ok(Ok(()))
     }
 

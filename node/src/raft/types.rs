@@ -25,6 +25,11 @@ pub(crate) struct Stamped {
     pub(crate) command: Bytes,
 }
 
+impl Stamped {
+    /// It leaves the shard's time as it is.
+    pub(crate) const NO_TIME: Time = Time(0);
+}
+
 impl fmt::Display for Stamped {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} bytes", self.command.len())

@@ -1,5 +1,6 @@
 //! The node's two gRPC services. A [`CallError`](railstock_net::CallError) becomes a status only here.
 
+mod export;
 mod feed;
 mod node;
 mod raft;

@@ -8,14 +8,13 @@ use futures::stream::BoxStream;
 use railstock_net::CallError;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
-use railstock_shard::records::Export;
-use railstock_shard::{Catalog, Slot, Topology, Version};
+
+use railstock_shard::{Catalog, ShardId, Slot, Topology};
 use tonic::{Request, Response, Status};
 
-use super::{feed, reads};
+use super::{export, feed, reads};
 use crate::condition;
 use crate::replica::{Replica, unsupported};
-use crate::state::Image;
 
 /// How long a caller whose catalog is up to date is kept waiting for news.
 const CATALOG_WAIT: Duration = Duration::from_millis(400);
@@ -35,6 +34,7 @@ impl pb::node_service_server::NodeService for NodeService {
             shard_name: self.0.identity.shard_name.clone(),
             topology: self.0.cluster.topology().map(|topology| topology.to_wire()),
             condition: Some(condition::describe(&self.0)),
+            clock: Some(self.0.clock.now().0),
         }))
     }
 
@@ -50,10 +50,16 @@ impl pb::node_service_server::NodeService for NodeService {
             );
         }
         let caller = request.presence.unwrap_or_default();
+        let known = self.0.cluster.incarnation(ShardId(caller.shard));
+        if let Some(member) = caller.member.as_ref().filter(|_| caller.incarnation > known) {
+            self.0.cluster.fetch_catalog(&member.address).await.ok();
+        }
         let mut fellows = self.0.liveness.live();
         fellows.retain(|heard| heard.presence.shard_name == caller.shard_name);
+        let topology = self.0.newer_topology_for(&caller).map(|topology| topology.to_wire());
         self.0.heard(caller)?;
         Ok(Response::new(pb::GreetResponse {
+            topology,
             presence: Some(condition::presence(&self.0)),
             fellows: fellows.into_iter().map(|heard| heard.member.address).collect(),
         }))
@@ -167,6 +173,13 @@ impl pb::node_service_server::NodeService for NodeService {
         Ok(Response::new(reads::list_open_runs(&self.0, request.into_inner()).await?))
     }
 
+    async fn find_runs(
+        &self,
+        request: Request<pb::FindRunsRequest>,
+    ) -> Result<Response<pb::FindRunsResponse>, Status> {
+        Ok(Response::new(reads::find_runs(&self.0, request.into_inner()).await?))
+    }
+
     async fn weigh_slots(
         &self,
         request: Request<pb::WeighSlotsRequest>,
@@ -175,7 +188,14 @@ impl pb::node_service_server::NodeService for NodeService {
         self.0.read_index().await?;
         let machine = self.0.machine.clone();
         let weigh = move || Ok(Slot::all().map(|slot| machine.shard().slot_bytes(slot)).collect());
-        Ok(Response::new(pb::WeighSlotsResponse { bytes: self.0.blocking(weigh).await? }))
+        let (bytes, shard) = (self.0.blocking(weigh).await?, self.0.shard());
+        let (slots, outgoing) = (shard.slots().to_vec(), shard.outgoing().cloned());
+        Ok(Response::new(pb::WeighSlotsResponse {
+            bytes,
+            slots,
+            outgoing,
+            feed_end: shard.feed().end(),
+        }))
     }
 
     type ExportStream = BoxStream<'static, Result<pb::ExportResponse, Status>>;
@@ -184,23 +204,7 @@ impl pb::node_service_server::NodeService for NodeService {
         &self,
         request: Request<pb::ExportRequest>,
     ) -> Result<Response<Self::ExportStream>, Status> {
-        let pb::ExportRequest { recipient, backup, supported_version } = request.into_inner();
-        self.0.identity.check(recipient)?;
-        self.0.read_index().await?;
-        let (export, image) = {
-            let state = self.0.machine.read();
-            let version = state.shard.version();
-            if Version::from_wire(supported_version) < version {
-                let why = format!("it has version {version}; upgrade this router to back it up");
-                return Err(CallError::Refused(why).into());
-            }
-            let resumed = || CallError::Refused("writes are no longer paused".into());
-            let (export, selection) =
-                Export::new(&state.shard, &state.cache, backup).ok_or_else(resumed)?;
-            (export, Image::new(&state, selection))
-        };
-        // The cut is taken, and stands even if this fails. The leader's own timer would resume them.
-        self.0.propose(Kind::ResumeWrites(backup)).await.ok();
+        let (export, image) = export::pin(&self.0, request.into_inner()).await?;
         let parts = self.0.env.blocking_stream(export.into_parts(image.into_records()));
         let responses = parts.map_ok(|part| pb::ExportResponse { part: Some(part) });
         Ok(Response::new(Box::pin(responses.map_err(|it| CallError::unavailable(it).into()))))

@@ -1,11 +1,12 @@
-//! Serving reads of runs, the changes to their stocks, and the list of open runs.
+//! Serving reads of runs, the changes to their stocks, and lists of runs.
 
 use prost::Message;
 use railstock_net::CallError;
 use railstock_proto::internal as pb;
-use railstock_shard::Slot;
-use railstock_shard::convert::Malformed;
-use railstock_stock::Time;
+use railstock_shard::convert::{FromWire, Malformed};
+use railstock_shard::{Slot, search_key};
+use railstock_stock::{RunAddress, Time};
+use railstock_timetable::RunKey;
 
 use crate::replica::Replica;
 use crate::state::{Reading, stock_changes};
@@ -73,11 +74,30 @@ pub(super) async fn list_open_runs(
     if is_unlogged(replica, replica.eligibility.check_clock()?) {
         replica.tick().await?;
     }
-    let machine = replica.machine.clone();
+    let (machine, only_withdrawn) = (replica.machine.clone(), request.only_withdrawn);
     let list = move || {
         let mut list = pb::ListOpenRunsResponse::default();
-        Slot::all().for_each(|slot| machine.read().shard.list_runs_to_come(slot, &mut list));
+        Slot::all().for_each(|slot| {
+            machine.read().shard.list_runs_to_come(slot, only_withdrawn, &mut list)
+        });
         Ok(list)
     };
     replica.blocking(list).await
+}
+
+pub(super) async fn find_runs(
+    replica: &Replica,
+    request: pb::FindRunsRequest,
+) -> Result<pb::FindRunsResponse, CallError> {
+    let pb::FindRunsRequest { recipient, criterion, seller, first, limit } = request;
+    replica.identity.check(recipient)?;
+    let criterion = criterion.and_then(|it| it.kind);
+    let key = criterion.as_ref().and_then(search_key);
+    let key = key.ok_or_else(|| Malformed::new("a search has no key"))?;
+    let first = first.map(|it| RunKey::from_wire(RunAddress::from_wire(it)?)).transpose()?;
+    replica.read_index().await?;
+    let _turn = replica.search_turn.lock().await;
+    let state = replica.machine.read();
+    state.check_whole().map_err(CallError::unavailable)?;
+    Ok(state.cache.search.find_runs(&state.shard, key, &seller, first, limit as usize))
 }

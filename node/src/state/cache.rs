@@ -12,10 +12,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use railstock_shard::{RunMap, Runs};
-use railstock_stock::{PackedStock, Run, Stock};
+use railstock_stock::{BookingNumber, PackedStock, Run, Stock};
 use railstock_timetable::RunKey;
 
 use super::journal::Journal;
+use super::search::SearchIndex;
 use super::slow::SlowRuns;
 
 /// A run of this size is slow to load, and to write whole.
@@ -79,6 +80,7 @@ pub(crate) struct RunCache {
     /// The largest hot run that has been changed, with its size, if that is large.
     largest: Option<(RunKey, u64)>,
     pub(super) journal: Journal,
+    pub(crate) search: SearchIndex,
     pub(crate) slow: SlowRuns,
 }
 
@@ -124,8 +126,15 @@ impl Runs for RunCache {
         }
     }
 
+    fn note_keys(&mut self, key: RunKey, number: BookingNumber) {
+        if let Some(booking) = self.get(key).and_then(|run| run.booking(number)) {
+            self.search.add(key, &booking);
+        }
+    }
+
     fn insert(&mut self, key: RunKey, mut run: Run) {
         self.journal.note(key, None);
+        self.search.queue_new_pages(key, self.get(key), &run);
         match hot_mut(&mut self.residents, key) {
             Some(hot) => {
                 run.take_changed_words();
@@ -139,6 +148,7 @@ impl Runs for RunCache {
     fn remove(&mut self, key: RunKey) {
         self.journal.note(key, None);
         self.set(key, None);
+        self.search.remove(key);
         self.slow.remove(key);
     }
 }

@@ -28,8 +28,9 @@ pub(crate) fn stock_changes(
         let run = Some(NamedRun::new(key, None).to_wire());
         Change { run, words: words.unwrap_or_default().0, stock }
     });
-    let is_exact =
-        shard.paused_for().is_none() && request.timetable_version >= shard.timetable_fence();
+    let is_exact = shard.paused_for().is_none()
+        && !shard.is_suspended()
+        && request.timetable_version >= shard.timetable_fence();
     let overdue =
         shard.next_due().filter(|due| *due <= now).map_or(0, |due| now.0.abs_diff(due.0) + 1);
     pb::FollowStockResponse {

@@ -38,6 +38,7 @@ impl State {
         let mut state = State { shard, cache: RunCache::default(), checkpoint, is_torn: false };
         state.cache.journal.begin_entry(state.index());
         state.cache.journal.forget();
+        state.cache.search.queue_all(&state.shard);
         state.cache.slow.is_planted = env.is_planted("slow-runs");
         state.shard.large_runs().for_each(|key| state.cache.slow.set(key, Some(Slow::Everything)));
         for key in state.shard.runs_with_messages() {

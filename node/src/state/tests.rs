@@ -10,8 +10,8 @@ use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_shard::convert::{FromWire, run_ref};
 use railstock_shard::records::Changes;
-use railstock_shard::{Job, Slot, Slow};
-use railstock_stock::Time;
+use railstock_shard::{Job, SLOTS, Slot, Slow};
+use railstock_stock::{Booking, Details, SearchKey, Time};
 use railstock_store::{Checkpoints, Disk, MemoryStore};
 use railstock_timetable::{RunKey, TrainId};
 use rand::rngs::StdRng;
@@ -245,7 +245,7 @@ fn a_run_with_messages_stays_in_memory_even_through_a_restart() {
     let mut a = Replica::founded();
     let coordinator =
         pb::Address { run: Some(pb::RunAddress { train: 2, date: 0 }), number: 0, tag: 0 };
-    let participant = pb::Participant { coordinator: Some(coordinator), index: 0, replaced: None };
+    let participant = pb::Participant { coordinator: Some(coordinator), ..Default::default() };
     let role = Some(pb::Role { kind: Some(pb::role::Kind::Part(participant)) });
     let request = request("part");
     a.apply(0, write(named(), book(pb::Request { role, ..request })));
@@ -279,4 +279,56 @@ fn a_state_that_a_command_failed_on_is_not_stored() {
     let malformed = command(write(named(), book(pb::Request::default())));
     assert!(a.state.apply(Time(0), malformed, BTreeMap::new()).is_err());
     assert!(a.state.take_changes().is_err());
+}
+
+/// Sells ann a seat on the run of that train.
+fn book_ann(replica: &mut Replica, train: u32) {
+    let mut request = pb::Request { hold_millis: None, ..request("sale") };
+    request.passengers[0].id = "ann".into();
+    replica.apply(0, write(run_of(train), book(request)));
+}
+
+/// The trains on whose runs the search index has ann, and whether that answer is incomplete.
+fn search(state: &State) -> (Vec<u32>, bool) {
+    let found =
+        state.cache.search.find_runs(&state.shard, SearchKey::PassengerId("ann"), "", None, 100);
+    assert_eq!(found.slots.len() < SLOTS, found.is_indexing);
+    (found.runs.iter().map(|run| run.train).collect(), found.is_indexing)
+}
+
+fn index_all(state: &State) {
+    while state.cache.search.has_work() {
+        tend_index(|| state).unwrap();
+    }
+}
+
+#[test]
+fn the_search_index_vouches_for_a_slot_only_once_it_has_scanned_its_pages() {
+    let mut replica = Replica::founded();
+    (1..=3).for_each(|train| book_ann(&mut replica, train));
+    assert_eq!(search(&replica.state), (vec![1, 2, 3], false));
+
+    replica.checkpoint();
+    replica.state = State::open(&Env::default(), replica.checkpoints.current()).unwrap();
+    book_ann(&mut replica, 4);
+    assert_eq!(search(&replica.state), (vec![4], true));
+    index_all(&replica.state);
+    assert_eq!(search(&replica.state), (vec![1, 2, 3, 4], false));
+}
+
+#[test]
+fn the_search_index_forgets_deleted_runs_and_gives_their_memory_back() {
+    let mut replica = Replica::founded();
+    (1..=3).for_each(|train| book_ann(&mut replica, train));
+    replica.apply(ARRIVAL, Kind::DeleteRuns(ARRIVAL));
+    assert_eq!(search(&replica.state), (vec![], false));
+    let index = replica.state.cache.search.clone();
+    assert!(index.bytes() > 0);
+    index_all(&replica.state);
+    assert_eq!(index.bytes(), 0);
+
+    // A run that takes over an id must not inherit its entries.
+    let booking = Booking { details: Details { reference: "1".into() }, ..Default::default() };
+    index.add(RUN, &booking);
+    assert_eq!(search(&replica.state), (vec![], false));
 }

@@ -38,8 +38,9 @@ async fn take_place(replica: &Replica, topology: &Topology) -> io::Result<()> {
         None => topology.shard_named(&identity.shard_name),
     };
     let Some(shard) = shard else { return Ok(()) };
-    if identity.shard().is_none() {
-        identity.join(topology.cluster_id, ShardId(shard.id)).await?;
+    replica.check_not_superseded()?;
+    if identity.shard().is_none() || identity.incarnation() < shard.incarnation {
+        identity.join(topology.recipient(ShardId(shard.id))).await?;
         tracing::info!(cluster = format!("{:016x}", topology.cluster_id), "joined the cluster");
     }
     // Every founder offers the same membership, and Raft ignores it once it has a log or a vote.

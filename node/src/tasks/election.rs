@@ -7,6 +7,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use crate::liveness::Heard;
+use crate::raft::TRIPS_PER_CALL;
 use crate::replica::Replica;
 
 const SHORTEST_PAUSE_MILLIS: u64 = 50;
@@ -14,7 +15,8 @@ const SHORTEST_PAUSE_MILLIS: u64 = 50;
 pub(super) async fn hasten(replica: &Replica) -> Infallible {
     loop {
         let pause = SHORTEST_PAUSE_MILLIS + replica.env.random() % SHORTEST_PAUSE_MILLIS;
-        tokio::time::sleep(Duration::from_millis(pause)).await;
+        let answers = TRIPS_PER_CALL * replica.config.round_trip;
+        tokio::time::sleep(Duration::from_millis(pause) + answers).await;
         // Each request cancels the last, so after a while it leaves a slow election to Raft.
         let has_just_gone = |leader: &Heard| leader.is_unreachable && leader.is_live();
         if replica.metrics().current_leader.is_some_and(|id| replica.liveness.is(id, has_just_gone))

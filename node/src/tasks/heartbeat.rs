@@ -15,7 +15,7 @@ use futures::stream::FuturesUnordered;
 use railstock_net::CallError;
 use railstock_net::transport;
 use railstock_proto::internal as pb;
-use railstock_shard::ShardId;
+use railstock_shard::{ShardId, Topology};
 
 use crate::condition;
 use crate::replica::Replica;
@@ -23,7 +23,7 @@ use crate::replica::Replica;
 const PERIOD: Duration = Duration::from_millis(250);
 const TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Returns only if another process has this node's id.
+/// Returns only if another process has this node's id, or its shard has been rescued without it.
 pub(super) async fn run(replica: &Replica) -> io::Result<Infallible> {
     let mut changes = replica.cluster.catalog.watch();
     changes.wait_for(|catalog| catalog.topology.is_some()).await.map(drop).ok();
@@ -60,7 +60,11 @@ struct News {
 impl News {
     fn take(&mut self, replica: &Replica, answer: Answer, address: String) -> io::Result<()> {
         match answer {
-            Ok(pb::GreetResponse { presence, fellows }) => {
+            Ok(pb::GreetResponse { presence, fellows, topology }) => {
+                if let Some(Ok(topology)) = topology.map(Topology::try_from) {
+                    replica.cluster.catalog.offer(topology.into());
+                }
+                replica.check_not_superseded()?;
                 let presence = presence.unwrap_or_default();
                 check_is_original(replica, &presence)?;
                 replica.heard(presence).ok();
@@ -111,6 +115,11 @@ fn round<'a>(
     }
     addresses.extend(replica.members().into_iter().map(|member| member.address));
     addresses.extend(replica.config.join.iter().cloned());
+    // A node from before a rescue may come back, and know of no other that is running.
+    if let Some((topology, shard)) = replica.cluster.topology().zip(replica.identity.shard()) {
+        addresses
+            .extend(topology.shard(shard).into_iter().flat_map(|it| it.former_addresses.clone()));
+    }
     addresses.remove(&replica.identity.address);
 
     let cluster_id = replica.cluster.catalog.cluster_id().unwrap_or_default();

@@ -6,6 +6,7 @@ mod election;
 mod fence;
 mod health;
 mod heartbeat;
+mod indexing;
 mod jobs;
 mod membership;
 mod memory;
@@ -35,6 +36,7 @@ pub(crate) async fn run(replica: &Replica) -> io::Result<Infallible> {
     let never = tokio::select! {
         failure = catalog::keep(replica) => return failure,
         failure = memory::tend(replica) => return failure,
+        failure = indexing::run(replica) => return failure,
         failure = trimming::sweep(replica) => return failure,
         failure = heartbeat::run(replica) => return failure,
         never = replica.cluster.follow_catalog() => never,

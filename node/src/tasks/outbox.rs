@@ -125,9 +125,10 @@ async fn deliver(
 fn question(message: &OutboxMessage) -> write::Kind {
     match message {
         OutboxMessage::Notify { participant, decision, .. } => notify(participant, decision),
-        OutboxMessage::Query { participant, lost } => write::Kind::Query(Query {
+        OutboxMessage::Query { participant, lost, ready } => write::Kind::Query(Query {
             coordinator: Some(booking_ref(participant.coordinator)),
             lost: *lost,
+            ready: if *ready { participant.index.into() } else { 0 },
         }),
     }
 }

@@ -36,7 +36,7 @@ pub(super) async fn step(replica: &Replica) -> Result<(), CallError> {
 
 /// A shard that is not in the catalog, all of whose replicas are waiting and have the right time.
 fn complete_new_shard(replica: &Replica, topology: &Topology) -> Option<AddShard> {
-    let usual_size = topology.shard(ShardId::FIRST)?.founders.len();
+    let usual_size = topology.replicas(ShardId::FIRST);
     let mut by_name = BTreeMap::<_, Vec<_>>::new();
     for presence in replica.waiting_nodes().into_iter().filter(|node| !node.clock_astray) {
         by_name.entry(presence.shard_name.clone()).or_default().push(presence);

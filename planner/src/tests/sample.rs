@@ -34,6 +34,7 @@ impl Sample {
             destination: Some(ends[1].clone()),
             capacity: [(CLASS.into(), SEATS)].into(),
             taken: [(CLASS.into(), 0)].into(),
+            cancelled: false,
         });
         let car =
             |label: &str| Car { label: label.into(), r#type: "coach".into(), ..Car::default() };

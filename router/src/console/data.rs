@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use tonic::Code;
 
 use super::handler::{Console, Parameters, as_json};
-use super::{history, plan, run};
+use super::{bookings, history, plan, run};
 use crate::dispatch::Traffic;
 use crate::failure::{Failure, Outcome};
 use crate::gate::{Access, Pass};
@@ -31,6 +31,10 @@ pub(super) fn routes(console: Arc<Console>) -> axum::Router {
         .route("/data/timetable", guarded(Access::READ, summary))
         .route("/data/stations", guarded(Access::READ, stations))
         .route("/data/search", guarded(Access::READ, search))
+        .route("/data/train", guarded(Access::READ, train))
+        .route("/data/booking", guarded(Access::READ_BOOKINGS, bookings::by_id))
+        .route("/data/bookings", guarded(Access::READ_BOOKINGS, bookings::by_key))
+        .route("/data/occupants", guarded(Access::READ_BOOKINGS, bookings::by_place))
         .route("/data/run", guarded(Access::READ_RUNS, run::chart))
         .route("/data/demand", guarded(Access::READ_RUNS, run::demand))
         .route("/data/history", guarded(Access::READ_RUNS, history::page))
@@ -61,6 +65,12 @@ async fn summary(console: Arc<Console>, _: Parameters) -> Outcome<Value> {
 async fn stations(console: Arc<Console>, mut query: Parameters) -> Outcome<Value> {
     let request = api::FindStationsRequest { query: query.take("query"), limit: SUGGESTIONS };
     as_json("FindStationsResponse", &lookup::find_stations(&console.views, &request).await?)
+}
+
+async fn train(console: Arc<Console>, mut query: Parameters) -> Outcome<Value> {
+    let request =
+        api::GetTrainRequest { train: query.take("train"), service_date: query.take("date") };
+    as_json("GetTrainResponse", &lookup::get_train(&console.views, &request).await?)
 }
 
 async fn search(console: Arc<Console>, mut query: Parameters) -> Outcome<Value> {

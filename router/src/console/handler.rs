@@ -18,7 +18,7 @@ use crate::gate::Tokens;
 use crate::limits::CONSOLE_PLANS;
 use crate::reflection::reflected;
 use crate::request::fields;
-use crate::services::inventory::Search;
+use crate::services::inventory::{Bookings, Finder, Search};
 use crate::services::operations::Operations;
 use crate::services::rpc::Context;
 use crate::views::Views;
@@ -52,6 +52,8 @@ pub(crate) struct Console {
     pub(crate) views: Arc<Views>,
     pub(crate) dispatcher: Arc<Dispatcher>,
     pub(crate) search: Arc<Search>,
+    pub(crate) bookings: Arc<Bookings>,
+    pub(crate) finder: Arc<Finder>,
     pub(crate) operations: Operations,
     pub(crate) workers: Workers,
     pub(crate) planning: Planning,

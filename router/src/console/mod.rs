@@ -1,6 +1,7 @@
 //! The read-only web console: its files, which anyone may fetch, and its `data`, which takes the
 //! same tokens as the calls that it mirrors.
 
+mod bookings;
 mod data;
 mod earlier;
 mod handler;
@@ -30,14 +31,17 @@ const FILES: &[(&str, &str, &str)] = &[
     ("/console.css", "text/css; charset=utf-8", include_str!("files/console.css")),
     ("/icon.svg", "image/svg+xml", include_str!("files/icon.svg")),
     ("/api.js", SCRIPT, include_str!("files/api.js")),
+    ("/bookings.js", SCRIPT, include_str!("files/bookings.js")),
     ("/chart.js", SCRIPT, include_str!("files/chart.js")),
     ("/cluster.js", SCRIPT, include_str!("files/cluster.js")),
     ("/demand.js", SCRIPT, include_str!("files/demand.js")),
     ("/dom.js", SCRIPT, include_str!("files/dom.js")),
     ("/drawing.js", SCRIPT, include_str!("files/drawing.js")),
+    ("/find.js", SCRIPT, include_str!("files/find.js")),
     ("/history.js", SCRIPT, include_str!("files/history.js")),
     ("/legs.js", SCRIPT, include_str!("files/legs.js")),
     ("/main.js", SCRIPT, include_str!("files/main.js")),
+    ("/occupants.js", SCRIPT, include_str!("files/occupants.js")),
     ("/plan.js", SCRIPT, include_str!("files/plan.js")),
     ("/rule-text.js", SCRIPT, include_str!("files/rule-text.js")),
     ("/ruler.js", SCRIPT, include_str!("files/ruler.js")),

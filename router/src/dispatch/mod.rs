@@ -6,6 +6,7 @@
 //! batches. `progress` decides from each answer whether to send the task again, and where. `rides`
 //! and `overview` build on this, for operations that depend on a run's plan.
 
+mod candidates;
 mod fair_queue;
 mod lane;
 mod open_runs;
@@ -13,6 +14,7 @@ mod overview;
 mod progress;
 mod rides;
 mod shard;
+mod survey;
 mod task;
 
 use std::sync::Arc;
@@ -32,7 +34,7 @@ use railstock_timetable::RunKey;
 use tokio::time::Instant;
 
 use self::lane::{Answered, Lane, timed_out};
-pub(crate) use self::open_runs::{OpenRun, list_open_runs};
+pub(crate) use self::open_runs::{OpenRun, list_open_runs, list_withdrawn_runs};
 pub(crate) use self::overview::Overview;
 use self::progress::{Pending, Progress};
 pub(crate) use self::rides::{RideDispatcher, with_replies};
@@ -83,8 +85,14 @@ impl Dispatcher {
         }
     }
 
-    /// Refuses `what` until the cluster's version has risen. It asks the shard that has `run`, or
-    /// else the first.
+    /// That of the shard that has `run`, or else of the first.
+    pub(crate) async fn version(&self, run: Option<RunKey>, deadline: Instant) -> Outcome<Version> {
+        let owner = run.zip(self.client.topology()).map(|(run, it)| it.owner(Slot::of(run)));
+        let (shard, tick) = (owner.unwrap_or(ShardId::FIRST), Kind::Tick(Tick::default()));
+        Ok(Version::from_wire(self.client.propose(shard, tick, deadline).await?.version))
+    }
+
+    /// Refuses `what` until the [version](Self::version) has risen.
     pub(crate) async fn check_version(
         &self,
         what: &str,
@@ -92,10 +100,7 @@ impl Dispatcher {
         deadline: Instant,
     ) -> Outcome<()> {
         if !self.knows_new_fields.load(Relaxed) {
-            let owner = run.zip(self.client.topology()).map(|(run, it)| it.owner(Slot::of(run)));
-            let (shard, tick) = (owner.unwrap_or(ShardId::FIRST), Kind::Tick(Tick::default()));
-            let version =
-                Version::from_wire(self.client.propose(shard, tick, deadline).await?.version);
+            let version = self.version(run, deadline).await?;
             if !version.knows_new_fields() {
                 let cause = format_args!(
                     "{what} need version 2, and the cluster has {version}; upgrade every node"

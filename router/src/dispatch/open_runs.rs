@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use futures::future::join_all;
-use railstock_net::{NodeClient, Retry, ShardClient};
+use railstock_net::{NodeClient, ShardClient};
 use railstock_proto::internal as pb;
 use railstock_shard::convert::FromWire;
-use railstock_shard::{NamedRun, PlanRef, SLOTS, ShardId, Slot};
+use railstock_shard::{NamedRun, PlanRef};
 use railstock_stock::Name;
 use railstock_timetable::RunKey;
 use tokio::time::Instant;
 
-use crate::failure::{Outcome, Reason};
+use super::survey::{Coverage, survey};
+use crate::failure::Outcome;
 use crate::limits::MAX_TIMEOUT;
 
 pub(crate) struct OpenRun {
@@ -20,6 +20,7 @@ pub(crate) struct OpenRun {
     pub(crate) plan: Option<PlanRef>,
     pub(crate) has_bookings: bool,
     pub(crate) is_stopped: bool,
+    pub(crate) is_amended: bool,
     /// For a run that is merged into it, or was.
     pub(crate) keeps_places: bool,
 }
@@ -30,48 +31,47 @@ pub(crate) async fn list_open_runs(
     client: &ShardClient,
     timetable_version: u64,
 ) -> Outcome<BTreeMap<RunKey, OpenRun>> {
-    let deadline = Instant::now() + MAX_TIMEOUT;
-    let mut retry = Retry::until(&client.env, deadline);
+    let request = pb::ListOpenRunsRequest { timetable_version, ..Default::default() };
+    list(client, request, Instant::now() + MAX_TIMEOUT).await
+}
+
+/// Returns those that have left the timetable with bookings, each with its train's numbers.
+pub(crate) async fn list_withdrawn_runs(
+    client: &ShardClient,
+    deadline: Instant,
+) -> Outcome<Vec<(RunKey, Name)>> {
+    let request = pb::ListOpenRunsRequest { only_withdrawn: true, ..Default::default() };
+    let runs = list(client, request, deadline).await?.into_iter();
+    let withdrawn = runs.filter(|(_, it)| it.plan.is_none() && it.has_bookings);
+    Ok(withdrawn.map(|(run, it)| (run, it.train)).collect())
+}
+
+async fn list(
+    client: &ShardClient,
+    request: pb::ListOpenRunsRequest,
+    deadline: Instant,
+) -> Outcome<BTreeMap<RunKey, OpenRun>> {
     let ask = |mut node: NodeClient, recipient| async move {
-        node.list_open_runs(pb::ListOpenRunsRequest { recipient, timetable_version }).await
+        node.list_open_runs(pb::ListOpenRunsRequest { recipient, ..request }).await
     };
-    let (mut runs, mut listed) = (BTreeMap::new(), vec![false; SLOTS]);
-    // A move hides its slots from both of its shards for a moment.
-    while listed.contains(&false) {
-        if !retry.pause().await {
-            return Err(Reason::Unavailable.because("some runs are moving between shards"));
+    let mut runs = BTreeMap::new();
+    let take = |list: pb::ListOpenRunsResponse| {
+        for open in list.runs {
+            let NamedRun { key, plan, .. } = NamedRun::from_field(open.run)?;
+            runs.insert(
+                key,
+                OpenRun {
+                    train: open.train.into(),
+                    plan,
+                    has_bookings: open.bookings > 0,
+                    is_stopped: open.stopped,
+                    is_amended: open.amended,
+                    keeps_places: open.keeps_places,
+                },
+            );
         }
-        let topology = client.topology();
-        let shards: Vec<_> = topology.iter().flat_map(|topology| topology.serving()).collect();
-        let lists: Vec<_> =
-            shards.iter().map(|it| client.on_leader(ShardId(it.id), deadline, ask)).collect();
-        let (mut silent, mut cause) = (Vec::new(), None);
-        for (shard, list) in shards.iter().zip(join_all(lists).await) {
-            let list = list.unwrap_or_else(|error| {
-                silent.push(shard.name.as_str());
-                cause = Some(error);
-                Default::default()
-            });
-            for open in list.runs {
-                let NamedRun { key, plan, .. } = NamedRun::from_field(open.run)?;
-                runs.insert(
-                    key,
-                    OpenRun {
-                        train: open.train.into(),
-                        plan,
-                        has_bookings: open.bookings > 0,
-                        is_stopped: open.stopped,
-                        keeps_places: open.keeps_places,
-                    },
-                );
-            }
-            list.slots.into_iter().filter_map(Slot::new).for_each(|it| listed[it.index()] = true);
-        }
-        if let Some(cause) = cause {
-            let shards = silent.join(", shard ");
-            return Err(Reason::Unavailable
-                .because(format_args!("shard {shards} did not answer ({cause})")));
-        }
-    }
+        Ok(Coverage { slots: list.slots, is_indexing: false })
+    };
+    survey(client, deadline, ask, take).await?;
     Ok(runs)
 }

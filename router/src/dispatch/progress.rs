@@ -85,6 +85,12 @@ impl Progress<'_> {
                     task.in_doubt |= self.tasks[task.index].traffic != Traffic::Reads;
                 }
                 (ShardError::Late, _) => {}
+                // What a caller is refused now may yet be replayed, so this promises nothing.
+                (ShardError::Suspended, _) => {
+                    let cause =
+                        "the run is suspended while its shard is rescued; send it again later";
+                    *reply = Some(Err(Reason::Unavailable.because(cause)));
+                }
                 (ShardError::Malformed, _) => {
                     *reply = Some(Err(Malformed::new("a request was malformed").into()));
                 }

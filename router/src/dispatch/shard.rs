@@ -32,6 +32,11 @@ impl From<Instant> for Deadline {
 }
 
 impl Deadline {
+    /// For a step that waits for several shards, and must leave time for the next if one is down.
+    pub(crate) fn halved(self) -> Deadline {
+        self.best_effort(self.at.saturating_duration_since(Instant::now()) / 2)
+    }
+
     /// For answers that the call can do without. It waits no longer than `timeout`, and hardly at
     /// all for a shard that looks dead.
     pub(crate) fn best_effort(self, timeout: Duration) -> Deadline {

@@ -72,7 +72,7 @@ impl Operation for read::Kind {
     }
 
     fn has_new_fields(&self) -> bool {
-        matches!(self, read::Kind::Revisions(_) | read::Kind::Demand(_))
+        matches!(self, read::Kind::Revisions(_) | read::Kind::Demand(_) | read::Kind::Find(_))
     }
 
     fn weight(&self) -> usize {
@@ -80,7 +80,7 @@ impl Operation for read::Kind {
             read::Kind::Bookings(page) if page.request_id.is_empty() => {
                 1 + page.limit as usize / 10
             }
-            read::Kind::Revisions(_) => 100,
+            read::Kind::Revisions(_) | read::Kind::Find(_) => 100,
             read::Kind::Demand(_) => 1_000,
             _ => 1,
         }
@@ -94,7 +94,7 @@ impl Operation for pb::Read {
 
     /// No rule names a product before version 2, so a node that drops those counts alike for all.
     fn has_new_fields(&self) -> bool {
-        !self.seller.is_empty()
+        !self.seller.is_empty() || self.kind.as_ref().is_some_and(Operation::has_new_fields)
     }
 
     fn weight(&self) -> usize {
@@ -106,7 +106,7 @@ impl Operation for Request {
     fn encoded(self) -> (Traffic, Vec<u8>) {
         let mut write = Fields::with_capacity(REQUEST_BYTES);
         write.field(BOOK_FIELD, &self);
-        (Traffic::Sales, write.0)
+        (if self.has_priority { Traffic::Amendments } else { Traffic::Sales }, write.0)
     }
 
     fn has_new_fields(&self) -> bool {
@@ -118,12 +118,23 @@ impl Operation for write::Kind {
     fn encoded(self) -> (Traffic, Vec<u8>) {
         pb::Write { kind: Some(self), ..Default::default() }.encoded()
     }
+
+    fn has_new_fields(&self) -> bool {
+        use write::Kind::{CancelWait, Claim, DropClaim, MarkConnection, UpdateTickets};
+        matches!(
+            self,
+            CancelWait(_) | UpdateTickets(_) | MarkConnection(_) | Claim(_) | DropClaim(_)
+        )
+    }
 }
 
 impl Operation for pb::Write {
     fn encoded(self) -> (Traffic, Vec<u8>) {
         let traffic = match self.kind {
-            Some(write::Kind::Update(_) | write::Kind::Replan(_)) => Traffic::Plans,
+            Some(write::Kind::Update(_) | write::Kind::Replan(_) | write::Kind::Replay(_)) => {
+                Traffic::Plans
+            }
+            Some(write::Kind::Claim(_)) => Traffic::Sales,
             _ => Traffic::Amendments,
         };
         (traffic, self.encode_to_vec())

@@ -4,11 +4,14 @@
 //! will take once decoded. A small request that arrives promptly is free, so no others can keep a
 //! sale out.
 
+use std::io::Read;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use axum::body::Body;
+use axum::extract::Request;
 use bytes::{Buf, BytesMut};
+use flate2::bufread::GzDecoder;
 use futures::StreamExt;
 use http_body_util::BodyDataStream;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -21,6 +24,7 @@ use crate::limits::{
     UPLOAD_TIMEOUT,
 };
 use crate::reflection::API;
+use crate::request::messages::unreadable;
 
 /// About what one element of a list takes once it is decoded.
 const ELEMENT_BYTES: usize = 256;
@@ -33,6 +37,7 @@ const PROMPTLY: Duration = Duration::from_millis(100);
 const STALLED_BYTES: u32 = 32 << 10;
 /// Each gRPC message comes after a flag and its length.
 const PREFIX_BYTES: usize = 5;
+const COMPRESSED: u8 = 1;
 
 pub(crate) struct Intake {
     budget: Arc<Semaphore>,
@@ -52,15 +57,24 @@ impl Default for Intake {
 }
 
 impl Intake {
-    /// Replaces `body` by all its bytes. With no `lists`, only a small request is taken.
-    pub(super) async fn receive(&self, body: &mut Body, lists: Option<&Lists>) -> Outcome<Share> {
+    /// Replaces the body by all its bytes. With no `lists`, only a small request is taken.
+    pub(super) async fn receive(
+        &self,
+        request: &mut Request,
+        lists: Option<&Lists>,
+    ) -> Outcome<Share> {
+        let is_gzip = request.headers().get("grpc-encoding").is_some_and(|it| it == "gzip");
+        let body = request.body_mut();
         let mut share = Share::default();
         let budget = if lists.is_some() { &self.budget } else { &self.health_budget };
-        let bytes = tokio::select! {
+        let mut bytes = tokio::select! {
             biased;
             bytes = self.read(body, lists.is_some(), &mut share) => bytes?,
             failure = lose_patience(budget) => return Err(failure),
         };
+        if is_gzip {
+            bytes = self.inflate(&bytes, lists.is_some(), &mut share)?;
+        }
         if let Some(lists) = lists.filter(|_| bytes.len() > SMALL_REQUEST_BYTES) {
             let elements = count(lists, &bytes);
             if elements > LIST_ELEMENTS {
@@ -93,14 +107,51 @@ impl Intake {
             if declared_length(&bytes) > Some(REQUEST_BYTES) {
                 break;
             }
-            if bytes.len() > SMALL_REQUEST_BYTES {
-                if !may_be_large || bytes.len() > PREFIX_BYTES + REQUEST_BYTES {
-                    return Err(Reason::LimitExceeded.because("the request is too large"));
-                }
-                self.charge(share, piece.len())?;
-            }
+            self.admit(bytes.len(), piece.len(), may_be_large, share)?;
         }
         Ok(bytes)
+    }
+
+    /// tonic could do this, but only after the budget and the count of lists had seen a small request.
+    fn inflate(
+        &self,
+        mut messages: &[u8],
+        may_be_large: bool,
+        share: &mut Share,
+    ) -> Outcome<BytesMut> {
+        let (mut plain, mut piece) = (BytesMut::new(), [0; SMALL_REQUEST_BYTES]);
+        while let Some(message) = next_message(&mut messages) {
+            let (mut rest, start) = (&message[PREFIX_BYTES..], plain.len());
+            let mut gzip = (message[0] == COMPRESSED).then(|| GzDecoder::new(rest));
+            let source: &mut dyn Read = gzip.as_mut().map_or(&mut rest, |gzip| gzip);
+            plain.extend_from_slice(&[0; PREFIX_BYTES]);
+            while let size @ 1.. = source.read(&mut piece).map_err(unreadable)? {
+                self.admit(plain.len() + size, size, may_be_large, share)?;
+                plain.extend_from_slice(&piece[..size]);
+            }
+            let length = (plain.len() - start - PREFIX_BYTES) as u32;
+            plain[start + 1..][..size_of::<u32>()].copy_from_slice(&length.to_be_bytes());
+        }
+        // What is left is no whole message, and tonic says what is wrong with it.
+        plain.extend_from_slice(messages);
+        Ok(plain)
+    }
+
+    /// Lets a request grow by `more` bytes, to `size`.
+    fn admit(
+        &self,
+        size: usize,
+        more: usize,
+        may_be_large: bool,
+        share: &mut Share,
+    ) -> Outcome<()> {
+        if size <= SMALL_REQUEST_BYTES {
+            return Ok(());
+        }
+        if !may_be_large || size > PREFIX_BYTES + REQUEST_BYTES {
+            return Err(Reason::LimitExceeded.because("the request is too large"));
+        }
+        self.charge(share, more)
     }
 
     fn charge(&self, share: &mut Share, bytes: usize) -> Outcome<()> {
@@ -134,12 +185,16 @@ fn declared_length(messages: &[u8]) -> Option<usize> {
     messages.get(1..PREFIX_BYTES).map(|mut length| length.get_u32() as usize)
 }
 
+/// It comes with its prefix.
+fn next_message<'a>(messages: &mut &'a [u8]) -> Option<&'a [u8]> {
+    messages.split_off(..PREFIX_BYTES + declared_length(messages)?)
+}
+
 /// A call should have one message, but tonic would decode any number.
 fn count(lists: &Lists, mut messages: &[u8]) -> usize {
     let mut elements = 0;
     while elements <= LIST_ELEMENTS
-        && let Some(length) = declared_length(messages)
-        && let Some(message) = messages.split_off(..PREFIX_BYTES + length)
+        && let Some(message) = next_message(&mut messages)
     {
         elements += 1 + lists.count(&message[PREFIX_BYTES..], LIST_ELEMENTS);
     }

@@ -105,8 +105,8 @@ async fn answer(
 ) -> Response {
     let share = match arrival {
         Arrival::Streamed => return next.run(request).await,
-        Arrival::Small => gate.intake.receive(request.body_mut(), None).await,
-        Arrival::Whole(lists) => gate.intake.receive(request.body_mut(), Some(lists)).await,
+        Arrival::Small => gate.intake.receive(&mut request, None).await,
+        Arrival::Whole(lists) => gate.intake.receive(&mut request, Some(lists)).await,
     };
     // The queues are looked at last, or all the batches on their way would be given the same room.
     let seller = Pass::seller(request.extensions().get()).name;

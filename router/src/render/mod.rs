@@ -11,6 +11,7 @@ mod refusal;
 mod tests;
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::Offset;
@@ -21,9 +22,9 @@ use railstock_shard::convert::Malformed;
 use railstock_stock::{Availability, Legs, Name, Place, SaleState, Station, Stop, StopIndex, Time};
 use railstock_timetable::RunKey;
 
-pub(crate) use self::booking::write_booking;
+pub(crate) use self::booking::{public_state, write_booking};
 pub(crate) use self::offer::write_offer;
-pub(crate) use self::refusal::{explain, explain_order, explain_rejection};
+pub(crate) use self::refusal::{explain, explain_order, explain_rejection, explain_update};
 use crate::failure::Outcome;
 use crate::ids::{PublicTrainId, digits};
 use crate::view::{Planned, View};
@@ -141,18 +142,26 @@ struct Call<'a> {
     index: StopIndex,
     time: Time,
     local: (DateTime, Offset),
+    /// Only while the train is delayed.
+    expected: Option<(Time, (DateTime, Offset))>,
+    is_skipped: bool,
 }
 
 impl<'a> Call<'a> {
     /// Where some legs begin and end.
     fn ends(view: &View, on: &Planned, legs: Legs, [first, last]: [&'a Stop; 2]) -> [Call<'a>; 2] {
-        let call = |Stop { station, .. }: &'a Stop, index, seconds| {
-            let time = on.time(seconds);
-            Call { station, index, time, local: view.timetable.local_time(station, time) }
+        let call = |Stop { station, disruption, .. }: &'a Stop, index, seconds, leg: usize| {
+            let is_cut =
+                || on.plan.plan.stops.get(leg).is_some_and(|it| it.disruption.is_leg_cancelled);
+            let at = |time| (time, view.timetable.local_time(station, time));
+            let ((time, local), delay) = (at(on.time(seconds)), disruption.delay_seconds);
+            let is_expected = delay > 0 && !disruption.is_skipped && !is_cut();
+            let expected = is_expected.then(|| at(time + Duration::from_secs(delay.into())));
+            Call { station, index, time, local, expected, is_skipped: disruption.is_skipped }
         };
         [
-            call(first, legs.from(), first.departure_seconds),
-            call(last, legs.to(), last.arrival_seconds),
+            call(first, legs.from(), first.departure_seconds, legs.range().start),
+            call(last, legs.to(), last.arrival_seconds, legs.range().end - 1),
         ]
     }
 
@@ -162,6 +171,11 @@ impl<'a> Call<'a> {
         fields.group(3, |time| write_time(time, self.time));
         fields.bytes(4, &local_time_text(self.local));
         fields.number(5, self.index.0);
+        if let Some((expected, local)) = self.expected {
+            fields.group(6, |time| write_time(time, expected));
+            fields.bytes(7, &local_time_text(local));
+        }
+        fields.number(8, self.is_skipped);
     }
 }
 

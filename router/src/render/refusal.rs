@@ -1,7 +1,9 @@
 //! The stock's refusals, in words.
 
 use railstock_proto::internal as pb;
-use railstock_stock::{Passenger, Place, Reason as Stock, Refusal, Rule, RuleKind, limits};
+use railstock_stock::{
+    Legs, Passenger, Place, Plan, Reason as Stock, Refusal, Rule, RuleKind, Stop, limits,
+};
 
 use super::{local_time, text};
 use crate::failure::{Failure, Outcome, Reason};
@@ -34,15 +36,33 @@ pub(crate) fn explain(Refusal { reason, subject }: Refusal) -> Failure {
             Reason::PassengerConflict,
             "the passenger has, or waits for, an overlapping ticket on this run",
         ),
+        Stock::PassengerElsewhere => (
+            Reason::PassengerConflict,
+            "the passenger has, or waits for, another ticket at that time",
+        ),
+        Stock::PassengerHolds => {
+            (Reason::TooManyHolds, "the passenger has as many unpaid holds as the railway allows")
+        }
+        Stock::PassengerTickets => {
+            let limit = railstock_shard::CLAIMS;
+            return Reason::LimitExceeded.because(format_args!(
+                "the passenger has {limit} tickets for rides that are yet to end"
+            ));
+        }
+        Stock::OtherVersion => {
+            (Reason::WrongState, "the booking is not at the expected version; read it again")
+        }
         Stock::PartsOverlap => {
             (Reason::PassengerConflict, "the passenger is on an earlier part at that time")
         }
-        Stock::InJourney => {
-            (Reason::WrongState, "the booking is part of a held journey; confirm or cancel that")
-        }
-        Stock::BeingReplaced => {
-            (Reason::WrongState, "the booking is being replaced; confirm or cancel its replacement")
-        }
+        Stock::InJourney => (
+            Reason::WrongState,
+            "the booking is part of a held journey or of a wait; confirm or cancel that",
+        ),
+        Stock::BeingReplaced => (
+            Reason::WrongState,
+            "the booking is being replaced; confirm or cancel its pending_replacement",
+        ),
         Stock::SaleNotOpen => (Reason::SaleNotOpen, "the sale has not opened"),
         Stock::SaleClosed => (Reason::SaleClosed, "the sale has closed"),
         Stock::NoSuchRide => (Reason::NoSuchRide, "the train does not serve that ride"),
@@ -116,17 +136,28 @@ pub(crate) fn explain_order(
         (Stock::PlaceTaken | Stock::UnknownPlace, Some(Place { car, seat })) => {
             format!("car {car:?}, seat {seat:?}")
         }
-        (Stock::PassengerConflict | Stock::PartsOverlap, _) => {
+        (
+            Stock::PassengerConflict
+            | Stock::PartsOverlap
+            | Stock::PassengerElsewhere
+            | Stock::PassengerHolds
+            | Stock::PassengerTickets,
+            _,
+        ) => {
             format!("passengers[{}]", refusal.subject)
         }
         (Stock::UnknownClass, _) => {
             format!("{:?}; it has {}", passenger.class, plan.consist.classes().join(", "))
         }
+        (Stock::TrainCancelled, _) if let Some(gap) = gap_in(plan, ride.legs) => {
+            return Ok(failure.reason.because(gap));
+        }
         (Stock::SaleNotOpen, _) => {
             format!("it opens at {}", local_time(view, &origin.station, ride.opens))
         }
         (Stock::SaleClosed, _) => {
-            let departure = local_time(view, &origin.station, on.time(origin.departure_seconds));
+            let departure =
+                local_time(view, &origin.station, on.time(origin.expected_departure_seconds()));
             format!("departure is at {departure}")
         }
         _ => return Ok(failure),
@@ -134,11 +165,54 @@ pub(crate) fn explain_order(
     Ok(failure.reason.because(format_args!("{}: {detail}", failure.message)))
 }
 
+/// Why a train that runs does not make a ride.
+fn gap_in(plan: &Plan, ride: Legs) -> Option<String> {
+    let stops = plan.stops.get(ride.range().start..=ride.range().end)?;
+    let skipped = [stops.first()?, stops.last()?].into_iter().find(|it| it.disruption.is_skipped);
+    let cancelled = stops.array_windows().find(|[from, _]| from.disruption.is_leg_cancelled);
+    let cut = |[from, to]: &[Stop; 2]| {
+        format!("the train does not run from {} to {}", from.station.name, to.station.name)
+    };
+    skipped
+        .map(|it| format!("the train does not call at {}", it.station.name))
+        .or(cancelled.map(cut))
+}
+
 fn wanted(passenger: &Passenger) -> String {
     let (class, require) = (&passenger.class, passenger.required());
     let features = String::from_iter(require.iter().map(|it| format!(" with {it:?}")));
     let product = text(given(&passenger.product).map(|it| format!(" as {it:?}")));
-    format!("class {class:?}{features}{product}")
+    let class = given(class).map_or("a place".into(), |class| format!("class {class:?}"));
+    format!("{class}{features}{product}")
+}
+
+/// As [`explain`], for an UpdateTickets.
+pub(crate) fn explain_update(refusal: Refusal) -> Failure {
+    let failure = match refusal.reason {
+        Stock::UnknownTicket => invalid(
+            "ticket_number",
+            "names a ticket that the booking does not have, or has cancelled",
+        ),
+        Stock::PlaceNotInClass => {
+            invalid("place", "is of another class; Book with replaces changes the class")
+        }
+        Stock::QuotaReached => Reason::QuotaReached.because(
+            "the run is closed for a merge; Book with replaces on the run that sells the train",
+        ),
+        Stock::PlaceTaken => {
+            Reason::PlaceTaken.because("the place is taken, or a rule blocks or reserves it")
+        }
+        Stock::UnknownPlace
+        | Stock::UnknownFeature
+        | Stock::PassengerConflict
+        | Stock::PassengerElsewhere
+        | Stock::PassengerHolds
+        | Stock::PassengerTickets => explain(refusal),
+        Stock::SaleClosed => return Reason::SaleClosed.because("the ride has ended"),
+        Stock::Overloaded => return Failure::unknown_outcome("it took too long"),
+        _ => return explain(refusal),
+    };
+    failure.within(&format!("updates[{}]", refusal.subject))
 }
 
 /// Why a run would not take an update or a new plan.

@@ -45,6 +45,9 @@ fn call(on: &Planned, stop: usize) -> Option<api::Call> {
         time: Some(prost_types::Timestamp { seconds, nanos: 0 }),
         local_time,
         stop_index: stop as u32,
+        expected_time: None,
+        expected_local_time: String::new(),
+        skipped: false,
     })
 }
 
@@ -105,6 +108,8 @@ fn any_ticket(rng: &mut SmallRng, legs: Legs, number: u32) -> (Ticket, api::Tick
         }],
         state: state.into(),
         product: product.clone(),
+        replaced_by: String::new(),
+        declined: false,
     };
     let seatings = [Seating { place, legs }].into();
     (
@@ -114,6 +119,7 @@ fn any_ticket(rng: &mut SmallRng, legs: Legs, number: u32) -> (Ticket, api::Tick
             seatings,
             cancelled,
             product: product.into(),
+            replaced_by: None,
         },
         shown,
     )
@@ -134,6 +140,7 @@ fn a_booking_has_the_bytes_that_prost_gives() {
             request_id: any_text(rng).into(),
             details: Details { reference: any_text(rng).into() },
             version: any_number(rng),
+            waitlist_position: any_number(rng),
             seller: any_text(rng).into(),
             legs,
             tickets,
@@ -164,6 +171,11 @@ fn a_booking_has_the_bytes_that_prost_gives() {
             confirm_time: booking.confirmed.map(timestamp),
             update_time: Some(timestamp(updated)),
             seller: booking.seller.to_string(),
+            waitlist_position: booking.waitlist_position,
+            wait_id: String::new(),
+            misconnected: false,
+            replaces_tickets: Vec::new(),
+            pending_replacement: String::new(),
         };
         let mut fields = Fields::default();
         write_booking(&mut fields, &view, &on, &booking).unwrap();

@@ -13,7 +13,7 @@ use railstock_timetable::{RideQuery, RunKey};
 
 use super::messages::{Ride, RunId};
 use crate::failure::{Failure, Outcome, Reason};
-use crate::ids::{BookingId, JourneyId, parse_train_id};
+use crate::ids::{BookingId, JourneyId, WaitId, parse_train_id};
 use crate::limits::{self, TEXT_BYTES};
 
 const DEFAULT_PAGE: usize = 100;
@@ -121,10 +121,15 @@ pub(crate) fn booking_id(field: &str, text: &str) -> Outcome<BookingId> {
 /// Returns the id of the journey's coordinator.
 pub(crate) fn journey_id(text: &str) -> Outcome<BookingId> {
     let id = JourneyId::parse(required("journey_id", text, TEXT_BYTES)?);
-    id.map(|JourneyId(coordinator)| coordinator).ok_or_else(|| {
+    id.map(|id| id.0).ok_or_else(|| {
         let hint = BookingId::parse(text).map_or("", |_| ", but a booking's");
         Reason::UnknownBooking.because(format_args!("{text:?} is not a journey id{hint}"))
     })
+}
+
+pub(crate) fn wait_id(text: &str) -> Outcome<BookingId> {
+    let unknown = || Reason::UnknownBooking.because(format_args!("{text:?} is not a wait id"));
+    WaitId::parse(required("wait_id", text, TEXT_BYTES)?).map(|id| id.0).ok_or_else(unknown)
 }
 
 pub(crate) fn ride<'a>(ride: Option<&Ride<'a>>) -> Outcome<RideQuery<'a>> {

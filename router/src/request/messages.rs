@@ -4,7 +4,7 @@
 use std::fmt::Display;
 
 use prost_types::{Duration, Timestamp};
-use railstock_wire::{Record, record};
+use railstock_wire::{Packed, Record, record};
 
 use crate::failure::{Failure, Outcome, Reason};
 
@@ -84,6 +84,7 @@ messages! {
         10 wait_until: Option<Timestamp>,
         11 replaces: &'a str,
         12 product: &'a str,
+        13 replaces_tickets: Packed,
     }
     BatchBookRequest {
         1 requests: Vec<BookRequest<'a>>,
@@ -102,6 +103,22 @@ messages! {
         3 confirm: bool,
         4 hold_duration: Option<Duration>,
         5 reference: &'a str,
+    }
+    WaitOption {
+        1 ride: Option<Ride<'a>>,
+        2 seat_class: &'a str,
+    }
+    JoinWaitlistRequest {
+        1 request_id: &'a str,
+        2 options: Vec<WaitOption<'a>>,
+        3 count: u32,
+        4 passengers: Vec<Passenger<'a>>,
+        5 wait_until: Option<Timestamp>,
+        6 confirm: bool,
+        7 hold_duration: Option<Duration>,
+        8 reference: &'a str,
+        9 max_seat_changes: u32,
+        10 product: &'a str,
     }
 }
 

@@ -5,4 +5,5 @@ pub(crate) mod fields;
 pub(crate) mod fingerprint;
 pub(crate) mod messages;
 pub(crate) mod order;
+pub(crate) mod tickets;
 pub(crate) mod wanted;

@@ -1,24 +1,26 @@
-//! Reads a BookRequest or a BookJourneyRequest into orders, and makes each order's write. This is
+//! Reads a request for a booking, a journey or a wait into orders, and makes each order's write. This is
 //! the only file that knows what a caller can ask of a booking.
 
 use std::time::Duration;
 
 use railstock_shard::convert::run_address;
-use railstock_stock::limits::{HOLD, PARTS, PASSENGERS, REQUIRED_FEATURES, SEAT_CHANGES};
-use railstock_stock::{Details, Needs, Participants, Passenger, Place, Request, Role};
+use railstock_stock::limits::{HOLD, OPTIONS, PARTS, PASSENGERS, REQUIRED_FEATURES, SEAT_CHANGES};
+use railstock_stock::{
+    Details, Needs, Participants, Passenger, Place, Request, Role, RunAddress, TicketSet,
+};
 use railstock_wire::{Fixed, Millis};
 use smallvec::{SmallVec, smallvec};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::fields::{self, at_most, invalid, optional, required};
 use super::{fingerprint, messages};
-use crate::failure::{Outcome, Reason};
+use crate::failure::{Failure, Outcome, Reason};
 use crate::ids::BookingId;
 use crate::limits::{ID_BYTES, LABEL_BYTES, REFERENCE_BYTES};
 use crate::seller::Seller;
 use crate::view::{Asked, Planned, Resolved, View};
 
-const DEFAULT_HOLD: Duration = Duration::from_secs(10 * 60);
+pub(crate) const DEFAULT_HOLD: Duration = Duration::from_secs(10 * 60);
 
 /// What is wanted on one run, checked and with the defaults filled in.
 pub(crate) struct Order<'a> {
@@ -31,6 +33,17 @@ impl Order<'_> {
     /// Gives the booking a role in a two-phase commit.
     pub(crate) fn set_role(&mut self, role: Role) {
         self.request.role = Some(role.into());
+    }
+
+    /// Whether its booking will be hidden until further steps have been taken.
+    pub(crate) fn has_steps(&self) -> bool {
+        self.request.role.is_some() || asks_passengers(&self.request, &self.ride.resolved)
+    }
+
+    /// Makes it a change of some `tickets` of an `old` booking.
+    pub(crate) fn replace(&mut self, old: BookingId, tickets: TicketSet) {
+        let (booking, on_same_run) = (old.address(), old.run == self.ride.resolved.on.run);
+        self.set_role(Role::Coordinator(Participants::Replaced { booking, on_same_run, tickets }));
     }
 }
 
@@ -61,10 +74,13 @@ pub(crate) fn of_booking<'a>(
         ..terms
     };
     let mut order = Order { request, ride: ride(view, &asked.ride, earlier.first())? };
+    let numbers = &asked.replaces_tickets.0;
     if let Some(old) = fields::given(asked.replaces) {
-        let old = fields::booking_id("replaces", old)?;
-        let (booking, on_same_run) = (old.address(), old.run == order.ride.resolved.on.run);
-        order.set_role(Role::Coordinator(Participants::Replaced { booking, on_same_run }));
+        at_most("replaces_tickets", numbers.len(), PASSENGERS, "items")?;
+        let tickets = TicketSet::of_numbers(numbers, PASSENGERS).map_err(|_| unknown_ticket())?;
+        order.replace(fields::booking_id("replaces", old)?, tickets);
+    } else if !numbers.is_empty() {
+        return Err(invalid("replaces_tickets", "needs replaces, the booking that has them"));
     }
     Ok(order)
 }
@@ -93,11 +109,42 @@ pub(crate) fn of_journey<'a>(
     };
     let orders = asked.parts.iter().enumerate();
     let orders = orders.map(|(n, part)| of_part(n, part).map_err(|failure| failure.in_part(n)));
-    let mut orders = orders.collect::<Outcome<Vec<_>>>()?;
+    coordinated(orders.collect::<Outcome<_>>()?, Participants::Parts)
+}
 
+/// Returns the coordinator's order, which has the ride of the first option, and then one for each option.
+pub(crate) fn of_wait<'a>(
+    view: &View,
+    seller: &Seller,
+    asked: &messages::JoinWaitlistRequest<'a>,
+    earlier: &[Planned],
+) -> Outcome<Vec<Order<'a>>> {
+    let terms = Request {
+        max_seat_changes: asked.max_seat_changes.min(SEAT_CHANGES.into()) as u8,
+        wait_until: Some(fields::time("wait_until", asked.wait_until)?),
+        ..terms(seller, asked.request_id, asked.confirm, asked.hold_duration, asked.reference)?
+    };
+    at_most("options", asked.options.len(), OPTIONS, "options")?;
+    let first = asked.options.first().ok_or_else(|| invalid("options", "is required"))?;
+    let of_option = |n: usize, option: &messages::WaitOption<'a>| -> Outcome<_> {
+        let passengers = party(option.seat_class, asked.product, asked.count, &asked.passengers)?;
+        let request = Request { passengers, ..terms.clone() };
+        Ok(Order { request, ride: ride(view, &option.ride, earlier.get(n))? })
+    };
+    let orders = [first].into_iter().chain(&asked.options).enumerate();
+    let orders = orders
+        .map(|(n, it)| of_option(n, it).map_err(|it| it.in_item("options", n.saturating_sub(1))));
+    coordinated(orders.collect::<Outcome<_>>()?, Participants::Options)
+}
+
+/// Makes the first order the coordinator of the others.
+fn coordinated(
+    mut orders: Vec<Order>,
+    role: fn(Vec<RunAddress>) -> Participants,
+) -> Outcome<Vec<Order>> {
     let (first, others) = orders.split_at_mut(1);
     let runs = others.iter().map(|order| run_address(order.ride.resolved.on.run)).collect();
-    first[0].set_role(Role::Coordinator(Participants::Parts(runs)));
+    first[0].set_role(Role::Coordinator(role(runs)));
     // The coordinator's fingerprint covers every part, so a retry that changes any is a reused id.
     let covered = &mut first[0].request.fingerprint;
     for order in others {
@@ -107,13 +154,26 @@ pub(crate) fn of_journey<'a>(
     Ok(orders)
 }
 
+pub(crate) fn unknown_ticket() -> Failure {
+    invalid("replaces_tickets", "names a ticket that the booking does not have, or has cancelled")
+}
+
 pub(crate) fn write(order: &Request, ride: &Resolved, cluster_id: u64) -> Outcome<Request> {
-    Ok(Request {
+    let mut request = Request {
         fingerprint: fingerprint(order, ride)?,
         tag: BookingId::tag(cluster_id, &order.id),
         ride: ride.ride,
         ..order.clone()
-    })
+    };
+    // This role is no part of the fingerprint, since the policy may change between two attempts.
+    if request.role.is_none() && asks_passengers(order, ride) {
+        request.role = Some(Role::Coordinator(Participants::Passengers).into());
+    }
+    Ok(request)
+}
+
+fn asks_passengers(order: &Request, ride: &Resolved) -> bool {
+    ride.on.plan.plan.policy.keeps_records() && order.passengers.iter().any(|it| !it.id.is_empty())
 }
 
 /// What the parts of a journey have in common.
@@ -134,7 +194,10 @@ fn terms(
     })
 }
 
-fn hold(confirm: bool, duration: Option<prost_types::Duration>) -> Outcome<Option<Duration>> {
+pub(crate) fn hold(
+    confirm: bool,
+    duration: Option<prost_types::Duration>,
+) -> Outcome<Option<Duration>> {
     match fields::duration("hold_duration", duration)?.unwrap_or(DEFAULT_HOLD) {
         hold if hold > HOLD => {
             Err(Reason::LimitExceeded.in_field("hold_duration", "is over the limit of 24 hours"))
@@ -266,7 +329,7 @@ mod tests {
         let request = messages::read_request(&request).unwrap();
         let mut orders = of_journey(&samples::view(), &Seller::default(), &request, &[]).unwrap();
         let coordinator = BookingId::parse("t1-20300301-12-0000beef").unwrap().address();
-        orders[1].set_role(Role::Part(Participant { coordinator, index: 1, replaced: None }));
+        orders[1].set_role(Role::Part(Participant { coordinator, index: 1, ..Default::default() }));
         assert_eq!(
             [stored(&orders[0]), stored(&orders[1])],
             [0x8cbb_6191_d3d7_5fdb, 0xbd0c_e4e5_c6a0_d0c4]

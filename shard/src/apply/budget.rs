@@ -9,7 +9,7 @@
 use std::mem;
 
 use foldhash::HashMap;
-use railstock_stock::{Run, Version, limits};
+use railstock_stock::{BookingNumber, Run, Version, limits};
 use railstock_timetable::RunKey;
 
 use crate::command::{Action, Amendment};
@@ -27,11 +27,14 @@ pub(super) enum Step {
     Sale {
         party: u64,
         seat_changes: u64,
+        may_wait: bool,
     },
     /// After a sale, the waitlist may be searched for the next lapse of a rule.
     Review,
     /// It may free places, and then the waitlist is searched.
     Release,
+    /// It frees places if the booking replaces another on its run.
+    Confirmation(BookingNumber),
     Reshape,
     /// Pages of refusals are dropped.
     Forget,
@@ -40,17 +43,20 @@ pub(super) enum Step {
 
 impl Step {
     pub(super) fn of(action: &Action) -> Step {
-        use Amendment::{Acknowledge, Confirm, ConfirmJourney, ExtendHold};
+        use Amendment::{Acknowledge, Confirm, ConfirmJourney, ExtendHold, MarkConnection};
         match action {
             Action::Book(request) => Step::Sale {
                 party: request.passengers.len() as u64,
                 seat_changes: request.max_seat_changes.min(limits::SEAT_CHANGES).into(),
+                may_wait: request.wait_until.is_some(),
             },
-            Action::Reshape(_) => Step::Reshape,
-            Action::Lock(_) => Step::Other,
-            Action::Amend(_, Confirm | ConfirmJourney | ExtendHold(_) | Acknowledge { .. }) => {
-                Step::Other
-            }
+            Action::Reshape(_) | Action::Replay(_) => Step::Reshape,
+            Action::Lock(_) | Action::Claim(_) | Action::DropClaim(_) => Step::Other,
+            Action::Amend(booking, Confirm) => Step::Confirmation(BookingNumber(booking.number)),
+            Action::Amend(
+                _,
+                ConfirmJourney | ExtendHold(_) | Acknowledge { .. } | MarkConnection { .. },
+            ) => Step::Other,
             Action::Amend(..) | Action::Notify(..) => Step::Release,
         }
     }
@@ -64,8 +70,14 @@ impl Step {
         let search = run.waitlist_work().as_micros() as u64;
         1 + match self {
             Step::Opening => 20 + size,
-            Step::Sale { party, seat_changes } => {
-                party * size / 16 + party * seat_changes * (64 + size) / 128
+            Step::Sale { party, seat_changes, may_wait } => {
+                let joining = match run.stock().plan().policy.protects_waiters {
+                    _ if !may_wait => 0,
+                    true => Step::Release.micros(run),
+                    // The answer has its position.
+                    false => waiters / 128,
+                };
+                party * size / 16 + party * seat_changes * (64 + size) / 128 + joining
             }
             Step::Review if run.stock().has_timed_rules() => {
                 waiters * size / 2_048 + search.saturating_sub(ORDINARY_WAITLIST_MICROS) / 4
@@ -77,7 +89,12 @@ impl Step {
             }
             // About a sixth of them go at once.
             Step::Forget => run.refusals().pages.count() as u64 / 4_096,
-            Step::Review | Step::Other => 0,
+            Step::Confirmation(number)
+                if waiters > 0 && run.booking(number).is_some_and(|it| it.replaces().is_some()) =>
+            {
+                Step::Release.micros(run)
+            }
+            Step::Confirmation(_) | Step::Review | Step::Other => 0,
         }
     }
 }
@@ -131,6 +148,11 @@ impl Budget {
             *spent = u64::MAX;
         }
         may_overrun
+    }
+
+    /// Pays for a write to a passenger's record that has so many claims.
+    pub(super) fn charge_claims(&mut self, claims: usize) {
+        self.left = self.left.map(|left| left.saturating_sub(1 + claims as u64 / 4));
     }
 
     /// Pays for steps that could not be foreseen.

@@ -72,9 +72,10 @@ impl Command {
     /// Whether its work may grow with the number of a run's bookings.
     pub fn may_take_long(&self) -> bool {
         match &self.0 {
-            Body::Writes(writes) => {
-                writes.iter().flatten().any(|it| matches!(it.action, Ok(Action::Reshape(_))))
-            }
+            Body::Writes(writes) => writes
+                .iter()
+                .flatten()
+                .any(|it| matches!(it.action, Ok(Action::Reshape(_) | Action::Replay(_)))),
             Body::Job(..) | Body::Decided(_) => true,
             Body::Other(kind, _) => matches!(**kind, Kind::Install(_) | Kind::Adopt(_)),
         }

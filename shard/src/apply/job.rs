@@ -33,6 +33,7 @@ pub struct Job {
 #[derive(PartialEq)]
 struct Basis {
     obstacle: Option<pb::Answer>,
+    is_suspended: bool,
     version: Version,
     clock_epoch: u32,
     head: Option<Head>,
@@ -73,6 +74,7 @@ impl Job {
     }
 
     pub fn draft(self, shard: &Shard, time: Time) -> Draft {
+        let time = shard.runs_time(time);
         Draft { basis: Basis::of(shard, self.run, &self.named()), job: self, time }
     }
 
@@ -88,6 +90,7 @@ impl Basis {
         let other_refusals = table.index.refusals - head.map_or(0, |head| head.refusals.count());
         Basis {
             obstacle: writes::obstacle(shard, key),
+            is_suspended: shard.is_suspended(),
             version: shard.version,
             clock_epoch: shard.clock.epoch,
             head,
@@ -124,14 +127,16 @@ impl Draft {
         let (key, named, mut table) = (job.run, job.named(), basis.table(job.run, time));
         let is_dry_run = job.writes.iter().any(Write::is_dry_run);
         let budget = &mut Budget::new(basis.version);
-        let run = &mut table.run(key, &mut copy, time, basis.version);
+        let run = &mut table.run(key, &mut copy, time, basis.version, basis.is_suspended);
         if basis.obstacle.is_none() && job.writes.is_empty() {
             writes::run_timers(run, budget);
         }
         let mut answers = Vec::new();
         for write in job.writes {
-            let answer = match &basis.obstacle {
-                Some(obstacle) => obstacle.clone(),
+            let obstacle = basis.obstacle.clone();
+            let answer = match obstacle.or_else(|| writes::out_of_turn(basis.is_suspended, &write))
+            {
+                Some(obstacle) => obstacle,
                 None => writes::apply_to(run, basis.clock_epoch, write, budget)?,
             };
             answers.push(answer.encode_to_vec().into());

@@ -7,6 +7,7 @@ mod budget;
 mod entry;
 mod job;
 mod moves;
+mod rescue;
 mod reshape;
 mod revision;
 mod writes;
@@ -147,6 +148,9 @@ fn decide(
         Kind::BeginMove(r#move) => shard.catalog.begin_move(r#move, shard.pause.is_on())?,
         Kind::EndMove(end) => shard.catalog.end_move(end)?,
         Kind::BeginRestore(backup) => shard.catalog.begin_restore(backup)?,
+        Kind::SetReplicas(set) => shard.catalog.set_replicas(set)?,
+        Kind::Rescue(step) => shard.catalog.rescue(step, shard.version)?,
+        Kind::EndSuspension(end) => rescue::end_suspension(shard, end.outgoing)?,
 
         Kind::Freeze(r#move) => moves::freeze(shard, r#move)?,
         Kind::Install(install) => moves::install(shard, install, arrival, runs)?,
@@ -181,6 +185,7 @@ fn found(
         let id = *shard.id.insert(ShardId(founding.shard));
         shard.version = version;
         shard.slots.found(id, &topology);
+        rescue::begin(shard, id, &topology);
         shard.catalog.current.topology = (id == ShardId::FIRST).then(|| topology.into());
     }
     Ok(())

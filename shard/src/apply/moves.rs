@@ -5,6 +5,7 @@
 //! remembers the number of the last move that brought it or took it, so a step that is repeated, or
 //! that arrives after later moves, changes nothing.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 
 use railstock_proto::internal as pb;
@@ -15,6 +16,7 @@ use railstock_stock::Time;
 use crate::declined::{Declined, refused};
 use crate::records::Unpacked;
 use crate::ring::Slot;
+use crate::state::passengers::Table;
 use crate::state::slots::slots_of;
 use crate::state::uploads::Pieces;
 use crate::state::{Runs, Shard};
@@ -49,7 +51,8 @@ pub(super) fn freeze(shard: &mut Shard, r#move: pb::Move) -> Result<(), Declined
     if shard.slots.have_seen(&slots, r#move.number) {
         return Ok(());
     }
-    if shard.slots.outgoing.is_none() {
+    // A suspended shard's runs may still lack bookings.
+    if shard.slots.outgoing.is_none() && !shard.is_suspended() {
         if !slots.iter().all(|slot| shard.slots.ownership(*slot) == Ownership::Owned) {
             return Err(refused("the shard does not own those slots"));
         }
@@ -92,7 +95,13 @@ pub(super) fn install(
         shard.owned_run(key, runs).put(head, run);
     }
     shard.table.timetable_fence = shard.table.timetable_fence.max(install.timetable_version);
-    take_over(shard, unpacked.deleted, Time(install.clock), install.leapt_millis);
+    take_over(
+        shard,
+        unpacked.deleted,
+        unpacked.passengers,
+        Time(install.clock),
+        install.leapt_millis,
+    );
     Ok(())
 }
 
@@ -113,6 +122,7 @@ pub(super) fn adopt(shard: &mut Shard, adopt: Adopt, runs: &mut dyn Runs) -> Res
     if unpacked.slots().any(|slot| shard.slots.ownership(slot) != Ownership::Owned) {
         return Err(refused("the shard does not own the slot of a run"));
     }
+    shard.suspended_at = shard.suspended_at.map(|time| time.min(Time(adopt.clock)));
     for (key, head, run) in unpacked.runs {
         // A late duplicate must not undo what has been sold or deleted since.
         let mut owned = shard.owned_run(key, runs);
@@ -120,7 +130,7 @@ pub(super) fn adopt(shard: &mut Shard, adopt: Adopt, runs: &mut dyn Runs) -> Res
             owned.put(head, run);
         }
     }
-    take_over(shard, unpacked.deleted, Time(adopt.clock), adopt.leapt_millis);
+    take_over(shard, unpacked.deleted, unpacked.passengers, Time(adopt.clock), adopt.leapt_millis);
     Ok(())
 }
 
@@ -128,10 +138,12 @@ pub(super) fn adopt(shard: &mut Shard, adopt: Adopt, runs: &mut dyn Runs) -> Res
 fn take_over(
     shard: &mut Shard,
     deleted: Vec<(Slot, pb::DeletedRecord)>,
+    passengers: BTreeMap<Slot, Table>,
     theirs: Time,
     leapt_millis: i64,
 ) {
     shard.clock.take_over(theirs, leapt_millis, shard.version);
+    passengers.into_iter().for_each(|(slot, table)| shard.table.passengers.adopt(slot, table));
     for (slot, record) in deleted {
         shard.table.deleted.merge(slot, record, theirs.min(shard.clock.now));
     }

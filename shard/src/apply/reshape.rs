@@ -19,7 +19,7 @@ use crate::named_run::{NamedRun, PlanRef};
 use crate::plan::{HashedPlan, PLAN_BYTES};
 use crate::state::{OwnedRun, RunTable};
 
-/// A run with more history than this takes no update but of its state.
+/// A run with more history than this takes no update but of its state, or of a disruption.
 const HISTORY_BYTES: usize = 16 << 20;
 
 /// The plan that came with a write.
@@ -55,11 +55,14 @@ pub(super) struct Reshaping<'a, 'b> {
 
 impl Reshaping<'_, '_> {
     pub(super) fn apply(self, change: Reshape) -> Result<Reshaped, Malformed> {
-        let open = self.run.get().map(|(head, run)| (*head, run.clone()));
-        match change {
+        let mut open = self.run.get().map(|(head, run)| (*head, run.clone()));
+        open.iter_mut().for_each(|(_, copy)| copy.keep_versions(self.run.is_suspended));
+        let (answer, mut kept) = match change {
             Reshape::Update(update, note) => self.update(open, *update, note),
             Reshape::Replan(replan) => self.replan(open, replan),
-        }
+        }?;
+        kept.iter_mut().for_each(|(_, copy)| copy.keep_versions(false));
+        Ok((answer, kept))
     }
 
     fn update(
@@ -86,7 +89,8 @@ impl Reshaping<'_, '_> {
         let (old, is_full) =
             (copy.stock().clone(), copy.history().revisions.bytes() > HISTORY_BYTES);
         // Whatever its history, a run can be stopped.
-        let is_urgent = update.changes.iter().all(|it| matches!(it, Change::SetState(_)));
+        let is_urgent =
+            update.changes.iter().all(|it| matches!(it, Change::SetState(_)) || it.is_disruption());
         let outcome = copy.update(update, self.run.now, table.may_remember_refused_update(version));
         if let Ok(moved) = &outcome
             && copy.history().revision != head.revision

@@ -6,13 +6,17 @@ use railstock_stock::{BookingNumber, Reason, Refusal, Request, Run, Time, prefet
 use railstock_timetable::RunKey;
 
 use super::budget::{Budget, Step};
+use super::rescue;
 use super::reshape::{self, Reshaping};
-use crate::answer::{UNKNOWN_BOOKING, booking_or_refusal, error, find, refused, shown, with_plan};
+use crate::answer::{
+    UNKNOWN_BOOKING, answer, booking_or_refusal, error, find, refused, shown, with_plan,
+};
 use crate::command::{Action, Amendment, Write};
 use crate::convert::{FromWire, Malformed};
 use crate::named_run::NamedRun;
 use crate::plan::HashedPlan;
 use crate::ring::Slot;
+use crate::state::passengers::passenger_key;
 use crate::state::{OwnedRun, Runs, Shard};
 
 pub(super) fn apply(
@@ -22,10 +26,30 @@ pub(super) fn apply(
     budget: &mut Budget,
 ) -> Result<pb::Answer, Malformed> {
     let (key, epoch) = (write.run.key, shard.clock.epoch);
-    match obstacle(shard, key) {
+    match obstacle(shard, key).or_else(|| out_of_turn(shard.is_suspended(), &write)) {
         Some(answer) => Ok(answer),
+        None if let Ok(Action::Claim(_) | Action::DropClaim(_)) = write.action => {
+            Ok(to_record(shard, write, budget))
+        }
         None => apply_to(&mut shard.owned_run(key, runs), epoch, write, budget),
     }
+}
+
+/// A claim that comes late does no harm, so it has no deadline.
+fn to_record(shard: &mut Shard, write: Write, budget: &mut Budget) -> pb::Answer {
+    let (now, passengers) = (shard.clock.witnessed(), &mut shard.table.passengers);
+    let is_here = |claim: &pb::Claim| passenger_key(claim.passenger) == write.run.key;
+    let others = match &write.action {
+        _ if !budget.spend(write.run.key, None, Step::Other) => return error(pb::ShardError::Busy),
+        Ok(Action::Claim(claim)) if is_here(claim) => passengers.claim(*claim, now),
+        Ok(Action::DropClaim(claim)) if is_here(claim) => {
+            passengers.drop_claim(*claim);
+            Default::default()
+        }
+        _ => return error(pb::ShardError::Malformed),
+    };
+    budget.charge_claims(others.claims.len());
+    answer(Kind::Claims(others))
 }
 
 pub(super) fn prefetch_sales(shard: &Shard, writes: &[Result<Write, Malformed>], runs: &dyn Runs) {
@@ -42,6 +66,16 @@ pub(super) fn prefetch_sales(shard: &Shard, writes: &[Result<Write, Malformed>],
 pub(super) fn obstacle(shard: &Shard, key: RunKey) -> Option<pb::Answer> {
     let paused = || shard.pause.is_on().then(|| error(pb::ShardError::Busy));
     shard.slots.error(Slot::of(key)).or_else(paused)
+}
+
+/// A suspended shard takes only replays and changes of plan, and no other shard takes a replay.
+pub(super) fn out_of_turn(is_suspended: bool, write: &Write) -> Option<pb::Answer> {
+    match (is_suspended, &write.action) {
+        (true, Ok(Action::Replay(_) | Action::Reshape(_))) => None,
+        (true, _) => Some(error(pb::ShardError::Suspended)),
+        (false, Ok(Action::Replay(_))) => Some(refused(Reason::WrongState.into())),
+        (false, _) => None,
+    }
 }
 
 pub(super) fn apply_to(
@@ -96,6 +130,7 @@ fn act(
             }
             return Ok(answer);
         }
+        Action::Replay(bookings) => rescue::replay(run, &named, sent, bookings)?,
         Action::Amend(booking, amendment) => change_booking(run, |run| {
             let number = find(run, booking, seller)?;
             amend(run, number, amendment, now).map(|()| number)
@@ -107,6 +142,7 @@ fn act(
         Action::Notify(participant, decision) => {
             change_booking(run, |run| run.notify(&participant, decision, now))
         }
+        Action::Claim(_) | Action::DropClaim(_) => error(pb::ShardError::Malformed),
     };
     Ok(match run.get() {
         Some((head, run)) => with_plan(answer, head, run.stock(), &named),
@@ -176,15 +212,24 @@ fn amend(
         Amendment::Confirm => run.confirm(number, now),
         Amendment::ExtendHold(until) => run.extend_hold(number, until, now),
         Amendment::Cancel(cancellation) => run.cancel(number, &cancellation, now),
-        Amendment::Decide(refusal) => run.decide(number, refusal, now),
+        Amendment::UpdateTickets(updates) => run.update_tickets(number, &updates, now),
+        Amendment::MarkConnection { misconnected } => {
+            run.mark_connection(number, misconnected, now)
+        }
+        Amendment::Decide(refusal, findings) => run.decide(number, refusal, findings, now),
+        Amendment::CancelWait => run.cancel_wait(number, now),
         Amendment::ConfirmJourney => run.confirm_journey(number, now),
         Amendment::CancelJourney { unless_confirmed } => {
             run.cancel_journey(number, unless_confirmed, now)
         }
         Amendment::Acknowledge { index, step } => run.acknowledge(number, index, step),
-        Amendment::Query { lost } => {
+        Amendment::Query { lost, ready } => {
             run.advance(now);
-            if lost { run.lose_part(number, now) } else { Ok(()) }
+            match ready {
+                0 if lost => run.lose_part(number, now),
+                0 => Ok(()),
+                index => run.serve_option(number, index, now),
+            }
         }
     }
 }

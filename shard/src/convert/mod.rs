@@ -95,7 +95,7 @@ macro_rules! mirror_enum {
 }
 use mirror_enum;
 
-fn narrow<T: TryFrom<u32>>(number: u32) -> Result<T, Malformed> {
+pub(crate) fn narrow<T: TryFrom<u32>>(number: u32) -> Result<T, Malformed> {
     T::try_from(number).map_err(|_| Malformed::new(format_args!("{number} is out of range")))
 }
 

@@ -3,7 +3,8 @@
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_stock::{
-    Address, Decision, Legs, Participant, Place, Refusal, Ride, RunAddress, Seating, Time,
+    Address, BookingNumber, Decision, Findings, Legs, Participant, Place, Refusal, Ride,
+    RunAddress, Seating, TicketUpdates, Time,
 };
 use railstock_timetable::RunKey;
 use railstock_wire::Record;
@@ -29,7 +30,7 @@ macro_rules! by_record {
     )+};
 }
 
-by_record!(Decision, Participant, Seating);
+by_record!(Decision, Findings, Participant, Seating, TicketUpdates);
 
 impl ToWire for Place {
     type Wire = pb::Place;
@@ -104,6 +105,20 @@ impl ToWire for RunAddress {
 impl FromWire<pb::RunAddress> for RunAddress {
     fn from_wire(pb::RunAddress { train, date }: pb::RunAddress) -> Result<RunAddress, Malformed> {
         run_key(train, date).map(run_address)
+    }
+}
+
+impl ToWire for Address {
+    type Wire = pb::Address;
+
+    fn to_wire(&self) -> pb::Address {
+        pb::Address { run: Some(self.run.to_wire()), number: self.number.0, tag: self.tag }
+    }
+}
+
+impl FromWire<pb::Address> for Address {
+    fn from_wire(pb::Address { run, number, tag }: pb::Address) -> Result<Address, Malformed> {
+        Ok(Address { run: RunAddress::from_field(run)?, number: BookingNumber(number), tag })
     }
 }
 

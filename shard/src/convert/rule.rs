@@ -4,7 +4,7 @@ use railstock_proto::internal as pb;
 use railstock_proto::internal::{change, rule};
 use railstock_stock::{
     Allotment, Amendments, BookingNumber, Buyers, Car, Change, Endpoint, Moved, Names, PastUpdate,
-    Places, Rides, Rule, RuleKind, RunState, Update,
+    Places, Rides, Rule, RuleKind, RunState, StationPair, Update,
 };
 
 use super::parts::place;
@@ -126,15 +126,30 @@ impl ToWire for Amendments {
     type Wire = pb::Amendments;
 
     fn to_wire(&self) -> pb::Amendments {
-        pb::Amendments { state: self.state.to_wire(), cars: self.cars, rules: texts(&self.rules) }
+        let Amendments { state, cars, ref rules, stops } = *self;
+        pb::Amendments { state: state.to_wire(), cars, rules: texts(rules), stops }
     }
 }
 
 impl FromWire<pb::Amendments> for Amendments {
     fn from_wire(wire: pb::Amendments) -> Result<Amendments, Malformed> {
         let state = RunState::from_wire(wire.state)?;
-        Ok(Amendments { state, cars: wire.cars, rules: names(wire.rules) })
+        Ok(Amendments { state, cars: wire.cars, rules: names(wire.rules), stops: wire.stops })
     }
+}
+
+impl ToWire for StationPair {
+    type Wire = change::Stretch;
+
+    fn to_wire(&self) -> change::Stretch {
+        let [origin, destination] =
+            [&self.origin, &self.destination].map(|it| it.as_deref().unwrap_or_default().into());
+        change::Stretch { origin, destination }
+    }
+}
+
+fn station_pair(wire: change::Stretch) -> StationPair {
+    StationPair { origin: optional_name(wire.origin), destination: optional_name(wire.destination) }
 }
 
 impl ToWire for Change {
@@ -153,6 +168,13 @@ impl ToWire for Change {
             }),
             Change::DeleteRule(name) => change::Kind::DeleteRule(name.to_string()),
             Change::SetState(state) => change::Kind::SetState(state.to_wire()),
+            Change::Delay { origin, seconds } => change::Kind::Delay(change::Delay {
+                origin: origin.as_deref().unwrap_or_default().into(),
+                seconds: *seconds,
+            }),
+            Change::SkipStop(station) => change::Kind::SkipStop(station.to_string()),
+            Change::CancelBetween(stretch) => change::Kind::CancelBetween(stretch.to_wire()),
+            Change::Reinstate(stretch) => change::Kind::Reinstate(stretch.to_wire()),
         };
         pb::Change { kind: Some(kind) }
     }
@@ -172,6 +194,12 @@ impl FromWire<pb::Change> for Change {
             }),
             change::Kind::DeleteRule(name) => Change::DeleteRule(name.into()),
             change::Kind::SetState(state) => Change::SetState(RunState::from_wire(state)?),
+            change::Kind::Delay(change::Delay { origin, seconds }) => {
+                Change::Delay { origin: optional_name(origin), seconds }
+            }
+            change::Kind::SkipStop(station) => Change::SkipStop(station.into()),
+            change::Kind::CancelBetween(stretch) => Change::CancelBetween(station_pair(stretch)),
+            change::Kind::Reinstate(stretch) => Change::Reinstate(station_pair(stretch)),
         })
     }
 }

@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_stock::{
-    Amendments, Car, Consist, Feature, Fittings, Plan, Row, Rule, SaleState, Section, Station,
-    StockImage, Stop, limits,
+    Amendments, Car, Consist, Disruption, Feature, Fittings, Plan, Policy, Row, Rule, SaleState,
+    Section, Station, StockImage, Stop, limits,
 };
 
 use super::{
@@ -29,6 +29,7 @@ impl ToWire for Plan {
             rules: each_to_wire(&self.rules),
             amendments: (self.amendments != Amendments::default())
                 .then(|| self.amendments.to_wire()),
+            policy: self.policy.to_wire(),
         }
     }
 }
@@ -48,8 +49,25 @@ impl FromWire<pb::Plan> for Plan {
             close_before_seconds: wire.close_before_seconds,
             rules: Rule::from_each(wire.rules)?,
             amendments: wire.amendments.map(Amendments::from_wire).transpose()?.unwrap_or_default(),
+            policy: policy(wire.policy),
         })
     }
+}
+
+impl ToWire for Policy {
+    type Wire = Option<pb::Policy>;
+
+    fn to_wire(&self) -> Option<pb::Policy> {
+        let Policy { protects_waiters, checks_all_runs, holds_per_passenger } = *self;
+        let wire = pb::Policy { protects_waiters, checks_all_runs, holds_per_passenger };
+        (*self != Policy::default()).then_some(wire)
+    }
+}
+
+pub(super) fn policy(wire: Option<pb::Policy>) -> Policy {
+    let pb::Policy { protects_waiters, checks_all_runs, holds_per_passenger } =
+        wire.unwrap_or_default();
+    Policy { protects_waiters, checks_all_runs, holds_per_passenger }
 }
 
 impl ToWire for Stop {
@@ -64,6 +82,9 @@ impl ToWire for Stop {
             departure_seconds: self.departure_seconds,
             no_boarding: !self.boarding,
             no_alighting: !self.alighting,
+            delay_seconds: self.disruption.delay_seconds,
+            skipped: self.disruption.is_skipped,
+            leg_cancelled: self.disruption.is_leg_cancelled,
         }
     }
 }
@@ -77,6 +98,11 @@ impl FromWire<pb::Stop> for Stop {
             departure_seconds: wire.departure_seconds,
             boarding: !wire.no_boarding,
             alighting: !wire.no_alighting,
+            disruption: Disruption {
+                delay_seconds: wire.delay_seconds,
+                is_skipped: wire.skipped,
+                is_leg_cancelled: wire.leg_cancelled,
+            },
         })
     }
 }

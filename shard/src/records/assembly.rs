@@ -20,6 +20,7 @@ use crate::head::Head;
 use crate::key::{Key, Part};
 use crate::plan::HashedPlan;
 use crate::ring::Slot;
+use crate::state::passengers::Table;
 
 pub(super) fn plan_from(value: Bytes) -> Result<Arc<Plan>, Malformed> {
     Plan::from_wire(pb::Plan::decode(value)?).map(Arc::new)
@@ -87,6 +88,7 @@ impl Assembly {
 pub(crate) struct Unpacked {
     pub(crate) runs: Vec<(RunKey, Head, Run)>,
     pub(crate) deleted: Vec<(Slot, pb::DeletedRecord)>,
+    pub(crate) passengers: BTreeMap<Slot, Table>,
 }
 
 impl Unpacked {
@@ -114,6 +116,11 @@ impl Unpacked {
                 }
                 Key::Run(key, part) => runs.entry(key).or_default().add(part, value)?,
                 Key::Deleted(slot) => unpacked.deleted.push((slot, Message::decode(value)?)),
+                Key::Claims(slot, _) => unpacked
+                    .passengers
+                    .entry(slot)
+                    .or_default()
+                    .add_page(Message::decode(value)?)?,
                 _ => return Err(Malformed::new("a record is not of a run")),
             }
         }
@@ -126,6 +133,8 @@ impl Unpacked {
 
     pub(crate) fn slots(&self) -> impl Iterator<Item = Slot> {
         let of_runs = self.runs.iter().map(|(key, ..)| Slot::of(*key));
-        of_runs.chain(self.deleted.iter().map(|(slot, _)| *slot))
+        of_runs
+            .chain(self.deleted.iter().map(|(slot, _)| *slot))
+            .chain(self.passengers.keys().copied())
     }
 }

@@ -5,6 +5,7 @@ use std::iter::Peekable;
 
 use prost::Message;
 use railstock_proto::internal as pb;
+use railstock_proto::internal::Ownership::{Frozen, Owned};
 use railstock_proto::internal::export_response::{Head, Part};
 use railstock_stock::Version;
 
@@ -16,20 +17,21 @@ use crate::state::{Runs, Shard};
 pub struct Export(Head);
 
 impl Export {
-    /// Also gives the records to read for it. `None` unless the shard is paused for `backup`.
-    pub fn new(shard: &Shard, runs: &dyn Runs, backup: u64) -> Option<(Export, Selection)> {
-        if shard.paused_for() != Some(backup) || shard.outgoing().is_some() {
-            return None;
-        }
+    /// Also gives the records to read for it.
+    pub fn new(shard: &Shard, runs: &dyn Runs) -> (Export, Selection) {
+        let is_here = |it: &pb::SlotRecord| matches!(it.ownership(), Owned | Frozen);
+        let here = (0..).zip(shard.slots()).filter(|(_, record)| is_here(record));
+        let (slots, last_moves) = here.map(|(slot, record)| (slot, record.last_move)).unzip();
         let catalog = shard.catalog();
         let head = Head {
-            clock: shard.clock.now.0,
+            clock: shard.runs_time(shard.clock.now).0,
             leapt_millis: shard.clock.leapt_millis,
             version: shard.version.to_wire(),
-            slots: shard.owned_slots().map(|slot| slot.number().into()).collect(),
+            slots,
+            last_moves,
             timetable: catalog.topology.is_some().then(|| catalog.timetable.clone()),
         };
-        Some((Export(head), Selection::all_runs(shard, runs)))
+        (Export(head), Selection::all_runs(shard, runs))
     }
 
     /// `records` are those of the selection, in key order.

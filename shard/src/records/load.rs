@@ -61,6 +61,7 @@ fn add(shard: &mut Shard, key: Key, value: Bytes) -> Result<(), Malformed> {
             table.index.set(key, Some(head));
         }
         Key::Deleted(slot) => drop(table.deleted.by_slot.insert(slot, Message::decode(value)?)),
+        Key::Claims(slot, _) => table.passengers.table(slot).add_page(Message::decode(value)?)?,
         Key::Piece(upload, index) => {
             shard.uploads.pieces.insert((upload, index), Message::decode(value)?);
         }
@@ -83,6 +84,7 @@ fn add_shard_record(shard: &mut Shard, record: pb::ShardRecord) -> Result<(), Ma
     shard.slots.load(record.slots)?;
     shard.slots.outgoing = record.outgoing;
     shard.pause = Pause { backup: record.paused_for, resumed: record.resumed };
+    shard.suspended_at = record.suspended_at.map(Time);
     shard.table.feed = Feed::new(record.feed.unwrap_or_default());
     let topology = record.topology.map(Topology::try_from).transpose()?;
     shard.catalog.current.topology = topology.map(Arc::new);

@@ -31,6 +31,7 @@ enum Value {
     Page(Arc<Page>),
     RefusalList(Vec<ListedRefusal>),
     RefusalPage(Arc<RefusalPage>),
+    Claims(pb::ClaimsRecord),
     Timetable(pb::TimetableFile),
 }
 
@@ -48,6 +49,7 @@ impl Value {
                 pb::RefusalListRecord { refusals: each_to_wire(&refusals) }.encode_to_vec()
             }
             Value::RefusalPage(page) => page.to_wire().encode_to_vec(),
+            Value::Claims(page) => page.encode_to_vec(),
             Value::Timetable(timetable) => timetable.encode_to_vec(),
         }
         .into()
@@ -81,6 +83,7 @@ pub fn take_changes(shard: &mut Shard, runs: &dyn Runs) -> Changes {
     shard.saving = changed(shard).collect();
     let table = &mut shard.table;
     (table.changed, table.plans.changed, table.deleted.changed) = Default::default();
+    table.passengers.changed = Default::default();
     table.feed.mark_taken();
     (shard.uploads.changed, shard.catalog.timetable_changed) = Default::default();
     Changes::new(shard, runs, shard.saving.iter().copied())
@@ -95,7 +98,7 @@ pub fn mark_saved(shard: &mut Shard) {
 /// How many records of runs have changed since changes were last taken, and how many records a
 /// checkpoint is writing.
 pub fn unsaved_counts(shard: &Shard) -> [usize; 2] {
-    [shard.table.changed.len(), shard.saving.len()]
+    [shard.table.changed.len() + shard.table.passengers.changed.len(), shard.saving.len()]
 }
 
 /// A part of the state: some ranges of the last checkpoint, in order, with changes on top.
@@ -138,7 +141,7 @@ fn changed(shard: &Shard) -> impl Iterator<Item = Key> {
     let noted = table.changed.iter().chain(&table.plans.changed).chain(&table.deleted.changed);
     let timetable = shard.catalog.timetable_changed.then_some(Key::Timetable);
     let others = table.feed.changed().chain(timetable).chain([Key::Version, Key::Shard]);
-    noted.chain(&shard.uploads.changed).copied().chain(others)
+    noted.chain(&table.passengers.changed).chain(&shard.uploads.changed).copied().chain(others)
 }
 
 /// The keys for which the last checkpoint may be out of date.
@@ -169,6 +172,7 @@ fn value(shard: &Shard, runs: &dyn Runs, key: Key) -> Option<Value> {
             outgoing: shard.outgoing().cloned(),
             paused_for: shard.pause.backup,
             resumed: shard.pause.resumed.clone(),
+            suspended_at: shard.suspended_at.map(|time| time.0),
             feed: Some(table.feed.record),
         }),
         Key::Plan(hash) => Value::Plan(shard.plan(hash)?.plan),
@@ -198,6 +202,7 @@ fn value(shard: &Shard, runs: &dyn Runs, key: Key) -> Option<Value> {
             }
         }
         Key::Deleted(slot) => Value::of(table.deleted.by_slot.get(&slot)?),
+        Key::Claims(slot, page) => Value::Claims(table.passengers.page(slot, page)?),
         Key::Piece(upload, index) => Value::of(shard.uploads.pieces.get(&(upload, index))?),
         Key::Timetable if !catalog.has_timetable() => return None,
         Key::Timetable => Value::Timetable(catalog.timetable.clone()),

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use railstock_proto::internal as pb;
-use railstock_proto::internal::ShardState;
-use railstock_proto::internal::command::{AddShard, EndMove, PutTimetable, SetMembers};
+use railstock_proto::internal::command::{
+    AddShard, EndMove, PutTimetable, Rescue, SetMembers, SetReplicas,
+};
+use railstock_proto::internal::{RescueStage, ShardState};
 use railstock_stock::Version;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -13,7 +15,7 @@ use super::uploads::Uploads;
 use crate::catalog::Catalog;
 use crate::declined::{Declined, refused};
 use crate::ring::ShardId;
-use crate::topology::{Topology, check_shard_name, new_shard};
+use crate::topology::{REPLICAS, Topology, check_shard_name, new_shard, refound};
 
 /// The most shards that a cluster has, apart from drained ones.
 const SHARDS: usize = 256;
@@ -110,7 +112,39 @@ impl CatalogState {
 
     pub(crate) fn set_members(&mut self, set: SetMembers) -> Result<(), Declined> {
         self.edit_topology(|topology| {
-            shard_mut(topology, set.shard)?.members = set.members;
+            let shard = shard_mut(topology, set.shard)?;
+            if shard.incarnation == set.incarnation {
+                shard.members = set.members;
+            }
+            Ok(())
+        })
+    }
+
+    pub(crate) fn set_replicas(&mut self, set: SetReplicas) -> Result<(), Declined> {
+        if !REPLICAS.contains(&(set.replicas as usize)) {
+            return Err(refused("a shard has 1, 3 or 5 replicas"));
+        }
+        self.edit_topology(|topology| {
+            let shard = shard_mut(topology, set.shard)?;
+            (shard.replicas, shard.preferred) = (set.replicas, set.preferred);
+            Ok(())
+        })
+    }
+
+    /// Only the step that is next changes anything.
+    pub(crate) fn rescue(&mut self, step: Rescue, version: Version) -> Result<(), Declined> {
+        self.edit_topology(|topology| {
+            let shard = shard_mut(topology, step.shard)?;
+            match (step.incarnation.checked_sub(shard.incarnation), shard.rescue(), step.stage()) {
+                (Some(1), _, RescueStage::Loading) => {
+                    refound(shard, step.founders, step.backup, version)
+                }
+                (Some(0), RescueStage::Loading, stage @ RescueStage::Suspended)
+                | (Some(0), RescueStage::Suspended, stage @ RescueStage::Unspecified) => {
+                    shard.set_rescue(stage)
+                }
+                _ => {}
+            }
             Ok(())
         })
     }
@@ -129,7 +163,7 @@ impl CatalogState {
         {
             return Ok(());
         }
-        if topology.serving().count() >= SHARDS || ![1, 3, 5].contains(&founders.len()) {
+        if topology.serving().count() >= SHARDS || !REPLICAS.contains(&founders.len()) {
             return Err(refused("a cluster has at most 256 shards, of 1, 3 or 5 nodes"));
         }
         if Version::from_wire(supported_version) < version {
@@ -162,7 +196,8 @@ impl CatalogState {
         let (source, target) = (ShardId(r#move.source), ShardId(r#move.target));
         let involved = |id| [source.0, target.0].contains(&id);
         let busy = topology.moves.iter().any(|m| involved(m.source) || involved(m.target));
-        if busy || is_paused || topology.restoring().is_some() {
+        let is_rescuing = [source, target].into_iter().any(|id| topology.is_being_rescued(id));
+        if busy || is_paused || is_rescuing || topology.restoring().is_some() {
             return Err(Declined::Busy);
         }
         let wanted =

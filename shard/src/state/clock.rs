@@ -23,6 +23,20 @@ pub struct Clock {
 impl Clock {
     pub const IDLE_TICK: Duration = Duration::from_mins(1);
     pub const LEAP: Duration = Duration::from_mins(2);
+    /// How far apart two nodes' clocks may be and still agree.
+    pub const TOLERANCE: Duration = Duration::from_secs(3);
+
+    pub fn agree(one: Time, other: Time) -> bool {
+        (other - Clock::TOLERANCE..=other + Clock::TOLERANCE).contains(&one)
+    }
+
+    /// The median. Of two, it is the earlier, since a late time can be made up for and an early one
+    /// cannot.
+    pub fn usual(clocks: impl IntoIterator<Item = Time>) -> Option<Time> {
+        let mut clocks = Vec::from_iter(clocks);
+        clocks.sort_unstable();
+        clocks.get(clocks.len().saturating_sub(1) / 2).copied()
+    }
 
     pub fn now(self) -> Time {
         self.now

@@ -6,6 +6,7 @@ mod clock;
 mod deleted;
 mod feed;
 mod index;
+pub(crate) mod passengers;
 mod pause;
 mod plans;
 mod run_map;

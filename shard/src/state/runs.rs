@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use railstock_proto::internal as pb;
-use railstock_stock::{Changed, PAGE_BOOKINGS, Run, Time, Version};
+use railstock_stock::{BookingNumber, Changed, PAGE_BOOKINGS, Run, Time, Version};
 use railstock_timetable::RunKey;
 
 use super::deleted::Deleted;
 use super::feed::Feed;
 use super::index::Index;
+use super::passengers::Passengers;
 use super::plans::Plans;
 use crate::answer::error;
 use crate::convert::ToWire;
@@ -37,6 +38,9 @@ pub trait Runs {
 
     fn note_change(&mut self, key: RunKey);
 
+    /// A booking that has search keys has changed in place, and not by [`Runs::insert`].
+    fn note_keys(&mut self, _: RunKey, _: BookingNumber) {}
+
     /// Opens a run, or replaces it with a changed copy. That is a change too.
     fn insert(&mut self, key: RunKey, run: Run);
 
@@ -49,6 +53,7 @@ pub(crate) struct RunTable {
     pub(crate) plans: Plans,
     pub(crate) feed: Feed,
     pub(crate) deleted: Deleted,
+    pub(crate) passengers: Passengers,
     /// See [`Shard::timetable_fence`](super::Shard::timetable_fence).
     pub(crate) timetable_fence: u64,
     pub(crate) changed: HashSet<Key>,
@@ -63,8 +68,9 @@ impl RunTable {
         runs: &'a mut dyn Runs,
         now: Time,
         version: Version,
+        is_suspended: bool,
     ) -> OwnedRun<'a> {
-        OwnedRun { key, now, version, table: self, runs }
+        OwnedRun { key, now, version, is_suspended, table: self, runs }
     }
 
     /// The answer for a sender whose timetable has been replaced.
@@ -111,6 +117,7 @@ impl RunTable {
             self.remove(key, runs);
         }
         self.deleted.forget(slot);
+        self.passengers.forget(slot);
     }
 
     /// Puts the bookings that have changed in the feed, and lists them in `touched`.
@@ -130,6 +137,8 @@ pub(crate) struct OwnedRun<'a> {
     pub(crate) key: RunKey,
     pub(crate) now: Time,
     pub(crate) version: Version,
+    /// Whether its shard is.
+    pub(crate) is_suspended: bool,
     table: &'a mut RunTable,
     runs: &'a mut dyn Runs,
 }
@@ -207,6 +216,9 @@ impl OwnedRun<'_> {
         table.changed.extend(parts.map(|part| Key::Run(key, part)));
         if has_changed {
             self.runs.note_change(key);
+        }
+        for booking in table.touched.iter().filter(|it| it.has_keys) {
+            self.runs.note_keys(key, booking.number);
         }
         Some(result)
     }

@@ -30,6 +30,9 @@ pub struct Shard {
     pub(crate) clock: Clock,
     pub(crate) slots: Slots,
     pub(crate) pause: Pause,
+    /// Set from a rescue until sales resume. Its runs stand still at this time, because a hold that
+    /// expired could give away the places of a sale that is yet to be replayed.
+    pub(crate) suspended_at: Option<Time>,
     pub(crate) table: RunTable,
     pub(crate) uploads: Uploads,
     pub(crate) catalog: CatalogState,
@@ -41,7 +44,12 @@ impl Shard {
     /// The only way to open or change a run.
     pub(crate) fn owned_run<'a>(&'a mut self, key: RunKey, runs: &'a mut dyn Runs) -> OwnedRun<'a> {
         assert!(self.slots.serves(Slot::of(key)), "{key:?} is in a slot that is not the shard's");
-        self.table.run(key, runs, self.clock.now, self.version)
+        self.table.run(key, runs, self.runs_time(self.clock.now), self.version, self.is_suspended())
+    }
+
+    /// The time by which its runs go when its clock shows `now`.
+    pub(crate) fn runs_time(&self, now: Time) -> Time {
+        self.suspended_at.unwrap_or(now)
     }
 
     /// Has the shard serve slots that it has given away, for a test of the checkers.
@@ -100,7 +108,8 @@ impl Shard {
 
     /// About how many bytes a move of the slot would send.
     pub fn slot_bytes(&self, slot: Slot) -> u64 {
-        self.heads(slot).iter().map(|(_, head)| head.stored_bytes()).sum()
+        let runs: u64 = self.heads(slot).iter().map(|(_, head)| head.stored_bytes()).sum();
+        runs + self.table.passengers.stored_bytes(slot)
     }
 
     /// The move for which slots are frozen.
@@ -113,15 +122,31 @@ impl Shard {
         self.pause.backup
     }
 
+    /// Whether its state is that of a backup's one instant.
+    pub fn is_cut_for(&self, backup: u64) -> bool {
+        self.paused_for() == Some(backup) && self.outgoing().is_none()
+    }
+
+    /// Whether it has been rescued, and its sales have yet to resume.
+    pub fn is_suspended(&self) -> bool {
+        self.suspended_at.is_some()
+    }
+
     /// When a tick would next change something.
     pub fn next_due(&self) -> Option<Time> {
-        let timer = self.table.index.timers.first().map(|(due, _)| *due);
+        let timer = self.table.index.timers.first().filter(|_| !self.is_suspended());
+        let timer = timer.map(|(due, _)| *due);
         timer.into_iter().chain(self.uploads.next_due()).min().filter(|_| !self.pause.is_on())
     }
 
     /// The runs that have a timer by this time, earliest first.
     pub fn timers(&self, by: Time) -> impl Iterator<Item = RunKey> {
-        self.table.index.timers.iter().map_while(move |(due, key)| (*due <= by).then_some(*key))
+        let by = Some(by).filter(|_| !self.is_suspended());
+        self.table
+            .index
+            .timers
+            .iter()
+            .map_while(move |(due, key)| (Some(*due) <= by).then_some(*key))
     }
 
     /// The runs whose heads show that they are slow to load.
@@ -162,20 +187,28 @@ impl Shard {
         runs: &impl Runs,
         now: Time,
     ) -> impl Iterator<Item = (RunKey, OutboxMessage)> {
-        let senders = self.runs_with_messages().filter(|key| self.owns(*key));
+        let senders =
+            self.runs_with_messages().filter(|key| self.owns(*key) && !self.is_suspended());
         senders.filter_map(|key| Some((key, runs.get(key)?))).flat_map(move |(key, run)| {
             run.outbox(run_address(key), now).map(move |message| (key, message))
         })
     }
 
     /// Adds a slot to a list, if the shard owns it, with its open runs that have yet to arrive.
-    pub fn list_runs_to_come(&self, slot: Slot, list: &mut pb::ListOpenRunsResponse) {
+    pub fn list_runs_to_come(
+        &self,
+        slot: Slot,
+        only_withdrawn: bool,
+        list: &mut pb::ListOpenRunsResponse,
+    ) {
         if self.slots.ownership(slot) != Ownership::Owned {
             return;
         }
         list.slots.push(slot.number().into());
-        let heads = self.heads(slot).into_iter();
-        for (key, head) in heads.filter(|(_, head)| head.arrival > self.clock.now) {
+        let heads = self.heads(slot).into_iter().filter(|(_, head)| head.arrival > self.clock.now);
+        for (key, head) in
+            heads.filter(|(_, it)| !only_withdrawn || it.schedule.plan_hash.is_none())
+        {
             let scheduled = head.schedule.plan_hash.map(|hash| PlanRef { hash, ..head.plan });
             let plan = self.plan(head.plan.hash).map(|it| it.plan.clone());
             list.runs.push(pb::list_open_runs_response::OpenRun {
@@ -183,6 +216,7 @@ impl Shard {
                 train: plan.as_ref().map(|it| it.train.to_string()).unwrap_or_default(),
                 bookings: head.bookings,
                 keeps_places: plan.iter().flat_map(|it| &it.rules).any(MergedRun::owns),
+                amended: plan.as_ref().is_some_and(|it| it.amendments != Default::default()),
                 stopped: plan.is_some_and(|it| it.amendments.state != RunState::Running),
             });
         }

@@ -49,7 +49,7 @@ impl Slots {
         Ok(())
     }
 
-    fn set(&mut self, slot: Slot, ownership: Ownership) {
+    pub(crate) fn set(&mut self, slot: Slot, ownership: Ownership) {
         self.records[slot.index()].set_ownership(ownership);
         let (word, bit) = (&mut self.owned[slot.index() / 64], slot.index() % 64);
         *word = *word & !(1 << bit) | u64::from(ownership == Ownership::Owned) << bit;

@@ -154,8 +154,8 @@ fn a_run_with_messages_is_not_deleted() {
     let mut a = Scene::founded(1);
     let coordinator =
         pb::Address { run: Some(pb::RunAddress { train: 2, date: 0 }), number: 0, tag: 0 };
-    let participant = pb::Participant { coordinator: Some(coordinator), index: 0, replaced: None };
-    let role = Some(pb::Role { kind: Some(pb::role::Kind::Part(participant)) });
+    let participant = pb::Participant { coordinator: Some(coordinator), ..Default::default() };
+    let role = Some(pb::Role { kind: Some(pb::role::Kind::Part(participant.clone())) });
     let request = request("part");
     a.write(book(pb::Request { role, ..request }));
     a.now = ARRIVAL;

@@ -23,6 +23,7 @@ pub(super) fn plan() -> HashedPlan {
         departure_seconds: seconds,
         boarding: true,
         alighting: true,
+        disruption: Default::default(),
     };
     let seats = Section {
         class: "second".into(),
@@ -47,6 +48,7 @@ pub(super) fn plan() -> HashedPlan {
         close_before_seconds: 0,
         rules: vec![],
         amendments: Default::default(),
+        policy: Default::default(),
     }))
 }
 

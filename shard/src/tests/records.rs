@@ -3,6 +3,7 @@
 
 use std::fmt::Debug;
 
+use bytes::Bytes;
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_stock::{Booking, BookingState, Reason, Request, Stage};
@@ -11,10 +12,22 @@ use railstock_wire::{Enumeration, Record};
 const LEGS: Option<pb::Legs> = Some(pb::Legs { from: 1, to: 2 });
 const RUN: pb::RunAddress = pb::RunAddress { train: 3, date: -4 };
 const ADDRESS: Option<pb::Address> = Some(pb::Address { run: Some(RUN), number: 5, tag: 6 });
-const PARTICIPANT: pb::Participant =
-    pb::Participant { coordinator: ADDRESS, index: 7, replaced: ADDRESS };
-const DECISION: Option<pb::Decision> =
-    Some(pb::Decision { stage: 2, step: 8, at: 9, expires: Some(0), confirmed: Some(-10) });
+const TICKETS: Bytes = Bytes::from_static(&[5, 0, 1]);
+const PARTICIPANT: pb::Participant = pb::Participant {
+    coordinator: ADDRESS,
+    index: 7,
+    replaced: ADDRESS,
+    tickets: TICKETS,
+    is_option: true,
+};
+const DECISION: Option<pb::Decision> = Some(pb::Decision {
+    stage: 2,
+    step: 8,
+    at: 9,
+    expires: Some(0),
+    confirmed: Some(-10),
+    served: 2,
+});
 
 fn place() -> Option<pb::Place> {
     Some(pb::Place { car: "1".into(), seat: "2A".into() })
@@ -37,10 +50,20 @@ fn passengers() -> Vec<pb::Passenger> {
     ]
 }
 
-fn participants() -> [pb::Participants; 2] {
+fn participants() -> [pb::Participants; 4] {
+    let none = || pb::Participants {
+        parts: Vec::new(),
+        replaced: None,
+        on_same_run: false,
+        tickets: Bytes::new(),
+        options: Vec::new(),
+        only_passengers: false,
+    };
     [
-        pb::Participants { parts: vec![RUN; 2], replaced: None, on_same_run: false },
-        pb::Participants { parts: Vec::new(), replaced: ADDRESS, on_same_run: true },
+        pb::Participants { parts: vec![RUN; 2], ..none() },
+        pb::Participants { replaced: ADDRESS, on_same_run: true, tickets: TICKETS, ..none() },
+        pb::Participants { options: vec![RUN; 2], ..none() },
+        pb::Participants { only_passengers: true, ..none() },
     ]
 }
 
@@ -51,6 +74,9 @@ fn stop(id: &str) -> pb::Stop {
         departure_seconds: 12,
         no_boarding: true,
         no_alighting: true,
+        delay_seconds: 60,
+        skipped: true,
+        leg_cancelled: true,
     }
 }
 
@@ -70,6 +96,7 @@ fn a_request_keeps_every_field() {
             wait_until: Some(15),
             role: Some(pb::Role { kind: Some(role) }),
             max_unpaid: Some(0),
+            has_priority: true,
             seller: "alpha".into(),
         };
         let bytes = request.encode_to_vec();
@@ -88,6 +115,7 @@ fn a_booking_keeps_every_field() {
             hold_millis: Some(17),
             wait_until: Some(18),
             refusal: Some(pb::ParticipantRefusal { index: 1, refusal }),
+            borrows: true,
         });
         let part = Some(pb::Participation { participant: Some(PARTICIPANT), heard: DECISION });
         let ticket = pb::Ticket {
@@ -96,6 +124,7 @@ fn a_booking_keeps_every_field() {
             seatings: vec![pb::Seating { place: place(), legs: LEGS }; 2],
             cancelled: true,
             product: "saver".into(),
+            replaced_by: ADDRESS,
         };
         let terms =
             pb::Terms { passengers: passengers(), hold_millis: Some(19), max_seat_changes: 1 };
@@ -116,8 +145,18 @@ fn a_booking_keeps_every_field() {
             terms: Some(terms),
             held_since: Some(28),
             former_stops: vec![stop("a"), stop("b")],
-            links: Some(pb::Links { coordinator, part, successor: part }),
+            links: Some(pb::Links {
+                coordinator,
+                part: part.clone(),
+                successor: part,
+                journey: ADDRESS,
+                misconnected: true,
+                declined: TICKETS,
+                booked_departure: Some(30),
+                booked_arrival: Some(31),
+            }),
             detached: true,
+            waitlist_position: 29,
             seller: "alpha".into(),
         };
         let bytes = booking.encode_to_vec();

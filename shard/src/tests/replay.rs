@@ -19,10 +19,11 @@ use super::replica::Replica;
 use crate::Version;
 
 /// The log of each release. Its expected values came from that release's own code.
-const LOGS: [(&str, &[u8]); 1] = [("1", include_bytes!("logs/1.lz4"))];
+const LOGS: [(&str, &[u8]); 2] =
+    [("1", include_bytes!("logs/1.lz4")), ("2", include_bytes!("logs/2.lz4"))];
 
 /// The kinds of command and of write that have been added since the last release.
-const UNRELEASED: [&str; 4] = ["FenceTimetable", "Job", "RaiseVersion", "SetClock"];
+const UNRELEASED: [&str; 0] = [];
 
 /// The entries of a cluster's shards, in the order in which they were applied. A file holds this
 /// message, compressed with LZ4 after its size.

@@ -96,7 +96,7 @@ impl Replica {
         self.runs.runs = runs.collect();
     }
 
-    fn records(&self, Selection { ranges, changes }: Selection) -> Vec<pb::Record> {
+    pub(super) fn records(&self, Selection { ranges, changes }: Selection) -> Vec<pb::Record> {
         let stored = ranges.into_iter().flat_map(|range| self.checkpoint.range(range));
         let mut records = stored.map(|(key, value)| (*key, value.clone())).collect();
         put(&mut records, changes);

@@ -12,7 +12,6 @@ use xxhash_rust::xxh3::xxh3_64;
 pub(super) use super::fixtures::*;
 use super::replica::Replica;
 use crate::convert::{Malformed, ToWire};
-use crate::records::Export;
 use crate::{Lookup, Runs, Screened, Shard, Slot, Version, look_up};
 
 pub(super) const MINUTE_MILLIS: i64 = 60_000;
@@ -143,7 +142,7 @@ impl Scene {
     }
 
     pub(super) fn can_export(&self, backup: u64) -> bool {
-        Export::new(self.shard(), &self.replica.runs, backup).is_some()
+        self.shard().is_cut_for(backup)
     }
 
     /// Freezes the run's slot, and returns the command that would install it.

@@ -1,11 +1,30 @@
 //! `railstock journey book`: one party on every part, sent again while the outcome is unknown.
 
-use anyhow::Result;
-use railstock_proto::api::{BookJourneyRequest, Booking, Ride, book_journey_request};
+use anyhow::{Result, ensure};
+use railstock_proto::api::{BookJourneyRequest, Booking, book_journey_request};
 
-use super::parts;
 use crate::client::order::{Party, Terms, note_unknown_wishes};
+use crate::client::parts::{self, Syntax};
 use crate::client::{Connection, clock, output, resend};
+
+pub(super) const HELP: &str = "\
+A part with no DATE has that of the part before it, and the first is today at its origin.
+
+Keys, for one part alone:
+  class=CLASS          In place of --class
+  prefer=WISH,...      In place of --prefer
+  seat=CAR:SEAT,...    These places or none
+  departure=HH:MM      Where the train leaves the origin more than once that day
+
+Example:
+  railstock journey book X1 Amberley Dunlin 2026-12-27 class=first then R7 Dunlin Fenmere departure=11:15 --count 2";
+
+const SYNTAX: Syntax = Syntax {
+    article: "a",
+    noun: "part",
+    separator: "then",
+    keys: &["class", "prefer", "seat", "departure"],
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -19,7 +38,11 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(Args { words, party, terms }: Args, connection: &Connection) -> Result<()> {
-    let parts = parts::parse(&words)?;
+    ensure!(
+        words.iter().any(|word| word == SYNTAX.separator),
+        "a journey has at least two parts, with the word \"then\" between them; `book` sells one ride"
+    );
+    let mut parts = parts::parse(&words, &SYNTAX)?;
     let described = parts.iter().map(|part| part.seats.len().max(part.wishes.len())).max();
     let size = party.size(described.unwrap_or(0))?;
     let client = connection.client().await?;
@@ -31,18 +54,15 @@ pub(super) async fn run(Args { words, party, terms }: Args, connection: &Connect
         hold_duration: terms.hold.map(clock::wire_duration),
         ..terms.details.into()
     };
-    let mut last_date = None;
+    parts::fill_dates(&mut parts, &client).await?;
     for part in parts {
-        let date =
-            clock::date_or_today(part.date.or(last_date), &part.ride.origin, &client).await?;
-        last_date = Some(date.clone());
         let mut party = party.clone();
         party.class = part.class.or(party.class);
         if !part.wishes.is_empty() {
             party.wishes = part.wishes;
         }
         request.parts.push(book_journey_request::Part {
-            ride: Some(Ride { date, ..part.ride }),
+            ride: Some(part.ride),
             passengers: party.passengers(size, &part.seats),
             max_seat_changes: terms.max_seat_changes.unwrap_or(0),
             ..book_journey_request::Part::default()

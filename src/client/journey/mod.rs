@@ -1,21 +1,19 @@
 //! `railstock journey`: places on several trains, taken, sold and given back together.
 
 mod book;
-mod parts;
 
 use anyhow::{Context, Result};
 use railstock_proto::api::{
     CancelJourneyRequest, ConfirmJourneyRequest, GetJourneyRequest, Journey,
 };
 
-use super::output::printable;
 use super::{Connected, Connection, booking, clock, details, resend};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Hold or sell places on 2 to 8 rides, all or none
     #[command(override_usage = "railstock journey book [OPTIONS] PART then PART [then PART]...")]
-    #[command(after_help = parts::HELP)]
+    #[command(after_help = book::HELP)]
     Book(Box<Connected<book::Args>>),
     /// Turn a journey's hold into a sale
     Confirm(Connected<Args>),
@@ -69,11 +67,9 @@ fn text(journey: &Option<Journey>) -> Result<String> {
     let (_, departure) = clock::call(&first.origin)?;
     let state = booking::in_words(journey.state(), journey.expire_time, departure.time_zone())?;
 
-    let mut heading = printable(&format!("Journey {} is {state}", journey.id));
-    for (label, value) in details::labelled(first).iter().filter(|(_, value)| !value.is_empty()) {
-        heading += &format!("\n{label}: {}", printable(value));
-    }
-    let mut sections = vec![heading];
+    let missed = if journey.misconnected { ", and misses a connection" } else { "" };
+    let title = format!("Journey {} is {state}{missed}", journey.id);
+    let mut sections = vec![booking::heading([title], &details::labelled(first))];
     for part in &journey.bookings {
         sections.push(booking::describe(part, &[])?);
     }

@@ -55,10 +55,11 @@ async fn demand(run: Option<RunId>, client: &Client) -> Result<Option<GetDemandR
 
 async fn namesake(run: &Run, date: Date, client: &Client) -> Result<Option<RunId>> {
     let (departure, mut found) = (|run: &Run| run.legs.first()?.origin.clone(), Vec::new());
-    let listed = operations::each_run(client, date, Some(&run.train), |other| {
-        found.extend(departure(&other).zip(other.id));
-        Ok(())
-    });
+    let listed =
+        operations::each_run(client, operations::listing(date, Some(&run.train)), |other| {
+            found.extend(departure(&other).zip(other.id));
+            Ok(())
+        });
     match listed.await {
         Err(error) if error.downcast_ref().map(Error::code) == Some(Code::NotFound) => {
             return Ok(None);

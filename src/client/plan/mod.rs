@@ -4,7 +4,6 @@ mod earlier;
 mod every;
 mod pass;
 mod report;
-mod selection;
 mod text;
 mod values;
 
@@ -14,8 +13,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 
-use self::selection::Selection;
 use super::failure::Shown;
+use super::selection::Selection;
 use super::{Connection, output, parse};
 
 const HELP: &str = "The planner's rules are quotas whose names begin with \"planner-\". It leaves all other rules as they are,

@@ -11,8 +11,8 @@ use railstock_proto::api::{GetDemandRequest, GetRunRequest, Run, RunId, UpdateRu
 
 use super::earlier::Earlier;
 use super::report::{Failure, Plan, Removal, Report};
-use super::selection::Chosen;
 use super::{Args, text, values};
+use crate::client::selection::Chosen;
 use crate::client::{Connection, output, resend};
 
 /// A router that hangs must not stop `--every` for good.
@@ -29,7 +29,11 @@ pub(super) async fn run(args: &Args, connection: &Connection) -> Result<Report> 
     }
     let today = args.selection.today(&client).await?;
     let mut report = Report::default();
-    let runs = args.selection.runs(today, &client, &mut report.failures).await?;
+    let on_unknown = |train: &str, date: Date, error| {
+        report.failures.push(Failure::new(train.to_owned(), date.to_string(), &error));
+        Ok(())
+    };
+    let runs = args.selection.runs(today, &client, on_unknown).await?;
     let mut pass = Pass { client, options, today, earlier: Earlier::default() };
 
     let is_alone = runs.len() == 1 && report.failures.is_empty();

@@ -12,7 +12,7 @@ use railstock_proto::api::{BatchUpdateRunsRequest, BatchUpdateRunsResponse};
 
 use super::Terms;
 use super::changes::{self, Changes};
-use crate::client::failure::Shown;
+use crate::client::failure::{Shown, drop_details};
 use crate::client::output::{Table, counted, progress_bar};
 use crate::client::{Connection, parse, resend};
 
@@ -82,6 +82,7 @@ pub(in crate::client) async fn run(args: Args, connection: &Connection) -> Resul
     ensure!(all.total > 0 && all.results.len() == all.total as usize, advice);
 
     all.results.sort_by_cached_key(|result| (date(result).to_owned(), result.train.clone()));
+    all.results.iter_mut().for_each(|result| drop_details(&mut result.failure));
     connection.show("BatchUpdateRunsResponse", &all, |all| Ok(text(&all.results, dry_run)))?;
     let failures = Vec::from_iter(all.results.iter().flat_map(|result| &result.failure));
     let mut summary = format!("{} of {} runs failed", failures.len(), all.total);

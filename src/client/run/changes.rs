@@ -1,4 +1,5 @@
-//! The flags of `railstock run` that change a run. Those that give rules are in [`super::rules`].
+//! The flags of `railstock run` that change a run. Those that give rules are in [`super::rules`], and
+//! those for a bad day in [`super::disruption`].
 
 use clap::builder::BoolishValueParser;
 use railstock_proto::api::update_run_request::Change;
@@ -6,7 +7,7 @@ use railstock_proto::api::update_run_request::change::Kind;
 use railstock_proto::api::{Car, RunState};
 
 use super::fields::{Fields, Parsed};
-use super::rules;
+use super::{disruption, rules};
 
 /// `command` begins its example.
 pub(super) fn help(command: &str) -> String {
@@ -15,9 +16,13 @@ pub(super) fn help(command: &str) -> String {
   --add-car LABEL,type=TYPE[,from=STATION][,to=STATION]
 {}
 
-Example:
-  railstock {command} --add-car 6,type=second --quota short,max=20,to=Cloverdale,release=1d",
-        rules::HELP
+{}
+
+Examples:
+  railstock {command} --add-car 6,type=second --quota short,max=20,to=Cloverdale,release=1d
+  railstock {command} --delay 25m,from=Dunlin --cancel-between from=Ivybank --allow-displacement",
+        rules::HELP,
+        disruption::HELP
     )
 }
 
@@ -37,6 +42,8 @@ pub(super) struct Changes {
     delete_rule: Vec<String>,
     #[command(flatten)]
     rules: rules::Flags,
+    #[command(flatten)]
+    disruption: disruption::Disruption,
     /// Stop new sales; bookings stand
     #[arg(long, env = "RAILSTOCK_SUSPEND", value_parser = BoolishValueParser::new())]
     #[arg(conflicts_with_all = ["resume", "cancel"])]
@@ -64,6 +71,7 @@ impl Changes {
             .chain(self.add_car.into_iter().map(Kind::AddCar))
             .chain(self.delete_rule.into_iter().map(Kind::DeleteRule))
             .chain(self.rules.in_order().map(Kind::PutRule))
+            .chain(self.disruption.in_order())
             .chain(states.into_iter().flatten().map(|state| Kind::SetState(state.into())))
             .map(|kind| Change { kind: Some(kind) })
             .collect()

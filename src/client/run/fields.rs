@@ -1,4 +1,4 @@
-//! The syntax in which a flag gives a car or a rule: `NAME,key=value,…`.
+//! The syntax in which a flag gives a car, a rule or a delay: `NAME,key=value,…`.
 
 /// An error says how to write the value.
 pub(super) type Parsed<T> = Result<T, String>;
@@ -13,6 +13,19 @@ impl<'a> Fields<'a> {
         let mut parts = text.split(',').map(str::trim);
         let name = parts.next().filter(|name| !name.is_empty() && !name.contains('='));
         let name = name.ok_or("begin with a name or label, as in NAME,key=value")?;
+        Fields::named(name, parts, keys)
+    }
+
+    /// Reads `key=value,…` with no name before it.
+    pub(super) fn parse_unnamed(text: &'a str, keys: &[&str]) -> Parsed<Fields<'a>> {
+        Fields::named("", text.split(',').map(str::trim), keys)
+    }
+
+    fn named(
+        name: &'a str,
+        parts: impl Iterator<Item = &'a str>,
+        keys: &[&str],
+    ) -> Parsed<Fields<'a>> {
         let pair = |part: &'a str| {
             let pair = part.split_once('=');
             let pair = pair.filter(|(key, value)| keys.contains(key) && !value.is_empty());

@@ -2,31 +2,25 @@
 
 pub(super) mod batch;
 mod changes;
+mod disruption;
 mod fields;
 mod history;
 mod rules;
 mod text;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
-use jiff::civil::Date;
-use railstock_client::Client;
-use railstock_proto::api::{GetRunResponse, Run, UpdateRunRequest};
+use railstock_proto::api::{GetRunRequest, UpdateRunRequest};
 
 use self::changes::Changes;
-use super::{Connection, clock, operations, parse, resend};
+use super::operations::RunArgs;
+use super::{Connection, resend};
 
 #[derive(clap::Args)]
 #[command(after_help = changes::help("run X1 2026-12-26"))]
 pub(crate) struct Args {
-    /// Any of the train's printed numbers
-    train: String,
-    /// The service date, YYYY-MM-DD [default: today where the train starts]
-    #[arg(value_parser = parse::date)]
-    date: Option<Date>,
-    /// The time at its first stop, where the number leaves more than once that day
-    #[arg(long, env = "RAILSTOCK_DEPARTURE", value_name = "HH:MM")]
-    departure: Option<String>,
+    #[command(flatten)]
+    run: RunArgs,
     /// Show who has changed the run, when, why and how
     #[arg(long, env = "RAILSTOCK_HISTORY", value_parser = BoolishValueParser::new())]
     history: bool,
@@ -58,7 +52,7 @@ struct Terms {
 
 pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     let client = connection.client().await?;
-    let run = find(&args, &client).await?;
+    let run = args.run.find(&client).await?;
     let changes = args.changes.in_order();
     let Terms { reason, dry_run, allow_displacement, request_id } = args.terms;
     if args.history {
@@ -66,7 +60,7 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
         return history::show(run, &client, connection).await;
     }
     if changes.is_empty() {
-        let response = GetRunResponse { run: Some(run) };
+        let response = client.call(GetRunRequest { run: run.id }).await?;
         return connection.show("GetRunResponse", &response, |response| text::run(&response.run));
     }
 
@@ -87,31 +81,4 @@ pub(super) async fn run(args: Args, connection: &Connection) -> Result<()> {
     };
     let response = resend::until_decided(client, request, advice).await?;
     connection.show("UpdateRunResponse", &response, |response| text::update(response, dry_run))
-}
-
-async fn find(Args { train, date, departure, .. }: &Args, client: &Client) -> Result<Run> {
-    let date = match date {
-        Some(date) => *date,
-        None => clock::service_date_today(Some(train), client).await?,
-    };
-    let (mut found, mut times) = (Vec::new(), Vec::new());
-    operations::each_run(client, date, Some(train), |run| {
-        let leaves = operations::departure(&run)?;
-        // An offset tells apart two departures in the hour that clocks repeat.
-        let spellings = ["%H:%M", "%H:%M%:z"].map(|format| leaves.strftime(format).to_string());
-        if departure.as_ref().is_none_or(|wanted| spellings.contains(wanted)) {
-            found.push(run);
-        }
-        times.push(spellings[0].clone());
-        Ok(())
-    })
-    .await?;
-
-    match <[Run; 1]>::try_from(found) {
-        Ok([run]) => Ok(run),
-        Err(_) if times.is_empty() => bail!("{train} does not run on {date}"),
-        Err(_) => {
-            bail!("on {date}, {train} leaves at {}; choose one with --departure", times.join(", "))
-        }
-    }
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use railstock_proto::api::{Booking, Car, Run, Ticket, TicketState, UpdateRunResponse};
+use railstock_proto::api::{Booking, Car, Run, Ticket, UpdateRunResponse};
 
-use crate::client::output::{Table, counted, printable};
+use crate::client::output::{Table, counted, or_dash, printable};
 use crate::client::rules::{self, place, stretch};
-use crate::client::{clock, operations};
+use crate::client::{booking, clock, operations};
 
 pub(super) fn update(response: &UpdateRunResponse, dry_run: bool) -> Result<String> {
     let mut blocks = vec![run(&response.run)?];
@@ -58,31 +58,36 @@ fn cars(run: &Run) -> Table {
     table
 }
 
-fn station_name<'a>(run: &'a Run, id: &'a str) -> &'a str {
+pub(super) fn station_name<'a>(run: &'a Run, id: &'a str) -> &'a str {
     let mut calls = run.legs.iter().flat_map(|leg| [&leg.origin, &leg.destination]).flatten();
     calls.find(|call| call.station_id == id).map_or(id, |call| &call.station_name)
 }
 
-/// A column for each class, of places taken out of those that the leg has.
+/// A column for each class, of places taken out of those that the leg has. Arrivals are shown only if
+/// some call is not as the timetable has it.
 fn legs(run: &Run) -> Result<Table> {
-    const LEG: [&str; 3] = ["From", "Departs", "To"];
+    let is_disrupted =
+        run.legs.iter().flat_map(|leg| [&leg.origin, &leg.destination]).any(clock::is_disrupted);
+    let ride = &["From", "Departs", "To", "Arrives"][..if is_disrupted { 4 } else { 3 }];
     let classes = run.legs.iter().flat_map(|leg| leg.capacity.keys());
     let classes: BTreeSet<_> = classes.map(String::as_str).collect();
-    let mut table = Table::new(LEG.iter().chain(&classes).chain(&["Load"]))
-        .align_right(LEG.len()..=LEG.len() + classes.len());
+    let mut table = Table::new(ride.iter().chain(&classes).chain(&["Load", ""]))
+        .align_right(ride.len()..=ride.len() + classes.len());
 
     let start = operations::departure(run)?;
     for leg in &run.legs {
-        let (origin, departure) = clock::call(&leg.origin)?;
-        let (destination, _) = clock::call(&leg.destination)?;
-        let mut row =
-            vec![origin.to_owned(), clock::time_of_day(&departure, &start), destination.to_owned()];
+        let mut row = Vec::new();
+        for call in [&leg.origin, &leg.destination] {
+            row.extend([clock::call(call)?.0.to_owned(), clock::board_time(call, &start)?]);
+        }
+        row.truncate(ride.len());
         row.extend(classes.iter().map(|&class| {
             let [taken, capacity] =
                 [&leg.taken, &leg.capacity].map(|it| it.get(class).unwrap_or(&0));
             format!("{taken}/{capacity}")
         }));
         row.push(operations::percent(operations::load(std::slice::from_ref(leg), None)));
+        row.extend(leg.cancelled.then(|| "cancelled".to_owned()));
         table.row(row);
     }
     Ok(table)
@@ -91,15 +96,14 @@ fn legs(run: &Run) -> Result<Table> {
 /// A line for each passenger, so that staff can tell them.
 fn moved(bookings: &[Booking], places_heading: &str) -> Result<Table> {
     let mut table = Table::new(["Booking", "Reference", "From", "To", "Passenger", places_heading]);
-    let or_dash = |text: &str| if text.is_empty() { "-".to_owned() } else { text.to_owned() };
     for booking in bookings {
         let (origin, _) = clock::call(&booking.origin)?;
         let (destination, _) = clock::call(&booking.destination)?;
-        for ticket in booking.tickets.iter().filter(|it| it.state() != TicketState::Cancelled) {
-            let [reference, passenger, places] =
-                [&booking.reference, &ticket.passenger_id, &places_of(ticket)]
-                    .map(|it| or_dash(it));
-            table.row([&booking.id, &reference, origin, destination, &passenger, &places]);
+        for ticket in booking::active_tickets(booking) {
+            let (id, reference, places) = (&booking.id, &booking.reference, places_of(ticket));
+            table.row(
+                [id, reference, origin, destination, &ticket.passenger_id, &places].map(or_dash),
+            );
         }
     }
     Ok(table)

@@ -5,8 +5,8 @@ mod transfers;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use jiff::{SignedDuration, ZonedDateTime};
-use railstock_proto::api::{Availability, Offer, SaleState, SearchRequest};
+use jiff::ZonedDateTime;
+use railstock_proto::api::{Availability, Call, Offer, SaleState, SearchRequest};
 
 use super::output::{Table, printable};
 use super::{Connection, clock};
@@ -69,16 +69,21 @@ fn table(offers: &[Offer]) -> Result<Table> {
 
 /// The cells under [`TRIP`], with days counted from `start`.
 fn trip(offer: &Offer, start: &ZonedDateTime) -> Result<[String; TRIP.len()]> {
-    let (origin, departure) = clock::call(&offer.origin)?;
-    let (destination, arrival) = clock::call(&offer.destination)?;
+    let (origin, _) = clock::call(&offer.origin)?;
+    let (destination, _) = clock::call(&offer.destination)?;
     Ok([
         offer.train.clone(),
         origin.to_owned(),
-        clock::time_of_day(&departure, start),
+        clock::board_time(&offer.origin, start)?,
         destination.to_owned(),
-        clock::time_of_day(&arrival, start),
-        hours(arrival.duration_since(&departure)),
+        clock::board_time(&offer.destination, start)?,
+        between(&offer.origin, &offer.destination)?,
     ])
+}
+
+/// The time that is expected to pass from one call to another.
+fn between(first: &Option<Call>, last: &Option<Call>) -> Result<String> {
+    Ok(clock::hours(clock::expected(last)?.duration_since(&clock::expected(first)?)))
 }
 
 /// A count for each class, and then the state of the sale.
@@ -99,10 +104,6 @@ fn add_products(table: &mut Table, offer: &Offer, classes: &[&str], [train, firs
         cells.extend(classes.iter().map(|class| count(availability, class, Some(product))));
         table.row(cells);
     }
-}
-
-fn hours(duration: SignedDuration) -> String {
-    format!("{}h{:02}", duration.as_hours(), duration.as_mins() % 60)
 }
 
 /// Every class on offer, in order of first appearance.

@@ -8,7 +8,7 @@ use railstock_proto::api::{
     Itinerary, SearchRequest, SearchTransfersRequest, SearchTransfersResponse,
 };
 
-use super::{TRIP, add_products, classes, hours, left, trip};
+use super::{TRIP, add_products, between, classes, left, trip};
 use crate::client::output::{Table, printable};
 use crate::client::{clock, parse};
 
@@ -72,11 +72,8 @@ fn table(itineraries: &[Itinerary]) -> Result<Table> {
             bail!("the router sent an itinerary that is not of two trains");
         };
         let (_, start) = clock::call(&first.origin)?;
-        let (_, end) = clock::call(&second.destination)?;
-        let (_, arrival) = clock::call(&first.destination)?;
-        let (_, departure) = clock::call(&second.origin)?;
-        let whole = [number.to_string(), hours(end.duration_since(&start))];
-        let wait = hours(departure.duration_since(&arrival));
+        let whole = [number.to_string(), between(&first.origin, &second.destination)?];
+        let wait = between(&first.destination, &second.origin)?;
         for (offer, (whole, wait)) in [(first, (whole, wait)), (second, Default::default())] {
             let cells = whole.into_iter().chain(trip(offer, &start)?).chain([wait]);
             table.row(cells.chain(left(offer, &classes)));

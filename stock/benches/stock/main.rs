@@ -307,6 +307,7 @@ fn request(id: usize, legs: Legs, size: usize) -> Request {
         wait_until: None,
         role: None,
         max_unpaid: None,
+        has_priority: false,
         seller: Default::default(),
     }
 }

@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use railstock_wire::{Field, Fields, Record, Result, Unreadable, Value, Zigzag, record};
 
 use crate::{
-    Address, Legs, Needs, Participant, Participants, Refusal, Role, RunAddress, Station, Stop, Time,
+    Address, Disruption, Legs, Needs, Participant, Participants, Refusal, Role, RunAddress,
+    Station, Stop, TicketSet, Time,
 };
 
 /// The days from the year -9999 to 9999.
@@ -14,10 +15,19 @@ const DATES: RangeInclusive<i32> = -4_371_587..=2_932_896;
 record! {
     LegsRecord { 1 from, 2 to }
     RunRecord { 1 train, 2 date as Zigzag }
-    ParticipantsRecord { 1 parts, 2 replaced, 3 on_same_run }
+    ParticipantsRecord { 1 parts, 2 replaced, 3 on_same_run, 4 tickets, 5 options, 6 only_passengers }
     RoleRecord { 1 coordinator, 2 part }
     RefusalRecord { 1 index, 2 refusal }
-    StopRecord { 1 station, 2 arrival_seconds, 3 departure_seconds, 4 no_boarding, 5 no_alighting }
+    StopRecord {
+        1 station,
+        2 arrival_seconds,
+        3 departure_seconds,
+        4 no_boarding,
+        5 no_alighting,
+        6 disruption.delay_seconds,
+        7 disruption.is_skipped,
+        8 disruption.is_leg_cancelled,
+    }
 }
 record!(Legs as LegsRecord);
 record!(RunAddress as RunRecord);
@@ -38,6 +48,24 @@ impl Field<'_> for Time {
     #[inline]
     fn is_unset(&self) -> bool {
         self.0 == 0
+    }
+}
+
+impl Field<'_> for TicketSet {
+    fn read_field(&mut self, value: Value) -> Result<()> {
+        let (given, mut all) = (value.bytes()?, [0; _]);
+        all.get_mut(..given.len()).ok_or(Unreadable("too many tickets"))?.copy_from_slice(given);
+        self.0 = u128::from_le_bytes(all);
+        Ok(())
+    }
+
+    fn write_field(&self, field: u32, to: &mut Fields) {
+        let bytes = (u128::BITS - self.0.leading_zeros()).div_ceil(8);
+        to.bytes(field, &self.0.to_le_bytes()[..bytes as usize]);
+    }
+
+    fn is_unset(&self) -> bool {
+        self.is_empty()
     }
 }
 
@@ -87,15 +115,21 @@ struct ParticipantsRecord {
     parts: Vec<RunAddress>,
     replaced: Option<Address>,
     on_same_run: bool,
+    tickets: TicketSet,
+    options: Vec<RunAddress>,
+    only_passengers: bool,
 }
 
 impl From<&Participants> for ParticipantsRecord {
     fn from(participants: &Participants) -> ParticipantsRecord {
+        let none = ParticipantsRecord::default();
         match participants.clone() {
-            Participants::Parts(parts) => ParticipantsRecord { parts, ..Default::default() },
-            Participants::Replaced { booking, on_same_run } => {
-                ParticipantsRecord { parts: Vec::new(), replaced: Some(booking), on_same_run }
+            Participants::Parts(parts) => ParticipantsRecord { parts, ..none },
+            Participants::Replaced { booking, on_same_run, tickets } => {
+                ParticipantsRecord { replaced: Some(booking), on_same_run, tickets, ..none }
             }
+            Participants::Options(options) => ParticipantsRecord { options, ..none },
+            Participants::Passengers => ParticipantsRecord { only_passengers: true, ..none },
         }
     }
 }
@@ -104,9 +138,16 @@ impl TryFrom<ParticipantsRecord> for Participants {
     type Error = Unreadable;
 
     fn try_from(record: ParticipantsRecord) -> Result<Participants> {
-        let ParticipantsRecord { parts, replaced, on_same_run } = record;
-        let replaced = replaced.map(|booking| Participants::Replaced { booking, on_same_run });
-        Ok(replaced.unwrap_or(Participants::Parts(parts)))
+        Ok(match record {
+            ParticipantsRecord { replaced: Some(booking), on_same_run, tickets, .. } => {
+                Participants::Replaced { booking, on_same_run, tickets }
+            }
+            ParticipantsRecord { only_passengers: true, .. } => Participants::Passengers,
+            ParticipantsRecord { options, .. } if !options.is_empty() => {
+                Participants::Options(options)
+            }
+            ParticipantsRecord { parts, .. } => Participants::Parts(parts),
+        })
     }
 }
 
@@ -163,14 +204,22 @@ struct StopRecord {
     departure_seconds: u32,
     no_boarding: bool,
     no_alighting: bool,
+    disruption: Disruption,
 }
 
 impl Field<'_, Ends> for Option<Box<[Stop; 2]>> {
     fn read_field(&mut self, value: Value) -> Result<()> {
-        let StopRecord { station, arrival_seconds, departure_seconds, no_boarding, no_alighting } =
-            Record::read(value.bytes()?)?;
+        let StopRecord {
+            station,
+            arrival_seconds,
+            departure_seconds,
+            no_boarding,
+            no_alighting,
+            disruption,
+        } = Record::read(value.bytes()?)?;
         let (station, boarding, alighting) = (station.into(), !no_boarding, !no_alighting);
-        let stop = Stop { station, arrival_seconds, departure_seconds, boarding, alighting };
+        let stop =
+            Stop { station, arrival_seconds, departure_seconds, boarding, alighting, disruption };
         match self {
             Some(ends) => ends[1] = stop,
             None => *self = Some(Box::new([stop.clone(), stop])),
@@ -186,6 +235,7 @@ impl Field<'_, Ends> for Option<Box<[Stop; 2]>> {
                 departure_seconds: stop.departure_seconds,
                 no_boarding: !stop.boarding,
                 no_alighting: !stop.alighting,
+                disruption: stop.disruption,
             };
             to.field(field, &record);
         }

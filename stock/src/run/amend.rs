@@ -1,9 +1,11 @@
 //! What happens to a booking once it is made: it is confirmed, extended, cancelled or expires.
 
+use smallvec::SmallVec;
+
 use super::Run;
-use crate::travellers::Travellers;
+use crate::footprint::{Footprint, stretches};
 use crate::{
-    Booking, BookingNumber, BookingState, Cancellation, Reason, Refusal, Stock, Time, limits,
+    Booking, BookingNumber, BookingState, Cancellation, Reason, Refusal, TicketSet, Time, limits,
 };
 
 impl Run {
@@ -22,8 +24,9 @@ impl Run {
         booking.expires = None;
         booking.confirmed = Some(now);
         self.ledger.amend(&mut booking, now);
+        let borrower = booking.lender().map(|_| booking.number);
         self.pass_on(booking);
-        Ok(())
+        borrower.map_or(Ok(()), |number| self.replace_lender(number, now))
     }
 
     /// Makes a hold last until `until`, unless it already does.
@@ -57,7 +60,8 @@ impl Run {
     ) -> Result<(), Refusal> {
         self.advance(now);
         let booking = self.unbound(number)?;
-        if booking.state.is_live() && booking.is_locked() {
+        if booking.is_locked() && (booking.state.is_live() || self.version.looks_after_passengers())
+        {
             return Err(Reason::BeingReplaced.into());
         }
         self.cancel_tickets(booking, cancellation, now)
@@ -73,12 +77,22 @@ impl Run {
         if cancellation.unless_confirmed && booking.state == BookingState::Confirmed {
             return Err(Reason::WrongState.into());
         }
-        if booking.state.has_ended() || !booking.active_tickets().any(|(index, _)| chosen[index]) {
+        if booking.state == BookingState::Displaced
+            && self.version.looks_after_passengers()
+            && !(cancellation.unless_confirmed && booking.confirmed.is_some())
+            && !booking.wanted_tickets().and(chosen).is_empty()
+        {
+            // Callers see no change, as the first release promised.
+            booking.links.get_or_insert_default().declined.0 |= chosen.0;
+            self.ledger.annotate(&booking);
+            self.index_outbox(&booking);
+        }
+        if booking.state.has_ended() || booking.active_among(chosen).next().is_none() {
             return Ok(());
         }
 
-        release(&mut self.stock, &mut self.travellers, &booking, |index| chosen[index]);
-        booking.tickets.iter_mut().zip(chosen).for_each(|(it, chosen)| it.cancelled |= chosen);
+        self.release(&mut booking, chosen);
+        booking.tickets.iter_mut().zip(0..).for_each(|(it, at)| it.cancelled |= chosen.has(at));
         if booking.tickets.iter().all(|ticket| ticket.cancelled) {
             booking.state = BookingState::Cancelled;
             if let Some(deadline) = booking.expires.take() {
@@ -100,14 +114,43 @@ impl Run {
         {
             self.deadlines.pop_first();
             let Some(mut booking) = self.ledger.get(number) else { continue };
-            freed |= booking.state.is_live();
-            release(&mut self.stock, &mut self.travellers, &booking, |_| true);
+            freed |= booking.state.is_live() || self.stock.plan().policy.protects_waiters;
+            self.release(&mut booking, TicketSet::ALL);
             booking.state = BookingState::Expired;
             self.ledger.amend(&mut booking, deadline);
             self.requeue(&booking);
             self.pass_on(booking);
         }
         freed
+    }
+
+    /// Gives back all that some tickets of a live or waiting booking took.
+    pub(super) fn release(&mut self, booking: &mut Booking, chosen: TicketSet) {
+        if booking.is_detached() {
+            return;
+        }
+        for ticket in booking.active_among(chosen) {
+            self.travellers.remove(&ticket.passenger, booking.number);
+        }
+        self.release_places(booking, chosen);
+    }
+
+    /// Gives back their places and quota. Those of a booking that waits were never its own, and are
+    /// forgotten.
+    pub(super) fn release_places(&mut self, booking: &mut Booking, chosen: TicketSet) {
+        let mut places = SmallVec::<[_; 4]>::new();
+        for ticket in booking.active_among(chosen).filter(|it| !it.seatings.is_empty()) {
+            self.stock.charge_ticket(booking, ticket, -1);
+            places.extend(stretches(&self.stock, booking, ticket));
+        }
+        match self.still_shared(booking, chosen) {
+            Some(shared) => Footprint::from_iter(places).without(&shared).release(&mut self.stock),
+            None => places.iter().for_each(|it| self.stock.release(it.place, it.legs)),
+        }
+        if booking.is_waiting() {
+            let tickets = booking.tickets.iter_mut().zip(0..).filter(|(_, at)| chosen.has(*at));
+            tickets.for_each(|(ticket, _)| ticket.seatings.clear());
+        }
     }
 
     /// A booking that callers may change on its own.
@@ -129,43 +172,7 @@ fn hold_deadline(booking: &Booking) -> Result<Time, Reason> {
     }
 }
 
-/// Whether the cancellation names each of the booking's tickets.
-fn chosen_tickets(
-    booking: &Booking,
-    cancellation: &Cancellation,
-) -> Result<[bool; limits::PASSENGERS], Refusal> {
-    let mut chosen = [cancellation.tickets.is_none(); limits::PASSENGERS];
-    for (position, &number) in cancellation.tickets.iter().flatten().enumerate() {
-        if !(1..=booking.tickets.len()).contains(&(number as usize)) {
-            return Err(Reason::UnknownTicket.at(position));
-        }
-        chosen[number as usize - 1] = true;
-    }
-    Ok(chosen)
-}
-
-/// Gives back all that some tickets of a live or waiting booking took, chosen by their positions.
-pub(super) fn release(
-    stock: &mut Stock,
-    travellers: &mut Travellers,
-    booking: &Booking,
-    is_chosen: impl Fn(usize) -> bool,
-) {
-    if booking.is_detached() {
-        return;
-    }
-    for (_, ticket) in booking.active_tickets().filter(|&(position, _)| is_chosen(position)) {
-        travellers.remove(&ticket.passenger, booking.number);
-        if !ticket.seatings.is_empty() {
-            stock.charge_ticket(booking, ticket, -1);
-        }
-        for seating in &ticket.seatings {
-            if !stock.has_seating(booking, ticket, seating) {
-                continue;
-            }
-            let find =
-                |place| stock.layout().find(place).expect("a live ticket's place is on the train");
-            stock.release(seating.place.as_ref().map(find), seating.legs);
-        }
-    }
+fn chosen_tickets(booking: &Booking, cancellation: &Cancellation) -> Result<TicketSet, Refusal> {
+    let Some(numbers) = &cancellation.tickets else { return Ok(TicketSet::ALL) };
+    TicketSet::of_numbers(numbers, booking.tickets.len()).map_err(|at| Reason::UnknownTicket.at(at))
 }

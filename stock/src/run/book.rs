@@ -6,12 +6,14 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::Run;
-use super::participant::check_replaceable;
+use super::loan::Loan;
+use super::replay::ANY_FINGERPRINT;
 use crate::booking::any_requires;
 use crate::party::{self, Member, Party};
 use crate::placement::{self, SeatChange, Stretch};
+use crate::travellers::{Presence, wait_of};
 use crate::{
-    Address, Booking, BookingNumber, BookingState, Coordinator, Decision, Legs, Links,
+    Booking, BookingNumber, BookingState, Coordinator, Decision, Legs, Links, Participants,
     Participation, Reason, Refusal, Request, RequestKey, Role, SaleState, Seating, Stock, Terms,
     Ticket, Time, limits,
 };
@@ -30,10 +32,7 @@ impl Run {
         may_remember: bool,
     ) -> Result<BookingNumber, Refusal> {
         self.advance(now);
-        let part = match request.role.as_deref() {
-            Some(Role::Part(participant)) => Some(*participant),
-            _ => None,
-        };
+        let part = request.part().copied();
         if let Some(participant) = &part {
             if let Some(held) = self.participant(participant) {
                 return Ok(held.number);
@@ -58,11 +57,25 @@ impl Run {
 
         request.max_seat_changes = request.max_seat_changes.min(limits::SEAT_CHANGES);
 
+        let loan = match request.role.as_deref() {
+            Some(Role::Coordinator(Participants::Options(_))) => {
+                if let Err(refusal) = self.stock.sale(request.ride, now) {
+                    self.remember(request.key(), request.fingerprint, refusal, now, may_remember)?;
+                    return Err(refusal);
+                }
+                return Ok(self.open_wait(request, now));
+            }
+            Some(Role::Coordinator(participants)) => self.lend(participants, &request.seller),
+            _ => None,
+        };
         let mut party = Party::new();
-        let mut refusal = match self.admit(&request, &mut party, now) {
-            Ok(changes) => return Ok(self.sell(request, &party, &changes, now)),
+        let mut refusal = match self.admit(&request, &mut party, loan.as_ref(), now) {
+            Ok(changes) => return Ok(self.sell(request, &party, &changes, loan, now)),
             Err(refusal) => refusal,
         };
+        if let Some(loan) = loan {
+            self.take_back(&loan, None);
+        }
         if part.is_some_and(|part| self.abort_earlier_attempt(&part, request.key(), now)) {
             return self.book(request, now, may_remember);
         }
@@ -103,7 +116,7 @@ impl Run {
     fn outcome_of(&self, request: &Request) -> Option<Result<BookingNumber, Refusal>> {
         let reused = Err(Reason::RequestIdReused.into());
         if let Some(booking) = self.ledger.by_request(request.key()) {
-            let is_retry = booking.fingerprint == request.fingerprint;
+            let is_retry = [request.fingerprint, ANY_FINGERPRINT].contains(&booking.fingerprint);
             Some(if is_retry { Ok(booking.number) } else { reused })
         } else if request.seller.is_empty() && self.history.update(&request.id).is_some() {
             Some(reused)
@@ -117,17 +130,19 @@ impl Run {
         &self,
         request: &Request,
         party: &mut Party,
+        loan: Option<&Loan>,
         now: Time,
     ) -> Result<Vec<SeatChange>, Refusal> {
         let sale = self.stock.sale(request.ride, now)?;
         *party = party::resolve(&self.stock, &request.seller, &request.passengers)?;
-        match sale {
-            SaleState::Open => {}
+        let offer = match sale {
+            _ if request.has_priority => self.stock.priority_offer(request, now)?,
+            SaleState::Open => self.stock.offer(request.ride.legs, now),
             SaleState::NotYetOpen => return Err(Reason::SaleNotOpen.into()),
             SaleState::Closed => return Err(Reason::SaleClosed.into()),
             SaleState::Suspended => return Err(Reason::SaleSuspended.into()),
             SaleState::TrainCancelled => return Err(Reason::TrainCancelled.into()),
-        }
+        };
         if let Some(most) = request.max_unpaid.filter(|_| request.hold.is_some())
             && self.ledger.account(&request.seller).map_or(0, |it| it.unpaid_places)
                 + party.len() as u32
@@ -136,26 +151,27 @@ impl Run {
             return Err(Reason::TooManyHolds.into());
         }
         self.check_travellers(request)?;
-        let offer = self.stock.offer(request.ride.legs, now);
+        if let Some(loan) = loan {
+            loan.keep_places(&offer, &request.passengers, party);
+        }
         placement::seat(&offer, &request.passengers, party, request.max_seat_changes)
     }
 
     #[inline]
     fn check_travellers(&self, request: &Request) -> Result<(), Refusal> {
-        let check = |except| self.travellers.check(&request.passengers, request.ride.legs, except);
-        let Some(Role::Coordinator(participants)) = request.role.as_deref() else {
-            return check(None);
-        };
-        let find = |old: Address| {
-            self.ledger
-                .get(old.number)
-                .filter(|it| it.tag == old.tag && it.is_shown_to(&request.seller))
-        };
-        let Some(old) = participants.on_same_run().and_then(find) else { return check(None) };
-        // A part may be confirmed and not yet notified. Taking the lock will settle that.
-        let may_be_confirmed = old.state == BookingState::Confirmed || old.part().is_some();
-        check(may_be_confirmed.then_some(old.number))
-            .map_err(|conflict| check_replaceable(&old).map_or_else(Refusal::from, |()| conflict))
+        match request.role.as_deref() {
+            Some(Role::Coordinator(participants)) if participants.on_same_run().is_some() => {
+                self.check_changing_travellers(request, participants)
+            }
+            _ => self.travellers.check(&request.passengers, self.presence(request), None),
+        }
+    }
+
+    /// That of the next booking, if this request makes it.
+    #[inline]
+    pub(super) fn presence(&self, request: &Request) -> Presence {
+        let (legs, booking) = (request.ride.legs, self.ledger.next_number());
+        Presence { legs, booking, wait: wait_of(request.part()), ticket: 0 }
     }
 
     fn sell(
@@ -163,11 +179,15 @@ impl Run {
         request: Request,
         party: &[Member],
         changes: &[SeatChange],
+        loan: Option<Loan>,
         now: Time,
     ) -> BookingNumber {
         let hold = if request.role.is_some() { Some(limits::PREPARATION) } else { request.hold };
         let mut booking = self.draft(request, party, Some(changes), now);
         begin(&mut booking, hold, now);
+        if let Some(loan) = loan {
+            self.borrow(&mut booking, loan, now);
+        }
         let number = self.enter(&booking);
         self.review_next_lapse();
         number
@@ -189,13 +209,16 @@ impl Run {
         booking.expires = Some(until.min(self.stock.closes(booking.legs)));
         let number = self.enter(&booking);
         self.queue(&booking);
+        if self.stock.plan().policy.protects_waiters {
+            self.serve_waiters(now);
+        }
         number
     }
 
     /// The next booking, as a waiter. Its passengers now count as on board, and given the `changes`
     /// of a party that has been placed, they take their places.
     #[inline(always)]
-    fn draft(
+    pub(super) fn draft(
         &mut self,
         mut request: Request,
         party: &[Member],
@@ -203,11 +226,12 @@ impl Run {
         now: Time,
     ) -> Booking {
         let Request { ride, hold, max_seat_changes, wait_until, .. } = request;
-        let number = self.ledger.next_number();
+        let presence @ Presence { booking: number, .. } = self.presence(&request);
         let is_paid_transaction =
             hold.is_none() && request.role.is_some() && !request.seller.is_empty();
         let terms = (changes.is_none()
             || is_paid_transaction
+            || presence.wait != 0
             || max_seat_changes > 0
             || any_requires(&request.passengers))
         .then(|| {
@@ -215,7 +239,7 @@ impl Run {
         });
         let mut tickets = SmallVec::with_capacity(party.len());
         for (position, passenger) in request.passengers.iter_mut().enumerate() {
-            self.travellers.add(&passenger.id, ride.legs, number);
+            self.travellers.add(&passenger.id, presence, position);
             tickets.push(Ticket {
                 passenger: mem::take(&mut passenger.id),
                 class: self.stock.layout().class_name(party[position].class).clone(),
@@ -227,6 +251,7 @@ impl Run {
                 },
                 cancelled: false,
                 product: mem::take(&mut passenger.product),
+                replaced_by: None,
             });
         }
         Booking {
@@ -248,12 +273,13 @@ impl Run {
             held_since: None,
             former_stops: None,
             detached: false,
-            links: request.role.map(|role| links(*role, hold, wait_until, now)),
+            links: request.role.map(|role| self.links(*role, ride.legs, hold, wait_until, now)),
+            waitlist_position: 0,
         }
     }
 
     #[inline(always)]
-    fn enter(&mut self, booking: &Booking) -> BookingNumber {
+    pub(super) fn enter(&mut self, booking: &Booking) -> BookingNumber {
         self.deadlines.extend(booking.deadline().map(|deadline| (deadline, booking.number)));
         self.ledger.push(booking);
         if booking.links.is_some() {
@@ -261,32 +287,46 @@ impl Run {
         }
         booking.number
     }
-}
 
-#[cold]
-fn links(role: Role, hold: Option<Duration>, wait_until: Option<Time>, now: Time) -> Box<Links> {
-    let decision = Decision::preparing(now);
-    Box::new(match role {
-        Role::Coordinator(participants) => {
-            let coordinator = Coordinator {
-                participants,
-                decision,
-                unacknowledged: 0,
-                hold,
-                wait_until,
-                refusal: None,
-            };
-            Links { coordinator: Some(coordinator), ..Links::default() }
+    #[cold]
+    fn links(
+        &self,
+        role: Role,
+        ride: Legs,
+        hold: Option<Duration>,
+        wait_until: Option<Time>,
+        now: Time,
+    ) -> Box<Links> {
+        let (decision, mut links) = (Decision::preparing(now), Box::<Links>::default());
+        if self.version.looks_after_passengers() {
+            let stops =
+                [ride.from(), ride.to()].map(|it| &self.stock.plan().stops[usize::from(it)]);
+            let at =
+                |seconds: u32| Some(self.stock.day_start() + Duration::from_secs(seconds.into()));
+            links.booked_departure = at(stops[0].departure_seconds);
+            links.booked_arrival = at(stops[1].arrival_seconds);
         }
-        Role::Part(participant) => {
-            Links { part: Some(Participation { participant, heard: decision }), ..Links::default() }
+        match role {
+            Role::Coordinator(participants) => {
+                links.coordinator = Some(Coordinator {
+                    participants,
+                    decision,
+                    hold,
+                    wait_until,
+                    ..Default::default()
+                });
+            }
+            Role::Part(participant) => {
+                links.part = Some(Participation { participant, heard: decision })
+            }
         }
-    })
+        links
+    }
 }
 
 /// Takes the places and quota of the member at `position` of a party that has been placed.
 #[inline(always)]
-pub(super) fn take_places(
+pub(crate) fn take_places(
     stock: &mut Stock,
     ride: Legs,
     party: &[Member],

@@ -6,8 +6,8 @@
 use super::Run;
 use super::book::begin;
 use crate::{
-    Booking, BookingNumber, BookingState, Cancellation, Coordinator, Decision, Reason, Refusal,
-    Stage, Time,
+    Booking, BookingNumber, BookingState, Cancellation, Coordinator, Decision, Findings,
+    Participants, Reason, Refusal, Stage, Time,
 };
 
 pub(super) const EVERY_TICKET: Cancellation =
@@ -21,10 +21,15 @@ impl Run {
         &mut self,
         number: BookingNumber,
         refusal: Option<(u8, Refusal)>,
+        findings: Findings,
         now: Time,
     ) -> Result<(), Refusal> {
         self.advance(now);
-        let (mut booking, mut coordinator) = self.coordinator(number)?;
+        let (mut booking, mut coordinator) = match self.coordinator(number) {
+            // One that had only passengers to ask is no longer a coordinator.
+            Err(_) if self.version.looks_after_passengers() => return Ok(()),
+            found => found?,
+        };
         if coordinator.decision.stage != Stage::Preparing {
             return Ok(());
         }
@@ -37,12 +42,25 @@ impl Run {
         let Coordinator { hold, wait_until, .. } = coordinator;
         self.deadlines.remove(&(booking.expires.unwrap_or_default(), number));
         booking.created = now;
+        if coordinator.is_wait() {
+            return self.begin_wait(booking, wait_until, findings, now);
+        }
+        match coordinator.participants {
+            Participants::Passengers => booking.links = None,
+            _ if self.version.looks_after_passengers() => {
+                booking.links.get_or_insert_default().journey = findings.journey
+            }
+            _ => {}
+        }
         let waits = booking.state == BookingState::Waitlisted;
         if waits {
             let closes = self.stock.closes(booking.legs);
             booking.expires = Some(wait_until.unwrap_or(now).min(closes).max(now));
         } else {
             begin(&mut booking, hold, now);
+            if booking.links.is_none() {
+                booking.drop_needless_terms();
+            }
         }
         self.deadlines.extend(booking.expires.map(|deadline| (deadline, number)));
         self.ledger.amend(&mut booking, now);
@@ -53,6 +71,9 @@ impl Run {
             self.queue(&booking);
             self.expire_due(now);
             self.serve_waiters(now);
+        }
+        if coordinator.borrows && stage == Stage::Confirmed {
+            self.replace_lender(number, now)?;
         }
         Ok(())
     }
@@ -106,7 +127,7 @@ impl Run {
         step: u32,
     ) -> Result<(), Refusal> {
         let (mut booking, mut coordinator) = self.coordinator(number)?;
-        let bit = 1u8.unbounded_shl(index.into());
+        let bit = 1u32.unbounded_shl(index.into());
         if coordinator.decision.step == step && coordinator.unacknowledged & bit != 0 {
             coordinator.unacknowledged &= !bit;
             self.record_coordinator(&mut booking, coordinator);
@@ -129,11 +150,17 @@ impl Run {
         self.record_decision(&mut booking, stage, at);
     }
 
-    fn record_decision(&mut self, booking: &mut Booking, stage: Stage, at: Time) {
+    pub(super) fn record_decision(&mut self, booking: &mut Booking, stage: Stage, at: Time) {
         let Some(mut coordinator) = booking.coordinator().cloned() else { return };
         let (step, Booking { expires, confirmed, .. }) = (coordinator.decision.step + 1, &*booking);
-        coordinator.decision =
-            Decision { stage, step, at, expires: *expires, confirmed: *confirmed };
+        coordinator.decision = Decision {
+            stage,
+            step,
+            at,
+            expires: *expires,
+            confirmed: *confirmed,
+            ..coordinator.decision
+        };
         coordinator.unacknowledged = coordinator.participants.all();
         if coordinator.is_abandoned() {
             self.ledger.forget_request(booking);
@@ -141,7 +168,7 @@ impl Run {
         self.record_coordinator(booking, coordinator);
     }
 
-    fn record_coordinator(&mut self, booking: &mut Booking, coordinator: Coordinator) {
+    pub(super) fn record_coordinator(&mut self, booking: &mut Booking, coordinator: Coordinator) {
         booking.links.get_or_insert_default().coordinator = Some(coordinator);
         self.ledger.annotate(booking);
         self.index_outbox(booking);
@@ -153,7 +180,10 @@ impl Run {
         is_journey.then_some((booking, coordinator.decision.stage)).ok_or(Reason::UnknownBooking)
     }
 
-    fn coordinator(&self, number: BookingNumber) -> Result<(Booking, Coordinator), Reason> {
+    pub(super) fn coordinator(
+        &self,
+        number: BookingNumber,
+    ) -> Result<(Booking, Coordinator), Reason> {
         let booking = self.ledger.get(number).ok_or(Reason::UnknownBooking)?;
         let coordinator = booking.coordinator().cloned().ok_or(Reason::UnknownBooking)?;
         Ok((booking, coordinator))

@@ -48,7 +48,7 @@ impl Run {
         if update.expected_revision.is_some_and(|it| it != self.history.revision) {
             return Err(refuse(Reason::WrongState.into()));
         }
-        let plan = changed_plan(&self.stock, update.changes, now)
+        let plan = changed_plan(&self.stock, update.changes, self.version, now)
             .map_err(|rejection| (rejection.refusal(), rejection))?;
         let day_start = self.stock.day_start();
         self.adopt(Arc::new(plan), day_start, update.allow_displacement, now).map_err(refuse)
@@ -56,7 +56,7 @@ impl Run {
 
     /// The words for a bad change are not kept, but can be had again while it is still bad.
     fn explain_again(&self, refusal: Refusal, changes: Vec<Change>, now: Time) -> Rejection {
-        let again = changed_plan(&self.stock, changes, now).err();
+        let again = changed_plan(&self.stock, changes, self.version, now).err();
         again.filter(|it| it.refusal() == refusal).unwrap_or_else(|| explain(refusal))
     }
 
@@ -104,6 +104,8 @@ impl Run {
         if transfer.stranded() > 0 && !allow_displacement {
             return Err(Reason::WouldDisplace.at(transfer.stranded()));
         }
+        // They gather afresh on the new plan.
+        self.release_gathered();
         let moved = transfer.complete(self);
         self.history.revision = self.history.revision.saturating_add(1);
         self.rebuild_waitlist();

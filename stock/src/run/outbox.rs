@@ -9,16 +9,17 @@ use foldhash::HashMap;
 
 use super::Run;
 use crate::{
-    Address, Booking, BookingNumber, BookingState, Decision, Name, Participant, RunAddress, Time,
+    Address, Booking, BookingNumber, BookingState, Decision, Name, Participant, Participation,
+    RunAddress, Stage, Time,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OutboxMessage {
     /// The sender calls [`Run::notify`] on that run, and then [`Run::acknowledge`] here.
     Notify { to: RunAddress, participant: Participant, decision: Decision },
-    /// The sender reads the coordinator's decision, after [`Run::lose_part`] if `lost`, and then
-    /// calls [`Run::notify`] here.
-    Query { participant: Participant, lost: bool },
+    /// The sender reads the coordinator's decision, after [`Run::lose_part`] if `lost` or
+    /// [`Run::serve_option`] if `ready`, and then calls [`Run::notify`] here.
+    Query { participant: Participant, lost: bool, ready: bool },
 }
 
 impl OutboxMessage {
@@ -88,10 +89,12 @@ fn outbox(booking: &Booking, run: RunAddress, now: Time) -> Vec<OutboxMessage> {
         }
     }
     if let Some(participation) = booking.links.as_ref().and_then(|links| links.undecided()) {
-        let lost = participation.participant.replaced.is_none()
-            && booking.state == BookingState::Displaced;
-        if lost || participation.doubts_from().is_some_and(|from| from <= now) {
-            messages.push(OutboxMessage::Query { participant: participation.participant, lost });
+        let Participation { participant, heard } = *participation;
+        let is_part = participant.replaced.is_none() && !participant.is_option;
+        let lost = is_part && booking.state == BookingState::Displaced;
+        let ready = booking.is_ready_option() && heard.stage == Stage::Held;
+        if lost || ready || participation.doubts_from().is_some_and(|from| from <= now) {
+            messages.push(OutboxMessage::Query { participant, lost, ready });
         }
     }
     messages

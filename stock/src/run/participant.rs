@@ -1,14 +1,13 @@
 //! A participant's side of the two-phase commit that [`crate::link`] describes.
 //!
-//! A part of a journey prepares by holding places, and a ticket that is to be replaced prepares by
-//! being locked. Each then waits for its coordinator's outbox to deliver a decision.
+//! A part of a journey prepares by holding places, an option of a wait by holding places or by waiting
+//! for them, and a ticket that is to be replaced by being locked. Each then waits for its
+//! coordinator's outbox to deliver a decision.
 
 use super::Run;
-use super::amend::release;
-use super::coordinator::EVERY_TICKET;
 use crate::{
     Booking, BookingNumber, BookingState, Decision, Participant, Participation, Reason, Refusal,
-    RequestKey, Stage, Time,
+    RequestKey, TicketSet, Time,
 };
 
 impl Run {
@@ -20,23 +19,6 @@ impl Run {
         }
     }
 
-    /// Keeps a confirmed booking as it is until the one that would replace it is decided.
-    pub fn lock(&mut self, participant: Participant, now: Time) -> Result<BookingNumber, Refusal> {
-        self.advance(now);
-        let booking = self.participant(&participant).filter(|_| participant.replaced.is_some());
-        let mut booking = booking.ok_or(Reason::UnknownBooking)?;
-        let number = booking.number;
-        if booking.successor().is_none_or(|participation| participation.participant != participant)
-        {
-            check_replaceable(&booking)?;
-            let participation = Participation { participant, heard: Decision::preparing(now) };
-            booking.links.get_or_insert_default().successor = Some(participation);
-            self.ledger.annotate(&booking);
-            self.index_outbox(&booking);
-        }
-        Ok(number)
-    }
-
     /// Applies a coordinator's decision. A repeated or earlier decision changes nothing.
     pub fn notify(
         &mut self,
@@ -45,7 +27,7 @@ impl Run {
         now: Time,
     ) -> Result<BookingNumber, Refusal> {
         self.advance(now);
-        let mut booking = self.participant(participant).ok_or(Reason::UnknownBooking)?;
+        let booking = self.participant(participant).ok_or(Reason::UnknownBooking)?;
         let (number, is_part) = (booking.number, participant.replaced.is_none());
         let participation = if is_part { booking.part() } else { booking.successor() };
         if !participation.is_some_and(|participation| {
@@ -54,43 +36,48 @@ impl Run {
             return Ok(number);
         }
 
-        let ends = match is_part {
-            true => decision.stage.releases() && !booking.is_locked(),
-            false => decision.stage == Stage::Confirmed,
-        };
-        let refund_waited =
-            booking.part().is_some_and(|participation| participation.heard.stage.releases());
-        let frees = ends && booking.state.is_live();
-        // A ticket that was displaced while it was locked has been exchanged all the same.
-        let is_exchanged = ends
-            && booking.state == BookingState::Displaced
-            && self.version.replaces_displaced_bookings();
-        if frees {
-            release(&mut self.stock, &mut self.travellers, &booking, |_| true);
-        }
-        if is_part {
-            booking.follow(decision);
-            self.ledger.put(&booking, true);
+        if participant.is_option {
+            self.hear_of_wait(booking, decision, now);
+        } else if is_part {
+            self.hear_of_journey(booking, decision, now);
         } else {
-            let is_replaced = frees || is_exchanged;
-            let stays = is_replaced || decision.stage.is_undecided();
-            booking.links.get_or_insert_default().successor =
-                stays.then_some(Participation { participant: *participant, heard: decision });
-            booking.links.take_if(|links| **links == Default::default());
-            if is_replaced {
-                booking.state = BookingState::Replaced;
-                self.ledger.amend(&mut booking, now);
-            } else {
-                self.ledger.annotate(&booking);
-            }
-        }
-        self.index_outbox(&booking);
-        if frees {
-            self.serve_waiters(now);
-        } else if refund_waited && decision.stage.releases() {
-            self.cancel_tickets(booking, &EVERY_TICKET, now)?;
+            let participation = Participation { participant: *participant, heard: decision };
+            self.hear_of_change(booking, participation, now)?;
         }
         Ok(number)
+    }
+
+    fn hear_of_journey(&mut self, mut part: Booking, decision: Decision, now: Time) {
+        let frees = decision.stage.releases() && !part.is_locked() && part.state.is_live();
+        if frees {
+            self.release(&mut part, TicketSet::ALL);
+        }
+        part.follow(decision);
+        if part.state == BookingState::Displaced && self.version.looks_after_passengers() {
+            // It has been paid for with its journey, which counts when it needs another train.
+            part.confirmed = part.confirmed.or(decision.confirmed);
+        }
+        self.ledger.put(&part, true);
+        self.index_outbox(&part);
+        if frees {
+            self.serve_waiters(now);
+        }
+    }
+
+    /// Says whether a booking of a journey will be missed, by what a router has read of the others.
+    pub fn mark_connection(
+        &mut self,
+        number: BookingNumber,
+        misconnected: bool,
+        now: Time,
+    ) -> Result<(), Refusal> {
+        self.advance(now);
+        let mut booking = self.ledger.get(number).ok_or(Reason::UnknownBooking)?;
+        if let Some(links) = booking.links.as_mut().filter(|it| it.misconnected != misconnected) {
+            links.misconnected = misconnected;
+            self.ledger.amend(&mut booking, now);
+        }
+        Ok(())
     }
 
     /// Aborts the part that an earlier attempt at this request left here, so that it does not block
@@ -116,14 +103,5 @@ impl Run {
         earlier.is_some_and(|participation| {
             self.notify(&participation.participant, Decision::orphaned(now), now).is_ok()
         })
-    }
-}
-
-pub(super) fn check_replaceable(booking: &Booking) -> Result<(), Reason> {
-    match booking.state {
-        BookingState::Held if booking.is_bound() => Err(Reason::InJourney),
-        BookingState::Confirmed if booking.is_locked() => Err(Reason::BeingReplaced),
-        BookingState::Confirmed => Ok(()),
-        _ => Err(Reason::WrongState),
     }
 }

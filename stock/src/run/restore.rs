@@ -3,11 +3,14 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::Run;
+use crate::footprint::Footprint;
 use crate::ledger::Ledger;
 use crate::{
     Booking, BookingNumber, BookingState, Damage, History, Page, Plan, RefusalMemory, STANDING,
-    Seating, StoredRefusals, Ticket, Time, limits,
+    Seating, StoredRefusals, Ticket, TicketSet, Time, limits,
 };
 
 impl Run {
@@ -21,6 +24,7 @@ impl Run {
         history: History,
     ) -> Result<Run, Damage> {
         let mut run = Run::new(plan, day_start);
+        let mut locked = HashMap::default();
         run.ledger = Ledger::restore(pages, |booking| {
             if let Some(fault) = fault_in(booking, run.stock.plan()) {
                 return Err(Damage::Malformed { booking: booking.number, fault });
@@ -28,7 +32,19 @@ impl Run {
             if booking.links.is_some() {
                 run.index_outbox(booking);
             }
-            if booking.state.has_ended() { Ok(()) } else { run.reinstate(booking) }
+            if booking.state.has_ended() {
+                return Ok(());
+            }
+            if booking.is_locked() {
+                locked.insert(booking.number, booking.clone());
+            }
+            let Some(role) = booking.lender() else { return run.reinstate(booking) };
+            let lender = booking
+                .predecessor()
+                .and_then(|(it, _)| locked.get(&it))
+                .filter(|it| it.lends_to(role));
+            let lent = lender.map(|it| Footprint::of(&run.stock, it, role.tickets.or_all()));
+            run.reinstate_borrower(booking, lent.unwrap_or_default())
         })?;
         run.refusals = RefusalMemory::restore(refusals, &run.ledger)?;
         if !history.refused.fits(&run.stock) {
@@ -40,7 +56,14 @@ impl Run {
         Ok(run)
     }
 
-    fn reinstate(&mut self, booking: &Booking) -> Result<(), Damage> {
+    fn reinstate_borrower(&mut self, booking: &Booking, lent: Footprint) -> Result<(), Damage> {
+        lent.release(&mut self.stock);
+        self.reinstate(booking)?;
+        lent.without(&Footprint::of(&self.stock, booking, TicketSet::ALL)).take(&mut self.stock);
+        Ok(())
+    }
+
+    pub(super) fn reinstate(&mut self, booking: &Booking) -> Result<(), Damage> {
         self.deadlines.extend(booking.deadline().map(|deadline| (deadline, booking.number)));
         if booking.is_detached() {
             return Ok(());
@@ -48,7 +71,7 @@ impl Run {
         self.travellers.board(booking, booking.legs).map_err(|passenger| {
             Damage::PassengerTwice { booking: booking.number, passenger: passenger.clone() }
         })?;
-        for (_, ticket) in booking.active_tickets().filter(|_| booking.state.is_live()) {
+        for (_, ticket) in booking.active_tickets().filter(|(_, it)| !it.seatings.is_empty()) {
             for seating in &ticket.seatings {
                 if self.stock.has_seating(booking, ticket, seating) {
                     self.retake(booking.number, ticket, seating)?;
@@ -86,7 +109,7 @@ impl Run {
 }
 
 /// What is wrong with a booking on its own, if anything.
-fn fault_in(booking: &Booking, plan: &Plan) -> Option<&'static str> {
+pub(super) fn fault_in(booking: &Booking, plan: &Plan) -> Option<&'static str> {
     let waits = booking.state == BookingState::Waitlisted;
     let has_deadline = waits || matches!(booking.state, BookingState::Held | BookingState::Expired);
     let all_cancelled = booking.tickets.iter().all(|ticket| ticket.cancelled);
@@ -96,7 +119,7 @@ fn fault_in(booking: &Booking, plan: &Plan) -> Option<&'static str> {
     };
     let is_sound = |ticket: &Ticket| match ticket.seatings.is_empty() {
         true => ticket.cancelled || !booking.state.is_live(),
-        false => !waits && covers_ride(ticket),
+        false => (!waits || plan.policy.protects_waiters) && covers_ride(ticket),
     };
     let terms_fit = booking.terms.as_ref().map_or(!waits, |terms| {
         terms.passengers.len() == booking.tickets.len()

@@ -4,22 +4,39 @@
 use super::Run;
 use super::book::{begin, take_places};
 use crate::booking::any_requires;
-use crate::waitlist::{Fit, Sieve};
+use crate::waitlist::{Fit, Protection, Sieve, Turn};
 use crate::{Booking, BookingNumber, BookingState, Time};
 
 impl Run {
-    /// Gives places to every party that fits, oldest first.
+    /// Gives places to every party that fits, oldest first. Where waiters are protected, one that does
+    /// not fit may keep what there is from those behind it.
     pub(super) fn serve_waiters(&mut self, now: Time) {
+        self.release_gathered();
         let (mut first, mut sieve) = (BookingNumber(0), Sieve::default());
+        let mut protection = self.stock.plan().policy.protects_waiters.then(Protection::default);
         while let Some(waitlist) = &self.waitlist
-            && let Some(fit) =
-                waitlist.oldest_fit(&self.stock, &self.ledger, &mut sieve, first, now)
+            && let Some((number, turn)) = waitlist.next_turn(
+                &self.stock,
+                &self.ledger,
+                &mut sieve,
+                &mut protection,
+                first,
+                now,
+            )
         {
-            first = fit.number;
-            sieve.note_sale(fit.ride, &fit.party);
-            self.serve(fit, now);
+            match turn {
+                Turn::Serve(fit) => {
+                    first = number;
+                    sieve.note_sale(fit.ride, &fit.party);
+                    self.serve(fit, now);
+                }
+                Turn::Gather => {
+                    first = BookingNumber(number.0 + 1);
+                    self.gather(number, &mut sieve, now);
+                }
+            }
         }
-        if self.waitlist.is_some() && self.stock.has_starting_rules() {
+        if self.waitlist.is_some() && self.stock.tries_each_lapse() {
             self.history.waiters_tried = now;
         }
         self.foresee_next_lapse();
@@ -36,21 +53,22 @@ impl Run {
             ticket.seatings =
                 take_places(&mut self.stock, booking.legs, &party, position, &changes);
         }
-        let hold = booking.terms.as_ref().and_then(|terms| terms.hold);
-        begin(&mut booking, hold, now);
-        booking.held_since = hold.map(|_| now);
-        booking
-            .terms
-            .take_if(|terms| terms.max_seat_changes == 0 && !any_requires(&terms.passengers));
-        self.deadlines.extend(booking.expires.map(|deadline| (deadline, number)));
-        self.ledger.amend(&mut booking, now);
+        if booking.option().is_some() {
+            // Callers see nothing until its wait has chosen it.
+            booking.state = BookingState::Held;
+            self.ledger.annotate(&booking);
+        } else {
+            booking.begin_after_wait(now);
+            self.deadlines.extend(booking.expires.map(|deadline| (deadline, number)));
+            self.ledger.amend(&mut booking, now);
+        }
         self.requeue(&booking);
         self.pass_on(booking);
     }
 
     /// Puts a booking on the waitlist.
     pub(super) fn queue(&mut self, booking: &Booking) {
-        if self.stock.has_starting_rules() {
+        if self.stock.tries_each_lapse() {
             self.history.waiters_tried = self.history.waiters_tried.max(booking.updated);
         }
         let waitlist = self.waitlist.get_or_insert_default();
@@ -95,6 +113,21 @@ impl Run {
         if let Some(waitlist) = &mut self.waitlist {
             waitlist.review(&self.stock, &self.ledger, self.history.waiters_tried);
         }
+    }
+}
+
+impl Booking {
+    /// Holds or confirms a waiter that has its places.
+    pub(super) fn begin_after_wait(&mut self, now: Time) {
+        let hold = self.terms.as_ref().and_then(|terms| terms.hold);
+        begin(self, hold, now);
+        self.held_since = hold.map(|_| now);
+        self.drop_needless_terms();
+    }
+
+    /// For a booking that has its places, and is in no transaction.
+    pub(super) fn drop_needless_terms(&mut self) {
+        self.terms.take_if(|terms| terms.max_seat_changes == 0 && !any_requires(&terms.passengers));
     }
 }
 

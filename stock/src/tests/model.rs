@@ -3,6 +3,7 @@
 //! It decides every outcome for itself. Where a party sits is the one thing that it takes from the
 //! real run, after checking the choice against the rules.
 
+mod disruptions;
 mod placement;
 mod plans;
 mod reseating;

@@ -1,7 +1,7 @@
 //! Random operations on random trains, against the model. Every seed plays on every vector path.
 
 mod checks;
-mod random;
+pub(super) mod random;
 mod trial;
 
 use std::collections::BTreeMap;
@@ -18,7 +18,7 @@ use crate::place_set::{PlaceIndex, blocks_for};
 #[test]
 fn small_trains_are_operated_as_the_model_is() {
     let mut seen = BTreeMap::<_, usize>::new();
-    for seed in 300..340 {
+    for seed in seeds(300..340) {
         let mut rng = Rng::with_seed(seed);
         let mut trial = Trial::operating(seed, rng.usize(3..8), rng.usize(1..4), 1);
         trial.play(150);
@@ -30,7 +30,7 @@ fn small_trains_are_operated_as_the_model_is() {
 #[test]
 fn trains_under_way_are_operated_as_the_model_is() {
     let mut ended_rides = 0;
-    for seed in 500..530 {
+    for seed in seeds(500..530) {
         let mut trial = Trial::operating(seed, 7, 3, 1);
         trial.play(40);
         trial.now = trial.now.max(START + Duration::from_secs(1_900));

@@ -2,16 +2,20 @@
 //! every line.
 
 mod operations;
+mod transactions;
 
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 use std::time::Duration;
 
+use railstock_wire::Record;
+
 use super::*;
 use crate::{
-    Audience, BookingNumber, BookingState, Cancellation, Feature, Fittings, Needs, PERIODS,
-    Refusal, SaleState, Seating, Station, Tally, Version,
+    Audience, Booking, BookingNumber, BookingState, Cancellation, Disruption, Feature, Fittings,
+    Needs, PERIODS, Policy, Refusal, SaleState, Seating, Station, Tally, TicketUpdate,
+    TicketUpdates, Version,
 };
 
 #[test]
@@ -97,19 +101,19 @@ impl Story {
             ("count", [from, to]) => self.count(self.ride(from, to), words),
             ("demand", []) => Ok(self.demand()),
             ("book", [from, to, flags @ ..]) => self.book(self.ride(from, to), flags, words),
+            ("change", [old, from, to, ..]) => self.change(number(old), self.ride(from, to), words),
+            ("wait", options) => self.wait(options, words),
             ("rush", [from, to, buyers]) => {
                 let ride = self.ride(from, to);
                 let wins = |_: &u32| self.book(ride, &[], words).is_ok();
                 Ok(format!("{} held", (0..buyers.parse().unwrap()).filter(wins).count()))
             }
-            (verb, [booking, rest @ ..]) if booking.starts_with('#') => self.amend(
-                verb,
-                BookingNumber(booking[1..].parse::<u32>().unwrap() - 1),
-                rest,
-                words,
-            ),
+            (verb, [booking, rest @ ..]) if booking.starts_with('#') => {
+                self.amend(verb, number(booking), rest, words)
+            }
             _ => Ok(self.operate(words)),
         };
+        self.deliver_messages();
         assert_same(&self.run, &restored(&self.run).unwrap());
         answer.unwrap_or_else(|refusal| match refusal.subject {
             0 => shout(refusal.reason),
@@ -154,21 +158,26 @@ impl Story {
     }
 
     fn book(&mut self, ride: Ride, flags: &[&str], words: &Words) -> Result<String, Refusal> {
+        let request = self.request(ride, words);
+        let number = self.run.book(request, self.now, !flags.contains(&"overloaded"))?;
+        Ok(self.describe(number))
+    }
+
+    fn request(&mut self, ride: Ride, words: &Words) -> Request {
         self.requests += 1;
         let id = words.option("id").map_or(self.requests.to_string(), String::from);
         let hold = span(words.option("hold").unwrap_or("10m"));
-        let request = Request {
+        Request {
             fingerprint: words.fingerprint(),
             passengers: party(words).into(),
             max_seat_changes: words.option("changes").map_or(0, |it| it.parse().unwrap()),
             wait_until: words.option("wait").map(|it| START + span(it)),
             seller: words.option("seller").unwrap_or_default().into(),
             max_unpaid: words.option("holds").map(|it| it.parse().unwrap()),
-            hold: (!flags.contains(&"confirm")).then_some(hold),
+            hold: (!words.has("confirm")).then_some(hold),
+            has_priority: words.has("priority"),
             ..request(id, ride)
-        };
-        let number = self.run.book(request, self.now, !flags.contains(&"overloaded"))?;
-        Ok(self.describe(number))
+        }
     }
 
     fn amend(
@@ -189,6 +198,11 @@ impl Story {
                 };
                 self.run.cancel(number, &cancellation, self.now)?;
             }
+            "update" => self.run.update_tickets(number, &ticket_updates(words), self.now)?,
+            "position" => {
+                let answer = Booking::read(&self.run.answer(number).unwrap()).unwrap();
+                return Ok(answer.waitlist_position.to_string());
+            }
             "calls" => return Ok(self.calls(number)),
             _ => assert_eq!(verb, "show"),
         }
@@ -201,7 +215,8 @@ impl Story {
         for ticket in &booking.tickets {
             match &ticket.seatings[..] {
                 _ if ticket.cancelled => words.push("-".into()),
-                _ if booking.state == BookingState::Displaced => {}
+                _ if matches!(booking.state, BookingState::Displaced | BookingState::Replaced) => {}
+                _ if booking.is_waiting() => {}
                 [only] => words.push(label(only)),
                 several => words.extend(several.iter().map(|it| label(it) + &self.stretch(it))),
             }
@@ -217,7 +232,11 @@ impl Story {
         let stops = booking.former_stops.as_deref().cloned().unwrap_or_else(planned);
         let [from, to] = stops.map(|stop| {
             let seconds = stock.day_start().0 / 1_000 + i64::from(stop.arrival_seconds);
-            format!("{} {}h", stop.station.id, seconds / 3_600)
+            let Disruption { delay_seconds, is_skipped, .. } = stop.disruption;
+            let late = (delay_seconds > 0).then(|| format!("+{}m", delay_seconds / 60));
+            let (late, skipped) =
+                (late.unwrap_or_default(), if is_skipped { " skipped" } else { "" });
+            format!("{} {}h{late}{skipped}", stop.station.id, seconds / 3_600)
         });
         format!("{from} {to} version {}", booking.version)
     }
@@ -225,6 +244,24 @@ impl Story {
     fn stretch(&self, seating: &Seating) -> String {
         let (stops, legs) = (&self.run.stock().plan().stops, seating.legs.range());
         format!("({}-{})", stops[legs.start].station.id, stops[legs.end].station.id)
+    }
+}
+
+/// Reads `#1`.
+fn number(text: &str) -> BookingNumber {
+    BookingNumber(text[1..].parse::<u32>().unwrap() - 1)
+}
+
+fn ticket_updates(words: &Words) -> TicketUpdates {
+    let update = |(at, ticket): (usize, &&str)| TicketUpdate {
+        number: ticket.parse().unwrap(),
+        passenger: words.list("who").get(at).map(|&id| id.into()),
+        place: words.list("seat").get(at).map(|it| seat(it)),
+    };
+    TicketUpdates {
+        updates: words.list("tickets").iter().enumerate().map(update).collect(),
+        expected_version: words.option("version").map(|it| it.parse().unwrap()),
+        claimed: None,
     }
 }
 
@@ -238,7 +275,8 @@ fn label(seating: &Seating) -> String {
 
 fn timetable(words: &Words) -> Plan {
     let seconds = |key| words.option(key).map_or(0, |it| span(it).as_secs() as u32);
-    let stops: Vec<_> = words.arguments().into_iter().filter(|&it| it != "displace").collect();
+    let stops: Vec<_> =
+        words.arguments().into_iter().filter(|it| !["displace", "protect"].contains(it)).collect();
     let mut plan = hourly_plan(stops.len(), consist(words));
     for (stop, name) in plan.stops.iter_mut().zip(stops) {
         stop.station = Arc::new(Station { id: name.into(), ..Station::clone(&stop.station) });
@@ -247,7 +285,8 @@ fn timetable(words: &Words) -> Plan {
         stop.boarding = !words.list("no-boarding").contains(&name);
         stop.alighting = !words.list("no-alighting").contains(&name);
     }
-    Plan { close_before_seconds: seconds("closes"), ..plan }
+    let policy = Policy { protects_waiters: words.has("protect"), ..Policy::default() };
+    Plan { close_before_seconds: seconds("closes"), policy, ..plan }
 }
 
 fn consist(words: &Words) -> Consist {

@@ -48,7 +48,7 @@ fn restore_says_what_is_wrong_with_the_bookings() {
         booking.tickets[0].seatings[0].place = None;
     }
     let cases: [(Spoil, &str); 13] = [
-        (|it| it[1].tickets = it[0].tickets.clone(), "booking 1 has 1A in car 1, which an earlier"),
+        (|it| it[1].tickets = it[0].tickets.clone(), "booking 1 has 1A in car 1, which another"),
         (|it| it[1].tickets[0].seatings[0].place = Some(place("9", "1A")), "not on the train"),
         (|it| it[1].tickets[0].class = "first".into(), "a place outside its class"),
         (|it| it.iter_mut().for_each(stand), "booking 1 stands where there is no standing room"),

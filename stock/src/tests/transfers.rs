@@ -33,14 +33,14 @@ fn force(run: &mut Run, changes: Vec<Change>) -> Moved {
 
 fn decision(stage: Stage) -> Decision {
     let expires = (stage == Stage::Held).then_some(START + Duration::from_secs(600));
-    Decision { stage, step: 1, at: START, expires, confirmed: None }
+    Decision { stage, step: 1, at: START, expires, confirmed: None, served: 0 }
 }
 
 /// Books a hold, a held part, a hidden part, a sale and a hidden coordinator, in that order.
 /// Returns who is moved if they all lose their seats and only so many are to be had.
 fn shrink_to(places: u16, version: Version) -> [Vec<u32>; 2] {
     let mut run = run_of([seats("second", 5, "A")], version);
-    let part = |index| Participant { coordinator: COORDINATOR, index, replaced: None };
+    let part = |index| Participant { coordinator: COORDINATOR, index, ..Default::default() };
     book(&mut run, |it| it.hold = Some(Duration::from_secs(600)));
     book(&mut run, |it| it.role = Some(Box::new(Role::Part(part(1)))));
     run.notify(&part(1), decision(Stage::Held), START).unwrap();
@@ -76,7 +76,8 @@ fn a_ticket_that_is_displaced_during_its_exchange_shows_how_that_ended() {
         let mut run = run_of([seats("second", 1, "A")], version);
         let number = book(&mut run, |_| ());
         let replaced = Some(Address { run: RunAddress { train: 0, date: 0 }, number, tag: 0 });
-        let participant = Participant { coordinator: COORDINATOR, index: 1, replaced };
+        let participant =
+            Participant { coordinator: COORDINATOR, index: 1, replaced, ..Default::default() };
         run.lock(participant, START).unwrap();
         force(&mut run, vec![Change::SetState(RunState::Cancelled)]);
         force(&mut run, vec![Change::SetState(RunState::Running)]);
@@ -89,7 +90,7 @@ fn a_ticket_that_is_displaced_during_its_exchange_shows_how_that_ended() {
         assert_eq!(run.drain_changed().any(|it| it.is_seen), is_replaced);
         let old = run.booking(number).unwrap();
         assert_eq!((old.state, old.version), (expected, 2 + u32::from(is_replaced)));
-        assert_eq!(old.successor().is_some(), is_replaced);
+        assert_eq!(old.replacement().is_some(), is_replaced);
         assert_same(&run, &restored(&run).unwrap());
     }
 }
@@ -115,4 +116,18 @@ fn rank_still_decides_once_the_search_has_been_cut_short() {
     let moved = force(&mut run, ["2", "3"].map(|car| Change::RemoveCar(car.into())).into());
     let (older, newer) = pairs.split_at(pairs.len() / 2);
     assert_eq!((&moved.reseated[..], &moved.displaced[FIRST_CLASS.into()..]), (older, newer));
+}
+
+#[test]
+fn a_late_lock_and_a_late_hold_do_not_revive_a_change_that_was_cancelled() {
+    let mut run = run_of([seats("second", 1, "A")], Version::NEWEST);
+    let number = book(&mut run, |_| ());
+    let replaced = Some(Address { run: RunAddress { train: 0, date: 0 }, number, tag: 0 });
+    let lock = Participant { coordinator: COORDINATOR, index: 1, replaced, ..Default::default() };
+    run.lock(lock, START).unwrap();
+    run.notify(&lock, Decision { step: 2, ..decision(Stage::Cancelled) }, START).unwrap();
+
+    run.lock(lock, START).unwrap();
+    run.notify(&lock, Decision { step: 1, ..decision(Stage::Held) }, START).unwrap();
+    assert!(!run.booking(number).unwrap().is_locked());
 }

@@ -4,17 +4,19 @@ use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::disruption;
 use super::uncoupled::Uncoupled;
 use crate::layout::Layout;
 use crate::{
     Allotment, Car, Change, Consist, ConsistError, Mentions, Name, Plan, Reason, Rejection, Rule,
-    RuleKind, RunState, Stock, Time, limits,
+    RuleKind, RunState, Stock, Time, Version, limits,
 };
 
 /// The stock's plan after `changes`.
-pub(crate) fn changed_plan(
+pub fn changed_plan(
     stock: &Stock,
     changes: Vec<Change>,
+    version: Version,
     now: Time,
 ) -> Result<Plan, Rejection> {
     if changes.len() > limits::CHANGES {
@@ -23,17 +25,19 @@ pub(crate) fn changed_plan(
     if changes.iter().filter(|it| matches!(it, Change::Allot(_))).count() > limits::ALLOTMENTS {
         return Err(Rejection::over_limit("an update", limits::ALLOTMENTS, "rules with a count"));
     }
-    let mut draft = Draft { stock, now, plan: Plan::clone(stock.plan()), cars: None };
+    let mut draft = Draft { stock, version, now, plan: Plan::clone(stock.plan()), cars: None };
     for (position, change) in changes.into_iter().enumerate() {
         let blame = |it: Rejection| Rejection { change: it.change.or(Some(position)), ..it };
         draft.apply(position, change).map_err(blame)?;
     }
     draft.couple()?;
+    disruption::note(&mut draft.plan);
     Ok(draft.plan)
 }
 
 struct Draft<'a> {
     stock: &'a Stock,
+    version: Version,
     now: Time,
     plan: Plan,
     /// Cars that are not yet the plan's consist. They need not make a train until a rule or the end
@@ -63,6 +67,10 @@ impl Draft<'_> {
                 self.note_amended(name)
             }
             Change::SetState(state) => self.set_state(state),
+            Change::Delay { origin, seconds } => disruption::delay(&mut self.plan, origin, seconds),
+            Change::SkipStop(station) => disruption::skip(&mut self.plan, &station),
+            Change::CancelBetween(stretch) => disruption::cancel(&mut self.plan, &stretch),
+            Change::Reinstate(stretch) => disruption::reinstate(&mut self.plan, &stretch),
         }
     }
 
@@ -181,8 +189,9 @@ impl Draft<'_> {
             return Err(invalid("a rule needs a name"));
         }
         let mentions = rule.mentions();
+        let may_lack = rule.keeps_merged_places() && self.version.blocks_absent_places();
         // Cars that are still uncoupled have passed this test.
-        if self.cars.is_none() {
+        if self.cars.is_none() && !may_lack {
             check_has_all(&self.plan.consist, &mentions)?;
         }
         mentions.endpoints().try_for_each(|it| self.check_calls_at(&it.label, &it.stations))?;
@@ -216,7 +225,7 @@ fn check_has_all(consist: &Consist, mentions: &Mentions) -> Result<(), Rejection
     Ok(())
 }
 
-fn invalid(message: impl Into<String>) -> Rejection {
+pub(super) fn invalid(message: impl Into<String>) -> Rejection {
     Rejection::new(Reason::InvalidChange, message)
 }
 

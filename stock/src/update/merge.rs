@@ -1,5 +1,6 @@
 //! Lays what operators have changed over the plan from a new timetable.
 
+use super::disruption;
 use crate::{Plan, Rejection, Rule, RunState, limits};
 
 /// `scheduled` with the amendments of `current`. `None` withdraws the run.
@@ -31,12 +32,17 @@ pub(crate) fn merged_plan(current: &Plan, scheduled: Option<&Plan>) -> Result<Pl
         rules.sort_by_cached_key(|rule| position(rule).unwrap_or(usize::MAX));
     }
 
-    Ok(Plan {
+    let mut merged = Plan {
         train: scheduled.train.clone(),
         stops: scheduled.stops.clone(),
         consist: if amendments.cars { current } else { scheduled }.consist.clone(),
         close_before_seconds: scheduled.close_before_seconds,
         rules,
         amendments,
-    })
+        policy: scheduled.policy,
+    };
+    if current.amendments.stops {
+        disruption::carry_over(current, &mut merged);
+    }
+    Ok(merged)
 }

@@ -16,6 +16,11 @@ pub(super) struct Need {
 }
 
 impl Need {
+    /// Whether two parties need one class on one leg.
+    pub(super) fn compete(one: &[Need], other: &[Need]) -> bool {
+        one.iter().any(|a| other.iter().any(|b| a.class == b.class && a.ride.overlaps(b.ride)))
+    }
+
     pub(super) fn group(self) -> Group {
         Group { class: self.class, buyer: self.buyer, first: 0, size: self.size.into() }
     }

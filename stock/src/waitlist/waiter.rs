@@ -14,14 +14,17 @@ use crate::party::{self, Group, Party};
 use crate::place_set::PlaceIndex;
 use crate::placement::{self, SeatChange};
 use crate::rulebook::Buyer;
+use crate::travellers::wait_of;
 use crate::{Booking, BookingNumber, Legs, Passenger, Stock, Time};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Waiter {
     pub(super) number: BookingNumber,
     ride: Legs,
+    /// See [`wait_of`].
+    pub(super) wait: u64,
     /// Empty while the train lacks a class or a place that it asks for.
-    needs: SmallVec<[Need; 2]>,
+    pub(super) needs: SmallVec<[Need; 2]>,
     named_places: SmallVec<[(PlaceIndex, Buyer); 2]>,
     requires_features: bool,
     until: Time,
@@ -50,6 +53,7 @@ impl Waiter {
         Waiter {
             number: booking.number,
             ride: booking.legs,
+            wait: wait_of(booking.part().map(|it| &it.participant)),
             needs: party::buyer_groups(&party).into_iter().map(need).collect(),
             named_places: party.iter().filter_map(|it| Some((it.place?, it.buyer))).collect(),
             requires_features: any_requires(&passengers),
@@ -91,11 +95,15 @@ impl Waiter {
         sieve: &mut Sieve,
         Range { start: tried, end: too_late }: Range<Time>,
     ) -> Option<Time> {
-        let (departure, releases) = (stock.departure(self.ride), stock.releases());
+        let (departure, releases) = (stock.departure(self.ride), stock.waitlist_times());
         let lapse = |&before: &Duration| departure - before;
         let too_late = too_late.min(self.until);
         let in_time = &releases[..releases.partition_point(|it| lapse(it) < too_late)];
         let last = lapse(in_time.last()?);
+        // Any lapse may give it something to gather, and any start may leave it no use for that.
+        if stock.plan().policy.protects_waiters {
+            return in_time.get(in_time.partition_point(|it| lapse(it) <= tried)).map(lapse);
+        }
         if !self.has_free_places(stock, sieve) {
             return None;
         }
@@ -149,7 +157,7 @@ fn seat(stock: &Stock, booking: &Booking, at: Time) -> Option<Fit> {
 }
 
 /// Those who still wait, each in the class of their ticket.
-fn passengers(booking: &Booking) -> SmallVec<[Passenger; 1]> {
+pub(crate) fn passengers(booking: &Booking) -> SmallVec<[Passenger; 1]> {
     let asked = booking.terms.iter().flat_map(|terms| &terms.passengers);
     let waiting = asked.zip(&booking.tickets).filter(|(_, ticket)| !ticket.cancelled);
     waiting

@@ -32,6 +32,13 @@ pub(super) fn search_work(
         + Duration::from_nanos(nanos as u64)
 }
 
+/// What `searches` grow to where places gather. Each party may also be tried on an empty train, and
+/// at most one gathers on each leg in each class.
+pub(super) fn with_gathering(searches: Duration, waiters: usize, stock: &Stock) -> Duration {
+    let gatherers = waiters.min(stock.classes().len() * usize::from(stock.grid().legs()));
+    2 * searches + Duration::from_micros(40 * gatherers as u64)
+}
+
 /// Free places may lack the features, which shows only in seating the party, at each lapse in turn.
 fn of_features(stock: &Stock, ride: Legs, passengers: &[Passenger]) -> Duration {
     let size = if any_requires(passengers) { passengers.len() } else { 0 };

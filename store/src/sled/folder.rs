@@ -37,8 +37,10 @@ pub(super) fn open(path: &Path, newest_format: u32) -> io::Result<Folder> {
     let db = config.flush_every_ms(Some(CLEAN_EVERY_MS)).open()?;
     let syncs_file = open_file(&path.join("SYNCS"))?;
 
-    // sled syncs none of these.
-    for created in [&sled_path.join("conf"), &sled_path, path, &path.join("..")] {
+    // sled syncs none of these, nor the free segments that a start erases in `db`.
+    for created in
+        [&sled_path.join("conf"), &sled_path.join("db"), &sled_path, path, &path.join("..")]
+    {
         File::open(created)?.sync_all()?;
     }
     Ok(Folder { db, syncs_file })

@@ -60,6 +60,8 @@ impl Writer {
 
     fn write(&mut self, jobs: &[Job]) -> io::Result<()> {
         for change in jobs.iter().flat_map(|job| &job.changes) {
+            #[cfg(target_os = "linux")]
+            super::sync::wait_for_the_disk();
             match change {
                 Change::Put(key, value) => chunks::set(&self.folder.db, key, Some(value))?,
                 Change::Remove(key) => chunks::set(&self.folder.db, key, None)?,

@@ -25,6 +25,71 @@ async fn retry_all(bed: &Testbed, cases: &mut [Case]) {
     join_all(cases.iter_mut().map(|case| case.retry(bed))).await;
 }
 
+/// The backup has each coordinator as preparing, and its participant has since heard a decision.
+async fn rescue_undecided_coordinators(clock_offset: &str) {
+    let mut scene = Scene::asleep().await;
+    let mut cases = Vec::new();
+    for deed in [HoldJourney, SellJourney] {
+        cases.push(scene.cut_short(deed, "journey-gathered", "b").await);
+    }
+    for deed in [HoldChange, SellChange] {
+        cases.push(scene.cut_short(deed, "change-locked", "b").await);
+    }
+    let backup = scene.back_up();
+    retry_all(&scene.bed, &mut cases).await;
+    // A lock hears that its change is held only from the outbox, or when it is read.
+    for Case { rides: [_, kept], .. } in &cases {
+        scene.api.booking(&audit(&scene.api, kept).await[0].id).await.unwrap();
+    }
+
+    let Scene { mut bed, api, .. } = scene;
+    let (lost, nodes) = (bed.replicas("b"), bed.nodes());
+    bed.kill(&lost);
+    bed.wipe(lost[0]);
+    bed.start(lost[0]);
+    wake(&mut bed, &nodes, clock_offset);
+    status_saying(&bed, "shard b").await;
+    bed.command(&["cluster", "rescue", "b", "--backup", &backup, "--yes"]).success();
+    let listed = bed.command(&["cluster", "resume", "b"]).success();
+
+    let mut ends = Vec::new();
+    for Case { rides: [_, kept], .. } in &cases {
+        let left = api.left(kept).await;
+        ends.push((audit(&api, kept).await.remove(0), left));
+    }
+    let seen = ends.iter().map(|(it, left)| (it.state(), *left, listed.contains(&it.id)));
+    let expected = [
+        (BookingState::Cancelled, SEATS, true),
+        (BookingState::Confirmed, SEATS - 1, true),
+        (BookingState::Confirmed, SEATS - 1, false),
+        (BookingState::Replaced, SEATS, true),
+    ];
+    assert_eq!(Vec::from_iter(seen), expected, "{listed}");
+    // The change that was held has let its old booking go.
+    api.cancel(&ends[2].0.id).await.unwrap();
+    bed.check();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_rescue_that_loses_a_decision_ends_holds_and_keeps_paid_tickets() {
+    for clock_offset in ["0s", A_MINUTE_ON] {
+        rescue_undecided_coordinators(clock_offset).await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_displaced_party_whose_change_is_unfinished_is_reported() {
+    let mut scene = Scene::asleep().await;
+    let [_, old] = scene.cut_short(SellChange, "change-locked", "b").await.rides;
+    let (bed, id) = (&scene.bed, audit(&scene.api, &old).await.remove(0).id);
+    bed.apis()[0].has_timetable().await;
+    bed.command(&["run", &old.train, &old.date, "--cancel", "--allow-displacement"]).success();
+
+    let report =
+        bed.command(&["reaccommodate", &old.train, &old.date, "--dry-run", "--json"]).stdout;
+    assert!(report.contains(&id) && report.contains("a change of it is unfinished"), "{report}");
+}
+
 /// Both the cluster and a backup of it, restored into other shards, must then finish the job.
 async fn kill_the_router_after_each_step(retries: bool) {
     let mut scene = Scene::asleep().await;

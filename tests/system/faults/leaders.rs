@@ -83,7 +83,7 @@ async fn a_lost_reply_is_repeated_after_a_failover_a_restart_a_snapshot_and_a_mo
     assert_eq!(retry().await, bookings);
 
     let fresh = follower(&bed, "a").await;
-    super::storage::outgrow_the_log(&apis[0]).await;
+    bed.outgrow_the_log().await;
     bed.kill(&[fresh]);
     bed.wipe(fresh);
     bed.start(fresh);

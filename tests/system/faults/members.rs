@@ -113,3 +113,50 @@ async fn a_copy_of_a_folder_catches_up_alone_and_stops_beside_its_original() {
     assert_eq!(until_decided(async || api.booking(&booking.id).await).await.unwrap(), booking);
     status_saying(&bed, "Healthy").await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_first_shard_gains_and_loses_replicas_while_it_sells() {
+    let mut bed = Testbed::selling(&[("a", 1)]).await;
+    let load = Load::start(&bed, Traffic::LIGHT);
+    let set =
+        |bed: &Testbed, more: &[&str]| bed.command(&[&["cluster", "set-replicas"], more].concat());
+    set(&bed, &["5", "--no-wait"]).success();
+    status_saying(&bed, "shard a should have 5 voters, and has 1").await;
+    (0..4).for_each(|_| bed.add_shard("a", 1));
+    set(&bed, &["5"]).success();
+    bed.recover().await;
+    load.progress().await;
+
+    let message = set(&bed, &["1", "a", "--keep", "nowhere:1"]).failure();
+    assert!(message.contains("no node of shard a"), "{message}");
+    // It keeps neither its founder nor its leader.
+    let leader = bed.leader("a").await;
+    let last = bed.nodes().into_iter().rfind(|node| *node != leader).unwrap();
+    set(&bed, &["3", "--only-lower"]).success();
+    set(&bed, &["5", "--only-lower"]).success();
+    assert_eq!(status_saying(&bed, "Healthy").await["shards"][0]["voters"], 3);
+    set(&bed, &["5"]).success();
+    set(&bed, &["1", "a", "--keep", bed.address(last)]).success();
+    bed.nodes().into_iter().filter(|node| *node != last).for_each(|node| bed.retire(node));
+    load.progress().await;
+    status_saying(&bed, "Healthy").await;
+    judge(&bed, load).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_shard_sells_and_fails_over_with_150_ms_between_its_nodes() {
+    let mut bed = Testbed::of(&[("a", 3)]);
+    bed.set_env(&bed.nodes(), "RAILSTOCK_ROUND_TRIP", "150ms");
+    bed.open().await;
+    bed.set_round_trip(Duration::from_millis(150));
+    let (api, ride) = (bed.apis().remove(0), &rides()[0]);
+    for left in [19, 18] {
+        let request = sale(ride);
+        until_decided(async || api.book(request.clone()).await).await.unwrap();
+        let classes = until_decided(async || api.availability(ride).await).await.unwrap().classes;
+        assert!(classes.iter().any(|it| it.available == left), "{classes:?}");
+        if left == 19 {
+            bed.kill(&[bed.leader("a").await]);
+        }
+    }
+}

@@ -13,6 +13,7 @@ mod journeys;
 mod leaders;
 mod members;
 mod overload;
+mod rescue;
 mod stale_counts;
 mod storage;
 mod streams;

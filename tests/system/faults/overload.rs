@@ -46,14 +46,18 @@ async fn a_storm_of_retries_on_one_hot_train_sells_each_seat_once() {
 async fn a_caller_that_never_reads_its_backup_holds_up_no_sale() {
     let bed = Testbed::selling(&[("a", 1), ("b", 1)]).await;
     let api = bed.apis().remove(0);
-    super::storage::outgrow_the_log(&api).await;
+    let ride = Day::from_today(2).ride("G11", "VI1", "VI2");
+    for _ in 0..3 {
+        api.batch_book((0..800).map(|_| hold(&ride)).collect()).await.unwrap();
+    }
 
     let narrow = tonic::transport::Endpoint::from_shared(format!(
         "http://{}",
         bed.address(bed.routers()[0])
     ));
     let narrow = narrow.unwrap().initial_stream_window_size(1_024).connect().await.unwrap();
-    let _never_read = ClusterServiceClient::new(narrow).backup(BackupRequest {}).await.unwrap();
+    let _never_read =
+        ClusterServiceClient::new(narrow).backup(BackupRequest::default()).await.unwrap();
     for outcome in api.batch_book(rides().iter().map(sale).collect()).await.unwrap() {
         outcome.unwrap();
     }

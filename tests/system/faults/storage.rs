@@ -7,29 +7,20 @@ use rustix::fs::{FallocateFlags, fallocate, statvfs};
 use super::*;
 
 /// Writes enough that the log is checkpointed and trimmed.
-pub(super) async fn outgrow_the_log(api: &Api) {
-    let ride = Day::from_today(2).ride("G11", "VI1", "VI2");
-    for _ in 0..8 {
-        let requests: Vec<_> = (0..300).map(|_| hold(&ride)).collect();
-        until_decided(async || api.batch_book(requests.clone()).await).await.unwrap();
-        tokio::time::sleep(Duration::from_millis(100)).await;
-    }
-}
-
 #[cfg(debug_assertions)]
 #[tokio::test(flavor = "multi_thread")]
 async fn a_crash_during_a_checkpoint_or_a_snapshot_install_loses_nothing() {
     use crate::harness::Traffic;
 
     let mut bed = Testbed::selling(&[("a", 3)]).await;
-    let (api, load) = (bed.apis().remove(0), Load::start(&bed, Traffic::LIGHT));
+    let load = Load::start(&bed, Traffic::LIGHT);
     for step in
         ["checkpoint-written", "checkpoint-published", "snapshot-written", "snapshot-published"]
     {
         let node = follower(&bed, "a").await;
         bed.kill(&[node]);
         if step.starts_with("snapshot") {
-            outgrow_the_log(&api).await;
+            bed.outgrow_the_log().await;
         }
         bed.set_env(&[node], "RAILSTOCK_FAULT", step);
         bed.start(node);

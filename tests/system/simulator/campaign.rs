@@ -25,17 +25,16 @@ pub(super) fn in_a_process(seed: u64, settings: &[(&str, &str)]) -> Result<Repor
 /// Runs seeds in order, on every core, until `is_enough` says so of the number that have been begun
 /// and the total of those that have ended. It panics at the first that fails.
 pub(super) fn run_seeds(
-    first: u64,
+    seeds: impl Iterator<Item = u64> + Send,
     settings: &[(&str, &str)],
     is_enough: impl Fn(u64, &Report) -> bool + Sync,
 ) -> Report {
     let progress = Mutex::new((0, Report::default(), None));
+    let seeds = Mutex::new(seeds);
     let next = || {
         let (begun, total, failure) = &mut *progress.lock().unwrap();
-        (failure.is_none() && !is_enough(*begun, total)).then(|| {
-            *begun += 1;
-            first + *begun - 1
-        })
+        let goes_on = failure.is_none() && !is_enough(*begun, total);
+        seeds.lock().unwrap().next().filter(|_| goes_on).inspect(|_| *begun += 1)
     };
     let work = || {
         while let Some(seed) = next() {

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::TryFutureExt;
+use futures::future::join_all;
 use hyper_util::rt::TokioIo;
 use railstock_net::{Env, ShardClient};
 use railstock_proto::api::cluster_service_client::ClusterServiceClient;
 use railstock_proto::api::{
     CheckClusterRequest, DrainShardRequest, GetStatusRequest, GetStatusResponse, Health, Role,
-    SetClockRequest,
+    SetClockRequest, SetReplicasRequest, ShardStatus,
 };
 use railstock_shard::Version;
 use rand::seq::IndexedRandom;
@@ -43,6 +44,8 @@ pub(super) struct Cluster {
     folder: PathBuf,
     retention: Duration,
     pub(super) max_version: Version,
+    /// Between the nodes of one shard.
+    round_trip: Duration,
 }
 
 fn node_names(shard: &str, replicas: u8) -> impl Iterator<Item = String> {
@@ -62,12 +65,23 @@ impl Cluster {
         layout: &[u8],
         max_version: Version,
         retention: Duration,
+        round_trip: Duration,
     ) -> Cluster {
         let env = Env::new(Machine(Arc::default()));
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("seed-{seed}"));
         let (hosts, join, shards, apis) = Default::default();
-        let mut cluster =
-            Cluster { world, hosts, env, join, shards, apis, folder, retention, max_version };
+        let mut cluster = Cluster {
+            world,
+            hosts,
+            env,
+            join,
+            shards,
+            apis,
+            folder,
+            retention,
+            max_version,
+            round_trip,
+        };
         cluster.replace(layout).await;
         cluster
     }
@@ -102,19 +116,68 @@ impl Cluster {
     pub(super) fn add_shard(&mut self, replicas: u8) -> String {
         let shard = shard_name(self.world.borrow().len());
         self.shards.push((shard.clone(), replicas));
-        let size = |sizes: &[u64]| *sizes.choose(&mut rand::rng()).unwrap();
-        for name in node_names(&shard, replicas) {
-            let settings = NodeSettings {
-                shard: shard.clone(),
-                replicas,
-                checkpoint_bytes: size(&[8 << 10, 64 << 10, 32 << 20]),
-                memory_budget_bytes: size(&[0, 16 << 10, 512 << 20]),
-                retention: self.retention,
-                has_slow_runs: rand::random_bool(0.2),
-            };
-            self.add_host(name, Some(settings));
-        }
+        self.add_nodes(&shard, replicas);
         shard
+    }
+
+    /// Starts those of a shard's first so many nodes that are not in use. One that was keeps its disk.
+    fn add_nodes(&mut self, shard: &str, replicas: u8) {
+        let size = |sizes: &[u64]| *sizes.choose(&mut rand::rng()).unwrap();
+        for name in node_names(shard, replicas) {
+            let known = self.world.borrow().iter().find(|host| host.name == name).cloned();
+            match known {
+                Some(_) if self.hosts.iter().any(|host| host.name == name) => {}
+                Some(host) => {
+                    host.state().is_off = false;
+                    self.hosts.push(host);
+                }
+                None => {
+                    let settings = NodeSettings {
+                        shard: shard.into(),
+                        replicas,
+                        checkpoint_bytes: size(&[8 << 10, 64 << 10, 32 << 20]),
+                        memory_budget_bytes: size(&[0, 16 << 10, 512 << 20]),
+                        retention: self.retention,
+                        has_slow_runs: rand::random_bool(0.2),
+                        round_trip: self.round_trip,
+                    };
+                    self.add_host(name, Some(settings));
+                }
+            }
+        }
+    }
+
+    /// Begins to give a shard this many voters. [`Cluster::stop_spares`] follows.
+    pub(super) async fn set_replicas(&mut self, shard: &str, replicas: u8) {
+        let request =
+            SetReplicasRequest { shard: shard.into(), replicas: replicas.into(), keep: Vec::new() };
+        until_decided(async || self.service().set_replicas(request.clone()).await).await.unwrap();
+        self.shards.iter_mut().filter(|it| it.0 == shard).for_each(|it| it.1 = replicas);
+        self.add_nodes(shard, replicas);
+    }
+
+    /// Waits until every shard has the voters that it should, and switches its other nodes off.
+    pub(super) async fn stop_spares(&mut self) {
+        let is_resized = |it: &ShardStatus| {
+            it.nodes.is_empty()
+                || (it.voters == it.replicas && it.nodes.iter().any(|it| it.role() == Role::Leader))
+        };
+        self.await_status(|status| {
+            let has_heard = |(name, replicas): &(String, u8)| {
+                status
+                    .shards
+                    .iter()
+                    .all(|it| it.name != *name || it.replicas == u32::from(*replicas))
+            };
+            status.shards.iter().all(is_resized) && self.shards.iter().all(has_heard)
+        })
+        .await;
+        for (shard, replicas) in &self.shards {
+            let spares = Vec::from_iter(node_names(shard, 5).skip((*replicas).into()));
+            self.hosts
+                .extract_if(.., |host| spares.contains(&host.name))
+                .for_each(|host| host.kill());
+        }
     }
 
     fn add_host(&mut self, name: String, node: Option<NodeSettings>) {
@@ -146,12 +209,13 @@ impl Cluster {
         routers.map(|host| channel(&self.env, guarded_address(&host.name))).collect()
     }
 
+    pub(super) fn nodes_of(&self, shard: &str) -> Vec<Arc<Host>> {
+        let is_in = |host: &&Arc<Host>| host.node.as_ref().is_some_and(|it| it.shard == shard);
+        self.hosts.iter().filter(is_in).cloned().collect()
+    }
+
     pub(super) fn nodes_by_shard(&self) -> Vec<Vec<Arc<Host>>> {
-        let nodes = |shard: &str| {
-            let is_in = |host: &&Arc<Host>| host.node.as_ref().is_some_and(|it| it.shard == shard);
-            self.hosts.iter().filter(is_in).cloned().collect()
-        };
-        self.shards().map(nodes).collect()
+        self.shards().map(|shard| self.nodes_of(shard)).collect()
     }
 
     pub(super) async fn status(&self) -> Result<GetStatusResponse, Status> {
@@ -173,10 +237,15 @@ impl Cluster {
 
     /// Waits until every shard is healthy on just its own nodes, and no slot has still to move.
     pub(super) async fn settle(&self) {
-        let deadline = Instant::now() + PATIENCE;
+        self.await_status(|status| self.is_settled(status)).await;
+    }
+
+    async fn await_status(&self, is_wanted: impl Fn(&GetStatusResponse) -> bool) {
+        // A move takes a dozen round trips, and a new shard takes many moves.
+        let deadline = Instant::now() + PATIENCE + 500 * self.round_trip;
         loop {
             match self.status().await {
-                Ok(status) if self.is_settled(&status) => return,
+                Ok(status) if is_wanted(&status) => return,
                 status => assert!(Instant::now() < deadline, "it did not settle: {status:#?}"),
             }
             sleep(SURVEY_INTERVAL).await;
@@ -222,8 +291,15 @@ impl Target for Cluster {
 
     async fn inspector(&self) -> Inspector {
         self.settle().await;
-        let client = ShardClient::new(self.env.clone(), self.join.clone(), Default::default());
-        tokio::time::timeout(Duration::from_secs(1), client.follow_catalog()).await.unwrap_err();
+        self.inspector_as_it_is().await
+    }
+}
+
+impl Cluster {
+    pub(super) async fn inspector_as_it_is(&self) -> Inspector {
+        let client = ShardClient::new(self.env.clone(), Vec::new(), Default::default());
+        let nodes = self.hosts.iter().filter(|host| host.node.is_some() && host.is_on());
+        join_all(nodes.map(async |node| client.fetch_catalog(&address(&node.name)).await)).await;
         Inspector::new(self.env.clone(), (*client.topology().unwrap()).clone())
     }
 }

@@ -35,6 +35,7 @@ pub(super) struct NodeSettings {
     pub(super) retention: Duration,
     /// As a leader it takes half of the runs for slow, and makes jobs of their writes.
     pub(super) has_slow_runs: bool,
+    pub(super) round_trip: Duration,
 }
 
 #[derive(Default)]
@@ -51,10 +52,14 @@ pub(super) struct Host {
 pub(super) struct State {
     pub(super) is_off: bool,
     pub(super) store: MemoryStore,
+    /// It has lost its disk, and its shard has not been rescued since.
+    pub(super) was_wiped: bool,
     pub(super) clock: Clock,
     pub(super) max_version: Version,
     /// The crash points at which it dies.
     pub(super) traps: Vec<&'static str>,
+    /// One more, which is taken away when it dies there.
+    pub(super) snare: Option<&'static str>,
 }
 
 pub(super) fn address(name: &str) -> String {
@@ -110,6 +115,7 @@ impl Host {
         match served.await {
             Err(_) if !self.is_on() => {}
             Err(_) if *self.disk.lock().unwrap() == Condition::Failing => self.cut_power(),
+            Err(error) if error.to_string().contains("has been rescued") => self.kill(),
             ended => panic!("{} has ended by itself: {ended:?}", self.name),
         }
         // The world stops it, which also drops the tasks that it has left.
@@ -129,6 +135,7 @@ impl Host {
             checkpoint_bytes: settings.checkpoint_bytes,
             replicas: Some(settings.replicas),
             disk_reserve_bytes: None,
+            round_trip: settings.round_trip,
             keeping: Keeping { memory_budget_bytes, retention, feed_retention: FEED_RETENTION },
             max_version: self.state().max_version,
         }
@@ -184,7 +191,10 @@ impl Platform for Machine {
     }
 
     fn crash_point(&self, name: &str) {
-        if self.0.is_on() && self.0.state().traps.contains(&name) {
+        let is_caught = |state: &mut State| {
+            state.snare.take_if(|it| *it == name).is_some() || state.traps.contains(&name)
+        };
+        if self.0.is_on() && is_caught(&mut self.0.state()) {
             println!("    {} dies at {name}", self.0.name);
             REPORT.with_borrow_mut(|report| count(&mut report.crashes, name, 1));
             self.0.cut_power();

@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use super::clock::Clock;
 use super::cluster::{Cluster, MOMENT};
 use super::disk::Condition;
-use super::host::Host;
+use super::host::{Host, address};
 use super::report::{REPORT, count};
 
 pub(super) const YEAR_MILLIS: i64 = 365 * 24 * 60 * 60 * 1_000;
@@ -42,17 +42,21 @@ pub(super) enum Fault {
     Jump,
     AddShard,
     Drain,
+    /// A shard gets another number of replicas.
+    Resize,
     /// Nodes that were held at version 1 restart, and the version rises.
     Upgrade,
     /// All the clocks of a shard are far ahead, until an operator corrects them.
     WrongClock,
     /// The cluster is lost, and a new one goes on from its backup.
     Restore,
+    /// A shard loses most of its disks. It has a scenario of its own.
+    LostQuorum,
 }
 
 use Fault::*;
 
-pub(super) const FAULTS: [Fault; 17] = [
+pub(super) const FAULTS: [Fault; 18] = [
     Kill,
     PowerLoss,
     Blackout,
@@ -67,6 +71,7 @@ pub(super) const FAULTS: [Fault; 17] = [
     Jump,
     AddShard,
     Drain,
+    Resize,
     Upgrade,
     WrongClock,
     Restore,
@@ -79,12 +84,12 @@ impl Fault {
 
     /// Two of these at once could leave a shard without a majority that is sound.
     fn spoils_a_replica(self) -> bool {
-        matches!(self, Wipe | Jump)
+        matches!(self, Wipe | Jump | Resize)
     }
 
     /// The cluster settles after it, so that the next one finds every shard whole.
     fn changes_members(self) -> bool {
-        matches!(self, Wipe | AddShard | Drain | Upgrade)
+        matches!(self, Wipe | AddShard | Drain | Resize | Upgrade)
     }
 }
 
@@ -98,8 +103,8 @@ pub(super) async fn play_round(cluster: &mut Cluster, enabled: &[Fault]) {
     let mut faults: Vec<_> = enabled.choose_multiple(&mut rng(), how_many).copied().collect();
     let mut has_spoiled = false;
     faults.retain(|fault| !fault.spoils_a_replica() || !std::mem::replace(&mut has_spoiled, true));
-    // A drain is a call to a router, which another fault could keep from being answered.
-    faults.sort_by_key(|fault| *fault != Drain);
+    // These are calls to a router, which another fault could keep from being answered.
+    faults.sort_by_key(|fault| (*fault != Drain, *fault != Resize));
     for fault in &faults {
         if let Some(victim) = strike(cluster, *fault).await {
             note_fault(*fault, &victim);
@@ -108,6 +113,9 @@ pub(super) async fn play_round(cluster: &mut Cluster, enabled: &[Fault]) {
     }
     sleep(Duration::from_millis(random_range(100..2_500))).await;
     heal(cluster).await;
+    if faults.contains(&Resize) {
+        cluster.stop_spares().await;
+    }
     if faults.iter().any(|fault| fault.changes_members()) {
         cluster.settle().await;
     }
@@ -117,17 +125,19 @@ pub(super) async fn play_round(cluster: &mut Cluster, enabled: &[Fault]) {
 /// Returns whom it struck, if the cluster has a victim for it.
 async fn strike(cluster: &mut Cluster, fault: Fault) -> Option<String> {
     let hosts = cluster.hosts();
-    let pick = |least_replicas: u8| {
-        let is_fit =
-            |it: &&Arc<Host>| it.node.as_ref().map_or(0, |it| it.replicas) >= least_replicas;
+    let pick = |least_replicas: usize| {
+        let shard = |host: &Host| host.node.as_ref().map(|it| it.shard.clone());
+        let replicas = |own| hosts.iter().filter(|it| shard(it).as_ref() == Some(&own)).count();
+        let is_fit = |it: &&Arc<Host>| shard(it).map_or(0, replicas) >= least_replicas;
         Vec::from_iter(hosts.iter().filter(is_fit)).choose(&mut rng()).map(|host| Arc::clone(host))
     };
     let victim = match fault {
         Kill | Delay | Partition => pick(0)?,
         Stalls => hosts.iter().find(|host| host.node.is_none())?.clone(),
         PowerLoss | SlowDisk | FailingDisk => pick(1)?,
-        // Three empty nodes under a drained shard's name would rightly become a new shard.
-        Wipe => pick(3).filter(|it| {
+        // An empty node that is its own only seed cannot find the cluster. Three empty nodes under a
+        // drained shard's name would rightly become a new shard.
+        Wipe => pick(3).filter(|it| it.join != [address(&it.name)]).filter(|it| {
             cluster.nodes_by_shard().concat().iter().any(|node| node.name == it.name)
                 || !it.name.ends_with("-1")
         })?,
@@ -186,6 +196,13 @@ async fn strike_cluster(cluster: &mut Cluster, fault: Fault) -> Option<String> {
             let shard = cluster.shards().nth(random_range(1..shards))?.to_owned();
             cluster.drain(&shard).await;
             return Some(shard);
+        }
+        Resize if cluster.max_version == Version::NEWEST => {
+            let shard = cluster.shards().nth(random_range(0..shards))?.to_owned();
+            let replicas = *[1, 3, 3, 5].choose(&mut rng())?;
+            cluster.set_replicas(&shard, replicas).await;
+            sleep(MOMENT).await;
+            return Some(format!("{shard} to {replicas}"));
         }
         Upgrade if cluster.max_version < Version::NEWEST => {
             cluster.max_version = Version::NEWEST;

@@ -1,7 +1,7 @@
 //! What one seed reached, or many together.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use railstock_net::CRASH_POINTS;
@@ -38,6 +38,37 @@ const OUTCOMES: [&str; 26] = [
     "UNKNOWN_TRAIN",
     "WOULD_DISPLACE",
     "WRONG_STATE",
+];
+
+/// What shows that the commuters have reached each feature.
+pub(super) const COMMUTERS_OUTCOMES: [&str; 16] = [
+    "CONNECTION_HELD",
+    "CONNECTION_MISSED",
+    "COUNTED_WHILE_GATHERING",
+    "DAY_ENDED",
+    "DELAY_OUTLASTED_IMPORT",
+    "JOURNEY_CHANGED",
+    "PASSENGER_CONFLICT",
+    "PASSENGER_FOUND",
+    "REACCOMMODATED",
+    "REACCOMMODATION_CUT",
+    "RENAMED",
+    "RESEATED",
+    "RUN_RECOUNTED",
+    "TICKET_REPLACED",
+    "TOO_MANY_HOLDS",
+    "WAIT_SERVED",
+];
+
+/// The kinds of rescue.
+pub(super) const RESCUE_OUTCOMES: [&str; 7] = [
+    "FIRST_SHARD_RESCUED",
+    "OTHER_SHARD_RESCUED",
+    "RESCUED_FROM_BACKUP",
+    "RESCUED_FROM_SURVIVOR",
+    "RESCUED_IN_A_MOVE",
+    "REPLAYED",
+    "UNSETTLED_LISTED",
 ];
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -113,7 +144,8 @@ impl fmt::Display for Report {
         let missed = CRASH_POINTS.iter().filter(|name| !crashes.contains_key(**name));
         writeln!(f, "no host died at: {:?}", Vec::from_iter(missed))?;
         writeln!(f, "outcomes: {outcomes:?}")?;
-        let missed = OUTCOMES.iter().filter(|name| !outcomes.contains_key(**name));
-        write!(f, "no client met: {:?}", Vec::from_iter(missed))
+        let wanted = OUTCOMES.iter().chain(&COMMUTERS_OUTCOMES).chain(&RESCUE_OUTCOMES);
+        let missed = BTreeSet::from_iter(wanted.filter(|name| !outcomes.contains_key(**name)));
+        write!(f, "no client met: {missed:?}")
     }
 }

@@ -21,14 +21,13 @@ pub(super) async fn strike(cluster: &mut Cluster, agent: &mut Agent, fault: Faul
     note_fault(fault, "between rounds");
     let backup = match fault {
         Fault::WrongClock => wrong_clock(cluster, agent).await,
-        _ => Some(backup(cluster).await),
+        _ => Some(backup(cluster, BackupRequest::default()).await),
     };
     if let Some(backup) = backup {
         cluster.replace(any_layout()).await;
-        let pieces = futures::stream::iter([RestoreRequest { data: backup }]);
+        let pieces = futures::stream::iter([RestoreRequest { data: backup, partial: false }]);
         cluster.service().restore(pieces).await.unwrap();
-        agent.routers = cluster.apis.clone();
-        agent.market.connect(&cluster.guarded_routers()).await;
+        agent.connect(cluster).await;
         // Time for whatever would delete the bookings.
         sleep(Duration::from_secs(1)).await;
     }
@@ -60,7 +59,8 @@ async fn wrong_clock(cluster: &mut Cluster, agent: &mut Agent) -> Option<Vec<u8>
         agent.breach("the status shows a wrong clock", status);
     }
     let is_restored = shards.len() == 1 && random_bool(0.3);
-    let backup = if is_restored { Some(backup(cluster).await) } else { None };
+    let backup =
+        if is_restored { Some(backup(cluster, BackupRequest::default()).await) } else { None };
     nodes.iter().for_each(|node| node.state().clock = Clock::default());
     if !is_new && !is_restored {
         cluster.set_clocks().await;
@@ -68,9 +68,9 @@ async fn wrong_clock(cluster: &mut Cluster, agent: &mut Agent) -> Option<Vec<u8>
     backup
 }
 
-async fn backup(cluster: &Cluster) -> Vec<u8> {
+pub(super) async fn backup(cluster: &Cluster, request: BackupRequest) -> Vec<u8> {
     let take = async || {
-        let mut pieces = cluster.service().backup(BackupRequest {}).await.ok()?.into_inner();
+        let mut pieces = cluster.service().backup(request.clone()).await.ok()?.into_inner();
         let mut file = Vec::new();
         while let Some(piece) = pieces.message().await.ok()? {
             file.extend(piece.data);

@@ -65,7 +65,7 @@ fn step_until_done<F: Future<Output = ()> + 'static>(
         .simulation_duration(TIME_LIMIT)
         .tcp_capacity(1 << 16)
         .build();
-    let (hosts, mut known) = (Hosts::default(), BTreeSet::new());
+    let (hosts, mut known) = (Hosts::default(), BTreeSet::<String>::new());
     let scenario = scenario(hosts.clone());
     sim.client("scenario", async {
         scenario.await;
@@ -76,8 +76,16 @@ fn step_until_done<F: Future<Output = ()> + 'static>(
         for host in hosts.borrow().iter() {
             let name = host.name.as_str();
             if known.insert(host.name.clone()) {
-                let host = host.clone();
-                sim.host(name, move || host.clone().run());
+                let own = host.clone();
+                sim.host(name, move || own.clone().run());
+                let far = host.node.as_ref().filter(|it| !it.round_trip.is_zero());
+                for (node, other) in
+                    far.into_iter().flat_map(|it| known.iter().map(move |other| (it, other)))
+                {
+                    if other != name && other.starts_with(&format!("{}-", node.shard)) {
+                        sim.set_link_latency(name, other.as_str(), node.round_trip / 2);
+                    }
+                }
             }
             match (host.is_on(), sim.is_host_running(name)) {
                 (true, false) => sim.bounce(name),

@@ -1,7 +1,6 @@
 //! A ticket desk: a share in one `railstock dev`, with a day that no other test sells.
 
-use std::ops::Deref;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::ops::{Deref, Range};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use railstock_proto::v1::Ride;
@@ -9,10 +8,11 @@ use railstock_proto::v1::Ride;
 use super::railway::{Day, Files};
 use super::{Api, Outcome, Server, railstock, run};
 
-/// Weak, because a static is never dropped: the server stops when its last desk closes.
-static SERVER: Mutex<Weak<Server>> = Mutex::new(Weak::new());
-/// Each desk also owns the day after its own, for the trains that run overnight.
-static NEXT_DAY: AtomicI32 = AtomicI32::new(2);
+/// The server and its first free day. It is weak because a static is never dropped: the server stops
+/// when its last desk closes.
+static SHARED: Mutex<(Weak<Server>, i32)> = Mutex::new((Weak::new(), 0));
+/// These are on sale, and a server that has none left gives way to a new one.
+const DAYS: Range<i32> = 2..250;
 
 pub(crate) struct Desk {
     pub(crate) day: Day,
@@ -22,9 +22,14 @@ pub(crate) struct Desk {
 
 impl Desk {
     pub(crate) fn open() -> Desk {
-        let server = shared_server();
-        let api = Api::new(&server.addr);
-        Desk { day: Day::from_today(NEXT_DAY.fetch_add(2, Ordering::Relaxed)), api, server }
+        let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
+        let (server, day) = match shared.0.upgrade() {
+            Some(server) if DAYS.contains(&shared.1) => (server, shared.1),
+            _ => (Arc::new(Server::dev(&Files::new())), DAYS.start),
+        };
+        // Each desk also owns the day after its own, for the trains that run overnight.
+        *shared = (Arc::downgrade(&server), day + 2);
+        Desk { day: Day::from_today(day), api: Api::new(&server.addr), server }
     }
 
     pub(crate) fn addr(&self) -> &str {
@@ -58,13 +63,4 @@ impl Drop for Desk {
             self.server.review_log();
         }
     }
-}
-
-fn shared_server() -> Arc<Server> {
-    let mut shared = SERVER.lock().unwrap_or_else(PoisonError::into_inner);
-    shared.upgrade().unwrap_or_else(|| {
-        let server = Arc::new(Server::dev(&Files::new()));
-        *shared = Arc::downgrade(&server);
-        server
-    })
 }

@@ -25,7 +25,7 @@ pub(crate) fn railstock(args: &[&str]) -> Command {
 pub(crate) fn command(binary: &str, args: &[&str]) -> Command {
     let mut command = Command::new(binary);
     for (name, _) in env::vars_os() {
-        if name.to_string_lossy().starts_with("RAILSTOCK_") {
+        if ["RAILSTOCK_", "AWS_", "OTEL_"].iter().any(|it| name.to_string_lossy().starts_with(it)) {
             command.env_remove(name);
         }
     }
@@ -94,18 +94,27 @@ impl Server {
     }
 
     pub(crate) fn start_binary(binary: &str, args: &[&str], env: &[(String, String)]) -> Server {
-        let output = TempDir::new().unwrap();
-        let file = |name| fs::File::create(output.path().join(name)).unwrap();
-        let mut command = command(binary, args);
-        command.args(["--listen", "127.0.0.1:0"]).stdout(file("stdout")).stderr(file("stderr"));
-        // A killed `dev` cannot remove the data that it keeps there.
-        command.env("TMPDIR", output.path()).envs(env.iter().cloned());
-
-        let process = Process(command.spawn().unwrap());
-        let mut server = Server { addr: String::new(), name: args.join(" "), process, output };
+        let mut server =
+            Server::launch(binary, &[args, &["--listen", "127.0.0.1:0"]].concat(), env);
         let first = server.await_stdout(|stdout| Some(stdout.split_once('\n')?.0.to_owned()));
         server.addr = first.strip_prefix("listening on ").expect(&first).to_owned();
         server
+    }
+
+    /// A process that keeps running, but has no gRPC port.
+    pub(crate) fn spawn(args: &[&str]) -> Server {
+        Server::launch(BINARY, args, &[])
+    }
+
+    fn launch(binary: &str, args: &[&str], env: &[(String, String)]) -> Server {
+        let output = TempDir::new().unwrap();
+        let file = |name| fs::File::create(output.path().join(name)).unwrap();
+        let mut command = command(binary, args);
+        command.stdout(file("stdout")).stderr(file("stderr"));
+        // A killed `dev` cannot remove the data that it keeps there.
+        command.env("TMPDIR", output.path()).envs(env.iter().cloned());
+        let process = Process(command.spawn().unwrap());
+        Server { addr: String::new(), name: args.join(" "), process, output }
     }
 
     /// A `dev` that has `files` on sale.
@@ -135,7 +144,7 @@ impl Server {
     }
 
     /// Waits until `find` sees what it wants in everything printed so far.
-    fn await_stdout<T>(&mut self, find: impl Fn(&str) -> Option<T>) -> T {
+    pub(crate) fn await_stdout<T>(&mut self, find: impl Fn(&str) -> Option<T>) -> T {
         poll("a server's output", || {
             let found = find(&self.read("stdout"));
             let ended = self.process.0.try_wait().unwrap();

@@ -102,6 +102,13 @@ impl Files {
         self.replace(FLEET, first_rule, &format!("{shuttles}{first_rule}"))
     }
 
+    pub(crate) fn without_trip(mut self, id: &str) -> Files {
+        for text in self.0.values_mut() {
+            *text = text.split_inclusive('\n').filter(|line| !line.contains(id)).collect();
+        }
+        self
+    }
+
     pub(crate) fn append(&mut self, name: &str, line: &str) {
         self.0.get_mut(name).unwrap().push_str(line);
     }

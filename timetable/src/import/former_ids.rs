@@ -1,5 +1,5 @@
-//! A booking knows its stations by id. So where a station has become a part of another, a run that
-//! has bookings goes on calling there under the former id.
+//! Bookings and operators' changes know stations by id. So where a station has become a part of
+//! another, a run that has either goes on calling there under the former id.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use super::identity::Previous;
 use crate::{RunKey, StationEntry, Timetable};
 
 pub(super) fn keep(assembly: &mut Assembly, stations: &[StationEntry], previous: Previous) {
-    for &run in &previous.options.booked {
+    for &run in previous.options.booked.union(&previous.options.amended) {
         let Some(trip) = previous.timetable.trip_on(run.train, run.date.into()) else { continue };
         let stops = &previous.timetable.contents.plan_of(trip).stops;
         for (stop, call) in stops.iter().zip(previous.calls(trip)) {

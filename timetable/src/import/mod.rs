@@ -60,6 +60,8 @@ pub struct ImportOptions {
     pub booked: BTreeSet<RunKey>,
     /// Those that an operator has suspended or cancelled.
     pub stopped: BTreeSet<RunKey>,
+    /// Those that an operator has changed in any way.
+    pub amended: BTreeSet<RunKey>,
 }
 
 /// Builds the timetable that succeeds `previous`, whose train and station ids it keeps.

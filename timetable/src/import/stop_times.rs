@@ -35,7 +35,14 @@ impl Visit {
     pub(super) fn stop(&self, stations: &Stations) -> Stop {
         let Call { station, arrival_seconds, departure_seconds, boarding, alighting } = self.call;
         let station = stations.entries[station as usize].station.clone();
-        Stop { station, arrival_seconds, departure_seconds, boarding, alighting }
+        Stop {
+            station,
+            arrival_seconds,
+            departure_seconds,
+            boarding,
+            alighting,
+            disruption: Default::default(),
+        }
     }
 }
 

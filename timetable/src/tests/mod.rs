@@ -146,7 +146,14 @@ impl Draft {
         let [booked, stopped] =
             [&self.booked, &self.stopped].map(|it| it.iter().copied().collect());
         let (skip_bad_trips, now) = (self.skips_bad_trips, self.now);
-        ImportOptions { skip_bad_trips, booked, stopped, previous_version: 1, now }
+        ImportOptions {
+            skip_bad_trips,
+            booked,
+            stopped,
+            previous_version: 1,
+            now,
+            ..Default::default()
+        }
     }
 
     fn imported(&self, previous: &Timetable) -> Result<Imported, String> {

@@ -15,6 +15,18 @@ spec:
     - {name: grpc, port: 12306, targetPort: grpc}
     - {name: https, port: 8443, targetPort: http}
 ---
+# Every ready router's address, for clients that spread their calls themselves.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}-routers
+  labels: {{- include "railstock.labels" $own | nindent 4 }}
+spec:
+  clusterIP: None
+  selector: {{- include "railstock.selector" $own | nindent 4 }}
+  ports:
+    - {name: grpc, port: 12306, targetPort: grpc}
+---
 # Any ready node, from which a router can start while the first shard is down.
 apiVersion: v1
 kind: Service
@@ -56,6 +68,7 @@ spec:
         prometheus.io/scheme: https
     spec:
       {{- include "railstock.pod" (list . .Values.router) | nindent 6 }}
+      {{- include "railstock.zones" (list false $own) | nindent 6 }}
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -66,14 +79,16 @@ spec:
           {{- include "railstock.container" (list . .Values.router) | nindent 10 }}
           args:
             - router
-            - --listen=0.0.0.0:12306
-            - --http=0.0.0.0:8443
-            - --join={{ include "railstock.addresses" (list . "s1") }},{{ $name }}-nodes.{{ include "railstock.domain" . }}:7000
+            - --listen={{ include "railstock.anywhere" . }}:12306
+            - --http={{ include "railstock.anywhere" . }}:8443
+            - --join=$(FIRST_SHARD),{{ $name }}-nodes.{{ include "railstock.domain" . }}:7000
             - --tls-cert=/secrets/tls.crt
             - --tls-key=/secrets/tls.key
             - --tokens=/secrets/tokens
             {{- include "railstock.peerFlags" . | nindent 12 }}
-          env: {{- include "railstock.env" .Values.router | trim | nindent 12 }}
+          env:
+            {{- include "railstock.firstShard" . | nindent 12 }}
+            {{- include "railstock.env" .Values.router | trim | nindent 12 }}
           ports:
             - {name: grpc, containerPort: 12306}
             - {name: http, containerPort: 8443}

@@ -3,10 +3,16 @@ The files that `railstock secrets` writes, made once. As a hook it is no part of
 upgrade, rollback or uninstall touches it, and none can bring back a revoked token.
 */}}
 {{- $name := include "railstock.name" . }}
+{{- if and .Values.gitops (not .Values.secrets.existing) }}
+{{- fail "gitops needs secrets.existing, or every sync would replace the certificates and tokens. Make the files with `railstock secrets`" }}
+{{- end }}
 {{- if not (or .Values.secrets.existing (lookup "v1" "Secret" .Release.Namespace $name)) }}
 {{- $days := 3650 }}
-{{- $local := printf "%s.%s" $name .Release.Namespace }}
-{{- $hosts := list "localhost" $name $local (print $local ".svc") (include "railstock.routerHost" .) }}
+{{- $hosts := list "localhost" }}
+{{- range $service := list $name (print $name "-routers") }}
+{{- $local := printf "%s.%s" $service $.Release.Namespace }}
+{{- $hosts = concat $hosts (list $service $local (print $local ".svc") (print $service "." (include "railstock.domain" $))) }}
+{{- end }}
 {{- $ca := genCA "Railstock CA" $days }}
 {{- $tls := genSignedCert $name (list "127.0.0.1" "::1") (concat $hosts .Values.secrets.names) $days $ca }}
 {{- $peerCa := genCA "Railstock peer CA" $days }}

@@ -13,11 +13,8 @@ do not fit them.
       {{- with get $labels "railstock/shard" }}{{ $_ := set $stored . true }}{{ end }}
     {{- end }}
   {{- end }}
-  {{- if and $stored (ne (int .replicas) (int $.Values.replicas)) }}
-    {{- fail (printf "replicas must stay %s: a shard keeps its number of voters. To change it, back up, and restore into a new release" .replicas) }}
-  {{- end }}
-  {{- if and $stored $.Release.IsInstall (lt $shards (int .shards)) }}
-    {{- fail (printf "the volumes of an earlier install hold %s shards. Install with shards=%[1]s, and lower it with an upgrade, which drains" .shards) }}
+  {{- if and $stored $.Release.IsInstall (or (lt $shards (int .shards)) (ne (int .replicas) (int $.Values.replicas))) }}
+    {{- fail (printf "the volumes of an earlier install need shards=%s,replicas=%s. Install with those, and change them with an upgrade" .shards .replicas) }}
   {{- end }}
   {{- range $number := untilStep (add1 .shards | int) (add1 $shards | int) 1 }}
     {{- if hasKey $stored (printf "s%d" $number) }}
@@ -35,3 +32,4 @@ metadata:
 data:
   shards: {{ quote $shards }}
   replicas: {{ quote .Values.replicas }}
+  firstShard: {{ include "railstock.addresses" (list . "s1") }}

@@ -1,6 +1,13 @@
 {{- range $shard := splitList "," (include "railstock.shards" .) }}
 {{- $name := printf "%s-%s" (include "railstock.name" $) $shard }}
 {{- $own := list $ "node" $shard }}
+{{- $pod := include "railstock.node" (list $ $shard) }}
+{{- $strategy := $.Values.node.updateStrategy | default "RollingUpdate" }}
+{{- $checksum := print $strategy $pod | sha256sum }}
+{{- $running := lookup "apps/v1" "StatefulSet" $.Release.Namespace $name }}
+{{- if and (eq $strategy "RollingUpdate") (ne $checksum (dig "metadata" "annotations" "railstock/pod-checksum" "" $running)) }}
+{{- include "railstock.checkRestart" (list $ $running) }}
+{{- end }}
 ---
 apiVersion: v1
 kind: Service
@@ -31,58 +38,25 @@ kind: StatefulSet
 metadata:
   name: {{ $name }}
   labels: {{- include "railstock.labels" $own | nindent 4 }}
+  annotations:
+    railstock/pod-checksum: {{ quote $checksum }}
 spec:
   serviceName: {{ $name }}
   replicas: {{ $.Values.replicas }}
   # No node is ready until most of its shard runs.
   podManagementPolicy: Parallel
+  updateStrategy:
+    type: {{ $strategy }}
+    {{- if eq $strategy "RollingUpdate" }}
+    # With this, a pod that is deleted during an upgrade comes back upgraded.
+    rollingUpdate: {partition: 0}
+    {{- else }}
+    # Kubernetes has filled this in where an older chart left it out, and refuses it beside OnDelete.
+    rollingUpdate: null
+    {{- end }}
   selector:
     matchLabels: {{- include "railstock.selector" $own | nindent 6 }}
-  template:
-    metadata:
-      labels: {{- include "railstock.labels" $own | nindent 8 }}
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/port: "9090"
-    spec:
-      {{- include "railstock.pod" (list $ $.Values.node) | nindent 6 }}
-      affinity:
-        podAntiAffinity:
-          {{- if eq $.Values.node.antiAffinity "required" }}
-          requiredDuringSchedulingIgnoredDuringExecution:
-            - {{- include "railstock.apart" $own | nindent 14 }}
-          {{- else }}
-          preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              podAffinityTerm: {{- include "railstock.apart" $own | nindent 16 }}
-          {{- end }}
-      containers:
-        - name: node
-          {{- include "railstock.container" (list $ $.Values.node) | nindent 10 }}
-          args:
-            - node
-            - --shard={{ $shard }}
-            - --data=/var/lib/railstock/data/node
-            - --listen=0.0.0.0:7000
-            - --http=0.0.0.0:9090
-            - --advertise=$(POD_NAME).{{ $name }}.{{ include "railstock.domain" $ }}:7000
-            {{- /* Nothing here depends on `shards`, so changing it restarts no pod. */}}
-            - --join={{ include "railstock.addresses" (list $ "s1") }}
-            {{- include "railstock.peerFlags" . | nindent 12 }}
-          env:
-            - name: POD_NAME
-              valueFrom:
-                fieldRef: {fieldPath: metadata.name}
-            {{- include "railstock.env" $.Values.node | trim | nindent 12 }}
-          ports:
-            - {name: peer, containerPort: 7000}
-            - {name: http, containerPort: 9090}
-          {{- include "railstock.probes" "HTTP" | nindent 10 }}
-          volumeMounts:
-            - {name: data, mountPath: /var/lib/railstock/data}
-            {{- include "railstock.secretMount" . | nindent 12 }}
-      volumes:
-        {{- include "railstock.secretVolume" (list $ "peer-ca.crt" "peer.crt" "peer.key") | nindent 8 }}
+  template: {{- $pod | nindent 4 }}
   volumeClaimTemplates:
     - metadata:
         name: data

@@ -2,10 +2,19 @@
 
 import { html } from "./dom.js";
 
-/** @typedef {{stationId: string, stationName: string, time: string, localTime: string}} Call */
+/**
+ * @typedef {object} Call
+ * @property {string} stationId
+ * @property {string} stationName
+ * @property {string} time
+ * @property {string} localTime
+ * @property {string} expectedLocalTime Empty unless the train is late there.
+ * @property {boolean} skipped
+ */
+
 /** @typedef {{trainId: string, serviceDate: string}} RunId */
 /** @typedef {Record<string, number>} ByClass */
-/** @typedef {{origin: Call, destination: Call, capacity: ByClass, taken: ByClass}} Leg */
+/** @typedef {{origin: Call, destination: Call, capacity: ByClass, taken: ByClass, cancelled: boolean}} Leg */
 /** @typedef {{label: string, type: string, origin: string, destination: string}} Car */
 /** @typedef {{car: string, seat: string, seatClass: string, legs: string}} Place `legs` has a use for each. */
 
@@ -38,6 +47,9 @@ export const token = {
 /** The router wants a token, or a better one. */
 export class Denied extends Error {}
 
+/** There is no such train, run or booking. */
+export class Missing extends Error {}
+
 /**
  * @param {string} what
  * @param {Record<string, string>} query
@@ -51,6 +63,7 @@ export async function ask(what, query, signal) {
   });
   if (response.ok) return response.json();
   const { message } = await response.json().catch(() => ({ message: `it answered ${response.status}` }));
+  if (response.status === 404) throw new Missing(message);
   throw [401, 403].includes(response.status) ? new Denied(message) : new Error(message);
 }
 

@@ -4,7 +4,7 @@
 import { html, redraw, svg } from "./dom.js";
 import { USES, bars, cells, dividers, key } from "./drawing.js";
 import { ruler } from "./ruler.js";
-import { allOf, clock, percent, sum } from "./text.js";
+import { allOf, calling, clock, expectedClock, percent, sum } from "./text.js";
 import { calls } from "./train.js";
 
 /** @typedef {import("./api.js").Leg} Leg */
@@ -13,7 +13,7 @@ import { calls } from "./train.js";
 
 /** Between two cars, as a share of the train's length. */
 const GAP = 0.004;
-const HINT = "Point at a seat, or use the arrow keys. A click or Enter enlarges its car.";
+const HINT = "Point at a seat, or use the arrow keys, to see who has it. A click or Enter enlarges its car.";
 
 /** @type {(value: number, count: number) => number} */
 const within = (value, count) => Math.max(0, Math.min(value, count - 1));
@@ -44,7 +44,9 @@ export class Chart {
     this.#picture,
   );
   #frame = html("div", { class: "chart" }, this.#stops, this.#seats, this.#loads);
-  #readout = html("p", { class: "readout", role: "status" }, HINT);
+  #status = html("p", { role: "status" }, HINT);
+  #readout = html("div", { class: "readout" }, this.#status);
+  #occupants;
   element = html(
     "section",
     { class: "card" },
@@ -53,7 +55,10 @@ export class Chart {
     this.#readout,
   );
 
-  constructor() {
+  /** @param {import("./occupants.js").Occupants} occupants */
+  constructor(occupants) {
+    this.#occupants = occupants;
+    this.#readout.append(occupants.element);
     this.#picture.append(this.#cells, this.#lines, this.#veil, this.#cursor);
     this.#zoom.addEventListener("change", () => this.#enlarge(this.#cars[this.#zoom.selectedIndex - 1]));
     this.#picture.addEventListener("pointermove", (event) => this.#point(event));
@@ -207,7 +212,8 @@ export class Chart {
     const named = rules.length ? `. Named by ${allOf(rules)}` : "";
     const text = `Car ${car}, ${seat} (${seatClass}), ${ride}: ${USES[legs[at.leg]].name}${named}`;
     // A screen reader would say it again at each refresh.
-    if (text !== this.#readout.textContent) this.#readout.textContent = text;
+    if (text !== this.#status.textContent) this.#status.textContent = text;
+    this.#occupants.show(this.#places[at.place], at.leg, calls(this.#legs));
   }
 }
 
@@ -227,11 +233,13 @@ function cars(places) {
 
 /** @param {import("./api.js").Call} call */
 function stop(call) {
-  return html("li", { title: call.stationName }, html("span", {}, call.stationName), html("time", {}, clock(call)));
+  const time = call.expectedLocalTime ? html("time", { class: "late" }, expectedClock(call)) : html("time", {}, clock(call));
+  return html("li", { title: calling(call), class: call.skipped ? "skipped" : "" }, html("span", {}, call.stationName), time);
 }
 
 /** @param {Leg} leg */
-function load({ origin, capacity, taken }) {
+function load({ origin, capacity, taken, cancelled }) {
+  if (cancelled) return html("li", { class: "over" }, html("span", {}, "cancelled"));
   const [value, max] = [taken, capacity].map((it) => sum(Object.values(it)));
   const byClass = Object.keys(capacity).sort().map((name) => `${name} ${taken[name]} of ${capacity[name]}`);
   const title = `From ${origin.stationName}: ${byClass.join(", ")}`;

@@ -92,3 +92,12 @@ export function redraw(element, data, draw) {
  * @param {Record<string, string>} query
  */
 export const link = (page, query) => `#${page}?${new URLSearchParams(query)}`;
+
+/**
+ * Goes to an address. Going to the same one again is a wish for fresh answers.
+ * @param {string} address
+ */
+export function go(address) {
+  if (address === location.hash) dispatchEvent(new Event("hashchange"));
+  else location.hash = address;
+}

@@ -3,7 +3,7 @@
 import { ask } from "./api.js";
 import { badge, card, html, link, note, redraw } from "./dom.js";
 import { effect, period, seatList, stretch } from "./rule-text.js";
-import { counted, number, wallTime } from "./text.js";
+import { counted, duration, number, wallTime } from "./text.js";
 
 /**
  * @typedef {object} Change
@@ -12,6 +12,10 @@ import { counted, number, wallTime } from "./text.js";
  * @property {import("./rule-text.js").Rule} [putRule]
  * @property {string} [deleteRule]
  * @property {string} [setState]
+ * @property {{origin: string, duration: string}} [delay]
+ * @property {string} [skipStop]
+ * @property {{origin: string, destination: string}} [cancelBetween]
+ * @property {{origin: string, destination: string}} [reinstate]
  *
  * @typedef {object} Revision
  * @property {number} revision
@@ -118,7 +122,15 @@ const points = (lines) => html("ul", { class: "points" }, ...lines);
  * @param {import("./train.js").Train} train
  * @returns {import("./dom.js").Child[]}
  */
-function describe({ addCar, removeCar, putRule, deleteRule, setState }, train) {
+function describe(change, train) {
+  const { addCar, removeCar, putRule, deleteRule, setState, delay, skipStop, cancelBetween, reinstate } = change;
+  if (delay) {
+    const seconds = parseFloat(delay.duration);
+    return [`Made it ${seconds ? `${duration(seconds)} late` : "on time"} from ${train.station(delay.origin)}`];
+  }
+  if (skipStop) return [`Had it skip ${train.station(skipStop)}`];
+  if (cancelBetween) return [`Cancelled it ${stretch(cancelBetween, train)}`];
+  if (reinstate) return [`Reinstated it ${stretch(reinstate, train)}`];
   if (addCar) return [`Coupled car ${addCar.label} (${addCar.type}) ${stretch(addCar, train)}`];
   if (removeCar) return [`Took off car ${removeCar}`];
   if (deleteRule) return ["Deleted the rule ", html("b", {}, deleteRule)];

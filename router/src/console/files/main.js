@@ -3,11 +3,13 @@
 import { Denied, alarm, token } from "./api.js";
 import { clusterPage } from "./cluster.js";
 import { html, note } from "./dom.js";
+import { findPage } from "./find.js";
 import { runPage } from "./run.js";
 import { searchPage } from "./search.js";
 
 const PAGES = new Map([
   ["/run", runPage],
+  ["/find", findPage],
   ["/cluster", clusterPage],
 ]);
 

@@ -6,7 +6,7 @@ import { badge, html, link, note, redraw } from "./dom.js";
 import { historyTab } from "./history.js";
 import { planTab } from "./plan.js";
 import { seatsTab } from "./seats.js";
-import { clock, wallTime, weekday, words } from "./text.js";
+import { allOf, calling, duration, wallTime, weekday, words } from "./text.js";
 import { Train } from "./train.js";
 
 /**
@@ -46,7 +46,7 @@ export async function runPage(main, query, left) {
     const snapshot = { ...answer, train: new Train(answer.run, places) };
     const { run, train, nowMillis, timeZone, previousDate, nextDate } = snapshot;
     document.title = `${run.train} on ${run.id.serviceDate} · ${tab.title} · Railstock`;
-    redraw(heading, [run.train, run.state, train.calls], () => title(snapshot));
+    redraw(heading, [run.train, run.state, train.calls, disruptions(snapshot)], () => title(snapshot));
     const day = (/** @type {string} */ date) => ({ href: link("/run", { ...id, date, tab: tab.name }) });
     redraw(days, [previousDate, nextDate], () => [
       previousDate !== null && html("a", day(previousDate), `← ${previousDate}`),
@@ -68,11 +68,26 @@ export async function runPage(main, query, left) {
 }
 
 /** @param {Snapshot} snapshot */
-function title({ run: { train, id, state }, train: { calls } }) {
-  const route = [calls[0], calls[calls.length - 1]].map((it) => `${it.stationName} ${clock(it)}`).join(" → ");
+function title(snapshot) {
+  const [{ train, id, state }, { calls }] = [snapshot.run, snapshot.train];
+  const route = [calls[0], calls[calls.length - 1]].map(calling).join(" → ");
   return [
     html("h1", {}, train),
     badge(words(state, "RUN_STATE_"), state === "RUN_STATE_RUNNING" ? "good" : "bad"),
+    ...disruptions(snapshot).map((text) => badge(text, "busy")),
     note(`${weekday(id.serviceDate)} ${id.serviceDate} · ${route}`),
+  ];
+}
+
+/** @param {Snapshot} snapshot */
+function disruptions({ run: { legs }, train: { calls } }) {
+  const delays = calls.map((it) => Date.parse(it.expectedLocalTime || it.localTime) - Date.parse(it.localTime));
+  const skipped = calls.filter((it) => it.skipped).map((it) => it.stationName);
+  const starts = legs.filter((leg, at) => leg.cancelled && !legs[at - 1]?.cancelled);
+  const ends = legs.filter((leg, at) => leg.cancelled && !legs[at + 1]?.cancelled);
+  return [
+    ...(delays.some(Boolean) ? [`up to ${duration(Math.max(...delays) / 1_000)} late`] : []),
+    ...(skipped.length ? [`skips ${allOf(skipped)}`] : []),
+    ...starts.map((leg, at) => `cancelled from ${leg.origin.stationName} to ${ends[at].destination.stationName}`),
   ];
 }

@@ -1,7 +1,7 @@
 // The trains between two stations, with what is left on each.
 
 import { Denied, alarm, ask } from "./api.js";
-import { badge, figures, html, link, table } from "./dom.js";
+import { badge, figures, go, html, link, table } from "./dom.js";
 import { clock, number, wallTime, words } from "./text.js";
 
 /**
@@ -72,10 +72,7 @@ function form(asked, left) {
   );
   element.addEventListener("submit", (event) => {
     event.preventDefault();
-    const address = link("/", { origin: origin.value, destination: destination.value, date: date.value });
-    // The same search again is a wish for fresh counts.
-    if (address === location.hash) dispatchEvent(new Event("hashchange"));
-    else location.hash = address;
+    go(link("/", { origin: origin.value, destination: destination.value, date: date.value }));
   });
   return element;
 }

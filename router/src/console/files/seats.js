@@ -2,13 +2,15 @@
 
 import { Chart } from "./chart.js";
 import { figures, html, redraw } from "./dom.js";
+import { Occupants } from "./occupants.js";
 import { placesOf } from "./rule-text.js";
 import { Rules } from "./rules.js";
 import { number, percent, sum } from "./text.js";
 
 /** @type {import("./run.js").Tab} */
-export function seatsTab(element) {
-  const [totals, chart] = [html("section", { class: "card", "aria-label": "Totals" }), new Chart()];
+export function seatsTab(element, query, left) {
+  const totals = html("section", { class: "card", "aria-label": "Totals" });
+  const chart = new Chart(new Occupants({ train: query.train, date: query.date }, left));
   const rules = new Rules((name) => chart.highlight(name));
   element.append(totals, chart.element, rules.element);
   return async (snapshot) => {

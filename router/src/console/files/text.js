@@ -40,6 +40,18 @@ export const words = (name, prefix) => name.slice(prefix.length).toLowerCase().r
 export const clock = (call) => call.localTime.slice(11, 16);
 
 /**
+ * "Dunlin 08:00", with any word of a delay or a skipped stop.
+ * @param {import("./api.js").Call} call
+ */
+export function calling(call) {
+  const remark = call.skipped ? " (skipped)" : call.expectedLocalTime && ` (expected ${expectedClock(call)})`;
+  return `${call.stationName} ${clock(call)}${remark}`;
+}
+
+/** @param {import("./api.js").Call} call */
+export const expectedClock = (call) => call.expectedLocalTime.slice(11, 16);
+
+/**
  * "2026-12-31 17:45" in the railway's zone, wherever the browser is.
  * @param {number} millis
  * @param {string} timeZone

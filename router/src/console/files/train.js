@@ -9,6 +9,9 @@
  */
 const key = ({ car, seat }) => `${car}\n${seat}`.toLowerCase();
 
+/** @type {(one: Seat | undefined, other: Seat | undefined) => boolean} */
+export const isSamePlace = (one, other) => one !== undefined && other !== undefined && key(one) === key(other);
+
 /** @param {import("./api.js").Leg[]} legs */
 export const calls = (legs) => [...legs.map((leg) => leg.origin), legs[legs.length - 1].destination];
 

@@ -1,8 +1,10 @@
-//! ClusterService is what an operator asks of the cluster as a whole: its `status`, to drain one
-//! of its `shards` or set its clock, to `check` the replicas, and to take or restore a `backup`.
+//! ClusterService is what an operator asks of the cluster as a whole: its `status`, to change one of
+//! its `shards`, to `check` the replicas, to take or restore a `backup`, and to `rescue` a lost shard.
 
 mod backup;
 mod check;
+mod nodes;
+mod rescue;
 mod shards;
 mod status;
 mod topology;
@@ -15,33 +17,35 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::{Request, Response, Status, Streaming};
 
 pub use self::backup::file::{BackupError, BackupReader};
+use self::rescue::Rescuer;
 pub(crate) use self::status::status;
-use super::rpc::{Responses, Rpc, deadline, responses};
+use super::rpc::{Responses, Rpc, deadline, note, responses};
+use super::timetable::OpenRuns;
 use crate::failure::{Outcome, Reason};
 use crate::limits::LABEL_BYTES;
 use crate::request::fields;
 use crate::views::Views;
 
 const BACKUP_PIECES_QUEUED: usize = 4;
+const IMPORTING: &str = "an import, a restore or a rescue";
 
 pub(crate) struct ClusterService {
     client: Arc<ShardClient>,
     views: Arc<Views>,
+    rescuer: Rescuer,
     /// Checks and backups make nodes set their state aside, so a router does one of each at a time.
     checking: Arc<Semaphore>,
     backing_up: Arc<Semaphore>,
-    /// A restore shares this with imports.
+    /// A restore or a rescue shares this with imports.
     importing: Arc<Semaphore>,
 }
 
 impl ClusterService {
-    pub(crate) fn new(
-        client: Arc<ShardClient>,
-        views: Arc<Views>,
-        importing: Arc<Semaphore>,
-    ) -> Self {
+    pub(crate) fn new(open_runs: OpenRuns, views: Arc<Views>, importing: Arc<Semaphore>) -> Self {
+        let (client, rescuer) =
+            (open_runs.client.clone(), Rescuer { open_runs, views: views.clone() });
         let one = || Arc::new(Semaphore::new(1));
-        ClusterService { client, views, checking: one(), backing_up: one(), importing }
+        ClusterService { client, views, rescuer, checking: one(), backing_up: one(), importing }
     }
 }
 
@@ -78,7 +82,8 @@ impl api::cluster_service_server::ClusterService for ClusterService {
     type BackupStream = Responses<api::BackupResponse>;
 
     /// The backup has a task of its own, so that a caller who goes away cannot leave sales paused.
-    async fn backup(&self, _: Request<api::BackupRequest>) -> Rpc<Self::BackupStream> {
+    async fn backup(&self, call: Request<api::BackupRequest>) -> Rpc<Self::BackupStream> {
+        fields::optional("shard", &call.get_ref().shard, LABEL_BYTES)?;
         let turn = take_turn(&self.backing_up, "another backup")?;
         let (client, topology) = (self.client.clone(), self.views.topology().await?);
         let (responder, stream) = responses(BACKUP_PIECES_QUEUED + 1);
@@ -86,7 +91,7 @@ impl api::cluster_service_server::ClusterService for ClusterService {
             // The last response has its place kept, so that it reaches even a caller who has
             // stalled.
             let Ok(last) = responder.reserve().await else { return };
-            let summary = backup::export(&client, topology, &responder).await;
+            let summary = backup::export(&client, topology, call.into_inner(), &responder).await;
             drop(turn);
             let response = |it| api::BackupResponse { summary: Some(it), ..Default::default() };
             last.send(summary.map(response).map_err(Status::from));
@@ -98,9 +103,45 @@ impl api::cluster_service_server::ClusterService for ClusterService {
         &self,
         call: Request<Streaming<api::RestoreRequest>>,
     ) -> Rpc<api::RestoreResponse> {
-        let _turn = take_turn(&self.importing, "an import or a restore")?;
+        let _turn = take_turn(&self.importing, IMPORTING)?;
         let summary = backup::restore(&self.client, &self.views, call.into_inner()).await?;
         Ok(Response::new(api::RestoreResponse { summary: Some(summary) }))
+    }
+
+    async fn set_replicas(
+        &self,
+        call: Request<api::SetReplicasRequest>,
+    ) -> Rpc<api::SetReplicasResponse> {
+        self.views.topology().await?;
+        shards::set_replicas(&self.client, call.get_ref(), deadline(&call)).await?;
+        Ok(Response::new(api::SetReplicasResponse::default()))
+    }
+
+    async fn rescue_shard(
+        &self,
+        call: Request<Streaming<api::RescueShardRequest>>,
+    ) -> Rpc<api::RescueShardResponse> {
+        let _turn = take_turn(&self.importing, IMPORTING)?;
+        let note = note(&call, "a rescue")?;
+        Ok(Response::new(self.rescuer.rescue(call.into_inner(), &note).await?))
+    }
+
+    async fn replay_bookings(
+        &self,
+        call: Request<api::ReplayBookingsRequest>,
+    ) -> Rpc<api::ReplayBookingsResponse> {
+        let note = note(&call, "a rescue")?;
+        Ok(Response::new(self.rescuer.replay(call.into_inner(), &note).await?))
+    }
+
+    async fn resume_shard(
+        &self,
+        call: Request<api::ResumeShardRequest>,
+    ) -> Rpc<api::ResumeShardResponse> {
+        let _turn = take_turn(&self.importing, IMPORTING)?;
+        Ok(Response::new(
+            self.rescuer.resume(&call.get_ref().shard, &note(&call, "a rescue")?).await?,
+        ))
     }
 }
 

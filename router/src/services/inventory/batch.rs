@@ -18,10 +18,12 @@ use crate::services::rpc::{Context, to_completion};
 /// The usual size of a booking, once encoded.
 pub(super) const USUAL_BYTES: usize = 320;
 /// The most that these take once encoded, when every name in them is as long as it may be.
-const BOOKING_BYTES: usize = 2_300;
-const TICKET_BYTES: usize = 540;
+const BOOKING_BYTES: usize = 2_500;
+const TICKET_BYTES: usize = 580;
 const SEATING_BYTES: usize = 1_060;
 const NO_ROOM_BYTES: usize = 256;
+// A full batch of single tickets must take one round, or it would wait for its shards twice.
+const _: () = assert!(ITEMS * (BOOKING_BYTES + TICKET_BYTES + SEATING_BYTES) <= RESPONSE_BYTES);
 
 /// Adds one item to the response to a batch. A `Result` that succeeded has the bytes of the unary
 /// call's response.
@@ -32,7 +34,8 @@ pub(super) fn add_result(batch: &mut Fields, response: Outcome<&[u8]>) {
     }
 }
 
-/// Takes an encoded BatchBookRequest, and lets `admit` refuse it by its size. One with a change of ticket goes on if its caller goes.
+/// Takes an encoded BatchBookRequest, and lets `admit` refuse it by its size. One that takes several
+/// steps goes on if its caller goes.
 pub(super) async fn book(
     bookings: &Arc<Bookings>,
     encoded: &Encoded,
@@ -42,7 +45,7 @@ pub(super) async fn book(
     let batch: BatchBookRequest = read_request(&encoded.0)?;
     fields::at_most("requests", batch.requests.len(), ITEMS, "items")?;
     admit(batch.requests.len())?;
-    if batch.requests.iter().all(|request| request.replaces.is_empty()) {
+    if !batch.requests.iter().any(|request| bookings.may_take_steps(request)) {
         return book_all(bookings, batch, call).await;
     }
     let (bookings, encoded, call) = (bookings.clone(), encoded.clone(), call.clone());

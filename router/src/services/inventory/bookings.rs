@@ -1,10 +1,10 @@
-//! Makes, changes and reads bookings. A plain booking is one write to its run. One that is part of
-//! a journey or a change of ticket goes on through the transaction driver.
+//! Makes, changes and reads bookings. A plain booking is one write to its run. One that is in
+//! a transaction goes on through the transaction driver.
 
 use std::sync::Arc;
 
 use futures::future::join_all;
-use prost::Message;
+
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::{read, write};
 use railstock_proto::serving::{Encoded, Fields};
@@ -15,17 +15,19 @@ use railstock_stock::{Booking, Refusal};
 
 use super::retries::Suspects;
 use crate::dispatch::{
-    Dispatcher, Reply, RideDispatcher, Task, UNTOUCHED, read_booking, with_replies,
+    Deadline, Dispatcher, Reply, RideDispatcher, Task, UNTOUCHED, read_booking, with_replies,
 };
 use crate::failure::{Failure, Outcome, Reason, only};
 use crate::ids::BookingId;
 use crate::limits::{ID_BYTES, LABEL_BYTES, RESPONSE_BYTES};
-use crate::render::{self, explain, explain_order};
+use crate::render::{self, explain, explain_order, explain_update};
 use crate::request::fields::{self, invalid};
 use crate::request::messages::{BookRequest, read_request};
 use crate::request::order::{self, Order};
+use crate::request::tickets;
 use crate::services::rpc::{Context, keep_response, to_completion};
-use crate::transaction::{Driver, Record, Transactions, change};
+use crate::transaction::change::Veto;
+use crate::transaction::{Record, Transactions, change};
 use crate::view::{Planned, View};
 use crate::views::Views;
 
@@ -37,7 +39,7 @@ pub(crate) struct Bookings {
 }
 
 impl Bookings {
-    /// Takes an encoded BookRequest. A change of ticket goes on if its caller goes.
+    /// Takes an encoded BookRequest. One that takes several steps goes on if its caller goes.
     pub(super) async fn book_one(
         self: &Arc<Self>,
         encoded: Encoded,
@@ -49,11 +51,17 @@ impl Bookings {
             only(kept)
         };
         let request: BookRequest = read_request(&encoded.0)?;
-        if request.replaces.is_empty() {
+        if !self.may_take_steps(&request) {
             return book(self, request, call).await;
         }
         let (bookings, encoded, call) = (self.clone(), encoded.clone(), call.clone());
         to_completion(async move { book(&bookings, read_request(&encoded.0)?, &call).await }).await
+    }
+
+    pub(super) fn may_take_steps(&self, request: &BookRequest) -> bool {
+        let keeps_records = || self.views.get().is_some_and(|view| view.policy().keeps_records());
+        !request.replaces.is_empty()
+            || (request.passengers.iter().any(|it| !it.id.is_empty()) && keeps_records())
     }
 
     /// Passes an encoded BookResponse for each request to `answer`, in order.
@@ -65,33 +73,54 @@ impl Bookings {
     ) -> Outcome<()> {
         let view = &*self.views.current().await?;
         let mut orders = self.orders(view, requests, call).await;
-        let valid = orders.iter_mut().flatten().collect();
-        let replies = self.rides.book(view, valid, call.deadline.into()).await;
+        let mut deadline = Deadline::from(call.deadline);
+        if orders.len() > 1 && orders.iter().flatten().any(Order::has_steps) {
+            deadline = deadline.halved();
+        }
+        let replies = self.rides.book(view, orders.iter_mut().flatten().collect(), deadline).await;
 
-        let driver = self.transactions.driver(view, call);
-        let (mut response, mut waiting) = (Fields::with_capacity(512), Vec::new());
+        let mut response = Fields::with_capacity(512);
+        let mut respond = |booked: Outcome<(&Planned, &Booking)>| {
+            response.0.clear();
+            let written = booked.and_then(|(on, booking)| {
+                response.group(1, |it| render::write_booking(it, view, on, booking))
+            });
+            answer(written.map(|()| &response.0[..]));
+        };
+        let mut waiting = Vec::new();
         for sent in with_replies(&orders, replies) {
             match sent.and_then(|(order, reply)| booked(view, order, &reply)) {
                 Ok((on, booking)) if waiting.is_empty() && booking.links.is_none() => {
-                    response.0.clear();
-                    let written =
-                        response.group(1, |it| render::write_booking(it, view, on, &booking));
-                    answer(written.map(|()| &response.0[..]));
+                    respond(Ok((on, &booking)))
                 }
-                Err(failure) if waiting.is_empty() => answer(Err(failure)),
+                Err(failure) if waiting.is_empty() => respond(Err(failure)),
                 // A booking in a transaction has further steps to take, and those after it must
                 // wait.
-                booked => waiting.push(booked),
+                booked => waiting.push(booked.map(|(on, booking)| Record::of(on.clone(), booking))),
             }
         }
         if waiting.is_empty() {
             return Ok(());
         }
-        let completing = waiting.into_iter().map(|booked| complete(driver, view, booked));
-        for completed in Box::pin(join_all(completing)).await {
-            let response =
-                completed.map(|it| api::BookResponse { booking: Some(it) }.encode_to_vec());
-            answer(response.as_deref().map_err(Failure::clone));
+        let rest = &orders[orders.len() - waiting.len()..];
+        let completed = Box::pin(change::complete(
+            self.transactions.driver(view, call),
+            waiting,
+            change::Names::Any,
+        ))
+        .await;
+        for (order, completed) in rest.iter().zip(completed) {
+            respond(match &completed {
+                Ok(Ok(record)) => Ok((&record.on, &record.booking)),
+                Ok(Err(Veto::Passenger(refusal))) => Err(explain_order(
+                    view,
+                    *refusal,
+                    None,
+                    order.as_ref().map_err(Failure::clone)?,
+                )?),
+                Ok(Err(Veto::OldBooking(refusal))) => Err(change::explain_lock(*refusal)),
+                Err(failure) => Err(failure.clone()),
+            });
         }
         Ok(())
     }
@@ -155,7 +184,20 @@ impl Bookings {
         self.amend(id, write::Kind::Cancel(cancellation), call).await
     }
 
-    pub(super) async fn get(&self, id: &str, call: &Context) -> Outcome<api::Booking> {
+    pub(super) async fn update_tickets(
+        &self,
+        request: &api::UpdateTicketsRequest,
+        call: &Context,
+    ) -> Outcome<api::Booking> {
+        let (updates, id) =
+            (tickets::updates(request)?, fields::booking_id("booking_id", &request.booking_id)?);
+        let view = self.views.current().await?;
+        let updated =
+            change::update_tickets(self.transactions.driver(&view, call), id, updates).await?;
+        updated.map_err(explain_update)?.render(&view)
+    }
+
+    pub(crate) async fn get(&self, id: &str, call: &Context) -> Outcome<api::Booking> {
         let id = fields::booking_id("booking_id", id)?;
         let view = self.views.current().await?;
         let driver = self.transactions.driver(&view, call);
@@ -177,13 +219,9 @@ impl Bookings {
             needs_fence: false,
         });
         let view = self.views.current().await?;
-        let (seller, own) =
-            (fields::optional("seller", &request.seller, LABEL_BYTES)?, &call.seller.name);
-        if !own.is_empty() && fields::given(seller).is_some_and(|seller| seller != own) {
-            return Err(Reason::PermissionDenied.because("a seller can list only its own bookings"));
-        }
+        let seller = seller_to_read(&request.seller, call)?;
         let read = pb::Read { seller: seller.into(), kind: Some(wanted), ..Default::default() };
-        let task = Task::new(&view, run, read).of_seller(own);
+        let task = Task::new(&view, run, read).of_seller(&call.seller.name);
         let answer = self.dispatcher.ask(task, call.deadline).await?;
         let on = answer.on.ok_or_else(|| view.unknown_run())?;
         let page = match answer.kind {
@@ -192,21 +230,32 @@ impl Bookings {
             _ => return Err(Failure::unexpected_answer()),
         };
         let records = page.bookings.iter().map(|booking| Record::new(on.clone(), booking));
-        let mut records = records.collect::<Outcome<Vec<_>>>()?;
-        let mut next = records.last().filter(|_| page.more).map(|last| last.booking.number.0 + 1);
-        self.transactions.driver(&view, call).resolve(&mut records).await?;
+        let records = records.collect::<Outcome<Vec<_>>>()?;
+        let next = records.last().filter(|_| page.more).map(|last| last.booking.number.0 + 1);
+        let (bookings, left_out) = self.render_page(&view, records, call).await?;
+        let next = left_out.map(|id| id.booking.number).or(next);
+        Ok(api::ListBookingsResponse { bookings, next_page_token: render::text(next) })
+    }
+
+    /// Those that callers can see, as far as they fit in a response, and the first that does not fit.
+    pub(super) async fn render_page(
+        &self,
+        view: &View,
+        mut records: Vec<Record>,
+        call: &Context,
+    ) -> Outcome<(Vec<api::Booking>, Option<BookingId>)> {
+        self.transactions.driver(view, call).resolve(&mut records).await?;
         records.retain(|record| !record.booking.is_hidden());
         let (mut bookings, mut bytes) = (Vec::new(), 0);
         for record in records {
-            let booking = record.render(&view)?;
+            let booking = record.render(view)?;
             bytes += prost::encoding::message::encoded_len(1, &booking);
             if bytes > RESPONSE_BYTES {
-                next = Some(record.booking.number.0);
-                break;
+                return Ok((bookings, Some(record.id())));
             }
             bookings.push(booking);
         }
-        Ok(api::ListBookingsResponse { bookings, next_page_token: render::text(next) })
+        Ok((bookings, None))
     }
 
     async fn amend(
@@ -216,7 +265,21 @@ impl Bookings {
         call: &Context,
     ) -> Outcome<api::Booking> {
         let view = self.views.current().await?;
-        change::amend(self.transactions.driver(&view, call), id, kind).await?.render(&view)
+        change::amend(self.transactions.driver(&view, call), id, kind)
+            .await?
+            .map_err(explain)?
+            .render(&view)
+    }
+}
+
+/// The seller whose bookings a call lists, given the one that it `named`. It is empty for all.
+pub(super) fn seller_to_read<'a>(named: &'a str, call: &'a Context) -> Outcome<&'a str> {
+    let named = fields::given(fields::optional("seller", named, LABEL_BYTES)?);
+    match (named, fields::given(&call.seller.name)) {
+        (Some(named), Some(own)) if named != own => {
+            Err(Reason::PermissionDenied.because("a seller can list only its own bookings"))
+        }
+        (named, own) => Ok(named.or(own).unwrap_or_default()),
     }
 }
 
@@ -225,12 +288,10 @@ type Booked<'a> = Outcome<(&'a Planned, Booking)>;
 fn booked<'a>(view: &View, order: &'a Order, reply: &Reply) -> Booked<'a> {
     match reply.kind()? {
         Kind::Booking(booking) => Ok((&order.ride.resolved.on, read_booking(&booking)?)),
+        Kind::Refusal(it) if it.reason() == pb::Reason::UnknownTicket => {
+            Err(order::unknown_ticket())
+        }
         Kind::Refusal(it) => Err(explain_order(view, Refusal::from_wire(it)?, it.rule, order)?),
         _ => Err(Failure::unexpected_answer()),
     }
-}
-
-async fn complete(driver: Driver<'_>, view: &View, booked: Booked<'_>) -> Outcome<api::Booking> {
-    let (on, booking) = booked?;
-    change::complete(driver, Record { on: on.clone(), booking }).await?.render(view)
 }

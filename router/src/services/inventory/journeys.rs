@@ -7,15 +7,16 @@ use railstock_proto::api;
 use railstock_stock::Stage;
 use railstock_stock::limits::PARTS;
 
-use super::retries::Suspects;
+use super::retries::as_first_sold;
 use crate::dispatch::Dispatcher;
 use crate::failure::Outcome;
 use crate::ids::JourneyId;
 use crate::render::timestamp;
 use crate::request::{fields, messages, order};
 use crate::services::rpc::Context;
-use crate::transaction::{Record, Transactions, journey};
-use crate::view::View;
+use crate::transaction::itinerary::Itinerary;
+use crate::transaction::{Record, Transactions, assembly, journey};
+use crate::view::{Planned, View};
 use crate::views::Views;
 
 pub(super) struct Journeys {
@@ -26,20 +27,18 @@ pub(super) struct Journeys {
 
 impl Journeys {
     pub(super) async fn book(&self, request: &[u8], call: &Context) -> Outcome<api::Journey> {
-        let request = &messages::read_request(request)?;
+        let request: &messages::BookJourneyRequest = &messages::read_request(request)?;
         let view = self.views.current().await?;
-        let mut orders = order::of_journey(&view, &call.seller, request, &[]);
         let rides = Vec::from_iter(request.parts.iter().take(PARTS).map(|part| part.ride.as_ref()));
-        if let Some(suspects) = Suspects::of(&view, request.request_id, &rides, orders.is_ok()) {
-            let earlier = suspects.search(&self.dispatcher, &view, call).await?;
-            orders = order::of_journey(&view, &call.seller, request, &earlier);
-        }
+        let orders = |earlier: &[Planned]| order::of_journey(&view, &call.seller, request, earlier);
+        let orders =
+            as_first_sold(&self.dispatcher, &view, call, request.request_id, &rides, orders).await;
         render(&view, &journey::book(self.transactions.driver(&view, call), orders?).await?)
     }
 
     pub(super) async fn get(&self, id: &str, call: &Context) -> Outcome<api::Journey> {
         let (id, view) = (fields::journey_id(id)?, self.views.current().await?);
-        render(&view, &journey::get(self.transactions.driver(&view, call), id).await?)
+        render(&view, &assembly::get(self.transactions.driver(&view, call), id).await?)
     }
 
     pub(super) async fn confirm(&self, id: &str, call: &Context) -> Outcome<api::Journey> {
@@ -59,8 +58,8 @@ impl Journeys {
     }
 }
 
-fn render(view: &View, parts: &[Record]) -> Outcome<api::Journey> {
-    let (coordinator, decision) = (&parts[0], parts[0].coordinator()?.decision);
+fn render(view: &View, journey: &Itinerary) -> Outcome<api::Journey> {
+    let Itinerary { id, decision, .. } = *journey;
     let state = match decision.stage {
         Stage::Preparing | Stage::Held => api::BookingState::Held,
         Stage::Confirmed => api::BookingState::Confirmed,
@@ -68,9 +67,10 @@ fn render(view: &View, parts: &[Record]) -> Outcome<api::Journey> {
         Stage::Expired => api::BookingState::Expired,
     };
     Ok(api::Journey {
-        id: JourneyId(coordinator.id()).to_string(),
+        id: JourneyId::of(id).to_string(),
         state: state.into(),
-        bookings: parts.iter().map(|part| part.render(view)).collect::<Outcome<_>>()?,
+        bookings: journey.bookings().map(|part| part.render(view)).collect::<Outcome<_>>()?,
         expire_time: decision.expires.map(timestamp),
+        misconnected: journey.bookings().any(Record::is_misconnected),
     })
 }

@@ -1,15 +1,18 @@
 //! InventoryService is what trading systems call. Each handler here passes its request to the part
-//! that serves it: `search`, `transfers`, `counts`, `bookings`, `journeys`, `exchange` or the feed.
+//! that serves it: `search`, `transfers`, `counts`, `bookings`, `find`, `journeys`, `waits`,
+//! `exchange` or the feed.
 
 mod batch;
 mod bookings;
 mod cache;
 mod counts;
 mod exchange;
+mod find;
 mod journeys;
 mod retries;
 mod search;
 mod transfers;
+mod waits;
 
 use std::sync::Arc;
 
@@ -19,13 +22,15 @@ use railstock_proto::serving::{Encoded, Fields, inventory_service_server};
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
 
-use self::bookings::Bookings;
+pub(crate) use self::bookings::Bookings;
 pub(crate) use self::cache::StockCache;
 use self::counts::Counts;
 use self::exchange::{Exchange, Handlers};
+pub(crate) use self::find::Finder;
 use self::journeys::Journeys;
 pub(crate) use self::search::Search;
 use self::transfers::Transfers;
+use self::waits::Waits;
 use super::feed::Feed;
 use super::rpc::{Context, Responses, Rpc, keep_response, to_completion};
 use crate::dispatch::RideDispatcher;
@@ -43,12 +48,14 @@ use crate::workers::Workers;
 const AVAILABILITY_BYTES: usize = 80;
 
 pub(crate) struct InventoryService {
-    /// The console searches too.
+    /// The console uses these three too.
     pub(crate) search: Arc<Search>,
+    pub(crate) bookings: Arc<Bookings>,
+    pub(crate) finder: Arc<Finder>,
     transfers: Transfers,
     counts: Arc<Counts>,
-    bookings: Arc<Bookings>,
     journeys: Arc<Journeys>,
+    waits: Arc<Waits>,
     feed: Arc<Feed>,
     exchange: Exchange,
     tokens: Arc<Tokens>,
@@ -82,7 +89,10 @@ impl InventoryService {
         let (views, dispatcher, transactions) = shared();
         let journeys = Arc::new(Journeys { views, dispatcher, transactions });
         let (views, dispatcher, transactions) = shared();
+        let waits = Arc::new(Waits { views, dispatcher, transactions });
+        let (views, dispatcher, transactions) = shared();
         let bookings = Arc::new(Bookings { views, dispatcher, rides, transactions });
+        let finder = Arc::new(Finder::new(bookings.clone()));
         let tokens = gate.tokens.clone();
         let handlers = Handlers {
             gate,
@@ -91,7 +101,18 @@ impl InventoryService {
             search: search.clone(),
         };
         let exchange = Exchange::new(handlers, bookings.views.clone(), stopping);
-        InventoryService { search, transfers, counts, bookings, journeys, feed, exchange, tokens }
+        InventoryService {
+            search,
+            bookings,
+            finder,
+            transfers,
+            counts,
+            journeys,
+            waits,
+            feed,
+            exchange,
+            tokens,
+        }
     }
 }
 
@@ -178,6 +199,15 @@ impl inventory_service_server::InventoryService for InventoryService {
         Ok(Response::new(api::CancelResponse { booking }))
     }
 
+    async fn update_tickets(
+        &self,
+        call: Request<api::UpdateTicketsRequest>,
+    ) -> Rpc<api::UpdateTicketsResponse> {
+        let booking =
+            Some(self.bookings.update_tickets(call.get_ref(), &Context::of(&call)).await?);
+        Ok(Response::new(api::UpdateTicketsResponse { booking }))
+    }
+
     async fn get_booking(
         &self,
         call: Request<api::GetBookingRequest>,
@@ -192,6 +222,13 @@ impl inventory_service_server::InventoryService for InventoryService {
         call: Request<api::ListBookingsRequest>,
     ) -> Rpc<api::ListBookingsResponse> {
         Ok(Response::new(self.bookings.list(call.get_ref(), &Context::of(&call)).await?))
+    }
+
+    async fn find_bookings(
+        &self,
+        call: Request<api::FindBookingsRequest>,
+    ) -> Rpc<api::FindBookingsResponse> {
+        Ok(Response::new(self.finder.find(call.get_ref(), &Context::of(&call)).await?))
     }
 
     async fn book_journey(&self, call: Request<Encoded>) -> Rpc<api::BookJourneyResponse> {
@@ -225,6 +262,25 @@ impl inventory_service_server::InventoryService for InventoryService {
         let journey =
             Some(self.journeys.get(&call.get_ref().journey_id, &Context::of(&call)).await?);
         Ok(Response::new(api::GetJourneyResponse { journey }))
+    }
+
+    async fn join_waitlist(&self, call: Request<Encoded>) -> Rpc<api::JoinWaitlistResponse> {
+        let (waits, context) = (self.waits.clone(), Context::of(&call));
+        let joined = async move { waits.join(&call.get_ref().0, &context).await };
+        Ok(Response::new(api::JoinWaitlistResponse { wait: Some(to_completion(joined).await?) }))
+    }
+
+    async fn get_wait(&self, call: Request<api::GetWaitRequest>) -> Rpc<api::GetWaitResponse> {
+        let wait = Some(self.waits.get(&call.get_ref().wait_id, &Context::of(&call)).await?);
+        Ok(Response::new(api::GetWaitResponse { wait }))
+    }
+
+    async fn cancel_wait(
+        &self,
+        call: Request<api::CancelWaitRequest>,
+    ) -> Rpc<api::CancelWaitResponse> {
+        let wait = Some(self.waits.cancel(&call.get_ref().wait_id, &Context::of(&call)).await?);
+        Ok(Response::new(api::CancelWaitResponse { wait }))
     }
 
     type WatchBookingsStream = Responses<Encoded>;

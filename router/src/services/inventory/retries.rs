@@ -15,6 +15,22 @@ use crate::request::messages::Ride;
 use crate::services::rpc::Context;
 use crate::view::{Planned, View};
 
+/// Makes a request's `orders`, on the runs of an earlier attempt if there was one.
+pub(super) async fn as_first_sold<T>(
+    dispatcher: &Dispatcher,
+    view: &View,
+    call: &Context,
+    request_id: &str,
+    rides: &[Option<&Ride<'_>>],
+    orders: impl Fn(&[Planned]) -> Outcome<T>,
+) -> Outcome<T> {
+    let fresh = orders(&[]);
+    match Suspects::of(view, request_id, rides, fresh.is_ok()) {
+        Some(suspects) => orders(&suspects.search(dispatcher, view, call).await?),
+        None => fresh,
+    }
+}
+
 /// Where a request's first booking may be, each run with the latest time at which it was made.
 pub(super) struct Suspects<'a> {
     request_id: &'a str,
@@ -82,7 +98,9 @@ impl<'a> Suspects<'a> {
                 && booking.created <= *until
             {
                 let others = match booking.coordinator().map(|it| &it.participants) {
-                    Some(Participants::Parts(runs)) => RunKey::from_each(runs.clone())?,
+                    Some(Participants::Parts(runs) | Participants::Options(runs)) => {
+                        RunKey::from_each(runs.clone())?
+                    }
                     _ => Vec::new(),
                 };
                 let others = ask(others).await?.into_iter().map_while(|answer| answer.on);

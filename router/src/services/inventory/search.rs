@@ -6,7 +6,7 @@ use std::time::Duration;
 use railstock_proto::api;
 use railstock_proto::serving::{Encoded, Fields};
 use railstock_stock::Availability;
-use railstock_timetable::{Departure, Found, RideQuery};
+use railstock_timetable::Found;
 use tokio::time::Instant;
 
 use super::counts::Counts;
@@ -18,7 +18,7 @@ use crate::request::fields;
 use crate::request::messages::SearchRequest;
 use crate::request::wanted::Wanted;
 use crate::services::rpc::Context;
-use crate::view::{Asked, Resolved, View};
+use crate::view::{Resolved, View};
 use crate::views::Views;
 
 /// A search waits out a failover, and then answers with what it has.
@@ -85,7 +85,7 @@ impl Search {
         deadline: Instant,
     ) -> Outcome<Vec<Option<Counted>>> {
         view.prefetch(found);
-        let mut rides = Vec::from_iter(found.iter().map(|found| asked(view, *found)));
+        let mut rides = Vec::from_iter(found.iter().map(|found| view.asked(*found)));
         let deadline = Deadline::from(deadline).best_effort(SEARCH_TIMEOUT);
         let counts = self.counts.count(view, rides.iter_mut().collect(), wanted, deadline).await;
         let mut counted = Vec::with_capacity(rides.len());
@@ -101,25 +101,4 @@ impl Search {
         }
         Ok(counted)
     }
-}
-
-/// Names a ride as a caller would, so that it can be found on its run's own plan.
-fn asked(view: &View, found: Found) -> Asked<'_> {
-    let (resolved, legs) = (view.resolved(found), found.ride.legs.range());
-    let stops = &view.timetable.plans()[found.scheduled.plan.0 as usize].stops;
-    let (origin, destination) = (&stops[legs.start], &stops[legs.end]);
-    let departure = resolved.on.other_visits(found.ride.legs.from()).next().map(|_| {
-        let leaves = resolved.on.time(origin.departure_seconds);
-        let (local, offset) = view.timetable.local_time(&origin.station, leaves);
-        Departure { time: local.time(), offset: Some(offset) }
-    });
-    let query = RideQuery {
-        train: "",
-        date: None,
-        origin: &origin.station.id,
-        destination: &destination.station.id,
-        departure,
-        run: Some(found.scheduled.run),
-    };
-    Asked { query, resolved }
 }

@@ -49,8 +49,8 @@ impl Transfers {
         Transfers { workers, views, search, room: Room::new(limits::TRANSFER_SEARCHES) }
     }
 
-    /// Only the shards know what can be booked. So where that is asked, the search is repeated
-    /// without the rides that cannot, and for more itineraries each time.
+    /// Only the shards know what can be booked, and which trains are late. So the search is repeated
+    /// without the rides that are not wanted, and for more itineraries each time.
     pub(super) async fn search(
         &self,
         request: &api::SearchTransfersRequest,
@@ -88,7 +88,8 @@ impl Transfers {
             let connected = Vec::from_iter(connected);
             let is_best = connected.iter().take(limit).all(Option::is_some);
             offered = connected.into_iter().flatten().collect();
-            if is_best || question.left_out.len() == known {
+            let is_all = question.left_out.len() == known && found.len() < question.limit;
+            if is_best || is_all {
                 break;
             }
             question.limit = limits::ITEMS.min(2 * question.limit);
@@ -184,7 +185,9 @@ fn connect(
     second: &api::Offer,
     least: Duration,
 ) -> Option<(i64, api::Itinerary)> {
-    let at = |call: &Option<api::Call>| Some(call.as_ref()?.time?.seconds);
+    let at = |call: &Option<api::Call>| {
+        call.as_ref().and_then(|it| it.expected_time.or(it.time)).map(|it| it.seconds)
+    };
     let wait_seconds = u64::try_from(at(&second.origin)? - at(&first.destination)?).ok()?;
     let total_seconds = at(&second.destination)? - at(&first.origin)?;
     (wait_seconds >= least.as_secs())

@@ -31,8 +31,7 @@ pub(super) async fn start(
     request: api::BatchUpdateRunsRequest,
     note: pb::Note,
 ) -> Outcome<Responses<api::BatchUpdateRunsResponse>> {
-    let busy = |_| Reason::Overloaded.because("this router is busy with other batches of runs");
-    let turn = operations.batches.clone().try_acquire_owned().map_err(busy)?;
+    let turn = operations.batch_turn()?;
     let view = operations.stored.views.current().await?;
     let update = api::UpdateRunRequest {
         request_id: request.request_id.clone(),

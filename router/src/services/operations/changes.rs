@@ -3,14 +3,15 @@
 
 use railstock_proto::api;
 use railstock_proto::api::update_run_request::change::Kind;
+use railstock_proto::api::update_run_request::{Delay, Stretch};
 use railstock_proto::serving::Fields;
-use railstock_stock::{Car, Change, Endpoint, Name, RunState};
+use railstock_stock::{Car, Change, Endpoint, Name, RunState, StationPair};
 use railstock_timetable::RunKey;
 
 use super::field::Field;
 use super::rules;
 use crate::failure::{Outcome, Reason};
-use crate::request::fingerprint;
+use crate::request::{fields, fingerprint};
 use crate::view::View;
 
 pub(super) fn resolve(
@@ -39,6 +40,26 @@ fn change(field: &Field, kind: Option<&Kind>) -> Outcome<Change> {
             Ok(api::RunState::Cancelled) => RunState::Cancelled,
             _ => Err(field.at("set_state").invalid("must be running, suspended or cancelled"))?,
         }),
+        Kind::Delay(Delay { origin, duration }) => {
+            let (field, length) = (field.at("delay"), field.at("delay.duration"));
+            let duration = fields::duration(&length.path, *duration)?
+                .ok_or_else(|| length.invalid("is required"))?;
+            let seconds = duration.as_secs().try_into().unwrap_or(u32::MAX);
+            Change::Delay { origin: station(&field.at("origin"), origin)?, seconds }
+        }
+        Kind::SkipStop(text) => {
+            let field = field.at("skip_stop");
+            Change::SkipStop(station(&field, text)?.ok_or_else(|| field.invalid("is required"))?)
+        }
+        Kind::CancelBetween(it) => Change::CancelBetween(stretch(&field.at("cancel_between"), it)?),
+        Kind::Reinstate(it) => Change::Reinstate(stretch(&field.at("reinstate"), it)?),
+    })
+}
+
+fn stretch(field: &Field, Stretch { origin, destination }: &Stretch) -> Outcome<StationPair> {
+    Ok(StationPair {
+        origin: station(&field.at("origin"), origin)?,
+        destination: station(&field.at("destination"), destination)?,
     })
 }
 
@@ -77,7 +98,7 @@ fn station(field: &Field, text: &str) -> Outcome<Option<Name>> {
 pub(super) fn has_new_fields(change: &Change) -> bool {
     match change {
         Change::PutRule(rule) => rule.has_new_fields(),
-        other => matches!(other, Change::Allot(_)),
+        other => matches!(other, Change::Allot(_)) || other.is_disruption(),
     }
 }
 
@@ -105,6 +126,13 @@ fn change_fields(fields: &mut Fields, kind: &Kind) {
         Kind::PutRule(rule) => fields.groups(4, [rule], rules::fingerprint),
         Kind::DeleteRule(name) => fields.texts(5, [name]),
         Kind::SetState(state) => fields.optional(6, Some(*state as u64)),
+        Kind::Delay(delay) => fields.groups(7, [delay], |fields, delay| {
+            fields.text(1, &delay.origin);
+            fields.field(2, &delay.duration);
+        }),
+        Kind::SkipStop(station) => fields.texts(8, [station]),
+        Kind::CancelBetween(it) => fields.texts(9, [&it.origin, &it.destination]),
+        Kind::Reinstate(it) => fields.texts(10, [&it.origin, &it.destination]),
     }
 }
 

@@ -32,7 +32,10 @@ impl Field<'_> {
     }
 
     pub(super) fn endpoint(&self, text: &str) -> Outcome<Endpoint> {
-        Ok(self.view.timetable.endpoint(fields::required(&self.path, text, TEXT_BYTES)?)?)
+        let timetable = &self.view.timetable;
+        let mut endpoint = timetable.endpoint(fields::required(&self.path, text, TEXT_BYTES)?)?;
+        endpoint.stations.extend(timetable.former_ids(&endpoint, self.run));
+        Ok(endpoint)
     }
 
     pub(super) fn optional_endpoint(&self, text: &str) -> Outcome<Option<Endpoint>> {

@@ -2,10 +2,11 @@
 
 use prost::Message;
 use railstock_proto::api::update_run_request::change::Kind;
+use railstock_proto::api::update_run_request::{Delay, Stretch};
 use railstock_proto::internal::{answer, read};
 use railstock_proto::{api, internal as pb};
 use railstock_shard::convert::{FromWire, Malformed};
-use railstock_stock::{Change, Time};
+use railstock_stock::{Change, StationPair, Time};
 use tokio::time::Instant;
 
 use super::{Operations, rules, run};
@@ -65,9 +66,20 @@ fn change(wire: pb::Change) -> Result<api::update_run_request::Change, Malformed
         Change::PutRule(rule) => Kind::PutRule(rules::render(&rule, 0)),
         Change::DeleteRule(name) => Kind::DeleteRule(name.into()),
         Change::SetState(state) => Kind::SetState(run::state(state).into()),
+        Change::Delay { origin, seconds } => {
+            let duration = Some(prost_types::Duration { seconds: seconds.into(), nanos: 0 });
+            Kind::Delay(Delay { origin: text(origin), duration })
+        }
+        Change::SkipStop(station) => Kind::SkipStop(station.into()),
+        Change::CancelBetween(it) => Kind::CancelBetween(stretch(it)),
+        Change::Reinstate(it) => Kind::Reinstate(stretch(it)),
         Change::ReplaceConsist(_) | Change::Allot(_) => {
             return Err(Malformed::new("a revision has a request, and not its result"));
         }
     };
     Ok(api::update_run_request::Change { kind: Some(kind) })
+}
+
+fn stretch(StationPair { origin, destination }: StationPair) -> Stretch {
+    Stretch { origin: text(origin), destination: text(destination) }
 }

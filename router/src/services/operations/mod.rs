@@ -5,7 +5,9 @@ mod changes;
 mod demand;
 mod field;
 mod history;
+mod listing;
 mod merged;
+mod reaccommodate;
 mod rules;
 mod run;
 mod service;
@@ -14,9 +16,10 @@ mod update;
 use std::sync::Arc;
 
 use railstock_proto::api;
-use railstock_timetable::{RunKey, TrainId};
+use railstock_timetable::TrainId;
 use tonic::{Request, Response};
 
+use self::listing::runs_on;
 pub(crate) use self::run::render_run;
 pub(crate) use self::service::Operations;
 use self::update::Update;
@@ -38,16 +41,12 @@ impl api::operations_service_server::OperationsService for Operations {
         let train = fields::optional("train", &request.train, TEXT_BYTES)?;
         let view = self.stored.views.current().await?;
 
-        let mut runs: Vec<RunKey> = match fields::given(train) {
-            None => view.timetable.runs_on(date).map(|scheduled| scheduled.run).collect(),
-            Some(train) => {
-                let schedules = view.timetable.schedules(train).map_err(|e| view.not_found(e))?;
-                let that_day = schedules.iter().filter(|schedule| schedule.dates.contains(&date));
-                that_day.map(|schedule| RunKey { train: schedule.train, date }).collect()
-            }
+        let withdrawn = match request.include_withdrawn {
+            true => self.withdrawn_runs(deadline).await?,
+            false => Vec::new(),
         };
+        let mut runs = runs_on(&view, date, fields::given(train), withdrawn)?;
         runs.retain(|run| run.train >= first);
-        runs.sort();
         let next_page_token = render::text(runs.get(size).map(|run| run.train.0));
         let tasks = runs.iter().take(size).map(|run| Overview::task(&view, *run, false)).collect();
         let answers = self.dispatcher.ask_each(tasks, deadline.into()).await.into_iter();
@@ -59,8 +58,10 @@ impl api::operations_service_server::OperationsService for Operations {
     async fn get_run(&self, call: Request<api::GetRunRequest>) -> Rpc<api::GetRunResponse> {
         let run = fields::run("run", call.get_ref().run.as_ref())?;
         let view = self.stored.views.current().await?;
+        let merged_runs =
+            view.timetable.merged_with(run).map(|it| render::run_id(it.run)).collect();
         let run = Some(self.run(&view, run, deadline(&call)).await?);
-        Ok(Response::new(api::GetRunResponse { run }))
+        Ok(Response::new(api::GetRunResponse { run, merged_runs }))
     }
 
     async fn update_run(
@@ -90,6 +91,16 @@ impl api::operations_service_server::OperationsService for Operations {
     ) -> Rpc<Self::BatchUpdateRunsStream> {
         let note = note(&call, &call.get_ref().reason)?;
         Ok(Response::new(batch::start(self.clone(), call.into_inner(), note).await?))
+    }
+
+    type ReaccommodateStream = Responses<api::ReaccommodateResponse>;
+
+    async fn reaccommodate(
+        &self,
+        call: Request<api::ReaccommodateRequest>,
+    ) -> Rpc<Self::ReaccommodateStream> {
+        let actor = note(&call, "")?.actor;
+        Ok(Response::new(reaccommodate::start(self.clone(), call.get_ref(), actor).await?))
     }
 
     async fn list_run_changes(

@@ -22,6 +22,7 @@ pub(crate) fn render_run(view: &View, overview: &Overview) -> Outcome<api::Run> 
             destination: Some(destination),
             capacity: by_class(load.capacity),
             taken: by_class(load.taken),
+            cancelled: on.stop(leg.from())?.disruption.is_leg_cancelled,
         })
     });
 

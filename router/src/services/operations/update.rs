@@ -19,7 +19,7 @@ use crate::render::explain_rejection;
 use crate::request::fields::{self, invalid};
 use crate::seller::Seller;
 use crate::services::rpc::{Context, to_completion};
-use crate::transaction::{Driver, Record};
+use crate::transaction::{Driver, Record, assembly};
 use crate::view::{Planned, View};
 
 /// Checks what does not depend on the run.
@@ -70,10 +70,12 @@ impl Updating<'_> {
         let Operations { stored, dispatcher, .. } = operations;
         let mut changes = changes::resolve(view, run, request)?;
         if !note.reason.is_empty() || changes.iter().any(changes::has_new_fields) {
-            let what = "a reason, a count of places, and a rule's buyers, start and per_leg";
+            let what =
+                "a reason, a disruption, a count of places, and a rule's buyers, start and per_leg";
             dispatcher.check_version(what, Some(run), call.deadline).await?;
         }
         let merged = merged::check(view, run, &changes)?;
+        merged::check_places(operations, view, call, (run, &merged), &changes).await?;
         let hold =
             merged::hold(&merged, &changes, &request.request_id).filter(|_| !request.validate_only);
         changes.extend(hold.clone());
@@ -87,27 +89,39 @@ impl Updating<'_> {
         };
         fields::at_most("changes", update.encoded_len(), UPDATE_BYTES, "bytes once resolved")?;
 
-        let state = changes.iter().rev().find_map(merged::state);
-        let followers = match state {
-            Some(state) => {
-                merged::followers(dispatcher, view, &merged, state, call.deadline).await?
-            }
-            None => Vec::new(),
+        let followers =
+            merged::followers(dispatcher, view, &merged, &changes, call.deadline).await?;
+        let passed_on = |changes: &[Change]| pb::Update {
+            changes: each_to_wire(changes),
+            expected_revision: None,
+            ..update.clone()
         };
-        let changes = each_to_wire(state.map(Change::SetState).as_slice());
-        let passed_on = pb::Update { changes, expected_revision: None, ..update.clone() };
-        for &follower in &followers {
-            self.send(follower, passed_on.clone(), true).await?;
+        for (follower, changes) in &followers {
+            self.send(*follower, passed_on(changes), true).await?;
         }
-        let mut response = self.send(run, update, request.validate_only).await?;
-        for follower in followers {
-            let more = self.send(follower, passed_on.clone(), request.validate_only);
+        let mut response = self.send(run, update.clone(), request.validate_only).await?;
+        for (follower, changes) in &followers {
+            let more = self.send(*follower, passed_on(changes), request.validate_only);
             response.displaced.extend(more.await.map_err(Failure::in_doubt)?.displaced);
+        }
+        // A suspended shard shows no bookings, so the resume of its rescue does the rest.
+        if merged.iter().map(|it| it.run).chain([run]).any(|it| operations.is_being_rescued(it)) {
+            return Ok(response);
         }
         if hold.is_some() {
             merged::lift_hold(stored, dispatcher, run).await.map_err(Failure::in_doubt)?;
             response.run =
                 Some(operations.run(view, run, call.deadline).await.map_err(Failure::in_doubt)?);
+        }
+        if !request.validate_only && changes.iter().any(|it| matches!(it, Change::Delay { .. })) {
+            for run in followers.into_iter().map(|(follower, _)| follower).chain([run]) {
+                let marked =
+                    assembly::mark_connections(operations.transactions.driver(view, call), run);
+                let cause = "the run is updated, but its connections are not all marked";
+                marked.await.map_err(|it| {
+                    Failure::unknown_outcome(format_args!("{cause}: {}", it.message))
+                })?;
+            }
         }
         Ok(response)
     }

@@ -52,6 +52,18 @@ impl StoredTimetable {
         }
     }
 
+    /// A change goes by which runs have bookings, and a shard that is being rescued does not know yet.
+    pub(super) fn check_no_rescue(&self) -> Outcome<()> {
+        let topology = self.client.topology();
+        let mut shards = topology.iter().flat_map(|topology| topology.serving());
+        shards.find(|it| it.rescue() != pb::RescueStage::Unspecified).map_or(Ok(()), |shard| {
+            Err(Reason::WrongState.because(format_args!(
+                "shard {} is being rescued; change the timetable after `railstock cluster resume`",
+                shard.name
+            )))
+        })
+    }
+
     /// Puts `new` in force, in one log entry. Returns false if another timetable has replaced
     /// `old`.
     pub(super) async fn replace(&self, old: &View, new: &View) -> Outcome<bool> {

@@ -62,7 +62,7 @@ pub(crate) async fn find_stations(
     Ok(api::FindStationsResponse { stations })
 }
 
-pub(super) async fn get_train(
+pub(crate) async fn get_train(
     views: &Views,
     request: &api::GetTrainRequest,
 ) -> Outcome<api::GetTrainResponse> {

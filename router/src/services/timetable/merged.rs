@@ -13,7 +13,9 @@ use prost::Message;
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::{self as pb, read, write};
 use railstock_shard::convert::each_to_wire;
-use railstock_stock::{Change, Endpoint, Place, Places, Plan, Rule, RuleKind, Stop, Time};
+use railstock_stock::{
+    Change, Disruption, Endpoint, Place, Places, Plan, Rule, RuleKind, Stop, Time,
+};
 use railstock_timetable::{MergedRun, RunKey};
 use tokio::time::Instant;
 use xxhash_rust::xxh3::xxh3_64;
@@ -39,7 +41,7 @@ struct Taken {
 #[derive(Default)]
 struct Findings {
     sold_twice: Vec<String>,
-    /// Places that the train does not have.
+    /// What a merged run has and the train does not: places, or disruptions.
     lacking: Vec<String>,
     notes: Vec<String>,
 }
@@ -71,7 +73,7 @@ impl Keeper<'_> {
         }
         let lists = [
             (all.sold_twice, ITEMS, "places that are sold twice"),
-            (all.lacking, ITEMS / 2, "places that their trains lack"),
+            (all.lacking, ITEMS / 2, "ways in which merged runs differ from their trains"),
             (all.notes, ITEMS / 10, "merged runs"),
         ];
         let warnings = lists.into_iter().flat_map(|(list, limit, what)| {
@@ -109,14 +111,19 @@ impl Train<'_> {
             if !self.keeper.is_dry_run && !merged.is_closed_by(&other.plan.plan) {
                 obstacle = Some("a run that is merged into it is still on sale".to_owned());
             }
+            if differ_in_disruptions(&own.on.plan.plan, &other.plan.plan) {
+                found.lacking.push(format!(
+                    "{train}: a run that is merged into it has other delays, skipped stops or cancelled legs; enter the train's again"
+                ));
+            }
             let mut places = BTreeSet::new();
             for taken in self.taken(merged.run).await? {
                 let Taken { place, during, booking } = &taken;
                 let others = sold.entry(place.clone()).or_default();
                 let overlaps =
                     |it: &&Taken| it.during.start < during.end && during.start < it.during.end;
+                places.insert((place.car.clone(), place.seat.clone()));
                 if plan.consist.has(place) {
-                    places.insert((place.car.clone(), place.seat.clone()));
                     found.sold_twice.extend(others.iter().filter(overlaps).map(|other| {
                         format!(
                             "{train}: {place} is sold twice, to bookings {} and {booking}",
@@ -130,12 +137,16 @@ impl Train<'_> {
                 }
                 others.push(taken);
             }
-            let seats = Vec::from_iter(places.into_iter().map(|(car, seat)| Place { car, seat }));
+            let mut seats =
+                Vec::from_iter(places.into_iter().map(|(car, seat)| Place { car, seat }));
             let run = run_id(merged.run);
             found.notes.push(format!(
                 "{train}: run {} of {} is the same train; it keeps its bookings and sells no more; places that it has sold: {}",
                 run.train_id, run.service_date, seats.len()
             ));
+            if seats.iter().any(|it| !plan.consist.has(it)) && !self.blocks_absent_places().await? {
+                seats.retain(|it| plan.consist.has(it));
+            }
             blocks
                 .extend((!seats.is_empty()).then(|| block(merged, seats, &other.plan.plan, plan)));
         }
@@ -152,6 +163,11 @@ impl Train<'_> {
         let others =
             self.keeper.view.timetable.merged_into(merged.run).filter(|it| *it != merged.into);
         others.filter_map(|it| self.keeper.view.run(it)).any(|it| it.plan.plan.consist.has(place))
+    }
+
+    async fn blocks_absent_places(&self) -> Outcome<bool> {
+        let (run, deadline) = (Some(self.selling.run), Instant::now() + MAX_TIMEOUT);
+        Ok(self.keeper.dispatcher.version(run, deadline).await?.blocks_absent_places())
     }
 
     async fn overview(&self, run: RunKey) -> Outcome<Overview> {
@@ -222,6 +238,21 @@ impl Train<'_> {
             _ => Err(Failure::unexpected_answer()),
         }
     }
+}
+
+/// One that was entered before the merge has reached only its own run.
+fn differ_in_disruptions(selling: &Plan, merged: &Plan) -> bool {
+    let last = merged.stops.len() - 1;
+    merged.stops.iter().enumerate().any(|(at, own)| {
+        let is_alike = |it: &&Stop| {
+            // No leg follows the merged run's last stop.
+            let is_leg_cancelled = at < last && it.disruption.is_leg_cancelled;
+            own.disruption == Disruption { is_leg_cancelled, ..it.disruption }
+        };
+        let calls =
+            Vec::from_iter(selling.stops.iter().filter(|it| it.station.id == own.station.id));
+        !calls.is_empty() && !calls.iter().any(is_alike)
+    })
 }
 
 /// Keeps `seats` from being sold by `selling` over the stretch of the merged run, whose plan is `own`.

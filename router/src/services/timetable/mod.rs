@@ -15,17 +15,16 @@ mod pipeline;
 
 use std::sync::Arc;
 
-use railstock_net::ShardClient;
 use railstock_proto::api;
 use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status, Streaming};
 
 pub(crate) use self::catalog::StoredTimetable;
 pub(crate) use self::merged::Keeper;
-use self::open_runs::OpenRuns;
+pub(crate) use self::open_runs::{OpenRuns, Options, StaleRun};
 use self::pipeline::Publisher;
 use super::rpc::{Responses, Rpc, deadline, note, responses, to_completion};
-use crate::dispatch::Dispatcher;
+
 use crate::views::Views;
 
 pub(crate) struct TimetableService {
@@ -35,14 +34,13 @@ pub(crate) struct TimetableService {
 
 impl TimetableService {
     pub(crate) fn new(
-        client: &Arc<ShardClient>,
+        open_runs: OpenRuns,
         views: &Arc<Views>,
-        dispatcher: &Arc<Dispatcher>,
         turn: Arc<Semaphore>,
     ) -> TimetableService {
-        let stored = StoredTimetable { client: client.clone(), views: views.clone() };
-        let open_runs = OpenRuns { client: client.clone(), dispatcher: dispatcher.clone() };
-        let publisher = Arc::new(Publisher { env: client.env.clone(), turn, stored, open_runs });
+        let stored = StoredTimetable { client: open_runs.client.clone(), views: views.clone() };
+        let env = open_runs.client.env.clone();
+        let publisher = Arc::new(Publisher { env, turn, stored, open_runs });
         TimetableService { views: views.clone(), publisher }
     }
 }

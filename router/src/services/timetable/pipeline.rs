@@ -4,17 +4,18 @@
 //! 2. Try it on the open runs, changing nothing. A dry run ends here, and so does a refusal.
 //! 3. Store it in the catalog.
 //! 4. Have every shard take it, which fences out the old one: no run is opened by that any more.
-//! 5. Replan the runs that are open.
+//! 5. Replan the runs that are open, and mark the connections that their new times break or mend.
 //! 6. Block the places that merged runs have sold, and lift the holds on their trains.
+//! 7. If it begins to keep records of passengers, enter the bookings that there are.
 //!
-//! A change that is sent again finds nothing to store, and so finishes the last three steps.
+//! A change that is sent again finds nothing to store, and so finishes the last four steps.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use railstock_net::Env;
 use railstock_proto::{api, internal as pb};
-use railstock_stock::{Fittings, Rule, Time};
+use railstock_stock::{Fittings, Policy, Rule, Time};
 use railstock_timetable::{ImportOptions, Imported, RunKey, Timetable, TrainChange, TrainDates};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -85,6 +86,7 @@ impl Pipeline<'_> {
                 None => self.publisher.open_runs.survey(&old).await?,
                 Some(_) => ImportOptions::default(),
             };
+            self.publisher.stored.check_no_rescue()?;
             let surveyed = ImportOptions { now: *now.start(), ..surveyed };
             let make = move || Changeset::new(old, |previous| make(previous, surveyed), now);
             let change = self.publisher.env.blocking(make).await??;
@@ -152,6 +154,17 @@ impl Pipeline<'_> {
             change.warnings.push(format!("{warning}: {}", refusal.message));
         }
         self.keep_merged_places(&mut change).await.map_err(unfinished)?;
+        // An import that changes nothing may be finishing the one that began the records.
+        let may_have_begun =
+            !change.old.policy().keeps_records() || (!change.is_new() && self.only.is_none());
+        if change.new.policy().keeps_records() && may_have_begun {
+            (self.progress)("Entering the bookings in their passengers' records");
+            let entered = self.publisher.open_runs.enter_passengers(&change.new).await;
+            if let left_out @ 1.. = entered.map_err(unfinished)? {
+                let warning = "some passengers' records are full, so other sales will not know of";
+                change.warnings.push(format!("{warning} {left_out} of their tickets"));
+            }
+        }
         Ok(change.report(&effects))
     }
 
@@ -176,14 +189,19 @@ impl Pipeline<'_> {
     }
 
     async fn update_open_runs(&self, change: &Changeset, effects: &mut Effects) -> Outcome<()> {
+        let mut retimed = Vec::new();
         for _ in 0..ATTEMPTS {
             let (latest, _) = self.publisher.stored.latest().await?;
             let (mut runs, new) = (self.stale_runs(change, &latest).await?, &change.new);
             // A run that a later timetable has changed again is that timetable's to update.
             runs.retain(|stale| latest.plan_of(stale.run) == new.plan_of(stale.run));
+            let is_retimed = |run: &RunKey| times(&change.old, *run) != times(new, *run);
+            retimed.extend(
+                runs.iter().filter(|it| it.wanted.is_some()).map(|it| it.run).filter(is_retimed),
+            );
             self.replan(runs, &latest, self.options, effects).await?;
             if !effects.forget_overtaken() {
-                return Ok(());
+                return self.publisher.open_runs.mark_connections(&latest, retimed).await;
             }
         }
         Err(kept_waiting())
@@ -275,12 +293,21 @@ fn lost_on_version_1(timetable: &Timetable) -> Option<&'static str> {
         Some("a rule's products, sellers, per_leg and applies_before")
     } else if contents.trips.iter().any(|trip| !trip.openings.is_empty()) {
         Some("opening times")
+    } else if contents.plans.iter().any(|plan| plan.policy != Policy::default()) {
+        Some("the keys waitlist, passenger_conflicts and holds_per_passenger")
     } else if !contents.kept.is_empty() {
         Some("edits that outlast imports")
     } else {
         let what = "the keys and forms of the fleet file that the first release cannot read";
         (!timetable.first_release_reads_fleet_file()).then_some(what)
     }
+}
+
+/// When a run arrives at and leaves each of its stops.
+fn times(view: &View, run: RunKey) -> Option<Vec<[Time; 2]>> {
+    let on = view.run(run)?;
+    let stops = on.plan.plan.stops.iter();
+    Some(stops.map(|it| [it.arrival_seconds, it.departure_seconds].map(|it| on.time(it))).collect())
 }
 
 fn kept_waiting() -> Failure {

@@ -204,6 +204,7 @@ impl<'a> Tables<'a> {
             consist: self.consist(&plan.consist),
             rules: plan.rules.iter().map(|rule| self.rules.position(rule)).collect(),
             close_before_seconds: plan.close_before_seconds,
+            policy: super::ToWire::to_wire(&plan.policy),
             ..Default::default()
         };
         let mut seconds = 0;
@@ -302,6 +303,7 @@ fn unpack(
             departure_seconds: advance(intervals[1])?,
             boarding: !packed.no_boarding.contains(&position),
             alighting: !packed.no_alighting.contains(&position),
+            disruption: Default::default(),
         });
     }
     let consist =
@@ -313,6 +315,7 @@ fn unpack(
         stops,
         consist: consist.clone(),
         close_before_seconds: packed.close_before_seconds,
+        policy: super::stock::policy(packed.policy),
         rules,
         amendments: Amendments::default(),
     })

@@ -3,13 +3,16 @@
 
 use bytes::Bytes;
 use fastrand::Rng;
-use pb::command::{AddShard, Adopt, Drain, EndMove, Found, Install, SetMembers, Stage};
+use pb::command::{
+    AddShard, Adopt, Drain, EndMove, Found, Install, Job, SetClock, SetMembers, SetReplicas, Stage,
+};
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_shard::{SLOTS, ShardId, Version, new_shard};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Command, HOUR, Recorder, SECOND};
+use crate::tests::fixtures::book;
 
 impl Recorder {
     pub(super) fn founded(version: Version, seed: u64) -> Recorder {
@@ -31,7 +34,7 @@ impl Recorder {
         it
     }
 
-    fn members(&mut self, count: usize) -> Vec<pb::Member> {
+    pub(super) fn members(&mut self, count: usize) -> Vec<pb::Member> {
         let ids = (0..count).map(|_| self.new_id());
         ids.map(|id| pb::Member { id, address: format!("node-{id}:7001") }).collect()
     }
@@ -48,12 +51,12 @@ impl Recorder {
     }
 
     /// Lists the slots of the latest runs that a shard owns.
-    fn slots_in_use(&self, shard: u32) -> Vec<u32> {
+    pub(super) fn slots_in_use(&self, shard: u32) -> Vec<u32> {
         let runs = (0..self.runs.len()).rev().filter(|run| self.owner(*run) == shard);
         runs.map(|run| self.runs[run].slot()).collect()
     }
 
-    fn outgoing(&self, shard: u32) -> Vec<u8> {
+    pub(super) fn outgoing(&self, shard: u32) -> Vec<u8> {
         pb::Records { records: self.shards[&shard].outgoing() }.encode_to_vec()
     }
 
@@ -142,8 +145,13 @@ impl Recorder {
     pub(super) fn edit_the_catalog(&mut self) {
         let (shard, count, id) = (self.rng.u32(1..8), self.rng.usize(1..4), self.new_id());
         let members = self.members(count);
-        let command = match self.rng.u8(..10) {
-            0 | 1 => Command::SetMembers(SetMembers { shard, members }),
+        let command = match self.rng.u8(..12) {
+            10 | 11 => Command::SetReplicas(SetReplicas {
+                shard,
+                replicas: count as u32,
+                preferred: vec![id],
+            }),
+            0 | 1 => Command::SetMembers(SetMembers { shard, members, incarnation: 0 }),
             2..5 => Command::AddShard(AddShard {
                 name: format!("s{shard}"),
                 founders: members,
@@ -167,6 +175,23 @@ impl Recorder {
     pub(super) fn tick(&mut self) {
         let shard = self.rng.u32(1..=2);
         self.commit(shard, Command::Tick(Default::default()));
+    }
+
+    pub(super) fn make_a_job(&mut self) {
+        let run = self.some_run();
+        let request = self.request(run);
+        let writes = self.rng.bool().then(|| self.write(run, book(request)).encode_to_vec().into());
+        let (address, time) = (Some(self.runs[run].address), self.now - SECOND);
+        self.commit(
+            self.owner(run),
+            Command::Job(Job { run: address, time, writes: Vec::from_iter(writes) }),
+        );
+    }
+
+    pub(super) fn set_clock(&mut self) {
+        let (shard, automatic) = (self.rng.u32(1..=2), self.rng.bool());
+        self.now -= self.rng.i64(0..300) * SECOND;
+        self.commit(shard, Command::SetClock(SetClock { automatic }));
     }
 
     pub(super) fn clean_up(&mut self) {

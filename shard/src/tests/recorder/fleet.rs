@@ -16,6 +16,7 @@ pub(super) fn plan(rng: &mut Rng, train: u32) -> pb::Plan {
     let stops = (0..stops).map(|n| stop(rng, 2 * n)).collect();
     let mut plan = pb::Plan { train: format!("G{train}"), stops, ..Default::default() };
     plan.close_before_seconds = 300 * rng.u32(..3);
+    plan.policy = (train == 3).then(|| pb::Policy { protects_waiters: true, ..Default::default() });
     plan.consist = Some(consist(rng, &plan, cars, rows));
     for name in 0..rng.u32(..4) {
         plan.rules.push(rule(rng, &plan, name));
@@ -33,6 +34,7 @@ pub(super) fn stop(rng: &mut Rng, station: u32) -> pb::Stop {
         departure_seconds: arrival_seconds + 60,
         no_boarding: rng.u8(..50) == 0,
         no_alighting: rng.u8(..50) == 0,
+        ..Default::default()
     }
 }
 
@@ -73,7 +75,7 @@ pub(super) fn rule(rng: &mut Rng, plan: &pb::Plan, name: u32) -> pb::Rule {
             rides: Some(rides(rng, plan)),
             class: if rng.bool() { class(rng, plan) } else { String::new() },
             max: rng.u32(..25),
-            ..Default::default()
+            per_leg: rng.bool(),
         }),
         1 => Kind::Reserve(Reserve {
             places: Some(places(rng, plan)),
@@ -104,7 +106,7 @@ fn endpoint(rng: &mut Rng, plan: &pb::Plan) -> Option<pb::Endpoint> {
     Some(pb::Endpoint { label: stations.first()?.clone(), stations })
 }
 
-fn station(rng: &mut Rng, plan: &pb::Plan) -> String {
+pub(super) fn station(rng: &mut Rng, plan: &pb::Plan) -> String {
     rng.choice(&plan.stops).unwrap().station.clone().unwrap().id
 }
 

@@ -21,19 +21,31 @@ fn coordinator_of(booking: &pb::Booking) -> Option<&pb::Coordinator> {
 }
 
 impl Recorder {
-    fn address(&self, run: usize, booking: &pb::Booking) -> pb::Address {
+    pub(super) fn address(&self, run: usize, booking: &pb::Booking) -> pb::Address {
         pb::Address { run: Some(self.runs[run].address), number: booking.number, tag: booking.tag }
     }
 
     /// Lists a coordinator's participants, each with its run.
     fn participants(&self, run: usize, booking: &pb::Booking) -> Vec<(usize, pb::Participant)> {
         let listed = coordinator_of(booking).and_then(|it| it.participants.clone());
-        let pb::Participants { parts, replaced, .. } = listed.unwrap_or_default();
+        let pb::Participants { parts, replaced, options, tickets, .. } = listed.unwrap_or_default();
+        let is_option = !options.is_empty();
         let coordinator = Some(self.address(run, booking));
-        let runs = parts.into_iter().chain(replaced.and_then(|it| it.run));
+        let runs = parts.into_iter().chain(options).chain(replaced.and_then(|it| it.run));
         let runs = runs.filter_map(|address| self.runs.iter().position(|it| it.address == address));
         runs.zip(1..)
-            .map(|(run, index)| (run, pb::Participant { coordinator, index, replaced }))
+            .map(|(run, index)| {
+                (
+                    run,
+                    pb::Participant {
+                        coordinator,
+                        index,
+                        replaced,
+                        is_option,
+                        tickets: tickets.clone(),
+                    },
+                )
+            })
             .collect()
     }
 
@@ -64,23 +76,33 @@ impl Recorder {
             passenger.id.clone_from(&ticket.passenger);
         }
         let (replaced, on_same_run) = (Some(self.address(old_run, &old)), run == old_run);
-        self.prepare(run, request, pb::Participants { parts: Vec::new(), replaced, on_same_run });
+        let tickets = if self.one_in(4) { vec![1].into() } else { Default::default() };
+        self.prepare(
+            run,
+            request,
+            pb::Participants { replaced, on_same_run, tickets, ..Default::default() },
+        );
     }
 
     /// Books the coordinator, holds or locks each participant, and decides.
-    fn prepare(&mut self, run: usize, request: pb::Request, participants: pb::Participants) {
-        let id = request.id.clone();
+    pub(super) fn prepare(
+        &mut self,
+        run: usize,
+        request: pb::Request,
+        participants: pb::Participants,
+    ) {
+        let (id, wait_until) = (request.id.clone(), request.wait_until);
         let answer = self.send(run, with_role(request, Role::Coordinator(participants)));
         let Some(booking) = booking_in(&answer) else { return };
         let mut refusal = None;
         for (other, participant) in self.participants(run, &booking) {
             let write = if participant.replaced.is_some() {
-                Write::Lock(participant)
+                Write::Lock(participant.clone())
             } else {
-                let mut part =
-                    pb::Request { id: id.clone(), wait_until: None, ..self.request(other) };
+                let wait_until = wait_until.filter(|_| participant.is_option);
+                let mut part = pb::Request { id: id.clone(), wait_until, ..self.request(other) };
                 part.passengers.truncate(booking.tickets.len());
-                with_role(part, Role::Part(participant))
+                with_role(part, Role::Part(participant.clone()))
             };
             let refused = match self.send(other, write) {
                 _ if self.one_in(12) => return,
@@ -94,7 +116,11 @@ impl Recorder {
         }
         self.send(
             run,
-            Write::Decide(Decide { coordinator: Some(reference_to(&booking)), refusal }),
+            Write::Decide(Decide {
+                coordinator: Some(reference_to(&booking)),
+                refusal,
+                findings: None,
+            }),
         );
         if self.rng.bool() {
             self.deliver(run, &booking);
@@ -112,7 +138,7 @@ impl Recorder {
         let (named, unless_confirmed) = (reference_to(&booking), self.one_in(4));
         let write = match self.rng.u8(..8) {
             0..4 => Write::ConfirmJourney(named),
-            4 => Write::Query(Query { coordinator: Some(named), lost: true }),
+            4 => Write::Query(Query { coordinator: Some(named), lost: true, ready: 0 }),
             _ => Write::CancelJourney(CancelJourney { coordinator: Some(named), unless_confirmed }),
         };
         self.send(run, write);
@@ -137,7 +163,7 @@ impl Recorder {
     /// Reads a coordinator's decision, notifies its participants, and acknowledges for them.
     fn deliver(&mut self, run: usize, booking: &pb::Booking) {
         let coordinator = Some(reference_to(booking));
-        let answer = self.send(run, Write::Query(Query { coordinator, lost: false }));
+        let answer = self.send(run, Write::Query(Query { coordinator, lost: false, ready: 0 }));
         let Some(booking) = booking_in(&answer) else { return };
         let Some(decision) = coordinator_of(&booking).and_then(|it| it.decision) else { return };
         for (other, participant) in self.participants(run, &booking) {

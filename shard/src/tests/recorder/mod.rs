@@ -7,6 +7,8 @@ mod cluster;
 mod fleet;
 mod journeys;
 mod operations;
+mod passengers;
+mod rescue;
 mod sales;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -38,7 +40,7 @@ const STEPS_PER_HASH: usize = 100;
 type Action = fn(&mut Recorder);
 
 /// Each action has a weight, which says how often it is chosen.
-const ACTIONS: [(usize, Action); 16] = [
+const ACTIONS: [(usize, Action); 22] = [
     (300, Recorder::book),
     (30, Recorder::book_a_batch),
     (190, Recorder::amend),
@@ -55,6 +57,12 @@ const ACTIONS: [(usize, Action); 16] = [
     (3, Recorder::move_some_slots),
     (2, Recorder::back_up),
     (6, Recorder::edit_the_catalog),
+    (30, Recorder::update_tickets),
+    (20, Recorder::claim),
+    (30, Recorder::join_a_wait),
+    (10, Recorder::disrupt),
+    (10, Recorder::make_a_job),
+    (2, Recorder::set_clock),
 ];
 
 /// A run, as the answers so far have shown it.
@@ -80,6 +88,8 @@ struct Recorder {
     rng: Rng,
     now: i64,
     shards: BTreeMap<u32, Replica>,
+    /// A shard that has been rescued has a new log, under another number.
+    logs: BTreeMap<u32, u32>,
     steps: Vec<Step>,
     topology: pb::Topology,
     timetable_version: u64,
@@ -106,6 +116,7 @@ pub(super) fn record(version: Version) -> Vec<Step> {
         }
         recorder.deliver_every_decision();
     }
+    recorder.rescue_the_second_shard();
     recorder.drain_the_second_shard();
     recorder.finish()
 }
@@ -133,11 +144,17 @@ impl Recorder {
     /// Ends the log with each shard's hash, and checks that it has the refusals that it should.
     fn finish(mut self) -> Vec<Step> {
         for (id, shard) in &self.shards {
-            self.steps.iter_mut().rfind(|it| it.shard == *id).unwrap().state = Some(shard.hash());
+            let log = self.logs.get(id).unwrap_or(id);
+            self.steps.iter_mut().rfind(|it| it.shard == *log).unwrap().state = Some(shard.hash());
         }
         // These need more bookings than a log can hold, or come only from routers.
         use Reason::{Overloaded, PartsOverlap, TooManyBookings, WaitlistFull};
         self.reasons.extend([TooManyBookings, Overloaded, WaitlistFull, PartsOverlap]);
+        self.reasons.extend([
+            Reason::PassengerElsewhere,
+            Reason::PassengerHolds,
+            Reason::PassengerTickets,
+        ]);
         let reasons = (1..).map_while(|number| Reason::try_from(number).ok());
         let missing: Vec<_> = reasons.filter(|it| !self.reasons.contains(it)).collect();
         assert_eq!(missing, [], "no write was refused for these reasons");
@@ -176,6 +193,7 @@ impl Recorder {
         let outcome = replica.apply(stamp, command.clone());
         let state = self.steps.len().is_multiple_of(STEPS_PER_HASH).then(|| replica.hash());
         let hash = xxh3_64(&outcome.encode_to_vec());
+        let shard = self.logs.get(&shard).copied().unwrap_or(shard);
         self.steps.push(Step { stamp, command, outcome: hash, state, shard });
         if let Some(topology) = &outcome.topology {
             self.topology = topology.clone();

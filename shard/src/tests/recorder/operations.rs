@@ -82,6 +82,9 @@ impl Recorder {
         self.commit(1, Command::PutTimetable(put.clone()));
         self.commit(1, Command::PutTimetable(put));
         self.timetable_version += 1;
+        for shard in [1, 2] {
+            self.commit(shard, Command::FenceTimetable(self.timetable_version));
+        }
     }
 
     fn edit_schedule(&mut self, run: usize) {

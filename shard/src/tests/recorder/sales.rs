@@ -42,6 +42,9 @@ impl Recorder {
             reference: if self.one_in(4) { format!("order {id}") } else { String::new() },
             max_seat_changes: if self.rng.bool() { self.rng.u32(1..12) } else { 0 },
             wait_until: self.one_in(3).then(|| self.now + self.rng.i64(-10..300) * MINUTE),
+            seller: if self.one_in(5) { "alpha".into() } else { String::new() },
+            max_unpaid: self.one_in(5).then(|| self.rng.u32(..8)),
+            has_priority: self.one_in(40),
             ..Default::default()
         }
     }
@@ -59,6 +62,9 @@ impl Recorder {
             }
             3 | 4 => passenger.class = fleet::class(rng, plan),
             5..20 => passenger.prefer = rng.choice(PREFERENCES).unwrap().into(),
+            20 => passenger.require = vec![rng.choice(PREFERENCES).unwrap().into()],
+            21 => passenger.near = Some(fleet::place(rng, plan)),
+            22..30 => passenger.product = "saver".into(),
             _ => {}
         }
         passenger

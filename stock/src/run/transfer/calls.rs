@@ -22,7 +22,10 @@ impl KeptCalls {
                 let is = stops.position(index).map(|at| &new.plan().stops[at]);
                 old.plan().train == new.plan().train
                     && is.is_some_and(|is| {
-                        time(new, is) == time(old, was) && is.station == was.station
+                        time(new, is) == time(old, was)
+                            && is.disruption.delay_seconds == was.disruption.delay_seconds
+                            && is.disruption.is_skipped == was.disruption.is_skipped
+                            && is.station == was.station
                     })
             };
             old.plan().stops.iter().enumerate().map(is_kept).collect()

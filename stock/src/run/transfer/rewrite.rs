@@ -80,7 +80,7 @@ impl Transfer {
         match self.stops.ride(old.legs) {
             Some(ride) => self.renumber(&mut new, ride),
             None => {
-                new.former_stops = Some(ends(old_stock, old.legs));
+                new.former_stops = Some(old_stock.plan().ends(old.legs));
                 new.legs = Legs::FIRST;
                 new.tickets.iter_mut().for_each(|ticket| ticket.seatings.clear());
             }
@@ -126,7 +126,7 @@ impl Transfer {
             self.renumber(&mut new, ride);
         }
         if ride.is_none() || !keeps_stops {
-            let stops = new.former_stops.take().unwrap_or_else(|| ends(old_stock, old.legs));
+            let stops = new.former_stops.take().unwrap_or_else(|| old_stock.plan().ends(old.legs));
             new.former_stops = Some(shifted(stops, shift_seconds));
             new.detached = ride.is_none();
         }
@@ -156,10 +156,6 @@ impl Transfer {
         }
         has_moved
     }
-}
-
-fn ends(stock: &Stock, ride: Legs) -> Box<[Stop; 2]> {
-    Box::new([ride.from(), ride.to()].map(|stop| stock.plan().stops[usize::from(stop)].clone()))
 }
 
 /// Times count from the run's day start, so they must make up for a move of it.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::rules::stretch;
-use super::{Model, seats};
+use super::{Model, disruptions, seats};
 use crate::{
     Car, Change, Consist, Endpoint, Name, Places, Plan, Reason, Rides, Rule, RuleKind, RunState,
     STANDING,
@@ -47,6 +47,7 @@ impl Model {
         let is_amended = |rule: &Rule| self.plan.amendments.rules.contains(&rule.name);
         plan.rules.retain(|rule| !is_amended(rule));
         plan.rules.extend(self.plan.rules.iter().filter(|rule| is_amended(rule)).cloned());
+        disruptions::carry_over(&self.plan, &mut plan);
         plan
     }
 }
@@ -78,6 +79,12 @@ impl Draft {
                 self.check_rule(rule)?;
                 self.set_rule(&rule.name, Some(rule));
             }
+            Change::Delay { origin, seconds } => {
+                disruptions::delay(&mut self.plan, origin.as_ref(), *seconds)?
+            }
+            Change::SkipStop(station) => disruptions::skip(&mut self.plan, station)?,
+            Change::CancelBetween(pair) => disruptions::set_running(&mut self.plan, pair, false)?,
+            Change::Reinstate(pair) => disruptions::set_running(&mut self.plan, pair, true)?,
             Change::Allot(_) => unreachable!("a trial puts the rule that the run has chosen"),
             Change::DeleteRule(name) => {
                 ensure(self.plan.rules.iter().any(|it| it.name == *name), Reason::InvalidChange)?;
@@ -139,6 +146,6 @@ impl Draft {
     }
 }
 
-fn ensure(holds: bool, reason: Reason) -> Result<(), Reason> {
+pub(super) fn ensure(holds: bool, reason: Reason) -> Result<(), Reason> {
     holds.then_some(()).ok_or(reason)
 }

@@ -3,13 +3,12 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use super::disruptions::is_cancelled;
 use super::rules::stretch;
 use super::{Booking, Model, Ticket};
 use crate::BookingState::{Displaced, Held, Waitlisted};
 use crate::tests::START;
-use crate::{
-    BookingNumber, Legs, Moved, Passenger, Place, Plan, RuleKind, Run, RunState, Seating, Time,
-};
+use crate::{BookingNumber, Legs, Moved, Passenger, Place, Plan, RuleKind, Run, Seating, Time};
 
 impl Model {
     /// Moves to `plan`, as `real` has, and says who was moved. Whoever can keep a place must; the
@@ -18,8 +17,6 @@ impl Model {
         let old = std::mem::replace(self, Model::new(plan));
         (self.now, self.refused_passengers) = (old.now, old.refused_passengers);
         (self.bookings, self.outcomes) = (old.bookings, old.outcomes);
-        let is_cancelled =
-            matches!(self.plan.amendments.state, RunState::Cancelled | RunState::Withdrawn);
 
         let (mut moved, mut homeless) = (Moved::default(), Vec::new());
         for number in 0..self.bookings.len() {
@@ -35,7 +32,7 @@ impl Model {
             }
             self.bookings[number].has_arrived = false;
             let booking = &self.bookings[number];
-            match self.renumber(&old.plan, &booking.legs).filter(|_| !is_cancelled) {
+            match self.offered(&old.plan, &booking.legs) {
                 Some(legs) => {
                     let closes = self.closes(&legs).max(self.now);
                     let booking = &mut self.bookings[number];
@@ -65,6 +62,11 @@ impl Model {
         Some(stretch(&self.plan, &from, &to)).filter(|legs| !legs.is_empty())
     }
 
+    /// The same, if the train still makes that ride.
+    fn offered(&self, old: &Plan, legs: &Range<usize>) -> Option<Range<usize>> {
+        self.renumber(old, legs).filter(|legs| !is_cancelled(&self.plan, legs))
+    }
+
     /// An ended ride keeps the places that the train still has. Returns false if it has lost one
     /// and has been delayed, so that it must be moved after all.
     fn leave_arrived(&mut self, number: usize, old: &Plan, real: &Run) -> bool {
@@ -73,7 +75,7 @@ impl Model {
             |ticket: &Ticket| ticket.seatings.iter().all(|it| self.kept(it, ticket, old).is_some());
         let must_be_kept = booking.uncancelled().all(survives);
         assert!(!must_be_kept || !given.is_detached(), "need not be detached: {given:?}");
-        let legs = self.renumber(old, &booking.legs);
+        let legs = self.offered(old, &booking.legs);
         let is_delayed = legs.is_some_and(|legs| arrival(&self.plan, legs.end) > self.now);
         let has_ended = given.former_stops.is_some() && given.state != Displaced;
         if is_delayed && !must_be_kept && !has_ended {
@@ -210,7 +212,7 @@ fn places(booking: &Booking) -> Vec<Option<Place>> {
 }
 
 fn arrival(plan: &Plan, stop: usize) -> Time {
-    START + Duration::from_secs(plan.stops[stop].arrival_seconds.into())
+    START + Duration::from_secs(plan.stops[stop].expected_arrival_seconds().into())
 }
 
 fn real_booking(real: &Run, number: usize) -> crate::Booking {

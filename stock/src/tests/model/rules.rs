@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use super::disruptions::is_cancelled;
 use super::seats::Seat;
 use super::{Booking, Model, Who, overlap};
 use crate::tests::START;
@@ -14,15 +15,17 @@ use crate::{
 impl Model {
     pub(in crate::tests) fn sale(&self, legs: &Range<usize>) -> SaleState {
         match self.plan.amendments.state {
-            RunState::Cancelled | RunState::Withdrawn => SaleState::TrainCancelled,
+            _ if is_cancelled(&self.plan, legs) => SaleState::TrainCancelled,
             _ if self.now >= self.closes(legs) => SaleState::Closed,
             RunState::Suspended => SaleState::Suspended,
-            RunState::Running => SaleState::Open,
+            _ => SaleState::Open,
         }
     }
 
     pub(super) fn closes(&self, legs: &Range<usize>) -> Time {
+        let delay = self.plan.stops[legs.start].disruption.delay_seconds;
         self.before_departure(legs.start, self.plan.close_before_seconds)
+            + Duration::from_secs(delay.into())
     }
 
     /// The live tickets that count against a rule: all of them, or those on the fullest of `legs`.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Trial;
 use super::random::{PRODUCTS, SELLERS};
 use crate::tests::*;
-use crate::{Audience, Booking, BookingNumber, BookingState, Name, SaleState, Stock};
+use crate::{Audience, Booking, BookingNumber, BookingState, Disruption, Name, SaleState, Stock};
 
 impl Trial {
     /// The model serves every waiter that fits, oldest first, so this holds the run to that too.
@@ -46,8 +46,10 @@ impl Trial {
                 let growth = booking.version - old.as_ref().map_or(0, |old| old.version);
                 // A ride that has ended is rewritten without a new version.
                 let has_arrived = has_arrived(run, &booking, self.now);
+                // Nor do callers see that a displaced ticket has been declined.
+                let is_declined = old.as_ref().is_some_and(|it| it.links != booking.links);
                 assert!(
-                    growth == 1 || self.is_operated && (growth > 1 || has_arrived),
+                    growth == 1 || is_declined || self.is_operated && (growth > 1 || has_arrived),
                     "{old:?} to {booking:?}"
                 );
                 changed.push(booking.number);
@@ -84,7 +86,10 @@ impl Trial {
             let ends = [booking.legs.from(), booking.legs.to()];
             let planned = || ends.map(|it| run.stock().plan().stops[usize::from(it)].clone());
             let stops = booking.former_stops.as_deref().cloned().unwrap_or_else(planned);
-            let calls = stops.map(|it| (it.station, it.arrival_seconds, it.departure_seconds));
+            let calls = stops.map(|it| {
+                let Disruption { delay_seconds, is_skipped, .. } = it.disruption;
+                (it.station, it.arrival_seconds, it.departure_seconds, delay_seconds, is_skipped)
+            });
             let seatings = booking.active_tickets().flat_map(|(_, ticket)| &ticket.seatings);
             let places: Vec<_> = seatings.map(|it| it.place.clone()).collect();
             (booking.state, booking.version, booking.updated, calls, places)
@@ -181,26 +186,13 @@ impl Trial {
         self.runs[replica].1 = rebuilt;
     }
 
-    /// Each class on its own copy of the run, because classes can share a quota.
     pub(super) fn check_that_the_count_is_what_sells(&mut self) {
         let ride = self.some_ride();
-        let (seller, products) = (self.pick(&SELLERS), [Name::from(self.pick(&PRODUCTS))]);
-        let (stock, audience) = (self.run().stock(), Audience { seller, products: &products });
-        let counts = stock.availability(ride, audience, self.now).unwrap().counts;
-        for (class, &count) in stock.classes().iter().zip(&counts[stock.classes().len()..]) {
-            let mut run = self.run().clone();
-            let sells = |attempt: &u32| {
-                let passengers =
-                    [Passenger { product: products[0].clone(), ..passenger(class) }].into();
-                let request = request(format!("{class} {attempt}"), ride);
-                run.book(Request { passengers, seller: seller.into(), ..request }, self.now, true)
-                    .is_ok()
-            };
-            assert_eq!((0..=count).take_while(sells).count(), count as usize);
-        }
+        let (seller, product) = (self.pick(&SELLERS), self.pick(&PRODUCTS));
+        assert_counts_sell(self.run(), ride, seller, product, self.now);
     }
 }
 
 fn has_arrived(run: &Run, booking: &Booking, now: Time) -> bool {
-    booking.former_stops.is_some() || run.stock().arrival(booking.legs) <= now
+    booking.former_stops.is_some() || run.stock().expected_arrival(booking.legs) <= now
 }

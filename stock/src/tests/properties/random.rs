@@ -6,7 +6,10 @@ use fastrand::Rng;
 
 use super::Trial;
 use crate::tests::*;
-use crate::{Buyers, Name, Names, Places, Rides, Rule, RuleKind, RunState, Station, Stop, limits};
+use crate::{
+    Buyers, Name, Names, Places, Rides, Rule, RuleKind, RunState, Station, StationPair, Stop,
+    limits,
+};
 
 pub(super) const SELLERS: [&str; 3] = ["", "alpha", "beta"];
 pub(super) const PRODUCTS: [&str; 3] = ["", "saver", "tour"];
@@ -27,7 +30,7 @@ fn section(rng: &mut Rng, most_rows: u16) -> Section {
 }
 
 /// Stations are numbered along the line, a minute apart, from half an hour after the start.
-pub(super) fn stop(station: u32, delay_seconds: u32) -> Stop {
+pub(in crate::tests) fn stop(station: u32, delay_seconds: u32) -> Stop {
     let (id, seconds) = (Name::from(station.to_string()), 1_800 + 60 * station + delay_seconds);
     Stop {
         station: Arc::new(Station { id: id.clone(), name: id, zone: "UTC".into() }),
@@ -35,6 +38,23 @@ pub(super) fn stop(station: u32, delay_seconds: u32) -> Stop {
         departure_seconds: seconds,
         boarding: true,
         alighting: true,
+        disruption: Default::default(),
+    }
+}
+
+/// It may name its stations in the wrong order, or make up more time than there is.
+pub(in crate::tests) fn disruption(rng: &mut Rng, plan: &Plan) -> Change {
+    let [one, other] = [(); 2].map(|()| rng.choice(&plan.stops).unwrap().station.id.clone());
+    let pair = StationPair {
+        origin: rng.bool().then(|| one.clone()),
+        destination: rng.bool().then_some(other),
+    };
+    match rng.u8(..10) {
+        0..4 => Change::Delay { origin: pair.origin, seconds: rng.choice([0, 50, 300]).unwrap() },
+        4 => Change::SkipStop(one),
+        5 => Change::CancelBetween(pair),
+        6 | 7 => Change::Reinstate(pair),
+        _ => Change::Reinstate(StationPair::default()),
     }
 }
 
@@ -118,13 +138,14 @@ impl Trial {
         if self.model.plan.amendments.state != RunState::Running && self.rng.bool() {
             return Change::SetState(RunState::Running);
         }
-        match self.rng.u8(..32) {
+        match self.rng.u8(..40) {
             0..5 => Change::AddCar(self.some_car()),
             5..9 => Change::RemoveCar(self.some_car_label()),
             9..11 => Change::ReplaceConsist(self.some_consist()),
             11 => Change::SetState(self.pick(&[RunState::Suspended, RunState::Cancelled])),
             12..18 => Change::DeleteRule(self.some_rule_name()),
-            _ => Change::PutRule(self.some_rule()),
+            18..32 => Change::PutRule(self.some_rule()),
+            _ => disruption(&mut self.rng, &self.model.plan),
         }
     }
 

@@ -3,6 +3,7 @@
 use super::*;
 use crate::{
     Allotment, Buyers, LegLoad, Moved, Name, Names, Places, Rides, Rule, RuleKind, RunState,
+    StationPair,
 };
 
 impl Story {
@@ -91,13 +92,15 @@ fn change(words: &Words) -> Change {
         cars: words.list("car").into_iter().map(Name::from).collect(),
         seats: words.list("seat").into_iter().map(seat).collect(),
     };
+    let [origin, destination] = ["from", "to"].map(|key| words.option(key).map(Name::from));
+    let pair = StationPair { origin, destination };
     match words.0[0] {
         "add-car" => Change::AddCar(Car {
             label: name(),
             kind: "coach".into(),
             sections: vec![section(words.0[2])],
-            origin: words.option("from").map(Name::from),
-            destination: words.option("to").map(Name::from),
+            origin: pair.origin,
+            destination: pair.destination,
         }),
         "remove-car" => Change::RemoveCar(name()),
         "swap" => Change::ReplaceConsist(Arc::new(consist(words))),
@@ -114,6 +117,12 @@ fn change(words: &Words) -> Change {
             destination: ends("to").pop(),
         }),
         "delete-rule" => Change::DeleteRule(name()),
+        "delay" => {
+            Change::Delay { origin: pair.origin, seconds: span(words.0[1]).as_secs() as u32 }
+        }
+        "skip" => Change::SkipStop(name()),
+        "cancel-legs" => Change::CancelBetween(pair),
+        "reinstate" => Change::Reinstate(pair),
         "suspend" => Change::SetState(RunState::Suspended),
         "resume" => Change::SetState(RunState::Running),
         "cancel-run" => Change::SetState(RunState::Cancelled),

@@ -46,6 +46,10 @@ fn was_confirmed(booking: &Booking) -> bool {
     booking.confirm_time.is_some()
 }
 
+fn may_borrow(new: &Booking, old: &Booking) -> bool {
+    new.state() == Held && new.replaces == old.id
+}
+
 /// Whether its parts have had one fate. Once it is confirmed, each may go its own way.
 fn is_whole(journey: &Journey) -> bool {
     let paid = journey.bookings.first().is_some_and(was_confirmed);
@@ -79,18 +83,20 @@ impl<'a> Audit<'a> {
     fn check_places(&mut self) {
         let Ending { unsettled, counts, .. } = self.ending;
         self.require(unsettled.is_empty(), "a decision never arrived", unsettled);
-        let mut sold = HashSet::new();
+        let mut sold = HashMap::new();
         for booking in self.listed(is_live) {
             for seating in booking.tickets.iter().flat_map(|ticket| &ticket.seatings) {
                 for leg in seating.origin_stop_index..seating.destination_stop_index {
-                    let is_new =
-                        sold.insert((booking.run.as_ref(), place(&seating.place), leg as u8));
-                    self.require(is_new, "a seat is sold twice", &booking.id);
+                    let cell = (booking.run.as_ref(), place(&seating.place), leg as u8);
+                    let is_own = sold.insert(cell, booking).is_none_or(|other| {
+                        may_borrow(booking, other) || may_borrow(other, booking)
+                    });
+                    self.require(is_own, "a seat is sold twice", &booking.id);
                 }
             }
         }
         for (run, legs, left) in counts {
-            let taken = sold.iter().filter(|(on, _, leg)| *on == Some(run) && legs.contains(leg));
+            let taken = sold.keys().filter(|(on, _, leg)| *on == Some(run) && legs.contains(leg));
             let taken: HashSet<_> = taken.map(|(_, seat, _)| seat).collect();
             let recount = u32::from(SEATS).saturating_sub(taken.len() as u32);
             self.require(*left == recount, "a recount differs", (run, legs, left, recount));
@@ -128,7 +134,11 @@ impl<'a> Audit<'a> {
         let outcome = |entry: &Entry| match &entry.reply {
             Reply::Unknown => None,
             Reply::Refused(reason) => Some(vec![reason.clone()]),
-            _ => Some(entry.bookings().iter().map(|booking| booking.id.clone()).collect()),
+            // Its parts may have been replaced between the two answers.
+            Reply::Journey(journey) => Some(vec![journey.id.clone()]),
+            Reply::Booking(_) => {
+                Some(entry.bookings().iter().map(|booking| booking.id.clone()).collect())
+            }
         };
         let copies = self.entries.iter().filter(|it| it.call.request_id() == Some(id));
         let outcomes: HashSet<_> = copies.filter_map(outcome).collect();
@@ -140,7 +150,9 @@ impl<'a> Audit<'a> {
     }
 
     fn check_journey(&mut self, journey: &Journey) {
-        let order = journey.bookings.first().and_then(|first| self.order(&first.request_id));
+        let mut seen = self.entries.iter().flat_map(Entry::bookings).chain(&self.ending.bookings);
+        let part = seen.find(|it| it.journey_id == journey.id && it.replaces.is_empty());
+        let order = part.and_then(|part| self.order(&part.request_id));
         let has_all = matches!(order, Some(Call::BookJourney(it)) if it.parts.len() == journey.bookings.len());
         self.require(has_all && is_whole(journey), "a journey is not whole", journey);
     }
@@ -181,7 +193,8 @@ impl<'a> Audit<'a> {
         };
         self.require(may_be_paid && may_be_so, "nobody asked for a booking's state", booking);
 
-        if parts > 1 {
+        let has_joined = !journey_id.is_empty() && was_confirmed(booking);
+        if (parts > 1 || has_joined) && booking.state() != Replaced {
             let journey = self.ending.journeys.iter().find(|it| it.bookings.contains(booking));
             self.require(journey.is_some(), "a part is not as its journey shows it", &id);
             let Some(journey) = journey else { return };
@@ -189,7 +202,8 @@ impl<'a> Audit<'a> {
             // A refund waits for a change of ticket that came just before it.
             let is_locked =
                 !self.listed(|new| new.replaces == id && new.state() == Held).is_empty();
-            let is_left = journey.state() == Cancelled && is_live(booking) && !is_locked;
+            let is_left =
+                journey.state() == Cancelled && is_live(booking) && !is_locked && parts > 1;
             self.require(!is_left, "a part outlives its journey", &id);
         }
     }

@@ -48,14 +48,22 @@ impl Ending {
                 ending.counts.push((id.clone(), legs, left));
             }
         }
-        for run in runs {
-            ending.bookings.extend(api.bookings(&run.ride(&(0..LEGS))).await);
-        }
-        let journeys = ending.bookings.iter().map(|it| &it.journey_id).filter(|id| !id.is_empty());
+        let listed = list(runs, api).await;
+        let journeys = listed.iter().map(|it| &it.journey_id).filter(|id| !id.is_empty());
         for id in BTreeSet::from_iter(journeys) {
             // The audit reports a journey that cannot be read.
             ending.journeys.extend(until_decided(async || api.journey(id).await).await);
         }
+        // Reading a journey marks a connection that a router which died has left unmarked.
+        ending.bookings = list(runs, api).await;
         ending
     }
+}
+
+async fn list(runs: &[RunNumber], api: &Api) -> Vec<Booking> {
+    let mut bookings = Vec::new();
+    for run in runs {
+        bookings.extend(api.bookings(&run.ride(&(0..LEGS))).await);
+    }
+    bookings
 }

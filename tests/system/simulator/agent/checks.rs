@@ -105,6 +105,9 @@ impl Agent {
             self.audit(run).await;
         }
         self.market.audit_all().await;
+        if let Some(commuters) = &mut self.commuters {
+            commuters.audit_all().await;
+        }
     }
 
     pub(super) async fn audit(&mut self, run: Run) {
@@ -205,7 +208,16 @@ impl Agent {
                 return self.breach("a run that is to come is on sale", left);
             }
             let listed = self.list(&id).await;
-            let taken = Vec::from_iter(listed.iter().filter(is_live).flat_map(places));
+            // A change that is held may share the seats of the booking that it is to replace.
+            let own_places = |new: &Booking| {
+                let old = listed
+                    .iter()
+                    .filter(is_live)
+                    .find(|old| old.id == new.replaces && new.confirm_time.is_none());
+                let lent = old.map(places).unwrap_or_default();
+                places(new).into_iter().filter(move |it| !lent.contains(it))
+            };
+            let taken = Vec::from_iter(listed.iter().filter(is_live).flat_map(own_places));
             let free = seats.checked_sub(taken.len() as u32);
             let Some(free) = free.filter(|_| BTreeSet::from_iter(&taken).len() == taken.len())
             else {

@@ -3,11 +3,15 @@
 //! The harness's clients race each other on runs that never depart. The agent does the rest: it
 //! edits and imports timetables, changes runs under journeys, and sees runs through to their
 //! deletion. It takes one step at a time, so it always knows which timetable is in force, and
-//! `checks` can judge every answer at once. Some of its steps are those of the `market`.
+//! `checks` can judge every answer at once. Some of its steps are those of the `market`. In some
+//! seeds it leaves them all to the `commuters`.
 
-mod calls;
+pub(super) mod calls;
 mod checks;
+pub(super) mod commuters;
 mod copies;
+mod feed;
+mod legs;
 mod lookups;
 pub(super) mod market;
 mod sales;
@@ -24,9 +28,11 @@ use rand::{random_bool, random_range, rng};
 use tokio::time::sleep;
 use tonic::Status;
 
+use self::commuters::Commuters;
 use self::market::Market;
 use self::sales::Order;
 use self::trains::{Run, Service, TRAINS};
+use super::cluster::Cluster;
 use super::host::Host;
 use super::libc_shims::skip;
 use crate::support::Api;
@@ -59,6 +65,8 @@ pub(super) enum Step {
     Trade,
     /// An import changes the market's trains.
     Retime,
+    /// The commuters take a step.
+    Commute,
 }
 
 use Step::*;
@@ -88,6 +96,8 @@ pub(super) struct Agent {
     /// The nodes of each shard that must have a timetable once it is acknowledged.
     pub(super) shards: Vec<Vec<Arc<Host>>>,
     pub(super) market: Market,
+    /// They arrive with their first step, as version 1 has no rules for them.
+    pub(super) commuters: Option<Commuters>,
     steps: Vec<(Step, u32)>,
     retention: Duration,
     /// The timetable, without the agent's trains.
@@ -116,6 +126,7 @@ impl Agent {
             routers: Vec::new(),
             shards: Vec::new(),
             market: Market::new(is_alone),
+            commuters: None,
             steps,
             retention,
             files: copies::with_copies(files),
@@ -131,6 +142,17 @@ impl Agent {
     /// Runs gather many rules and bookings only if the market has most of the steps.
     pub(super) fn favour_market(&mut self) {
         self.steps.push((Trade, 300));
+    }
+
+    pub(super) fn leave_to_commuters(&mut self) {
+        self.steps = vec![(Commute, 1)];
+    }
+
+    /// For a cluster that is new, and has been given its timetable.
+    pub(super) async fn connect(&mut self, cluster: &Cluster) {
+        self.routers = cluster.apis.clone();
+        self.market.connect(&cluster.guarded_routers()).await;
+        self.commuters.iter_mut().for_each(|it| it.connect(&cluster.apis));
     }
 
     pub(super) fn makes_time_pass(&self) -> bool {
@@ -159,6 +181,10 @@ impl Agent {
             LastMinute => self.buy_at_the_last_minute(run).await,
             Trade => Box::pin(self.market.take_step()).await,
             Retime => self.market.retime(self.timetable()).await,
+            Commute => match &mut self.commuters {
+                Some(commuters) => Box::pin(commuters.take_step()).await,
+                None => self.commuters = Some(Commuters::arrive(&self.routers).await),
+            },
         }
         if random_bool(0.1) {
             sleep(Duration::from_millis(random_range(0..200))).await;

@@ -109,7 +109,14 @@ impl Agent {
         }
         let again = self.send(&order).await;
         let ids = |bookings: &[Booking]| Vec::from_iter(bookings.iter().map(|it| it.id.clone()));
-        if again.as_deref().map(ids) != Ok(ids(&made)) {
+        // A journey is answered as it stands, with the bookings that have replaced its parts.
+        let is_own = |it: &Booking| {
+            ids(&made).contains(&it.id)
+                || (matches!(order, Order::Journey(_))
+                    && it.journey_id == made[0].journey_id
+                    && !it.replaces.is_empty())
+        };
+        if !again.as_ref().is_ok_and(|it| it.len() >= made.len() && it.iter().all(is_own)) {
             self.breach("a retry finds its booking", (&order, ids(&made), &again));
         }
         again.into_iter().flatten().for_each(|booking| self.see(booking));

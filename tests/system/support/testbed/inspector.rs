@@ -80,7 +80,7 @@ fn key(run: &RunId) -> RunKey {
 }
 
 fn is_settled(booking: &pb::Booking) -> bool {
-    let Some(pb::Links { coordinator, part, successor }) = &booking.links else {
+    let Some(pb::Links { coordinator, part, successor, .. }) = &booking.links else {
         return true;
     };
     let heard = part.iter().chain(successor).map(|participation| &participation.heard);

@@ -251,6 +251,11 @@ impl Testbed {
         }
     }
 
+    /// Makes every call take this much longer.
+    pub(crate) fn set_round_trip(&self, round_trip: std::time::Duration) {
+        self.network.set_latency(round_trip / 2);
+    }
+
     /// Ends every cut.
     pub(crate) fn heal(&self) {
         self.network.heal();

@@ -7,18 +7,19 @@
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
 use super::Id;
 use super::sockets::{Ports, Sockets, has_socket};
 
 const BUFFER_BYTES: usize = 64 << 10;
+const READS_UNDER_WAY: usize = 64;
 
 /// Which half of a call a cut holds back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,6 +47,8 @@ struct Backend {
 struct Wiring {
     backends: HashMap<Id, Backend>,
     cuts: HashSet<Cut>,
+    /// How long bytes take, each way.
+    latency: Duration,
 }
 
 pub(super) struct Network {
@@ -57,7 +60,7 @@ pub(super) struct Network {
 
 impl Network {
     pub(super) fn new() -> Network {
-        let runtime = Builder::new_multi_thread().worker_threads(1).enable_io().build().unwrap();
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         Network {
             wiring: watch::Sender::default(),
             sockets: Arc::default(),
@@ -91,6 +94,10 @@ impl Network {
 
     pub(super) fn cut(&self, cuts: impl Iterator<Item = Cut>) {
         self.wiring.send_modify(|wiring| wiring.cuts.extend(cuts));
+    }
+
+    pub(super) fn set_latency(&self, latency: Duration) {
+        self.wiring.send_modify(|wiring| wiring.latency = latency);
     }
 
     pub(super) fn heal(&self) {
@@ -166,18 +173,30 @@ impl Link<'_> {
     ) -> io::Result<()> {
         let mut wiring = self.proxy.wiring.clone();
         wiring.mark_changed();
-        let mut buffer = vec![0; BUFFER_BYTES];
-        loop {
-            let length = from.read(&mut buffer).await?;
-            if wiring.has_changed().map_err(io::Error::other)? {
-                let is_open = |wiring: &Wiring| !self.is_cut(wiring, loss);
-                wiring.wait_for(is_open).await.map_err(io::Error::other)?;
+        let (sender, mut under_way) = mpsc::channel(READS_UNDER_WAY);
+        let reading = async move {
+            let mut buffer = vec![0; BUFFER_BYTES];
+            while let length @ 1.. = from.read(&mut buffer).await? {
+                let due = Instant::now() + self.proxy.wiring.borrow().latency;
+                sender.send((due, buffer[..length].to_vec())).await.map_err(io::Error::other)?;
             }
-            if length == 0 {
-                return to.shutdown().await;
+            Ok(())
+        };
+        let writing = async {
+            loop {
+                let read = under_way.recv().await;
+                if wiring.has_changed().map_err(io::Error::other)? {
+                    let is_open = |wiring: &Wiring| !self.is_cut(wiring, loss);
+                    wiring.wait_for(is_open).await.map_err(io::Error::other)?;
+                }
+                let Some((due, bytes)) = read else { return to.shutdown().await };
+                if due > Instant::now() {
+                    tokio::time::sleep_until(due.into()).await;
+                }
+                to.write_all(&bytes).await?;
             }
-            to.write_all(&buffer[..length]).await?;
-        }
+        };
+        tokio::try_join!(reading, writing).map(drop)
     }
 
     fn is_cut(&self, wiring: &Wiring, loss: Loss) -> bool {

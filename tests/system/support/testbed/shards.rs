@@ -12,7 +12,8 @@ use railstock_proto::internal::{Condition, DescribeRequest, Member, Shard, Shard
 use railstock_shard::{Slot, Topology};
 
 use super::{Id, Inspector, Testbed};
-use crate::support::{Outcome, PATIENCE, eventually, railstock, run};
+use crate::support::railway::{Day, LAST_DAY};
+use crate::support::{Outcome, PATIENCE, eventually, railstock, run, sale};
 
 /// A node that takes longer, as a paused one does, counts as silent this time round.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
@@ -47,6 +48,20 @@ impl Testbed {
     /// Runs a client command against the first router.
     pub(crate) fn command(&self, args: &[&str]) -> Outcome {
         run(railstock(args).args(["--addr", self.address(self.routers()[0])]))
+    }
+
+    /// Sells until the running nodes of a lone shard have dropped the log that a stopped one would
+    /// need next, so that it must be sent a snapshot.
+    pub(crate) async fn outgrow_the_log(&self) {
+        let ends = self.conditions().await.into_iter().filter_map(|it| it.last_log_id);
+        let (end, api) = (ends.map(|id| id.index).max().unwrap(), self.apis().remove(0));
+        let mut days = (2..LAST_DAY - 30).cycle();
+        eventually("the log has been trimmed", async || {
+            let ride = Day::from_today(days.next()?).ride("G11", "VI1", "VI2");
+            api.batch_book((0..300).map(|_| sale(&ride)).collect()).await.ok();
+            self.conditions().await.iter().all(|it| it.purged_index > end).then_some(())
+        })
+        .await;
     }
 
     /// Waits until the shard has a leader that a majority follows.

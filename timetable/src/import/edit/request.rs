@@ -145,6 +145,7 @@ pub(super) fn stops(
             departure_seconds: time("departure", stop.departure, stop.arrival)?,
             boarding: stop.boarding,
             alighting: stop.alighting,
+            disruption: Default::default(),
         });
     }
     Ok(stops)

@@ -14,9 +14,10 @@ mod scope;
 mod source;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU16;
 use std::sync::Arc;
 
-use railstock_stock::{Consist, Name};
+use railstock_stock::{Consist, Name, Policy};
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::DeTable;
@@ -48,6 +49,25 @@ struct FeedKeys {
 struct Sale {
     presale_days: Option<Spanned<u16>>,
     close_minutes_before: u16,
+    waitlist: Waitlist,
+    passenger_conflicts: PassengerConflicts,
+    holds_per_passenger: Option<NonZeroU16>,
+}
+
+#[derive(Default, Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+enum Waitlist {
+    #[default]
+    FirstFit,
+    Protect,
+}
+
+#[derive(Default, Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+enum PassengerConflicts {
+    #[default]
+    SameRun,
+    AllRuns,
 }
 
 #[derive(Deserialize)]
@@ -65,6 +85,7 @@ struct LeaveOut {}
 pub(super) struct Fleet<'a> {
     pub(super) presale_days: u16,
     pub(super) close_before_seconds: u32,
+    pub(super) policy: Policy,
     /// The column of the feed that has the train numbers, if it is not the usual one.
     pub(super) number_column: Option<(Name, Line<'a>)>,
     pub(super) rolling_stock: RollingStock,
@@ -111,6 +132,11 @@ impl<'a> Fleet<'a> {
     fn read_sale(&mut self, written: Option<Unread>) -> Result<(), ImportError> {
         let sale: Sale = written.map_or(Ok(Sale::default()), |it| self.source.read(it))?;
         self.close_before_seconds = u32::from(sale.close_minutes_before) * 60;
+        self.policy = Policy {
+            protects_waiters: sale.waitlist == Waitlist::Protect,
+            checks_all_runs: sale.passenger_conflicts == PassengerConflicts::AllRuns,
+            holds_per_passenger: sale.holds_per_passenger.map_or(0, |most| most.get().into()),
+        };
         let days = sale.presale_days.map(|days| presale_days(&self.source, days));
         self.presale_days = days.transpose()?.unwrap_or(DEFAULT_PRESALE_DAYS);
         Ok(())

@@ -137,6 +137,7 @@ impl<'a> Planner<'a> {
                     stops: subject.stops.to_vec(),
                     consist: consist.clone(),
                     close_before_seconds: self.fleet.close_before_seconds,
+                    policy: self.fleet.policy,
                     rules: Vec::new(),
                     amendments: Amendments::default(),
                 };

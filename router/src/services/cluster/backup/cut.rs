@@ -1,22 +1,22 @@
 //! One cut across the shards: all of them pause their writes, and then each pins its state and
 //! resumes. The first shard pauses first and resumes last, so no slot moves in between.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
-use railstock_net::ShardClient;
-use railstock_net::{CallError, Retry};
+use railstock_net::{CallError, NodeClient, Retry, ShardClient};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
 use railstock_proto::internal::export_response::{Head, Part};
 use railstock_shard::convert::Malformed;
 use railstock_shard::{SLOTS, ShardId, Topology, Version};
 use tokio::time::Instant;
-use tonic::{Response, Streaming};
+use tonic::{Response, Status, Streaming};
 
 use crate::failure::{Failure, Outcome, Reason};
-use crate::services::cluster::topology::{is_restoring, shard_name, topology_at};
+use crate::services::cluster::topology::{shard_name, topology_at};
 
 /// Each attempt pauses sales, so they are counted and not timed.
 const ATTEMPTS: usize = 3;
@@ -29,12 +29,51 @@ const ABANDONED_PAUSE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The first shard's head has the timetable in it. Its sales do not wait for that to arrive.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 
+pub(super) type Pinned = (Head, Streaming<pb::ExportResponse>);
+
 pub(super) struct Cut {
     /// The highest of the shards' versions.
     pub(super) version: Version,
     pub(super) head: pb::backup_frame::Head,
     /// What follows each shard's head.
     pub(super) exports: Vec<Streaming<pb::ExportResponse>>,
+    /// For each slot, which of those it is taken from.
+    pub(super) sources: BTreeMap<u32, usize>,
+}
+
+impl Cut {
+    /// A slot that several shards have is taken from the one that it came to last.
+    pub(super) fn new(backup: u64, cluster_id: u64, pinned: Vec<Pinned>) -> Cut {
+        let (mut heads, exports): (Vec<_>, _) = pinned.into_iter().unzip();
+        let mut claims = Vec::new();
+        for (source, head) in heads.iter().enumerate() {
+            let last_move = |at| head.last_moves.get(at).copied();
+            claims.extend(
+                head.slots.iter().enumerate().map(|(at, slot)| (last_move(at), *slot, source)),
+            );
+        }
+        claims.sort_unstable();
+        let sources =
+            BTreeMap::from_iter(claims.into_iter().map(|(_, slot, source)| (slot, source)));
+
+        let clock = heads.iter().map(|head| head.clock).max().unwrap_or_default();
+        let leapt = heads.iter().filter(|head| head.leapt_millis > 0);
+        let head = pb::backup_frame::Head {
+            backup,
+            cluster_id,
+            clock,
+            leapt_millis: leapt
+                .map(|it| clock - it.clock + it.leapt_millis)
+                .max()
+                .unwrap_or_default(),
+            timetable: heads.iter_mut().find_map(|head| head.timetable.take()),
+            missing_slots: (0..SLOTS as u32).filter(|slot| !sources.contains_key(slot)).collect(),
+            sources: Vec::new(),
+        };
+        let version =
+            Version::from_wire(heads.iter().map(|it| it.version).max().unwrap_or_default());
+        Cut { version, head, exports, sources }
+    }
 }
 
 pub(super) async fn take(client: &ShardClient, known: Arc<Topology>) -> Outcome<Cut> {
@@ -61,8 +100,12 @@ pub(super) async fn take(client: &ShardClient, known: Arc<Topology>) -> Outcome<
 
 async fn attempt(client: &ShardClient, backup: u64) -> Outcome<Cut> {
     let topology = topology_at(client, pause(client, ShardId::FIRST, backup).await?)?;
-    if is_restoring(&topology) {
-        return Err(Reason::WrongState.because("no backup was taken: a restore is unfinished"));
+    if topology.restoring().is_some()
+        || topology.serving().any(|it| topology.is_being_rescued(ShardId(it.id)))
+    {
+        return Err(
+            Reason::WrongState.because("no backup was taken: a restore or a rescue is unfinished")
+        );
     }
     let mut others: Vec<_> = topology.serving().map(|shard| ShardId(shard.id)).collect();
     others.retain(|shard| *shard != ShardId::FIRST);
@@ -70,25 +113,16 @@ async fn attempt(client: &ShardClient, backup: u64) -> Outcome<Cut> {
 
     let pins = others.iter().map(|shard| pin(client, *shard, backup, STEP_TIMEOUT));
     let mut pinned = try_join_all(pins).await?;
-    let (mut first, export) = pin(client, ShardId::FIRST, backup, HEAD_TIMEOUT).await?;
-    let timetable = first.timetable.take();
-    pinned.push((first, export));
-    let (heads, exports): (Vec<_>, _) = pinned.into_iter().unzip();
+    pinned.push(pin(client, ShardId::FIRST, backup, HEAD_TIMEOUT).await?);
 
-    let mut slots: Vec<_> = heads.iter().flat_map(|head| &head.slots).copied().collect();
+    let mut slots: Vec<_> = pinned.iter().flat_map(|(head, _)| &head.slots).copied().collect();
     slots.sort_unstable();
     if !slots.into_iter().eq(0..SLOTS as u32) {
         return Err(Reason::Internal.because(
             "no backup was taken: some slot has two owners or none; run `railstock cluster check`",
         ));
     }
-    let clock = heads.iter().map(|head| head.clock).max().unwrap_or_default();
-    let leapt = heads.iter().filter(|head| head.leapt_millis > 0);
-    let leapt_millis = leapt.map(|it| clock - it.clock + it.leapt_millis).max().unwrap_or_default();
-    let cluster_id = topology.cluster_id;
-    let head = pb::backup_frame::Head { backup, cluster_id, clock, leapt_millis, timetable };
-    let version = Version::from_wire(heads.iter().map(|it| it.version).max().unwrap_or_default());
-    Ok(Cut { version, head, exports })
+    Ok(Cut::new(backup, topology.cluster_id, pinned))
 }
 
 /// Finds the shard's leader, by a read of nothing.
@@ -130,18 +164,24 @@ async fn pin(
     shard: ShardId,
     backup: u64,
     timeout: Duration,
-) -> Outcome<(Head, Streaming<pb::ExportResponse>)> {
-    let deadline = Instant::now() + timeout;
-    let call = client.on_leader(shard, deadline, |mut node, recipient| async move {
-        let supported_version = Version::NEWEST.to_wire();
-        let request = pb::ExportRequest { recipient, backup, supported_version };
-        let mut export = node.export(request).await?.into_inner();
-        match export.message().await?.and_then(|response| response.part) {
-            Some(Part::Head(head)) => Ok(Response::new((head, export))),
-            _ => Err(CallError::from(Malformed::new("an export without a head")).into()),
-        }
-    });
+) -> Outcome<Pinned> {
+    let call = client
+        .on_leader(shard, Instant::now() + timeout, |node, to| begin_export(node, to, backup));
     call.await.map_err(|error| failed(client, shard, error))
+}
+
+pub(super) async fn begin_export(
+    mut node: NodeClient,
+    recipient: Option<pb::Recipient>,
+    backup: u64,
+) -> Result<Response<Pinned>, Status> {
+    let request =
+        pb::ExportRequest { recipient, backup, supported_version: Version::NEWEST.to_wire() };
+    let mut export = node.export(request).await?.into_inner();
+    match export.message().await?.and_then(|response| response.part) {
+        Some(Part::Head(head)) => Ok(Response::new((head, export))),
+        _ => Err(CallError::from(Malformed::new("an export without a head")).into()),
+    }
 }
 
 /// A shard that this does not reach resumes by itself.
@@ -160,5 +200,5 @@ fn failed(client: &ShardClient, shard: ShardId, error: CallError) -> Failure {
     let name = client.topology().map(|topology| shard_name(&topology, shard.0));
     let name = name.unwrap_or_default();
     Reason::Unavailable
-        .because(format_args!("no backup was taken: shard {name} is not available ({error})"))
+        .because(format_args!("no backup was taken: shard {name} is not available ({error}); a partial one saves what answers"))
 }

@@ -12,10 +12,11 @@ use railstock_shard::Topology;
 use railstock_shard::convert::Malformed;
 use tokio::time::timeout;
 
-use super::cut;
 use super::file::{BackupError, BackupWriter};
+use super::{cut, partial};
 use crate::failure::{Failure, Outcome, Reason};
 use crate::limits::STREAM_TIMEOUT;
+use crate::request::fields::given;
 use crate::services::rpc::Responder;
 
 const PIECE_BYTES: usize = 256 << 10;
@@ -23,18 +24,29 @@ const PIECE_BYTES: usize = 256 << 10;
 pub(crate) async fn export(
     client: &ShardClient,
     topology: Arc<Topology>,
+    request: api::BackupRequest,
     responses: &Responder<api::BackupResponse>,
 ) -> Outcome<api::BackupSummary> {
-    let cut = cut::take(client, topology).await?;
+    let cut = match given(&request.shard) {
+        Some(name) => partial::take(client, &topology, Some(name)).await?,
+        None => match cut::take(client, topology.clone()).await {
+            Err(_) if request.partial => partial::take(client, &topology, None).await?,
+            whole => whole?,
+        },
+    };
     let mut file = BackupWriter::new(cut.version);
     send(file.write(Part::Head(cut.head)).map_err(unsound)?, responses).await?;
 
-    let mut exports = select_all(cut.exports);
+    let numbered = cut.exports.into_iter().enumerate();
+    let mut exports = select_all(numbered.map(|(source, it)| it.map(move |it| (source, it))));
     let silent = |_| broken("a node fell silent");
-    while let Some(response) = timeout(STREAM_TIMEOUT, exports.next()).await.map_err(silent)? {
+    while let Some((source, response)) =
+        timeout(STREAM_TIMEOUT, exports.next()).await.map_err(silent)?
+    {
         let part = match response.map_err(|error| broken(error.message()))?.part {
             Some(Exported::Plan(plan)) if file.has_plan(plan.hash) => continue,
             Some(Exported::Plan(plan)) => Part::Plan(plan),
+            Some(Exported::Slot(slot)) if cut.sources.get(&slot.slot) != Some(&source) => continue,
             Some(Exported::Slot(slot)) => Part::Slot(slot),
             _ => return Err(Malformed::new("an unknown part of an export").into()),
         };

@@ -82,8 +82,8 @@ async fn audit(client: &ShardClient, table: &Topology, shard: &pb::Shard) -> Com
             return Comparison::impossible(shard.members.len(), &error.to_string());
         }
         let reports = shard.members.iter().map(|member| async move {
-            let (cluster_id, node_id) = (table.cluster_id, member.id);
-            let recipient = Some(pb::Recipient { cluster_id, shard: shard.id, node_id });
+            let any = table.recipient(ShardId(shard.id));
+            let recipient = Some(pb::Recipient { node_id: member.id, ..any });
             let request = pb::GetAuditRequest { recipient, audit: id };
             (member.address.clone(), recount(client, &member.address, request).await)
         });

@@ -12,7 +12,7 @@ use railstock_net::{ShardClient, transport};
 use railstock_proto::{api, internal as pb};
 use railstock_shard::{ShardId, Topology, Version};
 
-use super::topology::{is_restoring, shard_name, shard_state};
+use super::topology::{shard_name, shard_state};
 use crate::ids::hex;
 
 /// A node that takes longer is shown as down.
@@ -39,6 +39,7 @@ pub(crate) async fn status(
     let shards = topology.shards.iter().filter(|shard| !name_is_reused(shard)).map(|shard| {
         api::ShardStatus {
             slots: topology.slots_of(shard),
+            replicas: topology.replicas(ShardId(shard.id)) as u32,
             wanted_slots: wanted.iter().filter(|owner| owner.0 == shard.id).count() as u32,
             ..shard_status(shard, &conditions)
         }
@@ -56,7 +57,7 @@ pub(crate) async fn status(
         waiting: waiting(&topology, &conditions),
         ..Default::default()
     };
-    let (health, verdict) = verdict::judge(&status, is_restoring(&topology));
+    let (health, verdict) = verdict::judge(&status, topology.restoring().is_some());
     status.set_health(health);
     api::GetStatusResponse { verdict, ..status }
 }
@@ -91,10 +92,11 @@ fn shard_status(shard: &pb::Shard, conditions: &Conditions) -> api::ShardStatus 
     if let Some((_, condition)) = best_informed {
         (status.runs, status.bookings) = (condition.runs, condition.bookings);
         status.version = Version::from_wire(condition.version).number();
+        status.voters = condition.voters.len() as u32;
     }
     status.term = best_informed.map_or(0, |(_, condition)| condition.term);
-    // The two enums have the same numbers.
-    status.clock = leader.map_or(0, |(_, condition)| condition.clock);
+    // The public enums have the same numbers.
+    (status.clock, status.rescue) = (leader.map_or(0, |(_, it)| it.clock), shard.rescue);
     let leader_index = leader.map_or(0, |(_, condition)| condition.applied_index);
 
     for member in &shard.members {
@@ -131,7 +133,7 @@ fn shard_status(shard: &pb::Shard, conditions: &Conditions) -> api::ShardStatus 
 }
 
 fn waiting(topology: &Topology, conditions: &Conditions) -> Vec<api::WaitingNode> {
-    let usual = topology.shard(ShardId::FIRST).map_or(0, |first| first.founders.len() as u32);
+    let usual = topology.replicas(ShardId::FIRST) as u32;
     let heard = conditions.values().flat_map(|condition| &condition.waiting);
     let mut waiting: Vec<_> = heard
         .filter(|node| topology.lacks_shard_of(node))

@@ -1,7 +1,7 @@
 //! What a status comes to, in a word and in a line.
 
 use railstock_proto::api::{
-    ClockState, GetStatusResponse, Health, NodeStatus, Role, ShardState, ShardStatus,
+    ClockState, GetStatusResponse, Health, NodeStatus, RescueStage, Role, ShardState, ShardStatus,
 };
 
 const CAUSES_NAMED: usize = 3;
@@ -56,7 +56,13 @@ fn of_shard(shard: &ShardStatus, is_target: bool) -> Option<Finding> {
         "correct the clocks, or run `railstock cluster set-clock {name}` if they are right"
     );
     let obstacle = match (leader, shard.clock()) {
+        _ if shard.rescue() == RescueStage::Loading => {
+            Some("is being rescued; if that was interrupted, run it again".into())
+        }
         (None, _) => Some("has no leader".into()),
+        _ if shard.rescue() == RescueStage::Suspended => {
+            Some(format!("is suspended until `railstock cluster resume {name}`"))
+        }
         (Some(leader), _) if leader.disk_full || most(|it| it.disk_full) => {
             Some("is out of disk".into())
         }
@@ -79,6 +85,12 @@ fn of_shard(shard: &ShardStatus, is_target: bool) -> Option<Finding> {
         Some((
             Health::Degraded,
             format!("the time of shard {name} has leapt by over 30 days ({remedy})"),
+        ))
+    } else if shard.voters != shard.replicas {
+        let ShardStatus { voters, replicas, .. } = shard;
+        Some((
+            Health::Degraded,
+            format!("shard {name} should have {replicas} voters, and has {voters}"),
         ))
     } else if shard.state() == ShardState::Draining {
         Some((Health::Rebalancing, format!("shard {name} is draining")))

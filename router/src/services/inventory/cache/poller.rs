@@ -27,12 +27,13 @@ pub(super) struct Poller {
 
 impl Poller {
     pub(super) async fn run(self) {
+        let mut incarnation = 0;
         while let Some(table) = self.table.upgrade() {
             let began = Instant::now();
             let serves = |it: Arc<Topology>| it.serving().any(|it| it.id == self.shard.0);
             if table.is_in_use()
                 && self.client.topology().is_some_and(serves)
-                && let Err(cause) = self.ask(&table, began).await
+                && let Err(cause) = self.ask(&table, began, &mut incarnation).await
             {
                 tracing::debug!(shard = self.shard.0, %cause, "cannot follow a shard's stock");
                 sleep(PAUSE_AFTER_FAILURE).await;
@@ -41,14 +42,23 @@ impl Poller {
         }
     }
 
-    async fn ask(&self, table: &Table, began: Instant) -> Result<(), CallError> {
+    /// `incarnation` is that of the shard at its last answer.
+    async fn ask(
+        &self,
+        table: &Table,
+        began: Instant,
+        incarnation: &mut u32,
+    ) -> Result<(), CallError> {
         let after = table.progress().get(&self.shard).map_or(0, |progress| progress.index);
         let timetable_version = self.views.get().map_or(0, |view| view.file.version);
         let news = self.client.on_leader(self.shard, began + TIMEOUT, |mut node, recipient| {
             let request = pb::FollowStockRequest { recipient, after, timetable_version };
             async move { node.follow_stock(request).await }
         });
-        let news = news.await?;
+        let mut news = news.await?;
+        // A rescued shard has another log.
+        let latest = self.client.incarnation(self.shard);
+        news.has_gap |= std::mem::replace(incarnation, latest) != latest;
         let exact = news.lag_millis.map(Duration::from_millis).and_then(|lag| {
             Some(Exact { at: began.checked_sub(lag)?, clock: Time(news.now) - lag })
         });

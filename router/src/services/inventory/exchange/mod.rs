@@ -159,7 +159,7 @@ impl Session {
 /// Also gives about how much memory the call will take.
 fn decode(received: Result<Encoded, Status>) -> Outcome<(Call, usize)> {
     let Encoded(message) = received.map_err(|status| match status.code() {
-        Code::OutOfRange => Reason::LimitExceeded.because(format_args!(
+        Code::OutOfRange | Code::ResourceExhausted => Reason::LimitExceeded.because(format_args!(
             "a request on a stream may have {EXCHANGED_BYTES} bytes; make a unary call for a larger"
         )),
         _ => Reason::Unavailable.because(format_args!("the stream broke: {}", status.message())),

@@ -7,10 +7,11 @@ use railstock_proto::api::{
 
 use super::Market;
 use super::callers::{Caller, SELLERS, STAFF};
-use super::snapshot::{Snapshot, overlap};
-use super::trains::{LEGS, Run};
+use super::snapshot::Snapshot;
+use super::trains::Run;
 use crate::simulator::agent::calls::breach;
 use crate::simulator::agent::checks::time;
+use crate::simulator::agent::legs::LEGS;
 
 impl Market {
     pub(in crate::simulator::agent) async fn audit_all(&mut self) {
@@ -58,12 +59,8 @@ impl Market {
                 breach("a seller holds no more than its cap", (name, &snapshot));
             }
         }
-        let sold = Vec::from_iter(snapshot.sold());
-        for (position, (demand, seat)) in sold.iter().enumerate() {
-            if sold[..position].iter().any(|it| it.1 == *seat && overlap(&it.0.legs, &demand.legs))
-            {
-                breach("no seat is sold twice", &snapshot);
-            }
+        if snapshot.has_a_seat_sold_twice() {
+            breach("no seat is sold twice", &snapshot);
         }
         if !run.has_links() && snapshot.is_current() {
             self.check_figures(run, &snapshot, &demand);

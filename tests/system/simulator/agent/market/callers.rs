@@ -6,13 +6,11 @@ use std::{env, fs, process};
 
 use railstock_client::{Call, Client, Credentials, Error};
 use railstock_router::Tokens;
+use rand::rng;
 use rand::seq::IndexedRandom;
-use rand::{random, rng};
-use tonic::Status;
 use tonic::transport::Channel;
-use tonic_types::{ErrorDetails, StatusExt};
 
-use crate::simulator::agent::calls::ask;
+use crate::simulator::agent::calls::ask_clients;
 
 /// A planted bug: the routers know of no cap on holds.
 pub(in crate::simulator) const NO_CAPS: &str = "no-caps";
@@ -115,20 +113,11 @@ impl Routers {
         self.ask(caller, async |client| client.call(request.clone()).await).await
     }
 
-    /// Half of the attempts that `Exchange` can carry go on it.
     pub(super) async fn ask<T>(
         &self,
         caller: Caller,
         call: impl AsyncFn(&Client) -> Result<T, Error>,
     ) -> Result<T, String> {
-        let attempt =
-            async |it: &Client| call(&it.clone().with_stream(random())).await.map_err(status);
-        ask(self.of(caller), attempt).await
+        ask_clients(self.of(caller), call).await
     }
-}
-
-pub(super) fn status(error: Error) -> Status {
-    let info = |reason| ErrorDetails::with_error_info(reason, "railstock", []);
-    let details = error.reason().map(info).unwrap_or_default();
-    Status::with_error_details(error.code(), error.to_string(), details)
 }

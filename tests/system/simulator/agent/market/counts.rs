@@ -13,8 +13,9 @@ use tonic::Status;
 use super::Market;
 use super::callers::Caller;
 use super::snapshot::{Demand, Snapshot};
-use super::trains::{Legs, PRODUCTS, Run, any_legs};
+use super::trains::{PRODUCTS, Run};
 use crate::simulator::agent::calls::breach;
+use crate::simulator::agent::legs::{Legs, any_legs};
 use crate::simulator::report::note_outcome;
 use crate::support::{PATIENCE, duration};
 

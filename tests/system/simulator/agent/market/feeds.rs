@@ -1,21 +1,17 @@
 //! Each seller's feed must have every change to its own bookings, and nothing else.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use futures::future::join_all;
-use railstock_client::{Client, Error, Feed};
+use railstock_client::{Client, Feed};
 use railstock_proto::api::{Booking, WatchBookingsResponse};
-use tokio::time::timeout;
 
 use super::Market;
 use super::callers::{Caller, SELLERS};
 use crate::simulator::agent::calls::breach;
+use crate::simulator::agent::feed::{LEAST_QUIET, MOST_QUIET, read};
 use crate::simulator::host::FEED_RETENTION;
-
-/// A read ends when the feed has been quiet for some time, which doubles while events are missing.
-const LEAST_QUIET: Duration = Duration::from_millis(100);
-const MOST_QUIET: Duration = Duration::from_secs(20);
 
 pub(super) struct Reader {
     seller: Caller,
@@ -79,19 +75,4 @@ impl Market {
             }
         }
     }
-}
-
-async fn read(
-    client: &Client,
-    cursor: &str,
-    quiet: Duration,
-) -> Result<WatchBookingsResponse, Error> {
-    let mut feed = Feed::new(client, cursor);
-    let mut all = feed.next().await?;
-    while let Ok(next) = timeout(quiet, feed.next()).await {
-        let WatchBookingsResponse { bookings, cursor, .. } = next?;
-        all.bookings.extend(bookings);
-        all.cursor = cursor;
-    }
-    Ok(all)
 }

@@ -13,9 +13,10 @@ use super::Market;
 use super::callers::{Caller, SELLERS};
 use super::sales::is_shortage;
 use super::snapshot::Snapshot;
-use super::trains::{Run, legs_of};
+use super::trains::Run;
 use crate::simulator::agent::HOUR;
 use crate::simulator::agent::calls::breach;
+use crate::simulator::agent::legs::legs_of;
 
 const PROMISE: &str = "a seller finds only its own bookings";
 const UNKNOWN: &str = "UNKNOWN_BOOKING";

@@ -6,8 +6,9 @@ use rand::seq::IndexedRandom;
 use rand::{random, random_bool, random_range, rng};
 
 use super::callers::SELLERS;
-use super::trains::{CLASS, PRODUCTS, SEATS, STOPS, any_legs};
+use super::trains::{CLASS, PRODUCTS, SEATS, STOPS};
 use crate::simulator::agent::HOUR;
+use crate::simulator::agent::legs::any_legs;
 use crate::support::duration;
 
 pub(super) fn any_rule() -> Rule {

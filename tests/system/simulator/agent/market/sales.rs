@@ -12,8 +12,9 @@ use rand::{random, random_bool, random_range, rng};
 use super::Market;
 use super::callers::Caller;
 use super::snapshot::{Demand, LEAD, Snapshot, active_tickets};
-use super::trains::{CLASS, Legs, PRODUCTS, Run, any_legs};
+use super::trains::{CLASS, PRODUCTS, Run};
 use crate::simulator::agent::calls::breach;
+use crate::simulator::agent::legs::{Legs, any_legs};
 use crate::simulator::agent::{HOUR, SLACK};
 use crate::support::duration;
 

@@ -5,9 +5,10 @@ use std::time::{Duration, SystemTime};
 use railstock_proto::api::rule::{Kind, Quota};
 use railstock_proto::api::{self, Booking, BookingState, Places, Rides, Rule, Ticket, TicketState};
 
-use super::trains::{LEGS, Legs, SEATS, STOPS, legs_of};
+use super::trains::{SEATS, STOPS};
 use crate::simulator::agent::SLACK;
 use crate::simulator::agent::checks::time;
+use crate::simulator::agent::legs::{LEGS, Legs, legs_of, overlap};
 
 /// More than a shard's clock gets ahead, when one of its nodes has a wrong one.
 pub(super) const LEAD: Duration = Duration::from_mins(1);
@@ -40,7 +41,10 @@ impl Snapshot {
     /// Whether no timer can have changed the run since, so that its answers can be foretold.
     pub(super) fn is_current(&self) -> bool {
         let since = self.now - SLACK..self.now.max(SystemTime::now()) + LEAD;
-        !self.timers().any(|timer| since.contains(&timer))
+        // The bookings are read after the run, so one may have expired between the two.
+        let expired = self.bookings.iter().filter(|it| it.state() == BookingState::Expired);
+        let mut timers = self.timers().chain(expired.map(|it| time(it.update_time)));
+        !timers.any(|timer| since.contains(&timer))
     }
 
     /// The market's waiters all ask for a hold.
@@ -62,6 +66,21 @@ impl Snapshot {
                 let demand = Demand { seller: &booking.seller, product, legs: legs_of(booking) };
                 (demand, &seatings[0].place.as_ref().unwrap().seat[..])
             })
+        })
+    }
+
+    /// A change that is held may share the seats of the booking that it is to replace.
+    pub(super) fn has_a_seat_sold_twice(&self) -> bool {
+        use BookingState::{Confirmed, Held};
+        let live = self.bookings.iter().filter(|it| matches!(it.state(), Held | Confirmed));
+        let sold =
+            Vec::from_iter(live.flat_map(|it| {
+                active_tickets(it).map(move |ticket| (it, &ticket.seatings[0].place))
+            }));
+        sold.iter().enumerate().any(|(at, (new, place))| {
+            let mut rivals =
+                sold[..at].iter().filter(|(old, _)| new.state() != Held || new.replaces != old.id);
+            rivals.any(|(old, theirs)| theirs == place && overlap(&legs_of(old), &legs_of(new)))
         })
     }
 
@@ -105,10 +124,6 @@ impl Snapshot {
 
 pub(super) fn active_tickets(booking: &Booking) -> impl Iterator<Item = &Ticket> {
     booking.tickets.iter().filter(|ticket| ticket.state() == TicketState::Active)
-}
-
-pub(super) fn overlap(one: &Legs, other: &Legs) -> bool {
-    one.start < other.end && other.start < one.end
 }
 
 fn stop(station: &String) -> usize {

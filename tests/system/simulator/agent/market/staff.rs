@@ -14,12 +14,12 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{random_bool, random_range, rng};
 use tokio::time::timeout;
 
-use super::callers::{Caller, status};
+use super::callers::Caller;
 use super::history::Acknowledged;
 use super::rules::{any_rule, marker};
 use super::trains::Run;
 use super::{Market, Record};
-use crate::simulator::agent::calls::{breach, must_retry};
+use crate::simulator::agent::calls::{breach, must_retry, status};
 use crate::simulator::report::note_outcome;
 use crate::support::railway::{FLEET, Files};
 

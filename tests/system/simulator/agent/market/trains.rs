@@ -1,28 +1,22 @@
 //! The market's trains, their runs and the rides on them.
 
-use std::ops::Range;
-
 use jiff::ToSpan;
 use jiff::civil::Date;
-use railstock_proto::api::{Booking, Ride};
-use rand::random_range;
+use railstock_proto::api::Ride;
 
 use super::Market;
+use crate::simulator::agent::legs::{LEGS, Legs};
 use crate::simulator::agent::trains::{add_trip, today};
 use crate::support::railway::{FLEET, Files};
 
 pub(super) const TRAINS: [&str; 2] = ["P1", "P2"];
 /// No other train runs this way, so a search has few runs to count.
-pub(super) const STOPS: [&str; 4] = ["VI1", "LAK", "EAS", "NOR"];
-pub(super) const LEGS: usize = STOPS.len() - 1;
+pub(super) const STOPS: [&str; LEGS + 1] = ["VI1", "LAK", "EAS", "NOR"];
 /// They are all in car 1.
 pub(super) const SEATS: [&str; 5] = ["1A", "1B", "1C", "1D", "1F"];
 pub(super) const CLASS: &str = "second";
 /// The first is no product.
 pub(super) const PRODUCTS: [&str; 3] = ["", "saver", "tour"];
-
-/// From one stop to another, by their positions.
-pub(super) type Legs = Range<usize>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Run {
@@ -42,17 +36,6 @@ impl Run {
     pub(super) fn has_links(self) -> bool {
         self.train == TRAINS[1]
     }
-}
-
-pub(super) fn any_legs() -> Legs {
-    let first = random_range(0..LEGS);
-    first..random_range(first + 1..=LEGS)
-}
-
-pub(super) fn legs_of(booking: &Booking) -> Legs {
-    let [first, end] =
-        [&booking.origin, &booking.destination].map(|it| it.as_ref().unwrap().stop_index as usize);
-    first..end
 }
 
 impl Market {

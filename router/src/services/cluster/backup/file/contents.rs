@@ -2,10 +2,10 @@
 
 use foldhash::HashSet;
 use prost::Message;
-use railstock_proto::api::BackupSummary;
-use railstock_proto::internal::backup_frame::{End, Head, Part};
+use railstock_proto::api::{BackupSource, BackupSummary};
+use railstock_proto::internal::backup_frame::{End, Head, Part, Source};
 use railstock_proto::internal::{PlanExport, SlotExport};
-use railstock_shard::Slot;
+use railstock_shard::{SLOTS, Slot};
 use railstock_stock::Time;
 
 use crate::ids::hex;
@@ -33,6 +33,11 @@ fn require(condition: bool, otherwise: &'static str) -> Checked {
     if condition { Ok(()) } else { Err(otherwise) }
 }
 
+fn source(Source { shard, node, led, clock }: &Source) -> BackupSource {
+    let time = (!node.is_empty()).then(|| render::timestamp(Time(*clock)));
+    BackupSource { shard: shard.clone(), node: node.clone(), led: *led, time }
+}
+
 impl Contents {
     pub(super) fn accept(&mut self, part: &Part) -> Checked {
         require(self.begun != matches!(part, Part::Head(_)), "a file has one head, at its start")?;
@@ -55,6 +60,7 @@ impl Contents {
         let timetable = head.timetable.clone().unwrap_or_default();
         require(head.backup != 0, "it has no id")?;
         require(jiff::Timestamp::from_millisecond(head.clock).is_ok(), "its time is impossible")?;
+        require(head.missing_slots.len() <= SLOTS, "it lacks more slots than there are")?;
         require(timetable.data.len() <= TIMETABLE_BYTES, "its timetable is too large")?;
         require(
             holds_timetable(&timetable) || timetable.data.is_empty(),
@@ -66,6 +72,8 @@ impl Contents {
             cluster_id: hex(head.cluster_id),
             time: Some(render::timestamp(Time(head.clock))),
             timetable_version: timetable.version,
+            sources: head.sources.iter().map(source).collect(),
+            missing_slots: head.missing_slots.len() as u32,
             ..BackupSummary::default()
         };
         Ok(())

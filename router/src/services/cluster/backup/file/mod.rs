@@ -1,4 +1,4 @@
-//! The backup file. This is a stored format, and `docs/operations.md` describes it.
+//! The backup file. This is a stored format, and `docs/backups.md` describes it.
 //!
 //! After the magic and the version come frames: a length, its complement, a `BackupFrame`, and a
 //! checksum. Each checksum seeds the next, so a frame that is lost or out of place shows too.

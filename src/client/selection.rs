@@ -1,4 +1,4 @@
-//! Which runs to plan.
+//! The arguments that choose runs by their numbers and dates.
 
 use std::collections::BTreeMap;
 
@@ -6,11 +6,10 @@ use anyhow::{Context, Result, ensure};
 use jiff::ToSpan;
 use jiff::civil::Date;
 use railstock_client::{Client, Error};
-use railstock_proto::api::RunId;
+use railstock_proto::api::{ListRunsRequest, RunId};
 use wildmatch::WildMatch;
 
-use super::report::Failure;
-use crate::client::{clock, operations, parse};
+use super::{clock, operations, parse};
 
 const MAX_DAYS: u16 = 366;
 
@@ -28,6 +27,8 @@ pub(super) struct Selection {
     #[arg(long, env = "RAILSTOCK_DAYS", value_name = "N", conflicts_with = "last")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_DAYS)))]
     days: Option<u16>,
+    #[arg(skip)]
+    pub(super) include_withdrawn: bool,
 }
 
 pub(super) struct Chosen {
@@ -56,12 +57,12 @@ impl Selection {
     }
 
     /// Each train's runs come together, by date. One of several trains may have left the timetable,
-    /// which goes into `failures` and does not stop the rest.
+    /// and `on_unknown` says whether that stops the rest.
     pub(super) async fn runs(
         &self,
         today: Date,
         client: &Client,
-        failures: &mut Vec<Failure>,
+        mut on_unknown: impl FnMut(&str, Date, anyhow::Error) -> Result<()>,
     ) -> Result<Vec<Chosen>> {
         let first = self.date.unwrap_or(today);
         let days = match self.last {
@@ -69,7 +70,7 @@ impl Selection {
             None => self.days.unwrap_or(1).into(),
         };
         ensure!(days > 0, "the last date is before the first, {first}");
-        ensure!(days <= MAX_DAYS.into(), "a plan covers at most {MAX_DAYS} days, not {days}");
+        ensure!(days <= MAX_DAYS.into(), "choose at most {MAX_DAYS} days, not {days}");
 
         let (patterns, numbers): (Vec<_>, Vec<_>) = self.trains().partition(|it| is_pattern(it));
         let patterns = Vec::from_iter(patterns.into_iter().map(WildMatch::new_case_insensitive));
@@ -82,7 +83,10 @@ impl Selection {
         let (mut runs, is_several) = (BTreeMap::new(), self.trains().count() > 1);
         for number in listings {
             for date in first.series(1.day()).take(days as usize) {
-                let listed = operations::each_run(client, date, number, |run| {
+                let (listing, include_withdrawn) =
+                    (operations::listing(date, number), self.include_withdrawn);
+                let listing = ListRunsRequest { include_withdrawn, ..listing };
+                let listed = operations::each_run(client, listing, |run| {
                     if number.is_some() || matches(&run.train) {
                         let id = run.id.context("a run has no id")?;
                         runs.insert((run.train, id.train_id.clone(), date), id);
@@ -91,7 +95,7 @@ impl Selection {
                 });
                 match (listed.await, number) {
                     (Err(error), Some(train)) if is_unknown_train(&error) && is_several => {
-                        failures.push(Failure::new(train.to_owned(), date.to_string(), &error));
+                        on_unknown(train, date, error)?;
                         break;
                     }
                     (listed, _) => listed?,
