@@ -31,11 +31,6 @@ impl MergedRun {
         plan.rules.contains(&closure())
     }
 
-    /// Whether `rule` is some merged run's hold or block.
-    pub fn owns(rule: &Rule) -> bool {
-        Rule::names_a_merge(&rule.name)
-    }
-
     /// A run remembers the name of a rule that was deleted. So the name follows `occasion`, which
     /// is whatever may spoil the block when it changes.
     pub fn hold(&self, occasion: impl Hash) -> Rule {

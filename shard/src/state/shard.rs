@@ -2,8 +2,8 @@
 
 use railstock_proto::internal as pb;
 use railstock_proto::internal::Ownership;
-use railstock_stock::{OutboxMessage, RunState, Time, Version};
-use railstock_timetable::{MergedRun, RunKey};
+use railstock_stock::{OutboxMessage, Rule, RunState, Time, Version};
+use railstock_timetable::RunKey;
 
 use super::catalog::CatalogState;
 use super::clock::Clock;
@@ -211,11 +211,12 @@ impl Shard {
         {
             let scheduled = head.schedule.plan_hash.map(|hash| PlanRef { hash, ..head.plan });
             let plan = self.plan(head.plan.hash).map(|it| it.plan.clone());
+            let mut rules = plan.iter().flat_map(|it| &it.rules);
             list.runs.push(pb::list_open_runs_response::OpenRun {
                 run: Some(NamedRun::new(key, scheduled).to_wire()),
                 train: plan.as_ref().map(|it| it.train.to_string()).unwrap_or_default(),
                 bookings: head.bookings,
-                keeps_places: plan.iter().flat_map(|it| &it.rules).any(MergedRun::owns),
+                keeps_places: rules.any(|it| Rule::names_a_merge(&it.name)),
                 amended: plan.as_ref().is_some_and(|it| it.amendments != Default::default()),
                 stopped: plan.is_some_and(|it| it.amendments.state != RunState::Running),
             });

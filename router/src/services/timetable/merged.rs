@@ -210,8 +210,9 @@ impl Train<'_> {
     /// later timetables leave them. Returns why the run would not take that, if so.
     async fn put_blocks(&self, own: &Overview, blocks: Vec<Rule>) -> Outcome<Option<String>> {
         let rules = &own.on.plan.plan.rules;
-        let is_stale =
-            |rule: &&Rule| MergedRun::owns(rule) && blocks.iter().all(|it| it.name != rule.name);
+        let is_stale = |rule: &&Rule| {
+            Rule::names_a_merge(&rule.name) && blocks.iter().all(|it| it.name != rule.name)
+        };
         let deleted = rules.iter().filter(is_stale).map(|it| Change::DeleteRule(it.name.clone()));
         let put = blocks.iter().filter(|it| !rules.contains(it)).cloned().map(Change::PutRule);
         let changes = each_to_wire(&Vec::from_iter(deleted.chain(put)));
