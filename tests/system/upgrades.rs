@@ -318,7 +318,10 @@ async fn the_release_is_upgraded_nodes_first() {
     let file = upgrade.bed.folder().join("mislabelled");
     let message = upgrade.bed.command(&["backup", file.to_str().unwrap()]).failure();
     assert!(message.contains("upgrade this router"), "{message}");
-    upgrade.roll(upgrade.bed.routers(), BINARY).await;
+    for router in upgrade.bed.routers() {
+        upgrade.clients.change_tickets().await;
+        upgrade.roll(vec![router], BINARY).await;
+    }
     upgrade.finish().await;
 }
 

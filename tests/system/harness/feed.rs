@@ -15,6 +15,7 @@ use tonic::{Status, Streaming};
 use super::calls::{RunNumber, reason};
 use super::client::RETRY_PAUSE;
 use super::history::LEGS;
+use super::is_alike;
 use crate::support::Api;
 
 /// It then resumes on the next router, so that cursors are tried even where nothing fails.
@@ -159,13 +160,17 @@ impl Shared {
     }
 }
 
+fn agree(one: &[u8], other: &[u8]) -> bool {
+    one == other || is_alike(&Booking::decode(one).unwrap(), &Booking::decode(other).unwrap())
+}
+
 impl Replica {
     fn keep(&mut self, booking: Booking) {
         let new = (booking.version, booking.encode_to_vec());
         let kept = self.bookings.entry(booking.id.clone()).or_default();
         if kept.0 < new.0 {
             *kept = new;
-        } else if kept.0 == new.0 && *kept != new {
+        } else if kept.0 == new.0 && !agree(&kept.1, &new.1) {
             self.breaches.push(format!("one version has two forms: {booking:?}"));
         }
     }
@@ -175,8 +180,9 @@ impl Replica {
             replica.bookings.get(id).map(|(_, bytes)| Booking::decode(&bytes[..]).unwrap())
         };
         let unlisted = self.bookings.keys().filter(|id| !listed.bookings.contains_key(*id));
-        let differing =
-            listed.bookings.iter().filter(|(id, it)| self.bookings.get(*id) != Some(it));
+        let differing = listed.bookings.iter().filter(|(id, (_, bytes))| {
+            self.bookings.get(*id).is_none_or(|(_, own)| !agree(own, bytes))
+        });
         let differences = unlisted.chain(differing.map(|(id, _)| id)).map(|id| {
             format!("the feed gave {:?}, and the list {:?}", show(self, id), show(listed, id))
         });

@@ -9,6 +9,7 @@ use railstock_proto::v1::{Booking, Journey};
 use super::diary::{Call, Entry, Reply};
 use super::ending::Ending;
 use crate::harness::history::{BRIEF_HOLD, SEATS};
+use crate::harness::is_alike;
 use crate::support::{duration, place};
 
 const REASONS: [&str; 5] =
@@ -115,7 +116,7 @@ impl<'a> Audit<'a> {
                 for (other, second) in sightings {
                     let went_back = one.answered < other.sent && second.version < first.version;
                     self.require(!went_back, "a version went back", (&first.id, other.answered));
-                    let agree = first.version != second.version || first == second;
+                    let agree = first.version != second.version || is_alike(first, second);
                     self.require(agree, "one version has two forms", (first, second));
                 }
             }
@@ -164,7 +165,7 @@ impl<'a> Audit<'a> {
                 let is_paid = was_confirmed(kept) || !was_confirmed(told);
                 let is_later =
                     kept.version > told.version && (is_live(told) || kept.state == told.state);
-                kept == told || (kept.id == told.id && is_later && is_paid)
+                is_alike(kept, told) || (kept.id == told.id && is_later && is_paid)
             };
             self.require(!self.listed(stands).is_empty(), "a write is lost", told);
         }

@@ -90,7 +90,8 @@ impl Travel {
         move || (0..shared.next_tour.load(Relaxed)).flat_map(runs_of).collect()
     }
 
-    pub(super) async fn await_calls(&self, goal: usize) {
+    pub(super) async fn await_calls(&self, more: usize) {
+        let goal = self.shared.calls.load(Relaxed) + more;
         let reached = async || (self.shared.calls.load(Relaxed) >= goal).then_some(());
         eventually("journeys are booked", reached).await;
     }
