@@ -15,7 +15,7 @@ use tonic::{Status, Streaming};
 use super::calls::{RunNumber, reason};
 use super::client::RETRY_PAUSE;
 use super::history::LEGS;
-use super::is_alike;
+use super::target::Likeness;
 use crate::support::Api;
 
 /// It then resumes on the next router, so that cursors are tried even where nothing fails.
@@ -37,8 +37,8 @@ struct Shared {
     replica: Mutex<Replica>,
 }
 
-#[derive(Default)]
 struct Replica {
+    is_alike: Likeness,
     /// The highest version of each, encoded because there are many.
     bookings: HashMap<String, (u64, Vec<u8>)>,
     figures: Figures,
@@ -54,9 +54,9 @@ pub(super) struct Figures {
 
 impl Follower {
     /// Returns once no later write can be missed.
-    pub(super) async fn start(routers: Vec<Api>) -> Follower {
-        let shared =
-            Arc::new(Shared { routers, runs: Mutex::default(), replica: Mutex::default() });
+    pub(super) async fn start(routers: Vec<Api>, is_alike: Likeness) -> Follower {
+        let replica = Mutex::new(Replica::new(is_alike));
+        let shared = Arc::new(Shared { routers, runs: Mutex::default(), replica });
         let cursor = shared.present().await;
         Follower { _task: JoinSet::from_iter([shared.clone().follow(cursor)]), shared }
     }
@@ -72,7 +72,7 @@ impl Follower {
 
     /// A line for each breach, once nothing changes any more and it has had `patience` to catch up.
     pub(super) async fn breaches(&self, patience: Duration) -> Vec<String> {
-        let mut listed = Replica::default();
+        let mut listed = Replica::new(self.shared.replica.lock().unwrap().is_alike);
         self.shared.list(|booking| listed.keep(booking)).await;
         let deadline = Instant::now() + patience;
         loop {
@@ -160,17 +160,22 @@ impl Shared {
     }
 }
 
-fn agree(one: &[u8], other: &[u8]) -> bool {
+fn agree(is_alike: Likeness, one: &[u8], other: &[u8]) -> bool {
     one == other || is_alike(&Booking::decode(one).unwrap(), &Booking::decode(other).unwrap())
 }
 
 impl Replica {
+    fn new(is_alike: Likeness) -> Replica {
+        let (bookings, figures, breaches) = Default::default();
+        Replica { is_alike, bookings, figures, breaches }
+    }
+
     fn keep(&mut self, booking: Booking) {
         let new = (booking.version, booking.encode_to_vec());
         let kept = self.bookings.entry(booking.id.clone()).or_default();
         if kept.0 < new.0 {
             *kept = new;
-        } else if kept.0 == new.0 && !agree(&kept.1, &new.1) {
+        } else if kept.0 == new.0 && !agree(self.is_alike, &kept.1, &new.1) {
             self.breaches.push(format!("one version has two forms: {booking:?}"));
         }
     }
@@ -181,7 +186,7 @@ impl Replica {
         };
         let unlisted = self.bookings.keys().filter(|id| !listed.bookings.contains_key(*id));
         let differing = listed.bookings.iter().filter(|(id, (_, bytes))| {
-            self.bookings.get(*id).is_none_or(|(_, own)| !agree(own, bytes))
+            self.bookings.get(*id).is_none_or(|(_, own)| !agree(self.is_alike, own, bytes))
         });
         let differences = unlisted.chain(differing.map(|(id, _)| id)).map(|id| {
             format!("the feed gave {:?}, and the list {:?}", show(self, id), show(listed, id))
@@ -201,14 +206,14 @@ mod tests {
         let mut bed = Testbed::selling(&[("a", 1), ("b", 1)]).await;
         let runs = || Vec::from_iter((0..24).map(RunNumber));
         let (apis, its_router) = (bed.apis(), bed.routers()[1]);
-        let follower = Follower::start(apis[1..].into()).await;
+        let follower = Follower::start(apis[1..].into(), Booking::eq).await;
         follower.cover(runs);
 
         bed.kill(&[its_router]);
         for run in runs() {
             apis[0].book(sale(&run.ride(&(0..LEGS)))).await.unwrap();
         }
-        let latecomer = Follower::start(apis[..1].into()).await;
+        let latecomer = Follower::start(apis[..1].into(), Booking::eq).await;
         latecomer.cover(runs);
         assert_eq!(latecomer.breaches(Duration::ZERO).await.len(), runs().len());
 

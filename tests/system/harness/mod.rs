@@ -40,8 +40,8 @@ mod workload;
 use std::env;
 use std::time::{Duration, Instant};
 
+use railstock_proto::v1::CheckClusterRequest;
 use railstock_proto::v1::cluster_service_client::ClusterServiceClient;
-use railstock_proto::v1::{Booking, CheckClusterRequest};
 
 use self::feed::{Figures, Follower};
 pub(crate) use self::load::{Load, Traffic};
@@ -73,15 +73,6 @@ async fn long_trial() {
     trial(traffic, demand, 200, 1_000_000).await;
 }
 
-/// Whether two routers show the same. One of the first release leaves out a replacement's journey.
-fn is_alike(one: &Booking, other: &Booking) -> bool {
-    let is_as_released = |shown: &Booking, whole: &Booking| {
-        !whole.replaces.is_empty()
-            && *shown == Booking { journey_id: String::new(), ..whole.clone() }
-    };
-    one == other || is_as_released(one, other) || is_as_released(other, one)
-}
-
 /// Every kind of client at once: sales, journeys and the feed.
 pub(crate) struct Clients {
     pub(crate) load: Load,
@@ -103,7 +94,7 @@ impl Clients {
 
     /// Returns once they have had some answers.
     async fn start(bed: &impl Target, traffic: Traffic, demand: Demand) -> Clients {
-        let follower = Follower::start(bed.apis()).await;
+        let follower = Follower::start(bed.apis(), bed.likeness()).await;
         let load = Load::start(bed, traffic);
         let travel = Travel::start(bed, demand, load.epoch());
         follower.cover(load.runs());

@@ -9,15 +9,20 @@ use railstock_proto::v1::{Booking, Journey};
 use super::diary::{Call, Entry, Reply};
 use super::ending::Ending;
 use crate::harness::history::{BRIEF_HOLD, SEATS};
-use crate::harness::is_alike;
+use crate::harness::target::Likeness;
 use crate::support::{duration, place};
 
 const REASONS: [&str; 5] =
     ["SOLD_OUT", "NO_THROUGH_SEAT", "PASSENGER_CONFLICT", "WRONG_STATE", "HOLD_EXPIRED"];
 
 /// Returns a line for each breach. Only what was answered before `cut` has to be in the ending.
-pub(super) fn audit(entries: &[Entry], ending: &Ending, cut: Duration) -> Vec<String> {
-    let mut audit = Audit { entries, ending, breaches: Vec::new() };
+pub(super) fn audit(
+    entries: &[Entry],
+    ending: &Ending,
+    cut: Duration,
+    is_alike: Likeness,
+) -> Vec<String> {
+    let mut audit = Audit { entries, ending, is_alike, breaches: Vec::new() };
     audit.check_places();
     audit.check_versions();
     for entry in entries {
@@ -36,6 +41,7 @@ pub(super) fn audit(entries: &[Entry], ending: &Ending, cut: Duration) -> Vec<St
 struct Audit<'a> {
     entries: &'a [Entry],
     ending: &'a Ending,
+    is_alike: Likeness,
     breaches: Vec<String>,
 }
 
@@ -116,7 +122,7 @@ impl<'a> Audit<'a> {
                 for (other, second) in sightings {
                     let went_back = one.answered < other.sent && second.version < first.version;
                     self.require(!went_back, "a version went back", (&first.id, other.answered));
-                    let agree = first.version != second.version || is_alike(first, second);
+                    let agree = first.version != second.version || (self.is_alike)(first, second);
                     self.require(agree, "one version has two forms", (first, second));
                 }
             }
@@ -165,7 +171,7 @@ impl<'a> Audit<'a> {
                 let is_paid = was_confirmed(kept) || !was_confirmed(told);
                 let is_later =
                     kept.version > told.version && (is_live(told) || kept.state == told.state);
-                is_alike(kept, told) || (kept.id == told.id && is_later && is_paid)
+                (self.is_alike)(kept, told) || (kept.id == told.id && is_later && is_paid)
             };
             self.require(!self.listed(stands).is_empty(), "a write is lost", told);
         }

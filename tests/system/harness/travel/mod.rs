@@ -181,7 +181,7 @@ async fn judge(
     let deadline = Instant::now() + patience;
     let verdicts = stream::iter(tours).map(async |Tour { runs, entries }| {
         let ending = Ending::of(runs, api, inspector, deadline).await;
-        let breaches = audit::audit(entries, &ending, cut);
+        let breaches = audit::audit(entries, &ending, cut, bed.likeness());
         let path = folder.join(runs[0].name()).with_extension("tour");
         if !breaches.is_empty() {
             let lines = entries.iter().map(|entry| format!("{entry:?}\n"));

@@ -64,11 +64,11 @@ async fn the_audit_finds_each_thing_that_is_doctored_in_a_sound_tour() {
         }),
     ];
     let sound = sound_tour().await;
-    assert_no_breach(&audit(&sound.0, &sound.1, Duration::MAX));
+    assert_no_breach(&audit(&sound.0, &sound.1, Duration::MAX, PartialEq::eq));
     for (breach, doctor) in doctors {
         let (mut entries, mut ending) = sound.clone();
         doctor(&mut entries, &mut ending);
-        assert_found(&audit(&entries, &ending, Duration::MAX), breach);
+        assert_found(&audit(&entries, &ending, Duration::MAX, PartialEq::eq), breach);
     }
 }
 

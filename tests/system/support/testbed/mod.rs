@@ -145,6 +145,10 @@ impl Testbed {
         }
     }
 
+    pub(crate) fn began_with_another_release(&self) -> bool {
+        self.binary != BINARY
+    }
+
     /// Sets the binary that a host runs from its next start on.
     pub(crate) fn set_binary(&mut self, id: Id, binary: &str) {
         self.hosts[id.0].binary = binary.into();
