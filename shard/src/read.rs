@@ -10,8 +10,8 @@ use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind as Answer;
 use railstock_proto::internal::read::Kind;
 use railstock_stock::{
-    Audience, Booking, BookingNumber, Legs, Name, Participant, RequestKey, Ride, Run, Stage, Stock,
-    Time,
+    Access, Audience, Booking, BookingNumber, Legs, Name, Participant, RequestKey, Ride, Run,
+    Stage, Stock, Time,
 };
 
 use crate::answer::{
@@ -84,11 +84,15 @@ impl Question<&pb::Read> {
 }
 
 impl<R: Borrow<pb::Read>> Question<R> {
-    pub fn needs_bookings(&self) -> bool {
-        !matches!(
-            self.read.borrow().kind,
-            Some(Kind::Counts(_) | Kind::Overview(pb::read::Overview { with_holds: false }))
-        )
+    /// `None` if the stock is enough.
+    pub fn access(&self) -> Option<Access<'static>> {
+        match self.read.borrow().kind {
+            Some(Kind::Counts(_) | Kind::Overview(pb::read::Overview { with_holds: false })) => {
+                None
+            }
+            Some(Kind::Booking(wanted)) => Some(Access::Booking(BookingNumber(wanted.number))),
+            _ => Some(Access::Everything),
+        }
     }
 
     /// Those of the ride, if it asks for a count.

@@ -28,7 +28,8 @@ impl History {
 
     /// About how much memory it takes.
     pub(crate) fn bytes(&self) -> usize {
-        self.revisions.bytes + 2 * self.refused.0.len() * size_of::<(Cell, Tally)>()
+        let updates = self.updates.len() * size_of::<PastUpdate>();
+        updates + self.revisions.bytes + 2 * self.refused.0.len() * size_of::<(Cell, Tally)>()
     }
 }
 

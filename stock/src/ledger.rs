@@ -1,17 +1,21 @@
 //! A run's bookings, each kept only as its record, in pages that are copied on write. A checkpoint
 //! clones the page pointers and writes them at leisure, while the run goes on selling.
 
+use std::hash::Hash;
 use std::sync::Arc;
 
 use railstock_wire::Record;
 use smallvec::SmallVec;
 
-use crate::id_index::IdIndex;
+use crate::id_index::{IdIndex, id_hash};
 use crate::sellers::{Account, Sellers};
 use crate::{Booking, BookingNumber, Damage, PAGE_BOOKINGS, Page, RequestKey, Time};
 
 /// About what a booking takes beside its record: its request id's index, and spare room.
 const OVERHEAD_BYTES: usize = 48;
+
+/// To take an omitted booking for a missing one would make this replica unlike the others.
+const NOT_LOADED: &str = "a node loads the bookings that a call needs";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Changed {
@@ -24,8 +28,19 @@ pub struct Changed {
     pub has_keys: bool,
 }
 
+/// What a run remembers of its first bookings, while those are only in the checkpoint.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Omitted {
+    bookings: u32,
+    last_page_bytes: u32,
+    /// The sorted hashes of their request ids, and of the ids of their passengers who travel.
+    ids: Box<[u32]>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger {
+    omitted: Omitted,
+    /// They begin with the page of the first booking that is not omitted.
     pages: Vec<Arc<Page>>,
     len: usize,
     record_bytes: usize,
@@ -70,13 +85,47 @@ impl Ledger {
         Ok(ledger)
     }
 
+    /// A ledger that goes on after bookings which it does not have.
+    pub(crate) fn after(omitted: Omitted) -> Ledger {
+        let len = omitted.bookings as usize;
+        let lines = len % PAGE_BOOKINGS;
+        let page = (lines > 0).then(|| Page::omitting(lines, omitted.last_page_bytes).into());
+        Ledger { omitted, pages: Vec::from_iter(page), len, ..Ledger::default() }
+    }
+
+    /// Sums up all its bookings. `None` while a seller has one that is unpaid or waiting.
+    pub(crate) fn omit<'a>(&self, travellers: impl Iterator<Item = &'a str>) -> Option<Omitted> {
+        if self.sellers.as_ref().is_some_and(|sellers| sellers.has_open_bookings()) {
+            return None;
+        }
+        let added = self.by_request.hashes().chain(travellers.map(id_hash));
+        let mut ids = Vec::with_capacity(self.omitted.ids.len() + added.size_hint().0);
+        ids.extend(self.omitted.ids.iter().copied().chain(added));
+        ids.sort();
+        let last_page_bytes =
+            self.last_page().map_or(0, |it| it.omitted_bytes() + it.bytes().len());
+        let (bookings, last_page_bytes) = (self.len as u32, last_page_bytes as u32);
+        Some(Omitted { bookings, last_page_bytes, ids: ids.into() })
+    }
+
+    pub(crate) fn omits(&self, number: BookingNumber) -> bool {
+        number.0 < self.omitted.bookings
+    }
+
+    /// Whether an omitted booking may have this request key or passenger id.
+    #[inline]
+    pub(crate) fn may_omit(&self, id: impl Hash) -> bool {
+        self.omitted.ids.binary_search(&id_hash(id)).is_ok()
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.len
     }
 
     /// About how much memory it takes.
     pub(crate) fn bytes(&self) -> usize {
-        self.record_bytes + self.len * OVERHEAD_BYTES + self.pages.len() * size_of::<Page>()
+        let bookings = self.len - self.omitted.bookings as usize;
+        self.record_bytes + bookings * OVERHEAD_BYTES + self.pages.len() * size_of::<Page>()
     }
 
     pub(crate) fn next_number(&self) -> BookingNumber {
@@ -84,12 +133,33 @@ impl Ledger {
     }
 
     pub(crate) fn pages(&self) -> &[Arc<Page>] {
+        assert!(!self.omits(BookingNumber(0)), "{NOT_LOADED}");
         &self.pages
+    }
+
+    pub(crate) fn page(&self, index: usize) -> Option<&Arc<Page>> {
+        self.pages.get(index.checked_sub(self.omitted_pages())?)
+    }
+
+    pub(crate) fn last_page(&self) -> Option<&Arc<Page>> {
+        self.pages.last()
+    }
+
+    fn omitted_pages(&self) -> usize {
+        self.omitted.bookings as usize / PAGE_BOOKINGS
+    }
+
+    /// The position of its page in `pages`, and its line there.
+    #[inline]
+    fn locate(&self, number: BookingNumber) -> (usize, usize) {
+        assert!(!self.omits(number), "{NOT_LOADED}");
+        let number = number.0 as usize;
+        (number / PAGE_BOOKINGS - self.omitted_pages(), number % PAGE_BOOKINGS)
     }
 
     #[inline]
     pub(crate) fn record(&self, number: BookingNumber) -> Option<&[u8]> {
-        let (page, line) = locate(number);
+        let (page, line) = self.locate(number);
         self.pages.get(page)?.record(line)
     }
 
@@ -146,7 +216,7 @@ impl Ledger {
     }
 
     pub(crate) fn put(&mut self, booking: &Booking, is_seen: bool) {
-        let (page, line) = locate(booking.number);
+        let (page, line) = self.locate(booking.number);
         self.note_change(booking, is_seen);
         note_seller(&mut self.sellers, booking);
         let page = Arc::make_mut(&mut self.pages[page]);
@@ -163,9 +233,9 @@ impl Ledger {
 
     /// Its pages with these bookings, which must be in order, and leave no gap.
     pub(crate) fn pages_with(&self, bookings: impl Iterator<Item = Booking>) -> Vec<Arc<Page>> {
-        let mut pages = self.pages.clone();
+        let mut pages = self.pages().to_vec();
         for booking in bookings {
-            let (page, line) = locate(booking.number);
+            let (page, line) = self.locate(booking.number);
             pages.resize_with(pages.len().max(page + 1), Arc::default);
             Arc::make_mut(&mut pages[page]).put(line, &booking);
         }
@@ -200,8 +270,4 @@ fn note_seller(sellers: &mut Option<Box<Sellers>>, booking: &Booking) {
     if !booking.seller.is_empty() {
         sellers.get_or_insert_default().note(booking);
     }
-}
-
-fn locate(number: BookingNumber) -> (usize, usize) {
-    (number.0 as usize / PAGE_BOOKINGS, number.0 as usize % PAGE_BOOKINGS)
 }

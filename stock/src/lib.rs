@@ -45,7 +45,6 @@ mod tests;
 mod ticket_set;
 mod travellers;
 mod units;
-
 mod update;
 mod version;
 mod waitlist;
@@ -78,12 +77,10 @@ pub use refusal_memory::{
     RefusalPages, StoredRefusals,
 };
 pub use rule::{Buyers, Endpoint, Mentions, Names, Places, Rides, Rule, RuleKind};
-pub use run::{OutboxMessage, Replayed, Run};
+pub use run::{Access, IdleRun, OutboxMessage, Replayed, Run};
 pub use scope::Scope;
 pub use search_key::SearchKey;
-pub use stock::{
-    Audience, Availability, LegLoad, PackedStock, SaleState, SeatView, Stock, StockImage,
-};
+pub use stock::{Audience, Availability, LegLoad, SaleState, SeatView, Stock, StockImage};
 pub use ticket_set::TicketSet;
 pub use units::{BookingNumber, Legs, Name, StopIndex, Time};
 pub use update::{Change, Moved, PastUpdate, Rejection, StationPair, Update, changed_plan};

@@ -16,8 +16,9 @@ const USUAL_BYTES: usize = 128;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Page {
-    /// An encoded `BookingsRecord`.
+    /// An encoded `BookingsRecord`, or what follows the omitted start of one.
     bytes: Vec<u8>,
+    omitted_bytes: u32,
     len: u8,
     /// Where each booking's field ends.
     ends: [u32; PAGE_BOOKINGS],
@@ -34,6 +35,16 @@ impl Page {
             page.len += 1;
         }
         Ok(Page { bytes, ..page })
+    }
+
+    /// A page to add to, whose first lines are only in the checkpoint.
+    pub(crate) fn omitting(lines: usize, omitted_bytes: u32) -> Page {
+        Page { len: lines as u8, omitted_bytes, ..Page::default() }
+    }
+
+    /// How many bytes of the stored page come before [`Page::bytes`]. It is 0 in a whole run.
+    pub fn omitted_bytes(&self) -> usize {
+        self.omitted_bytes as usize
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -70,7 +81,8 @@ impl Page {
         let (line, mut fields) = (self.len(), Fields(std::mem::take(&mut self.bytes)));
         if fields.0.capacity() - fields.0.len() < USUAL_BYTES {
             // Most runs have few bookings, so the room doubles, but only as far as a full page needs.
-            fields.0.reserve_exact(line.clamp(1, PAGE_BOOKINGS - line) * USUAL_BYTES);
+            let room = fields.0.len().clamp(USUAL_BYTES, (PAGE_BOOKINGS - line) * USUAL_BYTES);
+            fields.0.reserve_exact(room);
         }
         fields.field(BOOKINGS_FIELD, booking);
         self.bytes = fields.0;

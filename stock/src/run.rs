@@ -7,6 +7,7 @@ mod amend;
 mod book;
 mod coordinator;
 mod demand;
+mod idle;
 mod loan;
 mod operate;
 mod outbox;
@@ -28,6 +29,7 @@ use std::time::Duration;
 use railstock_wire::Record;
 
 pub(crate) use self::book::take_places;
+pub use self::idle::{Access, IdleRun};
 use self::outbox::Linked;
 pub use self::outbox::OutboxMessage;
 pub use self::replay::Replayed;
@@ -63,9 +65,13 @@ pub struct Run {
 impl Run {
     /// A run with nothing sold.
     pub fn new(plan: Arc<Plan>, day_start: Time) -> Run {
+        Run::of(Stock::new(plan, day_start), Ledger::default())
+    }
+
+    fn of(stock: Stock, ledger: Ledger) -> Run {
         Run {
-            stock: Stock::new(plan, day_start),
-            ledger: Ledger::default(),
+            stock,
+            ledger,
             refusals: RefusalMemory::default(),
             travellers: Travellers::default(),
             deadlines: BTreeSet::new(),
@@ -92,7 +98,9 @@ impl Run {
         }));
         Stock::prefetch(sales.iter().map(|(run, request)| (&run.stock, request.ride.legs)));
         prefetch(
-            sales.iter().map(|(run, _)| run.pages().last().map(|it| it.bytes().last().copied())),
+            sales
+                .iter()
+                .map(|(run, _)| run.ledger.last_page().map(|it| it.bytes().last().copied())),
         );
         prefetch(sales.iter().map(|(run, request)| run.ledger.may_have(request.key())));
     }
@@ -159,8 +167,7 @@ impl Run {
     /// The record with what changes too often to be stored: a waiter's position.
     #[inline]
     pub fn answer(&self, number: BookingNumber) -> Option<Cow<'_, [u8]>> {
-        let waitlist = self.waitlist.as_ref().filter(|_| self.version.looks_after_passengers());
-        match waitlist.and_then(|waitlist| waitlist.position(number)) {
+        match self.waitlist.as_ref().and_then(|waitlist| waitlist.position(number)) {
             None => self.record(number).map(Cow::Borrowed),
             Some(waitlist_position) => {
                 Some(Booking { waitlist_position, ..self.booking(number)? }.to_bytes().into())
@@ -199,7 +206,7 @@ impl Run {
         self.ledger.len()
     }
 
-    /// About how much memory it would free to keep only its packed stock.
+    /// About how much memory it would free to make it [idle](Run::idle).
     pub fn bytes(&self) -> usize {
         let entries = self.travellers.len() + self.deadlines.len() / 2 + 2 * self.waitlisted();
         let own = size_of::<Run>() + self.stock.packable_bytes().unwrap_or(0);
@@ -209,9 +216,14 @@ impl Run {
             + entries * ENTRY_BYTES
     }
 
-    /// The bookings, in order. A clone of a page does not see later changes.
+    /// The bookings of a whole run, in order. A clone of a page does not see later changes.
     pub fn pages(&self) -> &[Arc<Page>] {
         self.ledger.pages()
+    }
+
+    /// `None` also for a page of which all is omitted.
+    pub fn page(&self, index: u32) -> Option<&Arc<Page>> {
+        self.ledger.page(index as usize)
     }
 
     pub fn refusals(&self) -> &RefusalMemory {

@@ -25,6 +25,10 @@ impl Sellers {
         self.accounts.get(seller)
     }
 
+    pub(crate) fn has_open_bookings(&self) -> bool {
+        !self.open.is_empty()
+    }
+
     /// Follows a seller's booking that is new or has changed.
     pub(crate) fn note(&mut self, booking: &Booking) {
         let (number, account) =

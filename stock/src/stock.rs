@@ -12,7 +12,7 @@ use fearless_simd::Level;
 use smallvec::{SmallVec, smallvec};
 
 pub use self::image::StockImage;
-pub use self::packed::PackedStock;
+pub(crate) use self::packed::PackedStock;
 use crate::grid::Grid;
 use crate::layout::{ClassId, Layout};
 use crate::offer::Offer;

@@ -48,6 +48,10 @@ impl Travellers {
         self.0.len()
     }
 
+    pub(crate) fn ids(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(Name::as_str)
+    }
+
     /// Refuses a party with someone who is already on board, or in it twice.
     #[inline]
     pub(crate) fn check(

@@ -76,7 +76,7 @@ impl Version {
     /// Version 1 keeps a ticket's places, quota and journey from its own replacement. It lets nothing
     /// replace a displaced booking, and takes no note if one is cancelled. Its answers give no
     /// position on the waitlist.
-    pub(crate) fn looks_after_passengers(self) -> bool {
+    pub fn looks_after_passengers(self) -> bool {
         self > Version::FIRST
     }
 

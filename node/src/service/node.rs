@@ -8,7 +8,6 @@ use futures::stream::BoxStream;
 use railstock_net::CallError;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
-
 use railstock_shard::{Catalog, ShardId, Slot, Topology};
 use tonic::{Request, Response, Status};
 

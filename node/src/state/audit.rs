@@ -98,7 +98,7 @@ impl Sample {
         let sample = |(key, head): (RunKey, &Head)| {
             let resident = state.cache.resident(key);
             let bookings = match resident {
-                Some(Resident::Hot(hot)) => {
+                Some(Resident::Hot(hot)) if hot.run.is_whole() => {
                     Bookings::Pages(hot.run.stock().plan().clone(), hot.run.pages().to_vec())
                 }
                 _ => Bookings::Stored(state.stored(key)),

@@ -1,8 +1,9 @@
 //! The run cache: how much of each open run is in memory. Each replica decides that for itself, and
 //! no outcome shows it.
 //!
-//! A *hot* run is whole. An *idle* one has only its stock, and a *cold* one nothing. Both are just as
-//! the last checkpoint has them, so a run that has changed stays hot until a checkpoint has it.
+//! A *hot* run can be changed, and is whole or partial. An *idle* one has little but its stock, and a
+//! *cold* one nothing. Both are just as the last checkpoint has them, so a run that has changed stays
+//! hot until a checkpoint has it.
 //! Eviction is by second chance: the oldest run goes, unless it has been used since it was queued.
 
 use std::borrow::Cow;
@@ -12,7 +13,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use railstock_shard::{RunMap, Runs};
-use railstock_stock::{BookingNumber, PackedStock, Run, Stock};
+use railstock_stock::{BookingNumber, IdleRun, Run, Stock};
 use railstock_timetable::RunKey;
 
 use super::journal::Journal;
@@ -23,7 +24,7 @@ use super::slow::SlowRuns;
 const LARGE_BYTES: u64 = 64 << 20;
 
 pub(super) struct Hot {
-    /// It is shared only while a job copies it, which may take too long for the lock.
+    /// It is shared only while it is copied or completed, which may take too long for the lock.
     pub(super) run: Arc<Run>,
     /// What it counts against the budget.
     bytes: u64,
@@ -43,18 +44,18 @@ impl Hot {
 
 pub(super) enum Resident {
     Hot(Hot),
-    Idle(Box<PackedStock>),
+    Idle(Box<IdleRun>),
 }
 
 impl Resident {
     fn idle(run: &Run) -> Resident {
-        Resident::Idle(PackedStock::new(run.stock()).into())
+        Resident::Idle(run.idle().into())
     }
 
     pub(super) fn stock(&self) -> Cow<'_, Stock> {
         match self {
             Resident::Hot(hot) => Cow::Borrowed(hot.run.stock()),
-            Resident::Idle(stock) => stock.unpacked(),
+            Resident::Idle(run) => run.stock(),
         }
     }
 }
@@ -93,10 +94,7 @@ fn hot_mut(residents: &mut RunMap<Resident>, key: RunKey) -> Option<&mut Hot> {
 
 impl Runs for RunCache {
     fn get(&self, key: RunKey) -> Option<&Run> {
-        match self.resident(key)? {
-            Resident::Hot(hot) => Some(&hot.run),
-            Resident::Idle(_) => None,
-        }
+        self.shared(key).map(Arc::as_ref)
     }
 
     fn get_mut(&mut self, key: RunKey) -> Option<&mut Run> {
@@ -159,6 +157,24 @@ impl RunCache {
         self.residents.get(key)
     }
 
+    /// `None` unless the run is hot.
+    pub(super) fn shared(&self, key: RunKey) -> Option<&Arc<Run>> {
+        match self.resident(key)? {
+            Resident::Hot(hot) => Some(&hot.run),
+            Resident::Idle(_) => None,
+        }
+    }
+
+    /// Makes an idle run hot if that needs no disk, and gives the run if it is then hot.
+    pub(super) fn resume(&mut self, key: RunKey) -> Option<&Run> {
+        if matches!(self.resident(key)?, Resident::Idle(idle) if idle.can_resume())
+            && let Some(Resident::Idle(idle)) = self.residents.set(key, None)
+        {
+            self.keep(key, idle.resume()?);
+        }
+        self.get(key)
+    }
+
     /// One large run is allowed beside the budget. Otherwise one that is larger would be loaded for
     /// each write, and every other write would wait for its checkpoint.
     pub(super) fn allowance(&self, budget_bytes: u64) -> u64 {
@@ -170,20 +186,26 @@ impl RunCache {
         self.resident(key).is_some_and(|it| !matches!(it, Resident::Hot(hot) if hot.turn.is_none()))
     }
 
-    /// Keeps a run that is as the checkpoint has it, unless it is hot already.
-    pub(super) fn keep(&mut self, key: RunKey, run: Run) {
-        if self.get(key).is_none() {
+    /// Keeps a run that has not changed since it was loaded.
+    pub(super) fn keep(&mut self, key: RunKey, mut run: Run) {
+        let Some(hot) = hot_mut(&mut self.residents, key) else {
             self.heat(key, run);
-            self.enqueue(key);
+            return self.enqueue(key);
+        };
+        run.take_changed_words();
+        self.slow.rate(key, &run, true);
+        let added = (run.bytes() as u64).saturating_sub(hot.bytes);
+        (hot.run, hot.bytes) = (run.into(), hot.bytes + added);
+        self.hot_bytes += added;
+        if hot.changed_in == Some(self.round) {
+            self.changing.bytes += added;
         }
     }
 
-    /// As [`RunCache::keep`], but only the stock.
-    pub(super) fn keep_stock(&mut self, key: RunKey, run: Arc<Run>) {
-        if self.get(key).is_none() {
-            self.set(key, Some(Resident::idle(&run)));
-            self.slow.unload(key, run);
-        }
+    /// As [`RunCache::keep`], but as an idle run. It must not be hot.
+    pub(super) fn keep_idle(&mut self, key: RunKey, run: Arc<Run>) {
+        self.set(key, Some(Resident::idle(&run)));
+        self.slow.unload(key, run);
     }
 
     /// Makes a run cold.

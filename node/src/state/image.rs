@@ -5,8 +5,8 @@ use std::io;
 
 use prost::Message;
 use railstock_proto::internal as pb;
-use railstock_shard::records::{Changes, Selection};
-use railstock_shard::{ENTRY_BYTES, RecordKey};
+use railstock_shard::records::{Changes, Edit, Selection};
+use railstock_shard::{ENTRY_BYTES, Key, RecordKey};
 use railstock_store::{Checkpoint, CheckpointWriter, corrupt};
 
 use super::local::State;
@@ -16,9 +16,24 @@ pub(crate) struct Image {
     selection: Selection,
 }
 
+/// Adds a change to a checkpoint. `None` deletes.
+pub(crate) fn add_change(
+    writer: &mut CheckpointWriter,
+    key: RecordKey,
+    edit: Option<Edit>,
+) -> io::Result<()> {
+    let Some(Edit { kept, added }) = edit else { return writer.delete(key) };
+    // This record comes first. Version 1 has none, and its folders must open in the first release.
+    if key == Key::Version.encode() {
+        writer.use_blocks();
+    }
+    writer.put(key, kept, &added)
+}
+
 /// Stores a record of another replica's image.
 pub(crate) fn add_record(writer: &mut CheckpointWriter, record: pb::Record) -> io::Result<()> {
-    writer.put(RecordKey::try_from(&*record.key).map_err(corrupt)?, Some(record.value))
+    let key = RecordKey::try_from(&*record.key).map_err(corrupt)?;
+    add_change(writer, key, Some(Edit { kept: 0, added: record.value }))
 }
 
 impl Image {
@@ -38,12 +53,13 @@ impl Image {
         let mut changes = std::iter::once(changes).flat_map(Changes::encode).peekable();
         let record = |key: RecordKey, value| pb::Record { key: key.to_vec().into(), value };
         std::iter::from_fn(move || {
-            while let Some((key, value)) =
+            while let Some((key, edit)) =
                 changes.next_if(|(key, _)| stored.peek().is_none_or(|next| key <= next))
             {
                 stored.next_if_eq(&key);
-                if let Some(value) = value {
-                    return Some(Ok(record(key, value)));
+                if let Some(Edit { kept, added }) = edit {
+                    let value = checkpoint.read_edited(&key, kept, &added);
+                    return Some(value.map(|value| record(key, value)));
                 }
             }
             let key = stored.next()?;

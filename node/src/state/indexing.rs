@@ -2,15 +2,13 @@
 
 use std::io;
 use std::ops::Deref;
-use std::sync::Arc;
 
-use railstock_shard::{Key, Part, Runs};
-use railstock_stock::{Booking, Page};
-use railstock_store::Checkpoint;
+use railstock_shard::Runs;
+use railstock_stock::Booking;
 use railstock_timetable::RunKey;
 
 use super::local::State;
-use super::search::page_count;
+use super::stored::{page_count, whole_page};
 
 /// How many pages are scanned between two returns to the runtime, which can then stop the node.
 const PAGES_AT_ONCE: usize = 256;
@@ -25,8 +23,7 @@ pub(crate) fn tend_index<S: Deref<Target = State>>(lock: impl Fn() -> S) -> io::
         index.purge();
     }
     for (run, page) in pages {
-        let source = Source::of(&lock(), run, page);
-        let bookings = source.bookings()?;
+        let bookings = read_page(lock(), run, page)?;
         // The lock is held so that a run which has just gone cannot get back into the index.
         let state = lock();
         index.add_scanned(if state.shard.head(run).is_some() { &bookings } else { &[] });
@@ -34,37 +31,18 @@ pub(crate) fn tend_index<S: Deref<Target = State>>(lock: impl Fn() -> S) -> io::
     Ok(())
 }
 
-/// Where a page is now, to be read without the state's lock.
-enum Source {
-    Memory(Arc<Page>),
-    Disk(Checkpoint, Key),
-    Gone,
-}
-
-impl Source {
-    fn of(state: &State, run: RunKey, page: u32) -> Source {
-        let exists = state.shard.head(run).is_some_and(|head| page < page_count(head.bookings));
-        match state.cache.get(run) {
-            Some(hot) => {
-                hot.pages().get(page as usize).cloned().map_or(Source::Gone, Source::Memory)
-            }
-            None if exists => {
-                Source::Disk(state.checkpoint.clone(), Key::Run(run, Part::Page(page)))
-            }
-            None => Source::Gone,
-        }
+/// The bookings of a page as it is now, which are none if its run has gone.
+fn read_page(
+    state: impl Deref<Target = State>,
+    run: RunKey,
+    page: u32,
+) -> io::Result<Vec<Booking>> {
+    if state.shard.head(run).is_none_or(|head| page >= page_count(head.bookings)) {
+        return Ok(Vec::new());
     }
-
-    fn bookings(self) -> io::Result<Vec<Booking>> {
-        let read = |page: &Page| page.bookings().collect::<Result<_, _>>();
-        match self {
-            Source::Memory(page) => read(&page).map_err(io::Error::other),
-            Source::Disk(checkpoint, key) => {
-                let page = Page::from_bytes(checkpoint.read(&key.encode())?.into());
-                let bookings = page.and_then(|page| read(&page));
-                bookings.map_err(|cause| checkpoint.damaged(format_args!("{key:?}: {cause}")))
-            }
-            Source::Gone => Ok(Vec::new()),
-        }
-    }
+    let hot = state.cache.get(run).and_then(|run| run.page(page)).cloned();
+    let checkpoint = state.checkpoint.clone();
+    drop(state);
+    let bookings: Result<_, _> = whole_page(&checkpoint, run, page, hot)?.bookings().collect();
+    bookings.map_err(|cause| checkpoint.damaged(format_args!("{run:?}: {cause}")))
 }

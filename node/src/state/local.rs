@@ -1,18 +1,19 @@
 //! What the state's lock guards. Nothing here but [`State::open`] touches the disk.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::sync::Arc;
 
 use railstock_net::Env;
 use railstock_proto::internal as pb;
 use railstock_shard::convert::Malformed;
 use railstock_shard::records::{self, Changes};
-use railstock_shard::{Command, Decided, Job, Runs, Shard, Slot, Slow};
+use railstock_shard::{Command, Decided, Job, Shard, Slot, Slow};
 use railstock_stock::{Run, Time};
 use railstock_store::Checkpoint;
 use railstock_timetable::RunKey;
 
-use super::cache::{Resident, RunCache};
+use super::cache::RunCache;
 use super::slow::Detached;
 use super::stored::{Loaded, StoredRun};
 
@@ -56,27 +57,29 @@ impl State {
         if self.is_torn { Err(io::Error::other("a log entry is half applied")) } else { Ok(()) }
     }
 
-    /// For an open run that is not hot.
+    /// For an open run.
     pub(super) fn stored(&self, key: RunKey) -> StoredRun {
         let plan = self.shard.head(key).and_then(|head| self.shard.plan(head.plan.hash));
-        StoredRun { key, plan: plan.map(|it| it.plan), checkpoint: self.checkpoint.clone() }
+        let (hot, checkpoint) = (self.cache.shared(key).cloned(), self.checkpoint.clone());
+        StoredRun { key, plan: plan.map(|it| it.plan), hot, checkpoint }
     }
 
-    /// The runs that a command needs, apart from those that are hot or `loaded`.
+    /// The runs that must be loaded for a command, apart from those in `loaded`. It resumes the others.
     pub(crate) fn missing(
-        &self,
+        &mut self,
         stamp: Time,
         command: &Command,
         loaded: &BTreeMap<RunKey, Run>,
     ) -> Vec<StoredRun> {
-        let mut keys = railstock_shard::needs(&self.shard, stamp, command);
-        keys.retain(|key| {
-            self.cache.get(*key).is_none()
-                && self.shard.head(*key).is_some()
-                && !loaded.contains_key(key)
-        });
-        keys.sort_unstable();
-        keys.dedup();
+        let mut keys = BTreeSet::new();
+        for (key, access) in railstock_shard::needs(&self.shard, stamp, command) {
+            if !self.cache.resume(key).is_some_and(|run| run.allows(access))
+                && self.shard.head(key).is_some()
+                && !loaded.contains_key(&key)
+            {
+                keys.insert(key);
+            }
+        }
         keys.into_iter().map(|key| self.stored(key)).collect()
     }
 
@@ -104,10 +107,7 @@ impl State {
     pub(crate) fn detach(&self, job: Job, time: Time) -> io::Result<Detached> {
         self.check_whole()?;
         let (key, draft) = (job.run(), job.draft(&self.shard, time));
-        let run = draft.needs_run().then(|| match self.cache.resident(key) {
-            Some(Resident::Hot(hot)) => Ok(hot.run.clone()),
-            _ => Err(self.stored(key)),
-        });
+        let run = draft.needs_run().then(|| self.stored(key));
         Ok(Detached { draft, run })
     }
 
@@ -137,16 +137,16 @@ impl State {
 
     /// Caches a run that was loaded for a read, unless it may have changed since.
     pub(crate) fn keep(&mut self, Loaded { from, run }: Loaded, with_bookings: bool) {
-        let head = self.shard.head(from.key).filter(|_| self.checkpoint.is(&from.checkpoint));
-        match head {
-            Some(_) if with_bookings => self.cache.keep(from.key, run),
-            Some(head) if head.arrival > self.shard.clock().now() => {
-                self.cache.keep_stock(from.key, run.into())
-            }
-            Some(_) if self.cache.get(from.key).is_none() => {
-                self.cache.slow.unload(from.key, run.into())
-            }
-            _ => {}
+        let hot = self.cache.shared(from.key);
+        let is_current = self.checkpoint.is(&from.checkpoint)
+            && hot.map(Arc::as_ptr) == from.hot.as_ref().map(Arc::as_ptr);
+        let Some(head) = self.shard.head(from.key).filter(|_| is_current) else { return };
+        if with_bookings || hot.is_some() {
+            self.cache.keep(from.key, run);
+        } else if head.arrival > self.shard.clock().now() {
+            self.cache.keep_idle(from.key, run.into());
+        } else {
+            self.cache.slow.unload(from.key, run.into());
         }
     }
 

@@ -22,7 +22,7 @@ mod stored;
 pub(crate) use self::audit::Audit;
 pub(crate) use self::backlog::Backlog;
 pub(crate) use self::following::stock_changes;
-pub(crate) use self::image::{Image, add_record};
+pub(crate) use self::image::{Image, add_change, add_record};
 pub(crate) use self::indexing::tend_index;
 pub(crate) use self::local::{State, needs_later_release};
 pub(crate) use self::lock::StateLock;

@@ -73,7 +73,7 @@ impl Reading {
             for (index, question) in &questions {
                 self.response.answers[*index] = question.of_run(&loaded.run).encode_to_vec().into();
             }
-            keep(loaded, questions.iter().any(|(_, question)| question.needs_bookings()));
+            keep(loaded, questions.iter().any(|(_, question)| question.access().is_some()));
         }
         Ok(self.response)
     }
@@ -88,12 +88,12 @@ fn prefetch_counts(state: &State, lookups: &[Lookup]) {
 }
 
 fn from_memory(state: &State, question: &Question<&pb::Read>) -> Option<pb::Answer> {
-    match (state.cache.resident(question.run.key)?, question.needs_bookings()) {
-        (Resident::Hot(hot), true) => {
+    match (state.cache.resident(question.run.key)?, question.access()) {
+        (resident, None) => Some(question.of_stock(&resident.stock())),
+        (Resident::Hot(hot), Some(access)) if hot.run.allows(access) => {
             hot.touch();
             Some(question.of_run(&hot.run))
         }
-        (resident, false) => Some(question.of_stock(&resident.stock())),
-        (Resident::Idle(_), true) => None,
+        _ => None,
     }
 }

@@ -66,16 +66,13 @@ impl SlowRuns {
 /// A job with all that it needs of the state, to be decided without the lock.
 pub(crate) struct Detached {
     pub(super) draft: Draft,
-    pub(super) run: Option<Result<Arc<Run>, StoredRun>>,
+    pub(super) run: Option<StoredRun>,
 }
 
 impl Detached {
     /// It blocks.
     pub(crate) fn decide(self) -> io::Result<Decided> {
-        let copy = self.run.map(|run| match run {
-            Ok(hot) => Ok(Arc::unwrap_or_clone(hot)),
-            Err(stored) => stored.load().map(|loaded| loaded.run),
-        });
+        let copy = self.run.map(|stored| stored.load().map(|loaded| loaded.run));
         self.draft.decide(copy.transpose()?).map_err(io::Error::other)
     }
 }

@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use railstock_net::Env;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
-use railstock_shard::convert::{FromWire, run_ref};
+use railstock_shard::convert::{ToWire, run_ref};
 use railstock_shard::records::Changes;
-use railstock_shard::{Job, SLOTS, Slot, Slow};
-use railstock_stock::{Booking, Details, SearchKey, Time};
+use railstock_shard::{HashedPlan, Job, Runs, SLOTS, Slot, Slow};
+use railstock_stock::{Booking, Consist, Details, Plan, SearchKey, Time};
 use railstock_store::{Checkpoints, Disk, MemoryStore};
 use railstock_timetable::{RunKey, TrainId};
 use rand::rngs::StdRng;
@@ -51,7 +51,7 @@ impl Replica {
 
     fn save(&mut self, changes: Changes) {
         let mut writer = self.checkpoints.update().unwrap();
-        changes.encode().for_each(|(key, value)| writer.put(key, value).unwrap());
+        changes.encode().for_each(|(key, edit)| add_change(&mut writer, key, edit).unwrap());
         self.checkpoints.publish(writer.finish().unwrap()).unwrap();
         self.state.mark_saved(self.checkpoints.current());
         self.checkpoints.sweep().unwrap();
@@ -73,29 +73,54 @@ fn run_of(train: u32) -> Option<pb::RunRef> {
     Some(run_ref(RunKey { train: TrainId(train), ..RUN }, plan().hash, Time(0)))
 }
 
-fn random_command(random: &mut StdRng, now: i64) -> Kind {
-    let (run, number) = (run_of(random.random_range(0..6)), random.random_range(0..12));
-    let request = request(&random.random_range(0..40).to_string());
-    let booking = Some(pb::BookingRef { number, tag: 0 });
-    match random.random_range(0..20) {
-        0..5 => write(run, book(request)),
-        5..10 => {
-            let wait_until = Some(now + 3 * HOLD_MILLIS);
-            write(run, book(pb::Request { wait_until, ..request }))
-        }
-        10..12 => write(run, confirm(number)),
-        12..15 => {
-            write(run, pb::write::Kind::Cancel(pb::write::Cancel { booking, ..Default::default() }))
-        }
-        15 => {
-            let state = [pb::RunState::Running, pb::RunState::Suspended][number as usize / 10];
-            let changes = vec![pb::Change { kind: Some(pb::change::Kind::SetState(state.into())) }];
-            let update = pb::Update { id: format!("at {now}"), changes, ..Default::default() };
-            write(run, pb::write::Kind::Update(update.into()))
-        }
-        16 => Kind::TrimFeed(now - i64::from(number)),
-        _ => Kind::Tick(Default::default()),
+/// A run with room for several pages of bookings.
+fn roomy_plan() -> HashedPlan {
+    let plan = Plan::clone(&plan().plan);
+    let mut cars = plan.consist.cars().to_vec();
+    cars[0].sections[0].rows = 50;
+    HashedPlan::new(Plan { consist: Consist::new(cars, 0).unwrap().into(), ..plan }.into())
+}
+
+/// Trains 0 to 2 have two seats, and so waiters and refusals. The others mostly have neither.
+fn plan_of(train: u32) -> HashedPlan {
+    if train < 3 { plan() } else { roomy_plan() }
+}
+
+fn random_run(train: u32) -> Option<pb::RunRef> {
+    Some(run_ref(RunKey { train: TrainId(train), ..RUN }, plan_of(train).hash, Time(0)))
+}
+
+fn random_booking(random: &mut StdRng, state: &State, train: u32) -> pb::BookingRef {
+    let head = state.shard.head(RunKey { train: TrainId(train), ..RUN });
+    let age = if random.random() { 0 } else { random.random_range(0..40) };
+    pb::BookingRef { number: head.map_or(0, |it| it.bookings).saturating_sub(1 + age), tag: 0 }
+}
+
+fn random_command(random: &mut StdRng, state: &State, now: i64) -> Kind {
+    use pb::write::Kind::{Cancel, Confirm, Update};
+    let train = random.random_range(0..6);
+    let booking = random_booking(random, state, train);
+    let mut request = request(&random.random_range(0..40 + 100 * train).to_string());
+    if random.random_ratio(1, 3) {
+        request.passengers[0].id = random.random_range(0..300).to_string();
     }
+    let kind = match random.random_range(0..30) {
+        0..12 => book(pb::Request { hold_millis: None, ..request }),
+        12..16 => book(request),
+        16..19 => book(pb::Request { wait_until: Some(now + 3 * HOLD_MILLIS), ..request }),
+        19..22 => Confirm(booking),
+        22..25 => Cancel(pb::write::Cancel { booking: Some(booking), ..Default::default() }),
+        25 => {
+            let is_suspended = random.random_ratio(1, 10);
+            let state = if is_suspended { pb::RunState::Suspended } else { pb::RunState::Running };
+            let changes = vec![pb::Change { kind: Some(pb::change::Kind::SetState(state.into())) }];
+            Update(pb::Update { id: request.id, changes, ..Default::default() }.into())
+        }
+        26 => return Kind::TrimFeed(now - i64::from(booking.number)),
+        _ => return Kind::Tick(Default::default()),
+    };
+    let (run, plan) = (random_run(train), Some(plan_of(train).plan.to_wire().into()));
+    batch_of(&pb::Write { run, plan, deadline: i64::MAX, kind: Some(kind), ..Default::default() })
 }
 
 fn reads(run: Option<pb::RunRef>) -> [pb::Read; 3] {
@@ -112,26 +137,34 @@ fn reads(run: Option<pb::RunRef>) -> [pb::Read; 3] {
 fn a_replica_that_evicts_agrees_with_one_that_does_not() {
     let mut random = StdRng::seed_from_u64(1);
     let (mut whole, mut small) = (Replica::founded(), Replica::founded());
-    let (mut now, mut taken, mut loaded, mut read_from_disk) = (0, None, Vec::new(), 0);
-    for step in 0..1_500 {
-        now += random.random_range(0..300);
-        let command = random_command(&mut random, now);
+    let (mut now, mut taken, mut loaded) = (0, None, Vec::new());
+    let (mut read_from_disk, mut with_partial_runs) = (0, 0);
+    for step in 0..2_500 {
+        // Refusals are forgotten only after minutes.
+        now += random.random_range(0..300) + if step % 50 == 0 { 1_000_000 } else { 0 };
+        let command = match step {
+            500 => Kind::RaiseVersion(2),
+            _ => random_command(&mut random, &whole.state, now),
+        };
         assert_eq!(small.apply(now, command.clone()), whole.apply(now, command));
 
         // Commands come between the two halves of a checkpoint, and of a read.
+        let train = random.random_range(0..6);
+        let key = RunKey { train: TrainId(train), ..RUN };
         match random.random_range(0..12) {
-            0 | 1 if taken.is_none() => taken = small.state.take_changes().ok(),
-            2 | 3 => taken.take().into_iter().for_each(|changes| small.save(changes)),
-            4 => loaded.drain(..).for_each(|(run, whole)| small.state.keep(run, whole)),
-            5 => {
-                let slot = Slot::of(RunKey::from_field(run_of(step % 6)).unwrap());
-                small.state.drop_arrived(slot, Time(ARRIVAL));
-            }
+            0..3 if taken.is_none() => taken = small.state.take_changes().ok(),
+            0..6 => taken.take().into_iter().for_each(|changes| small.save(changes)),
+            6 => loaded.drain(..).for_each(|(run, whole)| small.state.keep(run, whole)),
+            7 => small.state.drop_arrived(Slot::of(key), Time(ARRIVAL)),
             _ => drop(small.state.evict(0, 100)),
         }
-        let reads = &reads(run_of(random.random_range(0..6)))[..random.random_range(1..=3)];
+        with_partial_runs += u32::from(small.state.cache.get(key).is_some_and(|it| !it.is_whole()));
+        let one = Some(pb::read::Kind::Booking(random_booking(&mut random, &whole.state, train)));
+        let mut reads = reads(random_run(train)).to_vec();
+        reads.insert(2, pb::Read { kind: one, ..reads[0].clone() });
+        reads.truncate(random.random_range(1..=4));
         let [expected, found] =
-            [&whole, &small].map(|it| Reading::begin(&it.state, reads, Time(now)));
+            [&whole, &small].map(|it| Reading::begin(&it.state, &reads, Time(now)));
         read_from_disk += u32::from(found.needs_disk());
         let found = found.finish(|run, whole| loaded.push((run, whole))).unwrap();
         assert_eq!(found, expected.finish(|_, _| {}).unwrap());
@@ -139,8 +172,39 @@ fn a_replica_that_evicts_agrees_with_one_that_does_not() {
             assert_eq!(small.audit(), whole.audit());
         }
     }
-    assert!(small.loads > 50 && read_from_disk > 20, "{}, {read_from_disk}", small.loads);
+    let counts = [small.loads as u32, read_from_disk, with_partial_runs];
+    assert!(counts.iter().all(|count| *count > 100), "{counts:?}");
     assert_eq!(whole.loads, 0);
+}
+
+#[test]
+fn an_idle_run_is_loaded_only_for_what_may_concern_its_earlier_bookings() {
+    let sale = |id: &str, passenger: &str| {
+        let mut request = pb::Request { hold_millis: None, ..request(id) };
+        request.passengers[0].id = passenger.into();
+        book(request)
+    };
+    for (writes, loads) in [
+        (vec![sale("new", "bob")], 0),
+        (vec![hold("new"), confirm(1), hold("sold out"), hold("new")], 0),
+        (vec![sale("first", "ann")], 1),
+        (vec![sale("new", "ann")], 1),
+        (vec![hold("new"), confirm(0), confirm(1)], 1),
+    ] {
+        let [mut whole, mut small] = [(); 2].map(|()| Replica::founded());
+        for replica in [&mut whole, &mut small] {
+            replica.apply(0, Kind::RaiseVersion(2));
+            replica.apply(0, write(named(), sale("first", "ann")));
+            replica.checkpoint();
+        }
+        small.state.evict(0, 100);
+        for command in writes.into_iter().map(|kind| write(named(), kind)) {
+            assert_eq!(small.apply(0, command.clone()), whole.apply(0, command));
+        }
+        small.checkpoint();
+        small.state = State::open(&Env::default(), small.checkpoints.current()).unwrap();
+        assert_eq!((small.audit(), small.loads), (whole.audit(), loads));
+    }
 }
 
 #[test]

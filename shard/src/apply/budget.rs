@@ -111,7 +111,9 @@ pub enum Slow {
 impl Slow {
     pub fn of(run: &Run, is_loaded: bool) -> Option<Slow> {
         let is_large = run.booking_count() > LARGE_RUN_BOOKINGS as usize;
-        if (is_large && !is_loaded) || Step::Release.micros(run) > 2 * ENTRY_MICROS {
+        if (is_large && !(is_loaded && run.is_whole()))
+            || Step::Release.micros(run) > 2 * ENTRY_MICROS
+        {
             return Some(Slow::Everything);
         }
         (Step::Reshape.micros(run) > ENTRY_MICROS / 2).then_some(Slow::Reshaping)

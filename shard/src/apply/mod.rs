@@ -14,7 +14,7 @@ mod writes;
 
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{Kind, Tick};
-use railstock_stock::{PREFETCHED, Time, Version};
+use railstock_stock::{Access, PREFETCHED, Time, Version};
 use railstock_timetable::RunKey;
 use railstock_wire::Messages;
 
@@ -39,17 +39,18 @@ const ANSWER_BYTES: usize = 128;
 const RUNS_AT_ONCE: usize = 500;
 const BOOKINGS_DELETED_AT_ONCE: u32 = 500_000;
 
-/// The runs that must be loaded before [`apply`], if they are open. A run may come more than once.
-pub fn needs(shard: &Shard, stamp: Time, command: &Command) -> Vec<RunKey> {
+/// What must be in memory before [`apply`], of the runs that are open. A run may come more than once.
+pub fn needs<'a>(shard: &Shard, stamp: Time, command: &'a Command) -> Vec<(RunKey, Access<'a>)> {
     match &command.0 {
         _ if shard.pause.is_on() => Vec::new(),
         Body::Writes(writes) => {
-            let keys = writes.iter().flatten().map(|write| write.run.key);
-            keys.filter(|key| shard.slots.serves(Slot::of(*key))).collect()
+            let needs = writes.iter().flatten().map(|write| (write.run.key, writes::access(write)));
+            needs.filter(|(key, _)| shard.slots.serves(Slot::of(*key))).collect()
         }
-        Body::Job(job, _) => vec![job.run()],
+        Body::Job(job, _) => vec![(job.run(), Access::Everything)],
         Body::Other(kind, _) if let Kind::Tick(tick) = &**kind => {
-            due(shard, shard.clock.now.max(stamp), tick)
+            let keys = due(shard, shard.clock.now.max(stamp), tick);
+            keys.into_iter().map(|key| (key, Access::Timers)).collect()
         }
         Body::Decided(_) | Body::Other(..) => Vec::new(),
     }

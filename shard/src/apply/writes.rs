@@ -2,7 +2,7 @@
 
 use railstock_proto::internal as pb;
 use railstock_proto::internal::answer::Kind;
-use railstock_stock::{BookingNumber, Reason, Refusal, Request, Run, Time, prefetch};
+use railstock_stock::{Access, BookingNumber, Reason, Refusal, Request, Run, Time, prefetch};
 use railstock_timetable::RunKey;
 
 use super::budget::{Budget, Step};
@@ -18,6 +18,17 @@ use crate::plan::HashedPlan;
 use crate::ring::Slot;
 use crate::state::passengers::passenger_key;
 use crate::state::{OwnedRun, Runs, Shard};
+
+pub(super) fn access(write: &Write) -> Access<'_> {
+    use Amendment::{Cancel, Confirm, ExtendHold};
+    match &write.action {
+        Ok(Action::Book(request)) => Access::Sale(request),
+        Ok(Action::Amend(booking, Confirm | ExtendHold(_) | Cancel(_))) => {
+            Access::Booking(BookingNumber(booking.number))
+        }
+        _ => Access::Everything,
+    }
+}
 
 pub(super) fn apply(
     shard: &mut Shard,
@@ -239,9 +250,12 @@ fn change_booking(
     run: &mut OwnedRun,
     change: impl FnOnce(&mut Run) -> Result<BookingNumber, Refusal>,
 ) -> pb::Answer {
-    let answer = run.change(|run| {
-        let changed = change(run);
-        booking_or_refusal(run, changed)
+    let gives_position = run.version.looks_after_passengers();
+    let answer = run.change(|run| match change(run) {
+        Ok(number) if !gives_position && let Some(record) = run.record(number) => {
+            answer(Kind::Booking(record.to_vec().into()))
+        }
+        changed => booking_or_refusal(run, changed),
     });
     answer.unwrap_or_else(|| refused(UNKNOWN_BOOKING))
 }

@@ -13,4 +13,4 @@ pub use self::assembly::Assembly;
 pub(crate) use self::assembly::Unpacked;
 pub use self::export::Export;
 pub use self::load::load;
-pub use self::save::{Changes, Selection, hash, mark_saved, take_changes, unsaved_counts};
+pub use self::save::{Changes, Edit, Selection, hash, mark_saved, take_changes, unsaved_counts};

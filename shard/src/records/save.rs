@@ -40,9 +40,10 @@ impl Value {
         Value::Encoded(message.encode_to_vec().into())
     }
 
-    fn encode(self) -> Bytes {
-        match self {
-            Value::Encoded(bytes) => return bytes,
+    fn encode(self) -> Edit {
+        let kept = if let Value::Page(page) = &self { page.omitted_bytes() } else { 0 };
+        let bytes = match self {
+            Value::Encoded(added) => return Edit { kept, added },
             Value::Plan(plan) => plan.to_wire().encode_to_vec(),
             Value::Page(page) => page.bytes().to_vec(),
             Value::RefusalList(refusals) => {
@@ -51,9 +52,15 @@ impl Value {
             Value::RefusalPage(page) => page.to_wire().encode_to_vec(),
             Value::Claims(page) => page.encode_to_vec(),
             Value::Timetable(timetable) => timetable.encode_to_vec(),
-        }
-        .into()
+        };
+        Edit { kept, added: bytes.into() }
     }
+}
+
+/// A record's new value: the first `kept` bytes of what the checkpoint has, and then `added`.
+pub struct Edit {
+    pub kept: usize,
+    pub added: Bytes,
 }
 
 /// Keys and their values. `None` is a record that does not exist.
@@ -70,7 +77,7 @@ impl Changes {
     }
 
     /// Gives them in key order.
-    pub fn encode(self) -> impl Iterator<Item = (RecordKey, Option<Bytes>)> + Send {
+    pub fn encode(self) -> impl Iterator<Item = (RecordKey, Option<Edit>)> + Send {
         let mut changes: Vec<_> = self.0.into_iter().map(|(key, it)| (key.encode(), it)).collect();
         changes.sort_unstable_by_key(|(key, _)| u128::from_be_bytes(*key));
         changes.dedup_by_key(|(key, _)| *key);
@@ -198,7 +205,7 @@ fn value(shard: &Shard, runs: &dyn Runs, key: Key) -> Option<Value> {
                 }
                 Part::Demand if run.history().refused.0.is_empty() => return None,
                 Part::Demand => Value::of(&run.history().refused.to_wire()),
-                Part::Page(page) => Value::Page(run.pages().get(page as usize)?.clone()),
+                Part::Page(page) => Value::Page(run.page(page)?.clone()),
             }
         }
         Key::Deleted(slot) => Value::of(table.deleted.by_slot.get(&slot)?),

@@ -28,8 +28,8 @@ const FIRST_VERSION_REFUSALS: u64 = 4_000_000;
 
 const NOT_LOADED: &str = "a node loads each open run that a command needs";
 
-/// Where a node keeps whole runs. It must have those that a command needs, those with undelivered
-/// messages, and those that have changed since the last checkpoint. It may drop any other.
+/// Where a node keeps runs. It must have what a command [needs](crate::needs), the runs with
+/// undelivered messages, and what has changed since the last checkpoint. It may drop the rest.
 pub trait Runs {
     fn get(&self, key: RunKey) -> Option<&Run>;
 

@@ -56,7 +56,7 @@ fn a_job_does_what_its_writes_would_and_a_leader_need_not_load_its_run() {
         let entry = Kind::Job(decided.entry.clone());
         let mut recalled = command(entry.clone());
         recalled.recall(leader.shard(), |_| Some(decided.into()));
-        assert_eq!(needs(leader.shard(), Time(0), &recalled), []);
+        assert!(needs(leader.shard(), Time(0), &recalled).is_empty());
 
         let answers = plain.outcome(batch).answers;
         assert_eq!(leader.replica.try_apply(0, recalled).unwrap().answers, answers);

@@ -58,7 +58,7 @@ impl Replica {
         command: Command,
     ) -> Result<pb::Outcome, Malformed> {
         let needed = crate::needs(&self.shard, Time(stamp), &command);
-        self.runs.needed = Some(needed.into_iter().collect());
+        self.runs.needed = Some(needed.into_iter().map(|(key, _)| key).collect());
         let outcome = crate::apply(&mut self.shard, Time(stamp), command, &mut self.runs);
         self.runs.needed = None;
         outcome
@@ -108,7 +108,7 @@ impl Replica {
 fn put(records: &mut BTreeMap<RecordKey, Bytes>, changes: records::Changes) {
     for (key, value) in changes.encode() {
         match value {
-            Some(value) => records.insert(key, value),
+            Some(edit) => records.insert(key, edit.added),
             None => records.remove(&key),
         };
     }

@@ -175,13 +175,6 @@ impl Run {
             gap.map(fill).chain([stored(booking)])
         }))
     }
-
-    fn with_pages(&self, pages: Vec<Arc<Page>>) -> Result<Run, Damage> {
-        let (plan, day_start) = (self.stock.plan().clone(), self.stock.day_start());
-        let (refusals, history) = (self.refusals.stored(), self.history.clone());
-        let run = Run::restore(plan, day_start, pages, refusals, history)?;
-        Ok(Run { version: self.version, ..run })
-    }
 }
 
 fn malformed(booking: BookingNumber, fault: &'static str) -> Damage {

@@ -56,6 +56,14 @@ impl Run {
         Ok(run)
     }
 
+    /// The whole run that has these pages, and all else as this one has it.
+    pub fn with_pages(&self, pages: Vec<Arc<Page>>) -> Result<Run, Damage> {
+        let (plan, day_start) = (self.stock.plan().clone(), self.stock.day_start());
+        let (refusals, history) = (self.refusals.stored(), self.history.clone());
+        let run = Run::restore(plan, day_start, pages, refusals, history)?;
+        Ok(Run { version: self.version, ..run })
+    }
+
     fn reinstate_borrower(&mut self, booking: &Booking, lent: Footprint) -> Result<(), Damage> {
         lent.release(&mut self.stock);
         self.reinstate(booking)?;

@@ -9,7 +9,8 @@ use crate::Words;
 /// A larger train would take too long to unpack for each count.
 const MOST_PLACE_LEGS: usize = 64 << 10;
 
-pub struct PackedStock {
+#[derive(Clone)]
+pub(crate) struct PackedStock {
     stock: Stock,
     /// If it is set, the stock's grid has only these words.
     kept: Option<Words>,
@@ -23,16 +24,25 @@ impl Stock {
 }
 
 impl PackedStock {
-    pub fn new(stock: &Stock) -> PackedStock {
+    pub(crate) fn new(stock: &Stock) -> PackedStock {
         let (mut stock, places) = (stock.clone(), stock.layout().len());
         let kept = stock.packable_bytes().and_then(|_| stock.grid.pack(places));
         PackedStock { stock, kept }
     }
 
-    pub fn unpacked(&self) -> Cow<'_, Stock> {
-        let Some(words) = self.kept else { return Cow::Borrowed(&self.stock) };
-        let mut stock = self.stock.clone();
-        stock.grid.unpack(words, self.stock.layout().len());
-        Cow::Owned(stock)
+    pub(crate) fn unpacked(&self) -> Cow<'_, Stock> {
+        match self.kept {
+            None => Cow::Borrowed(&self.stock),
+            Some(_) => Cow::Owned(self.clone().unpack()),
+        }
+    }
+
+    pub(crate) fn unpack(self) -> Stock {
+        let PackedStock { mut stock, kept } = self;
+        if let Some(words) = kept {
+            let places = stock.layout().len();
+            stock.grid.unpack(words, places);
+        }
+        stock
     }
 }

@@ -144,7 +144,7 @@ fn a_stock_is_the_same_once_unpacked_and_is_packed_only_if_that_pays() {
         for id in 0..sold {
             run.book(request(id, ride(id % 3, stops - 1)), START, true).unwrap();
         }
-        let packed = crate::PackedStock::new(run.stock());
+        let packed = crate::stock::PackedStock::new(run.stock());
         let (unpacked, whole) = (packed.unpacked(), ride(0, stops - 1));
         assert_eq!(matches!(unpacked, std::borrow::Cow::Owned(_)), is_packed, "{stops}, {sold}");
         assert_eq!(unpacked.image(), run.stock().image());

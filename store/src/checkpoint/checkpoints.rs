@@ -9,7 +9,7 @@ use railstock_proto::internal as pb;
 
 use super::directory::Directory;
 use super::layout::{Group, Stored};
-use super::reader::{Checkpoint, Contents, Directories};
+use super::reader::{Checkpoint, Contents, Directories, Reader};
 use super::writer::{CheckpointWriter, Written};
 use crate::disk::{Bulk, Disk};
 use crate::store::{Change, Durability, keys};
@@ -48,7 +48,7 @@ impl Checkpoints {
             let directory = Directory::decode(group.directory(generation).read(&disk)?)?;
             directories.insert(group, (generation, Arc::new(directory)));
         }
-        let checkpoint = Checkpoint::new(&disk, directories);
+        let checkpoint = Checkpoint::new(Reader::new(&disk), directories);
         let strays = generations.unswept.then(|| Strays {
             checkpoint: checkpoint.clone(),
             generation: generations.last,
@@ -77,7 +77,8 @@ impl Checkpoints {
     /// A generation's number is never used again, even after a crash.
     fn writer(&mut self, base: Option<&Checkpoint>) -> io::Result<CheckpointWriter> {
         self.note(pb::Generations { last: self.generations.last + 1, unswept: true })?;
-        Ok(CheckpointWriter::new(&self.disk, self.generations.last, base, self.garbage.clone()))
+        let reader = &self.checkpoint.0.reader;
+        Ok(CheckpointWriter::new(reader, self.generations.last, base, self.garbage.clone()))
     }
 
     fn note(&mut self, generations: pb::Generations) -> io::Result<()> {
@@ -87,10 +88,10 @@ impl Checkpoints {
 
     /// Puts a checkpoint in force, in one atomic step.
     pub fn publish(&mut self, Written { checkpoint, mut writer }: Written) -> io::Result<()> {
-        writer.written.clear();
+        writer.generation.written.clear();
         self.write([Change::put(keys::MANIFEST, &checkpoint.manifest())], Durability::Synced)?;
         let old = std::mem::replace(&mut self.checkpoint, checkpoint);
-        let replaced = std::mem::take(&mut writer.replaced);
+        let replaced = std::mem::take(&mut writer.generation.replaced);
         let dropped = if writer.is_whole { old.stored().collect() } else { replaced };
         self.earlier.push_back((Arc::downgrade(&old.0), dropped));
         Ok(())

@@ -7,9 +7,10 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use quick_cache::sync::Cache;
 use railstock_proto::internal as pb;
 
-use super::directory::{Directory, Location};
+use super::directory::{Directory, Extent, Location, length};
 use super::layout::{Group, RecordKey, Stored, missing};
 use crate::disk::Disk;
 use crate::store::corrupt;
@@ -17,8 +18,70 @@ use crate::store::corrupt;
 /// Each directory comes with the generation that wrote it.
 pub(super) type Directories = BTreeMap<Group, (u64, Arc<Directory>)>;
 
+/// Neighbouring records share blocks, and are mostly read one after another.
+const CACHED_BLOCKS: usize = 512;
+
+/// The store, with the blocks that were read last. A block never changes.
+#[derive(Clone)]
+pub(super) struct Reader {
+    pub(super) disk: Disk,
+    blocks: Arc<Cache<Stored, Bytes>>,
+}
+
+impl Reader {
+    pub(super) fn new(disk: &Disk) -> Reader {
+        Reader { disk: disk.clone(), blocks: Arc::new(Cache::new(CACHED_BLOCKS)) }
+    }
+
+    /// A record that the directory must have. A failure stops the node.
+    pub(super) fn read(&self, directory: Option<&Directory>, key: &RecordKey) -> io::Result<Bytes> {
+        let found =
+            directory.and_then(|directory| Some((directory.blocks(), directory.find(key)?)));
+        let value = match found {
+            Some((_, Location::Here(value))) => Ok(Bytes::copy_from_slice(value)),
+            Some((_, Location::Apart(generation))) => {
+                Stored { key: *key, generation }.read(&self.disk)
+            }
+            Some((blocks, Location::Extents(extents))) => {
+                self.join(Group::of(key), blocks, extents)
+            }
+            None => Err(missing(key)),
+        };
+        value.map_err(|error| self.disk.report(error))
+    }
+
+    /// As [`Checkpoint::read_edited`].
+    pub(super) fn read_edited(
+        &self,
+        directory: Option<&Directory>,
+        key: &RecordKey,
+        kept: usize,
+        added: &[u8],
+    ) -> io::Result<Bytes> {
+        let old = if kept > 0 { self.read(directory, key)? } else { Bytes::new() };
+        let start = old.get(..kept).ok_or_else(|| self.disk.report(missing(key)))?;
+        Ok([start, added].concat().into())
+    }
+
+    fn join(&self, group: Group, blocks: &[pb::Block], extents: &[Extent]) -> io::Result<Bytes> {
+        let mut value = Vec::with_capacity(length(extents));
+        for &[block, offset, length] in extents {
+            let block = &blocks[block as usize];
+            let stored = group.block(block);
+            // A block that is one extent may be large, and no other record needs it.
+            let bytes = match length == block.bytes {
+                true => stored.read(&self.disk)?,
+                false => self.blocks.get_or_insert_with(&stored, || stored.read(&self.disk))?,
+            };
+            let part = bytes.get(offset as usize..(offset + length) as usize);
+            value.extend_from_slice(part.ok_or_else(|| missing(&stored.key))?);
+        }
+        Ok(value.into())
+    }
+}
+
 pub(super) struct Contents {
-    disk: Disk,
+    pub(super) reader: Reader,
     pub(super) directories: Directories,
 }
 
@@ -26,20 +89,18 @@ pub(super) struct Contents {
 pub struct Checkpoint(pub(super) Arc<Contents>);
 
 impl Checkpoint {
-    pub(super) fn new(disk: &Disk, directories: Directories) -> Checkpoint {
-        Checkpoint(Arc::new(Contents { disk: disk.clone(), directories }))
+    pub(super) fn new(reader: Reader, directories: Directories) -> Checkpoint {
+        Checkpoint(Arc::new(Contents { reader, directories }))
     }
 
     /// Reads a record that must be there. A failure stops the node. It may block.
     pub fn read(&self, key: &RecordKey) -> io::Result<Bytes> {
-        let value = match self.location(key) {
-            Some(Location::Here(value)) => Ok(Bytes::copy_from_slice(value)),
-            Some(Location::Apart(generation)) => {
-                Stored { key: *key, generation }.read(&self.0.disk)
-            }
-            None => Err(missing(key)),
-        };
-        value.map_err(|error| self.0.disk.report(error))
+        self.0.reader.read(self.directory(key), key)
+    }
+
+    /// The first `kept` bytes of a record, and then `added`. It reads nothing if none are kept.
+    pub fn read_edited(&self, key: &RecordKey, kept: usize, added: &[u8]) -> io::Result<Bytes> {
+        self.0.reader.read_edited(self.directory(key), key, kept, added)
     }
 
     /// Gives the keys in order, without touching the disk.
@@ -65,28 +126,27 @@ impl Checkpoint {
 
     /// Stops the node, for a reader that finds that its records make no sense.
     pub fn damaged(&self, cause: impl Display) -> io::Error {
-        self.0.disk.report(corrupt(cause))
+        self.0.reader.disk.report(corrupt(cause))
     }
 
-    fn location(&self, key: &RecordKey) -> Option<Location<'_>> {
-        self.0.directories.get(&Group::of(key))?.1.find(key)
+    fn directory(&self, key: &RecordKey) -> Option<&Directory> {
+        self.0.directories.get(&Group::of(key)).map(|(_, directory)| &**directory)
     }
 
     /// All that it keeps on the disk.
     pub(super) fn stored(&self) -> impl Iterator<Item = Stored> {
         self.0.directories.iter().flat_map(|(group, (generation, directory))| {
-            let records = directory.entries().filter_map(|(key, location)| location.stored(key));
-            records.chain([group.directory(*generation)])
+            directory.stored(*group).chain([group.directory(*generation)])
         })
     }
 
     pub(super) fn keeps(&self, stored: Stored) -> bool {
-        match stored.listed_group() {
-            Some(group) => {
-                self.0.directories.get(&group).is_some_and(|it| it.0 == stored.generation)
-            }
-            None => self.location(&stored.key) == Some(Location::Apart(stored.generation)),
-        }
+        let group = stored.group();
+        self.0.directories.get(&group).is_some_and(|(generation, directory)| {
+            stored == group.directory(*generation)
+                || directory.find(&stored.key) == Some(Location::Apart(stored.generation))
+                || directory.blocks().iter().any(|block| group.block(block) == stored)
+        })
     }
 
     pub(super) fn manifest(&self) -> pb::Manifest {

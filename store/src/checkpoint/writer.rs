@@ -3,35 +3,21 @@
 use std::io;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use parking_lot::Mutex;
 
-use super::directory::{Directory, Location};
+use super::group::{Generation, GroupWriter};
 use super::layout::{Group, RecordKey, Stored};
-use super::reader::{Checkpoint, Directories};
-use crate::disk::{Bulk, Disk};
-use crate::store::{Change, Durability};
-
-/// A value of up to this size is kept in its directory.
-const SMALL_BYTES: usize = 64;
-
-enum Edit {
-    Small(Bytes),
-    Written,
-    Deleted,
-}
+use super::reader::{Checkpoint, Directories, Reader};
+use crate::disk::Bulk;
+use crate::store::Durability;
 
 /// Its calls block. If it is never published, what it wrote is swept.
 pub struct CheckpointWriter {
-    disk: Disk,
-    bulk: Bulk,
-    generation: u64,
+    pub(super) generation: Generation,
     directories: Directories,
     last: Option<RecordKey>,
-    /// The edits of the group that `last` is in.
-    edits: Vec<(RecordKey, Edit)>,
-    pub(super) written: Vec<Stored>,
-    pub(super) replaced: Vec<Stored>,
+    /// That of the group that `last` is in.
+    group: Option<GroupWriter>,
     /// It replaces every record, rather than those that it is given.
     pub(super) is_whole: bool,
     garbage: Arc<Mutex<Vec<Stored>>>,
@@ -45,90 +31,82 @@ pub struct Written {
 
 impl CheckpointWriter {
     pub(super) fn new(
-        disk: &Disk,
-        generation: u64,
+        reader: &Reader,
+        number: u64,
         base: Option<&Checkpoint>,
         garbage: Arc<Mutex<Vec<Stored>>>,
     ) -> CheckpointWriter {
+        let (compactor, written, replaced) = Default::default();
+        let (bulk, reader, uses_blocks) = (Bulk::new(&reader.disk), reader.clone(), false);
         CheckpointWriter {
-            disk: disk.clone(),
-            bulk: Bulk::new(disk),
-            generation,
+            generation: Generation {
+                number,
+                reader,
+                bulk,
+                uses_blocks,
+                compactor,
+                written,
+                replaced,
+            },
             directories: base.map(|it| it.0.directories.clone()).unwrap_or_default(),
-            is_whole: base.is_none(),
             last: None,
-            edits: Vec::new(),
-            written: Vec::new(),
-            replaced: Vec::new(),
+            group: None,
+            is_whole: base.is_none(),
             garbage,
         }
     }
 
-    /// Keys must come in order. `None` deletes.
-    pub fn put(&mut self, key: RecordKey, value: Option<Bytes>) -> io::Result<()> {
-        match self.last.replace(key) {
-            Some(last) if last >= key => {
-                return Err(io::Error::other("records are out of order"));
-            }
-            Some(last) if Group::of(&last) != Group::of(&key) => self.close_group()?,
-            _ => {}
-        }
-        let edit = match value {
-            None => Edit::Deleted,
-            Some(value) if value.len() <= SMALL_BYTES => Edit::Small(value),
-            Some(value) => {
-                self.write(Stored { key, generation: self.generation }, value)?;
-                Edit::Written
-            }
-        };
-        self.edits.push((key, edit));
-        Ok(())
+    /// Packs the records that follow into blocks. Without this each has a key of its own, as format 1
+    /// has it, and one that is added to is written again whole.
+    pub fn use_blocks(&mut self) {
+        self.generation.uses_blocks = true;
+    }
+
+    /// The record becomes its first `kept` bytes, and then `added`. Keys must come in order.
+    pub fn put(&mut self, key: RecordKey, kept: usize, added: &[u8]) -> io::Result<()> {
+        self.change(key, Some((kept, added)))
+    }
+
+    pub fn delete(&mut self, key: RecordKey) -> io::Result<()> {
+        self.change(key, None)
     }
 
     pub fn finish(mut self) -> io::Result<Written> {
         self.close_group()?;
-        self.bulk.flush(Durability::Synced)?;
-        let checkpoint = Checkpoint::new(&self.disk, std::mem::take(&mut self.directories));
+        self.generation.bulk.flush(Durability::Synced)?;
+        let directories = std::mem::take(&mut self.directories);
+        let checkpoint = Checkpoint::new(self.generation.reader.clone(), directories);
         Ok(Written { checkpoint, writer: self })
     }
 
-    fn close_group(&mut self) -> io::Result<()> {
-        let edits = std::mem::take(&mut self.edits);
-        let Some(group) = edits.first().map(|(key, _)| Group::of(key)) else { return Ok(()) };
-        let old = self.directories.remove(&group);
-        self.replaced.extend(old.as_ref().map(|(generation, _)| group.directory(*generation)));
-
-        let mut kept = old.iter().flat_map(|(_, directory)| directory.entries()).peekable();
-        let mut entries = Vec::new();
-        for (key, edit) in &edits {
-            entries.extend(std::iter::from_fn(|| kept.next_if(|(other, _)| other < key)));
-            let replaced = kept.next_if(|(other, _)| other == key);
-            self.replaced.extend(replaced.and_then(|(_, location)| location.stored(*key)));
-            match edit {
-                Edit::Small(value) => entries.push((*key, Location::Here(value))),
-                Edit::Written => entries.push((*key, Location::Apart(self.generation))),
-                Edit::Deleted => {}
-            }
+    fn change(&mut self, key: RecordKey, edit: Option<(usize, &[u8])>) -> io::Result<()> {
+        let group = Group::of(&key);
+        match self.last.replace(key) {
+            Some(last) if last >= key => return Err(io::Error::other("records are out of order")),
+            Some(last) if Group::of(&last) != group => self.close_group()?,
+            _ => {}
         }
-        entries.extend(kept);
-        if !entries.is_empty() {
-            let directory = Directory::of(&entries);
-            self.write(group.directory(self.generation), directory.encode())?;
-            self.directories.insert(group, (self.generation, Arc::new(directory)));
-        }
-        Ok(())
+        let to = &mut self.generation;
+        let writer = self.group.get_or_insert_with(|| {
+            let (generation, old) = self.directories.remove(&group).unzip();
+            to.replaced.extend(generation.map(|generation| group.directory(generation)));
+            GroupWriter::new(group, old.unwrap_or_default(), to)
+        });
+        writer.change(key, edit, to)
     }
 
-    fn write(&mut self, stored: Stored, value: Bytes) -> io::Result<()> {
-        self.written.push(stored);
-        // sled copies and writes each byte several times over, and reads it again at a start.
-        self.bulk
-            .push(Change::Add(stored.store_key(), lz4_flex::compress_prepend_size(&value).into()))
+    fn close_group(&mut self) -> io::Result<()> {
+        if let Some(writer @ GroupWriter { group, .. }) = self.group.take()
+            && let Some(directory) = writer.finish(&mut self.generation)?
+        {
+            self.directories.insert(group, (self.generation.number, Arc::new(directory)));
+        }
+        Ok(())
     }
 }
 
 impl Drop for CheckpointWriter {
     fn drop(&mut self) {
-        self.garbage.lock().append(&mut self.written);
+        self.garbage.lock().append(&mut self.generation.written);
     }
 }

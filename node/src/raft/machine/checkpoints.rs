@@ -16,7 +16,7 @@ use super::{EVICTIONS, Machine};
 use crate::pace::Pace;
 use crate::raft::types::{Snapshot, SnapshotMeta, Transfer, Types};
 use crate::raft::wire;
-use crate::state::{Backlog, Image, State, add_record};
+use crate::state::{Backlog, Image, State, add_change, add_record};
 
 /// How long checkpoints took, for all the nodes of the process.
 pub(crate) static CHECKPOINT_SECONDS: LazyLock<Histogram> =
@@ -61,8 +61,8 @@ impl Machine {
         let records = changes.count();
         let (mut pace, mut feed) = (Pace::new(&self.env), self.feed_end.subscribe());
         let mut writer = checkpoints.update()?;
-        for (key, value) in changes.encode() {
-            writer.put(key, value)?;
+        for (key, edit) in changes.encode() {
+            add_change(&mut writer, key, edit)?;
             // It makes way only while there are sales, and memory for them.
             pace.step(|| {
                 let is_selling = feed.has_changed().unwrap_or(false);

@@ -15,10 +15,11 @@ use parking_lot::{Mutex, MutexGuard};
 use railstock_proto::internal as pb;
 use railstock_shard::convert::{ToWire, run_address};
 use railstock_shard::{SLOTS, Shard, Slot};
-use railstock_stock::{Booking, PAGE_BOOKINGS, Run, SearchKey};
+use railstock_stock::{Booking, Run, SearchKey};
 use railstock_timetable::RunKey;
 
 use self::index::{KeyIndex, PARTS};
+use super::stored::page_count;
 
 /// It has a lock of its own, so that keeping it up never needs to write to the state. Where both
 /// are held, the state's lock is taken first.
@@ -39,10 +40,6 @@ impl Default for Contents {
     }
 }
 
-pub(super) fn page_count(bookings: u32) -> u32 {
-    bookings.div_ceil(PAGE_BOOKINGS as u32)
-}
-
 impl SearchIndex {
     /// Queues every page of a shard that has just been loaded.
     pub(super) fn queue_all(&self, shard: &Shard) {
@@ -53,9 +50,8 @@ impl SearchIndex {
 
     /// Queues the pages that a run does not share with the `old` one that it replaces.
     pub(super) fn queue_new_pages(&self, key: RunKey, old: Option<&Run>, new: &Run) {
-        let old = old.map_or(&[][..], Run::pages);
         let is_shared =
-            |at: u32, page| old.get(at as usize).is_some_and(|it| Arc::ptr_eq(it, page));
+            |at, page| old.and_then(|old| old.page(at)).is_some_and(|it| Arc::ptr_eq(it, page));
         let pages = (0..).zip(new.pages()).filter(|(at, page)| !is_shared(*at, page));
         self.queue(key, pages.map(|(at, _)| at));
     }

@@ -173,7 +173,7 @@ impl Trial {
             let (plan, image) = (rebuilt.stock().plan().clone(), rebuilt.stock().image());
             rebuilt.stock = Stock::from_image(plan, START, image).unwrap();
         } else if self.rng.bool() {
-            rebuilt.stock = crate::PackedStock::new(rebuilt.stock()).unpacked().into_owned();
+            rebuilt.stock = rebuilt.idle().stock().into_owned();
         }
         let who = (self.pick(&SELLERS), self.pick(&PRODUCTS));
         let (map, legs) =
