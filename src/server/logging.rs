@@ -38,11 +38,14 @@ impl Logging {
             Format::Text => lines.with_ansi(io::stderr().is_terminal()).with_target(false).boxed(),
             Format::Json => lines.json().flatten_event(true).boxed(),
         };
-        let mut layers = vec![lines.with_filter(filter.and(filter_fn(may_be_logged))).boxed()];
+        // Unless every filter gives a hint, each of sled's many trace lines is offered to them all.
+        let safe = filter_fn(may_be_logged).with_max_level_hint(Level::TRACE);
+        let mut layers = vec![lines.with_filter(filter.and(safe)).boxed()];
         if let Some(tracer) = tracer {
             let spans = tracing_opentelemetry::layer().with_tracer(tracer);
             let spans = spans.with_location(false).with_threads(false).with_target(false);
-            layers.push(spans.with_filter(filter_fn(|it| it.is_span() && is_ours(it))).boxed());
+            let ours = filter_fn(|it| it.is_span() && is_ours(it) && *it.level() <= Level::INFO);
+            layers.push(spans.with_filter(ours.with_max_level_hint(Level::INFO)).boxed());
         }
         tracing_subscriber::registry().with(layers).init();
         Ok(())
