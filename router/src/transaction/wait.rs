@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use railstock_proto::internal::write;
-use railstock_stock::{BookingState, Decision, Findings, Reason as Stock, Refusal, Stage};
+use railstock_stock::{BookingState, Decision, Findings, Reason as Stock, Refusal};
 
 use super::commit::{self, Kind};
 use super::driver::Driver;
@@ -113,7 +113,7 @@ fn first_ready(options: &[Record]) -> u8 {
 fn as_coordinator(result: RunResult) -> Outcome<Record> {
     let has_begun = |it: &Record| {
         let wait = it.booking.coordinator().filter(|it| it.is_wait());
-        wait.is_some_and(|it| !matches!(it.decision.stage, Stage::Preparing | Stage::Aborted))
+        wait.is_some_and(|it| !it.decision.stage.is_hidden())
     };
     match result {
         Ok(record) if has_begun(&record) => Ok(record),

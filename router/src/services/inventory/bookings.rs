@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-
 use railstock_proto::internal::answer::Kind;
 use railstock_proto::internal::{read, write};
 use railstock_proto::serving::{Encoded, Fields};

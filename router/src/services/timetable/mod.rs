@@ -21,10 +21,9 @@ use tonic::{Request, Response, Status, Streaming};
 
 pub(crate) use self::catalog::StoredTimetable;
 pub(crate) use self::merged::Keeper;
-pub(crate) use self::open_runs::{OpenRuns, Options, StaleRun};
+pub(crate) use self::open_runs::{OpenRuns, Options, SCANS_AT_ONCE, StaleRun};
 use self::pipeline::Publisher;
 use super::rpc::{Responses, Rpc, deadline, note, responses, to_completion};
-
 use crate::views::Views;
 
 pub(crate) struct TimetableService {

@@ -19,7 +19,7 @@ use crate::view::{Planned, View};
 
 /// These are few enough for the sales behind them not to wait long.
 const REPLANS_AT_ONCE: usize = 128;
-const SCANS_AT_ONCE: usize = 16;
+pub(crate) const SCANS_AT_ONCE: usize = 16;
 const ENTERED_AT_ONCE: usize = 100;
 
 /// An open run to which the timetable gives another plan, or none.
@@ -47,11 +47,16 @@ pub(crate) struct OpenRuns {
 }
 
 impl OpenRuns {
+    /// Those that have bookings, and are still to arrive.
+    pub(crate) async fn booked(&self, in_force: &View) -> Outcome<Vec<RunKey>> {
+        let open = list_open_runs(&self.client, in_force.file.version).await?.into_iter();
+        Ok(open.filter(|(_, it)| it.has_bookings).map(|(run, _)| run).collect())
+    }
+
     /// Enters the bookings that were made before the railway kept records of its passengers. Returns
     /// how many tickets found no room there.
     pub(crate) async fn enter_passengers(&self, in_force: &View) -> Outcome<usize> {
-        let open = list_open_runs(&self.client, in_force.file.version).await?.into_iter();
-        let booked = Vec::from_iter(open.filter(|(_, it)| it.has_bookings).map(|(run, _)| run));
+        let booked = self.booked(in_force).await?;
         let enter = |run| async move {
             let is_named = |Record { booking, .. }: &Record| {
                 !booking.state.has_ended()

@@ -8,16 +8,13 @@ use railstock_proto::{api, internal as pb};
 use railstock_shard::{ShardId, Slot, Topology};
 
 use super::Rescuer;
-use crate::dispatch::list_open_runs;
 use crate::failure::Outcome;
 use crate::ids::{BookingId, JourneyId};
 use crate::limits::UNSETTLED_LISTED;
 use crate::render::text;
 use crate::services::cluster::topology::step_deadline;
-use crate::services::timetable::{Keeper, OpenRuns, StoredTimetable};
+use crate::services::timetable::{Keeper, OpenRuns, SCANS_AT_ONCE, StoredTimetable};
 use crate::transaction::settlement;
-
-const SCANS_AT_ONCE: usize = 16;
 
 impl Rescuer {
     pub(crate) async fn resume(
@@ -58,8 +55,7 @@ impl Rescuer {
         if view.policy().keeps_records() {
             self.open_runs.enter_passengers(&view).await?;
         }
-        let open = list_open_runs(self.client(), view.file.version).await?.into_iter();
-        let booked = Vec::from_iter(open.filter(|(_, it)| it.has_bookings).map(|(run, _)| run));
+        let booked = self.open_runs.booked(&view).await?;
         let is_rescued = |run| topology.owner(Slot::of(run)) == id;
         let rescued = Vec::from_iter(booked.iter().copied().filter(|it| is_rescued(*it)));
         let settle =
