@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use openraft::async_runtime::WatchReceiver;
 use railstock_net::transport::{self, MESSAGE_BYTES};
 use railstock_net::{Listener, ShardClient, traces};
@@ -52,6 +53,7 @@ impl Node {
         let storage = (env.clone(), disk.clone(), config.keeping.memory_budget_bytes);
         let (log, machine) =
             read(&config, move || raft::open_storage(&storage.0, &storage.1, storage.2)).await?;
+        try_join_all(machine.preload(&log).into_iter().map(|share| read(&config, share))).await?;
         let cluster =
             Arc::new(ShardClient::new(env.clone(), config.join.clone(), config.peers.clone()));
         let identity = Identity::open(disk.clone(), &config.shard, &config.advertise, &cluster);

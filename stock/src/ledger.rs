@@ -93,11 +93,13 @@ impl Ledger {
         Ledger { omitted, pages: Vec::from_iter(page), len, ..Ledger::default() }
     }
 
-    /// Sums up all its bookings. `None` while a seller has one that is unpaid or waiting.
-    pub(crate) fn omit<'a>(&self, travellers: impl Iterator<Item = &'a str>) -> Option<Omitted> {
-        if self.sellers.as_ref().is_some_and(|sellers| sellers.has_open_bookings()) {
-            return None;
-        }
+    /// Whether some seller has a booking that is unpaid or waiting.
+    pub(crate) fn has_open_accounts(&self) -> bool {
+        self.sellers.as_ref().is_some_and(|sellers| sellers.has_open_bookings())
+    }
+
+    /// Sums up all its bookings.
+    pub(crate) fn omit<'a>(&self, travellers: impl Iterator<Item = &'a str>) -> Omitted {
         let added = self.by_request.hashes().chain(travellers.map(id_hash));
         let mut ids = Vec::with_capacity(self.omitted.ids.len() + added.size_hint().0);
         ids.extend(self.omitted.ids.iter().copied().chain(added));
@@ -105,7 +107,7 @@ impl Ledger {
         let last_page_bytes =
             self.last_page().map_or(0, |it| it.omitted_bytes() + it.bytes().len());
         let (bookings, last_page_bytes) = (self.len as u32, last_page_bytes as u32);
-        Some(Omitted { bookings, last_page_bytes, ids: ids.into() })
+        Omitted { bookings, last_page_bytes, ids: ids.into() }
     }
 
     pub(crate) fn omits(&self, number: BookingNumber) -> bool {

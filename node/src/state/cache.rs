@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use railstock_shard::{RunMap, Runs};
-use railstock_stock::{BookingNumber, IdleRun, Run, Stock};
+use railstock_stock::{BookingNumber, IdleRun, Run, Stock, prefetch};
 use railstock_timetable::RunKey;
 
 use super::journal::Journal;
@@ -163,6 +163,15 @@ impl RunCache {
             Resident::Hot(hot) => Some(&hot.run),
             Resident::Idle(_) => None,
         }
+    }
+
+    /// [Prefetches](prefetch) what it takes to resume these runs, or to find that they are hot.
+    pub(super) fn prefetch(&self, keys: impl Iterator<Item = RunKey>) {
+        let residents = Vec::from_iter(keys.filter_map(|key| self.resident(key)));
+        prefetch(residents.iter().map(|resident| match resident {
+            Resident::Hot(hot) => hot.run.is_whole(),
+            Resident::Idle(idle) => idle.can_resume(),
+        }));
     }
 
     /// Makes an idle run hot if that needs no disk, and gives the run if it is then hot.

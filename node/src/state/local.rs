@@ -9,7 +9,7 @@ use railstock_proto::internal as pb;
 use railstock_shard::convert::Malformed;
 use railstock_shard::records::{self, Changes};
 use railstock_shard::{Command, Decided, Job, Shard, Slot, Slow};
-use railstock_stock::{Run, Time};
+use railstock_stock::{PREFETCHED, Run, Time};
 use railstock_store::Checkpoint;
 use railstock_timetable::RunKey;
 
@@ -57,8 +57,12 @@ impl State {
         if self.is_torn { Err(io::Error::other("a log entry is half applied")) } else { Ok(()) }
     }
 
+    pub(crate) fn is_cold(&self, key: RunKey) -> bool {
+        self.shard.head(key).is_some() && self.cache.resident(key).is_none()
+    }
+
     /// For an open run.
-    pub(super) fn stored(&self, key: RunKey) -> StoredRun {
+    pub(crate) fn stored(&self, key: RunKey) -> StoredRun {
         let plan = self.shard.head(key).and_then(|head| self.shard.plan(head.plan.hash));
         let (hot, checkpoint) = (self.cache.shared(key).cloned(), self.checkpoint.clone());
         StoredRun { key, plan: plan.map(|it| it.plan), hot, checkpoint }
@@ -72,12 +76,15 @@ impl State {
         loaded: &BTreeMap<RunKey, Run>,
     ) -> Vec<StoredRun> {
         let mut keys = BTreeSet::new();
-        for (key, access) in railstock_shard::needs(&self.shard, stamp, command) {
-            if !self.cache.resume(key).is_some_and(|run| run.allows(access))
-                && self.shard.head(key).is_some()
-                && !loaded.contains_key(&key)
-            {
-                keys.insert(key);
+        for needs in railstock_shard::needs(&self.shard, stamp, command).chunks(PREFETCHED) {
+            self.cache.prefetch(needs.iter().map(|(key, _)| *key));
+            for &(key, access) in needs {
+                if !self.cache.resume(key).is_some_and(|run| run.allows(access))
+                    && self.shard.head(key).is_some()
+                    && !loaded.contains_key(&key)
+                {
+                    keys.insert(key);
+                }
             }
         }
         keys.into_iter().map(|key| self.stored(key)).collect()
@@ -161,8 +168,7 @@ impl State {
     /// The runs of a slot that are still to arrive, and have no stock in memory.
     pub(crate) fn cold_runs_to_come(&self, slot: Slot, now: Time) -> Vec<StoredRun> {
         let heads = self.shard.heads(slot).into_iter();
-        let cold =
-            heads.filter(|(key, head)| head.arrival > now && self.cache.resident(*key).is_none());
+        let cold = heads.filter(|(key, head)| head.arrival > now && self.is_cold(*key));
         cold.map(|(key, _)| self.stored(key)).collect()
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::io;
 use std::time::Duration;
+
 use tokio::time::Instant;
 
 use crate::raft::index;

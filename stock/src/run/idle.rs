@@ -49,15 +49,19 @@ impl IdleRun {
 }
 
 impl Run {
-    /// What is kept of it while a checkpoint has the rest. It can resume only if it has no timer and
-    /// no message. Those would soon need its bookings anyway.
-    pub fn idle(&self) -> IdleRun {
-        let is_at_rest = self.deadlines.is_empty()
+    /// Whether it could resume once idle. A timer or a message would soon need its bookings anyway.
+    pub fn is_at_rest(&self) -> bool {
+        self.deadlines.is_empty()
             && self.waitlisted() == 0
             && self.refusals.bytes() == 0
             && !self.has_messages()
-            && self.history.bytes() <= HISTORY_BYTES;
-        let omitted = is_at_rest.then(|| self.ledger.omit(self.travellers.ids())).flatten();
+            && !self.ledger.has_open_accounts()
+            && self.history.bytes() <= HISTORY_BYTES
+    }
+
+    /// What is kept of it while a checkpoint has the rest.
+    pub fn idle(&self) -> IdleRun {
+        let omitted = self.is_at_rest().then(|| self.ledger.omit(self.travellers.ids()));
         let has_history = omitted.is_some() && self.history != History::default();
         let history = has_history.then(|| self.history.clone().into());
         IdleRun { stock: PackedStock::new(&self.stock), omitted, history }

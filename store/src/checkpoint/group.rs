@@ -15,7 +15,7 @@ use crate::store::Change;
 /// A value of up to this size is kept in its directory.
 const SMALL_BYTES: usize = 64;
 /// Only a block with a single extent is larger.
-const BLOCK_BYTES: usize = 16 << 10;
+const BLOCK_BYTES: usize = 8 << 10;
 
 /// What the groups of one generation share.
 pub(super) struct Generation {

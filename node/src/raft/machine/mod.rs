@@ -3,6 +3,7 @@
 //! The state's lock is never held while the disk is used, so no read waits for it.
 
 mod checkpoints;
+mod preload;
 
 use std::collections::BTreeMap;
 use std::io;
