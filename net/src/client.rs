@@ -13,6 +13,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
+use railstock_proto::internal::exchange_request::Call;
 use railstock_shard::{ENTRY_BYTES, ShardId, Topology};
 use tokio::time::Instant;
 use tonic::{Response, Status};
@@ -22,6 +23,7 @@ use crate::catalog::{CatalogCopy, Part};
 use crate::connections::{Connections, NodeClient};
 use crate::env::Env;
 use crate::error::CallError;
+use crate::exchange::Exchange;
 use crate::retry::Retry;
 use crate::transport::{self, Peers};
 
@@ -81,6 +83,7 @@ impl ShardClient {
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
+        let call = |to: Arc<Exchange>, recipient| call(to.node.clone(), recipient);
         let attempt = || self.attempt(shard, deadline, &call);
         Retry::until(&self.env, deadline).run(attempt).await
     }
@@ -142,19 +145,42 @@ impl ShardClient {
         command: &Kind,
         deadline: Instant,
     ) -> Result<pb::Outcome, CallError> {
-        let response = self.attempt(shard, deadline, |mut node, recipient| {
-            let command = Some(pb::Command { kind: Some(command.clone()) });
-            async move { node.propose(pb::ProposeRequest { recipient, command }).await }
-        });
-        Ok(response.await?.outcome.unwrap_or_default())
+        let command = Some(pb::Command { kind: Some(command.clone()) });
+        let call = |recipient| Call::Propose(pb::ProposeRequest { recipient, command });
+        let response = self.exchange(shard, deadline, call).await?.propose;
+        Ok(response.and_then(|it| it.outcome).unwrap_or_default())
     }
 
-    /// Calls the likely leader once. If that node fails, the next attempt goes to another.
-    pub async fn attempt<T, F>(
+    /// One attempt at a batch of encoded reads.
+    pub async fn query_once(
+        &self,
+        shard: ShardId,
+        reads: Vec<Bytes>,
+        deadline: Instant,
+    ) -> Result<pb::QueryResponse, CallError> {
+        let call = |recipient| Call::Query(pb::QueryRequest { recipient, reads });
+        Ok(self.exchange(shard, deadline, call).await?.query.unwrap_or_default())
+    }
+
+    async fn exchange(
         &self,
         shard: ShardId,
         deadline: Instant,
-        call: impl FnOnce(NodeClient, Option<pb::Recipient>) -> F,
+        call: impl FnOnce(Option<pb::Recipient>) -> Call,
+    ) -> Result<pb::ExchangeResponse, CallError> {
+        let call = |to: Arc<Exchange>, recipient| {
+            let call = call(recipient);
+            async move { to.call(call).await.map(Response::new) }
+        };
+        self.attempt(shard, deadline, call).await
+    }
+
+    /// Calls the likely leader once. If that node fails, the next attempt goes to another.
+    async fn attempt<T, F>(
+        &self,
+        shard: ShardId,
+        deadline: Instant,
+        call: impl FnOnce(Arc<Exchange>, Option<pb::Recipient>) -> F,
     ) -> Result<T, CallError>
     where
         F: Future<Output = Result<Response<T>, Status>>,
@@ -166,9 +192,10 @@ impl ShardClient {
         };
         let recipient = topology.recipient(shard);
         let timeout = deadline.saturating_duration_since(Instant::now());
+        let call = call(self.connections.exchange(&address)?, Some(recipient));
         let result = tokio::select! {
             biased;
-            result = transport::within(timeout, call(self.node(&address)?, Some(recipient))) => result,
+            result = transport::within(timeout, call) => result,
             leader = self.other_leader(recipient, &address) => {
                 self.pass_over(shard, &address, Some(leader));
                 return Err(CallError::timed_out());

@@ -1,6 +1,7 @@
 //! One connection to each node, shared by all calls.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use railstock_proto::internal::node_service_client::NodeServiceClient;
@@ -10,6 +11,7 @@ use tonic::{Request, Status};
 
 use crate::env::Env;
 use crate::error::CallError;
+use crate::exchange::Exchange;
 use crate::traces;
 use crate::transport::{self, MESSAGE_BYTES, Peers};
 
@@ -23,7 +25,7 @@ pub(crate) struct Connections {
     env: Env,
     peers: Peers,
     /// An ordered map closes them in the same order each time, which a simulation needs.
-    open: Mutex<BTreeMap<String, NodeClient>>,
+    open: Mutex<BTreeMap<String, Arc<Exchange>>>,
 }
 
 impl Connections {
@@ -32,9 +34,13 @@ impl Connections {
     }
 
     pub(crate) fn to(&self, address: &str) -> Result<NodeClient, CallError> {
+        Ok(self.exchange(address)?.node.clone())
+    }
+
+    pub(crate) fn exchange(&self, address: &str) -> Result<Arc<Exchange>, CallError> {
         let mut open = self.open.lock();
-        if let Some(node) = open.get(address) {
-            return Ok(node.clone());
+        if let Some(exchange) = open.get(address) {
+            return Ok(exchange.clone());
         }
         if open.len() >= CONNECTIONS {
             open.clear();
@@ -42,7 +48,6 @@ impl Connections {
         let channel = transport::channel(&self.env, address, &self.peers)?;
         let node = NodeClient::new(InterceptedService::new(channel, traces::carry))
             .max_decoding_message_size(MESSAGE_BYTES);
-        open.insert(address.to_owned(), node.clone());
-        Ok(node)
+        Ok(open.entry(address.to_owned()).or_insert(Exchange::new(node).into()).clone())
     }
 }

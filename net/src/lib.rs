@@ -11,6 +11,7 @@ mod client;
 mod connections;
 mod env;
 mod error;
+mod exchange;
 mod founding;
 mod redirects;
 mod retry;

@@ -113,7 +113,8 @@ impl Node {
     /// Serves until `stop` is cancelled, or a fault stops the node.
     pub async fn serve(self, listener: Listener, stop: CancellationToken) -> Result<(), Error> {
         let Node { replica, disk } = self;
-        let node_service = NodeServiceServer::new(NodeService(replica.clone()));
+        let parted = CancellationToken::new();
+        let node_service = NodeServiceServer::new(NodeService(replica.clone(), parted.clone()));
         let raft_service = RaftServiceServer::new(RaftService(replica.clone()));
         let (health, health_service) = tonic_health::server::health_reporter();
         health.set_service_status("", ServingStatus::NotServing).await;
@@ -122,7 +123,6 @@ impl Node {
             .add_service(node_service.max_decoding_message_size(MESSAGE_BYTES))
             .add_service(raft_service.max_decoding_message_size(MESSAGE_BYTES));
 
-        let parted = CancellationToken::new();
         let working = async {
             let _then_stop_serving = parted.clone().drop_guard();
             let outcome = tokio::select! {

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::TryStreamExt;
 use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
 use railstock_net::CallError;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::Kind;
+use railstock_proto::internal::exchange_request::Call;
 use railstock_shard::{Catalog, ShardId, Slot, Topology};
-use tonic::{Request, Response, Status};
+use tokio_util::sync::CancellationToken;
+use tonic::{Request, Response, Status, Streaming};
 
 use super::{export, feed, reads};
 use crate::condition;
@@ -20,7 +22,9 @@ const CATALOG_WAIT: Duration = Duration::from_millis(400);
 
 const AUDIT_WAIT: Duration = Duration::from_secs(3);
 
-pub(crate) struct NodeService(pub(crate) Arc<Replica>);
+/// The token is cancelled when the node stops serving.
+#[derive(Clone)]
+pub(crate) struct NodeService(pub(crate) Arc<Replica>, pub(crate) CancellationToken);
 
 #[tonic::async_trait]
 impl pb::node_service_server::NodeService for NodeService {
@@ -156,6 +160,31 @@ impl pb::node_service_server::NodeService for NodeService {
         request: Request<pb::QueryRequest>,
     ) -> Result<Response<pb::QueryResponse>, Status> {
         Ok(Response::new(reads::query(&self.0, request.into_inner()).await?))
+    }
+
+    type ExchangeStream = BoxStream<'static, Result<pb::ExchangeResponse, Status>>;
+
+    async fn exchange(
+        &self,
+        request: Request<Streaming<pb::ExchangeRequest>>,
+    ) -> Result<Response<Self::ExchangeStream>, Status> {
+        // An idle stream would hold up the shutdown.
+        let requests = request.into_inner().take_until(self.1.clone().cancelled_owned());
+        let service = self.clone();
+        let answer = move |request: pb::ExchangeRequest| {
+            let (service, mut response) = (service.clone(), pb::ExchangeResponse::default());
+            async move {
+                match request.call.ok_or_else(unsupported)? {
+                    Call::Propose(it) => {
+                        response.propose =
+                            Some(service.propose(Request::new(it)).await?.into_inner())
+                    }
+                    Call::Query(it) => response.query = Some(reads::query(&service.0, it).await?),
+                }
+                Ok(response)
+            }
+        };
+        Ok(Response::new(Box::pin(requests.and_then(answer))))
     }
 
     async fn follow_stock(

@@ -9,7 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use prometheus_client::metrics::counter::Counter;
 use railstock_net::traces::{self, Traced};
-use railstock_net::{CallError, NodeClient, Retry, ShardClient};
+use railstock_net::{CallError, Retry, ShardClient};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::command::{Kind, Writes};
 use railstock_shard::{ENTRY_BYTES, ShardId};
@@ -178,12 +178,8 @@ impl Batcher {
                 answers: outcome.answers,
             });
         }
-        let query = |mut node: NodeClient, recipient| {
-            let reads = operations.clone();
-            async move { node.query(pb::QueryRequest { recipient, reads }).await }
-        };
-        let pb::QueryResponse { now, answers, index } =
-            retry.run(|| self.client.attempt(self.shard, deadline, query)).await?;
+        let query = || self.client.query_once(self.shard, operations.clone(), deadline);
+        let pb::QueryResponse { now, answers, index } = retry.run(query).await?;
         Ok(Answered { now: Time(now), clock_epoch: 0, index, answers })
     }
 }
