@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use railstock_shard::{RunMap, Runs};
-use railstock_stock::{BookingNumber, IdleRun, Run, Stock, prefetch};
+use railstock_stock::{Access, BookingNumber, IdleRun, Run, Stock, prefetch};
 use railstock_timetable::RunKey;
 
 use super::journal::Journal;
@@ -34,11 +34,19 @@ pub(super) struct Hot {
     turn: Option<u64>,
     /// Whether its bookings have been used since it was queued.
     is_used: AtomicBool,
+    /// Whether a read has needed bookings that it omits.
+    is_wanted_whole: AtomicBool,
 }
 
 impl Hot {
     pub(super) fn touch(&self) {
         self.is_used.store(true, Relaxed);
+    }
+
+    /// Has the next write load it. What a read loads is out of date if a sale comes meanwhile, so on
+    /// a busy run every read would load it again.
+    pub(super) fn want_whole(&self) {
+        self.is_wanted_whole.store(true, Relaxed);
     }
 }
 
@@ -174,14 +182,17 @@ impl RunCache {
         }));
     }
 
-    /// Makes an idle run hot if that needs no disk, and gives the run if it is then hot.
-    pub(super) fn resume(&mut self, key: RunKey) -> Option<&Run> {
-        if matches!(self.resident(key)?, Resident::Idle(idle) if idle.can_resume())
+    /// Makes an idle run hot if that needs no disk. Returns whether the call can then do without loading.
+    pub(super) fn resume(&mut self, key: RunKey, access: Access) -> bool {
+        if matches!(self.resident(key), Some(Resident::Idle(idle)) if idle.can_resume())
             && let Some(Resident::Idle(idle)) = self.residents.set(key, None)
+            && let Some(run) = idle.resume()
         {
-            self.keep(key, idle.resume()?);
+            self.keep(key, run);
         }
-        self.get(key)
+        hot_mut(&mut self.residents, key).is_some_and(|hot| {
+            hot.run.allows(if *hot.is_wanted_whole.get_mut() { Access::Everything } else { access })
+        })
     }
 
     /// One large run is allowed beside the budget. Otherwise one that is larger would be loaded for
@@ -269,8 +280,8 @@ impl RunCache {
         self.hot_runs += 1;
         self.hot_bytes += bytes;
         self.slow.rate(key, &run, true);
-        let run = Arc::new(run);
-        let hot = Hot { run, bytes, changed_in: None, turn: None, is_used: false.into() };
+        let (run, (changed_in, turn, is_used, is_wanted_whole)) = (run.into(), Default::default());
+        let hot = Hot { run, bytes, changed_in, turn, is_used, is_wanted_whole };
         self.set(key, Some(Resident::Hot(hot)));
     }
 

@@ -79,7 +79,7 @@ impl State {
         for needs in railstock_shard::needs(&self.shard, stamp, command).chunks(PREFETCHED) {
             self.cache.prefetch(needs.iter().map(|(key, _)| *key));
             for &(key, access) in needs {
-                if !self.cache.resume(key).is_some_and(|run| run.allows(access))
+                if !self.cache.resume(key, access)
                     && self.shard.head(key).is_some()
                     && !loaded.contains_key(&key)
                 {

@@ -94,6 +94,10 @@ fn from_memory(state: &State, question: &Question<&pb::Read>) -> Option<pb::Answ
             hot.touch();
             Some(question.of_run(&hot.run))
         }
-        _ => None,
+        (Resident::Hot(hot), Some(_)) => {
+            hot.want_whole();
+            None
+        }
+        (Resident::Idle(_), Some(_)) => None,
     }
 }

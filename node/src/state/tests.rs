@@ -208,6 +208,21 @@ fn an_idle_run_is_loaded_only_for_what_may_concern_its_earlier_bookings() {
 }
 
 #[test]
+fn a_busy_partial_run_is_not_loaded_again_for_each_read() {
+    let mut a = Replica::founded();
+    a.apply(0, write(named(), book(pb::Request { hold_millis: None, ..request("first") })));
+    a.checkpoint();
+    a.state.evict(0, 100);
+    a.apply(0, write(named(), hold("second")));
+    let list = |state: &State| Reading::begin(state, &reads(named())[2..], Time(0));
+    let overtaken = list(&a.state);
+    assert!(overtaken.needs_disk());
+    a.apply(0, write(named(), confirm(1)));
+    overtaken.finish(|run, whole| a.state.keep(run, whole)).unwrap();
+    assert!(!list(&a.state).needs_disk());
+}
+
+#[test]
 fn a_jobs_result_is_used_only_if_its_run_has_not_changed_since() {
     for is_overtaken in [false, true] {
         let [mut leader, mut follower] = [(); 2].map(|()| Replica::founded());

@@ -17,14 +17,19 @@ const THREADS: usize = 4;
 impl Machine {
     /// Gives the work in shares, each of which blocks.
     pub(crate) fn preload(&self, log: &Log) -> Vec<impl FnOnce() -> io::Result<()> + use<>> {
+        // Each comes with whether the replay will need its bookings.
         let (state, mut runs) = (self.read(), BTreeMap::new());
         let applied = state.shard.position.applied.map(|id| id.index);
         for stamped in log.commands_after(applied).unwrap_or_default() {
             // The replay will say what is wrong with it.
             let Ok(command) = Command::decode(stamped.command) else { break };
             for (key, access) in needs(&state.shard, stamped.time, &command) {
-                let with_bookings = runs.entry((Slot::of(key), key)).or_default();
-                *with_bookings |= matches!(access, Access::Everything);
+                let Some(head) = state.shard.head(key) else { continue };
+                *runs.entry((Slot::of(key), key)).or_default() |= match access {
+                    Access::Timers | Access::Sale(_) => false,
+                    Access::Booking(number) => number.0 < head.bookings,
+                    Access::Everything => true,
+                };
             }
         }
         let runs = Vec::from_iter(runs.into_iter().filter(|((_, key), _)| state.is_cold(*key)));

@@ -14,7 +14,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use railstock_net::ShardClient;
 use railstock_shard::{PlanRef, ShardId, Slot};
-use railstock_stock::{Audience, Availability, PREFETCHED, Stock};
+use railstock_stock::{Audience, Availability, PREFETCHED, Stock, prefetch};
 use railstock_timetable::RunKey;
 use tokio::time::Instant;
 
@@ -71,6 +71,7 @@ impl StockCache {
         for rides in rides.chunks_mut(PREFETCHED) {
             let table = self.table.copies();
             let copies = Vec::from_iter(rides.iter().map(|it| table.get(&it.resolved.on.run)));
+            prefetch(copies.iter().flatten().map(|it| (it.scheduled, it.position, it.fetched)));
             let stocks = copies.iter().zip(&*rides);
             Stock::prefetch(
                 stocks.filter_map(|(copy, it)| Some((&(*copy)?.stock, it.resolved.ride.legs))),
