@@ -83,16 +83,19 @@ async fn a_run_on_the_disk_remembers_requests_passengers_holds_and_waiters() {
 async fn runs_on_the_disk_survive_a_restart_a_snapshot_a_move_and_a_restore() {
     let (mut bed, api) = without_memory(&[("a", 3)]).await;
     let rides: Vec<_> = (2..22).map(|day| Day::from_today(day).ride("G11", "VI1", "VI2")).collect();
-    // More than a page of each.
-    let requests: Vec<_> = rides.iter().flat_map(|ride| (0..40).map(|_| sale(ride))).collect();
-    let sold = api.batch_book(requests.clone()).await.unwrap();
+    // More than a page of each. The second half is appended to idle runs.
+    let requests: Vec<_> = (0..40).flat_map(|_| rides.iter().map(sale)).collect();
+    let mut sold = Vec::new();
+    for half in requests.chunks(requests.len() / 2) {
+        sold.extend(api.batch_book(half.to_vec()).await.unwrap());
+        paged_out(&bed).await;
+    }
     let verify = async |bed: &Testbed, api: &Api| {
         assert_eq!(api.left(&rides[0]).await, railway::G11_SEATS - 40);
         assert_eq!(audit(api, &rides[1]).await.len(), 40);
         assert_eq!(api.batch_book(requests.clone()).await.unwrap(), sold);
         bed.check();
     };
-    paged_out(&bed).await;
     restart_with(&mut bed, &[]).await;
     verify(&bed, &api).await;
 

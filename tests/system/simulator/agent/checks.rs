@@ -104,6 +104,7 @@ impl Agent {
         for run in self.runs() {
             self.audit(run).await;
         }
+        self.audit_quiet_runs().await;
         self.market.audit_all().await;
         if let Some(commuters) = &mut self.commuters {
             commuters.audit_all().await;

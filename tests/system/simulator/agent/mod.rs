@@ -14,6 +14,7 @@ mod feed;
 mod legs;
 mod lookups;
 pub(super) mod market;
+mod quiet;
 mod sales;
 mod staff;
 mod trains;
@@ -22,7 +23,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use railstock_proto::v1::Booking;
+use railstock_proto::v1::{BookRequest, Booking};
 use rand::seq::IndexedRandom;
 use rand::{random_bool, random_range, rng};
 use tokio::time::sleep;
@@ -45,6 +46,8 @@ const HOUR: Duration = Duration::from_secs(60 * 60);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Step {
     Sell,
+    /// It sells on the quiet runs.
+    SellQuietly,
     Journey,
     Change,
     Amend,
@@ -72,8 +75,9 @@ pub(super) enum Step {
 use Step::*;
 
 /// Each with the most weight that a seed may give it. A change of timetable takes many calls.
-const STEPS: [(Step, u32); 16] = [
+const STEPS: [(Step, u32); 17] = [
     (Sell, 12),
+    (SellQuietly, 12),
     (Journey, 12),
     (Change, 12),
     (Amend, 12),
@@ -109,15 +113,17 @@ pub(super) struct Agent {
     bookings: BTreeMap<String, Booking>,
     /// Each order that was sold, with the bookings that it made.
     orders: Vec<(Order, Vec<Booking>)>,
+    /// The same of the quiet runs.
+    quiet_sales: Vec<(BookRequest, Booking)>,
     /// Most steps are about the last run that it dealt with, so that they interact.
     focus: Option<Run>,
     step_began: SystemTime,
 }
 
 impl Agent {
-    /// It takes a random subset of the steps. Those that make time pass would upset other clients.
+    /// It takes a random subset of the steps. Some would upset other clients, as by making time pass.
     pub(super) fn new(files: Files, retention: Duration, is_alone: bool) -> Agent {
-        let is_allowed = |step: &Step| is_alone || !matches!(step, Wait | LastMinute);
+        let is_allowed = |step: &Step| is_alone || !matches!(step, Wait | LastMinute | SellQuietly);
         let is_taken = |it: &Step| matches!(it, Sell | Trade) || is_allowed(it) && random_bool(0.7);
         let steps = STEPS.into_iter().filter(|(it, _)| is_taken(it));
         let steps = Vec::from_iter(steps.map(|(step, most)| (step, random_range(1..=most))));
@@ -134,6 +140,7 @@ impl Agent {
             amended: BTreeSet::new(),
             bookings: BTreeMap::new(),
             orders: Vec::new(),
+            quiet_sales: Vec::new(),
             focus: None,
             step_began: SystemTime::now(),
         }
@@ -166,6 +173,7 @@ impl Agent {
         tracing::info!(?step, ?run, "the agent");
         match step {
             Sell => self.sell(run).await,
+            SellQuietly => self.sell_quietly().await,
             Journey => self.book_journey(run).await,
             Change => self.change_ticket(run).await,
             Amend => self.amend(run).await,
