@@ -103,16 +103,24 @@ async fn answer(
     mut request: Request,
     next: Next,
 ) -> Response {
-    let share = match arrival {
+    let lists = match arrival {
         Arrival::Streamed => return next.run(request).await,
-        Arrival::Small => gate.intake.receive(&mut request, None).await,
-        Arrival::Whole(lists) => gate.intake.receive(&mut request, Some(lists)).await,
+        Arrival::Small => None,
+        Arrival::Whole(lists) => Some(lists),
     };
-    // The queues are looked at last, or all the batches on their way would be given the same room.
     let seller = Pass::seller(request.extensions().get()).name;
-    let room =
-        method.load.map(|(traffic, items)| gate.dispatcher.check_room(traffic, &seller, items));
-    match room.unwrap_or(Ok(())).and(share) {
+    let check_room = || {
+        let check = |(traffic, items)| gate.dispatcher.check_room(traffic, &seller, items);
+        method.load.map_or(Ok(()), check)
+    };
+    // The first look spares a flood the copying. Without the second, all the batches on their way
+    // would be given the same room.
+    let admit = async {
+        check_room()?;
+        let share = gate.intake.receive(&mut request, lists).await;
+        check_room().and(share)
+    };
+    match admit.await {
         Ok(_share) => next.run(request).await,
         Err(failure) => refuse(request, failure).await,
     }
