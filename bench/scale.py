@@ -171,6 +171,29 @@ def size(options: argparse.Namespace, findings: Findings) -> None:
     findings.show(["", *columns], rows)
 
 
+def spread(options: argparse.Namespace, findings: Findings) -> None:
+    """Batched bookings over every run beside those on a few, and a crash in the midst of them."""
+    runs, rows = options.trains * options.days, []
+    book = f"book --batch {options.batch} --callers {options.callers} --no-audit"
+    with nation(options) as cluster:
+        run_by_run = f"--spread sweep --burst {-(-options.bookings // runs)} --runs {runs}"
+        cluster.bench(f"{book} {run_by_run} --count {options.bookings} --duration 6h")
+        for _ in range(options.rounds):
+            timed = f"{book} --duration {options.seconds}s"
+            reports = [cluster.bench(f"{timed} --runs {it}") for it in (runs, options.few)]
+            wide, narrow = (report["calls"]["book"]["per_second"] for report in reports)
+            rows.append([f"{wide:,.0f}", f"{narrow:,.0f}", f"{wide / narrow:.0%}"])
+        findings.show([f"A second, on {runs:,} runs", f"On {options.few:,}", "Ratio"], rows)
+
+        booking, peak_mib = a_booking(cluster), cluster.usage()["node_peak_mib"]
+        with cluster.start_bench(f"{book} --duration 1m"):
+            time.sleep(options.seconds)
+        seconds = cluster.restart(signal.SIGKILL, booking)
+        header = ["Peak MiB of the node", "Seconds from start to a sale, after SIGKILL"]
+        findings.show(header, [[f"{peak_mib:,.0f}", f"{seconds:.1f}"]])
+        findings.record |= {"rounds": rows, "check": cluster.command("cluster", "check")}
+
+
 def soak(options: argparse.Namespace, findings: Findings) -> None:
     """Books and cancels for a long time, with memory and disk sampled."""
     kept = f"--retention {options.retention}s --feed-retention {options.retention}s"
@@ -389,6 +412,14 @@ def parse() -> argparse.Namespace:
             "batch": batch,
             "callers": callers,
         },
+        spread: {
+            "bookings": (10_000_000, "made first"),
+            "few": (1_000, "how many runs the others are beside"),
+            "seconds": (10, "for each figure"),
+            "rounds": (3, "of both figures"),
+            "batch": (500, "items in a batch"),
+            "callers": (8, "callers that send batches"),
+        },
         soak: {
             "seconds": (20 * 60, "how long it lasts"),
             "rate": (2_000, "bookings a second"),
@@ -439,7 +470,7 @@ def parse() -> argparse.Namespace:
         "shards": (1, "in the cluster"),
         "replicas": (1, "of each shard"),
     }
-    for measure in (size, soak, overload, search, stale, find, following):
+    for measure in (size, spread, soak, overload, search, stale, find, following):
         text = measure.__doc__
         command = commands.add_parser(measure.__name__, help=text, description=text)
         command.set_defaults(measure=measure)
