@@ -20,10 +20,10 @@ use tonic::{Response, Status};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::catalog::{CatalogCopy, Part};
-use crate::connections::{Connections, NodeClient};
+use crate::connections::Connections;
 use crate::env::Env;
 use crate::error::CallError;
-use crate::exchange::Exchange;
+use crate::exchange::{Exchange, NodeClient};
 use crate::retry::Retry;
 use crate::transport::{self, Peers};
 

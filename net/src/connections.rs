@@ -4,22 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use railstock_proto::internal::node_service_client::NodeServiceClient;
 use tonic::service::interceptor::InterceptedService;
-use tonic::transport::Channel;
-use tonic::{Request, Status};
 
 use crate::env::Env;
 use crate::error::CallError;
-use crate::exchange::Exchange;
+use crate::exchange::{Exchange, NodeClient};
 use crate::traces;
 use crate::transport::{self, MESSAGE_BYTES, Peers};
 
 /// Nodes come and go, so connections are forgotten once there are this many.
 const CONNECTIONS: usize = 1_024;
-
-type Interceptor = fn(Request<()>) -> Result<Request<()>, Status>;
-pub type NodeClient = NodeServiceClient<InterceptedService<Channel, Interceptor>>;
 
 pub(crate) struct Connections {
     env: Env,

@@ -12,18 +12,23 @@ use parking_lot::Mutex;
 use prost::Message;
 use railstock_proto::internal as pb;
 use railstock_proto::internal::exchange_request::Call;
+use railstock_proto::internal::node_service_client::NodeServiceClient;
 use railstock_shard::ENTRY_BYTES;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
-use tonic::{Code, Status, Streaming};
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::Channel;
+use tonic::{Code, Request, Status, Streaming};
 
-use crate::connections::NodeClient;
 use crate::traces::Traced;
 
 /// A router has at most 12 batches in flight to a shard.
 const IDLE_STREAMS: usize = 16;
 /// A node of the first release has no streams. It is asked again this often, as it may be upgraded.
 const UNARY_FOR: Duration = Duration::from_secs(10);
+
+type Interceptor = fn(Request<()>) -> Result<Request<()>, Status>;
+pub type NodeClient = NodeServiceClient<InterceptedService<Channel, Interceptor>>;
 
 struct Stream {
     requests: mpsc::Sender<pb::ExchangeRequest>,

@@ -20,12 +20,12 @@ pub mod transport;
 
 pub use catalog::CatalogCopy;
 pub use client::ShardClient;
-pub use connections::NodeClient;
 pub use env::{
     CRASH_POINTS, Env, Listener, Panicked, Platform, Socket, System, block_in_place,
     connection_limit,
 };
 pub use error::CallError;
+pub use exchange::NodeClient;
 pub use founding::{Founded, FoundingError, found};
 pub use redirects::Redirects;
 pub use retry::Retry;

@@ -23,6 +23,7 @@ use super::*;
 
 struct Replica {
     state: State,
+    disk: Disk,
     checkpoints: Checkpoints,
     /// How many runs commands have had to load.
     loads: usize,
@@ -30,9 +31,10 @@ struct Replica {
 
 impl Replica {
     fn founded() -> Replica {
-        let checkpoints = Checkpoints::open(Disk::new(MemoryStore::default())).unwrap();
+        let disk = Disk::new(MemoryStore::default());
+        let checkpoints = Checkpoints::open(disk.clone()).unwrap();
         let state = State::open(&Env::default(), checkpoints.current()).unwrap();
-        let mut replica = Replica { state, checkpoints, loads: 0 };
+        let mut replica = Replica { state, disk, checkpoints, loads: 0 };
         replica.apply(0, founding(1));
         replica
     }
@@ -220,6 +222,20 @@ fn a_busy_partial_run_is_not_loaded_again_for_each_read() {
     a.apply(0, write(named(), confirm(1)));
     overtaken.finish(|run, whole| a.state.keep(run, whole)).unwrap();
     assert!(!list(&a.state).needs_disk());
+}
+
+#[test]
+fn version_1_writes_no_blocks_since_the_first_release_cannot_read_them() {
+    let mut a = Replica::founded();
+    let has_blocks = [1, 1, 2].map(|version| {
+        a.apply(0, Kind::RaiseVersion(version));
+        let id = a.state.shard.feed().end().to_string();
+        a.apply(0, write(named(), book(pb::Request { hold_millis: None, ..request(&id) })));
+        a.checkpoint();
+        a.state.evict(0, 100);
+        !a.disk.keys_after(b"c$", None, 1).unwrap().is_empty()
+    });
+    assert_eq!(has_blocks, [false, false, true]);
 }
 
 #[test]
