@@ -44,7 +44,7 @@ impl Serving {
 
 #[derive(clap::Args)]
 struct Keeping {
-    /// Memory for the runs in use, as in 2GiB. Idle runs keep only their stock, which comes on top
+    /// Memory for the runs in use, as in 2GiB. Idle runs' stock comes on top
     #[arg(long, env = "RAILSTOCK_MEMORY_BUDGET", value_name = "SIZE", default_value = "256MiB")]
     memory_budget: ByteSize,
     /// How long after its arrival a run is deleted, with its bookings
