@@ -17,10 +17,10 @@ use railstock_shard::ENTRY_BYTES;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tonic::service::interceptor::InterceptedService;
-use tonic::transport::Channel;
 use tonic::{Code, Request, Status, Streaming};
 
 use crate::traces::Traced;
+use crate::transport::Channel;
 
 /// A router has at most 12 batches in flight to a shard.
 const IDLE_STREAMS: usize = 16;

@@ -122,6 +122,7 @@ impl Node {
         let routes = Routes::new(health_service)
             .add_service(node_service.max_decoding_message_size(MESSAGE_BYTES))
             .add_service(raft_service.max_decoding_message_size(MESSAGE_BYTES));
+        let routes = transport::answering_as(&replica.identity.address, routes);
 
         let working = async {
             let _then_stop_serving = parted.clone().drop_guard();

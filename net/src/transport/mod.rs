@@ -1,6 +1,7 @@
 //! The gRPC settings that every Railstock server and internal client uses.
 
 mod accept;
+mod channel;
 mod cork;
 mod peers;
 mod silence;
@@ -8,18 +9,16 @@ mod tls;
 
 use std::time::Duration;
 
-use futures::TryFutureExt;
-use hyper_util::rt::TokioIo;
 use railstock_shard::convert::Malformed;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
-use tonic::transport::{Channel, Endpoint, Server};
+use tonic::transport::{Endpoint, Server};
 use tonic::{Response, Status};
 
-use self::cork::Corked;
+pub use self::channel::{Channel, answering_as, channel};
 pub use self::peers::Peers;
 pub use self::tls::{Credentials, PEER_NAME, Tls};
-use crate::env::{Env, Listener};
+use crate::env::Listener;
 use crate::error::CallError;
 pub use crate::error::root_cause;
 
@@ -30,11 +29,7 @@ pub const MESSAGE_BYTES: usize = 256 << 20;
 const STREAMS_PER_CONNECTION: u32 = 4_096;
 const STREAM_WINDOW_BYTES: u32 = 4 << 20;
 const CONNECTION_WINDOW_BYTES: u32 = 16 << 20;
-/// Large frames are copied less often. On a slow link, a still larger one could outlast a keep-alive.
-const FRAME_BYTES: u32 = 64 << 10;
 
-/// How soon a connection to a dead or cut-off node is dropped, so that a fresh one can be tried.
-const PEER_TIMEOUT: Duration = Duration::from_secs(2);
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
 /// A live client answers each keep-alive, so this is longer than one and its timeout.
 const SILENCE_TIMEOUT: Duration = CLIENT_TIMEOUT.saturating_mul(3);
@@ -52,29 +47,6 @@ pub fn endpoint(address: &str) -> Result<Endpoint, Malformed> {
                 .is_some_and(|at| at == address && at.port().is_some() && !at.host().is_empty())
         })
         .ok_or_else(|| Malformed::new(format_args!("{address:?} is not a HOST:PORT address")))
-}
-
-/// A connection that is made when it is first used, and again whenever it breaks.
-pub fn channel(env: &Env, address: &str, peers: &Peers) -> Result<Channel, Malformed> {
-    let endpoint = endpoint(address)?;
-    let (env, address, tls) = (env.clone(), address.to_owned(), peers.tls());
-    let connector = tower::service_fn(move |_| {
-        let credentials = tls.as_ref().map(|tls| tls.borrow().clone());
-        let secure = async |socket| match credentials {
-            Some(credentials) => credentials.connect(socket).await,
-            None => Ok(Corked::new(socket)),
-        };
-        env.connect(address.clone()).and_then(secure).map_ok(TokioIo::new)
-    });
-    Ok(endpoint
-        .connect_timeout(PEER_TIMEOUT)
-        .http2_keep_alive_interval(PEER_TIMEOUT / 2)
-        .keep_alive_timeout(PEER_TIMEOUT)
-        .keep_alive_while_idle(true)
-        .initial_stream_window_size(STREAM_WINDOW_BYTES)
-        .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
-        .max_frame_size(FRAME_BYTES)
-        .connect_with_connector_lazy(connector))
 }
 
 /// Awaits a call for at most `limit`. Giving up resets its stream, which stops the handler.

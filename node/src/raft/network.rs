@@ -12,12 +12,11 @@ use openraft::raft::{
     TransferLeaderResponse, VoteRequest, VoteResponse,
 };
 use openraft::{BasicNode, RaftNetworkFactory};
-use railstock_net::transport::{self, Peers, within};
+use railstock_net::transport::{self, Channel, Peers, within};
 use railstock_net::{CallError, Env};
 use railstock_proto::internal as pb;
 use railstock_proto::internal::append_entries_response::Result as Appended;
 use railstock_proto::internal::raft_service_client::RaftServiceClient;
-use tonic::transport::Channel;
 
 use super::instance::TRIPS_PER_CALL;
 use super::types::{Snapshot, Transfer, Types, Vote, index};

@@ -27,6 +27,24 @@ async fn a_shard_of_five_outlives_two_lost_disks_and_new_addresses() {
     judge(&bed, load).await;
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_node_is_reached_again_after_its_name_has_led_to_another() {
+    let mut bed = Testbed::selling(&[("a", 3), ("b", 1)]).await;
+    let load = Load::start(&bed, Traffic::LIGHT);
+    let (fellow, stranger) = (bed.replicas("a")[0], bed.replicas("b")[0]);
+    for (meant, reached) in [(bed.replicas("a")[1], fellow), (stranger, fellow)] {
+        bed.misdirect(meant, reached);
+        bed.kill(&[meant]);
+        // Its callers keep trying, so by then each has a connection to the wrong node.
+        tokio::time::sleep(BRIEF).await;
+        bed.heal();
+        bed.start_all();
+        bed.recover().await;
+        load.progress().await;
+    }
+    judge(&bed, load).await;
+}
+
 #[cfg(debug_assertions)]
 #[tokio::test(flavor = "multi_thread")]
 async fn a_change_of_members_that_a_crash_cut_short_is_finished() {

@@ -60,6 +60,8 @@ pub(super) struct State {
     pub(super) traps: Vec<&'static str>,
     /// One more, which is taken away when it dies there.
     pub(super) snare: Option<&'static str>,
+    /// Its new connections to the first address reach the second.
+    pub(super) stale_name: Option<(String, String)>,
 }
 
 pub(super) fn address(name: &str) -> String {
@@ -159,6 +161,8 @@ impl Platform for Machine {
     }
 
     fn connect(&self, address: String) -> BoxFuture<'static, io::Result<Box<dyn Socket>>> {
+        let stale = self.0.state().stale_name.clone().filter(|(meant, _)| *meant == address);
+        let address = stale.map_or(address, |(_, reached)| reached);
         Box::pin(async { Ok(Box::new(TcpStream::connect(address).await?) as _) })
     }
 

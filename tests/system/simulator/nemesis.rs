@@ -34,6 +34,8 @@ pub(super) enum Fault {
     Delay,
     /// A host's messages are lost.
     Partition,
+    /// A node is killed, and meanwhile its name leads to another.
+    StaleName,
     /// A router's messages to the nodes are held back again and again.
     Stalls,
     /// Every clock drifts, and keeps jumping by about a second.
@@ -56,7 +58,7 @@ pub(super) enum Fault {
 
 use Fault::*;
 
-pub(super) const FAULTS: [Fault; 18] = [
+pub(super) const FAULTS: [Fault; 19] = [
     Kill,
     PowerLoss,
     Blackout,
@@ -66,6 +68,7 @@ pub(super) const FAULTS: [Fault; 18] = [
     FailingDisk,
     Delay,
     Partition,
+    StaleName,
     Stalls,
     Skew,
     Jump,
@@ -134,7 +137,7 @@ async fn strike(cluster: &mut Cluster, fault: Fault) -> Option<String> {
     let victim = match fault {
         Kill | Delay | Partition => pick(0)?,
         Stalls => hosts.iter().find(|host| host.node.is_none())?.clone(),
-        PowerLoss | SlowDisk | FailingDisk => pick(1)?,
+        PowerLoss | SlowDisk | FailingDisk | StaleName => pick(1)?,
         // An empty node that is its own only seed cannot find the cluster. Three empty nodes under a
         // drained shard's name would rightly become a new shard.
         Wipe => pick(3).filter(|it| it.join != [address(&it.name)]).filter(|it| {
@@ -159,6 +162,11 @@ async fn strike(cluster: &mut Cluster, fault: Fault) -> Option<String> {
         FailingDisk => *victim.disk.lock().unwrap() = Condition::Failing,
         Delay => others.for_each(|other| turmoil::hold(victim.name.as_str(), other)),
         Partition => others.for_each(|other| turmoil::partition(victim.name.as_str(), other)),
+        StaleName => {
+            let stale = (address(&victim.name), address(&pick(1)?.name));
+            hosts.iter().for_each(|host| host.state().stale_name = Some(stale.clone()));
+            victim.kill();
+        }
         Stalls => stall(&victim.name, &hosts).await,
         _ => victim.state().clock = Clock::off_by(sign * (YEAR_MILLIS >> random_range(0..23))),
     }
@@ -230,7 +238,7 @@ async fn heal(cluster: &Cluster) {
             host.cut_power();
         }
         let mut state = host.state();
-        (state.clock, state.traps) = Default::default();
+        (state.clock, state.traps, state.stale_name) = Default::default();
     }
     sleep(MOMENT).await;
     hosts.iter().for_each(|host| host.state().is_off = false);

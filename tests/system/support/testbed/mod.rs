@@ -260,7 +260,12 @@ impl Testbed {
         self.network.set_latency(round_trip / 2);
     }
 
-    /// Ends every cut.
+    /// Has new connections to one process reach another, as when that has taken its IP address.
+    pub(crate) fn misdirect(&self, meant: Id, reached: Id) {
+        self.network.misdirect(meant, reached);
+    }
+
+    /// Ends every cut, and lets new connections reach the process that they are meant for.
     pub(crate) fn heal(&self) {
         self.network.heal();
     }

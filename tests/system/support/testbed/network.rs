@@ -47,6 +47,8 @@ struct Backend {
 struct Wiring {
     backends: HashMap<Id, Backend>,
     cuts: HashSet<Cut>,
+    /// New connections that are meant for the first process reach the second.
+    stale_names: HashMap<Id, Id>,
     /// How long bytes take, each way.
     latency: Duration,
 }
@@ -96,12 +98,16 @@ impl Network {
         self.wiring.send_modify(|wiring| wiring.cuts.extend(cuts));
     }
 
+    pub(super) fn misdirect(&self, meant: Id, reached: Id) {
+        self.wiring.send_modify(|wiring| _ = wiring.stale_names.insert(meant, reached));
+    }
+
     pub(super) fn set_latency(&self, latency: Duration) {
         self.wiring.send_modify(|wiring| wiring.latency = latency);
     }
 
     pub(super) fn heal(&self) {
-        self.wiring.send_modify(|wiring| wiring.cuts.clear());
+        self.wiring.send_modify(|wiring| (wiring.cuts, wiring.stale_names) = Default::default());
     }
 }
 
@@ -150,6 +156,9 @@ impl Proxy {
 
     fn backend(&self) -> Option<String> {
         let wiring = self.wiring.borrow();
+        if let Some(other) = wiring.stale_names.get(&self.callee) {
+            return Some(wiring.backends.get(other)?.listens_at.clone());
+        }
         let backend = wiring.backends.get(&self.callee)?;
         (backend.reached_at == self.address).then(|| backend.listens_at.clone())
     }
