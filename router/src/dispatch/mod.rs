@@ -67,6 +67,8 @@ struct Attempt<'a> {
     retry: Retry<'a>,
     /// Whether another may follow if this one fails.
     may_repeat: bool,
+    /// Why the one before failed, which the caller is told if there is no time for this one.
+    cause: Option<Failure>,
 }
 
 impl Dispatcher {
@@ -187,14 +189,16 @@ impl Dispatcher {
             unrouted = progress.without_new_fields(unrouted, &failure);
         }
         let first_try = Retry::until(&self.client.env, deadline.at);
-        let (mut retry, mut attempts) = (first_try, FuturesUnordered::new());
+        let (mut retry, mut cause, mut attempts) = (first_try, None, FuturesUnordered::new());
         while let Some(topology) = self.client.topology() {
             for (shard, pending) in progress.route(&topology, unrouted) {
-                let attempt = Attempt { shard, pending, retry, may_repeat: false };
+                let attempt =
+                    Attempt { shard, pending, retry, may_repeat: false, cause: cause.clone() };
                 attempts.push(self.attempt(attempt, tasks, deadline));
             }
             let Some((attempt, result)) = attempts.next().await else { break };
             let (shard, first) = (attempt.shard, attempt.pending[0]);
+            cause = result.as_ref().err().cloned();
             unrouted = match result {
                 Ok(answered) => progress.answered(shard, attempt.pending, answered),
                 Err(failure) => {
@@ -224,7 +228,8 @@ impl Dispatcher {
     ) -> (Attempt<'a>, Outcome<Answered>) {
         let first = attempt.pending[0];
         if first.was_tried && !attempt.retry.pause().await {
-            return (attempt, Err(timed_out()));
+            let cause = attempt.cause.take().unwrap_or_else(timed_out);
+            return (attempt, Err(cause));
         }
         let lanes = self.lanes(attempt.shard);
         let batch = progress::batch(tasks, &attempt.pending, lanes.time_at(deadline.at));
