@@ -86,6 +86,12 @@ def open_runs(cluster: Cluster, runs: int, flags: str = "") -> None:
     cluster.bench(f"book --batch 100 {flags} {sweep}")
 
 
+def run_by_run(bookings: int, runs: int) -> str:
+    """The flags to make that many bookings, with each run's share made at once."""
+    burst = math.ceil(bookings / runs)
+    return f"--spread sweep --burst {burst} --runs {runs} --count {bookings} --duration 6h"
+
+
 def copy_every_run(runs: int) -> str:
     """The flags for enough searches that a router then has a copy of nearly every run."""
     return f"--staleness 1s --stream --count {runs // 2 + 1} --duration 1h"
@@ -117,13 +123,11 @@ def one_size(options: argparse.Namespace, share: int, record: dict[str, object])
 
         usage("with nothing sold")
         runs = max(1, options.trains // share) * options.days
-        until_done = f"{batched} --duration 6h --runs {runs}"
-        opened = bench("opening", f"book {until_done} --spread sweep --count {runs}")
+        opened = bench("opening", f"book {batched} {run_by_run(runs, runs)}")
         column["Runs opened a second"] = rate(opened, "book")
         usage("with every run written to")
-        count_more = max(1, options.bookings // share)
-        run_by_run = f"--spread sweep --burst {-(-count_more // runs)}"
-        filled = bench("filling", f"book {until_done} {run_by_run} --count {count_more}")
+        filling = run_by_run(max(1, options.bookings // share), runs)
+        filled = bench("filling", f"book {batched} {filling}")
         column["Bookings a second, while filling run by run"] = rate(filled, "book")
         usage("with the bookings")
         sold = sum(report["calls"]["book"]["succeeded"] for report in (opened, filled))
@@ -176,8 +180,7 @@ def spread(options: argparse.Namespace, findings: Findings) -> None:
     runs, rows = options.trains * options.days, []
     book = f"book --batch {options.batch} --callers {options.callers} --no-audit"
     with nation(options) as cluster:
-        run_by_run = f"--spread sweep --burst {-(-options.bookings // runs)} --runs {runs}"
-        cluster.bench(f"{book} {run_by_run} --count {options.bookings} --duration 6h")
+        cluster.bench(f"{book} {run_by_run(options.bookings, runs)}")
         for _ in range(options.rounds):
             timed = f"{book} --duration {options.seconds}s"
             reports = [cluster.bench(f"{timed} --runs {it}") for it in (runs, options.few)]
@@ -327,9 +330,8 @@ def find(options: argparse.Namespace, findings: Findings) -> None:
         options.node_flags += f" --http={http}"
     figures: dict[str, str] = {}
     with nation(options) as cluster:
-        run_by_run = f"--spread sweep --burst {-(-options.bookings // runs)} --runs {runs}"
-        sales = f"--batch 100 --callers 16 --count {options.bookings} --duration 6h --no-audit"
-        filled = cluster.bench(f"book {sales} {run_by_run} {ids}")
+        filling = run_by_run(options.bookings, runs)
+        filled = cluster.bench(f"book --batch 100 --callers 16 --no-audit {filling} {ids}")
         figures["Named bookings a second"] = rate(filled, "book")
         for callers in (1, 64):
             line = f"find {ids} --callers {callers} --duration {options.seconds}s --no-audit"

@@ -67,7 +67,7 @@ pub use link::{
     Address, Coordinator, Decision, Findings, Links, Participant, Participants, Participation,
     Role, RunAddress, Stage,
 };
-pub use page::{PAGE_BOOKINGS, Page};
+pub use page::{PAGE_BOOKINGS, Page, page_count};
 pub use place_set::Words;
 pub use plan::{Amendments, Disruption, Plan, Policy, RunState, Station, Stop};
 pub use prefetch::{PREFETCHED, prefetch};

@@ -9,6 +9,10 @@ use crate::{Booking, Damage};
 /// Bookings in every page of a run but the last.
 pub const PAGE_BOOKINGS: usize = 32;
 
+pub fn page_count(bookings: u32) -> u32 {
+    bookings.div_ceil(PAGE_BOOKINGS as u32)
+}
+
 /// The field of a `BookingsRecord` that lists them.
 const BOOKINGS_FIELD: u32 = 1;
 /// The size of a booking for one, with a request id as long as a UUID.

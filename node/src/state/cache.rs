@@ -184,15 +184,22 @@ impl RunCache {
 
     /// Makes an idle run hot if that needs no disk. Returns whether the call can then do without loading.
     pub(super) fn resume(&mut self, key: RunKey, access: Access) -> bool {
-        if matches!(self.resident(key), Some(Resident::Idle(idle)) if idle.can_resume())
-            && let Some(Resident::Idle(idle)) = self.residents.set(key, None)
-            && let Some(run) = idle.resume()
-        {
-            self.keep(key, run);
+        match self.residents.get_mut(key) {
+            Some(Resident::Hot(hot)) => {
+                let is_wanted_whole = *hot.is_wanted_whole.get_mut();
+                hot.run.allows(if is_wanted_whole { Access::Everything } else { access })
+            }
+            Some(Resident::Idle(idle)) if idle.can_resume() => {
+                let Some(Resident::Idle(idle)) = self.residents.set(key, None) else {
+                    return false;
+                };
+                let Some(run) = idle.resume() else { return false };
+                let is_enough = run.allows(access);
+                self.keep(key, run);
+                is_enough
+            }
+            _ => false,
         }
-        hot_mut(&mut self.residents, key).is_some_and(|hot| {
-            hot.run.allows(if *hot.is_wanted_whole.get_mut() { Access::Everything } else { access })
-        })
     }
 
     /// One large run is allowed beside the budget. Otherwise one that is larger would be loaded for

@@ -57,10 +57,12 @@ impl Image {
                 changes.next_if(|(key, _)| stored.peek().is_none_or(|next| key <= next))
             {
                 stored.next_if_eq(&key);
-                if let Some(Edit { kept, added }) = edit {
-                    let value = checkpoint.read_edited(&key, kept, &added);
-                    return Some(value.map(|value| record(key, value)));
-                }
+                let value = match edit {
+                    None => continue,
+                    Some(Edit { kept: 0, added }) => Ok(added),
+                    Some(Edit { kept, added }) => checkpoint.read_edited(&key, kept, &added),
+                };
+                return Some(value.map(|value| record(key, value)));
             }
             let key = stored.next()?;
             Some(checkpoint.read(&key).map(|value| record(key, value)))

@@ -4,11 +4,11 @@ use std::io;
 use std::ops::Deref;
 
 use railstock_shard::Runs;
-use railstock_stock::Booking;
+use railstock_stock::{Booking, page_count};
 use railstock_timetable::RunKey;
 
 use super::local::State;
-use super::stored::{page_count, whole_page};
+use super::stored::whole_page;
 
 /// How many pages are scanned between two returns to the runtime, which can then stop the node.
 const PAGES_AT_ONCE: usize = 256;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use railstock_shard::records::Assembly;
 use railstock_shard::{Key, Part};
-use railstock_stock::{PAGE_BOOKINGS, Page, Plan, Run};
+use railstock_stock::{Page, Plan, Run, page_count};
 use railstock_store::Checkpoint;
 use railstock_timetable::RunKey;
 
@@ -23,10 +23,6 @@ pub(crate) struct Loaded {
     pub(crate) from: StoredRun,
     /// It is whole.
     pub(crate) run: Run,
-}
-
-pub(super) fn page_count(bookings: u32) -> u32 {
-    bookings.div_ceil(PAGE_BOOKINGS as u32)
 }
 
 /// A page of a run, with all its lines. `hot` is what memory has of it. It blocks.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use railstock_proto::internal as pb;
-use railstock_stock::{BookingNumber, Changed, PAGE_BOOKINGS, Run, Time, Version};
+use railstock_stock::{BookingNumber, Changed, PAGE_BOOKINGS, Run, Time, Version, page_count};
 use railstock_timetable::RunKey;
 
 use super::deleted::Deleted;
@@ -96,7 +96,7 @@ impl RunTable {
     pub(crate) fn remove(&mut self, key: RunKey, runs: &mut dyn Runs) -> Option<Head> {
         let head = self.index.set(key, None)?;
         self.plans.release(head.plan.hash, &self.feed);
-        let pages = (0..head.bookings.div_ceil(PAGE_BOOKINGS as u32)).map(Part::Page);
+        let pages = (0..page_count(head.bookings)).map(Part::Page);
         let refusals = (0..head.refusals.pages_end).map(Part::RefusalPage);
         let history = (0..head.revisions)
             .map(Part::Revision)

@@ -15,11 +15,10 @@ use parking_lot::{Mutex, MutexGuard};
 use railstock_proto::internal as pb;
 use railstock_shard::convert::{ToWire, run_address};
 use railstock_shard::{SLOTS, Shard, Slot};
-use railstock_stock::{Booking, Run, SearchKey};
+use railstock_stock::{Booking, Run, SearchKey, page_count};
 use railstock_timetable::RunKey;
 
 use self::index::{KeyIndex, PARTS};
-use super::stored::page_count;
 
 /// It has a lock of its own, so that keeping it up never needs to write to the state. Where both
 /// are held, the state's lock is taken first.
