@@ -66,10 +66,6 @@ pub(super) struct Lane {
     pub(super) room: Arc<Room>,
 }
 
-pub(super) fn timed_out() -> Failure {
-    Failure::unknown_outcome("the shard did not answer in time")
-}
-
 impl Lane {
     /// It counts the operations that it sends in `sent`.
     pub(super) fn start(
@@ -83,9 +79,10 @@ impl Lane {
         Lane { queue, room: Room::new(QUEUED_OPERATIONS) }
     }
 
-    pub(super) async fn send(&self, batch: Batch, deadline: Instant) -> Outcome<Answered> {
+    /// Gives `None` if the deadline comes first.
+    pub(super) async fn send(&self, batch: Batch, deadline: Instant) -> Outcome<Option<Answered>> {
         if Instant::now() >= deadline {
-            return Err(timed_out());
+            return Ok(None);
         }
         // A large operation counts as several, so that the queue is bounded in bytes too.
         let weight = batch.operations.len().max(batch.bytes / 1_024);
@@ -94,7 +91,7 @@ impl Lane {
         let group = Group { batch, deadline, caller, traced: Traced::here(), _room: room };
         self.queue.try_send(group).map_err(|_| Failure::overloaded())?;
         let answered = tokio::time::timeout_at(deadline, answered).await;
-        answered.ok().and_then(Result::ok).unwrap_or_else(|| Err(timed_out()))
+        answered.ok().and_then(Result::ok).transpose()
     }
 }
 
@@ -197,7 +194,8 @@ mod tests {
             Lane::start(leaderless.into(), ShardId::FIRST, Traffic::Sales, Counter::default());
         let batch =
             Batch { seller: Name::default(), operations: vec![Bytes::new()], bytes: 0, weight: 1 };
-        assert!(lane.send(batch, Instant::now() + RETRY_TIMEOUT / 10).await.is_err());
+        let sent = lane.send(batch, Instant::now() + RETRY_TIMEOUT / 10).await;
+        assert!(!matches!(sent, Ok(Some(_))));
         tokio::time::sleep(RETRY_TIMEOUT / 10).await;
         assert_eq!(lane.room.taken(), 0);
     }

@@ -33,7 +33,7 @@ use railstock_stock::Version;
 use railstock_timetable::RunKey;
 use tokio::time::Instant;
 
-use self::lane::{Answered, Lane, timed_out};
+use self::lane::{Answered, Lane};
 pub(crate) use self::open_runs::{OpenRun, list_open_runs, list_withdrawn_runs};
 pub(crate) use self::overview::Overview;
 use self::progress::{Pending, Progress};
@@ -67,8 +67,6 @@ struct Attempt<'a> {
     retry: Retry<'a>,
     /// Whether another may follow if this one fails.
     may_repeat: bool,
-    /// Why the one before failed, which the caller is told if there is no time for this one.
-    cause: Option<Failure>,
 }
 
 impl Dispatcher {
@@ -189,16 +187,14 @@ impl Dispatcher {
             unrouted = progress.without_new_fields(unrouted, &failure);
         }
         let first_try = Retry::until(&self.client.env, deadline.at);
-        let (mut retry, mut cause, mut attempts) = (first_try, None, FuturesUnordered::new());
+        let (mut retry, mut attempts) = (first_try, FuturesUnordered::new());
         while let Some(topology) = self.client.topology() {
             for (shard, pending) in progress.route(&topology, unrouted) {
-                let attempt =
-                    Attempt { shard, pending, retry, may_repeat: false, cause: cause.clone() };
+                let attempt = Attempt { shard, pending, retry, may_repeat: false };
                 attempts.push(self.attempt(attempt, tasks, deadline));
             }
             let Some((attempt, result)) = attempts.next().await else { break };
             let (shard, first) = (attempt.shard, attempt.pending[0]);
-            cause = result.as_ref().err().cloned();
             unrouted = match result {
                 Ok(answered) => progress.answered(shard, attempt.pending, answered),
                 Err(failure) => {
@@ -226,12 +222,10 @@ impl Dispatcher {
         tasks: &[Task],
         deadline: Deadline,
     ) -> (Attempt<'a>, Outcome<Answered>) {
-        let first = attempt.pending[0];
+        let (first, lanes) = (attempt.pending[0], self.lanes(attempt.shard));
         if first.was_tried && !attempt.retry.pause().await {
-            let cause = attempt.cause.take().unwrap_or_else(timed_out);
-            return (attempt, Err(cause));
+            return (attempt, Err(lanes.timed_out()));
         }
-        let lanes = self.lanes(attempt.shard);
         let batch = progress::batch(tasks, &attempt.pending, lanes.time_at(deadline.at));
         let result = lanes.send(tasks[first.index].traffic, batch, deadline).await;
         attempt.may_repeat = result.is_err() && lanes.is_worth_waiting_for(deadline);

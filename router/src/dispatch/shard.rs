@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::lane::{Answered, Batch, Lane};
 use super::task::Traffic;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome, Reason};
 
 /// A shard that is silent for this long looks dead, since a failover takes less.
 const DEAD_AFTER: Duration = Duration::from_secs(2);
@@ -51,11 +51,13 @@ struct Heard {
     at: Instant,
     /// When the first call that has had no answer since was made.
     silent_since: Option<Instant>,
+    /// Why a batch last had no answer since then.
+    cause: Option<Failure>,
 }
 
 impl Heard {
     fn just_now(clock: Time, clock_epoch: u32) -> Heard {
-        Heard { clock, clock_epoch, at: Instant::now(), silent_since: None }
+        Heard { clock, clock_epoch, at: Instant::now(), silent_since: None, cause: None }
     }
 }
 
@@ -108,6 +110,12 @@ impl ShardLanes {
             && self.heard.lock().silent_since.is_some_and(|since| since.elapsed() >= DEAD_AFTER)
     }
 
+    /// A call may spend all its time in a queue, so it is told what other calls have met.
+    pub(super) fn timed_out(&self) -> Failure {
+        let cause = self.heard.lock().cause.clone();
+        cause.unwrap_or_else(|| Failure::unknown_outcome("the shard did not answer in time"))
+    }
+
     pub(super) async fn send(
         &self,
         traffic: Traffic,
@@ -120,6 +128,10 @@ impl ShardLanes {
             false => deadline.at,
         };
         let result = self.lanes[traffic as usize].send(batch, deadline).await;
+        if let Err(failure @ Failure { reason: Reason::Unavailable, .. }) = &result {
+            self.heard.lock().cause = Some(failure.clone());
+        }
+        let result = result.and_then(|answered| answered.ok_or_else(|| self.timed_out()));
         let mut heard = self.heard.lock();
         match &result {
             Ok(it) if it.clock_epoch >= heard.clock_epoch => {
@@ -130,5 +142,31 @@ impl ShardLanes {
             Err(_) => heard.silent_since = heard.silent_since.or(Some(sent)),
         }
         result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use railstock_net::{Env, ShardClient};
+    use railstock_shard::ShardId;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_call_that_runs_out_of_time_is_told_what_others_have_met() {
+        let leaderless = Arc::new(ShardClient::new(Env::default(), Vec::new(), Default::default()));
+        let lane = |it| Lane::start(leaderless.clone(), ShardId::FIRST, it, Default::default());
+        let lanes = ShardLanes::new(Traffic::ALL.map(lane), Time(0));
+        let message = async |timeout| {
+            let operations = vec![Default::default()];
+            let batch = Batch { seller: Default::default(), operations, bytes: 0, weight: 1 };
+            let sent = lanes.send(Traffic::Sales, batch, (Instant::now() + timeout).into()).await;
+            sent.err().unwrap().message
+        };
+        assert!(message(Duration::ZERO).await.contains("did not answer in time"));
+        assert!(message(Duration::from_mins(1)).await.contains("no leader"));
+        assert!(message(Duration::ZERO).await.contains("no leader"));
     }
 }
