@@ -6,6 +6,7 @@ It starts a shard of three nodes on loopback, and needs examples/python/requirem
 
 import argparse
 import signal
+import statistics
 import time
 import uuid
 from collections import Counter
@@ -152,6 +153,29 @@ def expiries(train: Train) -> Iterator[str]:
     yield f"{left.classes[0].available:,} seats are left"
 
 
+def dead_holds(train: Train) -> Iterator[str]:
+    """Sales on a run with 150,000 expired holds, in turn with the same on a new run."""
+    legs, hold = range(150), {"confirm": False, "hold_duration": "1s"}
+    for leg in legs:
+        train.prepare([train.order(leg, leg + 1, **hold) for _ in range(1_000)])
+    time.sleep(3)
+    left = train.caller.call("GetAvailability", {"ride": train.ride()}).availability
+    if left.classes[0].available != SEATS:
+        raise processes.BenchError("the holds have not all expired")
+    millis: dict[Train, list[float]] = {train: [], Train(train.caller, DAYS[1]): []}
+    yield ""
+    for leg in legs:
+        for run, times in millis.items():
+            orders = [run.order(leg, leg + 1) for _ in range(100)]
+            batch, began = run.caller.encode("BatchBook", {"requests": orders}), time.monotonic()
+            answers = run.caller.call("BatchBook", batch).results
+            times.append(1e3 * (time.monotonic() - began))
+            if any(answer.failure.reason for answer in answers):
+                raise processes.BenchError("a sale was refused")
+    old, new = map(statistics.median, millis.values())
+    yield f"a median of {old:.2f} ms for 100, and {new:.2f} on the new run"
+
+
 def waiters(train: Train) -> Iterator[str]:
     """100 sales beside 9,000 waiters, timed rules and a party that allows seat changes."""
     train.prepare([train.order(0, 2, count=64) for _ in range(SEATS // 64)])
@@ -246,6 +270,7 @@ CASES: list[Case] = [
     empty_items,
     consist,
     expiries,
+    dead_holds,
     waiters,
     more_cars,
     seat_changes,
