@@ -89,6 +89,10 @@ class Train:
         if (outcomes := self.book(orders))["OK"] != len(orders):
             raise processes.BenchError(f"could not prepare the run: {tally(outcomes)}")
 
+    def left(self, start: int = 0, end: int = STOPS - 1) -> int:
+        answer = self.caller.call("GetAvailability", {"ride": self.ride(start, end)})
+        return int(answer.availability.classes[0].available)
+
     def waitlisted(self) -> int:
         return int(self.caller.call("GetRun", {"run": self._run}).run.waitlisted)
 
@@ -149,8 +153,7 @@ def expiries(train: Train) -> Iterator[str]:
     train.prepare([*parties, train.order(passengers=[seat])])
     yield ""
     time.sleep(4)
-    left = train.caller.call("GetAvailability", {"ride": train.ride()}).availability
-    yield f"{left.classes[0].available:,} seats are left"
+    yield f"{train.left():,} seats are left"
 
 
 def dead_holds(train: Train) -> Iterator[str]:
@@ -159,8 +162,7 @@ def dead_holds(train: Train) -> Iterator[str]:
     for leg in legs:
         train.prepare([train.order(leg, leg + 1, **hold) for _ in range(1_000)])
     time.sleep(3)
-    left = train.caller.call("GetAvailability", {"ride": train.ride()}).availability
-    if left.classes[0].available != SEATS:
+    if train.left() != SEATS:
         raise processes.BenchError("the holds have not all expired")
     millis: dict[Train, list[float]] = {train: [], Train(train.caller, DAYS[1]): []}
     yield ""
@@ -230,8 +232,7 @@ def bookings(train: Train) -> Iterator[str]:
     quota = {"rides": {"origins": ["S9"]}, "seat_class": "second", "max": SEATS}
     train.update([{"put_rule": {"name": "all", "quota": quota}}])
     train.retime()
-    left = train.caller.call("GetAvailability", {"ride": train.ride(243, 244)}).availability
-    yield f"{left.classes[0].available:,} seats are left on the last full leg"
+    yield f"{train.left(243, 244):,} seats are left on the last full leg"
 
 
 def refusals(train: Train) -> Iterator[str]:
